@@ -1,0 +1,1 @@
+"""Facts: what happened in CI, fetched, kept raw, parsed and stored."""

@@ -1,0 +1,1 @@
+"""Bytes in, dataclasses out. Nothing here knows Django, the network or the database."""

@@ -1,0 +1,170 @@
+"""What every parser returns. Line numbers start at 1 and count the line feeds of the raw file."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    SKIPPED = "skipped"
+    XFAILED = "xfailed"
+    XPASSED = "xpassed"
+
+
+class Category(StrEnum):
+    TEST = "test"
+    OOM = "oom"
+    NCCL = "nccl"
+    GPU = "gpu"
+    CRASH = "crash"
+    NETWORK = "network"
+    DISK = "disk"
+    TIMEOUT = "timeout"
+    CANCELLED = "cancelled"
+    RUNNER_LOST = "runner-lost"
+    BUILD = "build"
+    DEPENDENCY = "dependency"
+    LINT = "lint"
+    UNKNOWN = "unknown"
+
+
+class Better(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+
+
+class MarkerKind(StrEnum):
+    UNTESTED = "untested"  # the job says that it tested nothing
+    SUBMITTED = "submitted"  # the work went to another scheduler, such as Slurm
+    EXCLUDED = "excluded"  # a list outside the repository removed a test
+
+
+FAILING = frozenset({Outcome.FAILED, Outcome.ERROR})
+PASSING = frozenset({Outcome.PASSED, Outcome.XPASSED})
+MACHINE_FAULTS = frozenset({Category.GPU, Category.DISK, Category.RUNNER_LOST})
+COUNT_NAMES = (*(outcome.value for outcome in Outcome), "rerun")
+
+
+@dataclass(slots=True)
+class Error:
+    """The innermost error of a test or a job."""
+
+    category: Category
+    text: str
+    signature: str  # masked; includes the test or step when `generic`
+    generic: bool = False  # the error alone could not identify a fault
+    line: int | None = None
+    detail: str = ""  # the end of the traceback, a few KB at most
+    test_id: str = ""  # for a job's cause: the first test that failed
+    step: int | None = None  # the step's number in GitHub's list
+
+
+@dataclass(slots=True)
+class TestResult:
+    id: str
+    outcome: Outcome  # the final one
+    retries: int = 0
+    seconds: float | None = None
+    line: int | None = None
+    error: Error | None = None  # of the last failed try, also when a retry passed
+    interrupted: bool = False  # running when the job was cancelled, timed out or lost its runner
+
+
+@dataclass(slots=True)
+class Session:
+    """One invocation of a test runner."""
+
+    framework: str
+    complete: bool = False
+    counts: dict[str, int] = field(default_factory=dict)  # by COUNT_NAMES; what was seen, if incomplete
+    tests: list[TestResult] = field(default_factory=list)  # the named ones, in execution order
+    stopped_early: bool = False  # -x or --maxfail: a test that is not named may never have run
+    seconds: float | None = None
+    line: int | None = None
+    step: int | None = None
+    started_at: datetime | None = None
+
+
+@dataclass(slots=True)
+class Environment:
+    packages: dict[str, str] = field(default_factory=dict)  # by canonical name
+    python: str = ""
+    gpu_model: str = ""
+    gpu_count: int | None = None
+    driver: str = ""
+    cuda: str = ""
+    image: str = ""
+    image_digest: str = ""
+    runner_version: str = ""
+    node: str = ""  # the machine's own name, where the log gives one
+    commit: str = ""  # really checked out or tested; may be abbreviated
+    pull_request: int | None = None
+    extra_commits: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Metric:
+    benchmark: str
+    metric: str
+    value: float  # may be NaN or infinite; an unmeasured metric is left out
+    unit: str = ""
+    better: Better | None = None
+    parameters: dict[str, str] = field(default_factory=dict)
+    hardware: str = ""
+    baseline: float | None = None
+    line: int | None = None
+    measured_at: datetime | None = None  # with `commit`, only for files that hold a history
+    commit: str = ""
+
+
+@dataclass(slots=True)
+class Marker:
+    kind: MarkerKind
+    text: str
+    line: int
+
+
+@dataclass(slots=True)
+class Link:
+    """A line of the form `name: https://…`."""
+
+    name: str
+    url: str
+    line: int
+
+
+@dataclass(slots=True)
+class Reading:
+    """Everything read from one file."""
+
+    kind: str  # "log", "junit", "pytest-benchmark", …, or "unknown"
+    problems: list[str] = field(default_factory=list)
+    sessions: list[Session] = field(default_factory=list)
+    cause: Error | None = None
+    environment: Environment = field(default_factory=Environment)
+    metrics: list[Metric] = field(default_factory=list)
+    markers: list[Marker] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    lines: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    number: int
+    name: str
+    conclusion: str = ""
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class JobContext:
+    """What GitHub says about the job whose log is being read. Every part is optional."""
+
+    conclusion: str = ""
+    repository: str = ""
+    steps: tuple[Step, ...] = ()
+    annotations: tuple[str, ...] = ()
