@@ -168,3 +168,6 @@ class JobContext:
     repository: str = ""
     steps: tuple[Step, ...] = ()
     annotations: tuple[str, ...] = ()
+
+
+NO_CONTEXT = JobContext()

@@ -1,0 +1,105 @@
+"""What the readers of all test runners share."""
+
+from collections import Counter
+
+from ingest.parsers.logs.clues import Clue, Clues, innermost_of_test
+from ingest.parsers.logs.scan import Log, Trigger
+from ingest.parsers.signatures import make_error
+from ingest.parsers.types import COUNT_NAMES, FAILING, Category, Error, Outcome, Session, TestResult
+
+MAX_TESTS = 250_000  # named in one log; beyond it only failures are kept, up to MAX_FAILURES more
+MAX_FAILURES = 10_000
+MAX_SESSIONS = 5_000
+
+
+def tally(tests: list[TestResult]) -> dict[str, int]:
+    counts = Counter(test.outcome.value for test in tests)
+    counts["rerun"] = sum(test.retries for test in tests)
+    return {name: counts[name] for name in COUNT_NAMES}
+
+
+class Sessions:
+    """The sessions of one log."""
+
+    def __init__(self, log: Log, clues: Clues) -> None:
+        self.log, self.clues = log, clues
+        self.found: list[Session] = []
+        self.named = 0
+        self.quoting = False  # pytest is printing a failure, whose captured output may hold other runners' lines
+
+    def has_room_for(self, outcome: Outcome) -> bool:
+        if self.named < MAX_TESTS or (outcome in FAILING and self.named < MAX_TESTS + MAX_FAILURES):
+            self.named += 1
+            return True
+        self.note(f"The log names over {MAX_TESTS:,} tests; the later ones are counted but not named.")
+        return False
+
+    def note(self, problem: str) -> None:
+        if problem not in self.log.problems:
+            self.log.problems.append(problem)
+
+
+class RunnerReader:
+    """Reads one test runner's output. A subclass lists its triggers, and records results as they appear."""
+
+    framework = ""
+
+    def __init__(self, sessions: Sessions) -> None:
+        self.sessions, self.log, self.clues = sessions, sessions.log, sessions.clues
+        self.session: Session | None = None
+        self.tests: dict[str, TestResult] = {}
+        self.running: tuple[str, int] | None = None  # a test that has started, and its line
+        self.triggers: list[Trigger] = []
+
+    def open(self) -> Session:
+        if not self.session:
+            self.session = Session(self.framework, line=self.log.number, started_at=self.log.time())
+            if len(self.sessions.found) < MAX_SESSIONS:
+                self.sessions.found.append(self.session)
+            else:
+                self.sessions.note(f"Only the first {MAX_SESSIONS:,} test sessions were read.")
+        return self.session
+
+    def start(self, test_id: str) -> None:
+        self.open()
+        self.running = test_id, self.log.number
+
+    def record(self, test_id: str, outcome: Outcome, seconds: float | None = None, message: str = "") -> TestResult:
+        """A test's result. What it printed since it started is its error if it failed, and no cause if it passed."""
+        if not self.session:
+            self.open()
+        test = self.tests.get(test_id)
+        if test is None:
+            test = TestResult(test_id, outcome, 0, seconds, self.log.number)
+            if self.sessions.has_room_for(outcome):
+                self.tests[test_id] = test
+        else:
+            test.outcome = outcome
+            test.seconds = test.seconds if seconds is None else seconds
+        printed: list[Clue] = []
+        if self.running and self.running[0] == test_id:
+            printed, self.running = self.clues.take_since(self.running[1]), None
+        if outcome in FAILING and (printed or message):
+            test.error = self.error(test_id, printed, message)
+        return test
+
+    def error(self, test_id: str, clues: list[Clue], message: str = "") -> Error:
+        if clue := innermost_of_test(clues):
+            return clue.error(Category.TEST, test_id)
+        return make_error(Category.TEST, message or "Test failed", where=test_id, line=self.log.number)
+
+    def close(self, complete: bool = False, counts: dict[str, int] | None = None) -> None:
+        if not self.session:
+            return
+        for test in self.tests.values():
+            if not test.error and (test.outcome in FAILING or test.retries):
+                test.error = make_error(Category.TEST, "Test failed", where=test.id, line=test.line)
+        self.session.tests, self.session.complete = list(self.tests.values()), complete
+        self.session.counts = dict.fromkeys(COUNT_NAMES, 0) | counts if counts else tally(self.session.tests)
+        self.session, self.tests, self.running = None, {}, None
+
+    def end_of_step(self, interrupted: bool) -> None:
+        """The process is gone, and with it the test that was running."""
+        if self.running:
+            self.record(self.running[0], Outcome.FAILED).interrupted = interrupted
+        self.close()
