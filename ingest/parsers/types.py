@@ -148,6 +148,7 @@ class Reading:
     metrics: list[Metric] = field(default_factory=list)
     markers: list[Marker] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
+    artifact_ids: list[int] = field(default_factory=list)  # those that the log says it uploaded
     lines: int = 0
 
 

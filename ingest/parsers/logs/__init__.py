@@ -48,6 +48,7 @@ def read_log(stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules =
         metrics=[normalised(metric) for metric in (*harness.metrics, *notices.metrics)],
         markers=[*harness.markers, *notices.markers],
         links=notices.links,
+        artifact_ids=notices.artifact_ids,
         lines=log.number,
     )
 

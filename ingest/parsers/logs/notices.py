@@ -20,6 +20,7 @@ class NoticeReader:
         self.metrics: list[Metric] = []
         self.markers: list[Marker] = []
         self.links: list[Link] = []
+        self.artifact_ids: list[int] = []
         self.triggers: list[Trigger] = [
             *((rule.pattern, partial(self._untested, rule)) for rule in (*rules.untested, *built_in().untested)),
             *((rule.pattern, partial(self._metric, rule)) for rule in rules.metric),
@@ -27,6 +28,7 @@ class NoticeReader:
             (r"\*\*\* \w+ metrics \*\*\*", self._trainer_block),
             (r"^\{'train_runtime': ", self._trainer_dict),
             (r"[^ :]: https?://", self._link),
+            (r"Artifact ID (is )?\d", self._uploaded),
         ]
 
     def _mark(self, kind: MarkerKind, text: str) -> None:
@@ -61,6 +63,10 @@ class NoticeReader:
 
     def _trainer_dict(self, text: str) -> None:
         self._keep(trainer_metrics(dict(re.findall(r"'(\w+)': '?([\w.+-]+)", text))))
+
+    def _uploaded(self, text: str) -> None:
+        if (match := re.search(r"Artifact ID (?:is )?(\d{1,18})", text)) and len(self.artifact_ids) < MAX_LINKS:
+            self.artifact_ids.append(int(match[1]))
 
     def _link(self, text: str) -> None:
         match = _LINK.match(text)

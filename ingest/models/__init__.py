@@ -1,0 +1,35 @@
+from ingest.models.files import Artifact, FileState, SourceFile
+from ingest.models.measurements import Measurement, Series
+from ingest.models.repositories import CachedReply, LogMode, PullRequest, Quota, Repository, Workflow
+from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
+from ingest.models.runs import RED, Attempt, Job, LogState, Run
+from ingest.models.work import Work, WorkPart
+
+__all__ = [
+    "RED",
+    "Artifact",
+    "Attempt",
+    "CachedReply",
+    "Environment",
+    "Failure",
+    "FileState",
+    "Job",
+    "LogMode",
+    "LogState",
+    "Measurement",
+    "PullRequest",
+    "Quota",
+    "Repository",
+    "Run",
+    "Series",
+    "Session",
+    "Signature",
+    "SourceFile",
+    "Test",
+    "TestFailure",
+    "TestSet",
+    "Variant",
+    "Work",
+    "WorkPart",
+    "Workflow",
+]

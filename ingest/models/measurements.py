@@ -1,0 +1,42 @@
+from django.db import models
+
+from ingest.models.repositories import Repository
+
+
+class Series(models.Model):
+    id = models.BigIntegerField(primary_key=True)  # a digest of the fields that tell series apart
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    benchmark = models.TextField()
+    metric = models.TextField()
+    parameters = models.JSONField(default=dict)
+    hardware = models.TextField(default="")
+    unit = models.TextField(default="")
+    better = models.TextField(default="")
+
+    def __str__(self) -> str:
+        details = [*(f"{name}={value}" for name, value in sorted(self.parameters.items())), self.hardware]
+        name = self.benchmark if self.metric == "value" else f"{self.benchmark} {self.metric}"
+        return f"{name} ({', '.join(filter(None, details))})" if any(details) else name
+
+
+class Measurement(models.Model):
+    """It outlives its run, so it holds plain ids and all that a chart needs."""
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="measurements", db_index=False)
+    at = models.DateTimeField()
+    value = models.FloatField(null=True)  # null for NaN or infinity
+    baseline = models.FloatField(null=True)
+    on_default = models.BooleanField()
+    sha = models.TextField(default="")
+    run_id = models.BigIntegerField(null=True)
+    attempt = models.IntegerField(default=1)
+    job_id = models.BigIntegerField(null=True)
+    pull_request = models.IntegerField(null=True)
+    owner = models.BigIntegerField(db_index=True)  # the job or file whose next reading replaces it
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["series", "at"]),
+            models.Index(fields=["sha"]),
+            models.Index(fields=["pull_request"], condition=models.Q(on_default=False), name="measured_on_branches"),
+        ]

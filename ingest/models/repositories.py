@@ -1,0 +1,92 @@
+from datetime import datetime
+
+from django.db import models
+
+
+class LogMode(models.TextChoices):
+    ALL = "all"
+    FAILED = "failed"
+    NONE = "none"
+
+
+class Repository(models.Model):
+    id = models.BigIntegerField(primary_key=True)  # GitHub's, which survives a rename
+    full_name = models.TextField()
+    html_url = models.TextField(default="")
+    default_branch = models.TextField(default="main")
+    private = models.BooleanField(default=True)
+    paused = models.BooleanField(default=False)
+    logs = models.TextField(choices=LogMode.choices, default=LogMode.ALL)
+    since = models.DateTimeField()  # how far back history is wanted
+    added_at = models.DateTimeField()
+    reparsed_at = models.DateTimeField(null=True)
+    # Every run created between these two times is known.
+    listed_from = models.DateTimeField(null=True)
+    listed_until = models.DateTimeField(null=True)
+    poll_owed_at = models.DateTimeField(null=True)
+    scan_owed_at = models.DateTimeField(null=True)
+    error = models.TextField(default="")
+    failing_since = models.DateTimeField(null=True)
+    missing_permissions = models.JSONField(default=dict)  # feature: when it was last refused
+    runners = models.JSONField(null=True)  # as the runners API lists them, where the token allows it
+
+    class Meta:
+        ordering = ["full_name"]
+
+    @property
+    def api_path(self) -> str:
+        return f"/repos/{self.full_name}"
+
+    def is_news(self, time: datetime | None) -> bool:
+        """Whether something happened while ciwatch was watching, rather than in the history that it pulled."""
+        return time is not None and time >= self.added_at
+
+
+class Workflow(models.Model):
+    id = models.BigIntegerField(primary_key=True)
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    name = models.TextField()
+    path = models.TextField(default="")
+    state = models.TextField(default="active")
+    updated_at = models.DateTimeField(null=True)
+
+
+class PullRequest(models.Model):
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    number = models.IntegerField()
+    title = models.TextField()
+    author = models.TextField(default="")
+    head_repository_id = models.BigIntegerField(null=True)
+    head_branch = models.TextField(default="")
+    head_sha = models.TextField(default="")
+    created_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "number"], name="one_pull_request")]
+        indexes = [models.Index(fields=["repository", "head_branch"])]
+
+
+class CachedReply(models.Model):
+    """What is kept of an answer from GitHub: its ETag, or content that is asked for only once."""
+
+    id = models.BigIntegerField(primary_key=True)  # a digest of the repository and the question
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    etag = models.TextField(default="")
+    content = models.JSONField(null=True)
+    fetched_at = models.DateTimeField()
+
+
+class Quota(models.Model):
+    """One row, through which all workers share GitHub's limit."""
+
+    limit = models.IntegerField(null=True)
+    remaining = models.IntegerField(null=True)
+    resets_at = models.DateTimeField(null=True)
+    blocked_until = models.DateTimeField(null=True)
+    backfill_blocked_until = models.DateTimeField(null=True)
+    refusals = models.IntegerField(default=0)
+
+    @classmethod
+    def current(cls) -> "Quota":
+        return cls.objects.filter(pk=1).first() or cls.objects.get_or_create(pk=1)[0]

@@ -1,0 +1,146 @@
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from django.db import models
+
+from ingest.models.repositories import Repository, Workflow
+from ingest.parsers.types import JobContext, Step
+
+if TYPE_CHECKING:
+    from ingest.models.results import Failure
+
+RED = ("failure", "cancelled", "timed_out")
+
+
+class Run(models.Model):
+    """A run as its newest attempt left it."""
+
+    id = models.BigIntegerField(primary_key=True)
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    workflow = models.ForeignKey(Workflow, models.CASCADE, db_index=False)
+    number = models.BigIntegerField(default=0)
+    title = models.TextField(default="")
+    event = models.TextField()
+    branch = models.TextField(default="")
+    sha = models.TextField()
+    head_repository_id = models.BigIntegerField(null=True)
+    on_default = models.BooleanField()
+    pull_request = models.IntegerField(null=True)
+    tested_sha = models.TextField(default="")  # for a run that reports one commit and tests another
+    actor = models.TextField(default="")
+    attempt = models.IntegerField()
+    status = models.TextField()
+    conclusion = models.TextField(default="")
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    has_jobs = models.BooleanField(default=False)  # those of its finished, newest attempt have arrived
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["repository", "created_at"]),
+            models.Index(fields=["workflow", "event", "created_at"]),
+            models.Index(fields=["repository", "pull_request"]),
+            models.Index(fields=["repository", "branch"]),
+            models.Index(fields=["sha"]),
+            models.Index(fields=["tested_sha"]),
+            models.Index(fields=["repository"], condition=models.Q(has_jobs=False), name="runs_without_jobs"),
+        ]
+
+    @property
+    def finished(self) -> bool:
+        return self.status == "completed"
+
+    @property
+    def html_url(self) -> str:
+        return f"{self.repository.html_url}/actions/runs/{self.id}"
+
+
+class Attempt(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.IntegerField()
+    conclusion = models.TextField(default="")
+    started_at = models.DateTimeField(null=True)
+    finished = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_attempt")]
+
+
+class LogState(models.TextChoices):
+    NONE = "none", "There is no log: the job did not run, or has not finished"
+    UNWANTED = "unwanted", "The log was not pulled, because of the --logs setting"
+    OWED = "owed", "The log has not arrived yet"
+    STORED = "stored", "The log has arrived and is about to be read"
+    READ = "read", "The log was read"
+    EXPIRED = "expired", "GitHub had already deleted the log"
+    MISSING = "missing", "GitHub has no log for this job"
+    PRUNED = "pruned", "The log was read, and later deleted by the retention setting"
+
+
+class Job(models.Model):
+    id = models.BigIntegerField(primary_key=True)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    attempt = models.IntegerField()
+    name = models.TextField()
+    status = models.TextField()
+    conclusion = models.TextField(default="")
+    created_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True)
+    completed_at = models.DateTimeField(null=True)
+    pool = models.TextField(default="")
+    runner = models.TextField(default="")
+    runner_group = models.TextField(default="")
+    steps = models.JSONField(default=list)  # [number, name, conclusion, start, end]
+    is_copy = models.BooleanField(default=False)
+    is_live = models.BooleanField(default=False)  # unfinished, in a run that is still going
+    wait_s = models.IntegerField(null=True)  # only if picked up
+    duration_s = models.IntegerField(null=True)
+    setup_s = models.IntegerField(default=0)
+    annotations = models.JSONField(null=True)  # null until asked for
+
+    log_state = models.TextField(choices=LogState.choices, default=LogState.NONE)
+    log_lines = models.IntegerField(default=0)
+    environment = models.ForeignKey("Environment", models.PROTECT, null=True, db_index=False)
+    tests_run = models.IntegerField(null=True)  # passed or failed; null while nothing that could say has been read
+    tests_failed = models.IntegerField(null=True)
+    # What else its log said: problems, markers, links, artifact_ids, test_steps, commit, extra_commits, node.
+    notes = models.JSONField(default=dict)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["repository", "created_at"]),
+            models.Index(fields=["pool", "created_at"]),
+            models.Index(fields=["runner", "created_at"]),
+            models.Index(fields=["repository"], condition=models.Q(is_live=True), name="live_jobs"),
+        ]
+
+    @property
+    def abandoned(self) -> bool:
+        return self.conclusion == "cancelled" and not self.runner and not self.is_copy
+
+    @property
+    def cause(self) -> "Failure | None":
+        return getattr(self, "failure", None)
+
+    @property
+    def html_url(self) -> str:
+        return f"{self.repository.html_url}/actions/runs/{self.run_id}/job/{self.id}"
+
+    @property
+    def raw_key(self) -> str:
+        return f"{self.repository_id}/logs/{self.id}.zst"
+
+    @property
+    def has_log(self) -> bool:
+        return self.log_state in (LogState.STORED, LogState.READ)
+
+    @property
+    def step_list(self) -> tuple[Step, ...]:
+        return tuple(
+            Step(number, name, conclusion, *(datetime.fromisoformat(time) if time else None for time in times))
+            for number, name, conclusion, *times in self.steps
+        )
+
+    def context(self) -> JobContext:
+        return JobContext(self.conclusion, self.repository.full_name, self.step_list, tuple(self.annotations or ()))

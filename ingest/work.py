@@ -1,0 +1,172 @@
+"""Kinds of work, and owing it. Call `owe` in the transaction that stores the facts, and nothing can be lost."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from enum import IntEnum
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ingest.models import Repository, Work, WorkPart
+
+
+class Priority(IntEnum):
+    URGENT = 0  # polls, deliveries, and what a person is waiting for
+    NEW_RUN = 10
+    NEW_FILE = 20
+    ROLL_UP = 50
+    ANALYSIS = 60
+    CONCLUSION = 70  # builds on other analyses
+    ANNOUNCE = 80
+    READ = 100
+    LISTING = 110
+    RUN = 120
+    FAILED_LOG = 130
+    DEFAULT_LOG = 140
+    OTHER_LOG = 150
+    REPARSE = 160
+
+
+LIVE = (Priority.URGENT, Priority.NEW_FILE)
+ANALYSES = (Priority.ROLL_UP, Priority.ANNOUNCE)
+BACKFILL = (Priority.READ, Priority.REPARSE)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a handler is given."""
+
+    key: str
+    repository_id: int | None
+    priority: Priority
+    tries: int = 0
+    parts: frozenset[str] = frozenset()
+
+    def repository(self) -> Repository:
+        return Repository.objects.get(pk=self.repository_id or 0)
+
+
+@dataclass(frozen=True)
+class Owed:
+    kind: str
+    key: str
+    repository_id: int | None
+    priority: Priority
+    at: datetime | None = None
+    delay: timedelta = timedelta()
+    parts: tuple[str, ...] = ()
+    essential: bool = True
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Handlers are idempotent: after a crash one runs again from its start."""
+
+    name: str
+    handler: Callable[[Task], None]
+    needs_github: bool
+    slow: bool
+
+    def owed(
+        self,
+        key: object,
+        repository_id: int | None,
+        priority: Priority,
+        *,
+        at: datetime | None = None,
+        delay: timedelta = timedelta(),
+        parts: Iterable[object] = (),
+        essential: bool = True,
+    ) -> Owed:
+        return Owed(self.name, str(key), repository_id, priority, at, delay, tuple(map(str, parts)), essential)
+
+
+@dataclass
+class Change:
+    """Facts that are new or different. The analyses say what work each change gives them."""
+
+    repository_id: int
+    workflow_id: int | None = None
+    scheduled: bool = False
+    polled: bool = False  # nothing new, perhaps, but GitHub has just been asked
+    run_id: int | None = None
+    event: str = ""
+    pull_request: int | None = None
+    days: set[date] = field(default_factory=set)  # on which the changed jobs were created
+    variants: set[int] = field(default_factory=set)
+    series: set[int] = field(default_factory=set)
+
+
+KINDS: dict[str, Kind] = {}
+PERIODIC: list[Callable[[], None]] = []
+_listeners: list[Callable[[Change], Iterable[Owed]]] = []
+
+
+def kind(name: str, *, needs_github: bool = False, slow: bool = False) -> Callable[[Callable[[Task], None]], Kind]:
+    def register(handler: Callable[[Task], None]) -> Kind:
+        KINDS[name] = Kind(name, handler, needs_github, slow)
+        return KINDS[name]
+
+    return register
+
+
+def later(name: str, key: object, repository_id: int | None, priority: Priority, at: datetime | None = None) -> Owed:
+    """Work by its name, for a stage that hands over to one that imports it."""
+    return KINDS[name].owed(key, repository_id, priority, at=at)
+
+
+def periodic(function: Callable[[], None]) -> Callable[[], None]:
+    """Called every few seconds by each worker, to owe what time alone makes due."""
+    PERIODIC.append(function)
+    return function
+
+
+def on_change(listener: Callable[[Change], Iterable[Owed]]) -> Callable[[Change], Iterable[Owed]]:
+    _listeners.append(listener)
+    return listener
+
+
+def consequences(change: Change) -> list[Owed]:
+    return [owed for listener in _listeners for owed in listener(change)]
+
+
+# The ORM's upsert cannot keep the lesser of two values.
+_UPSERT = """
+    INSERT INTO ingest_work (kind, key, repository_id, priority, age, due_at, leased_until, essential,
+                             generation, done, tries, error)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 0, false, 0, '')
+    ON CONFLICT (kind, key) DO UPDATE SET
+        generation = ingest_work.generation + 1,
+        done = false,
+        essential = excluded.essential OR (ingest_work.essential AND NOT ingest_work.done),
+        priority = CASE WHEN excluded.priority < ingest_work.priority THEN excluded.priority
+                        ELSE ingest_work.priority END,
+        due_at = CASE WHEN excluded.due_at < ingest_work.due_at OR ingest_work.done THEN excluded.due_at
+                      ELSE ingest_work.due_at END
+"""
+
+
+def owe(*owed: Owed) -> None:
+    if not owed:
+        return
+    now, stored = timezone.now(), connection.ops.adapt_datetimefield_value
+    never_leased = stored(now - timedelta(days=1))
+    rows = [
+        (
+            *(each.kind, each.key, each.repository_id, int(each.priority), -int((each.at or now).timestamp())),
+            *(stored(now + each.delay), never_leased, each.essential),
+        )
+        for each in sorted(owed, key=lambda each: (each.kind, each.key))  # one order, so that writers never deadlock
+    ]
+    parts = {(each.kind, each.key, part) for each in owed for part in each.parts}
+    WorkPart.objects.bulk_create([WorkPart(kind=kind, key=key, part=part) for kind, key, part in parts])
+    with connection.cursor() as cursor:
+        cursor.executemany(_UPSERT, rows)
+
+
+def pending() -> QuerySet[Work]:
+    """What `sync` waits for. A paused repository's work waits with it."""
+    paused = Repository.objects.filter(paused=True).values("id")
+    return Work.objects.filter(essential=True, done=False).exclude(repository_id__in=paused)
