@@ -1,0 +1,116 @@
+"""The JSON API: every report, the quarantine list, and uploads."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from ninja import NinjaAPI, Query, Schema
+from pydantic import Field
+
+from dashboards.flaky.report import quarantined
+from dashboards.kit.pages import scope_of
+from dashboards.kit.reports import REPORTS, Paging, Question
+from dashboards.kit.scope import DEFAULT_WINDOW
+from ingest.errors import Unavailable, UserError
+from ingest.results import uploads
+
+MAX_UPLOAD_BYTES = 20 * 2**20
+api = NinjaAPI(title="ciwatch", version="1", description="Times are ISO 8601 in UTC, `_s` is seconds, unknown is null.")
+
+
+class Selection(Schema):
+    repo: str = Field("", description="OWNER/REPO; all by default")
+    since: str = Field(DEFAULT_WINDOW, description="Days, as in 30d, or a date")
+
+
+class Filters(Selection):
+    q: str = Field("", description="Words that a row must hold")
+    sort: str = Field("", description="A field's name, with a minus for descending")
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10**8)
+    workflow: str = ""
+    pool: str = ""
+    state: str = ""
+    category: str = ""
+
+
+@api.exception_handler(UserError)
+def _explain(request: HttpRequest, error: UserError) -> HttpResponse:
+    return api.create_response(request, {"detail": str(error)}, status=503 if isinstance(error, Unavailable) else 400)
+
+
+def _add(name: str, question: Question) -> None:
+    def answer(request: HttpRequest, filters: Query[Filters]) -> HttpResponse:
+        paging = Paging(filters.sort, filters.limit, filters.offset, filters.q.replace("\0", ""))
+        return HttpResponse(question.build(scope_of(request), paging).model_dump_json(), content_type="application/json")
+
+    api.get(f"/{name}", response=question.shape, operation_id=name, summary=question.build.__doc__, url_name=name)(answer)
+
+
+for _name, _question in REPORTS.items():
+    _add(_name, _question)
+
+
+@api.get("/quarantine", summary="Muted tests, one node id a line; include=flaky adds every flaky test.")
+def quarantine(request: HttpRequest, selection: Query[Selection], include: str = "") -> HttpResponse:
+    lines = "".join(f"{name}\n" for name in quarantined(scope_of(request)))
+    return HttpResponse(lines, content_type="text/plain; charset=utf-8")
+
+
+@api.get("/quarantine.py", summary="The same list as a pytest plugin, which marks those tests as expected to fail.")
+def quarantine_plugin(request: HttpRequest, selection: Query[Selection], include: str = "") -> HttpResponse:
+    names = "".join(f"    {name!r},\n" for name in quarantined(scope_of(request)))
+    return HttpResponse(_PLUGIN.replace("NAMES", names, 1), content_type="text/plain; charset=utf-8")
+
+
+# Unlike --deselect, this matches whole ids, and the tests still run, so that ciwatch sees them recover.
+_PLUGIN = """import pytest
+
+QUARANTINED = frozenset([
+NAMES])
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid in QUARANTINED:
+            item.add_marker(pytest.mark.xfail(reason="quarantined in ciwatch", strict=False))
+"""
+
+
+class Upload(Schema):
+    repo: str
+    name: str = Field("results.json", max_length=300, description="The file's name; a table's must end in .csv")
+    commit: str = ""
+    pr: int | None = Field(None, ge=1, lt=2**31)
+    run_id: int | None = Field(None, ge=1, lt=2**63)
+    hardware: str = ""
+    measured_at: datetime | None = None
+
+
+class Receipt(Schema):
+    id: int
+    kind: str
+    new: bool
+    problems: list[str]
+
+
+@api.post("/results", response={200: Receipt, 201: Receipt}, summary="The body is one file. Sending it again changes nothing.")
+def results(request: HttpRequest, upload: Query[Upload]) -> tuple[int, dict[str, Any]]:
+    scope, data = scope_of(request), request.read(MAX_UPLOAD_BYTES + 1)
+    if len(data) > MAX_UPLOAD_BYTES:
+        raise UserError("An upload may be 20 MB at most; compress it with gzip, or split it.")
+    if not upload.repo:
+        raise UserError("Say which repository the results are for, with repo=OWNER/REPO.")
+    at = upload.measured_at
+    file, new = uploads.accept(
+        next(iter(scope.repositories.values())),
+        upload.name,
+        data,
+        commit=upload.commit,
+        pull_request=upload.pr,
+        run_id=upload.run_id,
+        hardware=upload.hardware,
+        measured_at=timezone.make_aware(at, timezone.get_fixed_timezone(0)) if at and not at.tzinfo else at,
+    )
+    return 201 if new else 200, {"id": file.pk, "kind": file.kind, "new": new, "problems": file.problems}

@@ -1,0 +1,15 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+AREAS = ("nightly", "flaky", "failures", "queue", "benchmarks")
+
+
+class DashboardsConfig(AppConfig):
+    name = "dashboards"
+
+    def ready(self) -> None:
+        # Importing a module registers its kinds of work and its reports.
+        modules = [f"{area}.{part}" for area in AREAS for part in ("analysis", "report")]
+        for module in (*modules, "home.report", "notify.announce", "notify.digest", "notify.write_back"):
+            import_module(f"dashboards.{module}")

@@ -1,0 +1,1 @@
+"""Benchmark trends and their changes."""

@@ -1,0 +1,59 @@
+from django.db import models
+
+from ingest.models import Repository, Series
+
+
+class Status(models.TextChoices):
+    """Most pressing first."""
+
+    NAN = "nan", "not a number"
+    LIMIT = "limit", "past its limit"
+    REGRESSION = "regression", "regression"
+    CHANGE = "change", "change"
+    UNCONFIRMED = "unconfirmed", "unconfirmed"
+    IMPROVEMENT = "improvement", "improvement"
+    STEADY = "steady", "steady"
+
+
+class Trend(models.Model):
+    """A series on the default branch, as analysed."""
+
+    series = models.OneToOneField(Series, models.CASCADE, primary_key=True)
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    name = models.TextField()
+    search = models.TextField()  # the name in lower case
+    status = models.TextField(choices=Status.choices)
+    rank = models.IntegerField()  # the status's place
+    percent = models.FloatField(null=True)  # of the change behind the status
+    points = models.IntegerField()
+    last_at = models.DateTimeField()
+    last_value = models.FloatField(null=True)
+    level = models.FloatField(null=True)
+    noise = models.FloatField(null=True)  # one standard deviation at the present level, in the series' unit
+    spark = models.JSONField()
+
+    class Meta:
+        indexes = [models.Index(fields=["rank", "name"]), models.Index(fields=["repository", "last_at"])]
+
+
+class LevelChange(models.Model):
+    series = models.ForeignKey(Series, models.CASCADE, related_name="changes")
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    kind = models.TextField()  # regression, improvement or change
+    drift = models.BooleanField(default=False)
+    is_open = models.BooleanField()  # the level has not returned
+    at = models.DateTimeField()
+    confirmed_at = models.DateTimeField()
+    run_id = models.BigIntegerField(null=True)
+    job_id = models.BigIntegerField(null=True)
+    sha = models.TextField()
+    previous_run_id = models.BigIntegerField(null=True)
+    previous_sha = models.TextField()
+    before = models.FloatField()
+    after = models.FloatField()
+    percent = models.FloatField(null=True)
+    margin = models.FloatField(null=True)
+    finding_key = models.TextField()  # kept when later points move the change by a night or two
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "at"])]

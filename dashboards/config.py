@@ -1,0 +1,45 @@
+"""The sections of ciwatch.toml that shape figures and findings."""
+
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, Field
+
+from ingest.config import Patterns, Section
+from ingest.parsers.settings import Settings
+from ingest.parsers.types import Better
+
+
+def _zone_name(name: str) -> str:
+    known = {zone.lower(): zone for zone in available_timezones()}
+    if name.strip().lower() not in known:
+        raise ValueError(f"{name!r} is no time zone; use a name such as Asia/Shanghai or America/Los_Angeles")
+    return known[name.strip().lower()]
+
+
+class Pool(Settings):
+    match: Patterns
+    name: str = ""  # pools with one name are merged
+    gpu: bool | None = None
+    gpus: int | None = Field(None, ge=0)
+    price: float | None = Field(None, ge=0)  # for an hour of one runner
+    wait_minutes: float | None = Field(None, gt=0)
+
+
+class Benchmark(Settings):
+    match: Patterns
+    better: Better | None = None
+    min_change_percent: float = Field(2, ge=0)
+    at_least: float | None = None
+    at_most: float | None = None
+    alert: bool = True
+
+
+TIME_ZONE = Section("time_zone", Annotated[str, AfterValidator(_zone_name)], "UTC")
+CURRENCY = Section("currency", str, "$")
+POOLS = Section[tuple[Pool, ...]]("pools", tuple[Pool, ...], ())
+BENCHMARKS = Section[tuple[Benchmark, ...]]("benchmarks", tuple[Benchmark, ...], ())
+
+
+def zone() -> ZoneInfo:
+    return ZoneInfo(TIME_ZONE.get())

@@ -1,0 +1,1 @@
+"""Failed jobs by signature, and whose failure each is."""

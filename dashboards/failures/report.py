@@ -1,0 +1,135 @@
+from collections import defaultdict
+from datetime import date, timedelta
+from typing import Any
+
+from django.db.models import Max, Min, QuerySet, Sum
+from django.utils.html import format_html
+from pydantic import BaseModel, Field
+
+from dashboards.failures.models import FailureDay, FlakyJobDay
+from dashboards.kit import marks, words
+from dashboards.kit.reports import EVERY_ROW, Column, Paging, Report, report
+from dashboards.kit.scope import Scope, link, today
+from ingest.models import Signature
+from ingest.models.base import batches
+
+NEW_FOR = timedelta(days=7)
+
+
+class Group(BaseModel):
+    id: int
+    signature: str
+    category: str
+    generic: bool
+    jobs: int
+    on_default: int
+    lost_s: float
+    new: bool = Field(description="First seen in the last 7 days, in a history that reaches further back")
+    first_seen: date
+    last_seen: date
+    workflows: list[str]
+
+
+class FailuresReport(Report):
+    groups: list[Group]
+
+
+def _signature(row: Any) -> str:
+    text = format_html('<a href="{}">{}</a>', link("failure", row.id), marks.code(words.shortened(row.signature, 170)))
+    return format_html("{} {}", marks.badge("new"), text) if getattr(row, "new", False) else text
+
+
+COLUMNS = (
+    Column("signature", "Signature", html=_signature, note=lambda row: words.listing(row.workflows), term="signature"),
+    Column("category", "Cause", term="cause"),
+    Column("jobs", "Jobs", numeric=True),
+    Column("on_default", "On default branch", numeric=True),
+    Column("lost_s", "Hours lost", words.hours, numeric=True),
+    Column("first_seen", "First seen", numeric=True, sortable=False),
+    Column("last_seen", "Last seen", numeric=True),
+)
+_SORTS = {"signature": "signature__text", "category": "signature__category", "jobs": "total", "lost_s": "lost"}
+_SORTS |= {"on_default": "default", "last_seen": "last"}
+
+
+def _filtered(rows: QuerySet[Any], scope: Scope, paging: Paging) -> QuerySet[Any]:
+    lookups = {"workflow": "workflow__name", "category": "signature__category"}
+    rows = rows.filter(**scope.days, **{path: scope.get(name) for name, path in lookups.items() if scope.get(name)})
+    for word in paging.search.split():
+        rows = rows.filter(signature__text__icontains=word)
+    return rows
+
+
+@report("failures", "groups", COLUMNS)
+def failures(scope: Scope, paging: Paging = EVERY_ROW) -> FailuresReport:
+    """Failed jobs grouped by signature; plain cancellations are left out. Filters: workflow, category."""
+    days = _filtered(FailureDay.objects.all(), scope, paging)
+    totals = days.values("signature_id").annotate(total=Sum("jobs"), default=Sum("on_default"), lost=Sum("seconds"), last=Max("day"))
+    rows = paging.of_query(totals.order_by("-lost", "-total", "signature_id"), _SORTS)
+    signatures, first_seen, workflows = dict[int, Signature](), dict[int, date](), defaultdict(list)
+    for ids in batches([row["signature_id"] for row in rows]):
+        signatures |= Signature.objects.in_bulk(ids)
+        ever = FailureDay.objects.filter(repository_id__in=scope.ids, signature_id__in=ids)
+        first_seen |= dict(ever.values_list("signature_id").annotate(Min("day")))
+        for id_, name in days.filter(signature_id__in=ids).values_list("signature_id", "workflow__name").distinct():
+            workflows[id_].append(name)
+    recent = today() - NEW_FOR
+    has_past = all(each.since.date() < recent for each in scope.repositories.values())
+    groups = [
+        Group(
+            id=signature.pk,
+            signature=signature.text,
+            category=signature.category,
+            generic=signature.generic,
+            jobs=row["total"],
+            on_default=row["default"],
+            lost_s=row["lost"],
+            new=has_past and first_seen[signature.pk] > recent,
+            first_seen=first_seen[signature.pk],
+            last_seen=row["last"],
+            workflows=sorted(workflows[signature.pk]),
+        )
+        for row in rows
+        if (signature := signatures[row["signature_id"]]).pk in first_seen
+    ]
+    return FailuresReport(since=scope.since, total=days.values("signature_id").distinct().count(), groups=groups)
+
+
+class FlakyJob(BaseModel):
+    id: int = Field(description="Of the signature")
+    repository: str
+    workflow: str
+    job: str
+    signature: str
+    category: str
+    reruns: int
+    lost_s: float
+    last_seen: date
+
+
+class FlakyJobsReport(Report):
+    jobs: list[FlakyJob]
+
+
+FLAKY_JOB_COLUMNS = (
+    Column("job", "Job", note=lambda row: f"{row.repository} · {row.workflow}", term="flaky-job"),
+    Column("signature", "Signature", html=_signature),
+    Column("category", "Cause", term="cause"),
+    Column("reruns", "Passed on re-run", numeric=True),
+    Column("lost_s", "Hours lost", words.hours, numeric=True),
+    Column("last_seen", "Last seen", numeric=True),
+)
+
+
+@report("flaky-jobs", "jobs", FLAKY_JOB_COLUMNS)
+def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW) -> FlakyJobsReport:
+    """Jobs that failed with no test to blame and passed on a re-run. Filters: workflow, category."""
+    fields = ("repository_id", "workflow__name", "job", "signature_id", "signature__text", "signature__category")
+    groups = _filtered(FlakyJobDay.objects.all(), scope, paging).values_list(*fields)
+    totals = groups.annotate(total=Sum("jobs"), lost=Sum("seconds"), last=Max("day")).order_by("-lost", "job", "signature_id")
+    names = ("workflow", "job", "id", "signature", "category", "reruns", "lost_s", "last_seen")
+    rows = [
+        FlakyJob(repository=scope.name(row[0]), **dict(zip(names, row[1:], strict=True)))
+        for row in paging.of_query(totals, _SORTS | {"job": "job", "reruns": "total"})
+    ]
+    return FlakyJobsReport(since=scope.since, total=groups.distinct().count(), jobs=rows)

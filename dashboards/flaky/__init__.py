@@ -1,0 +1,1 @@
+"""Flaky, broken and slow tests."""

@@ -1,0 +1,94 @@
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from dashboards.findings.models import Finding, Kind
+from dashboards.findings.publish import publish
+from dashboards.flaky import timing
+from dashboards.flaky.evidence import DEFAULT, State
+from dashboards.flaky.history import History
+from dashboards.flaky.models import TestState
+from dashboards.flaky.report import EVIDENCE_TEXT, totals_since
+from dashboards.kit import words
+from dashboards.kit.scope import link
+from ingest.models import Session, Variant
+from ingest.models.base import batches
+from ingest.parsers.identity import base_name
+from ingest.work import Change, Owed, Priority, Task, kind, on_change
+
+FLAKES_WORTH_A_FINDING = 2
+FORGOTTEN_AFTER = timedelta(days=30)  # a test that has not failed for this long was fixed, renamed or removed
+
+
+@on_change
+def _owed(change: Change) -> Iterator[Owed]:
+    if change.variants:
+        yield judge_tests.owed(change.repository_id, change.repository_id, Priority.CONCLUSION, parts=change.variants)
+
+
+@kind("tests", slow=True)
+def judge_tests(task: Task) -> None:
+    repository, variants = task.repository(), [int(part) for part in task.parts]
+    history, states = History(repository.pk, variants), []
+    for test in sorted(history.tests):
+        state, judgement = history.judge(test)
+        failed_in = [history.rows[miss.sitting.id] for miss in judgement.counted if miss.sitting.line == DEFAULT]
+        state.in_nightly = bool(failed_in) and all(row.event == "schedule" for row in failed_in[-3:])
+        state.broken_since = datetime.fromtimestamp(judgement.broken_since, UTC) if judgement.broken_since else None
+        states.append(state)
+    with transaction.atomic():
+        for batch in batches(sorted(history.tests)):
+            TestState.objects.filter(test__in=batch).delete()
+        TestState.objects.filter(repository=repository, test__failures=None).delete()
+        TestState.objects.bulk_create(states, batch_size=500)
+        newest = Session.objects.filter(repository=repository).aggregate(at=Max("at"))["at"]
+        publish(f"tests:{repository.pk}", _findings(repository.pk), newest)
+    for variant in Variant.objects.filter(pk__in=variants).select_related("workflow", "repository"):
+        timing.rebuild(variant)
+
+
+def _findings(repository_id: int) -> list[Finding]:
+    """One for each test with all its parameter sets. A test that breaks a nightly is that nightly's finding."""
+    states = TestState.objects.filter(repository_id=repository_id, state__in=(State.FLAKY, State.BROKEN))
+    by_base = defaultdict(list)
+    recent = states.filter(last_seen__gte=timezone.now() - FORGOTTEN_AFTER).exclude(state=State.BROKEN, in_nightly=True)
+    for state in recent.select_related("test").defer("reasons").order_by("first_seen", "test__name"):
+        by_base[base_name(state.test.name)].append(state)
+    known = set(Finding.objects.filter(group=f"tests:{repository_id}", is_open=True).values_list("key", flat=True))
+    found = []
+    for name, members in by_base.items():
+        members.sort(key=lambda state: f"test:{state.pk}" not in known)  # the finding stays with the same member
+        broken = [state for state in members if state.state == State.BROKEN]
+        if broken or sum(state.failures for state in members) >= FLAKES_WORTH_A_FINDING:
+            found.append(_finding(name if len(members) > 1 else members[0].test.name, members[0].pk, broken or members))
+    return found
+
+
+def _finding(name: str, test_id: int, members: Sequence[TestState]) -> Finding:
+    first, broken = members[0], members[0].state == State.BROKEN
+    totals = [totals_since(state.days, 0) for state in members]
+    failures, executions, reruns, seconds = (sum(each[key] for each in totals) for key in ("failures", "executions", "reruns", "seconds"))
+    if broken:
+        how = f"It has failed every time on the default branch since {words.day(first.broken_since)}."
+    else:
+        how = f"It failed {failures:,} of {executions:,} times: {EVIDENCE_TEXT[first.evidence]}."
+        how += f" That cost {words.count(reruns, 're-run')} and {words.hours(seconds)} of runner time." if reruns else ""
+    return Finding(
+        key=f"test:{test_id}",
+        kind=Kind.BROKEN if broken else Kind.FLAKY,
+        repository_id=first.repository_id,
+        workflow=next(iter(first.workflows), ""),
+        subject=name,
+        title=f"{name} is {'broken on the default branch' if broken else 'flaky'}",
+        details=[how, first.error],
+        next_step="Find the commit that broke it." if broken else "Fix it, or mute it to put it in quarantine.",
+        path=link("test", first.pk),
+        weight=failures + seconds / 3600,
+        fingerprint="broken" if broken else "flaky",
+        began_at=first.broken_since or first.first_seen or timezone.now(),
+        evidence_at=max(state.last_seen or timezone.now() for state in members),
+    )

@@ -1,0 +1,102 @@
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
+from django.db.models import Count
+from django.http import HttpRequest
+from django.utils.safestring import SafeString
+from django.utils.text import slugify
+from markdown_it import MarkdownIt
+
+from dashboards.findings.models import Finding, Mute
+from dashboards.findings.publish import needing_attention
+from dashboards.home import report, search
+from dashboards.kit.pages import Page, page
+from dashboards.kit.scope import Scope
+from dashboards.notify.channels import health
+from dashboards.queue.report import fleets_in
+from ingest import config
+from ingest.errors import UserError
+from ingest.github.permissions import OPTIONAL
+from ingest.models import Artifact, Job, Quota, SourceFile, Work
+from ingest.storage import links
+from ingest.work import pending
+
+SHOWN_FINDINGS, EACH_KIND = 6, 2
+RECENT_JOBS, SEEN_OFTEN = 2000, 3
+
+
+def _varied(findings: list[Finding]) -> list[Finding]:
+    """So that ten broken tests do not hide the one benchmark regression."""
+    first = [each for n, each in enumerate(findings) if sum(other.kind == each.kind for other in findings[:n]) < EACH_KIND]
+    chosen = [*first, *(each for each in findings if each not in first)][:SHOWN_FINDINGS]
+    return [each for each in findings if each in chosen]
+
+
+@page("home")
+def today(_request: HttpRequest, scope: Scope) -> Page:
+    findings = needing_attention(scope)
+    shown = findings[:200] if scope.get("all") else _varied(findings[:300])
+    context = {
+        "findings": shown,
+        "more": len(findings) - len(shown),
+        "headlines": report.headlines(scope),
+        "fleet": next((fleet for fleet in fleets_in(scope.last_week()) if fleet.advice), None),
+        "mutes": Mute.objects.in_force().filter(repository_id__in=scope.ids).count(),
+    }
+    return Page("home/today.html", "What needs you today", context)
+
+
+@page("home")
+def find_anything(_request: HttpRequest, scope: Scope) -> Page:
+    text = scope.get("q").strip()[:300]
+    return Page("home/search.html", "Search", {"text": text, "results": search.search(scope, text) if text else {}})
+
+
+def _unfetched_prefixes(notes: list[dict[str, list[list[str]]]]) -> list[tuple[str, int]]:
+    """Counted by job, so that one log cannot talk its way on to the page."""
+    each_job = ({links.suggested_prefix(url) for _, url in each.get("links", ()) if not links.is_allowed(url)} for each in notes)
+    seen = Counter(prefix for prefixes in each_job for prefix in prefixes if prefix and '"' not in prefix)
+    return [(prefix, times) for prefix, times in seen.most_common(5) if times >= SEEN_OFTEN]
+
+
+@page("status")
+def status(_request: HttpRequest, scope: Scope) -> Page:
+    recent = Job.objects.filter(repository_id__in=scope.ids).order_by("-id").values_list("id", "notes", "run__on_default")
+    jobs = list(recent[:RECENT_JOBS])
+    try:
+        config.load()
+        config_problem = ""
+    except UserError as error:
+        config_problem = str(error)
+    ours = {"repository_id__in": scope.ids}
+    context = {
+        "repositories": [(each, [OPTIONAL[name] for name in sorted(each.missing_permissions)]) for each in scope.repositories.values()],
+        "quota": Quota.current(),
+        "owed": sorted(pending().values_list("kind").annotate(Count("id")).order_by()),
+        "stuck": Work.objects.exclude(error="").order_by("-tries")[:20],
+        "channels": health(),
+        "config_problem": config_problem,
+        "prefixes": _unfetched_prefixes([notes for _, notes, on_default in jobs if on_default]),
+        "job_problems": [(id_, notes["problems"]) for id_, notes, _ in jobs if "problems" in notes][:10],
+        "file_problems": SourceFile.objects.filter(**ours).exclude(problems=[]).order_by("-written_at")[:10],
+        "artifact_problems": Artifact.objects.filter(**ours).exclude(problems=[]).order_by("-id")[:10],
+        "muted": Mute.objects.in_force().filter(**ours).order_by("key")[:100],
+    }
+    return Page("home/status.html", "Status", context)
+
+
+@cache
+def _figures() -> str:
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    tokens = parser.parse(Path(settings.FIGURES_FILE).read_text(encoding="utf-8"))[3:]  # the page has its own title
+    for token, following in zip(tokens, tokens[1:], strict=False):
+        if token.type == "heading_open":
+            token.attrs["id"] = slugify(following.content)
+    return SafeString(parser.renderer.render(tokens, parser.options, {}))
+
+
+@page("status")
+def definitions(_request: HttpRequest, _scope: Scope) -> Page:
+    return Page("home/definitions.html", "How each figure is defined", {"text": _figures()})

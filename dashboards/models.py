@@ -1,0 +1,11 @@
+"""Django looks here for the models, which each area keeps for itself."""
+
+from dashboards.benchmarks import models as benchmarks
+from dashboards.failures import models as failures
+from dashboards.findings import models as findings
+from dashboards.flaky import models as flaky
+from dashboards.nightly import models as nightly
+from dashboards.notify import models as notify
+from dashboards.queue import models as queue
+
+__all__ = ["benchmarks", "failures", "findings", "flaky", "nightly", "notify", "queue"]

@@ -1,0 +1,1 @@
+"""A verdict for every night, and what changed."""

@@ -1,0 +1,1 @@
+"""Telling people: alerts, the digest, and writing back to GitHub."""

@@ -1,0 +1,1 @@
+"""Waiting for runners: how long, why, and what would fix it."""

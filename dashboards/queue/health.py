@@ -1,0 +1,119 @@
+"""Each long-lived machine against its peers."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max, Sum
+
+from dashboards.findings.models import Finding, Kind
+from dashboards.findings.publish import publish
+from dashboards.kit import words
+from dashboards.kit.scope import link, start_of
+from dashboards.queue.models import Runner, RunnerDay
+from dashboards.queue.suspects import Suspicion, Tally, suspects
+from ingest.models import Failure, Job, Session
+from ingest.work import Change, consequences, owe
+
+LONG_LIVED_JOBS = 3  # a one-job runner's name may, rarely, be used twice
+HISTORY = timedelta(days=90)
+
+
+def long_lived() -> list[str]:
+    totals = RunnerDay.objects.values("runner").annotate(total=Sum("jobs")).filter(total__gte=LONG_LIVED_JOBS)
+    return sorted(totals.values_list("runner", flat=True))
+
+
+class SuspectDays:
+    """Asks whether a job ran on a machine while that machine was failing."""
+
+    def __init__(self) -> None:
+        spells = Runner.objects.exclude(suspect_from=None).values_list("name", "suspect_from", "suspect_until")
+        self.spells = {name: (first, last) for name, first, last in spells if first and last}
+
+    def cover(self, runner: str | None, created_at: datetime | None) -> bool:
+        spell = self.spells.get(runner or "")
+        return bool(spell and created_at and spell[0] <= created_at.astimezone(UTC).date() <= spell[1])
+
+
+def rebuild(names: list[str]) -> None:
+    days = RunnerDay.objects.filter(runner__in=names)
+    newest = days.aggregate(newest=Max("day"))["newest"] or date.min + HISTORY
+    runners, tallies = {name: Runner(name) for name in names}, []
+    totals: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0] * 5))
+    fields = ("runner", "repository_id", "day", "by_job", "causes")
+    for name, repository_id, day, by_job, causes in days.filter(day__gt=newest - HISTORY).values_list(*fields).iterator():
+        runner = runners[name]
+        runner.repository_ids = sorted({*runner.repository_ids, repository_id})
+        runner.causes = dict(Counter(runner.causes) + Counter(causes))
+        for job, tally in by_job.items():
+            tallies.append(Tally(name, int(job), day, *tally[:3]))
+            totals[job][name] = [a + b for a, b in zip(totals[job][name], tally, strict=True)]
+    for runner in runners.values():
+        _compare(runner, [by_runner for by_runner in totals.values() if runner.name in by_runner and len(by_runner) > 1])
+        _describe(runner)
+    for suspicion in suspects(tallies):
+        _accuse(runners[suspicion.runner], suspicion)
+    _save([runner for runner in runners.values() if runner.repository_ids])
+
+
+def _compare(runner: Runner, shared: list[dict[str, list[float]]]) -> None:
+    jobs = peer_failures = own_seconds = peer_seconds = 0.0
+    for by_runner in shared:
+        own = by_runner[runner.name]
+        peers = [sum(column) - mine for column, mine in zip(zip(*by_runner.values(), strict=True), own, strict=True)]
+        jobs, peer_failures = jobs + own[0], peer_failures + own[0] * peers[1] / peers[0]
+        if own[3] and peers[3]:
+            own_seconds, peer_seconds = own_seconds + own[4], peer_seconds + own[3] * peers[4] / peers[3]
+    runner.failure_rate_of_peers = peer_failures / jobs if jobs else None
+    runner.speed = own_seconds / peer_seconds if peer_seconds else None
+
+
+def _describe(runner: Runner) -> None:
+    latest = Job.objects.filter(runner=runner.name).order_by("-created_at").values_list("environment__facts", flat=True)
+    facts: dict[str, Any] = next((each for each in latest[:30] if each and "driver" in each), {})
+    runner.gpu_model, runner.driver = facts.get("gpu_model", ""), facts.get("driver", "")
+
+
+def _accuse(runner: Runner, suspicion: Suspicion) -> None:
+    runner.suspect, runner.suspect_from, runner.suspect_until = not suspicion.cleared, suspicion.first_day, suspicion.last_day
+    what = "machine fault" if suspicion.what == "faults" else "failure"
+    runner.evidence = (
+        f"{words.count(suspicion.observed, what)}, where its peers' rate on the same jobs gives "
+        f"{suspicion.expected:.1f}; mostly from {words.day(suspicion.first_day)} to {words.day(suspicion.last_day)}."
+    )
+
+
+@transaction.atomic
+def _save(runners: list[Runner]) -> None:
+    before = SuspectDays().spells
+    Runner.objects.all().delete()
+    Runner.objects.bulk_create(runners)
+    moved = {name for name, _ in before.items() ^ SuspectDays().spells.items()}
+    judged = Session.objects.filter(job__runner__in=moved, failures__isnull=False)
+    for repository_id, variant_id in judged.values_list("repository_id", "variant_id").distinct() if moved else ():
+        owe(*consequences(Change(repository_id, variants={variant_id})))
+    publish("runners", [finding for runner in runners if runner.suspect and (finding := _finding(runner))])
+
+
+def _finding(runner: Runner) -> Finding | None:
+    failures = Failure.objects.filter(job__runner=runner.name).exclude(signature__category="cancelled")
+    began_at = start_of(runner.suspect_from or date.min)
+    recent = list(failures.filter(at__gte=began_at).select_related("signature", "job").order_by("-at")[:50])
+    if not recent:
+        return None
+    commonest = Counter(failure.signature.text for failure in recent).most_common(1)[0][0]
+    return Finding(
+        key=f"runner:{runner.name}",
+        kind=Kind.RUNNER,
+        repository_id=recent[0].repository_id,
+        subject=runner.name,
+        title=f"{runner.name} fails more than its peers",
+        details=[runner.evidence, f"Most often: {next(f.text for f in recent if f.signature.text == commonest)}"],
+        next_step="Take it out of the pool and check its GPUs and disk.",
+        path=link("runner", name=runner.name),
+        weight=len(recent),
+        began_at=began_at,
+        evidence_at=recent[0].job.completed_at or recent[0].at,
+    )

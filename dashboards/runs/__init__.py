@@ -1,0 +1,1 @@
+"""The facts behind every figure: runs, jobs, logs and files."""

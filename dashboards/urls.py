@@ -1,0 +1,55 @@
+from django.urls import path
+
+from dashboards.api import api
+from dashboards.benchmarks import views as benchmarks
+from dashboards.failures import views as failures
+from dashboards.findings import views as findings
+from dashboards.flaky import views as flaky
+from dashboards.home import views as home
+from dashboards.nightly import views as nightly
+from dashboards.notify import views as notify
+from dashboards.queue import views as queue
+from dashboards.runs import job_list
+from dashboards.runs import views as runs
+
+urlpatterns = [
+    path("", home.today, name="home"),
+    path("search", home.find_anything, name="search"),
+    path("status", home.status, name="status"),
+    path("definitions", home.definitions, name="definitions"),
+    path("mute", findings.mute, name="mute"),
+    path("nightly", nightly.board, name="nightly"),
+    path("nightly/<int:workflow_id>", nightly.schedule, name="schedule"),
+    path("nightly/<int:workflow_id>/badge.svg", nightly.badge, name="badge"),
+    path("compare", nightly.two_runs, name="compare"),
+    path("failures", failures.groups, name="failures"),
+    path("failures/<int:signature_id>", failures.group, name="failure"),
+    path("repos/<owner>/<name>/pull/<int:number>", failures.pull_request, name="pull"),
+    path("repos/<owner>/<name>/commit/<sha>", failures.commit, name="commit"),
+    path("flaky", flaky.tests, name="flaky"),
+    path("flaky/jobs", failures.flaky_jobs, name="flaky-jobs"),
+    path("flaky/slow", flaky.slow, name="slow"),
+    path("tests/<int:test_id>", flaky.test, name="test"),
+    path("queue", queue.waits, name="queue"),
+    path("queue/now", queue.live, name="queue-now"),
+    path("queue/pool", queue.pool, name="pool"),
+    path("queue/fleets", queue.fleets, name="fleets"),
+    path("queue/fleets/<int:fleet_id>", queue.fleet, name="fleet"),
+    path("queue/waste", queue.waste, name="waste"),
+    path("queue/runners", queue.runners, name="runners"),
+    path("queue/runner", queue.runner, name="runner"),
+    path("benchmarks", benchmarks.all_series, name="benchmarks"),
+    path("benchmarks/compare", benchmarks.compare, name="benchmarks-compare"),
+    path("benchmarks/<int:series_id>", benchmarks.one_series, name="series"),
+    path("runs/<int:run_id>", runs.run, name="run"),
+    path("jobs", job_list.jobs, name="jobs"),
+    path("jobs/<int:job_id>", runs.job, name="job"),
+    path("jobs/<int:job_id>/log", runs.log, name="log"),
+    path("jobs/<int:job_id>/fetch-log", runs.fetch_log, name="fetch-log"),
+    path("files/<int:file_id>", runs.file, name="file"),
+    path("alerts", notify.alerts, name="alerts"),
+    path("digests", notify.digests, name="digests"),
+    path("digests/<int:digest_id>", notify.digest, name="digest"),
+    path("unsubscribe/<token>", notify.unsubscribe, name="unsubscribe"),
+    path("api/v1/", api.urls),
+]
