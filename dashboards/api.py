@@ -43,9 +43,13 @@ def _explain(request: HttpRequest, error: UserError) -> HttpResponse:
 def _add(name: str, question: Question) -> None:
     def answer(request: HttpRequest, filters: Query[Filters]) -> HttpResponse:
         paging = Paging(filters.sort, filters.limit, filters.offset, filters.q.replace("\0", ""))
-        return HttpResponse(question.build(scope_of(request), paging).model_dump_json(), content_type="application/json")
+        return HttpResponse(
+            question.build(scope_of(request), paging).model_dump_json(), content_type="application/json"
+        )
 
-    api.get(f"/{name}", response=question.shape, operation_id=name, summary=question.build.__doc__, url_name=name)(answer)
+    api.get(f"/{name}", response=question.shape, operation_id=name, summary=question.build.__doc__, url_name=name)(
+        answer
+    )
 
 
 for _name, _question in REPORTS.items():
@@ -95,7 +99,9 @@ class Receipt(Schema):
     problems: list[str]
 
 
-@api.post("/results", response={200: Receipt, 201: Receipt}, summary="The body is one file. Sending it again changes nothing.")
+@api.post(
+    "/results", response={200: Receipt, 201: Receipt}, summary="The body is one file. Sending it again changes nothing."
+)
 def results(request: HttpRequest, upload: Query[Upload]) -> tuple[int, dict[str, Any]]:
     scope, data = scope_of(request), request.read(MAX_UPLOAD_BYTES + 1)
     if len(data) > MAX_UPLOAD_BYTES:

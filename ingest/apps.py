@@ -8,5 +8,5 @@ class IngestConfig(AppConfig):
 
     def ready(self) -> None:
         # Importing a module registers its kinds of work.
-        for module in ("github.listing", "github.runs", "github.downloads", "github.lookups", "storage.collect"):
+        for module in ("github.following", "github.runs", "github.downloads", "github.lookups", "storage.collect"):
             import_module(f"ingest.{module}")

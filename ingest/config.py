@@ -84,7 +84,9 @@ def parse(data: bytes) -> dict[str, Any]:
             first = invalid.errors()[0]
             place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
             wrong = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-            raise UserError(f"{name}{place}: {wrong.removeprefix('Value error, ')}; see docs/configuration.md.") from None
+            raise UserError(
+                f"{name}{place}: {wrong.removeprefix('Value error, ')}; see docs/configuration.md."
+            ) from None
     return values
 
 

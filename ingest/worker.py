@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -25,8 +25,15 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, takes_slow_work: bool = True, rests: bool = True, analysis_share: float = ANALYSIS_SHARE) -> None:
-        self.takes_slow_work, self.rests, self.analysis_share = takes_slow_work, rests, analysis_share
+    def __init__(
+        self,
+        takes_slow_work: bool = True,
+        rests: bool = True,
+        analysis_share: float = ANALYSIS_SHARE,
+        only: Collection[str] = KINDS,
+    ) -> None:
+        self.kinds = [name for name in only if takes_slow_work or not KINDS[name].slow]
+        self.rests, self.analysis_share = rests, analysis_share
         self.analysis_credit = 0.0  # seconds
         self.current: int | None = None
 
@@ -71,8 +78,8 @@ class Worker:
             due = due.exclude(kind__in=asking)
         elif quota.backfill_blocked_until and quota.backfill_blocked_until > now:
             due = due.exclude(kind__in=asking, priority__range=BACKFILL)
-        if not self.takes_slow_work:
-            due = due.exclude(kind__in=[name for name, kind in KINDS.items() if kind.slow])
+        if others := KINDS.keys() - self.kinds:
+            due = due.exclude(kind__in=others)
         if self.analysis_credit > 0:
             yield due.filter(priority__range=LIVE)
             yield due.filter(priority__range=ANALYSES).order_by("due_at")  # in turn, so that no stage starves
@@ -90,7 +97,9 @@ class Worker:
 
     def _do(self, work: Work) -> None:
         started, analysis = time.monotonic(), ANALYSES[0] <= work.priority <= ANALYSES[1]
-        parts = dict(WorkPart.objects.filter(kind=work.kind, key=work.key).values_list("id", "part")) if analysis else {}
+        parts = (
+            dict(WorkPart.objects.filter(kind=work.kind, key=work.key).values_list("id", "part")) if analysis else {}
+        )
         self.current = work.pk
         try:
             task = Task(work.key, work.repository_id, Priority(work.priority), work.tries, frozenset(parts.values()))

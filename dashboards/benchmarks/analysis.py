@@ -29,7 +29,9 @@ def analyse_series(task: Task) -> None:
         points, earlier = default_points(ids), defaultdict(list)
         for change in LevelChange.objects.filter(series__in=ids):
             earlier[change.series_id].append(change)
-        results = [analyse(each, points[each.pk], earlier[each.pk]) for each in Series.objects.filter(pk__in=list(points))]
+        results = [
+            analyse(each, points[each.pk], earlier[each.pk]) for each in Series.objects.filter(pk__in=list(points))
+        ]
         with transaction.atomic():
             Trend.objects.filter(series__in=ids).delete()
             LevelChange.objects.filter(series__in=ids).delete()
@@ -65,7 +67,9 @@ def _change(
     series: Series, points: Sequence[Point], shift: Shift, later: Sequence[Shift], earlier: Sequence[LevelChange]
 ) -> LevelChange:
     first, previous = points[shift.index], next(p for p in reversed(points[: shift.index]) if p.value is not None)
-    change = LevelChange(series=series, repository_id=series.repository_id, kind=kind_of(series, shift.before, shift.after))
+    change = LevelChange(
+        series=series, repository_id=series.repository_id, kind=kind_of(series, shift.before, shift.after)
+    )
     change.at, change.run_id, change.job_id, change.sha = first.at, first.run_id, first.job_id, first.sha
     change.previous_run_id, change.previous_sha = previous.run_id, previous.sha
     change.before, change.after, change.percent, change.margin = shift.before, shift.after, shift.percent, shift.margin
@@ -75,15 +79,21 @@ def _change(
     near = points[max(0, shift.index - MOVES_BY)].at, points[min(len(points) - 1, shift.index + MOVES_BY)].at
     same_way = [old for old in earlier if (old.after > old.before) == (shift.after > shift.before)]
     known = [old for old in same_way if near[0] <= old.at <= near[1] or ((old.drift or shift.drift) and old.is_open)]
-    change.finding_key = known[0].finding_key if known else f"benchmark:{series.repository_id}:{first.sha or first.at.date()}"
+    change.finding_key = (
+        known[0].finding_key if known else f"benchmark:{series.repository_id}:{first.sha or first.at.date()}"
+    )
     return change
 
 
-def _status(series: Series, points: Sequence[Point], found: Detection, changes: Sequence[LevelChange]) -> tuple[str, float | None]:
+def _status(
+    series: Series, points: Sequence[Point], found: Detection, changes: Sequence[LevelChange]
+) -> tuple[str, float | None]:
     settings, last = settings_of(series), points[-1]
     if last.value is None:
         return Status.NAN if any(point.value is not None for point in points) else Status.STEADY, None
-    if (settings.at_least is not None and last.value < settings.at_least) or (settings.at_most is not None and last.value > settings.at_most):
+    if (settings.at_least is not None and last.value < settings.at_least) or (
+        settings.at_most is not None and last.value > settings.at_most
+    ):
         return Status.LIMIT, None
     standing = [change for change in changes if change.is_open]
     if regressions := [change for change in standing if change.kind == "regression"]:

@@ -35,7 +35,13 @@ COLUMNS = (
     Column("base", "Base", html=lambda row: words.quantity(row.base, row.unit), numeric=True),
     Column("value", "This", html=lambda row: words.quantity(row.value, row.unit), numeric=True),
     Column("percent", "Change", words.signed, numeric=True),
-    Column("noise_percent", "Noise", lambda noise: words.UNKNOWN if noise is None else f"± {noise:.1f}%", True, term="noise"),
+    Column(
+        "noise_percent",
+        "Noise",
+        lambda noise: words.UNKNOWN if noise is None else f"± {noise:.1f}%",
+        True,
+        term="noise",
+    ),
     Column("verdict", "Verdict", html=lambda row: marks.badge(row.verdict)),
 )
 
@@ -60,9 +66,13 @@ def _levels_before(head: dict[int, list[Point]]) -> dict[int, list[Point]]:
     return {key: [p for p in points if p.sha != head[key][-1].sha][-BASE_POINTS:] for key, points in found.items()}
 
 
-def against_default(repository: Repository, pull_request: int | None = None, sha: str = "", base: str = "") -> list[Compared]:
+def against_default(
+    repository: Repository, pull_request: int | None = None, sha: str = "", base: str = ""
+) -> list[Compared]:
     if pull_request:
-        every = points_of(Measurement.objects.filter(pull_request=pull_request, on_default=False, series__repository=repository))
+        every = points_of(
+            Measurement.objects.filter(pull_request=pull_request, on_default=False, series__repository=repository)
+        )
         head = {key: [point for point in points if point.sha == points[-1].sha] for key, points in every.items()}
     else:
         head = _at_commit(repository, sha)

@@ -37,13 +37,19 @@ def size(change: LevelChange) -> str:
 
 def publish_for(repository: Repository) -> None:
     live = Trend.objects.filter(repository=repository, last_at__gte=timezone.now() - ABANDONED_AFTER)
-    regressions = LevelChange.objects.filter(series__trend__in=live, kind="regression", is_open=True).select_related("series")
+    regressions = LevelChange.objects.filter(series__trend__in=live, kind="regression", is_open=True).select_related(
+        "series"
+    )
     groups = defaultdict(list)
     for change in regressions.order_by("-at", "series_id"):
         if settings_of(change.series).alert:
             groups[change.finding_key].append(change)
     found = [_regression(key, changes, rank < ASKED_ABOUT) for rank, (key, changes) in enumerate(groups.items())]
-    broken = [t for t in live.filter(status__in=(Status.NAN, Status.LIMIT)).select_related("series")[:500] if settings_of(t.series).alert]
+    broken = [
+        t
+        for t in live.filter(status__in=(Status.NAN, Status.LIMIT)).select_related("series")[:500]
+        if settings_of(t.series).alert
+    ]
     points = default_points([trend.pk for trend in broken])
     found += [_out_of_bounds(trend, points[trend.pk]) for trend in broken if trend.pk in points]
     publish(f"benchmarks:{repository.pk}", found, live.aggregate(at=Max("last_at"))["at"])
@@ -63,7 +69,8 @@ def _regression(key: str, changes: Sequence[LevelChange], explain: bool) -> Find
         repository_id=worst.repository_id,
         workflow=run.first() or "",
         subject=str(worst.series),
-        title=f"{worst.series} {what} {words.signed(worst.percent)}" + (f", with {words.count(more, 'other series', 'other series')}" if more else ""),
+        title=f"{worst.series} {what} {words.signed(worst.percent)}"
+        + (f", with {words.count(more, 'other series', 'other series')}" if more else ""),
         details=details,
         next_step="Look at the commit range, or acknowledge it as intended.",
         path=link("series", worst.series_id),
@@ -82,8 +89,12 @@ def _out_of_bounds(trend: Trend, points: Sequence[Point]) -> Finding:
         kind=Kind.BENCHMARK,
         repository_id=trend.repository_id,
         subject=trend.name,
-        title=f"{trend.name} turned NaN or infinite" if trend.status == Status.NAN else f"{trend.name} is past its limit, at {value}",
-        details=[f"Its level was {words.quantity(trend.level, trend.series.unit)}. Commit {began.sha[:7] or 'unknown'}."],
+        title=f"{trend.name} turned NaN or infinite"
+        if trend.status == Status.NAN
+        else f"{trend.name} is past its limit, at {value}",
+        details=[
+            f"Its level was {words.quantity(trend.level, trend.series.unit)}. Commit {began.sha[:7] or 'unknown'}."
+        ],
         next_step="Open the run that measured it.",
         path=link("series", trend.pk),
         weight=1000,

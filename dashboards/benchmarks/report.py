@@ -52,7 +52,9 @@ class BenchmarksReport(Report):
 
 
 def _status(row: SeriesRow) -> str:
-    waved = row.status == Status.REGRESSION and all(c.acknowledged for c in row.changes if c.open and c.kind == "regression")
+    waved = row.status == Status.REGRESSION and all(
+        c.acknowledged for c in row.changes if c.open and c.kind == "regression"
+    )
     return marks.badge("quiet", "acknowledged") if waved else marks.badge(row.status, Status(row.status).label)
 
 
@@ -80,7 +82,9 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW) -> BenchmarksReport:
     for ids in batches([trend.pk for trend in shown]):
         for each in LevelChange.objects.filter(series__in=ids).order_by("at"):
             if each.at >= scope.start or (each.is_open and each.kind == "regression"):
-                changes[each.series_id].append(ChangeRow(**vars(each), open=each.is_open, acknowledged=each.finding_key in muted))
+                changes[each.series_id].append(
+                    ChangeRow(**vars(each), open=each.is_open, acknowledged=each.finding_key in muted)
+                )
     rows = [
         SeriesRow(
             **vars(trend.series) | vars(trend) | {"better": better_of(trend.series) or None},
@@ -94,8 +98,17 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW) -> BenchmarksReport:
 
 def headline(week: Scope) -> Headline:
     def regressions(scope: Scope) -> int | None:
-        found = LevelChange.objects.filter(repository_id__in=scope.ids, kind="regression", at__gte=scope.start, at__lt=scope.end)
+        found = LevelChange.objects.filter(
+            repository_id__in=scope.ids, kind="regression", at__gte=scope.start, at__lt=scope.end
+        )
         return found.values("finding_key").distinct().count() if measured else None
 
     measured = Trend.objects.filter(repository_id__in=week.ids).exists()
-    return Headline("New benchmark regressions", regressions(week), regressions(week.previous()), words.plain, "change", week.link("benchmarks"))
+    return Headline(
+        "New benchmark regressions",
+        regressions(week),
+        regressions(week.previous()),
+        words.plain,
+        "change",
+        week.link("benchmarks"),
+    )

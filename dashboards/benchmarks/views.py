@@ -30,7 +30,9 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request)
     found = report.benchmarks(scope, asked)
     first = Series.objects.filter(pk=found.series[0].id).first() if found.series else None
-    empty = "No results on the default branch in this window. They come from logs, artifacts, buckets or `ciwatch upload`."
+    empty = (
+        "No results on the default branch in this window. They come from logs, artifacts, buckets or `ciwatch upload`."
+    )
     context = {
         "table": Table(request, asked, report.COLUMNS, found.series, found.total, empty),
         "first": first,
@@ -43,14 +45,24 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
 @page("benchmarks")
 def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
     series = find(scope, Series.objects.select_related("repository"), pk=series_id)
-    alike = Series.objects.filter(repository=series.repository, benchmark=series.benchmark, metric=series.metric, unit=series.unit)
+    alike = Series.objects.filter(
+        repository=series.repository, benchmark=series.benchmark, metric=series.metric, unit=series.unit
+    )
     siblings = sorted(alike.exclude(pk=series.pk).exclude(trend=None)[:40], key=str)
     chosen = [other for other in siblings if str(other.pk) in request.GET.getlist("with")][:MAX_OVERLAYS]
     changes = list(series.changes.select_related("series").order_by("-at"))
     standing = [change for change in changes if change.is_open and change.kind == "regression"]
-    explained = next((each for each in changes if str(each.run_id) == scope.get("change")), next(iter(standing or changes), None))
+    explained = next(
+        (each for each in changes if str(each.run_id) == scope.get("change")), next(iter(standing or changes), None)
+    )
     trend = Trend.objects.filter(series=series).first()
-    key = f"bounds:{series.pk}" if trend and trend.status in (Status.NAN, Status.LIMIT) else standing[0].finding_key if standing else ""
+    key = (
+        f"bounds:{series.pk}"
+        if trend and trend.status in (Status.NAN, Status.LIMIT)
+        else standing[0].finding_key
+        if standing
+        else ""
+    )
     context = {
         "series": series,
         "repository": series.repository,
@@ -75,6 +87,12 @@ def compare(request: HttpRequest, scope: Scope) -> Page:
     if any(sha and not re.fullmatch(r"[0-9a-f]{7,64}", sha) for sha in (base, "" if is_pull else head)):
         raise UserError("Give a pull request's number, or a commit's SHA with 7 digits or more.")
     for repository in scope.repositories.values() if head else ():
-        rows += comparison.against_default(repository, whole_number(head, "The number") if is_pull else None, head, base)
+        rows += comparison.against_default(
+            repository, whole_number(head, "The number") if is_pull else None, head, base
+        )
     empty = "Nothing was measured there." if head else "Give a pull request or a commit."
-    return Page("benchmarks/compare.html", "Compare benchmarks", {"table": Table.of(request, "rows", comparison.COLUMNS, rows, empty)})
+    return Page(
+        "benchmarks/compare.html",
+        "Compare benchmarks",
+        {"table": Table.of(request, "rows", comparison.COLUMNS, rows, empty)},
+    )

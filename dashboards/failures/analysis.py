@@ -27,7 +27,9 @@ def roll_up_days(task: Task) -> None:
             group.on_default += job.on_default
             rows: list[FailureDay | FlakyJobDay] = [group]
             if job.id in reruns and not job.tests_failed:
-                rows.append(flaky.setdefault((job.signature_id, kind_of(job)), FlakyJobDay(**shared, job=kind_of(job)[1])))
+                rows.append(
+                    flaky.setdefault((job.signature_id, kind_of(job)), FlakyJobDay(**shared, job=kind_of(job)[1]))
+                )
             for row in rows:
                 row.jobs += 1
                 row.seconds += job.duration_s or 0

@@ -13,4 +13,9 @@ def jobs_by_day(scope: Scope, days: QuerySet[FailureDay], signature: int | None 
         shared | {"name": "Default branch", "y": [row[2] for row in rows], "marker": {"color": "@bad"}},
         shared | {"name": "Other branches", "y": [row[1] - row[2] for row in rows], "marker": {"color": "@muted"}},
     ]
-    return Chart("Failed jobs for each day", traces, {"barmode": "stack", "xaxis": {"type": "date"}, "yaxis": axis("Failed jobs")}, 220)
+    return Chart(
+        "Failed jobs for each day",
+        traces,
+        {"barmode": "stack", "xaxis": {"type": "date"}, "yaxis": axis("Failed jobs")},
+        220,
+    )

@@ -64,7 +64,9 @@ def _filtered(rows: QuerySet[Any], scope: Scope, paging: Paging) -> QuerySet[Any
 def failures(scope: Scope, paging: Paging = EVERY_ROW) -> FailuresReport:
     """Failed jobs grouped by signature; plain cancellations are left out. Filters: workflow, category."""
     days = _filtered(FailureDay.objects.all(), scope, paging)
-    totals = days.values("signature_id").annotate(total=Sum("jobs"), default=Sum("on_default"), lost=Sum("seconds"), last=Max("day"))
+    totals = days.values("signature_id").annotate(
+        total=Sum("jobs"), default=Sum("on_default"), lost=Sum("seconds"), last=Max("day")
+    )
     rows = paging.of_query(totals.order_by("-lost", "-total", "signature_id"), _SORTS)
     signatures, first_seen, workflows = dict[int, Signature](), dict[int, date](), defaultdict(list)
     for ids in batches([row["signature_id"] for row in rows]):
@@ -126,7 +128,9 @@ def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW) -> FlakyJobsReport:
     """Jobs that failed with no test to blame and passed on a re-run. Filters: workflow, category."""
     fields = ("repository_id", "workflow__name", "job", "signature_id", "signature__text", "signature__category")
     groups = _filtered(FlakyJobDay.objects.all(), scope, paging).values_list(*fields)
-    totals = groups.annotate(total=Sum("jobs"), lost=Sum("seconds"), last=Max("day")).order_by("-lost", "job", "signature_id")
+    totals = groups.annotate(total=Sum("jobs"), lost=Sum("seconds"), last=Max("day")).order_by(
+        "-lost", "job", "signature_id"
+    )
     names = ("workflow", "job", "id", "signature", "category", "reruns", "lost_s", "last_seen")
     rows = [
         FlakyJob(repository=scope.name(row[0]), **dict(zip(names, row[1:], strict=True)))

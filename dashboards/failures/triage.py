@@ -52,7 +52,9 @@ def runs_of_commit(repository: Repository, sha: str) -> QuerySet[Run]:
         return Q(**{f"{name}__gte": sha, f"{name}__lt": sha + "g"})  # unlike LIKE, a range uses the index
 
     reported = starts_with("sha") & ~Q(event="issue_comment")
-    return repository.run_set.filter(reported | starts_with("tested_sha") | Q(tested_sha=sha[:7])).exclude(conclusion="skipped")
+    return repository.run_set.filter(reported | starts_with("tested_sha") | Q(tested_sha=sha[:7])).exclude(
+        conclusion="skipped"
+    )
 
 
 def newest_of_each_workflow(runs: Sequence[Run]) -> list[Run]:
@@ -61,7 +63,11 @@ def newest_of_each_workflow(runs: Sequence[Run]) -> list[Run]:
 
 def current_runs(repository: Repository, number: int) -> tuple[list[Run], list[Run]]:
     """A pull request's runs for its newest commit, with those that comments started, and then all of its runs."""
-    every = repository.run_set.filter(pull_request=number).exclude(conclusion="skipped").select_related("workflow", "repository")
+    every = (
+        repository.run_set.filter(pull_request=number)
+        .exclude(conclusion="skipped")
+        .select_related("workflow", "repository")
+    )
     runs = list(every.order_by("-created_at")[:200])
     head = next((run.sha for run in runs if run.event != "issue_comment"), None)
     return newest_of_each_workflow([run for run in runs if run.sha == head or run.event == "issue_comment"]), runs
@@ -89,12 +95,22 @@ class _Evidence:
         self.states = TestState.objects.in_bulk(tests)
         # What the default branch showed by the time that these runs ended; it may have been fixed since.
         start, end = min(run.created_at for run in runs) - LOOK_BACK, max(run.updated_at for run in runs)
-        earlier = Run.objects.filter(repository_id=runs[0].repository_id, on_default=True, created_at__range=(start, end))
-        earlier = earlier.exclude(pk__in=[run.pk for run in runs]).exclude(sha__in=[r.sha for r in runs if r.on_default])
+        earlier = Run.objects.filter(
+            repository_id=runs[0].repository_id, on_default=True, created_at__range=(start, end)
+        )
+        earlier = earlier.exclude(pk__in=[run.pk for run in runs]).exclude(
+            sha__in=[r.sha for r in runs if r.on_default]
+        )
         on_default = TestFailure.objects.filter(test__in=tests, session__run__in=earlier, outcome__in=FAILING)
-        self.default_failures = {each.test_id: each for each in on_default.select_related("session").order_by("session__at")}
+        self.default_failures = {
+            each.test_id: each for each in on_default.select_related("session").order_by("session__at")
+        }
         variants = {failure.session.variant_id for failure in self.default_failures.values()}
-        self.default_sessions = list(Session.objects.filter(variant__in=variants, run__in=earlier, at__gte=start).defer("durations", "counts").order_by("-at")[:500])
+        self.default_sessions = list(
+            Session.objects.filter(variant__in=variants, run__in=earlier, at__gte=start)
+            .defer("durations", "counts")
+            .order_by("-at")[:500]
+        )
         self.sets = load_sets(session.passed_id for session in self.default_sessions)
         ended = Job.objects.filter(run__in=earlier, name__in={job.name for job in jobs}, is_copy=False)
         outcomes = ended.filter(conclusion__in=("success", "failure")).order_by("created_at")
@@ -122,7 +138,9 @@ class _Evidence:
             rest = failures[len(shown)]
             shown[-1].followers = 0
             reason = "Too many tests failed to check each one."
-            shown.append(Item(job, rest.test.name, rest.text, rest.line, reason=reason, followers=len(failures) - len(shown) - 1))
+            shown.append(
+                Item(job, rest.test.name, rest.text, rest.line, reason=reason, followers=len(failures) - len(shown) - 1)
+            )
         return shown
 
     def _times_seen(self, job: Job) -> int:
@@ -143,9 +161,14 @@ class _Evidence:
     def _label_job(self, item: Item, cause: Failure) -> None:
         if self.default_jobs.get(item.job.name) == cause.signature_id:
             if cause.signature.generic:
-                item.reason = "The job also fails on the default branch, but the error is too generic to call it the same."
+                item.reason = (
+                    "The job also fails on the default branch, but the error is too generic to call it the same."
+                )
             else:
-                item.label, item.reason = "default", "The same job last ended with the same error on the default branch."
+                item.label, item.reason = (
+                    "default",
+                    "The same job last ended with the same error on the default branch.",
+                )
         self._note_suspect(item)
 
     def _note_suspect(self, item: Item) -> None:
@@ -154,15 +177,28 @@ class _Evidence:
             item.rerun = "unsure"
 
     def _still_fails_on_default(self, there: TestFailure) -> bool:
-        later = (s for s in self.default_sessions if s.at > there.session.at and s.variant_id == there.session.variant_id)
+        later = (
+            s for s in self.default_sessions if s.at > there.session.at and s.variant_id == there.session.variant_id
+        )
         return not any(there.test_id in self.sets[s.passed_id] or (s.complete and s.unnamed_passes) for s in later)
 
     def _label_test(self, item: Item, failure: TestFailure, mass: bool) -> None:
-        there, state, generic = self.default_failures.get(failure.test_id), self.states.get(failure.test_id), failure.signature.generic
+        there, state, generic = (
+            self.default_failures.get(failure.test_id),
+            self.states.get(failure.test_id),
+            failure.signature.generic,
+        )
         known_flake = state and state.state == "flaky" and failure.signature_id in state.flake_signatures and not mass
-        if there and there.signature_id == failure.signature_id and self._still_fails_on_default(there) and not known_flake:
+        if (
+            there
+            and there.signature_id == failure.signature_id
+            and self._still_fails_on_default(there)
+            and not known_flake
+        ):
             if generic and (there.text != failure.text or failure.text == "Test failed"):
-                item.reason = "The test also fails on the default branch, but the error is too generic to call it the same."
+                item.reason = (
+                    "The test also fails on the default branch, but the error is too generic to call it the same."
+                )
             else:
                 item.label = "default"
                 item.reason = f"It failed the same way on the default branch on {words.moment(there.session.at)}."
@@ -170,7 +206,10 @@ class _Evidence:
             if self._times_seen(item.job) > 1:
                 item.reason = "The test is flaky, but it failed on a re-run too."
             elif generic:
-                item.reason, item.rerun = "The test is flaky, but this error is too generic to call it that flake.", "unsure"
+                item.reason, item.rerun = (
+                    "The test is flaky, but this error is too generic to call it that flake.",
+                    "unsure",
+                )
             else:
                 item.label, item.rerun = "flaky", "likely"
                 item.reason = f"It has flaked with this error before ({words.count(state.failures, 'time')} in all)."

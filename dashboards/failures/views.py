@@ -28,7 +28,10 @@ def groups(request: HttpRequest, scope: Scope) -> Page:
     context = {
         "table": Table(request, asked, report.COLUMNS, found.groups, found.total, "No job failed in this window."),
         "chart": charts.jobs_by_day(scope, FailureDay.objects.filter(**scope.days)),
-        "filters": {"workflow": workflow_names(scope), "category": [c.value for c in Category if c != Category.CANCELLED]},
+        "filters": {
+            "workflow": workflow_names(scope),
+            "category": [c.value for c in Category if c != Category.CANCELLED],
+        },
     }
     return Page("failures/groups.html", "Failures", context)
 
@@ -64,13 +67,20 @@ def group(request: HttpRequest, scope: Scope, signature_id: int) -> Page:
     columns = (
         Column("job", "Job", link=lambda row: link("job", row["id"]), note=lambda row: row["workflow"]),
         Column("branch", "Branch"),
-        Column("test", "First failure", note=lambda r: f"followed by {r['others']:,} more" if r["others"] else "", term="cascade"),
+        Column(
+            "test",
+            "First failure",
+            note=lambda r: f"followed by {r['others']:,} more" if r["others"] else "",
+            term="cascade",
+        ),
         Column("runner", "Machine"),
         Column("at", "When", numeric=True),
     )
     context = {
         "latest": recent[0],
-        "chart": charts.jobs_by_day(scope, FailureDay.objects.filter(**scope.days, signature_id=signature_id), signature_id),
+        "chart": charts.jobs_by_day(
+            scope, FailureDay.objects.filter(**scope.days, signature_id=signature_id), signature_id
+        ),
         "table": Table.of(request, "rows", columns, rows),
     }
     return Page("failures/group.html", words.shortened(recent[0].signature.text, 120), context)
@@ -79,13 +89,25 @@ def group(request: HttpRequest, scope: Scope, signature_id: int) -> Page:
 def _change_page(request: HttpRequest, repository: Repository, title: str, runs: Sequence[Run], **context: Any) -> Page:
     items, verdicts = triage.triage(runs), verdicts_of(runs)
     rows = [
-        {"id": run.pk, "workflow": run.workflow.name, "verdict": verdict.verdict, "reason": verdict.reason, "at": run.created_at}
+        {
+            "id": run.pk,
+            "workflow": run.workflow.name,
+            "verdict": verdict.verdict,
+            "reason": verdict.reason,
+            "at": run.created_at,
+        }
         for run in runs
         for verdict in [verdicts[run.pk]]
     ]
     columns = (
         Column("workflow", "Workflow", link=lambda row: link("run", row["id"])),
-        Column("verdict", "Verdict", html=lambda row: marks.badge(row["verdict"]), note=lambda r: r["reason"], term="verdict"),
+        Column(
+            "verdict",
+            "Verdict",
+            html=lambda row: marks.badge(row["verdict"]),
+            note=lambda r: r["reason"],
+            term="verdict",
+        ),
         Column("at", "Started", numeric=True),
     )
     compared = context.pop("compared")
@@ -103,7 +125,10 @@ def _change_page(request: HttpRequest, repository: Repository, title: str, runs:
 @page("failures")
 def pull_request(request: HttpRequest, scope: Scope, owner: str, name: str, number: int) -> Page:
     repository, number = find_repository(scope, owner, name), min(number, 2**31 - 1)
-    (current, every), pull = triage.current_runs(repository, number), repository.pullrequest_set.filter(number=number).first()
+    (current, every), pull = (
+        triage.current_runs(repository, number),
+        repository.pullrequest_set.filter(number=number).first(),
+    )
     compared = against_default(repository, pull_request=number)
     if not (every or pull or compared):
         raise Http404
@@ -118,7 +143,9 @@ def commit(request: HttpRequest, scope: Scope, owner: str, name: str, sha: str) 
     repository = find_repository(scope, owner, name)
     if not re.fullmatch(r"[0-9a-f]{7,64}", sha):
         raise Http404
-    runs = list(triage.runs_of_commit(repository, sha).select_related("workflow", "repository").order_by("-created_at")[:200])
+    runs = list(
+        triage.runs_of_commit(repository, sha).select_related("workflow", "repository").order_by("-created_at")[:200]
+    )
     compared = against_default(repository, sha=sha)
     if not (runs or compared):
         raise Http404

@@ -27,7 +27,10 @@ def publish(group: str, found: Sequence[Finding], newest_fact: datetime | None =
         elif old.is_open and all(getattr(old, name) == getattr(finding, name) for name in _CONTENT):
             continue
         else:
-            finding.pk, finding.openings = old.pk, old.openings if old.is_open else [*old.openings[-4:], now.isoformat()]
+            finding.pk, finding.openings = (
+                old.pk,
+                old.openings if old.is_open else [*old.openings[-4:], now.isoformat()],
+            )
             finding.changed_at = old.changed_at if old.is_open and old.fingerprint == finding.fingerprint else now
             finding.save(update_fields=[*_CONTENT, "is_open", "changed_at", "openings"])
         news = True

@@ -43,6 +43,9 @@ def mute(request: HttpRequest, scope: Scope) -> HttpResponse:
     else:
         values = {"repository_id": repository_id, "acknowledged": action == "acknowledge"}
         values |= {"note": form.cleaned_data["note"], "link": form.cleaned_data["link"]}
-        values |= {"until": timezone.now() + timedelta(days=days) if days else None, "author": request.user.get_username()}
+        values |= {
+            "until": timezone.now() + timedelta(days=days) if days else None,
+            "author": request.user.get_username(),
+        }
         Mute.objects.update_or_create(key=key, defaults=values)
     return redirect(path)

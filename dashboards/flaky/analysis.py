@@ -71,12 +71,16 @@ def _findings(repository_id: int) -> list[Finding]:
 def _finding(name: str, test_id: int, members: Sequence[TestState]) -> Finding:
     first, broken = members[0], members[0].state == State.BROKEN
     totals = [totals_since(state.days, 0) for state in members]
-    failures, executions, reruns, seconds = (sum(each[key] for each in totals) for key in ("failures", "executions", "reruns", "seconds"))
+    failures, executions, reruns, seconds = (
+        sum(each[key] for each in totals) for key in ("failures", "executions", "reruns", "seconds")
+    )
     if broken:
         how = f"It has failed every time on the default branch since {words.day(first.broken_since)}."
     else:
         how = f"It failed {failures:,} of {executions:,} times: {EVIDENCE_TEXT[first.evidence]}."
-        how += f" That cost {words.count(reruns, 're-run')} and {words.hours(seconds)} of runner time." if reruns else ""
+        how += (
+            f" That cost {words.count(reruns, 're-run')} and {words.hours(seconds)} of runner time." if reruns else ""
+        )
     return Finding(
         key=f"test:{test_id}",
         kind=Kind.BROKEN if broken else Kind.FLAKY,

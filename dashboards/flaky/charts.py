@@ -10,7 +10,9 @@ WORST = 8
 
 
 def rates(tests: Sequence[FlakyTest]) -> Chart:
-    worst = [test for test in tests if test.rate is not None and test.state in ("flaky", "broken")][:WORST] or tests[:WORST]
+    worst = [test for test in tests if test.rate is not None and test.state in ("flaky", "broken")][:WORST] or tests[
+        :WORST
+    ]
     shares = [100 * (test.rate or 0) for test in worst]
     trace = {
         "type": "bar",

@@ -28,10 +28,29 @@ def outcomes(test: Test, failures: list[TestFailure]) -> Outcomes:
     """In the variants where it failed or is slow, or else wherever it passed lately."""
     ids = [failure.session.variant_id for failure in failures]
     ids += TestTiming.objects.filter(test=test).values_list("variant_id", flat=True)
-    sessions = Session.objects.filter(variant__in=list(dict.fromkeys(ids))[:MAX_VARIANTS]) if ids else Session.objects.filter(repository_id=test.repository_id)
+    sessions = (
+        Session.objects.filter(variant__in=list(dict.fromkeys(ids))[:MAX_VARIANTS])
+        if ids
+        else Session.objects.filter(repository_id=test.repository_id)
+    )
     newest = list(sessions.order_by("-at").values_list("id", flat=True)[:RECENT_SESSIONS])
-    fields = ("id", "at", "variant_id", "job_id", "passed_id", "durations", "complete", "unnamed_passes", "stopped_early")
-    rows = list(Session.objects.filter(pk__in=newest).annotate(sha=F("run__sha")).order_by("at").values_list(*fields, "sha", named=True))
+    fields = (
+        "id",
+        "at",
+        "variant_id",
+        "job_id",
+        "passed_id",
+        "durations",
+        "complete",
+        "unnamed_passes",
+        "stopped_early",
+    )
+    rows = list(
+        Session.objects.filter(pk__in=newest)
+        .annotate(sha=F("run__sha"))
+        .order_by("at")
+        .values_list(*fields, "sha", named=True)
+    )
     sets, failed = load_sets(row.passed_id for row in rows), {failure.session_id: failure for failure in failures}
     variants = Variant.objects.select_related("workflow").in_bulk({row.variant_id for row in rows})
     cells: dict[int, dict[str, list[tuple[str, Any]]]] = defaultdict(lambda: defaultdict(list))
@@ -75,7 +94,9 @@ def reasons(state: TestState | None, failures: list[TestFailure]) -> tuple[list[
     for failure_id, reason, witness, inferred in judged:
         if failure := by_id.get(failure_id):
             job, run = failure.session.job, failure.session.run
-            text = (EVIDENCE_TEXT | DISCOUNT_TEXT)[reason] + (" (inferred: quiet output did not name it as failing)" * inferred)
+            text = (EVIDENCE_TEXT | DISCOUNT_TEXT)[reason] + (
+                " (inferred: quiet output did not name it as failing)" * inferred
+            )
             row = {"at": failure.session.at, "why": text[0].upper() + text[1:], "reason": reason, "error": failure.text}
             row |= {"branch": (f"#{run.pull_request}" if run.pull_request else run.branch) if run else "upload"}
             row |= {"runner": job.runner if job else "", "log": log_link(job.pk if job else None, failure.line)}

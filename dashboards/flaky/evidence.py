@@ -103,7 +103,9 @@ def inferred_passes(misses: Sequence[Miss], named: Sequence[Sitting], quiet: Ite
     seen = {(s.variant, s.run, s.attempt) for s in (*named, *(miss.sitting for miss in misses))}
     found = {}
     for sitting in quiet:
-        if (sitting.variant, sitting.place) in places and (key := (sitting.variant, sitting.run, sitting.attempt)) not in seen:
+        if (sitting.variant, sitting.place) in places and (
+            key := (sitting.variant, sitting.run, sitting.attempt)
+        ) not in seen:
             found[key] = sitting
     return list(found.values())
 
@@ -219,7 +221,9 @@ def _bounds(spell: Sequence[Miss], timeline: Sequence[Outcome]) -> tuple[float, 
     passes = [outcome[0].at for outcome in timeline if outcome[0].line == DEFAULT and not _failed(outcome)]
     if not passes:
         return first - 86400, max([last + 1, *[math.inf for outcome in timeline[-1:] if outcome[1] is spell[-1]]])
-    return max((at for at in passes if at < first), default=-math.inf), min((at for at in passes if at > last), default=math.inf)
+    return max((at for at in passes if at < first), default=-math.inf), min(
+        (at for at in passes if at > last), default=math.inf
+    )
 
 
 def _passes_on_its_code(miss: Miss, timelines: dict[int, list[Outcome]]) -> bool:

@@ -47,14 +47,29 @@ def _sitting(row: Any) -> Sitting:
     if not row.run_id:  # an upload
         line, code = f"#{row.file_pull}" if row.file_pull else DEFAULT, row.file_sha or row.id
     else:
-        line = DEFAULT if row.on_default else f"#{row.pull}" if row.pull and not row.head else f"{row.head}:{row.branch}"
+        line = (
+            DEFAULT if row.on_default else f"#{row.pull}" if row.pull and not row.head else f"{row.head}:{row.branch}"
+        )
         if row.event == "issue_comment":
             line = f"#{row.pull or row.run_id}"
         # A pull request's run tests a merge with a moving base, so only its own attempts surely test the same code.
         code = row.sha if row.on_default or row.event in ("push", "workflow_dispatch", "merge_group") else row.run_id
     quiet = bool(row.complete and row.unnamed_passes and not row.stopped_early)
     run, attempt, place = row.run_id or -row.id, row.attempt or row.last_attempt or 1, (row.job_name, row.position)
-    return Sitting(row.id, row.at.timestamp(), row.variant_id, run, attempt, line, code, row.packages, row.failed, row.executed, place, quiet)
+    return Sitting(
+        row.id,
+        row.at.timestamp(),
+        row.variant_id,
+        run,
+        attempt,
+        line,
+        code,
+        row.packages,
+        row.failed,
+        row.executed,
+        place,
+        quiet,
+    )
 
 
 class History:
@@ -65,7 +80,9 @@ class History:
         failures = TestFailure.objects.filter(session__repository_id=repository_id)
         self.tests = set(failures.filter(session__variant__in=variants).values_list("test_id", flat=True).distinct())
         self.failures: dict[int, list[Any]] = defaultdict(list)
-        named = failures.annotate(category=F("signature__category"), generic=F("signature__generic"), variant=F("session__variant"))
+        named = failures.annotate(
+            category=F("signature__category"), generic=F("signature__generic"), variant=F("session__variant")
+        )
         fields = ("id", "test_id", "session_id", "outcome", "position", "interrupted", "signature_id", "text")
         self.first_errors, tests_by_error = dict[int, str](), defaultdict(set)
         masked: dict[str, str] = {}
@@ -100,12 +117,16 @@ class History:
         rows = {row.id: row for row in self.failures[test] if row.session_id in self.rows}
         misses = [self._miss(row) for row in rows.values()]
         variants = {miss.sitting.variant for miss in misses}
-        passes = [s for v in variants for key, sittings in self.by_set[v].items() if test in self.sets[key] for s in sittings]
+        passes = [
+            s for v in variants for key, sittings in self.by_set[v].items() if test in self.sets[key] for s in sittings
+        ]
         judgement = judge(misses, passes, [sitting for variant in variants for sitting in self.quiet[variant]])
         state = TestState(test_id=test, repository_id=self.repository_id, state=judgement.state or "")
         misses.sort(key=lambda miss: (-miss.sitting.at, miss.sitting.variant))
         state.reason_counts = dict(sorted(Counter(miss.reason for miss in misses).items()))
-        state.reasons = [[m.id, m.reason, m.witness.id if m.witness else None, m.inferred] for m in misses[:MAX_REASONS]]
+        state.reasons = [
+            [m.id, m.reason, m.witness.id if m.witness else None, m.inferred] for m in misses[:MAX_REASONS]
+        ]
         if judgement.state:
             self._summarise(state, judgement, [rows[miss.id] for miss in judgement.counted])
         return state, judgement
@@ -117,7 +138,9 @@ class History:
         miss.same_error_as_first = error == self.first_errors.get(row.session_id)
         if row.interrupted:
             miss.reason = Reason.INTERRUPTED
-        elif {row.category, session.job_cause} & MACHINE_FAULTS or self.suspects.cover(session.runner, session.created_at):
+        elif {row.category, session.job_cause} & MACHINE_FAULTS or self.suspects.cover(
+            session.runner, session.created_at
+        ):
             miss.reason = Reason.MACHINE
         return miss
 
@@ -127,7 +150,9 @@ class History:
         state.first_seen, state.last_seen = (datetime.fromtimestamp(counted[n].sitting.at, UTC) for n in (0, -1))
         state.evidence = next((reason for reason in EVIDENCE if any(miss.reason == reason for miss in counted)), "")
         commonest = Counter(row.signature_id for row in rows).most_common(1)[0][0]
-        state.cause, state.error = next((row.category, row.text) for row in reversed(rows) if row.signature_id == commonest)
+        state.cause, state.error = next(
+            (row.category, row.text) for row in reversed(rows) if row.signature_id == commonest
+        )
         state.flake_signatures = sorted({miss.signature for miss in judgement.flakes})
         state.workflows = sorted({session.workflow for session in sessions if session.workflow})
         state.pools = [pool for pool, _ in Counter(session.pool or "" for session in sessions).most_common()]

@@ -87,21 +87,32 @@ def _candidates(scope: Scope, paging: Paging) -> list[SimpleNamespace]:
         in_workflow = not scope.get("workflow") or scope.get("workflow") in row.workflows
         if in_workflow and (not scope.get("pool") or wanted_pools & set(row.pools)) and paging.finds(row.id, row.error):
             totals = totals_since(row.days, first, end)
-            row.failures, row.executions, row.reruns, row.lost_s = (totals[k] for k in ("failures", "executions", "reruns", "seconds"))
-            row.rate, row.gpu_lost_s = row.failures / row.executions if row.executions else None, pools.gpu_seconds(row.pools[0], row.lost_s)
+            row.failures, row.executions, row.reruns, row.lost_s = (
+                totals[k] for k in ("failures", "executions", "reruns", "seconds")
+            )
+            row.rate, row.gpu_lost_s = (
+                row.failures / row.executions if row.executions else None,
+                pools.gpu_seconds(row.pools[0], row.lost_s),
+            )
             row.repository = scope.name(row.repository_id)
             rows.append(row)
-    rows.sort(key=lambda row: (_ORDER.index(row.state), -row.gpu_lost_s, -row.lost_s, -row.reruns, -row.failures, row.id))
+    rows.sort(
+        key=lambda row: (_ORDER.index(row.state), -row.gpu_lost_s, -row.lost_s, -row.reruns, -row.failures, row.id)
+    )
     return rows
 
 
 def _row(row: SimpleNamespace, scope: Scope, muted: set[str]) -> FlakyTest:
     days, first, end = np.frombuffer(row.days, DAY), (scope.since - _EPOCH).days, (scope.until - _EPOCH).days
-    trend = np.histogram(days["day"], max(1, min(15, end - first)), (first, max(end, first + 1)), weights=days["failures"])[0]
+    trend = np.histogram(
+        days["day"], max(1, min(15, end - first)), (first, max(end, first + 1)), weights=days["failures"]
+    )[0]
     week_ago = timezone.now() - timedelta(days=7)
     low, high = interval(row.failures, row.executions)
     new = row.first_seen > week_ago > scope.visible[row.repository_id].since
-    return FlakyTest(**vars(row), new=new, muted=f"test:{row.test_id}" in muted, rate_low=low, rate_high=high, trend=trend.tolist())
+    return FlakyTest(
+        **vars(row), new=new, muted=f"test:{row.test_id}" in muted, rate_low=low, rate_high=high, trend=trend.tolist()
+    )
 
 
 def _muted(scope: Scope) -> set[str]:
@@ -118,7 +129,10 @@ def _name(row: Any) -> str:
     name = format_html('<a href="{}">{}</a>', link("test", row.test_id), marks.code(row.id))
     if not getattr(row, "others", None):
         return name
-    items = ((link("test", each.test_id), each.id[len(base_name(each.id)) :], each.failures, each.state) for each in row.others)
+    items = (
+        (link("test", each.test_id), each.id[len(base_name(each.id)) :], each.failures, each.state)
+        for each in row.others
+    )
     others = format_html_join("", '<li><a href="{}"><code>{}</code></a> failed {}× ({})</li>', items)
     summary = words.count(len(row.others), "more parameter set")
     return format_html("{}<details><summary>{}</summary><ul>{}</ul></details>", name, summary, others)
@@ -135,10 +149,16 @@ COLUMNS = (
     ),
     Column("cause", "Cause"),
     Column("failures", "Failures", numeric=True, note=lambda row: f"of {row.executions:,}"),
-    Column("rate", "Rate", words.percent, True, note=lambda r: f"{words.percent(r.rate_low)}–{words.percent(r.rate_high)}"),
-    Column("trend", "Trend", html=lambda row: marks.sparkline(row.trend, "Failures over the window", True), sortable=False),
+    Column(
+        "rate", "Rate", words.percent, True, note=lambda r: f"{words.percent(r.rate_low)}–{words.percent(r.rate_high)}"
+    ),
+    Column(
+        "trend", "Trend", html=lambda row: marks.sparkline(row.trend, "Failures over the window", True), sortable=False
+    ),
     Column("reruns", "Re-runs", numeric=True, term="harm"),
-    Column("gpu_lost_s", "GPU-hours lost", words.hours, numeric=True, note=lambda row: f"{words.hours(row.lost_s)} runner"),
+    Column(
+        "gpu_lost_s", "GPU-hours lost", words.hours, numeric=True, note=lambda row: f"{words.hours(row.lost_s)} runner"
+    ),
     Column("last_seen", "Last seen", words.day, numeric=True, note=lambda row: f"first {words.day(row.first_seen)}"),
 )
 
@@ -147,7 +167,9 @@ COLUMNS = (
 def flaky(scope: Scope, paging: Paging = EVERY_ROW) -> FlakyReport:
     """Flaky and broken tests that failed in the window, most harmful first. Filters: workflow, pool, state."""
     rows, muted = _candidates(scope, paging), _muted(scope)
-    return FlakyReport(since=scope.since, total=len(rows), tests=[_row(row, scope, muted) for row in paging.of_list(rows)])
+    return FlakyReport(
+        since=scope.since, total=len(rows), tests=[_row(row, scope, muted) for row in paging.of_list(rows)]
+    )
 
 
 def folded(scope: Scope, paging: Paging) -> tuple[list[Folded], int]:
@@ -176,7 +198,11 @@ def headline(week: Scope) -> Headline:
 def quarantined(scope: Scope) -> list[str]:
     """Muted tests, and with `include=flaky` every flaky one. A broken test is never added by itself."""
     keys = Mute.objects.in_force().filter(repository_id__in=scope.ids, acknowledged=False, key__startswith="test:")
-    names = set(Test.objects.filter(pk__in=[int(key[5:]) for key in keys.values_list("key", flat=True)]).values_list("name", flat=True))
+    names = set(
+        Test.objects.filter(pk__in=[int(key[5:]) for key in keys.values_list("key", flat=True)]).values_list(
+            "name", flat=True
+        )
+    )
     if scope.get("include") == "flaky":
         names |= {row.id for row in _candidates(scope, EVERY_ROW) if row.state == "flaky"}
     return sorted(name for name in names if name.isprintable())
@@ -218,13 +244,24 @@ def slow(scope: Scope, paging: Paging = EVERY_ROW) -> SlowReport:
     where = {"repository_id__in": scope.ids, "last_run__gte": scope.start}
     timings = TestTiming.objects.filter(**where, **({"test__name__icontains": paging.search} if paging.search else {}))
     sorts = {"id": "test__name", "seconds": "seconds", "earlier_s": "earlier_s", "added_s": "added_s"}
-    ordered = timings.order_by("-added_s", "-seconds", "variant_id", "test_id").prefetch_related("test", "variant__workflow")
+    ordered = timings.order_by("-added_s", "-seconds", "variant_id", "test_id").prefetch_related(
+        "test", "variant__workflow"
+    )
     tests = [
-        SlowTest(id=t.test.name, test_id=t.test_id, variant=str(t.variant), seconds=t.seconds, earlier_s=t.earlier_s, added_s=t.added_s)
+        SlowTest(
+            id=t.test.name,
+            test_id=t.test_id,
+            variant=str(t.variant),
+            seconds=t.seconds,
+            earlier_s=t.earlier_s,
+            added_s=t.added_s,
+        )
         for t in paging.of_query(ordered, sorts)
     ]
     jobs = [
-        DriftingJob(variant=str(j.variant), seconds=j.seconds, earlier_s=j.earlier_s, limit_s=j.limit_s, days_left=j.days_left)
+        DriftingJob(
+            variant=str(j.variant), seconds=j.seconds, earlier_s=j.earlier_s, limit_s=j.limit_s, days_left=j.days_left
+        )
         for j in JobTiming.objects.filter(**where).select_related("variant__workflow")
         if j.seconds > 0.75 * (j.limit_s or np.inf) or j.seconds > 1.15 * (j.earlier_s or np.inf)
     ]

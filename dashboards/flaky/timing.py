@@ -28,7 +28,9 @@ def rebuild(variant: Variant) -> None:
     sessions = Session.objects.filter(variant=variant).order_by("-at", "-position")
     fields = ("at", "passed_id", "durations", "job_id", "job__duration_s", "job__conclusion", "run__sha")
     trusted = sessions.filter(run__on_default=True)
-    rows = list(trusted.values_list(*fields, named=True)[: 4 * EARLIER]) or list(sessions.values_list(*fields, named=True)[: 4 * EARLIER])
+    rows = list(trusted.values_list(*fields, named=True)[: 4 * EARLIER]) or list(
+        sessions.values_list(*fields, named=True)[: 4 * EARLIER]
+    )
     tests, job = _tests(variant, [row for row in rows if row.durations]), _job(variant, rows)
     with transaction.atomic():
         TestTiming.objects.filter(variant=variant).delete()
@@ -69,7 +71,9 @@ def _tests(variant: Variant, rows: Sequence[Any]) -> list[TestTiming]:
 
 
 def _job(variant: Variant, rows: Sequence[Any]) -> JobTiming | None:
-    passed = list({row.job_id: row for row in rows if row.job__conclusion == "success" and row.job__duration_s}.values())
+    passed = list(
+        {row.job_id: row for row in rows if row.job__conclusion == "success" and row.job__duration_s}.values()
+    )
     if variant.step or not variant.workflow or len(passed) < RECENT:
         return None
     recent, older = passed[:RECENT], passed[max(RECENT, len(passed) // 2) :]
@@ -78,7 +82,9 @@ def _job(variant: Variant, rows: Sequence[Any]) -> JobTiming | None:
         return None
     timing = JobTiming(variant=variant, repository_id=variant.repository_id, seconds=seconds, last_run=recent[0].at)
     question = ("file", variant.workflow.path, variant.repository.default_branch)
-    file = answers(variant.repository_id, [question], Change(variant.repository_id, variants={variant.pk}), FILE_MAX_AGE)
+    file = answers(
+        variant.repository_id, [question], Change(variant.repository_id, variants={variant.pk}), FILE_MAX_AGE
+    )
     timing.limit_s = timeout_s(file.get(question, {}).get("text", ""), variant.job)
     if len(older) >= RECENT:
         timing.earlier_s = earlier = median(row.job__duration_s for row in older)

@@ -24,7 +24,8 @@ REASON_COLUMNS = (
         "log",
         "See",
         html=lambda row: format_html(
-            '<a href="{}">failure</a>' * bool(row["log"]) + ' · <a href="{}">pass</a>' * bool(row["witness"] and row["log"]),
+            '<a href="{}">failure</a>' * bool(row["log"])
+            + ' · <a href="{}">pass</a>' * bool(row["witness"] and row["log"]),
             row["log"],
             row["witness"],
         ),
@@ -48,8 +49,16 @@ def tests(request: HttpRequest, scope: Scope) -> Page:
         if known
         else "No test has been named yet. Results come from job logs and report artifacts, which may still be arriving."
     )
-    filters = {"state": [state.value for state in State], "workflow": workflow_names(scope), "pool": sorted(Pools(scope).by_name)}
-    context = {"table": Table(request, asked, report.COLUMNS, rows, total, empty), "filters": filters, "chart": charts.rates(rows)}
+    filters = {
+        "state": [state.value for state in State],
+        "workflow": workflow_names(scope),
+        "pool": sorted(Pools(scope).by_name),
+    }
+    context = {
+        "table": Table(request, asked, report.COLUMNS, rows, total, empty),
+        "filters": filters,
+        "chart": charts.rates(rows),
+    }
     return Page("flaky/list.html", "Flaky tests", context)
 
 
@@ -88,7 +97,9 @@ def slow(request: HttpRequest, scope: Scope) -> Page:
         Column("seconds", "Takes", words.duration, numeric=True),
         Column("earlier_s", "Took", words.duration, numeric=True),
         Column("limit_s", "Timeout", words.duration, numeric=True),
-        Column("days_left", "Reaches it in", lambda d: words.UNKNOWN if d is None else words.count(round(d), "day"), True),
+        Column(
+            "days_left", "Reaches it in", lambda d: words.UNKNOWN if d is None else words.count(round(d), "day"), True
+        ),
     )
     empty = "No test is known to take a second or more. Durations come from pytest's --durations, and from reports."
     context = {

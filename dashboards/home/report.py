@@ -26,7 +26,9 @@ class SummaryReport(Report):
 @report("summary")
 def summary(scope: Scope, _paging: Paging = EVERY_ROW) -> SummaryReport:
     """How much is stored, and how much work is still owed."""
-    totals = RepositoryDay.objects.filter(**scope.days).aggregate(stored=Sum("jobs", default=0), copied=Sum("copies", default=0))
+    totals = RepositoryDay.objects.filter(**scope.days).aggregate(
+        stored=Sum("jobs", default=0), copied=Sum("copies", default=0)
+    )
     return SummaryReport(
         since=scope.since,
         total=1,
@@ -53,7 +55,9 @@ class FindingsReport(Report):
     findings: list[FindingRow]
 
 
-@report("findings", "findings", [Column("kind", "Kind"), Column("repository", "Repository"), Column("title", "Finding")])
+@report(
+    "findings", "findings", [Column("kind", "Kind"), Column("repository", "Repository"), Column("title", "Finding")]
+)
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
     """What needs a person now, most pressing first. Muted findings are left out."""
     found = [each for each in needing_attention(scope) if paging.finds(each.title)]

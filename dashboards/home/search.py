@@ -16,16 +16,30 @@ Result = tuple[str, str, str]  # its text, where it is, and its address
 
 
 def _changes(scope: Scope, text: str) -> Iterator[Result]:
-    runs, pulls = Run.objects.filter(repository_id__in=scope.ids), PullRequest.objects.filter(repository_id__in=scope.ids)
+    runs, pulls = (
+        Run.objects.filter(repository_id__in=scope.ids),
+        PullRequest.objects.filter(repository_id__in=scope.ids),
+    )
     if number := re.fullmatch(r"#?(\d{1,9})", text):
         titles = dict(runs.filter(pull_request=number[1]).values_list("repository_id", "title")[:200])
-        found = [(key, int(number[1]), title) for key, title in (titles | dict(pulls.filter(number=number[1]).values_list("repository_id", "title"))).items()]
+        found = [
+            (key, int(number[1]), title)
+            for key, title in (
+                titles | dict(pulls.filter(number=number[1]).values_list("repository_id", "title"))
+            ).items()
+        ]
     else:
-        found = list(pulls.filter(title__icontains=text).order_by("-number").values_list("repository_id", "number", "title")[:MOST])
+        found = list(
+            pulls.filter(title__icontains=text)
+            .order_by("-number")
+            .values_list("repository_id", "number", "title")[:MOST]
+        )
     for key, pull, title in found:
         yield f"#{pull} {title}", scope.name(key), link("pull", *scope.name(key).split("/"), pull)
     if re.fullmatch(r"[0-9a-f]{7,64}", sha := text.lower()):
-        for key, whole in runs.filter(sha__gte=sha, sha__lt=sha + "g").values_list("repository_id", "sha").distinct()[:MOST]:
+        for key, whole in (
+            runs.filter(sha__gte=sha, sha__lt=sha + "g").values_list("repository_id", "sha").distinct()[:MOST]
+        ):
             yield f"Commit {whole[:10]}", scope.name(key), link("commit", *scope.name(key).split("/"), whole)
 
 
@@ -39,16 +53,27 @@ def _jobs(scope: Scope, text: str) -> Iterator[Result]:
     matching = jobs.filter(id__gt=edge[0] if edge else 0, name__icontains=text).order_by("-id")
     for key, name in list(dict.fromkeys(matching.values_list("repository_id", "name")[:300]))[:MOST]:
         yield name, scope.name(key), link("jobs", repo=scope.name(key), q=name)
-    for each in Workflow.objects.filter(repository_id__in=scope.ids, name__icontains=text).select_related("schedule")[:MOST]:
+    for each in Workflow.objects.filter(repository_id__in=scope.ids, name__icontains=text).select_related("schedule")[
+        :MOST
+    ]:
         url = link("schedule", each.pk) if hasattr(each, "schedule") else link("jobs", workflow=each.name)
         yield f"Workflow {each.name}", scope.name(each.repository_id), url
 
 
 def search(scope: Scope, text: str) -> dict[str, list[Result]]:
     tests = Test.objects.filter(repository_id__in=scope.ids, name__icontains=text).order_by("name")[:MOST]
-    trends = Trend.objects.filter(repository_id__in=scope.ids, search__contains=text.lower()).order_by("rank", "name")[:MOST]
-    machines = [(row.name, "machine", link("runner", name=row.name)) for row in runners(scope, Paging(limit=MOST, search=text)).runners]
-    pools = [(name, "pool", scope.link("pool", pool=name)) for name in sorted(Pools(scope).by_name) if text.lower() in name.lower()]
+    trends = Trend.objects.filter(repository_id__in=scope.ids, search__contains=text.lower()).order_by("rank", "name")[
+        :MOST
+    ]
+    machines = [
+        (row.name, "machine", link("runner", name=row.name))
+        for row in runners(scope, Paging(limit=MOST, search=text)).runners
+    ]
+    pools = [
+        (name, "pool", scope.link("pool", pool=name))
+        for name in sorted(Pools(scope).by_name)
+        if text.lower() in name.lower()
+    ]
     results = {
         "Pull requests and commits": list(_changes(scope, text)),
         "Tests": [(test.name, scope.name(test.repository_id), link("test", test.pk)) for test in tests],

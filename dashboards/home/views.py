@@ -29,7 +29,9 @@ RECENT_JOBS, SEEN_OFTEN = 2000, 3
 
 def _varied(findings: list[Finding]) -> list[Finding]:
     """So that ten broken tests do not hide the one benchmark regression."""
-    first = [each for n, each in enumerate(findings) if sum(other.kind == each.kind for other in findings[:n]) < EACH_KIND]
+    first = [
+        each for n, each in enumerate(findings) if sum(other.kind == each.kind for other in findings[:n]) < EACH_KIND
+    ]
     chosen = [*first, *(each for each in findings if each not in first)][:SHOWN_FINDINGS]
     return [each for each in findings if each in chosen]
 
@@ -56,14 +58,18 @@ def find_anything(_request: HttpRequest, scope: Scope) -> Page:
 
 def _unfetched_prefixes(notes: list[dict[str, list[list[str]]]]) -> list[tuple[str, int]]:
     """Counted by job, so that one log cannot talk its way on to the page."""
-    each_job = ({links.suggested_prefix(url) for _, url in each.get("links", ()) if not links.is_allowed(url)} for each in notes)
+    each_job = (
+        {links.suggested_prefix(url) for _, url in each.get("links", ()) if not links.is_allowed(url)} for each in notes
+    )
     seen = Counter(prefix for prefixes in each_job for prefix in prefixes if prefix and '"' not in prefix)
     return [(prefix, times) for prefix, times in seen.most_common(5) if times >= SEEN_OFTEN]
 
 
 @page("status")
 def status(_request: HttpRequest, scope: Scope) -> Page:
-    recent = Job.objects.filter(repository_id__in=scope.ids).order_by("-id").values_list("id", "notes", "run__on_default")
+    recent = (
+        Job.objects.filter(repository_id__in=scope.ids).order_by("-id").values_list("id", "notes", "run__on_default")
+    )
     jobs = list(recent[:RECENT_JOBS])
     try:
         config.load()
@@ -72,7 +78,10 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
         config_problem = str(error)
     ours = {"repository_id__in": scope.ids}
     context = {
-        "repositories": [(each, [OPTIONAL[name] for name in sorted(each.missing_permissions)]) for each in scope.repositories.values()],
+        "repositories": [
+            (each, [OPTIONAL[name] for name in sorted(each.missing_permissions)])
+            for each in scope.repositories.values()
+        ],
         "quota": Quota.current(),
         "owed": sorted(pending().values_list("kind").annotate(Count("id")).order_by()),
         "stuck": Work.objects.exclude(error="").order_by("-tries")[:20],

@@ -25,14 +25,22 @@ def look(state: str) -> tuple[str, str]:
 def badge(state: str, text: str = "") -> str:
     style, symbol = look(state)
     label = text or state.replace("_", " ")
-    return format_html('<span class="badge {}"><i aria-hidden="true">{}</i>{}</span>', style, symbol, label) if label else ""
+    return (
+        format_html('<span class="badge {}"><i aria-hidden="true">{}</i>{}</span>', style, symbol, label)
+        if label
+        else ""
+    )
 
 
 def cell(state: str, title: str, url: str = "") -> str:
     style, symbol = look(state)
     if url:
-        return format_html('<a class="cell {}" href="{}" title="{}" aria-label="{}">{}</a>', style, url, title, title, symbol)
-    return format_html('<span class="cell {}" role="img" title="{}" aria-label="{}">{}</span>', style, title, title, symbol)
+        return format_html(
+            '<a class="cell {}" href="{}" title="{}" aria-label="{}">{}</a>', style, url, title, title, symbol
+        )
+    return format_html(
+        '<span class="cell {}" role="img" title="{}" aria-label="{}">{}</span>', style, title, title, symbol
+    )
 
 
 def strip(cells: Iterable[str]) -> str:
@@ -53,5 +61,7 @@ def sparkline(values: Sequence[float | None], label: str, from_zero: bool = Fals
     low, reach = (0, high or 1) if from_zero else ((low + high - reach) / 2, reach)
     points = " ".join(f"{100 * n / (len(values) - 1):.0f},{22 - 20 * (value - low) / reach:.0f}" for n, value in known)
     return format_html(
-        '<svg class="spark" viewBox="0 0 100 24" role="img" aria-label="{}"><polyline points="{}"/></svg>', label, points
+        '<svg class="spark" viewBox="0 0 100 24" role="img" aria-label="{}"><polyline points="{}"/></svg>',
+        label,
+        points,
     )

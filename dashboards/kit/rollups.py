@@ -38,7 +38,9 @@ def changed_days(task: Task) -> Iterator[tuple[date, list[Any]]]:
     for day in sorted(map(date.fromisoformat, task.parts), reverse=True):
         start = start_of(day)
         if start + timedelta(days=1) > repository.since:
-            jobs = Job.objects.filter(repository=repository, created_at__gte=start, created_at__lt=start + timedelta(days=1))
+            jobs = Job.objects.filter(
+                repository=repository, created_at__gte=start, created_at__lt=start + timedelta(days=1)
+            )
             joined = jobs.annotate(**{name: models.F(path) for name, path in _JOINED.items()}).order_by("id")
             yield day, list(joined.values_list(*_FIELDS, *_JOINED, named=True))
 
@@ -46,8 +48,13 @@ def changed_days(task: Task) -> Iterator[tuple[date, list[Any]]]:
 def passed_on_rerun(jobs: list[Any]) -> set[int]:
     """The ids of the failed jobs that a later attempt got to pass."""
     failed = [job for job in jobs if job.signature_id and job.category != "cancelled" and not job.is_copy]
-    reruns = Job.objects.filter(run_id__in={job.run_id for job in failed}, attempt__gt=1, conclusion="success", is_copy=False)
-    last_pass = {(run, name): attempt for run, name, attempt in reruns.order_by("attempt").values_list("run_id", "name", "attempt")}
+    reruns = Job.objects.filter(
+        run_id__in={job.run_id for job in failed}, attempt__gt=1, conclusion="success", is_copy=False
+    )
+    last_pass = {
+        (run, name): attempt
+        for run, name, attempt in reruns.order_by("attempt").values_list("run_id", "name", "attempt")
+    }
     return {job.id for job in failed if last_pass.get((job.run_id, job.name), 0) > job.attempt}
 
 

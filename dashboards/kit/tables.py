@@ -82,7 +82,11 @@ class Table:
         response["Content-Disposition"] = f'attachment; filename="ciwatch-{self.name}.csv"'
         fields = list(self.rows[0]) if self.rows and isinstance(self.rows[0], dict) else None
         names = [column.name for column in self.columns]
-        names += [name for name in ("repository",) if self.rows and name not in names and name in (fields or vars(self.rows[0]))]
+        names += [
+            name
+            for name in ("repository",)
+            if self.rows and name not in names and name in (fields or vars(self.rows[0]))
+        ]
         writer = csv.writer(response)
         writer.writerow(names)
         writer.writerows([_csv_value(value_of(row, name)) for name in names] for row in self.rows)

@@ -37,4 +37,6 @@ def chart(figure: Chart | None) -> str:
 @register.simple_tag
 def define(term: str) -> str:
     label = f"How {term.replace('-', ' ')} is defined"
-    return format_html('<a class="define" href="{}#{}" aria-label="{}" title="{}">?</a>', link("definitions"), term, label, label)
+    return format_html(
+        '<a class="define" href="{}#{}" aria-label="{}" title="{}">?</a>', link("definitions"), term, label, label
+    )

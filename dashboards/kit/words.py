@@ -1,6 +1,5 @@
 """Figures as people read them. Unknown is a dash, never a zero."""
 
-import re
 from collections.abc import Iterable
 from datetime import date, datetime
 
@@ -101,9 +100,6 @@ def plain(value: object) -> str:
         return moment(value)
     if isinstance(value, date):
         return day(value)
-    return f"{value:,}" if isinstance(value, int) else listing(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def printable(text: str) -> str:
-    """Without the control characters by which a stranger's text could steer a terminal or end a header."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", " ", text)
+    return (
+        f"{value:,}" if isinstance(value, int) else listing(map(str, value)) if isinstance(value, list) else str(value)
+    )

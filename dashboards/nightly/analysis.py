@@ -77,7 +77,9 @@ def _crons(workflow: Workflow, runs: Sequence[Run]) -> tuple[list[Sequence[Cron]
 @kind("schedule")
 def judge_schedule(task: Task) -> None:
     workflow = Workflow.objects.select_related("repository").filter(pk=task.key).first()
-    scheduled = Run.objects.filter(workflow_id=task.key, event="schedule").select_related("workflow").order_by("-created_at")
+    scheduled = (
+        Run.objects.filter(workflow_id=task.key, event="schedule").select_related("workflow").order_by("-created_at")
+    )
     if not workflow or not (latest := scheduled.first()):
         Schedule.objects.filter(pk=task.key).delete()
         return
@@ -100,7 +102,10 @@ def judge_schedule(task: Task) -> None:
     schedule = Schedule(workflow=workflow, repository=repository, legs=_legs(nights))
     schedule.nights = [[n.due.isoformat(), n.run and n.run.pk, n.judged.verdict, n.judged.reason] for n in nights]
     schedule.streak_nights = streaks.night_by_night(red[-STREAK_NIGHTS:], jobs, judged)
-    schedule.summary = _summary(nights, red, jobs) | {"cron": [" ".join(cron) for cron in cron_now], "cron_source": source}
+    schedule.summary = _summary(nights, red, jobs) | {
+        "cron": [" ".join(cron) for cron in cron_now],
+        "cron_source": source,
+    }
     schedule.summary["note"] = _STOPPED.get(workflow.state, "The schedule was removed." if source == "removed" else "")
     upcoming = firings.due_times(cron_now, max(nights[-1].due, until - firings.GRACE), until + timedelta(days=400), 1)
     schedule.next_check = upcoming[0] + firings.GRACE if upcoming and not stopped else None
@@ -124,7 +129,11 @@ def _without_long_silences(nights: list[Night]) -> list[Night]:
 def _is_arriving(runs: Sequence[Run], jobs: dict[int, list[Job]]) -> bool:
     """A green night may yet prove untested, and a red one has no diagnosis, until its logs and reports are read."""
     finished = [run for run in runs if run.finished]
-    unread = Artifact.objects.filter(run_id__in=[run.pk for run in finished], state=FileState.OWED, created_at__gte=timezone.now() - timedelta(hours=1))
+    unread = Artifact.objects.filter(
+        run_id__in=[run.pk for run in finished],
+        state=FileState.OWED,
+        created_at__gte=timezone.now() - timedelta(hours=1),
+    )
     return any(not run.has_jobs or is_being_read(jobs[run.pk]) for run in finished) or unread.exists()
 
 
@@ -132,7 +141,10 @@ def _legs(nights: Sequence[Night]) -> dict[str, list[list[Any] | None]]:
     latest = nights[-GRID_NIGHTS:]
     families = sorted({family for night in latest for family in night.judged.legs})
     return {
-        family: [[leg.verdict, leg.job_id, leg.reason] if (leg := night.judged.legs.get(family)) else None for night in latest]
+        family: [
+            [leg.verdict, leg.job_id, leg.reason] if (leg := night.judged.legs.get(family)) else None
+            for night in latest
+        ]
         for family in families
     }
 

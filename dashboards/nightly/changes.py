@@ -53,7 +53,9 @@ class Changes(BaseModel):
     packages: list[PackageChange] = []
     packages_known: bool = False
     commits: list[Commit] = []
-    commit_count: int | None = Field(0, description="Null if GitHub could not list them; `commits` then has the last alone")
+    commit_count: int | None = Field(
+        0, description="Null if GitHub could not list them; `commits` then has the last alone"
+    )
     workflow_file_changed: bool = False
     other: list[OtherChange] = []
     sentence: str = ""
@@ -61,12 +63,20 @@ class Changes(BaseModel):
 
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> list[tuple[str, str | None, str | None]]:
-    return [(name, before.get(name), after.get(name)) for name in sorted({*before, *after}) if before.get(name) != after.get(name)]
+    return [
+        (name, before.get(name), after.get(name))
+        for name in sorted({*before, *after})
+        if before.get(name) != after.get(name)
+    ]
 
 
 def _is_named(package: str, traceback: str) -> bool:
     spelling = re.escape(package).replace(r"\-", "[-_]")
-    return bool(re.search(rf"(?i)(?:-packages/|['\"`]|(?<![\w./-])(?=[\w-]+\.[a-z_]+\.?\w*(?:Error|:))){spelling}(?![\w-])", traceback))
+    return bool(
+        re.search(
+            rf"(?i)(?:-packages/|['\"`]|(?<![\w./-])(?=[\w-]+\.[a-z_]+\.?\w*(?:Error|:))){spelling}(?![\w-])", traceback
+        )
+    )
 
 
 def _pair(before: Sequence[Job], after: Sequence[Job], prefer: int | None) -> tuple[Job, Job] | None:
@@ -75,12 +85,20 @@ def _pair(before: Sequence[Job], after: Sequence[Job], prefer: int | None) -> tu
     pairs = [(earlier[job.name], job) for job in after if job.name in earlier]
     if not pairs and len(before) == len(after) == 1:
         pairs = [(before[0], after[0])]
-    return max(pairs, key=lambda p: (p[1].pk == prefer, bool(p[0].environment_id and p[1].environment_id), bool(p[1].cause)), default=None)
+    return max(
+        pairs,
+        key=lambda p: (p[1].pk == prefer, bool(p[0].environment_id and p[1].environment_id), bool(p[1].cause)),
+        default=None,
+    )
 
 
 def _routine(job: Job) -> set[str]:
-    earlier = Run.objects.filter(workflow_id=job.run.workflow_id, event=job.run.event, created_at__lte=job.run.created_at)
-    jobs = Job.objects.filter(run__in=list(earlier.order_by("-created_at").values_list("id", flat=True)[:CHURN_RUNS]), name=job.name)
+    earlier = Run.objects.filter(
+        workflow_id=job.run.workflow_id, event=job.run.event, created_at__lte=job.run.created_at
+    )
+    jobs = Job.objects.filter(
+        run__in=list(earlier.order_by("-created_at").values_list("id", flat=True)[:CHURN_RUNS]), name=job.name
+    )
     history = [each for each in jobs.order_by("created_at").values_list("environment__packages", flat=True) if each]
     moves = Counter(name for one, other in pairwise(history) for name, *_ in _differences(one, other))
     return {name for name, times in moves.items() if times >= max(2, (len(history) - 1) / 2)}
@@ -93,7 +111,9 @@ def _compare_jobs(changes: Changes, before: Job, after: Job) -> None:
     if changes.packages_known:
         traceback, routine = f"{after.cause.text}\n{after.cause.detail}" if after.cause else "", _routine(before)
         changes.packages = [
-            PackageChange(name=name, before=was, after=now, in_traceback=_is_named(name, traceback), routine=name in routine)
+            PackageChange(
+                name=name, before=was, after=now, in_traceback=_is_named(name, traceback), routine=name in routine
+            )
             for name, was, now in _differences(old.packages, new.packages)
         ]
         changes.packages.sort(key=lambda p: (p.routine, not p.in_traceback, not (p.before and p.after), p.name))
@@ -101,7 +121,10 @@ def _compare_jobs(changes: Changes, before: Job, after: Job) -> None:
     def others(job: Job, environment: Environment) -> dict[str, Any]:
         known = {title: environment.facts.get(name) for name, title in _FACTS.items()}
         known |= {f"{name} commit": sha[:10] for name, sha in job.notes.get("extra_commits", {}).items()}
-        return known | {"runner": job.runner, "node": job.notes.get("node") if job.notes.get("node") != job.runner else None}
+        return known | {
+            "runner": job.runner,
+            "node": job.notes.get("node") if job.notes.get("node") != job.runner else None,
+        }
 
     was, now = others(before, old), others(after, new)
     changes.other = [

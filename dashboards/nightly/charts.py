@@ -21,8 +21,17 @@ _LOOKS = {
 def verdicts_by_day(nightlies: Sequence[Nightly]) -> Chart:
     traces = []
     for verdict, (colour, shape) in _LOOKS.items():
-        days = Counter(night.due.astimezone(zone()).date() for each in nightlies for night in each.nights if night.verdict == verdict)
+        days = Counter(
+            night.due.astimezone(zone()).date()
+            for each in nightlies
+            for night in each.nights
+            if night.verdict == verdict
+        )
         if days:
             marker = {"color": colour, "pattern": {"shape": shape, "size": 6, "fillmode": "overlay", "fgopacity": 0.35}}
-            traces.append({"type": "bar", "name": verdict.value, "x": list(days), "y": list(days.values()), "marker": marker})
-    return Chart("Verdicts for each day", traces, {"barmode": "stack", "xaxis": {"type": "date"}, "yaxis": axis("Nights")}, 220)
+            traces.append(
+                {"type": "bar", "name": verdict.value, "x": list(days), "y": list(days.values()), "marker": marker}
+            )
+    return Chart(
+        "Verdicts for each day", traces, {"barmode": "stack", "xaxis": {"type": "date"}, "yaxis": axis("Nights")}, 220
+    )

@@ -51,7 +51,11 @@ def _broken(schedule: Schedule, nights: Sequence[Night], jobs: dict[int, list[Jo
     tonight = schedule.streak_nights[-1]
     job = by_id.get(tonight["news"] or last.job_id or 0)
     reason = last.reason if not job or job.pk == last.job_id else f"{job.name}: {facts(job).error}"
-    finding.details = [f"Cause ({job.cause.signature.category}): {reason}" if job and job.cause and last.verdict == Verdict.FAILED else reason]
+    finding.details = [
+        f"Cause ({job.cause.signature.category}): {reason}"
+        if job and job.cause and last.verdict == Verdict.FAILED
+        else reason
+    ]
     tests = tonight["tests"]
     if (total := tests["new"]["count"] + tests["continuing"]["count"]) > 1:
         names = [name.rpartition("::")[2] for name in (*tests["new"]["first"], *tests["continuing"]["first"])][:3]
@@ -60,11 +64,17 @@ def _broken(schedule: Schedule, nights: Sequence[Night], jobs: dict[int, list[Jo
     if changes and last.verdict != Verdict.STARVED:
         finding.details.append(f"Since the last pass: {changes['sentence']}.")
     if summary["siblings"]:
-        finding.details.append(f"The same error broke {words.listing(each['workflow'] for each in summary['siblings'])}.")
+        finding.details.append(
+            f"The same error broke {words.listing(each['workflow'] for each in summary['siblings'])}."
+        )
     if summary["fixed_in_run_id"]:
         finding.next_step = "A later manual run passed, so the next night should too."
     else:
-        finding.next_step = f"Pin {changes['pin']}." if changes.get("pin") else _NEXT_STEPS.get(last.verdict, "Open the log at the cause.")
+        finding.next_step = (
+            f"Pin {changes['pin']}."
+            if changes.get("pin")
+            else _NEXT_STEPS.get(last.verdict, "Open the log at the cause.")
+        )
     return finding
 
 

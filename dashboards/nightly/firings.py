@@ -42,7 +42,9 @@ def inferred(starts: Sequence[datetime]) -> tuple[Cron, ...]:
         return ()
     starts = [start.astimezone(UTC) for start in starts[-60:]]
     gap_h = median((later - earlier).total_seconds() for earlier, later in pairwise(starts)) / 3600
-    period = next((hours for hours in (1, 2, 3, 4, 6, 8, 12) if abs(gap_h - hours) < 0.15 * hours), 24 if gap_h > 20 else 0)
+    period = next(
+        (hours for hours in (1, 2, 3, 4, 6, 8, 12) if abs(gap_h - hours) < 0.15 * hours), 24 if gap_h > 20 else 0
+    )
     if not period:
         return ()
     # Delays only add, so the due time is where the cluster of start times begins.

@@ -55,7 +55,9 @@ class NightlyReport(Report):
 
 def strip(nights: list[Night]) -> str:
     return marks.strip(
-        marks.cell(n.verdict, f"{words.moment(n.due)}: {n.verdict}. {n.reason}", link("run", n.run_id) if n.run_id else "")
+        marks.cell(
+            n.verdict, f"{words.moment(n.due)}: {n.verdict}. {n.reason}", link("run", n.run_id) if n.run_id else ""
+        )
         for n in nights
     )
 
@@ -112,12 +114,18 @@ def row_of(schedule: Schedule, scope: Scope, with_nights: bool = True) -> Nightl
 @report("nightly", "nightlies", [column for column in COLUMNS if column.name != "nights"])
 def nightly(scope: Scope, paging: Paging = EVERY_ROW) -> NightlyReport:
     """Every scheduled workflow with a night in the window, worst first. Filter: workflow."""
-    stored = Schedule.objects.filter(repository_id__in=scope.ids).select_related("workflow").defer("legs", "streak_nights")
+    stored = (
+        Schedule.objects.filter(repository_id__in=scope.ids).select_related("workflow").defer("legs", "streak_nights")
+    )
     if scope.get("workflow"):
         stored = stored.filter(workflow__name=scope.get("workflow"))
-    schedules = {each.pk: each for each in stored if each.nights[-1][0] >= str(scope.since) and paging.finds(each.workflow.name)}
+    schedules = {
+        each.pk: each for each in stored if each.nights[-1][0] >= str(scope.since) and paging.finds(each.workflow.name)
+    }
     rows = [row_of(schedule, scope, with_nights=False) for schedule in schedules.values()]
-    rows.sort(key=lambda row: (-row.streak, _WORST_FIRST.index(row.verdict), row.pass_rate or 0, row.repository, row.workflow))
+    rows.sort(
+        key=lambda row: (-row.streak, _WORST_FIRST.index(row.verdict), row.pass_rate or 0, row.repository, row.workflow)
+    )
     shown = [row_of(schedules[row.workflow_id], scope) for row in paging.of_list(rows)]
     return NightlyReport(since=scope.since, total=len(rows), nightlies=shown)
 

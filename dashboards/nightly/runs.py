@@ -35,7 +35,13 @@ def marker(job: Job, kind: MarkerKind) -> str:
 
 def facts(job: Job) -> JobFacts:
     cause = job.cause
-    error = f"{cause.test_name.rpartition('::')[2]}: {cause.text}" if cause and cause.test_name else cause.text if cause else ""
+    error = (
+        f"{cause.test_name.rpartition('::')[2]}: {cause.text}"
+        if cause and cause.test_name
+        else cause.text
+        if cause
+        else ""
+    )
     return JobFacts(
         id=job.pk,
         family=names.family(job.name),
@@ -72,7 +78,11 @@ def verdicts_of(runs: Sequence[Run]) -> dict[int, Judged]:
     for run in runs:
         depth = min(HISTORY_RUNS, max(3, HISTORY_JOBS // len(runs) // max(1, len(jobs[run.pk]))))
         earlier = Run.objects.filter(workflow_id=run.workflow_id, event=run.event, created_at__lt=run.created_at)
-        history = list(earlier.filter(conclusion="success").order_by("-created_at")[:depth])[::-1] if run.conclusion == "success" else []
+        history = (
+            list(earlier.filter(conclusion="success").order_by("-created_at")[:depth])[::-1]
+            if run.conclusion == "success"
+            else []
+        )
         verdicts[run.pk] = judge_all([*history, run], final_jobs(history) | jobs)[-1]
     return verdicts
 
@@ -96,11 +106,19 @@ def submissions(runs: Sequence[Run], ask: bool = False) -> list[Submission]:
     for run in _submitting(runs):
         question, waiting = ("comments", str(run.pull_request)), timezone.now() - run.updated_at < RESULTS_WITHIN
         max_age = timedelta(minutes=10) if waiting else timezone.now() - run.updated_at - RESULTS_WITHIN
-        reply = answers(run.repository_id, [question], Change(run.repository_id) if ask else None, max_age).get(question, {})
+        reply = answers(run.repository_id, [question], Change(run.repository_id) if ask else None, max_age).get(
+            question, {}
+        )
         later = [each for each in reply.get("comments", ()) if datetime.fromisoformat(each["at"]) > run.created_at]
         # Comments from the next request on are answers to that one.
         until = next((n for n, each in enumerate(later) if each["text"].startswith("/")), len(later))
         url = next((each["url"] for each in later[:until] if _RESULT_COMMENT.search(each["text"])), "")
-        uploads = Measurement.objects.filter(series__repository_id=run.repository_id, pull_request=run.pull_request, on_default=False)
-        found.append(Submission(run, url if url.startswith("http") else "", uploads.filter(job_id=None, at__gte=run.created_at).exists()))
+        uploads = Measurement.objects.filter(
+            series__repository_id=run.repository_id, pull_request=run.pull_request, on_default=False
+        )
+        found.append(
+            Submission(
+                run, url if url.startswith("http") else "", uploads.filter(job_id=None, at__gte=run.created_at).exists()
+            )
+        )
     return found

@@ -18,7 +18,11 @@ TOGETHER = timedelta(hours=18)
 
 def _causes(jobs: Sequence[Job], judged: Judged) -> list[Job]:
     red = {family for family, leg in judged.legs.items() if leg.verdict in RED}
-    return [job for job in jobs if job.cause and job.cause.signature.category != Category.CANCELLED and names.family(job.name) in red]
+    return [
+        job
+        for job in jobs
+        if job.cause and job.cause.signature.category != Category.CANCELLED and names.family(job.name) in red
+    ]
 
 
 def night_by_night(runs: Sequence[Run], jobs: dict[int, list[Job]], judged: dict[int, Judged]) -> list[dict[str, Any]]:
@@ -26,7 +30,9 @@ def night_by_night(runs: Sequence[Run], jobs: dict[int, list[Job]], judged: dict
     failing: dict[int, dict[str, None]] = defaultdict(dict)
     owners = {job.pk: run.pk for run in runs for job in jobs[run.pk] if job.tests_failed}
     failures = TestFailure.objects.filter(session__run__in=runs, outcome__in=FAILING, interrupted=False)
-    for job_id, name in failures.order_by("session__job_id", "session__position", "position").values_list("session__job_id", "test__name"):
+    for job_id, name in failures.order_by("session__job_id", "session__position", "position").values_list(
+        "session__job_id", "test__name"
+    ):
         if job_id in owners:
             failing[owners[job_id]][name] = None
     nights, previous = [], dict[str, dict[str, None]](tests={}, causes={})
@@ -36,14 +42,19 @@ def night_by_night(runs: Sequence[Run], jobs: dict[int, list[Job]], judged: dict
         now = {"tests": failing[run.pk], "causes": dict.fromkeys(job.failure.signature.text for job in red)}
         night: dict[str, Any] = {"run_id": run.pk, "at": run.created_at.isoformat(), "news": None}
         for what, items in now.items():
-            groups = {"new": [i for i in items if i not in previous[what]], "continuing": [i for i in items if i in previous[what]]}
+            groups = {
+                "new": [i for i in items if i not in previous[what]],
+                "continuing": [i for i in items if i in previous[what]],
+            }
             # A night that hung or never reached its tests has fixed none of them.
             groups["fixed"] = [i for i in previous[what] if i not in items] if items else []
             night[what] = {state: {"count": len(found), "first": found[:SHOWN]} for state, found in groups.items()}
         for job in red:
             family, cause = names.family(job.name), job.failure
             # Shuffled tests take turns at failing first, and a generic signature names the test.
-            known_way = (family, cause.signature_id) in seen_ways or (cause.signature.generic and cause.test_name in seen_tests)
+            known_way = (family, cause.signature_id) in seen_ways or (
+                cause.signature.generic and cause.test_name in seen_tests
+            )
             if not known_way and not night["news"]:
                 night["news"] = job.pk
             seen_ways.add((family, cause.signature_id))
@@ -54,15 +65,27 @@ def night_by_night(runs: Sequence[Run], jobs: dict[int, list[Job]], judged: dict
 
 
 def siblings(run: Run, jobs: Sequence[Job]) -> list[dict[str, Any]]:
-    signatures = [job.cause.signature_id for job in jobs if job.cause and not job.cause.signature.generic and job.conclusion == "failure"]
+    signatures = [
+        job.cause.signature_id
+        for job in jobs
+        if job.cause and not job.cause.signature.generic and job.conclusion == "failure"
+    ]
     around = run.created_at - TOGETHER, run.created_at + TOGETHER
-    others = Failure.objects.filter(signature__in=signatures, repository_id=run.repository_id, at__range=around, job__run__on_default=True)
-    rows = others.exclude(job__run__workflow_id=run.workflow_id).order_by("-at").values_list("job__run__workflow__name", "job__run_id")
+    others = Failure.objects.filter(
+        signature__in=signatures, repository_id=run.repository_id, at__range=around, job__run__on_default=True
+    )
+    rows = (
+        others.exclude(job__run__workflow_id=run.workflow_id)
+        .order_by("-at")
+        .values_list("job__run__workflow__name", "job__run_id")
+    )
     return [{"workflow": name, "run_id": run_id} for name, run_id in sorted(dict(rows[:200]).items())]
 
 
 def later_passes(last_red: Run) -> list[Run]:
     """Runs that a person started after the last red night, and that were green."""
     manual = Q(event="workflow_dispatch") | Q(event="push", on_default=True)
-    later = Run.objects.filter(manual, workflow_id=last_red.workflow_id, created_at__gt=last_red.created_at, conclusion="success")
+    later = Run.objects.filter(
+        manual, workflow_id=last_red.workflow_id, created_at__gt=last_red.created_at, conclusion="success"
+    )
     return list(later.order_by("-created_at")[:2])

@@ -73,13 +73,17 @@ class Habit:
         return median(self.counts) if self.counts else 0
 
     def usual_steps(self) -> set[str]:
-        return {step for step in set().union(*self.steps) if sum(step in each for each in self.steps) > len(self.steps) / 2}
+        return {
+            step for step in set().union(*self.steps) if sum(step in each for each in self.steps) > len(self.steps) / 2
+        }
 
 
 def _test_steps(jobs: Sequence[JobFacts]) -> set[str]:
     named = {step for job in jobs for step in job.test_steps}
     ran = {name for job in jobs for name, conclusion in job.steps.items() if conclusion == "success"}
-    return named or {name for name in ran if _TEST_STEP.search(name) and not (is_setup(name) or _AROUND_TESTS.search(name))}
+    return named or {
+        name for name in ran if _TEST_STEP.search(name) and not (is_setup(name) or _AROUND_TESTS.search(name))
+    }
 
 
 def _red(job: JobFacts) -> Judged | None:
@@ -107,7 +111,9 @@ class Judge:
             families[job.family].append(job)
         usual = {family: self.habits[family].tests or bool(self.habits[family].usual_steps()) for family in families}
         green = finished and conclusion in ("success", "skipped")
-        legs = {family: self._leg(self.habits[family], members, green, finished) for family, members in families.items()}
+        legs = {
+            family: self._leg(self.habits[family], members, green, finished) for family, members in families.items()
+        }
         if not finished:
             result = Judged(Verdict.RUNNING)
         elif green:
@@ -131,10 +137,16 @@ class Judge:
             return Judged(Verdict.HUNG, "It timed out.")
         if conclusion in ("failure", "startup_failure"):
             return Judged(Verdict.FAILED, "It failed before any job did; GitHub's page says why.")
-        return Judged(Verdict.SUPERSEDED, "It was cancelled." if conclusion == "cancelled" else f"GitHub marked it {conclusion}.")
+        return Judged(
+            Verdict.SUPERSEDED, "It was cancelled." if conclusion == "cancelled" else f"GitHub marked it {conclusion}."
+        )
 
     def _green(
-        self, conclusion: str, legs: dict[str, Judged | None], families: dict[str, list[JobFacts]], usual: dict[str, float]
+        self,
+        conclusion: str,
+        legs: dict[str, Judged | None],
+        families: dict[str, list[JobFacts]],
+        usual: dict[str, float],
     ) -> Judged:
         if conclusion == "skipped":
             tests = any(habit.tests or habit.usual_steps() for habit in self.habits.values())

@@ -15,6 +15,7 @@ from dashboards.nightly.changes import compare
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.verdicts import RED, Verdict, streak
 from ingest.models import Failure, Run
+from ingest.parsers.text import printable
 from ingest.work import Change
 
 BADGE_COLOURS = {Verdict.PASSED: "#1a7f37", Verdict.UNTESTED: "#9a6700"} | dict.fromkeys(RED, "#cf222e")
@@ -34,12 +35,20 @@ def _legs(schedule: Schedule) -> list[dict[str, object]]:
     for family, cells in schedule.legs.items():
         dues = [datetime.fromisoformat(night[0]) for night in schedule.nights[-len(cells) :]]
         marked = [
-            marks.cell(cell[0], f"{words.moment(due)}: {cell[0]}. {cell[2]}", link("job", cell[1])) if cell else marks.BLANK
+            marks.cell(cell[0], f"{words.moment(due)}: {cell[0]}. {cell[2]}", link("job", cell[1]))
+            if cell
+            else marks.BLANK
             for due, cell in zip(dues, cells, strict=True)
         ]
         verdicts = [cell[0] for cell in cells if cell]
         red = len(streak(verdicts))
-        state = "" if not red else "always red" if Verdict.PASSED not in verdicts else f"red for {words.count(red, 'night')}"
+        state = (
+            ""
+            if not red
+            else "always red"
+            if Verdict.PASSED not in verdicts
+            else f"red for {words.count(red, 'night')}"
+        )
         rows.append({"job": family, "state": state, "red": red, "marked": marked})
     # A leg that has just broken comes before one that has always been red.
     return sorted(rows, key=lambda row: (not row["red"], row["red"], row["job"]))
@@ -75,7 +84,9 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         "findings": found,
         "cause": causes.select_related("signature", "job").order_by("-job__attempt", "job_id").first(),
         "changes": row.changes,
-        "streak_nights": [night | {"at": datetime.fromisoformat(night["at"])} for night in stored.streak_nights[:-8:-1]],
+        "streak_nights": [
+            night | {"at": datetime.fromisoformat(night["at"])} for night in stored.streak_nights[:-8:-1]
+        ],
         "legs": Table.of(request, "legs", leg_columns, _legs(stored)),
         "nights": Table.of(request, "nights", night_columns, row.nights[::-1]),
         "badge_url": request.build_absolute_uri(link("badge", workflow_id)),
@@ -89,7 +100,9 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
 def two_runs(request: HttpRequest, scope: Scope) -> Page:
     runs = Run.objects.select_related("workflow", "repository")
     after = find(scope, runs, pk=whole_number(scope.get("after"), "The later run"))
-    before = find(scope, runs.filter(repository=after.repository), pk=whole_number(scope.get("before"), "The earlier run"))
+    before = find(
+        scope, runs.filter(repository=after.repository), pk=whole_number(scope.get("before"), "The earlier run")
+    )
     may_ask = scope.sees_everything  # an anonymous visitor spends none of the quota
     changes = compare(before, after, then=Change(after.repository_id) if may_ask else None)
     context = {"before": before, "after": after, "changes": changes, "repository": after.repository}
@@ -100,8 +113,14 @@ def two_runs(request: HttpRequest, scope: Scope) -> Page:
 def badge(request: HttpRequest, scope: Scope, workflow_id: int) -> HttpResponse:
     stored = find(scope, Schedule.objects.select_related("workflow"), pk=workflow_id)
     verdict, red = report.latest(stored.nights)[0], stored.summary["streak"]
-    name = words.shortened(words.printable(stored.workflow.name), 40)
-    text = f"{verdict} ×{red}" if verdict in RED and red > 1 else f"{verdict}, after {red} red" if red and verdict not in RED else verdict
+    name = words.shortened(printable(stored.workflow.name), 40)
+    text = (
+        f"{verdict} ×{red}"
+        if verdict in RED and red > 1
+        else f"{verdict}, after {red} red"
+        if red and verdict not in RED
+        else verdict
+    )
     left, right = (12 + sum(7 if letter.isascii() else 12 for letter in each) for each in (name, text))
     context = {"name": name, "text": text, "left": left, "right": right, "width": left + right}
     context |= {"colour": BADGE_COLOURS.get(verdict, "#59636e"), "name_x": left // 2, "text_x": left + right // 2}

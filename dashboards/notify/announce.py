@@ -105,7 +105,9 @@ def announce(_task: Task) -> None:
 def _must_wait(finding: Finding, standing: Standing, introduced: list[Repository], now: datetime) -> bool:
     repository = finding.repository
     if repository.pk not in standing.introductions and repository not in introduced:
-        history_is_in = repository.listed_from and not standing.is_busy(repository.pk, start=Priority.LISTING, upto=Priority.RUN)
+        history_is_in = repository.listed_from and not standing.is_busy(
+            repository.pk, start=Priority.LISTING, upto=Priority.RUN
+        )
         if not (history_is_in and repository.is_news(finding.began_at)):
             return not repository.error
     if standing.reparse_to_absorb(repository) and standing.is_busy(repository.pk, upto=Priority.REPARSE):
@@ -113,7 +115,9 @@ def _must_wait(finding: Finding, standing: Standing, introduced: list[Repository
     return now - finding.changed_at < SETTLE and any(priority <= ANALYSES[1] for _, priority in standing.owed)
 
 
-def _event(finding: Finding, first_summary: bool, reparsed_at: datetime | None, muted: set[str], now: datetime) -> Event | None:
+def _event(
+    finding: Finding, first_summary: bool, reparsed_at: datetime | None, muted: set[str], now: datetime
+) -> Event | None:
     """Also notes what has been told, where that changes without a message."""
     repository, row = finding.repository, Finding.objects.filter(pk=finding.pk)
     only_reread = bool(reparsed_at and finding.evidence_at < reparsed_at)
@@ -127,11 +131,15 @@ def _event(finding: Finding, first_summary: bool, reparsed_at: datetime | None, 
     if finding.key in muted:
         return None
     if not finding.told_open:
-        is_news = repository.is_news(finding.evidence_at) and finding.evidence_at >= (repository.reparsed_at or finding.evidence_at)
+        is_news = repository.is_news(finding.evidence_at) and finding.evidence_at >= (
+            repository.reparsed_at or finding.evidence_at
+        )
         return Event.SUMMARY if first_summary else Event.OPENED if is_news else None
     if finding.fingerprint != finding.told_fingerprint:
         # A fingerprint also changes when older history arrives, or when a flapping finding opens again.
-        reopened = finding.openings and finding.told_at and datetime.fromisoformat(finding.openings[-1]) > finding.told_at
+        reopened = (
+            finding.openings and finding.told_at and datetime.fromisoformat(finding.openings[-1]) > finding.told_at
+        )
         if not (only_reread or reopened) and repository.is_news(finding.evidence_at):
             return Event.CHANGED
         row.update(told_fingerprint=finding.fingerprint)
@@ -146,11 +154,17 @@ def _write(events: list[tuple[Finding, Event]], introduced: list[Repository], no
             (Item.of(finding, event), finding.key, finding.repository_id)
             for finding, event in events
             # A channel hears of an end only if it heard of the beginning.
-            if (_last_event(told.filter(key=finding.key)) not in (None, Event.RESOLVED) if event == Event.RESOLVED else channel.wants(finding))
+            if (
+                _last_event(told.filter(key=finding.key)) not in (None, Event.RESOLVED)
+                if event == Event.RESOLVED
+                else channel.wants(finding)
+            )
         ]
         names = [each.full_name for each in introduced if matches(channel.repositories, each.full_name)]
         if names and not any(item.event == Event.SUMMARY for item, *_ in items):
-            items.append((Item(Event.SUMMARY, f"Nothing needs attention in {words.listing(names)}."), "", introduced[0].pk))
+            items.append(
+                (Item(Event.SUMMARY, f"Nothing needs attention in {words.listing(names)}."), "", introduced[0].pk)
+            )
         enqueue(channel, items)
     for finding, event in events:
         told_now = {"told_open": event != Event.RESOLVED, "told_fingerprint": finding.fingerprint, "told_at": now}

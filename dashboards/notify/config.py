@@ -115,7 +115,9 @@ def channels() -> dict[str, Channel]:
     configured = CHANNELS.get()
     defaults = [Channel(type="slack"), Channel(type="lark")]
     taken = {name for channel in configured for name in (channel.url_variable, channel.id)}
-    implied = [each for each in defaults if os.environ.get(each.url_variable) and not {each.url_variable, each.id} & taken]
+    implied = [
+        each for each in defaults if os.environ.get(each.url_variable) and not {each.url_variable, each.id} & taken
+    ]
     return {channel.id: channel for channel in (*implied, *configured)}
 
 

@@ -45,13 +45,19 @@ def _week(due: datetime) -> str:
 def _owed(change: Change) -> Iterator[Owed]:
     if change.polled:
         due = last_due(timezone.now())
-        if Repository.objects.filter(added_at__lt=due).exists() and not Digest.objects.filter(key__startswith=_week(due)).exists():
+        if (
+            Repository.objects.filter(added_at__lt=due).exists()
+            and not Digest.objects.filter(key__startswith=_week(due)).exists()
+        ):
             yield write_weekly.owed(_week(due), None, Priority.ANNOUNCE)
 
 
 @kind("digest")
 def write_weekly(task: Task) -> None:
-    if task.tries < CATCH_UP_TRIES and pending().filter(priority__range=(Priority.NEW_RUN, Priority.CONCLUSION)).exists():
+    if (
+        task.tries < CATCH_UP_TRIES
+        and pending().filter(priority__range=(Priority.NEW_RUN, Priority.CONCLUSION)).exists()
+    ):
         raise NotYet(timedelta(seconds=min(5, 0.2 * (task.tries + 1))), essential=True)
     write(task.key)
 
@@ -61,7 +67,9 @@ def audiences(scope: Scope) -> dict[frozenset[int], list[str]]:
     wanted: dict[str, set[int]] = defaultdict(set)
     for group in digest_recipients():
         for address in group.to:
-            wanted[address.lower()] |= {key for key, each in scope.repositories.items() if matches(group.repositories, each.full_name)}
+            wanted[address.lower()] |= {
+                key for key, each in scope.repositories.items() if matches(group.repositories, each.full_name)
+            }
     gone, found = set(Unsubscribed.objects.values_list("address", flat=True)), defaultdict(list)
     found[frozenset(scope.ids)] = []  # the page of past digests has one even if nobody is mailed
     for address, ids in wanted.items():
@@ -74,8 +82,10 @@ def _narrowed(scope: Scope, ids: frozenset[int]) -> Scope:
     return replace(scope, repositories={key: each for key, each in scope.repositories.items() if key in ids})
 
 
-def rendered(content: Content, suffix: str) -> str:
-    return render_to_string(f"notify/digest.{suffix}", {"digest": content, "home": absolute(""), "unsubscribe": UNSUBSCRIBE})
+def rendered(content: Content, suffix: str, unsubscribe: str = UNSUBSCRIBE) -> str:
+    return render_to_string(
+        f"notify/digest.{suffix}", {"digest": content, "home": absolute(""), "unsubscribe": unsubscribe}
+    )
 
 
 def write(key: str) -> list[Letter]:
@@ -84,7 +94,8 @@ def write(key: str) -> list[Letter]:
     cards = [
         (channel, compose(_narrowed(scope, ids)))
         for channel in channels().values()
-        if channel.digest and (ids := frozenset(k for k, r in scope.repositories.items() if matches(channel.repositories, r.full_name)))
+        if channel.digest
+        and (ids := frozenset(k for k, r in scope.repositories.items() if matches(channel.repositories, r.full_name)))
     ]
     with transaction.atomic():
         if Digest.objects.filter(key__startswith=key).exists():

@@ -64,7 +64,13 @@ def _nightlies(week: Scope) -> Part:
         Row(
             f"{row.workflow} ({row.repository})",
             _against(f"{words.percent(row.pass_rate)} passed", words.percent(before.get(row.workflow_id)))
-            + (f"; red {row.streak} in a row" if row.streak else "" if row.verdict == "passed" else f"; now {row.verdict}"),
+            + (
+                f"; red {row.streak} in a row"
+                if row.streak
+                else ""
+                if row.verdict == "passed"
+                else f"; now {row.verdict}"
+            ),
             link("schedule", row.workflow_id),
             row.pass_rate,
         )
@@ -80,7 +86,10 @@ def _tests(week: Scope) -> list[Part]:
     rows = [
         Row(
             test.id,
-            _against(f"{'new, ' * test.new}{test.state}: {test.failures} of {test.executions} failed", str(getattr(before.get(test.test_id), "failures", 0))),
+            _against(
+                f"{'new, ' * test.new}{test.state}: {test.failures} of {test.executions} failed",
+                str(getattr(before.get(test.test_id), "failures", 0)),
+            ),
             link("test", test.test_id),
             test.failures,
         )
@@ -93,12 +102,22 @@ def _tests(week: Scope) -> list[Part]:
 
 def _queue(week: Scope) -> list[Part]:
     waits = [
-        Row(row.pool, _against(f"p90 {words.duration(row.wait_p90_s)}", words.duration(row.previous_p90_s)), link("pool", pool=row.pool), row.wait_p90_s)
+        Row(
+            row.pool,
+            _against(f"p90 {words.duration(row.wait_p90_s)}", words.duration(row.previous_p90_s)),
+            link("pool", pool=row.pool),
+            row.wait_p90_s,
+        )
         for row in queue(week, Paging(limit=ROWS)).pools
     ]
     before = {each.kind: each.runner_s for each in waste(week.previous()).kinds} if week.previous().is_covered() else {}
     losses = [
-        Row(WASTE[each.kind], _against(words.hours(each.runner_s), words.hours(before.get(each.kind))), link("waste", since="7d"), each.runner_s)
+        Row(
+            WASTE[each.kind],
+            _against(words.hours(each.runner_s), words.hours(before.get(each.kind))),
+            link("waste", since="7d"),
+            each.runner_s,
+        )
         for each in waste(week).kinds
         if each.runner_s
     ]
@@ -109,7 +128,12 @@ def _benchmarks(week: Scope) -> Part:
     # A change is confirmed some nights after it begins, so one from late last week is this week's news.
     lately = replace(week, since=week.since - timedelta(days=3))
     rows = [
-        Row(series.name, f"{change.kind} {words.signed(change.percent)} on {words.day(change.at)}", link("series", series.id), abs(change.percent or 0))
+        Row(
+            series.name,
+            f"{change.kind} {words.signed(change.percent)} on {words.day(change.at)}",
+            link("series", series.id),
+            abs(change.percent or 0),
+        )
         for series in benchmarks(lately, Paging(limit=200)).series
         for change in series.changes
         if change.at >= lately.start

@@ -7,9 +7,10 @@ from typing import Any
 from django.conf import settings
 
 from dashboards.findings.models import Finding, Kind
-from dashboards.kit.words import printable, shortened
+from dashboards.kit.words import shortened
 from ingest.errors import UserError
 from ingest.parsers.redact import redact_text
+from ingest.parsers.text import printable
 
 
 class Event(StrEnum):
@@ -100,12 +101,17 @@ class Item:
 
     @classmethod
     def of(cls, finding: Finding, event: Event) -> "Item":
-        item = cls(event, tidy(finding.title, 250), finding.repository.full_name, finding.kind, tidy(finding.subject, 200))
+        item = cls(
+            event, tidy(finding.title, 250), finding.repository.full_name, finding.kind, tidy(finding.subject, 200)
+        )
         item.path = finding.path
         if event == Event.RESOLVED:
             item.title = _RESOLUTIONS[Kind(finding.kind)].format(item.subject)
         else:
-            item.details, item.next_step = [tidy(line, 400) for line in finding.details if line][:6], tidy(finding.next_step, 200)
+            item.details, item.next_step = (
+                [tidy(line, 400) for line in finding.details if line][:6],
+                tidy(finding.next_step, 200),
+            )
         return item
 
     @property

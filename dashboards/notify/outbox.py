@@ -26,12 +26,21 @@ MOST_IN_A_MESSAGE = 500
 def enqueue(channel: Channel, items: Iterable[tuple[Item, str, int | None]]) -> None:
     """Each item comes with its finding's key and its repository."""
     rows = [
-        Alert(channel=channel.id, repository_id=repository_id, key=key, event=item.event, item=asdict(item), created_at=timezone.now())
+        Alert(
+            channel=channel.id,
+            repository_id=repository_id,
+            key=key,
+            event=item.event,
+            item=asdict(item),
+            created_at=timezone.now(),
+        )
         for item, key, repository_id in items
     ]
     if rows:
         Alert.objects.bulk_create(rows)
-        if not Alert.objects.filter(channel=channel.id, sent_at=None).exclude(error="").exists():  # else it is backing off
+        if (
+            not Alert.objects.filter(channel=channel.id, sent_at=None).exclude(error="").exists()
+        ):  # else it is backing off
             owe(deliver.owed(channel.id, None, Priority.URGENT))
 
 
@@ -45,7 +54,9 @@ def _wait_for_turn(channel: Channel) -> None:
     now = timezone.now()
     if until := channel.quiet_until(now):
         raise NotYet(until - now)
-    recent = Alert.objects.filter(channel=channel.id, sent_at__gte=now - BURST, sent_at__lte=now).values_list("sent_at", flat=True)
+    recent = Alert.objects.filter(channel=channel.id, sent_at__gte=now - BURST, sent_at__lte=now).values_list(
+        "sent_at", flat=True
+    )
     times = sorted(time for time in set(recent) if time)
     if times and (wait := times[-1] + (BURST_SPACING if len(times) >= BURST_MESSAGES else SPACING) - now) > timedelta():
         raise NotYet(wait, essential=True)
@@ -61,7 +72,9 @@ def deliver(task: Task) -> None:
         alerts = [each for each in alerts if (each.event == Event.DIGEST) == (alerts[0].event == Event.DIGEST)]
         rows = Alert.objects.filter(pk__in=[alert.pk for alert in alerts])
         try:
-            SENDERS[channel.type](channel, Message([Item(**each.item | {"id": each.pk}) for each in alerts], channel.language))
+            SENDERS[channel.type](
+                channel, Message([Item(**each.item | {"id": each.pk}) for each in alerts], channel.language)
+            )
         except UserError as error:
             rows.update(error=str(error))
             raise backoff(task.tries, error) from None

@@ -25,7 +25,12 @@ ALERT_COLUMNS = (
     Column("title", "Alert", link=lambda row: row["path"], note=lambda row: row["repository"], sortable=False),
     Column("event", "Why", WHY.__getitem__),
     Column("channel", "Channel"),
-    Column("sent_at", "Delivery", html=lambda row: marks.badge("sent" if row["sent_at"] else "waiting"), note=lambda row: row["error"]),
+    Column(
+        "sent_at",
+        "Delivery",
+        html=lambda row: marks.badge("sent" if row["sent_at"] else "waiting"),
+        note=lambda row: row["error"],
+    ),
     Column("created_at", "When", numeric=True),
 )
 
@@ -35,7 +40,14 @@ def alerts(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request)
     stored = Alert.objects.filter(Q(repository_id__in=scope.ids) | Q(repository=None), created_at__gte=scope.start)
     shown = asked.of_query(stored.order_by("-id"), {column.name: column.name for column in ALERT_COLUMNS[1:]})
-    table = Table(request, asked, ALERT_COLUMNS, [each.item | vars(each) for each in shown], stored.count(), "Nothing was sent in this window.")
+    table = Table(
+        request,
+        asked,
+        ALERT_COLUMNS,
+        [each.item | vars(each) for each in shown],
+        stored.count(),
+        "Nothing was sent in this window.",
+    )
     return Page("notify/alerts.html", "Alerts", {"table": table, "channels": health()})
 
 
@@ -70,5 +82,9 @@ def unsubscribe(request: HttpRequest, token: str) -> HttpResponse:
             Unsubscribed.objects.filter(address=address).delete()
         else:
             Unsubscribed.objects.get_or_create(address=address)
-    context = {"title": "Weekly digest", "address": address, "stopped": Unsubscribed.objects.filter(address=address).exists()}
+    context = {
+        "title": "Weekly digest",
+        "address": address,
+        "stopped": Unsubscribed.objects.filter(address=address).exists(),
+    }
     return render(request, "notify/unsubscribe.html", context)

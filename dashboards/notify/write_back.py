@@ -31,19 +31,35 @@ COMMENT_MARKER = "<!-- ciwatch:pull-request -->"
 
 
 def _settings(repository: Repository, feature: str) -> WriteBack | None:
-    return next((each for each in WRITE_BACK.get() if getattr(each, feature) and matches(each.repositories, repository.full_name)), None)
+    return next(
+        (
+            each
+            for each in WRITE_BACK.get()
+            if getattr(each, feature) and matches(each.repositories, repository.full_name)
+        ),
+        None,
+    )
 
 
 def quoted(text: object) -> str:
     """Inside a code span GitHub sees no mention, link or markup."""
-    inner = re.sub(r"[`|]", lambda mark: {"`": "ˋ", "|": "¦"}[mark[0]], tidy(str(text), 300)).replace("<!--", "<\u200b!--").strip()
+    inner = (
+        re.sub(r"[`|]", lambda mark: {"`": "ˋ", "|": "¦"}[mark[0]], tidy(str(text), 300))
+        .replace("<!--", "<\u200b!--")
+        .strip()
+    )
     return f"`{inner}`" if inner else ""
 
 
 def _issue_body(finding: Finding) -> str:
     schedule = Schedule.objects.filter(pk=finding.key.partition(":")[2]).first()
     nights = [
-        {"day": due[:10], "verdict": verdict, "reason": quoted(reason), "url": run_id and f"{finding.repository.html_url}/actions/runs/{run_id}"}
+        {
+            "day": due[:10],
+            "verdict": verdict,
+            "reason": quoted(reason),
+            "url": run_id and f"{finding.repository.html_url}/actions/runs/{run_id}",
+        }
         for due, run_id, verdict, reason in (schedule.nights[: -HISTORY_NIGHTS - 1 : -1] if schedule else ())
     ]
     context = {"finding": finding, "details": map(quoted, finding.details), "next_step": quoted(finding.next_step)}
@@ -55,8 +71,12 @@ def issue_work() -> Iterator[Owed]:
         return
     written = dict(Written.objects.filter(key__startswith=f"{Kind.NIGHTLY}:").values_list("key", "content"))
     announced = Q(is_open=True, told_open=True) & ~Q(key__in=Mute.objects.in_force().values("key"))
-    for finding in Finding.objects.filter(announced | Q(key__in=list(written)), kind=Kind.NIGHTLY).select_related("repository"):
-        if _settings(finding.repository, "nightly_issues") and written.get(finding.key) != digest(_issue_body(finding), finding.told_open):
+    for finding in Finding.objects.filter(announced | Q(key__in=list(written)), kind=Kind.NIGHTLY).select_related(
+        "repository"
+    ):
+        if _settings(finding.repository, "nightly_issues") and written.get(finding.key) != digest(
+            _issue_body(finding), finding.told_open
+        ):
             yield keep_issue.owed(finding.key, finding.repository_id, Priority.NEW_FILE)
 
 
@@ -73,7 +93,9 @@ def keep_issue(task: Task) -> None:
         changes = {"body": body} | ({} if finding.told_open else {"state": "closed", "state_reason": "completed"})
         client.request("PATCH", f"{path}/{number}", body=changes)
     elif finding.told_open:
-        number = client.request("POST", path, body={"title": title, "body": body, "labels": settings.issue_labels}).data["number"]
+        number = client.request(
+            "POST", path, body={"title": title, "body": body, "labels": settings.issue_labels}
+        ).data["number"]
     if finding.told_open:
         record.number, record.content = number, digest(body, True)
         record.save()
@@ -101,7 +123,9 @@ def _owed(change: Change) -> Iterator[Owed]:
         return
     repository = Repository.objects.get(pk=change.repository_id)
     run = Run.objects.filter(pk=change.run_id or 0).first()
-    old = run and (not repository.is_news(run.updated_at) or run.updated_at < (repository.reparsed_at or run.updated_at))
+    old = run and (
+        not repository.is_news(run.updated_at) or run.updated_at < (repository.reparsed_at or run.updated_at)
+    )
     if not old and (_settings(repository, "pull_request_comments") or _settings(repository, "benchmark_status")):
         yield keep_comment.owed(f"{repository.pk}#{change.pull_request}", repository.pk, Priority.ANNOUNCE)
 
@@ -111,20 +135,32 @@ def keep_comment(task: Task) -> None:
     repository, number = task.repository(), int(task.key.partition("#")[2])
     runs = [run for run in triage.current_runs(repository, number)[0] if run.has_jobs]
     items, compared = triage.triage(runs), against_default(repository, pull_request=number)
-    url, moved = absolute(link("pull", *repository.full_name.split("/"), number)), [r for r in compared if r.verdict in ("regression", "nan")]
+    url, moved = (
+        absolute(link("pull", *repository.full_name.split("/"), number)),
+        [r for r in compared if r.verdict in ("regression", "nan")],
+    )
     if compared and _settings(repository, "benchmark_status"):
-        summary = f"{len(moved)} of {len(compared)} series regressed" if moved else f"No regression in {len(compared)} series"
-        _set_status(repository, number, {"state": "failure" if moved else "success", "description": summary, "target_url": url})
+        summary = (
+            f"{len(moved)} of {len(compared)} series regressed" if moved else f"No regression in {len(compared)} series"
+        )
+        _set_status(
+            repository, number, {"state": "failure" if moved else "success", "description": summary, "target_url": url}
+        )
     record = Written.objects.filter(key=f"comment:{task.key}").first()
     if _settings(repository, "pull_request_comments") and (items or compared or record):
         context = {
             "verdict": triage.verdict_of(items),
-            "items": [(item.label_text, quoted(item.what), quoted(item.reason), absolute(item.log_url)) for item in items[:MAX_ROWS]],
+            "items": [
+                (item.label_text, quoted(item.what), quoted(item.reason), absolute(item.log_url))
+                for item in items[:MAX_ROWS]
+            ],
             "benchmarks": [(quoted(row.name), words.signed(row.percent), row.verdict) for row in compared[:MAX_ROWS]],
             "more": max(len(items), len(compared)) > MAX_ROWS,
             "url": url,
         }
-        _put_comment(repository, number, f"comment:{task.key}", render_to_string("notify/comment.md", context)[:MAX_BODY])
+        _put_comment(
+            repository, number, f"comment:{task.key}", render_to_string("notify/comment.md", context)[:MAX_BODY]
+        )
 
 
 def _put_comment(repository: Repository, number: int, key: str, body: str) -> None:
@@ -148,7 +184,11 @@ def _put_comment(repository: Repository, number: int, key: str, body: str) -> No
 
 
 def _set_status(repository: Repository, number: int, status: dict[str, Any]) -> None:
-    measured = Measurement.objects.filter(series__repository=repository, pull_request=number, on_default=False).latest("at").sha
+    measured = (
+        Measurement.objects.filter(series__repository=repository, pull_request=number, on_default=False)
+        .latest("at")
+        .sha
+    )
     pull = repository.pullrequest_set.filter(number=number).first()
     sha = pull.head_sha if pull and measured and pull.head_sha.startswith(measured) else measured
     if len(sha) < 40:  # GitHub takes only a whole one

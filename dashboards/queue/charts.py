@@ -53,7 +53,9 @@ def heat_map(scope: Scope, days: Sequence[Any]) -> Chart:
         by_day[row.day] = by_day.get(row.day, 0) + np.frombuffer(row.half_hours, "<f4").reshape(2, 48)
     for day, half_hours in by_day.items():
         offset = start_of(day).replace(hour=12).astimezone(zone()).utcoffset()
-        slots = (day.weekday() * 48 + np.arange(48) + int(offset.total_seconds() // 1800 if offset else 0)) // 2 % (7 * 24)
+        slots = (
+            (day.weekday() * 48 + np.arange(48) + int(offset.total_seconds() // 1800 if offset else 0)) // 2 % (7 * 24)
+        )
         for index in (0, 1):
             np.add.at(totals[index], slots, half_hours[index])
     means = [seconds / jobs if jobs else None for jobs, seconds in totals.T.tolist()]
@@ -68,7 +70,9 @@ def heat_map(scope: Scope, days: Sequence[Any]) -> Chart:
         "x": list(range(24)) if by_day else [],
         "y": list(WEEKDAYS),
         "z": grid([None if mean is None else round(mean / scale, 2) for mean in means]),
-        "text": grid([f"{words.duration(mean)} mean, {jobs:.0f} jobs" for mean, jobs in zip(means, totals[0], strict=True)]),
+        "text": grid(
+            [f"{words.duration(mean)} mean, {jobs:.0f} jobs" for mean, jobs in zip(means, totals[0], strict=True)]
+        ),
         "customdata": grid([f"{url}&weekday={slot // 24 + 1}&hour={slot % 24}" for slot in range(7 * 24)]),
         "hovertemplate": "%{y} %{x}:00, %{text}<extra></extra>",
         "hoverongaps": False,
@@ -77,7 +81,10 @@ def heat_map(scope: Scope, days: Sequence[Any]) -> Chart:
         "xgap": 2,
         "ygap": 2,
     }
-    layout = {"xaxis": axis(f"Hour in {TIME_ZONE.get()}", dtick=2, showgrid=False), "yaxis": {"autorange": "reversed", "showgrid": False}}
+    layout = {
+        "xaxis": axis(f"Hour in {TIME_ZONE.get()}", dtick=2, showgrid=False),
+        "yaxis": {"autorange": "reversed", "showgrid": False},
+    }
     return Chart("Mean wait by weekday and hour", [trace], layout, 260)
 
 
@@ -109,17 +116,26 @@ def what_if(fleet: FleetRow) -> Chart:
 
 
 def losses(kinds: Sequence[Loss]) -> Chart:
-    bars = [(WASTE[each.kind], each.runner_s / 3600, words.hours(each.runner_s), "@orange") for each in kinds if each.runner_s]
+    bars = [
+        (WASTE[each.kind], each.runner_s / 3600, words.hours(each.runner_s), "@orange")
+        for each in kinds
+        if each.runner_s
+    ]
     return _bars("Runner-hours lost, by kind", sorted(bars, key=lambda bar: -bar[1]), "Runner-hours")
 
 
 def timeline(machines: dict[str, dict[str, list[list[float]]]]) -> Chart:
     traces = []
-    for state, name, colour in (("busy", "Busy", "@accent"), ("unavailable", "Unavailable while work waited", "@orange")):
+    for state, name, colour in (
+        ("busy", "Busy", "@accent"),
+        ("unavailable", "Unavailable while work waited", "@orange"),
+    ):
         spans = [(label(machine, 30), *span) for machine, states in machines.items() for span in states[state]]
         trace = {"type": "bar", "orientation": "h", "name": name, "y": [span[0] for span in spans]}
         trace |= {"base": [local(span[1]) for span in spans], "x": [1000 * (span[2] - span[1]) for span in spans]}
         pattern = {"shape": "/", "size": 5} if state == "unavailable" else {}
-        traces.append(trace | {"marker": {"color": colour, "line": {"width": 0}, "pattern": pattern}, "hoverinfo": "y+name"})
+        traces.append(
+            trace | {"marker": {"color": colour, "line": {"width": 0}, "pattern": pattern}, "hoverinfo": "y+name"}
+        )
     layout = {"barmode": "overlay", "xaxis": {"type": "date"}, "yaxis": {"autorange": "reversed", "type": "category"}}
     return Chart("When each machine was busy, idle or unavailable", traces, layout, 100 + 34 * len(machines))

@@ -34,7 +34,9 @@ def rebuild(long_lived: Sequence[str]) -> None:
     fleets = []
     if newest := on_machines.aggregate(newest=Max("created_at"))["newest"]:
         pools = defaultdict(set)
-        for runner, pool in on_machines.filter(created_at__gte=newest - WINDOW).values_list("runner", "pool").distinct():
+        for runner, pool in (
+            on_machines.filter(created_at__gte=newest - WINDOW).values_list("runner", "pool").distinct()
+        ):
             pools[runner].add(pool)
         fleets = [_fleet(runners, shared, newest - WINDOW) for runners, shared in replay.linked(pools)]
     with transaction.atomic():
@@ -90,7 +92,9 @@ def _fleet(runners: set[str], pools: set[str], start: datetime) -> Fleet:
     )
     row.advice = _advice(row)
     timeline = {
-        machine.name: {state: _for_drawing(getattr(machine, state), last - TIMELINE_S) for state in ("busy", "unavailable")}
+        machine.name: {
+            state: _for_drawing(getattr(machine, state), last - TIMELINE_S) for state in ("busy", "unavailable")
+        }
         for machine in machines
     }
     repository_ids = sorted({job.repository_id for job in jobs})
@@ -143,7 +147,8 @@ def _advice(row: FleetRow) -> str:
     ]
     helpful = sorted((wait, what) for wait, what in options if wait is not None and wait < 0.85 * now)
     return " ".join(
-        f"{what} would cut the mean wait from {words.duration(now)} to {words.duration(wait)}." for wait, what in helpful[:2]
+        f"{what} would cut the mean wait from {words.duration(now)} to {words.duration(wait)}."
+        for wait, what in helpful[:2]
     )
 
 

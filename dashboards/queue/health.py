@@ -43,7 +43,9 @@ def rebuild(names: list[str]) -> None:
     runners, tallies = {name: Runner(name) for name in names}, []
     totals: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0] * 5))
     fields = ("runner", "repository_id", "day", "by_job", "causes")
-    for name, repository_id, day, by_job, causes in days.filter(day__gt=newest - HISTORY).values_list(*fields).iterator():
+    for name, repository_id, day, by_job, causes in (
+        days.filter(day__gt=newest - HISTORY).values_list(*fields).iterator()
+    ):
         runner = runners[name]
         runner.repository_ids = sorted({*runner.repository_ids, repository_id})
         runner.causes = dict(Counter(runner.causes) + Counter(causes))
@@ -51,7 +53,9 @@ def rebuild(names: list[str]) -> None:
             tallies.append(Tally(name, int(job), day, *tally[:3]))
             totals[job][name] = [a + b for a, b in zip(totals[job][name], tally, strict=True)]
     for runner in runners.values():
-        _compare(runner, [by_runner for by_runner in totals.values() if runner.name in by_runner and len(by_runner) > 1])
+        _compare(
+            runner, [by_runner for by_runner in totals.values() if runner.name in by_runner and len(by_runner) > 1]
+        )
         _describe(runner)
     for suspicion in suspects(tallies):
         _accuse(runners[suspicion.runner], suspicion)
@@ -77,7 +81,11 @@ def _describe(runner: Runner) -> None:
 
 
 def _accuse(runner: Runner, suspicion: Suspicion) -> None:
-    runner.suspect, runner.suspect_from, runner.suspect_until = not suspicion.cleared, suspicion.first_day, suspicion.last_day
+    runner.suspect, runner.suspect_from, runner.suspect_until = (
+        not suspicion.cleared,
+        suspicion.first_day,
+        suspicion.last_day,
+    )
     what = "machine fault" if suspicion.what == "faults" else "failure"
     runner.evidence = (
         f"{words.count(suspicion.observed, what)}, where its peers' rate on the same jobs gives "
@@ -103,6 +111,9 @@ def _finding(runner: Runner) -> Finding | None:
     recent = list(failures.filter(at__gte=began_at).select_related("signature", "job").order_by("-at")[:50])
     if not recent:
         return None
+    recent = [
+        failure for failure in recent if failure.repository_id == recent[0].repository_id
+    ]  # others may be private
     commonest = Counter(failure.signature.text for failure in recent).most_common(1)[0][0]
     return Finding(
         key=f"runner:{runner.name}",

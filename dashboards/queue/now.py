@@ -30,13 +30,17 @@ class PoolNow:
 
 
 def pools_now(repositories: dict[int, Repository]) -> list[PoolNow]:
-    live = list(Job.objects.filter(is_live=True).select_related("run__workflow").defer("steps", "notes").order_by("created_at"))
+    live = list(
+        Job.objects.filter(is_live=True).select_related("run__workflow").defer("steps", "notes").order_by("created_at")
+    )
     pools: dict[str, PoolNow] = {}
     for job in live:
         if job.repository_id in repositories and job.status in ("queued", "in_progress"):
             pool = pools.setdefault(name_of(job.pool), PoolNow(name_of(job.pool)))
             (pool.queued if job.status == "queued" else pool.running).append(job)
-    siblings = defaultdict(set, {raw: set(each) for each in Fleet.objects.values_list("pools", flat=True) for raw in each})
+    siblings = defaultdict(
+        set, {raw: set(each) for each in Fleet.objects.values_list("pools", flat=True) for raw in each}
+    )
     busy = {job.pool for job in live if job.status == "in_progress"}
     for pool in pools.values():
         if pool.queued:
@@ -84,7 +88,10 @@ def _finding(repository: Repository, pool: PoolNow) -> Finding:
         repository=repository,
         subject=pool.pool,
         title=f"Nothing is starting in {pool.pool}" if pool.stalled else f"Jobs wait unusually long in {pool.pool}",
-        details=[f"{waiting}; {len(pool.running)} running.", *([f"Offline: {words.listing(offline)}."] if offline else [])],
+        details=[
+            f"{waiting}; {len(pool.running)} running.",
+            *([f"Offline: {words.listing(offline)}."] if offline else []),
+        ],
         next_step="Check that its runners are online." if pool.stalled else "See what is holding its runners.",
         path=link("queue-now", repo=repository.full_name),
         weight=(pool.longest_s or 0) / 60,

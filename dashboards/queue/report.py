@@ -99,7 +99,11 @@ def queue(scope: Scope, paging: Paging = EVERY_ROW) -> QueueReport:
     pools = Pools(scope)
     now = pool_days(scope, pools, "jobs", "waits", "wait_s", "worst_s", "busy_s", "abandoned", "abandoned_waits")
     before = pool_days(scope.previous(), pools, "waits") if scope.previous().is_covered() else {}
-    rows = [_pool(name, pools.by_name[name].gpu, days, before.get(name, ())) for name, days in now.items() if paging.finds(name)]
+    rows = [
+        _pool(name, pools.by_name[name].gpu, days, before.get(name, ()))
+        for name, days in now.items()
+        if paging.finds(name)
+    ]
     rows.sort(key=lambda row: (not row.gpu, -(row.wait_mean_s or 0) * row.jobs, row.pool))
     return QueueReport(since=scope.since, total=len(rows), pools=paging.of_list(rows), fleets=fleets_in(scope))
 
@@ -235,7 +239,9 @@ def waste(scope: Scope, paging: Paging = EVERY_ROW) -> WasteReport:
     rows = [row for row in offenders.values() if paging.finds(row.workflow, row.job, row.step)]
     rows.sort(key=lambda row: (-row.gpu_s, -row.runner_s, row.workflow, row.job, row.kind))
     busy_s = PoolDay.objects.filter(**where).aggregate(total=Sum("busy_s"))["total"] or 0
-    return WasteReport(since=scope.since, total=len(rows), busy_s=busy_s, kinds=list(kinds.values()), offenders=paging.of_list(rows))
+    return WasteReport(
+        since=scope.since, total=len(rows), busy_s=busy_s, kinds=list(kinds.values()), offenders=paging.of_list(rows)
+    )
 
 
 def daily_percentile(days: Sequence[Any], percent: float) -> dict[date, float | None]:

@@ -75,13 +75,19 @@ def _pools(key: dict[str, Any], jobs: Sequence[Any]) -> list[PoolDay]:
             created = job.created_at.astimezone(UTC)
             half_hours[:, created.hour * 2 + created.minute // 30] += 1, job.wait_s
         own = [job for job in ran if not names.is_hosted(pool, job.runner)]
-        row = PoolDay(**key, pool=pool, jobs=len(ran), wait_s=sum(waits), worst_s=max(waits, default=0), peak=_peak(ran))
+        row = PoolDay(
+            **key, pool=pool, jobs=len(ran), wait_s=sum(waits), worst_s=max(waits, default=0), peak=_peak(ran)
+        )
         row.waits, row.half_hours = percentiles.pack(waits), half_hours.tobytes()
         row.busy_s, row.abandoned = sum(job.duration_s or 0 for job in ran), len(abandoned)
         row.abandoned_waits = percentiles.pack([abandoned_wait(job) for job in abandoned])
         row.gpu_named = sum(names.names_accelerator(f"{job.name} {workflows.get(job.workflow_id)}") for job in own)
-        sample = Job.objects.filter(pk__in=[job.id for job in ran[:50]]).values_list("environment__facts", "runner_group")
-        row.gpus_seen = max(((facts or {}).get("gpu_count", names.names_accelerator(g)) for facts, g in sample), default=0)
+        sample = Job.objects.filter(pk__in=[job.id for job in ran[:50]]).values_list(
+            "environment__facts", "runner_group"
+        )
+        row.gpus_seen = max(
+            ((facts or {}).get("gpu_count", names.names_accelerator(g)) for facts, g in sample), default=0
+        )
         rows.append(row)
     return rows
 
@@ -117,7 +123,9 @@ def _waste(key: dict[str, Any], jobs: list[Any]) -> list[WasteDay]:
             # Set-up and superseded time is spread over every job, so the workflow is the useful offender.
             family = names.family(job.name) if kind not in (None, "superseded") else ""
             if (group := (job.pool, kind or "setup", job.workflow_id, family, step)) not in rows:
-                rows[group] = WasteDay(**key, **dict(zip(("pool", "kind", "workflow_id", "job", "step"), group, strict=True)))
+                rows[group] = WasteDay(
+                    **key, **dict(zip(("pool", "kind", "workflow_id", "job", "step"), group, strict=True))
+                )
             rows[group].jobs += 1
             rows[group].seconds += seconds
     return list(rows.values())
@@ -132,7 +140,9 @@ def _seconds_in(job: Job, step_name: str) -> int:
 
 def _runners(key: dict[str, Any], jobs: Sequence[Any]) -> list[RunnerDay]:
     own = [job for job in jobs if not names.is_hosted(job.pool, job.runner)]
-    failed = [job for job in own if job.conclusion in ("failure", "timed_out") or job.category not in (None, "cancelled")]
+    failed = [
+        job for job in own if job.conclusion in ("failure", "timed_out") or job.category not in (None, "cancelled")
+    ]
     failed_ids, failed_on = {job.id for job in failed}, defaultdict(set)
     for job in failed:
         failed_on[kind_of(job), job.sha].add(job.runner)

@@ -58,7 +58,9 @@ def _week(day: date) -> int:
     return day.toordinal() // 7
 
 
-def _excesses(tallies: Iterable[Tally], what: str, stratum: Callable[[Tally], Hashable]) -> dict[str, tuple[int, float, float]]:
+def _excesses(
+    tallies: Iterable[Tally], what: str, stratum: Callable[[Tally], Hashable]
+) -> dict[str, tuple[int, float, float]]:
     """For each machine well above its peers: its count, the count at their rate, and the exact chance of so many."""
     cells: dict[Hashable, dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
     for tally in tallies:
@@ -91,7 +93,10 @@ def suspects(tallies: Sequence[Tally]) -> list[Suspicion]:
     fortnights = [[t for n in range(WINDOW_WEEKS) for t in by_week.get(week + n, ())] for week in sorted(by_week)]
     runners = len({tally.runner for tally in tallies})
     # Breakage comes in spells, so plain failures are compared within a week. Machine faults are too rare for that.
-    tests: dict[str, Callable[[Tally], Hashable]] = {"faults": lambda t: t.job, "failures": lambda t: (t.job, _week(t.day))}
+    tests: dict[str, Callable[[Tally], Hashable]] = {
+        "faults": lambda t: t.job,
+        "failures": lambda t: (t.job, _week(t.day)),
+    }
     hits = defaultdict(list)
     for windows in ([list(tallies)], fortnights):
         for window in windows:

@@ -28,9 +28,13 @@ def waits(request: HttpRequest, scope: Scope) -> Page:
     found, pools = report.queue(scope, asked), Pools(scope)
     columns = _linked(report.POOL_COLUMNS, "pool", lambda row: scope.link("pool", pool=row.pool))
     columns = _linked(columns, "jobs", lambda row: scope.link("jobs", pool=row.pool, sort="-wait_s"))
-    columns = _linked(columns, "abandoned", lambda row: row.abandoned and scope.link("jobs", pool=row.pool, state="abandoned"))
+    columns = _linked(
+        columns, "abandoned", lambda row: row.abandoned and scope.link("jobs", pool=row.pool, state="abandoned")
+    )
     days = report.pool_days(scope, pools, "day", "waits", "half_hours")
-    lines = [(row.pool, row.pool, report.daily_percentile(days.get(row.pool, ()), 90)) for row in found.pools[:MAX_LINES]]
+    lines = [
+        (row.pool, row.pool, report.daily_percentile(days.get(row.pool, ()), 90)) for row in found.pools[:MAX_LINES]
+    ]
     on_gpus = [row for name, rows in days.items() if pools.by_name[name].gpu for row in rows]
     context = {
         "table": Table(request, asked, columns, found.pools, found.total, "No job was picked up in this window."),
@@ -53,7 +57,11 @@ def pool(request: HttpRequest, scope: Scope) -> Page:
         for workflow, event, jobs, wait_s, busy_s in usage.annotate(Sum("jobs"), Sum("wait_s"), Sum("busy_s"))
     ]
     columns = (
-        Column("workflow", "Workflow", link=lambda r: scope.link("jobs", pool=name, workflow=r["workflow"], event=r["event"])),
+        Column(
+            "workflow",
+            "Workflow",
+            link=lambda r: scope.link("jobs", pool=name, workflow=r["workflow"], event=r["event"]),
+        ),
         Column("event", "Event"),
         Column("jobs", "Jobs", numeric=True),
         Column("wait_mean_s", "Mean wait", words.duration, numeric=True, term="wait"),
@@ -98,20 +106,31 @@ def live(request: HttpRequest, scope: Scope) -> Page:
         Column("runner", "Machine"),
     )
     table = Table.of(request, "rows", columns, rows, "Nothing is queued or running.")
-    return Page("queue/now.html", "Queue now", {"pools": pools, "table": table, "runners": now.listed_runners(scope)}, live=True)
+    return Page(
+        "queue/now.html", "Queue now", {"pools": pools, "table": table, "runners": now.listed_runners(scope)}, live=True
+    )
 
 
 @page("queue")
 def fleets(request: HttpRequest, scope: Scope) -> Page:
     columns = (
-        Column("runners", "Machines", link=lambda row: scope.link("fleet", row.id), note=lambda row: row.advice, sortable=False, term="fleet"),
+        Column(
+            "runners",
+            "Machines",
+            link=lambda row: scope.link("fleet", row.id),
+            note=lambda row: row.advice,
+            sortable=False,
+            term="fleet",
+        ),
         Column("jobs", "Jobs", numeric=True),
         Column("wait_mean_s", "Mean wait", words.duration, numeric=True),
         Column("unavailable_share", "Wait from unavailable machines", words.percent, numeric=True, term="unavailable"),
         Column("utilisation", "Utilisation", words.percent, numeric=True),
     )
     empty = "No machine ran three or more jobs here. A pool of one-job runners shows its concurrency on its own page."
-    return Page("queue/list.html", "Fleets", {"table": Table.of(request, "rows", columns, report.fleets_in(scope), empty)})
+    return Page(
+        "queue/list.html", "Fleets", {"table": Table.of(request, "rows", columns, report.fleets_in(scope), empty)}
+    )
 
 
 @page("queue")
@@ -144,7 +163,9 @@ def waste(request: HttpRequest, scope: Scope) -> Page:
     columns = _linked(
         report.OFFENDER_COLUMNS,
         "workflow",
-        lambda row: scope.link("jobs", repo=row.repository, workflow=row.workflow, state=states.get(row.kind, "failed")),
+        lambda row: scope.link(
+            "jobs", repo=row.repository, workflow=row.workflow, state=states.get(row.kind, "failed")
+        ),
     )
     context = {
         "report": found,

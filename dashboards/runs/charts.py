@@ -29,13 +29,20 @@ def timeline(jobs: Sequence[Job]) -> Chart:
             "y": [row for row, *_ in bars],
             "base": [local(start) for _, _, start, _, _ in bars],
             "x": [1000 * max(0, (end - start).total_seconds()) for _, _, start, end, _ in bars],
-            "hovertext": [f"{name} {words.duration((end - start).total_seconds())}, {job.conclusion}" for _, job, start, end, _ in bars],
+            "hovertext": [
+                f"{name} {words.duration((end - start).total_seconds())}, {job.conclusion}"
+                for _, job, start, end, _ in bars
+            ],
             "hoverinfo": "text",
             "customdata": [link("job", job.pk) for _, job, *_ in bars],
             "marker": {"color": [colour for *_, colour in bars]},
         }
         for name, bars in (("Waiting", waits), ("Running", runs))
     ]
-    names = {"tickvals": list(range(len(shown))), "ticktext": [label(job.name, 36) for job in shown], "autorange": "reversed"}
+    names = {
+        "tickvals": list(range(len(shown))),
+        "ticktext": [label(job.name, 36) for job in shown],
+        "autorange": "reversed",
+    }
     layout = {"barmode": "overlay", "xaxis": {"type": "date"}, "yaxis": names | {"showgrid": False}}
     return Chart("When each job waited and ran", traces, layout, 100 + 20 * len(shown))

@@ -39,19 +39,27 @@ COLUMNS = (
 def _matching(scope: Scope, search: str) -> QuerySet[Job]:
     jobs = Job.objects.filter(repository_id__in=scope.ids, is_copy=False).exclude(conclusion="skipped")
     start = start_of(parse_since(scope.get("day"))) if scope.get("day") else scope.start
-    jobs = jobs.filter(created_at__gte=start, created_at__lt=start + timedelta(days=1) if scope.get("day") else scope.end)
+    jobs = jobs.filter(
+        created_at__gte=start, created_at__lt=start + timedelta(days=1) if scope.get("day") else scope.end
+    )
     jobs = jobs.filter(**{path: scope.get(name) for name, path in _PLAIN.items() if scope.get(name)})
     jobs = jobs.filter(**_STATES.get(scope.get("state"), {}))
     if scope.get("state") == "failed":
         jobs = jobs.exclude(failure__signature__category="cancelled")
     if scope.get("pool") or scope.get("gpu"):
         pools = Pools(scope)
-        jobs = jobs.filter(pool__in=pools.raw_names(scope.get("pool")) if scope.get("pool") else [r for r, p in pools.by_raw.items() if p.gpu])
+        jobs = jobs.filter(
+            pool__in=pools.raw_names(scope.get("pool"))
+            if scope.get("pool")
+            else [r for r, p in pools.by_raw.items() if p.gpu]
+        )
     if scope.get("signature"):
         jobs = jobs.filter(failure__signature_id=whole_number(scope.get("signature"), "The signature"))
     for name, part in (("weekday", ExtractIsoWeekDay), ("hour", ExtractHour)):
         if scope.get(name):
-            jobs = jobs.alias(**{name: part("created_at", tzinfo=zone())}).filter(**{name: whole_number(scope.get(name), name) % 100})
+            jobs = jobs.alias(**{name: part("created_at", tzinfo=zone())}).filter(
+                **{name: whole_number(scope.get(name), name) % 100}
+            )
     return jobs.filter(name__icontains=search) if search else jobs
 
 
@@ -63,7 +71,11 @@ def jobs(request: HttpRequest, scope: Scope) -> Page:
     newest = list(_matching(scope, asked.search).order_by("-created_at").values("id", key)[:most])
     ids = [row["id"] for row in asked.of_list(newest)]
     fields = ("id", "status", "pool", *(column.name for column in COLUMNS))
-    rows = {row["id"]: row for batch in batches(ids) for row in Job.objects.filter(pk__in=batch).values(*fields, workflow=F("run__workflow__name"))}
+    rows = {
+        row["id"]: row
+        for batch in batches(ids)
+        for row in Job.objects.filter(pk__in=batch).values(*fields, workflow=F("run__workflow__name"))
+    }
     context = {
         "table": Table(request, asked, COLUMNS, [rows[id_] for id_ in ids], len(newest), "No job matches."),
         "chosen": {name: scope.get(name) for name in FILTERS if scope.get(name)},

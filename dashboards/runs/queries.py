@@ -11,7 +11,9 @@ def final_jobs(runs: Sequence[Run]) -> dict[int, list[Job]]:
     by_id = {run.pk: run for run in runs}
     latest: dict[int, dict[str, list[Job]]] = defaultdict(dict)
     for batch in batches(list(by_id)):
-        jobs = Job.objects.filter(run__in=batch).select_related("failure__signature").order_by("attempt", "is_copy", "id")
+        jobs = (
+            Job.objects.filter(run__in=batch).select_related("failure__signature").order_by("attempt", "is_copy", "id")
+        )
         for job in jobs:
             job.run = by_id[job.run_id]
             namesakes = latest[job.run_id].get(job.name)

@@ -21,7 +21,12 @@ from ingest.work import Priority, later, owe
 
 MAX_LISTED_PASSES = 900
 JOB_COLUMNS = (
-    Column("name", "Job", link=lambda job: link("job", job.pk), note=lambda job: words.shortened(job.cause.text, 140) if job.cause else ""),
+    Column(
+        "name",
+        "Job",
+        link=lambda job: link("job", job.pk),
+        note=lambda job: words.shortened(job.cause.text, 140) if job.cause else "",
+    ),
     Column(
         "conclusion",
         "Result",
@@ -30,11 +35,19 @@ JOB_COLUMNS = (
     ),
     Column("wait_s", "Wait", words.duration, numeric=True, term="wait"),
     Column("duration_s", "Ran", words.duration, numeric=True),
-    Column("tests_run", "Tests", numeric=True, note=lambda job: f"{job.tests_failed:,} failed" if job.tests_failed else ""),
+    Column(
+        "tests_run", "Tests", numeric=True, note=lambda job: f"{job.tests_failed:,} failed" if job.tests_failed else ""
+    ),
     Column("runner", "Machine"),
 )
 TEST_COLUMNS = (
-    Column("name", "Test", html=lambda row: marks.code(row["name"]), link=lambda row: link("test", row["id"]), note=lambda row: row["error"]),
+    Column(
+        "name",
+        "Test",
+        html=lambda row: marks.code(row["name"]),
+        link=lambda row: link("test", row["id"]),
+        note=lambda row: row["error"],
+    ),
     Column("outcome", "Outcome", html=lambda row: marks.badge(row["outcome"]), link=lambda row: row["log"]),
     Column("seconds", "Took", words.duration, numeric=True),
 )
@@ -56,7 +69,9 @@ def run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
         "attempts": [(number, conclusions.get(number, "")) for number in range(1, found.attempt + 1)],
         "last_green": earlier.filter(conclusion="success").order_by("-created_at").first(),
         "timeline": charts.timeline(jobs),
-        "table": Table.of(request, "rows", JOB_COLUMNS, jobs, "This attempt has no jobs, or they have not arrived yet."),
+        "table": Table.of(
+            request, "rows", JOB_COLUMNS, jobs, "This attempt has no jobs, or they have not arrived yet."
+        ),
         "artifacts": Artifact.objects.filter(run_id=run_id).order_by("name")[:100],
         "files": found.files.order_by("name")[:100],
         "submissions": submissions([found]),
@@ -79,7 +94,11 @@ def _tests(job: Job, sessions: Sequence[Session], search: str) -> list[dict[str,
     ]
     sets = load_sets(session.passed_id for session in sessions)
     passes = {test: session for session in sessions for test in sets[session.passed_id]}
-    tests = Test.objects.filter(repository_id=job.repository_id, name__icontains=search) if search else Test.objects.filter(pk__in=list(passes)[:MAX_LISTED_PASSES])
+    tests = (
+        Test.objects.filter(repository_id=job.repository_id, name__icontains=search)
+        if search
+        else Test.objects.filter(pk__in=list(passes)[:MAX_LISTED_PASSES])
+    )
     listed = {row["id"] for row in rows}
     for id_, name in sorted(tests.values_list("id", "name"), key=lambda pair: pair[1]):
         if id_ in passes and id_ not in listed:
@@ -105,14 +124,18 @@ def job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "cause": found.cause,
         "steps": steps,
         "sessions": sessions,
-        "tests": Table.of(request, "rows", TEST_COLUMNS, _tests(found, sessions, paging(request).search), "No test is named."),
+        "tests": Table.of(
+            request, "rows", TEST_COLUMNS, _tests(found, sessions, paging(request).search), "No test is named."
+        ),
         "most_passes": MAX_LISTED_PASSES if (found.tests_run or 0) > MAX_LISTED_PASSES else None,
         "excluded": [text for kind, text, _ in markers if kind == MarkerKind.EXCLUDED],
         "markers": [(text, line) for kind, text, line in markers if kind != MarkerKind.EXCLUDED],
         "measurements": Measurement.objects.filter(owner=job_id).select_related("series").order_by("id")[:50],
         "files": found.files.order_by("name")[:100],
     }
-    return Page("runs/job.html", found.name, context, live=found.is_live or found.log_state in (LogState.OWED, LogState.STORED))
+    return Page(
+        "runs/job.html", found.name, context, live=found.is_live or found.log_state in (LogState.OWED, LogState.STORED)
+    )
 
 
 def _excerpt(scope: Scope, key: str, default_line: int) -> dict[str, Any]:
@@ -125,7 +148,14 @@ def _excerpt(scope: Scope, key: str, default_line: int) -> dict[str, Any]:
     except FileNotFoundError:
         return {"gone": True}
     earlier = max(1, first - excerpt.WINDOW + excerpt.BEFORE) if first > 1 else None
-    return {"groups": groups, "line": line, "first": first, "last": last, "earlier": earlier, "later": more and last + 1 + excerpt.BEFORE}
+    return {
+        "groups": groups,
+        "line": line,
+        "first": first,
+        "last": last,
+        "earlier": earlier,
+        "later": more and last + 1 + excerpt.BEFORE,
+    }
 
 
 @page("failures")
@@ -141,7 +171,9 @@ def log(_request: HttpRequest, scope: Scope, job_id: int) -> Page:
 def fetch_log(_request: HttpRequest, scope: Scope, job_id: int) -> HttpResponse:
     found = find(scope, Job.objects.all(), pk=job_id)
     with transaction.atomic():
-        if Job.objects.filter(pk=job_id, log_state__in=(LogState.UNWANTED, LogState.OWED)).update(log_state=LogState.OWED):
+        if Job.objects.filter(pk=job_id, log_state__in=(LogState.UNWANTED, LogState.OWED)).update(
+            log_state=LogState.OWED
+        ):
             owe(later("log", job_id, found.repository_id, Priority.URGENT))
     return redirect("log", job_id)
 
@@ -149,4 +181,6 @@ def fetch_log(_request: HttpRequest, scope: Scope, job_id: int) -> HttpResponse:
 @page("failures")
 def file(_request: HttpRequest, scope: Scope, file_id: int) -> Page:
     found = find(scope, SourceFile.objects.all(), pk=file_id)
-    return Page("runs/log.html", found.name, {"file": found} | (_excerpt(scope, found.raw_key, 1) if found.stored else {}))
+    return Page(
+        "runs/log.html", found.name, {"file": found} | (_excerpt(scope, found.raw_key, 1) if found.stored else {})
+    )

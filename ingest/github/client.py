@@ -85,7 +85,9 @@ def _auth() -> Any:
             ) from None
     token = os.environ.get("GITHUB_TOKEN", "").strip() or _gh_token(urlsplit(api_url()).hostname or "")
     if not token:
-        raise UserError("There is no GitHub token; set GITHUB_TOKEN to one that can read Actions, or run `gh auth login`.")
+        raise UserError(
+            "There is no GitHub token; set GITHUB_TOKEN to one that can read Actions, or run `gh auth login`."
+        )
     if not (token.isascii() and token.isprintable()):
         raise UserError("GITHUB_TOKEN holds characters that no token has; copy it again.")
     return Auth.Token(token)
@@ -113,6 +115,11 @@ def _requester() -> Any:
     return _local.requester
 
 
+def check_credentials() -> None:
+    """That there are some; only a request can tell whether they are good."""
+    _requester()
+
+
 def _unavailable(reason: object) -> Unavailable:
     host = urlsplit(api_url()).netloc.rpartition("@")[2]
     return Unavailable(f"GitHub cannot be reached at {host} ({reason}); check the network and GITHUB_API_URL.")
@@ -131,7 +138,9 @@ def request(method: str, path: str, query: Mapping[str, Any] | None = None, etag
     except (GithubException, PyJWTError) as error:  # from renewing an App's token
         if getattr(error, "status", 0) >= 500:
             raise _unavailable("its token service failed") from None
-        raise UserError("GitHub refused the App's credentials; check its id, installation id and private key.") from None
+        raise UserError(
+            "GitHub refused the App's credentials; check its id, installation id and private key."
+        ) from None
     _note_quota(status, headers, text)
     if status >= 500:
         raise _unavailable(f"it answered {status}")

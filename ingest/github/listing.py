@@ -125,7 +125,9 @@ def _list_the_rest(repository: Repository, horizon: datetime) -> None:
     if repository.logs == LogMode.NONE:
         return
     query = {"state": "all", "sort": "updated", "direction": "desc"}
-    if_permitted(repository, "pulls", lambda: _pages_back_to(horizon, repository, "pulls", _store_pull_requests, **query))
+    if_permitted(
+        repository, "pulls", lambda: _pages_back_to(horizon, repository, "pulls", _store_pull_requests, **query)
+    )
     _pages_back_to(horizon, repository, "actions/artifacts", _store_artifacts)
 
 

@@ -30,7 +30,8 @@ def _compare(repository: Repository, base: str, head: str) -> dict[str, Any]:
         {
             "sha": each["sha"],
             "title": each.get("commit", {}).get("message", "").partition("\n")[0][:200],
-            "author": (each.get("author") or {}).get("login") or (each.get("commit", {}).get("author") or {}).get("name"),
+            "author": (each.get("author") or {}).get("login")
+            or (each.get("commit", {}).get("author") or {}).get("name"),
         }
         for each in data["commits"]
     ]
@@ -71,7 +72,10 @@ def answers(
 
 @kind("lookup", needs_github=True)
 def look_up(task: Task) -> None:
-    repository, (_, (name, *arguments), (workflow_id, scheduled, variants, series)) = task.repository(), json.loads(task.key)
+    repository, (_, (name, *arguments), (workflow_id, scheduled, variants, series)) = (
+        task.repository(),
+        json.loads(task.key),
+    )
     feature, ask = ASKERS[name]
     content = if_permitted(repository, feature, lambda: ask(repository, *arguments))
     with transaction.atomic():

@@ -90,7 +90,9 @@ def store_runs(repository: Repository, payloads: Sequence[RunPayload]) -> None:
     for run in runs:
         if not run.has_jobs:
             live = not run.finished or repository.is_news(run.updated_at)
-            owed.append(later("jobs", run.pk, repository.pk, Priority.NEW_RUN if live else Priority.RUN, run.created_at))
+            owed.append(
+                later("jobs", run.pk, repository.pk, Priority.NEW_RUN if live else Priority.RUN, run.created_at)
+            )
         if run.event == "schedule":
             owed += consequences(change_of(run))
     owe(*owed)
@@ -124,7 +126,9 @@ def tie_to_pull_requests(repository: Repository, runs: Sequence[Run]) -> None:
         else:
             head = run.head_repository_id, run.branch
             fitting = [pull for pull in pulls if (pull.head_repository_id, pull.head_branch) == head]
-            fitting = [pull for pull in fitting if pull.created_at <= run.created_at <= (pull.closed_at or run.created_at)]
+            fitting = [
+                pull for pull in fitting if pull.created_at <= run.created_at <= (pull.closed_at or run.created_at)
+            ]
         if len(fitting) == 1:
             run.pull_request = fitting[0].number
             Run.objects.filter(pk=run.pk, pull_request=None).update(pull_request=run.pull_request)

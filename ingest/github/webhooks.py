@@ -39,7 +39,10 @@ def receive(request: HttpRequest) -> HttpResponse:
         return JsonResponse({"stored": False})
     try:
         document = json.loads(body.replace(b"\\u0000", b"\\ufffd"))
-        repository, rows = Repository.objects.filter(pk=document["repository"]["id"], paused=False).first(), [document[event]]
+        repository, rows = (
+            Repository.objects.filter(pk=document["repository"]["id"], paused=False).first(),
+            [document[event]],
+        )
     except (ValueError, KeyError, TypeError, RecursionError):
         return JsonResponse({"detail": "Set the webhook's content type to application/json."}, status=400)
     if repository:

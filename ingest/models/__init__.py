@@ -1,6 +1,6 @@
 from ingest.models.files import Artifact, FileState, SourceFile
 from ingest.models.measurements import Measurement, Series
-from ingest.models.repositories import CachedReply, LogMode, PullRequest, Quota, Repository, Workflow
+from ingest.models.repositories import CachedReply, FollowedName, LogMode, PullRequest, Quota, Repository, Workflow
 from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
 from ingest.models.runs import RED, Attempt, Job, LogState, Run
 from ingest.models.work import Work, WorkPart
@@ -13,6 +13,7 @@ __all__ = [
     "Environment",
     "Failure",
     "FileState",
+    "FollowedName",
     "Job",
     "LogMode",
     "LogState",

@@ -42,6 +42,14 @@ class Repository(models.Model):
         return time is not None and time >= self.added_at
 
 
+class FollowedName(models.Model):
+    """`OWNER/*`, or a name in ciwatch.toml, which is looked up again each hour."""
+
+    name = models.TextField(primary_key=True)  # in lower case
+    logs = models.TextField(choices=LogMode.choices, default=LogMode.ALL)
+    checked_at = models.DateTimeField()
+
+
 class Workflow(models.Model):
     id = models.BigIntegerField(primary_key=True)
     repository = models.ForeignKey(Repository, models.CASCADE)

@@ -49,7 +49,9 @@ def read_file(
             stream, name = gzip.GzipFile(fileobj=stream), name.removesuffix(".gz")  # type: ignore[assignment]
             head = _peek(stream)
         if is_binary(head):
-            return Reading("unknown", ["This is a binary file; ciwatch reads logs, test reports and benchmark results."])
+            return Reading(
+                "unknown", ["This is a binary file; ciwatch reads logs, test reports and benchmark results."]
+            )
         start, suffix = decode(head).lstrip("\ufeffï»¿ \n\t"), name.lower().rpartition(".")[2]
         is_xml = bool(re.match(r"<(\?xml|!--|!DOCTYPE|testsuite|coverage)", start)) or suffix == "xml"
         is_json = suffix in ("json", "jsonl") or (suffix not in ("log", "txt") and _JSON_START.match(start))
@@ -145,7 +147,16 @@ def _read_json(text: str, rules: Rules) -> Reading:
                 reading = Reading(kind, metrics=metrics)
         for metric in reading.metrics if reading else ():
             metric.benchmark, metric.metric, metric.unit = str(metric.benchmark), str(metric.metric), str(metric.unit)
-    except (AttributeError, KeyError, IndexError, TypeError, ValueError, OverflowError, OSError, StopIteration) as error:
+    except (
+        AttributeError,
+        KeyError,
+        IndexError,
+        TypeError,
+        ValueError,
+        OverflowError,
+        OSError,
+        StopIteration,
+    ) as error:
         return Reading("unknown", [f"A field is missing or of the wrong type ({error}); check what writes the file."])
     reading = reading or _unknown("a test report or benchmark result")
     reading.problems += problems

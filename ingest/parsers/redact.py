@@ -17,7 +17,11 @@ _SECRETS = [
         rb"(?i)(authorization[\"']?[:=] *[\"']?(?:bearer |basic |token )?)[\w.+/=~-]{8,}",
         rb"(?i)([?&;](?:sig|signature|x-amz-(?:signature|credential|security-token)|authorization)=)[^\s&\"'<]+",
         # A plain number is left alone, so that `time_per_output_token: 0.0123456` stays a result.
-        rb"(?i)(" + _NAME + rb"[\"']? ?[:=] ?[\"']?|\b[AS]K=|--" + _NAME + rb" )[\d.+-]*[A-DF-Z_/][\w.+/=~!@#$%^*-]{5,}",
+        rb"(?i)("
+        + _NAME
+        + rb"[\"']? ?[:=] ?[\"']?|\b[AS]K=|--"
+        + _NAME
+        + rb" )[\d.+-]*[A-DF-Z_/][\w.+/=~!@#$%^*-]{5,}",
     )
 ]
 _URL_CREDENTIALS = re2.compile(rb"(://)[^\s/@\"'<>]+@", _OPTIONS)

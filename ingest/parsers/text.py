@@ -1,6 +1,7 @@
 """Bytes as people and tools really save them."""
 
 import codecs
+import re
 import zlib
 from collections.abc import Iterator
 from typing import IO
@@ -40,6 +41,11 @@ def decode(data: bytes) -> str:
 def storable(text: str, limit: int) -> str:
     """PostgreSQL refuses NUL, and no database takes half of a surrogate pair."""
     return text[:limit].replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a stranger's text could steer a terminal or end a header."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", " ", text)
 
 
 def _chunks(stream: IO[bytes], limit: int, problems: list[str]) -> Iterator[bytes]:

@@ -92,17 +92,30 @@ def _tie_to_pull_request(run: Run, log: Reading) -> None:
     run.save(update_fields=["pull_request", "tested_sha"])
 
 
-def _cause(job: Job, log: Reading, sessions: Sequence[Sourced], readings: Sequence[tuple[SourceFile, Reading]]) -> Error | None:
+def _cause(
+    job: Job, log: Reading, sessions: Sequence[Sourced], readings: Sequence[tuple[SourceFile, Reading]]
+) -> Error | None:
     """A report, or a case's own log, may know more than the job's log does."""
     cause = log.cause
     if not cause or job.conclusion not in RED:
         return None
     failed = [test for each in sessions for test in each.session.tests if test.outcome in FAILING and test.error]
     for test in failed:
-        own_logs = [reading for file, reading in readings if re.search(rf"(^|/){re.escape(test.id)}(_FAIL)?(\.log)?$", file.name)]
+        own_logs = [
+            reading
+            for file, reading in readings
+            if re.search(rf"(^|/){re.escape(test.id)}(_FAIL)?(\.log)?$", file.name)
+        ]
         inner = next((reading.cause for reading in own_logs if reading.cause and reading.cause.line), None)
-        if inner and test.error and test.error.generic and test.error.text.lower().startswith(("test failed", "second time")):
-            test.error = replace(inner, category=Category.TEST if inner.category == Category.UNKNOWN else inner.category, line=test.line)
+        if (
+            inner
+            and test.error
+            and test.error.generic
+            and test.error.text.lower().startswith(("test failed", "second time"))
+        ):
+            test.error = replace(
+                inner, category=Category.TEST if inner.category == Category.UNKNOWN else inner.category, line=test.line
+            )
     named = next((test for test in failed if test.id == cause.test_id), None)
     vague = cause.category == Category.UNKNOWN or (cause.category == Category.TEST and not cause.test_id)
     test = named or (failed[0] if failed and vague else None)
@@ -198,11 +211,15 @@ def read_loose_file(task: Task) -> None:
     # Uploads are often named after a random id, which would make each a variant of its own.
     label = re.sub(r"[-_]?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{6,})", "", (file.artifact or file).name)
     origin = rows.Origin(file.repository_id, -file.pk, file.written_at, redact_text(label), run, hardware=file.hardware)
-    origin.sha, origin.pull_request = (run.tested_sha or run.sha, run.pull_request) if run else (file.sha, file.pull_request)
+    origin.sha, origin.pull_request = (
+        (run.tested_sha or run.sha, run.pull_request) if run else (file.sha, file.pull_request)
+    )
     origin.on_default = run.on_default if run else not file.pull_request
     ids = rows.test_ids(file.repository_id, sessions)
     with transaction.atomic():
         change = change_of(run) if run else Change(file.repository_id, pull_request=file.pull_request)
-        change.variants = _forget(Session.objects.filter(file=file, job=None)) | rows.save_sessions(origin, sessions, ids)
+        change.variants = _forget(Session.objects.filter(file=file, job=None)) | rows.save_sessions(
+            origin, sessions, ids
+        )
         change.series = rows.replace_measurements(origin, _metrics_of(file, reading))
         owe(*consequences(change))

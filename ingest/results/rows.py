@@ -80,7 +80,9 @@ def test_ids(repository_id: int, sessions: Sequence[Sourced]) -> dict[str, int]:
     keys = {name: digest(repository_id, match_key(name)) for name in names_}
 
     def stored(wanted: Sequence[int]) -> dict[int, int]:
-        return {k: i for batch in batches(wanted) for k, i in Test.objects.filter(key__in=batch).values_list("key", "id")}
+        return {
+            k: i for batch in batches(wanted) for k, i in Test.objects.filter(key__in=batch).values_list("key", "id")
+        }
 
     ids = stored(list(keys.values()))
     if new := {key: name for name, key in sorted(keys.items()) if key not in ids}:
@@ -104,7 +106,9 @@ def _variants(origin: Origin, sessions: Sequence[Sourced]) -> list[Variant]:
             passed_before[step].append(named)
         step = f"{step} #{repeats + 1}".strip() if repeats else step
         job = names.family(origin.label)
-        variants.append(Variant(digest(origin.repository_id, workflow_id, job, step), origin.repository_id, workflow_id, job, step))
+        variants.append(
+            Variant(digest(origin.repository_id, workflow_id, job, step), origin.repository_id, workflow_id, job, step)
+        )
     return variants
 
 
@@ -115,7 +119,9 @@ def save_sessions(origin: Origin, sessions: Sequence[Sourced], ids: dict[str, in
     variants, rows, sets, failures, signatures = _variants(origin, sessions), [], {}, [], []
     for position, (each, variant) in enumerate(zip(sessions, variants, strict=True)):
         session, counts = each.session, Counter(each.session.counts)
-        tests, durations = passes.pack({ids[test.id]: test.seconds for test in session.tests if test.outcome in PASSING})
+        tests, durations = passes.pack(
+            {ids[test.id]: test.seconds for test in session.tests if test.outcome in PASSING}
+        )
         sets[tests.pk] = tests
         passed = counts["passed"] + counts["xpassed"]
         failed = max(counts["failed"] + counts["error"], sum(test.outcome in FAILING for test in session.tests))
@@ -144,8 +150,14 @@ def save_sessions(origin: Origin, sessions: Sequence[Sourced], ids: dict[str, in
             if test.id in ids and (test.outcome in FAILING or test.retries):
                 error = test.error or make_error(types.Category.TEST, "Test failed", where=test.id)
                 signatures.append(signature_of(error))
-                failure = TestFailure(session=row, test_id=ids[test.id], outcome=test.outcome.value, retries=test.retries)
-                failure.position, failure.interrupted, failure.signature = failed_before, test.interrupted, signatures[-1]
+                failure = TestFailure(
+                    session=row, test_id=ids[test.id], outcome=test.outcome.value, retries=test.retries
+                )
+                failure.position, failure.interrupted, failure.signature = (
+                    failed_before,
+                    test.interrupted,
+                    signatures[-1],
+                )
                 failure.text, failure.line = storable(error.text, 500), error.line or test.line
                 failures.append(failure)
                 failed_before += test.outcome in FAILING
@@ -171,7 +183,9 @@ def replace_measurements(origin: Origin, metrics: Sequence[types.Metric]) -> set
         texts = [storable(text, 300) for text in (metric.benchmark, metric.metric, metric.hardware or origin.hardware)]
         unit = storable(metric.unit, 40)
         key = digest(origin.repository_id, texts, parameters, unit)
-        series[key] = Series(key, origin.repository_id, texts[0], texts[1], parameters, texts[2], unit, metric.better or "")
+        series[key] = Series(
+            key, origin.repository_id, texts[0], texts[1], parameters, texts[2], unit, metric.better or ""
+        )
         # A file's own dates count only when it was uploaded as a history. In a run, every row was measured by that run.
         dated = metric.measured_at if not origin.run else None
         rows.append(

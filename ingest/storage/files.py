@@ -36,13 +36,18 @@ def keep(file: SourceFile, data: bytes, only_if_useful: bool = False) -> bool:
         file.kind, file.problems = "unknown", ["The compressed file is cut short or damaged; upload it again."]
         return True
     if len(data) > MAX_MEMBER_BYTES:
-        file.kind, file.problems = "unknown", [f"It unpacks to over {size_in_words(MAX_MEMBER_BYTES)} and was not read."]
+        file.kind, file.problems = (
+            "unknown",
+            [f"It unpacks to over {size_in_words(MAX_MEMBER_BYTES)} and was not read."],
+        )
         return True
     binary = is_binary(data)
     data = data if binary else redact(data)
     reading = _read(file, data)
     file.kind, file.size, file.problems = reading.kind, len(data), [storable(text, 500) for text in reading.problems]
-    if only_if_useful and (reading.kind == "unrelated" or (binary and not file.name.endswith((".xml", ".json", ".log")))):
+    if only_if_useful and (
+        reading.kind == "unrelated" or (binary and not file.name.endswith((".xml", ".json", ".log")))
+    ):
         return False
     if not binary:
         raw.put(file.raw_key, BytesIO(data))

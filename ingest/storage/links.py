@@ -25,13 +25,17 @@ def _parts(url: str) -> tuple[tuple[str, str, int], list[str]] | None:
     path = unquote(unquote(split.path))
     segments = [segment for segment in path.split("/") if segment]
     tricky = "@" in split.netloc or "\\" in url + path or not (url + path).isprintable()
-    return None if tricky or any(segment.partition(";")[0] in (".", "..") for segment in segments) else (origin, segments)
+    return (
+        None if tricky or any(segment.partition(";")[0] in (".", "..") for segment in segments) else (origin, segments)
+    )
 
 
 def is_allowed(url: str) -> bool:
     target = _parts(url)
     allowed = filter(None, map(_parts, LINKS.get().allow))
-    return bool(target) and any(target == (origin, [*path, *target[1][len(path) :]]) for origin, path in allowed if target)
+    return bool(target) and any(
+        target == (origin, [*path, *target[1][len(path) :]]) for origin, path in allowed if target
+    )
 
 
 def suggested_prefix(url: str) -> str:

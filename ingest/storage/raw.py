@@ -53,7 +53,10 @@ def opened_packed(key: str) -> Iterator[IO[bytes]]:
         with _path(key).open("rb") as file:
             yield file
         return
-    with s3.explaining_errors(store), closing(s3.connect(store).get_object(Bucket=store.bucket, Key=key)["Body"]) as body:
+    with (
+        s3.explaining_errors(store),
+        closing(s3.connect(store).get_object(Bucket=store.bucket, Key=key)["Body"]) as body,
+    ):
         yield body
 
 

@@ -69,5 +69,8 @@ def objects(store: Store, prefix: str) -> Iterator[dict[str, Any]]:
                     yield from page.get("Contents", [])
                 return
             except ClientError as error:
-                if operation == "list_objects" or error.response["ResponseMetadata"]["HTTPStatusCode"] not in (400, 501):
+                if operation == "list_objects" or error.response["ResponseMetadata"]["HTTPStatusCode"] not in (
+                    400,
+                    501,
+                ):
                     raise

@@ -20,6 +20,6 @@ def require(*names):
         if path := find(name):
             return path
     reason = f"{' or '.join(names)} is not installed"
-    if os.environ.get("CIWATCH_FORBID_SKIPS"):
+    if os.environ.get("CIWATCH_TEST_FORBID_SKIPS"):
         pytest.fail(reason)
     pytest.skip(reason)

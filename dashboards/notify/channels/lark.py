@@ -40,7 +40,10 @@ def payload(message: Message, keyword: str = "", shown: int = MAX_ITEMS) -> dict
     elements: list[dict[str, Any]] = []
     for item in message.items[:shown]:
         lines = [message.heading(item) * message.is_list, item.repository, *message.lines(item)]
-        elements += [{"tag": "div", "text": _plain("\n".join(filter(None, lines)) or item.title)}, _button(item.url, message.word("open"))]
+        elements += [
+            {"tag": "div", "text": _plain("\n".join(filter(None, lines)) or item.title)},
+            _button(item.url, message.word("open")),
+        ]
     if more := len(message.items[shown:]):
         elements.append(_button(absolute("/?all=1"), message.word("more", more)))
     title = shortened(f"{keyword} {message.title}".strip(), 200)

@@ -37,7 +37,9 @@ def trainer(document: Any) -> list[Metric] | None:
 def wandb_summary(document: Any) -> list[Metric] | None:
     if not (isinstance(document, dict) and ("_wandb" in document or {"_step", "_runtime"} <= document.keys())):
         return None
-    return _results("wandb", {name: value for name, value in document.items() if value == "NaN" or not isinstance(value, str)})
+    return _results(
+        "wandb", {name: value for name, value in document.items() if value == "NaN" or not isinstance(value, str)}
+    )
 
 
 def vllm(document: Any) -> list[Metric] | None:

@@ -40,7 +40,12 @@ def google_benchmark(document: Any) -> list[Metric] | None:
         if entry.get("run_type") == "aggregate" and (name in raw or entry.get("aggregate_name") != "median"):
             continue
         time_unit = entry.get("time_unit", "ns")
-        units = {"real_time": time_unit, "cpu_time": time_unit, "bytes_per_second": "B/s", "items_per_second": "items/s"}
+        units = {
+            "real_time": time_unit,
+            "cpu_time": time_unit,
+            "bytes_per_second": "B/s",
+            "items_per_second": "items/s",
+        }
         for metric, unit in units.items():
             if (value := number(entry.get(metric))) is not None:
                 repeats[name, metric, unit].append(value)

@@ -32,7 +32,11 @@ def read_log(stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules =
     clues = Clues(log, rules)
     sessions = Sessions(log, clues)
     harness = CaseHarnessReader(sessions)
-    readers: list[RunnerReader] = [*(runner(sessions) for runner in RUNNERS), harness, ConfiguredReader(sessions, rules)]
+    readers: list[RunnerReader] = [
+        *(runner(sessions) for runner in RUNNERS),
+        harness,
+        ConfiguredReader(sessions, rules),
+    ]
     environment, notices = EnvironmentReader(log, context.repository), NoticeReader(log, rules)
     causes = CauseFinder(log, clues, sessions, readers)
     triggers = [*clues.triggers, *(trigger for reader in readers for trigger in reader.triggers)]

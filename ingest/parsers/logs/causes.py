@@ -48,7 +48,9 @@ def cause_without_log(context: JobContext) -> Error | None:
     """What the annotations and the conclusion alone can say."""
     if context.conclusion not in _RED:
         return None
-    fallback = {"cancelled": Category.CANCELLED, "timed_out": Category.TIMEOUT}.get(context.conclusion, Category.UNKNOWN)
+    fallback = {"cancelled": Category.CANCELLED, "timed_out": Category.TIMEOUT}.get(
+        context.conclusion, Category.UNKNOWN
+    )
     said = next(iter(context.annotations), "Cancelled" if fallback == Category.CANCELLED else "Failure")
     category, text = stop_in(context.annotations) or (fallback, said)
     return _in_step(category, text, _failed_step(context), None)

@@ -16,7 +16,8 @@ class LineReader(RunnerReader):
     def __init__(self, sessions: Sessions) -> None:
         super().__init__(sessions)
         self.triggers = [
-            (trigger, partial(self._read, re.compile(pattern), method)) for method, (trigger, pattern) in self.lines.items()
+            (trigger, partial(self._read, re.compile(pattern), method))
+            for method, (trigger, pattern) in self.lines.items()
         ]
 
     def _read(self, pattern: re.Pattern[str], method: str, text: str) -> None:
@@ -30,7 +31,10 @@ class LineReader(RunnerReader):
 class UnittestReader(LineReader):
     framework = "unittest"
     lines = {
-        "result": (r"\) \.\.\. ", r"^(\w+) \(([\w.]+)\) \.\.\. .*?(ok$|FAIL$|ERROR$|skipped|expected fail|unexpected|$)"),
+        "result": (
+            r"\) \.\.\. ",
+            r"^(\w+) \(([\w.]+)\) \.\.\. .*?(ok$|FAIL$|ERROR$|skipped|expected fail|unexpected|$)",
+        ),
         "late_result": (r"^(ok|FAIL|ERROR)$", r"^(ok|FAIL|ERROR)$"),
         "failure": (r"^(FAIL|ERROR): \w", r"^(FAIL|ERROR): ([\w.]+)(?: \(([\w.]+)\).*)?$"),
         "summary": (r"^Ran \d+ tests? in", r"^Ran (\d+) tests? in ([\d.]+)s"),

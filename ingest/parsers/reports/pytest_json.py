@@ -33,7 +33,9 @@ def read_json_report(document: Any, rules: Rules) -> Reading | None:
 
 
 def read_reportlog(document: Any, rules: Rules) -> Reading | None:
-    if not (isinstance(document, list) and document and isinstance(document[0], dict) and "$report_type" in document[0]):
+    if not (
+        isinstance(document, list) and document and isinstance(document[0], dict) and "$report_type" in document[0]
+    ):
         return None
     tests: dict[str, TestResult] = {}
     for report in document:

@@ -1,0 +1,81 @@
+"""One gate before every view. A route that is not named here needs a login."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.utils.cache import patch_cache_control
+from django.utils.deprecation import MiddlewareMixin
+
+from ciwatch.access.addresses import is_loopback
+from ciwatch.models import ApiToken
+
+View = Callable[[HttpRequest], HttpResponse]
+
+SELF_GUARDED = ("webhook", "unsubscribe")  # by a signature; so are the pages under /accounts/
+# These are about the installation, or hold files that GitHub never published.
+NEVER_PUBLIC = ("status", "alerts", "digests", "digest", "metrics", "file")
+# Plotly writes inline styles.
+POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
+
+
+def content_security_policy(view: View) -> View:
+    def respond(request: HttpRequest) -> HttpResponse:
+        response = view(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        if not response.has_header("Cache-Control"):
+            patch_cache_control(response, private=True, no_cache=True)
+        return response
+
+    return respond
+
+
+def needs_login(request: HttpRequest) -> bool:
+    """A request that came from, or through, another machine needs one whatever the settings say."""
+    forwarded = "X-Forwarded-For" in request.headers or "Forwarded" in request.headers
+    return settings.LOGIN_REQUIRED or forwarded or not is_loopback(request.META.get("REMOTE_ADDR", ""))
+
+
+def may_edit(request: HttpRequest) -> bool:
+    return not needs_login(request) or (hasattr(request, "user") and request.user.is_staff)
+
+
+def context(request: HttpRequest) -> dict[str, Any]:
+    return {"may_edit": may_edit(request), "simulated": settings.CIWATCH_DEMO}
+
+
+def _refuse_token(request: HttpRequest, scope: str) -> HttpResponse | None:
+    kind, _, secret = request.headers.get("Authorization", "").partition(" ")
+    held = ApiToken.scope_of(secret.strip()) if kind.lower() == "bearer" else None
+    if held == scope:
+        return None
+    detail = f"Send `Authorization: Bearer TOKEN` with a token from `ciwatch token create NAME --scope {scope}`."
+    return JsonResponse({"detail": detail}, status=403 if held else 401, headers={"WWW-Authenticate": "Bearer"})
+
+
+class Gate(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, *_view: Any) -> HttpResponse | None:
+        name = request.resolver_match.url_name if request.resolver_match else ""
+        if name in SELF_GUARDED or request.path.startswith("/accounts/"):
+            return None
+        reading = request.method in ("GET", "HEAD")
+        for_programs = name == "metrics" or (request.path.startswith("/api/") and name != "openapi-view")
+        if for_programs and not reading:  # never by cookie, since the API checks no CSRF token
+            return _refuse_token(request, ApiToken.Scope.UPLOAD)
+        if may_edit(request) or (reading and request.user.is_authenticated):
+            return None
+        if request.user.is_authenticated:
+            problem = (
+                "Only editors can change things; ask an administrator to run `ciwatch user add YOU --role editor`."
+            )
+            return render(request, "problem.html", {"title": "You are a viewer", "problem": problem}, status=403)
+        offers_token = for_programs and "Authorization" in request.headers
+        if reading and settings.PUBLIC_READING and name not in NEVER_PUBLIC and not offers_token:
+            request.public_only = True  # type: ignore[attr-defined]
+            return None
+        return (
+            _refuse_token(request, ApiToken.Scope.READ) if for_programs else redirect_to_login(request.get_full_path())
+        )

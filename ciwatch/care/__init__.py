@@ -1,0 +1,1 @@
+"""Looking after an installation: health, metrics, doctor, retention and backups."""

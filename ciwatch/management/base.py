@@ -1,0 +1,96 @@
+"""What the commands share."""
+
+from argparse import ArgumentTypeError, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from functools import partial
+from inspect import cleandoc
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandParser
+from django.db import InterfaceError, OperationalError
+
+from ciwatch import database
+from ciwatch.terminal import say
+from dashboards.kit.scope import DEFAULT_WINDOW, parse_since, start_of
+from ingest import config
+from ingest.errors import Unavailable, UserError
+from ingest.github import following
+from ingest.models import LogMode, Repository
+
+
+class Command(BaseCommand):
+    """A subclass's docstring is its --help."""
+
+    requires_system_checks = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
+    }
+    needs_database = True
+    needs_config = True
+
+    def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
+        self.help = cleandoc(self.__doc__ or "")
+        return super().create_parser(prog_name, subcommand, formatter_class=RawDescriptionHelpFormatter, **options)
+
+    def execute(self, *arguments: Any, **options: Any) -> Any:
+        if self.needs_config:
+            config.load()
+        if self.needs_database:
+            database.migrate()
+        try:
+            return super().execute(*arguments, **options)
+        except (OperationalError, InterfaceError) as error:
+            raise database.explained(error) from None
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 65536):
+        raise ArgumentTypeError("give a number from 1 to 65535")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 2**63):
+        raise ArgumentTypeError("give a whole number above 0")
+    return int(text)
+
+
+def add_address(parser: CommandParser, host: bool = True) -> None:
+    parser.add_argument("--port", type=_port, default=8000, help="default 8000")
+    if host:
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="the address to listen on; any but loopback needs a login"
+        )
+
+
+def add_repositories(parser: CommandParser) -> None:
+    parser.add_argument("repositories", nargs="*", metavar="OWNER/REPO", help="remembered; OWNER/* follows all of them")
+    parser.add_argument("--since", help="how far back to pull: days, as in 30d (the default), or a date")
+    parser.add_argument(
+        "--logs", choices=LogMode.values, help="which logs to pull (default all); none also skips artifacts"
+    )
+
+
+def stored_repository(name: str) -> Repository:
+    if not (repository := Repository.objects.filter(full_name__iexact=name).first()):
+        raise UserError(f"{name} is not among the repositories here; see `ciwatch repo list`.")
+    return repository
+
+
+def follow_all(names: Sequence[str], since: str | None, logs: str | None, offline_is_fine: bool = False) -> None:
+    """--since and --logs apply to the repositories named, or to all if none is."""
+    start = start_of(parse_since(since or DEFAULT_WINDOW))
+    try:
+        named = [config.repository_name(name) for name in names]
+    except ValueError as error:
+        raise UserError(f"{error}.") from None
+    known = {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}
+    for name in dict.fromkeys([*named, *(name for name in config.REPOSITORIES.get() if name.lower() not in known)]):
+        try:
+            following.patiently(partial(following.follow_name, name, start, logs, extend=bool(since)), notice=say)
+        except Unavailable as error:
+            if not (offline_is_fine and name.lower() in known):
+                raise
+            say(str(error))
+    for repository in Repository.objects.filter(paused=False):
+        following.follow(repository, start, None if named else logs, extend=bool(since and not named))

@@ -1,0 +1,46 @@
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandParser
+from django.utils import timezone
+
+from ciwatch import database, supervisor
+from ciwatch.demo import story
+from ciwatch.demo.server import SimulatedGitHub
+from ciwatch.management import base
+from ciwatch.terminal import say
+from ingest import config
+
+
+class Command(base.Command):
+    """Look around five simulated repositories. Needs no token and no network.
+
+    A simulated GitHub starts on loopback with 60 days of history, and is pulled
+    like the real one. The data is kept in a folder of its own, and is made anew
+    each time. No alert leaves the machine.
+    """
+
+    needs_database = needs_config = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        base.add_address(parser, host=False)
+
+    def handle(self, port: int, **_options: Any) -> None:
+        database.check_home()
+        with supervisor.only_one():
+            supervisor.check_port("127.0.0.1", port)
+            folder = Path(settings.CIWATCH_HOME)
+            shutil.rmtree(folder / "raw", ignore_errors=True)
+            for path in folder.glob("ciwatch.sqlite3*"):
+                path.unlink()
+            config.path().write_text(story.SETTINGS)
+            database.migrate()
+            world = story.tell(timezone.now()).world
+            with SimulatedGitHub(world) as github:
+                os.environ["GITHUB_API_URL"] = github.url
+                base.follow_all([each.full_name for each in world.repositories], f"{story.DAYS}d", None)
+                say("Everything in the demo is simulated.")
+                supervisor.supervise("127.0.0.1", port)

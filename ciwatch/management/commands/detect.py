@@ -1,0 +1,53 @@
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from ciwatch.management import base
+from ciwatch.terminal import print_table, say
+from dashboards.benchmarks.detection import MIN_CHANGE, detect
+from dashboards.kit import words
+from ingest.errors import UserError
+from ingest.parsers.benchmarks import series_file
+from ingest.parsers.files import MAX_DOCUMENT_BYTES
+
+
+class Command(base.Command):
+    """Find lasting shifts of level, with the dashboard's detector and defaults.
+
+    The file is a CSV with a row for each measurement, or JSON lines such as
+    {"id": "train ips", "values": [903, 899, 901]}. A change is given as the index,
+    from 0, of the first point at the new level. Rows with dates are put in order.
+    """
+
+    needs_database = needs_config = False
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--min-change", type=float, default=100 * MIN_CHANGE, metavar="PERCENT", help="default 2")
+        parser.add_argument("--json", dest="as_json", action="store_true", help="one line for each series")
+
+    def handle(self, file: Path, min_change: float, as_json: bool, **_options: Any) -> None:
+        try:
+            with file.open("rb") as stream:
+                series, problems = series_file.read(stream.read(MAX_DOCUMENT_BYTES + 1), file.name)
+        except OSError as error:
+            raise UserError(f"{file} cannot be opened ({error.strerror}); check the path.") from None
+        rows = []
+        for name, values in series:
+            shifts = detect(values, min_change / 100).shifts
+            if as_json:
+                print(json.dumps({"id": name, "changes": [shift.index for shift in shifts]}))
+            sizes = [
+                f"{words.signed(shift.percent)} {'drifting from' if shift.drift else 'at'} {shift.index}"
+                for shift in shifts
+            ]
+            rows.append([str(name), str(len(values)), ", ".join(sizes) or "none"])
+        if rows and not as_json:
+            print_table(["Series", "Points", "Changes"], rows, ["Points"])
+        for problem in problems:
+            say(f"{file}: {problem}")
+        if problems:
+            sys.exit(1)

@@ -1,0 +1,29 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from ciwatch.care.retention import RETENTION, Retention, prune
+from ciwatch.management import base
+from ciwatch.terminal import say
+
+
+class Command(base.Command):
+    """Delete old logs, runs and alerts. Benchmarks and daily figures stay.
+
+    ciwatch prune --logs 90 --runs 400
+
+    Without options it follows [retention] in ciwatch.toml, as workers do once a day.
+    """
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        for name in Retention.model_fields:
+            parser.add_argument(f"--{name}", type=base.positive, metavar="DAYS", help=f"keep {name} for this long")
+
+    def handle(self, **options: Any) -> None:
+        given = {name: min(options[name], 36500) for name in Retention.model_fields if options[name]}
+        retention = Retention(**given) if given else RETENTION.get()
+        if retention == Retention():
+            say("Everything is kept; to delete, give --logs, --runs or --alerts, or set [retention] in ciwatch.toml.")
+            return
+        deleted = prune(retention)
+        say(f"Deleted {', '.join(f'{deleted[name]:,} {name}' for name in Retention.model_fields)}.")

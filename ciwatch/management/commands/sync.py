@@ -1,0 +1,33 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from ciwatch.management import base
+from ciwatch.management.catch_up import catch_up
+from ciwatch.terminal import say
+from dashboards.kit import words
+from ingest.errors import UserError
+from ingest.github.following import owe_names
+from ingest.models import Job, Repository, Run
+
+
+class Command(base.Command):
+    """Pull what is new, analyse it, send the alerts that are due, and exit.
+
+    ciwatch sync iree-org/iree --since 14d --logs failed
+
+    It waits out rate limits, and can be stopped at any moment or run beside `up`.
+    Runs that are still going are left for next time. The exit code is 0 when
+    nothing is owed.
+    """
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        base.add_repositories(parser)
+
+    def handle(self, repositories: list[str], since: str, logs: str, **_options: Any) -> None:
+        base.follow_all(repositories, since, logs)
+        if not Repository.objects.exists():
+            raise UserError("There is no repository yet; name one, as in `ciwatch sync OWNER/REPO`.")
+        owe_names()
+        catch_up()
+        say(f"Up to date: {words.count(Run.objects.count(), 'run')} and {words.count(Job.objects.count(), 'job')}.")

@@ -1,0 +1,39 @@
+import os
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandParser
+
+from ciwatch import supervisor
+from ciwatch.access.addresses import is_loopback, url_of
+from ciwatch.access.views import first_administrator, one_time_link
+from ciwatch.management import base
+from ciwatch.terminal import say
+from ingest.github import client
+from ingest.models import Repository
+
+
+class Command(base.Command):
+    """Pull repositories and serve their dashboards until Ctrl-C.
+
+    GITHUB_TOKEN=... ciwatch up huggingface/trl
+
+    This runs the web server, a worker and the scheduler. Pages fill while you
+    watch, newest runs first. Later, `ciwatch up` alone carries on where it stopped.
+    """
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        base.add_repositories(parser)
+        base.add_address(parser)
+
+    def handle(self, repositories: list[str], since: str, logs: str, host: str, port: int, **_options: Any) -> None:
+        with supervisor.only_one():
+            supervisor.check_port(host, port)
+            base.follow_all(repositories, since, logs, offline_is_fine=True)
+            if Repository.objects.filter(paused=False).exists():
+                client.check_credentials()
+            if not os.environ.get("CIWATCH_URL"):
+                settings.CIWATCH_URL = url_of(host, port)
+            if (settings.LOGIN_REQUIRED or not is_loopback(host)) and (administrator := first_administrator()):
+                say(f"Choose the password of `admin` with this one-time link: {one_time_link(administrator)}")
+            supervisor.supervise(host, port)

@@ -1,0 +1,30 @@
+import hashlib
+import secrets
+
+from django.db import models
+
+
+def _hashed(secret: str) -> str:
+    """The secret is random and long, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class ApiToken(models.Model):
+    class Scope(models.TextChoices):
+        READ = "read"
+        UPLOAD = "upload"
+
+    name = models.TextField(unique=True)
+    scope = models.TextField(choices=Scope.choices)
+    hashed = models.TextField(unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @classmethod
+    def issue(cls, name: str, scope: str) -> str:
+        secret = f"ciw_{secrets.token_urlsafe(32)}"
+        cls.objects.create(name=name, scope=scope, hashed=_hashed(secret))
+        return secret
+
+    @classmethod
+    def scope_of(cls, secret: str) -> str | None:
+        return cls.objects.filter(hashed=_hashed(secret)).values_list("scope", flat=True).first()
