@@ -49,6 +49,7 @@ urlpatterns = [
     path("files/<int:file_id>", runs.file, name="file"),
     path("alerts", notify.alerts, name="alerts"),
     path("digests", notify.digests, name="digests"),
+    path("digests/preview", notify.preview, name="digest-preview"),
     path("digests/<int:digest_id>", notify.digest, name="digest"),
     path("unsubscribe/<token>", notify.unsubscribe, name="unsubscribe"),
     path("api/v1/", api.urls),

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from dashboards.benchmarks import charts, comparison, findings, report
 from dashboards.benchmarks.analysis import detection_of
-from dashboards.benchmarks.models import Status, Trend
+from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import better_of, default_points
 from dashboards.findings.publish import mute_of
 from dashboards.kit.charts import Chart
@@ -42,6 +42,11 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
     return Page("benchmarks/list.html", "Benchmarks", context)
 
 
+def _at_the_same_commit(change: LevelChange) -> list[LevelChange]:
+    others = LevelChange.objects.filter(repository_id=change.repository_id, finding_key=change.finding_key)
+    return list(others.exclude(series_id=change.series_id).select_related("series").order_by("series_id")[:20])
+
+
 @page("benchmarks")
 def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
     series = find(scope, Series.objects.select_related("repository"), pk=series_id)
@@ -72,6 +77,7 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         "siblings": [(other, other in chosen) for other in siblings],
         "level_changes": [(change, findings.size(change)) for change in changes[:20]],
         "explained": explained,
+        "same_commit": _at_the_same_commit(explained) if explained else None,
         "changes": findings.what_changed(explained, ask=scope.sees_everything) if explained else None,
         "mute_key": key,
         "mute": mute_of(key),

@@ -45,6 +45,11 @@ class Finding(models.Model):
     told_at = models.DateTimeField(null=True)
 
 
+    @property
+    def look(self) -> str:
+        return {"untested": "untested", "missed": "missed", "flaky": "flaky"}.get(self.kind, "failed")
+
+
 class MuteQuerySet(models.QuerySet["Mute"]):
     def in_force(self) -> "MuteQuerySet":
         return self.filter(models.Q(until=None) | models.Q(until__gt=timezone.now()))

@@ -1,5 +1,6 @@
 from collections import Counter
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from django.conf import settings
@@ -13,13 +14,13 @@ from dashboards.findings.models import Finding, Mute
 from dashboards.findings.publish import needing_attention
 from dashboards.home import report, search
 from dashboards.kit.pages import Page, page
-from dashboards.kit.scope import Scope
+from dashboards.kit.scope import Scope, link
 from dashboards.notify.channels import health
 from dashboards.queue.report import fleets_in
 from ingest import config
 from ingest.errors import UserError
 from ingest.github.permissions import OPTIONAL
-from ingest.models import Artifact, Job, Quota, SourceFile, Work
+from ingest.models import Artifact, Job, Quota, SourceFile, Test, Work
 from ingest.storage import links
 from ingest.work import pending
 
@@ -65,6 +66,14 @@ def _unfetched_prefixes(notes: list[dict[str, list[list[str]]]]) -> list[tuple[s
     return [(prefix, times) for prefix, times in seen.most_common(5) if times >= SEEN_OFTEN]
 
 
+def _muted(scope: Scope) -> list[tuple[Mute, str, str]]:
+    mutes = list(Mute.objects.in_force().filter(repository_id__in=scope.ids).order_by("key")[:200])
+    tests = Test.objects.filter(pk__in=[mute.key[5:] for mute in mutes if mute.key.startswith("test:")])
+    places = {f.key: (f.title, f.path) for f in Finding.objects.filter(key__in=[mute.key for mute in mutes])}
+    places |= {f"test:{test.pk}": (test.name, link("test", test.pk)) for test in tests}
+    return [(mute, *places[mute.key]) for mute in mutes if mute.key in places]
+
+
 @page("status")
 def status(_request: HttpRequest, scope: Scope) -> Page:
     recent = (
@@ -91,7 +100,7 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
         "job_problems": [(id_, notes["problems"]) for id_, notes, _ in jobs if "problems" in notes][:10],
         "file_problems": SourceFile.objects.filter(**ours).exclude(problems=[]).order_by("-written_at")[:10],
         "artifact_problems": Artifact.objects.filter(**ours).exclude(problems=[]).order_by("-id")[:10],
-        "muted": Mute.objects.in_force().filter(**ours).order_by("key")[:100],
+        "muted": _muted(scope),
     }
     return Page("home/status.html", "Status", context)
 
@@ -100,7 +109,7 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
 def _figures() -> str:
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = parser.parse(Path(settings.FIGURES_FILE).read_text(encoding="utf-8"))[3:]  # the page has its own title
-    for token, following in zip(tokens, tokens[1:], strict=False):
+    for token, following in pairwise(tokens):
         if token.type == "heading_open":
             token.attrs["id"] = slugify(following.content)
     return SafeString(parser.renderer.render(tokens, parser.options, {}))

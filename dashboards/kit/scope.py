@@ -41,7 +41,7 @@ def whole_number(text: str, name: str) -> int:
     return int(text)
 
 
-def link(name: str, *args: object, **query: object) -> str:
+def link(name: str, /, *args: object, **query: object) -> str:
     wanted = {key: value for key, value in query.items() if value not in (None, "")}
     return reverse(name, args=args) + (f"?{urlencode(wanted)}" if wanted else "")
 
@@ -104,6 +104,6 @@ class Scope:
     def name(self, repository_id: int) -> str:
         return self.visible[repository_id].full_name
 
-    def link(self, name: str, *args: object, **query: object) -> str:
+    def link(self, name: str, /, *args: object, **query: object) -> str:
         """A link that keeps the repository and the window."""
         return link(name, *args, **{"repo": self.get("repo"), "since": self.get("since")} | query)

@@ -72,6 +72,7 @@ class Table:
         page, last = self.paging.offset // size + 1, self.paging.offset + len(self.rows)
         return {
             "range": f"{self.paging.offset + 1:,}–{last:,} of {self.total:,}" if self.total > len(self.rows) else "",
+            "first": self._url(page=1),
             "previous": self._url(page=page - 1) if page > 1 else "",
             "next": self._url(page=page + 1) if last < self.total else "",
             "csv": self._url(csv=self.name),

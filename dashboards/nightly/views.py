@@ -27,7 +27,7 @@ def board(request: HttpRequest, scope: Scope) -> Page:
     found = report.nightly(scope, asked)
     empty = "No scheduled workflow ran in this window. Try a longer one."
     table = Table(request, asked, report.COLUMNS, found.nightlies, found.total, empty)
-    return Page("nightly/board.html", "Nightlies", {"table": table, "chart": charts.verdicts_by_day(found.nightlies)})
+    return Page("nightly/board.html", "Nightlies", {"table": table, "verdicts": [each.value for each in Verdict], "chart": charts.verdicts_by_day(found.nightlies)})
 
 
 def _legs(schedule: Schedule) -> list[dict[str, object]]:
@@ -81,7 +81,7 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         "nightly": row,
         "repository": stored.repository,
         "workflow": stored.workflow,
-        "findings": found,
+        "file_name": stored.workflow.path.rpartition("/")[2],
         "cause": causes.select_related("signature", "job").order_by("-job__attempt", "job_id").first(),
         "changes": row.changes,
         "streak_nights": [

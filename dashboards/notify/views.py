@@ -10,7 +10,8 @@ from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import Table, paging
 from dashboards.notify.channels import health
-from dashboards.notify.digest import SALT, UNSUBSCRIBE
+from dashboards.notify.digest import SALT, UNSUBSCRIBE, rendered
+from dashboards.notify.digest_content import compose
 from dashboards.notify.models import Alert, Digest, Unsubscribed
 
 WHY = {
@@ -69,6 +70,11 @@ def digest(_request: HttpRequest, _scope: Scope, digest_id: int) -> HttpResponse
     if not (found := Digest.objects.filter(pk=min(digest_id, 2**62)).first()):
         raise Http404
     return HttpResponse(found.html.replace(UNSUBSCRIBE, link("digests")))
+
+
+@page("status")
+def preview(_request: HttpRequest, scope: Scope) -> HttpResponse:
+    return HttpResponse(rendered(compose(scope), "html", unsubscribe=""))
 
 
 @csrf_exempt  # the signed address is the proof, and mail clients post to it directly

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,10 @@ from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import Table, paging
 from dashboards.queue import charts, now, report
 from dashboards.queue.models import Fleet, UsageDay
-from dashboards.queue.pools import Pools
+from dashboards.queue.pools import Pools, name_of
+from dashboards.nightly.runs import marker
+from ingest.models import Job
+from ingest.parsers.types import MarkerKind
 
 MAX_LINES = 5
 
@@ -129,7 +133,7 @@ def fleets(request: HttpRequest, scope: Scope) -> Page:
     )
     empty = "No machine ran three or more jobs here. A pool of one-job runners shows its concurrency on its own page."
     return Page(
-        "queue/list.html", "Fleets", {"table": Table.of(request, "rows", columns, report.fleets_in(scope), empty)}
+        "queue/list.html", "Fleets", {"subtitle": "Pools that share machines queue as one. Open a fleet to see what would shorten its wait.", "table": Table.of(request, "rows", columns, report.fleets_in(scope), empty)}
     )
 
 
@@ -147,6 +151,7 @@ def fleet(request: HttpRequest, scope: Scope, fleet_id: int) -> Page:
     )
     context = {
         "fleet": row,
+        "pools": sorted({name_of(raw) for raw in row.pools}),
         "busy_share": 1 - row.unavailable_share,
         "what_if": charts.what_if(row),
         "timeline": charts.timeline(stored.timeline),
@@ -183,7 +188,7 @@ def runners(request: HttpRequest, scope: Scope) -> Page:
     found = report.runners(scope, asked)
     empty = "No machine ran three or more jobs in this window; one-job runners have no history to judge."
     table = Table(request, asked, report.RUNNER_COLUMNS, found.runners, found.total, empty)
-    return Page("queue/list.html", "Runners", {"table": table})
+    return Page("queue/list.html", "Runners", {"subtitle": "Each machine against its peers on the same jobs.", "table": table})
 
 
 @page("queue")
@@ -194,4 +199,7 @@ def runner(_request: HttpRequest, scope: Scope) -> Page:
         raise Http404
     fleet = next((each for each in report.fleets_in(scope) if name in each.runners), None)
     key = f"runner:{name}"
-    return Page("queue/runner.html", name, {"runner": row, "fleet": fleet, "mute_key": key, "mute": mute_of(key)})
+    marked = Job.objects.filter(runner=name, repository_id__in=scope.ids, created_at__gte=scope.start, tests_run=0)
+    idle = [text for job in marked.filter(conclusion="success").only("notes").order_by("-created_at")[:500] if (text := marker(job, MarkerKind.UNTESTED))]
+    context = {"runner": row, "fleet": fleet, "mute_key": key, "mute": mute_of(key), "untested": Counter(idle).most_common(3)}
+    return Page("queue/runner.html", name, context)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
-from django.utils.html import escape
+from django.utils.html import escape, format_html_join
 from django.utils.safestring import SafeString
 
 from ingest.parsers.logs.scan import MAX_LOG_BYTES, clean, without_escapes
@@ -21,7 +21,7 @@ _ESCAPE = re.compile(r"\x1b(?:\[([0-9;?]*)([A-Za-z]))?")
 class Line:
     number: int
     html: str
-    kind: str = ""  # error or warning
+    kind: str = ""  # chosen, error or warning
 
 
 @dataclass
@@ -29,6 +29,12 @@ class Group:
     title: Line | None  # None for lines outside any group
     lines: list[Line] = field(default_factory=list)
     open: bool = False
+
+    @property
+    def html(self) -> str:
+        """In Python, since a template takes several times as long for each line."""
+        row = '<div class="line {1}" id="L{0}"><a href="?line={0}#L{0}" tabindex="-1">{0}</a><span>{2}</span></div>'
+        return format_html_join("", row, ((line.number, line.kind, line.html) for line in self.lines))
 
 
 def coloured(text: str) -> str:
@@ -54,7 +60,7 @@ def _numbered(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         first += block.count(b"\n")
 
 
-def window(stream: IO[bytes], line: int) -> tuple[list[Group], int, int, bool]:
+def window(stream: IO[bytes], line: int, marked: bool = True) -> tuple[list[Group], int, int, bool]:
     """The lines around one, the first and last of their numbers, and whether more follow."""
     start, raw = max(1, line - BEFORE), list[tuple[int, bytes]]()
     held: deque[tuple[int, bytes]] = deque(maxlen=1)
@@ -69,7 +75,7 @@ def window(stream: IO[bytes], line: int) -> tuple[list[Group], int, int, bool]:
             break
     raw = raw or (_lines_from(*held.pop(), start) if held else [])
     shown = raw[:WINDOW]
-    return _grouped(shown, line), start, shown[-1][0] if shown else start - 1, len(raw) > WINDOW
+    return _grouped(shown, line if marked else 0), start, shown[-1][0] if shown else start - 1, len(raw) > WINDOW
 
 
 def _lines_from(first: int, block: bytes, start: int) -> list[tuple[int, bytes]]:
@@ -82,7 +88,7 @@ def _grouped(raw: list[tuple[int, bytes]], target: int) -> list[Group]:
     for number, data in raw:
         command = re.match(r"(?:##\[(\w+)\])?(.*)", clean(data), re.DOTALL)
         kind, text = command.groups("") if command else ("", "")
-        line = Line(number, coloured(text), kind if kind in ("error", "warning") else "")
+        line = Line(number, coloured(text), "chosen" if number == target else kind if kind in ("error", "warning") else "")
         if kind in ("group", "endgroup"):
             groups.append(Group(line if kind == "group" else None))
         else:

@@ -13,7 +13,7 @@ from dashboards.kit.scope import Scope, link, log_link, whole_number
 from dashboards.kit.tables import Table, paging
 from dashboards.nightly.runs import submissions, verdicts_of
 from dashboards.runs import charts, excerpt
-from ingest.models import Artifact, Job, LogState, Measurement, Run, Session, SourceFile, Test, TestFailure
+from ingest.models import Artifact, Environment, Job, LogState, Measurement, Run, Session, SourceFile, Test, TestFailure
 from ingest.parsers.types import FAILING, MarkerKind
 from ingest.results.passes import load_sets, seconds_of
 from ingest.storage import raw
@@ -116,13 +116,16 @@ def job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         (step, (step.completed_at - step.started_at).total_seconds() if step.started_at and step.completed_at else None)
         for step in found.step_list
     ]
-    markers = found.notes.get("markers", ())
+    markers, environment = found.notes.get("markers", ()), found.environment or Environment()
     context = {
         "job": found,
         "run": found.run,
         "repository": found.repository,
         "cause": found.cause,
         "steps": steps,
+        "facts": [(name.replace("_", " "), value) for name, value in sorted(environment.facts.items())],
+        "packages": sorted(environment.packages.items()),
+        "other_commit": not found.run.sha.startswith(found.notes.get("commit", "")),
         "sessions": sessions,
         "tests": Table.of(
             request, "rows", TEST_COLUMNS, _tests(found, sessions, paging(request).search), "No test is named."
@@ -144,7 +147,7 @@ def _excerpt(scope: Scope, key: str, default_line: int) -> dict[str, Any]:
         with raw.opened(key) as stream:
             if text := scope.get("q").strip().partition("\n")[0]:
                 return {"matches": excerpt.search(stream, text), "searched": True, "most_matches": excerpt.MAX_MATCHES}
-            groups, first, last, more = excerpt.window(stream, line)
+            groups, first, last, more = excerpt.window(stream, line, marked=line > 1 and not scope.get("browse"))
     except FileNotFoundError:
         return {"gone": True}
     earlier = max(1, first - excerpt.WINDOW + excerpt.BEFORE) if first > 1 else None
