@@ -44,7 +44,6 @@ class Finding(models.Model):
     told_fingerprint = models.TextField(default="")
     told_at = models.DateTimeField(null=True)
 
-
     @property
     def look(self) -> str:
         return {"untested": "untested", "missed": "missed", "flaky": "flaky"}.get(self.kind, "failed")

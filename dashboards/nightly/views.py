@@ -27,7 +27,15 @@ def board(request: HttpRequest, scope: Scope) -> Page:
     found = report.nightly(scope, asked)
     empty = "No scheduled workflow ran in this window. Try a longer one."
     table = Table(request, asked, report.COLUMNS, found.nightlies, found.total, empty)
-    return Page("nightly/board.html", "Nightlies", {"table": table, "verdicts": [each.value for each in Verdict], "chart": charts.verdicts_by_day(found.nightlies)})
+    return Page(
+        "nightly/board.html",
+        "Nightlies",
+        {
+            "table": table,
+            "verdicts": [each.value for each in Verdict],
+            "chart": charts.verdicts_by_day(found.nightlies),
+        },
+    )
 
 
 def _legs(schedule: Schedule) -> list[dict[str, object]]:

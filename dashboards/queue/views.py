@@ -12,10 +12,10 @@ from dashboards.kit.pages import Page, page
 from dashboards.kit.reports import Column, Paging
 from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import Table, paging
+from dashboards.nightly.runs import marker
 from dashboards.queue import charts, now, report
 from dashboards.queue.models import Fleet, UsageDay
 from dashboards.queue.pools import Pools, name_of
-from dashboards.nightly.runs import marker
 from ingest.models import Job
 from ingest.parsers.types import MarkerKind
 
@@ -133,7 +133,12 @@ def fleets(request: HttpRequest, scope: Scope) -> Page:
     )
     empty = "No machine ran three or more jobs here. A pool of one-job runners shows its concurrency on its own page."
     return Page(
-        "queue/list.html", "Fleets", {"subtitle": "Pools that share machines queue as one. Open a fleet to see what would shorten its wait.", "table": Table.of(request, "rows", columns, report.fleets_in(scope), empty)}
+        "queue/list.html",
+        "Fleets",
+        {
+            "subtitle": "Pools that share machines queue as one. Open a fleet to see what would shorten its wait.",
+            "table": Table.of(request, "rows", columns, report.fleets_in(scope), empty),
+        },
     )
 
 
@@ -188,7 +193,9 @@ def runners(request: HttpRequest, scope: Scope) -> Page:
     found = report.runners(scope, asked)
     empty = "No machine ran three or more jobs in this window; one-job runners have no history to judge."
     table = Table(request, asked, report.RUNNER_COLUMNS, found.runners, found.total, empty)
-    return Page("queue/list.html", "Runners", {"subtitle": "Each machine against its peers on the same jobs.", "table": table})
+    return Page(
+        "queue/list.html", "Runners", {"subtitle": "Each machine against its peers on the same jobs.", "table": table}
+    )
 
 
 @page("queue")
@@ -200,6 +207,16 @@ def runner(_request: HttpRequest, scope: Scope) -> Page:
     fleet = next((each for each in report.fleets_in(scope) if name in each.runners), None)
     key = f"runner:{name}"
     marked = Job.objects.filter(runner=name, repository_id__in=scope.ids, created_at__gte=scope.start, tests_run=0)
-    idle = [text for job in marked.filter(conclusion="success").only("notes").order_by("-created_at")[:500] if (text := marker(job, MarkerKind.UNTESTED))]
-    context = {"runner": row, "fleet": fleet, "mute_key": key, "mute": mute_of(key), "untested": Counter(idle).most_common(3)}
+    idle = [
+        text
+        for job in marked.filter(conclusion="success").only("notes").order_by("-created_at")[:500]
+        if (text := marker(job, MarkerKind.UNTESTED))
+    ]
+    context = {
+        "runner": row,
+        "fleet": fleet,
+        "mute_key": key,
+        "mute": mute_of(key),
+        "untested": Counter(idle).most_common(3),
+    }
     return Page("queue/runner.html", name, context)

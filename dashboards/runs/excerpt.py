@@ -88,7 +88,9 @@ def _grouped(raw: list[tuple[int, bytes]], target: int) -> list[Group]:
     for number, data in raw:
         command = re.match(r"(?:##\[(\w+)\])?(.*)", clean(data), re.DOTALL)
         kind, text = command.groups("") if command else ("", "")
-        line = Line(number, coloured(text), "chosen" if number == target else kind if kind in ("error", "warning") else "")
+        line = Line(
+            number, coloured(text), "chosen" if number == target else kind if kind in ("error", "warning") else ""
+        )
         if kind in ("group", "endgroup"):
             groups.append(Group(line if kind == "group" else None))
         else:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from ciwatch import database, supervisor
 from ciwatch.demo import story
 from ciwatch.demo.server import SimulatedGitHub
+from ciwatch.demo.stage import DAYS
 from ciwatch.management import base
 from ciwatch.terminal import say
 from ingest import config
@@ -41,6 +42,6 @@ class Command(base.Command):
             world = story.tell(timezone.now()).world
             with SimulatedGitHub(world) as github:
                 os.environ["GITHUB_API_URL"] = github.url
-                base.follow_all([each.full_name for each in world.repositories], f"{story.DAYS}d", None)
+                base.follow_all([each.full_name for each in world.repositories], f"{DAYS}d", None)
                 say("Everything in the demo is simulated.")
                 supervisor.supervise("127.0.0.1", port)

@@ -1,0 +1,27 @@
+"""Sixty simulated days of five projects, ending now."""
+
+from datetime import datetime
+
+from ciwatch.demo.projects import big_shard, gpt_forge, parallel_nlp, rlhf_lab, zero_chat
+from ciwatch.demo.stage import Stage
+
+SETTINGS = """\
+[[pools]]
+match = "*v100*"
+name = "V100"
+price = 6.0
+
+[[pools]]
+match = "group:Distribute"
+name = "A100"
+gpus = 8
+price = 16.0
+"""
+
+
+def tell(end: datetime) -> Stage:
+    stage = Stage(end)
+    for project in (zero_chat, big_shard, parallel_nlp, rlhf_lab, gpt_forge):
+        project.tell(stage)
+    stage.play()
+    return stage
