@@ -17,7 +17,7 @@ QUEUE_FOLDER = Path(settings.CIWATCH_HOME) / "broker"
 
 app = Celery("ciwatch", fixups=[])
 app.conf.update(
-    broker_url=settings.REDIS_URL or "filesystem://",
+    broker_url=settings.REDIS_URL or "filesystem://localhost",
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_default_queue="ciwatch",

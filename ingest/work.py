@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from ingest.models import Repository, Work, WorkPart
+from ingest.models import Repository, Work
 
 
 class Priority(IntEnum):
@@ -161,8 +161,9 @@ def owe(*owed: Owed) -> None:
         for each in sorted(owed, key=lambda each: (each.kind, each.key))  # one order, so that writers never deadlock
     ]
     parts = {(each.kind, each.key, part) for each in owed for part in each.parts}
-    WorkPart.objects.bulk_create([WorkPart(kind=kind, key=key, part=part) for kind, key, part in parts])
     with connection.cursor() as cursor:
+        if parts:
+            cursor.executemany("INSERT INTO ingest_workpart (kind, key, part) VALUES (%s, %s, %s)", list(parts))
         cursor.executemany(_UPSERT, rows)
 
 

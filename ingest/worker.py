@@ -8,16 +8,16 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.utils import timezone
 
+from ingest.claims import LEASE, Claim, Claims, release_as_done
 from ingest.errors import NotYet, Unavailable, UserError
-from ingest.models import Quota, Repository, Work, WorkPart
+from ingest.models import Repository, Work, WorkPart
 from ingest.models.base import batches
 from ingest.parsers.redact import redact_text
-from ingest.work import ANALYSES, BACKFILL, KINDS, LIVE, PERIODIC, Priority, Task
+from ingest.work import ANALYSES, KINDS, PERIODIC, Priority, Task
 
-LEASE = timedelta(seconds=15)
 ANALYSIS_SHARE = 0.25  # of a worker's time, while it also has history to pull
 REST = 4  # times as long as a slow analysis took
 GIVE_UP_AFTER = 5  # tries of work that fails for a reason of its own; it is then retried hourly, in the background
@@ -32,7 +32,7 @@ class Worker:
         analysis_share: float = ANALYSIS_SHARE,
         only: Collection[str] = KINDS,
     ) -> None:
-        self.kinds = [name for name in only if takes_slow_work or not KINDS[name].slow]
+        self.claims = Claims([name for name in only if takes_slow_work or not KINDS[name].slow])
         self.rests, self.analysis_share = rests, analysis_share
         self.analysis_credit = 0.0  # seconds
         self.current: int | None = None
@@ -45,7 +45,7 @@ class Worker:
                 if periodic and time.monotonic() >= next_tick:
                     tick()
                     next_tick = time.monotonic() + 5
-                if not (work := self._claim()):
+                if not (work := self.claims.take(analyses_first=self.analysis_credit > 0)):
                     break
                 self._do(work)
                 tried += 1
@@ -68,39 +68,12 @@ class Worker:
         finally:
             stop.set()
 
-    def _candidates(self) -> Iterator[QuerySet[Work]]:
-        now, quota = timezone.now(), Quota.current()
-        due = Work.objects.filter(done=False, due_at__lte=now, leased_until__lte=now).order_by("priority", "age")
-        if paused := list(Repository.objects.filter(paused=True).values_list("id", flat=True)):
-            due = due.exclude(repository_id__in=paused)
-        asking = [name for name, kind in KINDS.items() if kind.needs_github]
-        if quota.blocked_until and quota.blocked_until > now:
-            due = due.exclude(kind__in=asking)
-        elif quota.backfill_blocked_until and quota.backfill_blocked_until > now:
-            due = due.exclude(kind__in=asking, priority__range=BACKFILL)
-        if others := KINDS.keys() - self.kinds:
-            due = due.exclude(kind__in=others)
-        if self.analysis_credit > 0:
-            yield due.filter(priority__range=LIVE)
-            yield due.filter(priority__range=ANALYSES).order_by("due_at")  # in turn, so that no stage starves
-        yield due.exclude(priority__range=ANALYSES)
-        yield due
-
-    def _claim(self) -> Work | None:
-        for candidates in self._candidates():
-            while found := list(candidates[:8]):
-                for work in found:
-                    unclaimed = Work.objects.filter(pk=work.pk, leased_until=work.leased_until)
-                    if unclaimed.update(leased_until=timezone.now() + LEASE):
-                        return work
-        return None
-
-    def _do(self, work: Work) -> None:
+    def _do(self, work: Claim) -> None:
         started, analysis = time.monotonic(), ANALYSES[0] <= work.priority <= ANALYSES[1]
         parts = (
             dict(WorkPart.objects.filter(kind=work.kind, key=work.key).values_list("id", "part")) if analysis else {}
         )
-        self.current = work.pk
+        self.current = work.id
         try:
             task = Task(work.key, work.repository_id, Priority(work.priority), work.tries, frozenset(parts.values()))
             KINDS[work.kind].handler(task)
@@ -116,22 +89,24 @@ class Worker:
         earned = -took if analysis else took * self.analysis_share / (1 - self.analysis_share)
         self.analysis_credit = min(1.0, max(-10.0, self.analysis_credit + earned))
 
-    def _finish(self, work: Work, parts: list[int], took: float) -> None:
+    def _finish(self, work: Claim, parts: list[int], took: float) -> None:
         self.current, now = None, timezone.now()
         rest = timedelta(seconds=took * REST if self.rests and took > 1 else 0)
-        row = Work.objects.filter(pk=work.pk)
+        if not (parts or rest) and release_as_done(work):
+            return
+        row = Work.objects.filter(pk=work.id)
         with transaction.atomic():
             for batch in batches(parts):
                 WorkPart.objects.filter(pk__in=batch).delete()
             unchanged = row.filter(generation=work.generation)
-            if not (unchanged.update(done=True, leased_until=now + rest) if rest else unchanged.delete()[0]):
+            if not (unchanged.update(done=True, leased_until=now + rest) if rest else release_as_done(work)):
                 row.update(leased_until=now + rest, due_at=now, tries=0, error="")
 
-    def _failed(self, work: Work, error: Exception) -> None:
+    def _failed(self, work: Claim, error: Exception) -> None:
         if isinstance(error, OperationalError | InterfaceError) and not connection.in_atomic_block:
             connection.close()
         if work.repository_id and not Repository.objects.filter(pk=work.repository_id).exists():
-            Work.objects.filter(pk=work.pk).delete()
+            Work.objects.filter(pk=work.id).delete()
             return
         passing = isinstance(error, Unavailable | OperationalError | InterfaceError | OSError)
         message = redact_text(str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")[:500]
@@ -141,9 +116,9 @@ class Worker:
         delay = 3600 if given_up else min(60, 2 ** min(work.tries, 8) / 4)
         self._postpone(work, timedelta(seconds=delay), work.essential and not given_up, message)
 
-    def _postpone(self, work: Work, delay: timedelta, essential: bool, error: str) -> None:
+    def _postpone(self, work: Claim, delay: timedelta, essential: bool, error: str) -> None:
         self.current, now = None, timezone.now()
-        row = Work.objects.filter(pk=work.pk)
+        row = Work.objects.filter(pk=work.id)
         changes = {"leased_until": now, "tries": F("tries") + 1, "error": error}
         # If it was owed again meanwhile, a wait for something may already be over.
         waiting = row if error else row.filter(generation=work.generation)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -45,13 +46,26 @@ def _metrics_of(file: SourceFile, reading: Reading) -> list[Metric]:
     return list({(m.benchmark, m.metric, str(m.parameters), m.hardware): m for m in dated}.values())
 
 
+# Most jobs have no files and were never read, and knowing so saves most of the queries.
+_JOB = """
+    SELECT job.*, EXISTS (SELECT 1 FROM ingest_sourcefile WHERE job_id = job.id) AS has_files,
+                  EXISTS (SELECT 1 FROM ingest_sourcefile WHERE run_id = job.run_id) AS run_has_files,
+                  EXISTS (SELECT 1 FROM ingest_session WHERE job_id = job.id) AS has_sessions,
+                  EXISTS (SELECT 1 FROM ingest_measurement WHERE owner = job.id) AS has_measurements,
+                  EXISTS (SELECT 1 FROM ingest_failure WHERE job_id = job.id) AS has_cause
+    FROM ingest_job job WHERE id = %s
+"""
+
+
 @kind("read")
 def read_job(task: Task) -> None:
-    job = Job.objects.select_related("run", "repository").filter(pk=task.key).first()
+    job: Any = next(iter(Job.objects.raw(_JOB, [int(task.key)])), None)
     if not job or job.log_state == LogState.PRUNED:
         return
+    job.run = Run.objects.select_related("repository").get(pk=job.run_id)
+    job.repository = job.run.repository
     run, log = job.run, Reading("none") if job.is_copy else _log_of(job)
-    readings = [(file, files.reread(file)) for file in _current(job.files.all())]
+    readings = [(file, files.reread(file)) for file in _current(job.files.all())] if job.has_files else []
     reported = [Sourced(session, file.pk) for file, reading in readings for session in reading.sessions]
     sessions = merged(log.sessions, reported)
     cause = _cause(job, log, sessions, readings)
@@ -63,12 +77,15 @@ def read_job(task: Task) -> None:
         origin.sha, origin.pull_request, origin.on_default = run.tested_sha or run.sha, run.pull_request, run.on_default
         origin.hardware, origin.step_names = log.environment.gpu_model, step_names
         change = change_of(run, [job])
-        change.variants = _forget(job.sessions.all()) | rows.save_sessions(origin, sessions, ids)
+        change.variants = _forget(job.sessions.all()) if job.has_sessions else set()
+        change.variants |= rows.save_sessions(origin, sessions, ids)
         metrics = [*log.metrics, *(metric for file, each in readings for metric in _metrics_of(file, each))]
-        change.series = rows.replace_measurements(origin, metrics)
-        _save_cause(job, cause, step_names)
+        if metrics or job.has_measurements:
+            change.series = rows.replace_measurements(origin, metrics)
+        if cause or job.has_cause:
+            _save_cause(job, cause, step_names)
         _save_job(job, log, sessions, known=job.has_log or bool(sessions))
-        owe(*consequences(change), *_follow_ups(job, log, task))
+        owe(*consequences(change), *_follow_ups(job, log, task, job.run_has_files))
 
 
 def _forget(sessions: QuerySet[Session]) -> set[int]:
@@ -133,7 +150,8 @@ def _save_cause(job: Job, cause: Error | None, step_names: dict[int, str]) -> No
     failure = Failure(job=job, repository_id=job.repository_id, signature=signature, at=job.created_at, line=cause.line)
     failure.text, failure.detail = storable(cause.text, 1000), storable(cause.detail, 4000)
     failure.step, failure.test_name = step_names.get(cause.step or 0, ""), storable(cause.test_id, rows.MAX_NAME)
-    failure.save()
+    fields = ["signature", "line", "text", "detail", "step", "test_name"]
+    Failure.objects.bulk_create([failure], update_conflicts=True, unique_fields=["job"], update_fields=fields)
 
 
 def _save_job(job: Job, log: Reading, sessions: Sequence[Sourced], known: bool) -> None:
@@ -164,9 +182,9 @@ def _save_job(job: Job, log: Reading, sessions: Sequence[Sourced], known: bool) 
     )
 
 
-def _follow_ups(job: Job, log: Reading, task: Task) -> list[Owed]:
+def _follow_ups(job: Job, log: Reading, task: Task, run_has_files: bool) -> list[Owed]:
     owed = []
-    if job.log_state == LogState.STORED and job.run.files.filter(origin__in=("artifact", "bucket")).exists():
+    if job.log_state == LogState.STORED and run_has_files and job.run.files.filter(origin__in=("artifact", "bucket")).exists():
         owed.append(attribute_files.owed(job.run_id, job.repository_id, task.priority))
     if any(links.is_allowed(link.url) for link in log.links) and not job.files.filter(origin="link").exists():
         owed.append(later("links", job.pk, job.repository_id, task.priority))
