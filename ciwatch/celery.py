@@ -30,6 +30,7 @@ app.conf.update(
     beat_schedule={"drain": {"task": "ciwatch.drain", "schedule": WAKE_EVERY_S, "options": {"expires": 10}}},
 )
 if not settings.REDIS_URL:
+    app.conf.broker_transport = "ciwatch.broker:Transport"
     folders = dict.fromkeys(("data_folder_in", "data_folder_out"), str(QUEUE_FOLDER))
     app.conf.broker_transport_options = folders | {"control_folder": f"{QUEUE_FOLDER}-control", "polling_interval": 0.1}
 

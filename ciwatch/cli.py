@@ -31,7 +31,8 @@ Run it for a team
   web, worker, beat    the three processes of `up`, one at a time
   user, token          accounts and API tokens
 
-Add --help to any command. In a checkout, `./run test [--all]` runs the tests."""
+Add --help to any command.
+In a checkout, `./run test [--all]` runs the tests and `./run bench` the benchmarks."""
 
 OWN_VARIABLES = ("CIWATCH_", "GITHUB_", "SLACK_", "LARK_", "EMAIL_", "DATABASE_URL", "REDIS_URL")
 

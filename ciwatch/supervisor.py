@@ -32,7 +32,7 @@ def check_port(host: str, port: int) -> None:
             return
         except OSError as error:
             if not tries_left:
-                reason = os.strerror(error.errno).lower() if (error.errno or 0) > 0 else "no such address"
+                reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such address"
                 raise UserError(
                     f"Port {port} of {host} cannot be used ({reason}); choose another with --port."
                 ) from None
@@ -84,9 +84,7 @@ class Child:
             self.send(signal.SIGKILL)  # whatever it forked
             self.pause = 1 if now - self.started > 60 else min(2 * self.pause, LONGEST_PAUSE_S)
             self.restart_at = now + self.pause
-            say(
-                f"The {self.arguments[0]} process ended ({self.process.returncode}); restarting it in {self.pause:.0f} s."
-            )
+            say(f"{self.arguments[0]} ended ({self.process.returncode}); restarting it in {self.pause:.0f} s.")
         elif self.restart_at is not None and now >= self.restart_at:
             self._start()
 

@@ -20,15 +20,15 @@ api = NinjaAPI(title="ciwatch", version="1", description="Times are ISO 8601 in 
 
 
 class Selection(Schema):
-    repo: str = Field("", description="OWNER/REPO; all by default")
-    since: str = Field(DEFAULT_WINDOW, description="Days, as in 30d, or a date")
+    repo: str = Field(default="", description="OWNER/REPO; all by default")
+    since: str = Field(default=DEFAULT_WINDOW, description="Days, as in 30d, or a date")
 
 
 class Filters(Selection):
-    q: str = Field("", description="Words that a row must hold")
-    sort: str = Field("", description="A field's name, with a minus for descending")
-    limit: int = Field(100, ge=1, le=1000)
-    offset: int = Field(0, ge=0, le=10**8)
+    q: str = Field(default="", description="Words that a row must hold")
+    sort: str = Field(default="", description="A field's name, with a minus for descending")
+    limit: int = Field(default=100, ge=1, le=1000)
+    offset: int = Field(default=0, ge=0, le=10**8)
     workflow: str = ""
     pool: str = ""
     state: str = ""
@@ -84,10 +84,10 @@ def pytest_collection_modifyitems(items):
 
 class Upload(Schema):
     repo: str
-    name: str = Field("results.json", max_length=300, description="The file's name; a table's must end in .csv")
+    name: str = Field(default="results.json", max_length=300, description="The file's name; a table's must end in .csv")
     commit: str = ""
-    pr: int | None = Field(None, ge=1, lt=2**31)
-    run_id: int | None = Field(None, ge=1, lt=2**63)
+    pr: int | None = Field(default=None, ge=1, lt=2**31)
+    run_id: int | None = Field(default=None, ge=1, lt=2**63)
     hardware: str = ""
     measured_at: datetime | None = None
 

@@ -21,15 +21,15 @@ class Pool(Settings):
     match: Patterns
     name: str = ""  # pools with one name are merged
     gpu: bool | None = None
-    gpus: int | None = Field(None, ge=0)
-    price: float | None = Field(None, ge=0)  # for an hour of one runner
-    wait_minutes: float | None = Field(None, gt=0)
+    gpus: int | None = Field(default=None, ge=0)
+    price: float | None = Field(default=None, ge=0)  # for an hour of one runner
+    wait_minutes: float | None = Field(default=None, gt=0)
 
 
 class Benchmark(Settings):
     match: Patterns
     better: Better | None = None
-    min_change_percent: float = Field(2, ge=0)
+    min_change_percent: float = Field(default=2, ge=0)
     at_least: float | None = None
     at_most: float | None = None
     alert: bool = True

@@ -1,4 +1,4 @@
-"""Taking and finishing work, in plain SQL: this runs for every piece, and building it with the ORM took a fifth of a sync."""
+"""Taking and finishing work, in plain SQL: it runs for every piece, and the ORM takes longer than the query."""
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -31,13 +31,15 @@ def _listed(kinds: Collection[str]) -> str:
 
 class Claims:
     def __init__(self, kinds: Collection[str]) -> None:
+        asking = [name for name in kinds if KINDS[name].needs_github]
         # The empty string keeps the planner on the index by priority, and off the one by kind.
         due = f"""
             SELECT {", ".join(Claim._fields)} FROM ingest_work
             WHERE NOT done AND due_at <= %(now)s AND leased_until <= %(now)s AND kind || '' IN ({_listed(kinds)})
               AND (repository_id IS NULL OR repository_id NOT IN (SELECT id FROM ingest_repository WHERE paused))
-              AND (kind NOT IN ({_listed([name for name in kinds if KINDS[name].needs_github])}) OR priority < COALESCE((
-                  SELECT CASE WHEN blocked_until > %(now)s THEN 0 WHEN backfill_blocked_until > %(now)s THEN {BACKFILL[0]:d} END
+              AND (kind NOT IN ({_listed(asking)}) OR priority < COALESCE((
+                  SELECT CASE WHEN blocked_until > %(now)s THEN 0
+                              WHEN backfill_blocked_until > %(now)s THEN {BACKFILL[0]:d} END
                   FROM ingest_quota), 1000))
         """
         newest_first = f"ORDER BY priority, age LIMIT {CONTENDERS}"
@@ -59,7 +61,9 @@ class Claims:
         return None
 
 
-_LEASE = "UPDATE ingest_work SET leased_until = %(until)s WHERE id = %(id)s AND leased_until <= %(now)s AND due_at <= %(now)s"
+_LEASE = """
+    UPDATE ingest_work SET leased_until = %(until)s WHERE id = %(id)s AND leased_until <= %(now)s AND due_at <= %(now)s
+"""
 
 
 def release_as_done(claim: Claim) -> bool:
@@ -70,7 +74,7 @@ def release_as_done(claim: Claim) -> bool:
 def _run(query: str, values: dict[str, Any]) -> Sequence[Any]:
     with connection.cursor() as cursor:
         cursor.execute(query, values)
-        return cursor.fetchall()  # type: ignore[no-any-return]
+        return cursor.fetchall()
 
 
 def _changed(statement: str, values: dict[str, Any]) -> bool:

@@ -39,7 +39,7 @@ class Section(Generic[T]):
             if _loaded.get("good_path") != path():
                 raise
             values = _loaded["values"]
-        return values.get(self.name, self.default)  # type: ignore[no-any-return]
+        return values.get(self.name, self.default)
 
 
 def path() -> Path:
@@ -63,7 +63,7 @@ def load() -> dict[str, Any]:
         _loaded["version"] = version
     if _loaded["error"]:
         raise UserError(_loaded["error"])
-    return _loaded["values"]  # type: ignore[no-any-return]
+    return _loaded["values"]
 
 
 def parse(data: bytes) -> dict[str, Any]:
@@ -146,7 +146,7 @@ HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
 class Artifacts(Settings):
-    max_mb: float = Field(20, gt=0, le=500)
+    max_mb: float = Field(default=20, gt=0, le=500)
     skip: Patterns = (
         *("*wheel*", "*.whl", "*checkpoint*", "*ckpt*", "*weights*", "*.safetensors", "*.pt", "*.pth", "*.bin"),
         *("*.tar", "*.tar.*", "*.tgz", "*.so", "*.deb", "*.rpm", "*.dockerbuild", "*.png", "*.jpg", "*.html", "dist"),

@@ -4,13 +4,14 @@ import re
 from functools import lru_cache
 
 _SHARD = re.compile(
-    r"(?i)\b(?:shard|split|group|chunk|part(?:ition)?|slice)[ _:=#-]*\d+(?:(?: ?/ ?| of )\d+)?|(?<![\w./])\d+(?:/| of )\d+(?![\w./])"
+    r"(?i)\b(?:shard|split|group|chunk|part(?:ition)?|slice)[ _:=#-]*\d+(?:(?: ?/ ?| of )\d+)?"
+    r"|(?<![\w./])\d+(?:/| of )\d+(?![\w./])"
 )
 _SHARD_PAIR = re.compile(r"(?<=[(,] )(\d{1,2}), (\d{1,2})(?=[,)])|(?<=\()(\d{1,2}), (\d{1,2})(?=[,)])")
 _ACCELERATOR = re.compile(
-    r"(?i)(?<![a-z0-9])(?:g?[abhv][128]00|gb200|h20|a10g?|a[34]0|a[456]000|l40?s?|t4|p100|rtx ?\d*|mi\d{2,3}x?|[wr][79]\d00"
-    r"|rdna\d|gfx\d+\w?|gaudi\d?|\d*x?[gxnth]pus?|cuda\d*|cu1\d\d|rocm|nvidia|amdgpu|ascend|g[456](?:dn|e)?[.-]\d*xlarge"
-    r"|p[345](?:de?|en?)?[.-]\d+xlarge|wormhole(?:_b0)?|grayskull|blackhole)(?![a-z0-9])"
+    r"(?i)(?<![a-z0-9])(?:g?[abhv][128]00|gb200|h20|a10g?|a[34]0|a[456]000|l40?s?|t4|p100|rtx ?\d*"
+    r"|mi\d{2,3}x?|[wr][79]\d00|rdna\d|gfx\d+\w?|gaudi\d?|\d*x?[gxnth]pus?|cuda\d*|cu1\d\d|rocm|nvidia|amdgpu|ascend"
+    r"|g[456](?:dn|e)?[.-]\d*xlarge|p[345](?:de?|en?)?[.-]\d+xlarge|wormhole(?:_b0)?|grayskull|blackhole)(?![a-z0-9])"
 )
 _SETUP = re.compile(
     r"(?i)^(?:set ?up|initiali[sz]e|post |complete job|stop containers|prepare|pull |download|restore|clone)"

@@ -96,7 +96,8 @@ def _repository(repository: Repository) -> str:
         missing.append("Nothing has polled it for ten minutes; start `up`, or `worker` and `beat`.")
     if missing:
         raise Caveat(" ".join(missing))
-    return f"every permission is there; {'paused' if repository.paused else 'polled ' + words.ago(repository.listed_until)}"
+    state = "paused" if repository.paused else f"polled {words.ago(repository.listed_until)}"
+    return f"every permission is there; {state}"
 
 
 def _bucket(bucket: config.Bucket) -> str:

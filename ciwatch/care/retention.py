@@ -24,9 +24,9 @@ BATCH = 200
 class Retention(Settings):
     """Days. What is not set is kept for ever."""
 
-    logs: int | None = Field(None, ge=1, le=36500)
-    runs: int | None = Field(None, ge=1, le=36500)
-    alerts: int | None = Field(None, ge=1, le=36500)
+    logs: int | None = Field(default=None, ge=1, le=36500)
+    runs: int | None = Field(default=None, ge=1, le=36500)
+    alerts: int | None = Field(default=None, ge=1, le=36500)
 
 
 RETENTION = Section("retention", Retention, Retention())

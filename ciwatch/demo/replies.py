@@ -13,8 +13,8 @@ FILES = "<files>"  # in a log line, stands for the simulated bucket's address
 _USER_LINKS = "avatar events followers following gists html organizations received_events repos starred subscriptions"
 _REPOSITORY_LINKS = (
     "archive assignees blobs branches collaborators comments commits compare contents contributors deployments "
-    "downloads events forks git_commits git_refs git_tags hooks issue_comment issue_events issues keys labels languages "
-    "merges milestones notifications pulls releases stargazers statuses subscribers subscription tags teams trees"
+    "downloads events forks git_commits git_refs git_tags hooks issue_comment issue_events issues keys labels "
+    "languages merges milestones notifications pulls releases stargazers statuses subscribers subscription tags teams trees"
 )
 _RUN_LINKS = "jobs logs check_suite artifacts cancel rerun workflow"
 
@@ -85,31 +85,25 @@ class Replies:
     def repository(self, fork: bool = False) -> Json:
         owner, name = ("simulated-fork", "fork") if fork else self.of.full_name.split("/")
         return _links(self.api, _REPOSITORY_LINKS) | {
-
-                "id": self.of.id + 10**6 * fork,
-                "node_id": "R",
-                "name": name,
-                "full_name": f"{owner}/{name}",
-                "fork": fork
-            ,
-
-                "owner": self.user(owner),
-                "private": self.of.private,
-                "html_url": self.site,
-                "description": "Simulated"
-            ,
+            "id": self.of.id + 10**6 * fork,
+            "node_id": "R",
+            "name": name,
+            "full_name": f"{owner}/{name}",
+            "fork": fork,
+            "owner": self.user(owner),
+            "private": self.of.private,
+            "html_url": self.site,
+            "description": "Simulated",
             "default_branch": "main",
         }
 
     def workflow(self, workflow: Workflow) -> Json:
         return _links(f"{self.api}/actions/workflows/{workflow.id}", "html badge") | {
-
-                "id": workflow.id,
-                "node_id": "W",
-                "name": workflow.name,
-                "path": workflow.path,
-                "state": workflow.state
-            ,
+            "id": workflow.id,
+            "node_id": "W",
+            "name": workflow.name,
+            "path": workflow.path,
+            "state": workflow.state,
             **dict.fromkeys(("created_at", "updated_at"), stamp(LONG_AGO)),
         }
 
@@ -118,17 +112,16 @@ class Replies:
 
     def pull(self, pull: PullRequest) -> Json:
         return {
-            "id": pull.number, "number": pull.number, "url": f"{self.api}/pulls/{pull.number}", "title": pull.title,
-
-                "head": self._side(pull.branch, pull.head, pull.fork),
-                "base": self._side("main", self.of.tip(pull.created))
-            ,
-
-                "created_at": stamp(pull.created),
-                "updated_at": stamp(pull.created),
-                "closed_at": None,
-                "user": self.user()
-            ,
+            "id": pull.number,
+            "number": pull.number,
+            "url": f"{self.api}/pulls/{pull.number}",
+            "title": pull.title,
+            "head": self._side(pull.branch, pull.head, pull.fork),
+            "base": self._side("main", self.of.tip(pull.created)),
+            "created_at": stamp(pull.created),
+            "updated_at": stamp(pull.created),
+            "closed_at": None,
+            "user": self.user(),
         }
 
     def run(self, run: Run, attempt: int = 0) -> Json:
@@ -138,10 +131,20 @@ class Replies:
         moments = [time for job in jobs for time in (job.started, job.completed) if started <= time <= self.now]
         finished = run.completed(attempt) <= self.now
         return _links(f"{self.api}/actions/runs/{run.id}", _RUN_LINKS) | {
-            "id": run.id, "node_id": "N", "name": run.workflow.name, "path": run.workflow.path, "event": run.event,
-            "workflow_id": run.workflow.id, "run_number": run.number, "run_attempt": attempt, "head_sha": run.sha,
-            "repository": self.repository(), "head_repository": self.repository(bool(pull and pull.fork)),
-            "head_commit": None, "actor": self.user(), "html_url": f"{self.site}/actions/runs/{run.id}",
+            "id": run.id,
+            "node_id": "N",
+            "name": run.workflow.name,
+            "path": run.workflow.path,
+            "event": run.event,
+            "workflow_id": run.workflow.id,
+            "run_number": run.number,
+            "run_attempt": attempt,
+            "head_sha": run.sha,
+            "repository": self.repository(),
+            "head_repository": self.repository(bool(pull and pull.fork)),
+            "head_commit": None,
+            "actor": self.user(),
+            "html_url": f"{self.site}/actions/runs/{run.id}",
             "head_branch": pull.branch if pull else "main",
             "display_title": run.pull.title if run.pull else run.workflow.name,
             "status": "completed" if finished else "in_progress" if moments else "queued",
@@ -162,14 +165,18 @@ class Replies:
             for number, (step, start, end) in enumerate(_timed_steps(job), 1)
         ]
         return _links(f"{self.api}/actions/jobs/{job.id}", "run check_run html") | {
-            "id": job.id, "node_id": "J", "run_id": run.id, "run_attempt": attempt, "name": job.name,
-
-                "head_sha": run.sha,
-                "head_branch": "main",
-                "workflow_name": run.workflow.name,
-                "labels": list(job.labels)
-            ,
-            "runner_id": int(picked_up), "runner_group_id": int(picked_up), "steps": steps if picked_up else [],
+            "id": job.id,
+            "node_id": "J",
+            "run_id": run.id,
+            "run_attempt": attempt,
+            "name": job.name,
+            "head_sha": run.sha,
+            "head_branch": "main",
+            "workflow_name": run.workflow.name,
+            "labels": list(job.labels),
+            "runner_id": int(picked_up),
+            "runner_group_id": int(picked_up),
+            "steps": steps if picked_up else [],
             "status": "completed" if finished else "in_progress" if picked_up else "queued",
             "conclusion": job.conclusion if finished else None,
             "created_at": stamp(job.created),
@@ -181,9 +188,14 @@ class Replies:
 
     def artifact(self, artifact: Artifact) -> Json:
         return _links(f"{self.api}/actions/artifacts/{artifact.id}", "archive_download") | {
-            "id": artifact.id, "node_id": "A", "name": artifact.name, "size_in_bytes": len(archive(artifact)),
+            "id": artifact.id,
+            "node_id": "A",
+            "name": artifact.name,
+            "size_in_bytes": len(archive(artifact)),
             **dict.fromkeys(("created_at", "updated_at"), stamp(artifact.created)),
-            "expired": False, "expires_at": None, "workflow_run": {"id": artifact.run.id},
+            "expired": False,
+            "expires_at": None,
+            "workflow_run": {"id": artifact.run.id},
         }
 
     def annotation(self, message: str) -> Json:

@@ -50,8 +50,6 @@ def catch_up(only: Collection[str] = KINDS) -> None:
                 time.sleep(0.05)
     for channel in health():
         if channel["error"]:
-            say(
-                f"{words.count(channel['waiting'], 'alert')} for {channel['name']} will be tried again: {channel['error']}"
-            )
+            say(f"{words.count(channel['waiting'], 'alert')} for {channel['name']} will be retried: {channel['error']}")
     if errors := list(unpaused.exclude(error="").order_by("priority").values_list("error", flat=True)):
         raise UserError(errors[0] + (f" ({len(errors):,} pieces of work are still owed.)" if len(errors) > 1 else ""))

@@ -72,7 +72,7 @@ def _regression(key: str, changes: Sequence[LevelChange], explain: bool) -> Find
         title=f"{worst.series} {what} {words.signed(worst.percent)}"
         + (f", with {words.count(more, 'other series', 'other series')}" if more else ""),
         details=details,
-        next_step="Look at the commit range, or acknowledge it as intended.",
+        next_step="See what changed, or acknowledge it as intended.",
         path=link("series", worst.series_id),
         weight=abs(worst.percent or 100),
         began_at=worst.at,

@@ -86,10 +86,14 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW) -> BenchmarksReport:
                     ChangeRow(**vars(each), open=each.is_open, acknowledged=each.finding_key in muted)
                 )
     rows = [
-        SeriesRow(
-            **vars(trend.series) | vars(trend) | {"better": better_of(trend.series) or None},
-            repository=scope.name(trend.repository_id),
-            changes=changes[trend.pk],
+        SeriesRow.model_validate(
+            vars(trend.series)
+            | vars(trend)
+            | {
+                "better": better_of(trend.series) or None,
+                "repository": scope.name(trend.repository_id),
+                "changes": changes[trend.pk],
+            }
         )
         for trend in shown
     ]

@@ -222,7 +222,8 @@ def verdict_of(items: Sequence[Item]) -> str:
     if not items:
         return ""
     if new := sum(item.label == "new" for item in items):
-        return f"{words.count(new, 'failure looks', 'failures look')} new here, and a re-run alone is unlikely to turn it green."
+        look = words.count(new, "failure looks", "failures look")
+        return f"{look} new here, and a re-run alone is unlikely to turn it green."
     if all(item.rerun == "likely" for item in items):
         return "Nothing here looks new. A re-run is likely to help."
     return "Nothing here looks new, but a re-run will not help until the default branch is fixed."

@@ -149,6 +149,6 @@ def commit(request: HttpRequest, scope: Scope, owner: str, name: str, sha: str) 
     compared = against_default(repository, sha=sha)
     if not (runs or compared):
         raise Http404
-    context = {"compared": compared, "github_url": f"{repository.html_url}/commit/{sha}"}
+    context: dict[str, Any] = {"compared": compared, "github_url": f"{repository.html_url}/commit/{sha}"}
     context |= {"pull_request": next((run.pull_request for run in runs if run.pull_request), None)}
     return _change_page(request, repository, f"Commit {sha[:7]}", triage.newest_of_each_workflow(runs), **context)

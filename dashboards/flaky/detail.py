@@ -90,7 +90,7 @@ def reasons(state: TestState | None, failures: list[TestFailure]) -> tuple[list[
     """The failures that count as evidence, strongest first, and those that were discounted."""
     by_id, judged = {failure.pk: failure for failure in failures}, state.reasons if state else []
     witnesses = dict(Session.objects.filter(pk__in=[each[2] for each in judged if each[2]]).values_list("id", "job_id"))
-    evidence, discounted = [], []
+    evidence, discounted = list[dict[str, Any]](), list[dict[str, Any]]()
     for failure_id, reason, witness, inferred in judged:
         if failure := by_id.get(failure_id):
             job, run = failure.session.job, failure.session.run

@@ -68,8 +68,8 @@ class FlakyReport(Report):
     tests: list[FlakyTest]
 
 
-def totals_since(packed: bytes, first_day: int, end_day: int = 2**31 - 1) -> dict[str, int]:
-    days = np.frombuffer(packed, "<i4").reshape(-1, len(DAY))
+def totals_since(packed: bytes | memoryview, first_day: int, end_day: int = 2**31 - 1) -> dict[str, int]:
+    days = np.frombuffer(packed, "<i4").reshape(-1, len(DAY.names or ()))
     start, end = days[:, 0].searchsorted((first_day, end_day))
     return dict(zip(DAY.names or (), days[start:end].sum(axis=0).tolist(), strict=True))
 

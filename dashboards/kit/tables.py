@@ -44,7 +44,7 @@ class Table:
         cls, request: HttpRequest, name: str, columns: Sequence[Column], rows: Sequence[Any], empty: str = "None."
     ) -> "Table":
         """For rows that are all in memory."""
-        asked = paging(request, name, PAGE_ROWS if name == "rows" else 20)
+        asked = paging(request, name, PAGE_ROWS if name == "rows" else 12)
         return cls(request, asked, columns, asked.of_list(rows), len(rows), empty, name)
 
     def _url(self, **changes: object) -> str:

@@ -22,12 +22,12 @@ register.simple_tag(log_link)
 
 @register.simple_tag(takes_context=True)
 def scoped(context: Any, name: str, /, *args: object, **query: object) -> str:
-    return context["scope"].link(name, *args, **query) if "scope" in context else link(name, *args, **query)  # type: ignore[no-any-return]
+    return context["scope"].link(name, *args, **query) if "scope" in context else link(name, *args, **query)
 
 
 @register.simple_tag(takes_context=True)
-def tab(context: Any, name: str, text: str) -> str:
-    current = "page" if context["request"].resolver_match.url_name == name else ""
+def tab(context: Any, name: str, text: str, *below: str) -> str:
+    current = "page" if context["request"].resolver_match.url_name in (name, *below) else ""
     return format_html('<a href="{}"{}>{}</a>', scoped(context, name), flatatt({"aria-current": current or None}), text)
 
 

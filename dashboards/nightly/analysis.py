@@ -21,7 +21,7 @@ from ingest.work import Change, Owed, Priority, Task, kind, on_change
 MAX_NIGHTS, MAX_JOBS, GRID_NIGHTS, STREAK_NIGHTS = 400, 8000, 30, 60
 _crons_in = lru_cache(256)(workflow_file.crons)
 _STOPPED = {
-    "disabled_inactivity": "GitHub disabled this schedule after 60 days without activity; enable it on the Actions tab.",
+    "disabled_inactivity": "GitHub disabled this schedule after 60 idle days; enable it on the Actions tab.",
     "disabled_manually": "Someone disabled this workflow.",
     "deleted": "This workflow was deleted.",
 }
@@ -70,7 +70,7 @@ def _crons(workflow: Workflow, runs: Sequence[Run]) -> tuple[list[Sequence[Cron]
         rhythm = firings.inferred([run.created_at for run in runs])
         return [rhythm] * len(runs), rhythm, "inferred" if rhythm else "unknown"
     # If the file could be read at the last run and cannot be now, it is gone.
-    now = read[newest] if read[newest] is not None else ()
+    now = read[newest] or ()
     return [crons or () for crons in at_runs], now, "file" if now else "removed"
 
 
@@ -81,7 +81,7 @@ def judge_schedule(task: Task) -> None:
         Run.objects.filter(workflow_id=task.key, event="schedule").select_related("workflow").order_by("-created_at")
     )
     if not workflow or not (latest := scheduled.first()):
-        Schedule.objects.filter(pk=task.key).delete()
+        Schedule.objects.filter(pk=int(task.key)).delete()
         return
     depth = min(MAX_NIGHTS, max(STREAK_NIGHTS, MAX_JOBS // max(1, latest.jobs.count())))
     repository, runs = workflow.repository, list(scheduled[:depth])[::-1]

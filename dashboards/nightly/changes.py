@@ -24,7 +24,7 @@ class PackageChange(BaseModel):
     before: str | None
     after: str | None
     in_traceback: bool = False
-    routine: bool = Field(False, description="It changes in most runs")
+    routine: bool = Field(default=False, description="It changes in most runs")
 
     def __str__(self) -> str:
         if not (self.before and self.after):
@@ -54,7 +54,7 @@ class Changes(BaseModel):
     packages_known: bool = False
     commits: list[Commit] = []
     commit_count: int | None = Field(
-        0, description="Null if GitHub could not list them; `commits` then has the last alone"
+        default=0, description="Null if GitHub could not list them; `commits` then has the last alone"
     )
     workflow_file_changed: bool = False
     other: list[OtherChange] = []

@@ -28,7 +28,11 @@ def verdicts_by_day(nightlies: Sequence[Nightly]) -> Chart:
             if night.verdict == verdict
         )
         if days:
-            marker = {"color": colour, "pattern": {"shape": shape, "size": 6, "fillmode": "overlay", "fgopacity": 0.35}}
+            marker = {
+                "opacity": 0.45 if verdict == Verdict.PASSED else 1,
+                "color": colour,
+                "pattern": {"shape": shape, "size": 6, "fillmode": "overlay", "fgopacity": 0.35},
+            }
             traces.append(
                 {"type": "bar", "name": verdict.value, "x": list(days), "y": list(days.values()), "marker": marker}
             )

@@ -169,7 +169,9 @@ def _write(events: list[tuple[Finding, Event]], introduced: list[Repository], no
     for finding, event in events:
         told_now = {"told_open": event != Event.RESOLVED, "told_fingerprint": finding.fingerprint, "told_at": now}
         Finding.objects.filter(pk=finding.pk).update(**told_now)
-    Introduction.objects.bulk_create([Introduction(each.pk, each.reparsed_at) for each in introduced])
+    Introduction.objects.bulk_create(
+        [Introduction(repository_id=each.pk, reparse_absorbed=each.reparsed_at) for each in introduced]
+    )
     owe(*issue_work())
 
 

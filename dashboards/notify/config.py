@@ -44,8 +44,8 @@ class Channel(Settings):
     repositories: Patterns = ("*",)
     workflows: Patterns = ("*",)
     kinds: Annotated[tuple[Annotated[Kind, AnyCase], ...], OneOrMore] = tuple(Kind)
-    min_percent: float = Field(0, ge=0)  # of a benchmark regression
-    min_wait_minutes: float = Field(0, ge=0)
+    min_percent: float = Field(default=0, ge=0)  # of a benchmark regression
+    min_wait_minutes: float = Field(default=0, ge=0)
     quiet_hours: Annotated[str, AfterValidator(_quiet_hours)] | None = None
     digest: bool = False
 
@@ -93,7 +93,7 @@ class Recipients(Settings):
 
 class Digest(Settings):
     day: Annotated[Literal[DAYS], AnyCase] = "monday"  # type: ignore[valid-type]
-    hour: int = Field(9, ge=0, le=23)
+    hour: int = Field(default=9, ge=0, le=23)
     recipients: tuple[Recipients, ...] = ()
 
 

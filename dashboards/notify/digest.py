@@ -70,7 +70,10 @@ def audiences(scope: Scope) -> dict[frozenset[int], list[str]]:
             wanted[address.lower()] |= {
                 key for key, each in scope.repositories.items() if matches(group.repositories, each.full_name)
             }
-    gone, found = set(Unsubscribed.objects.values_list("address", flat=True)), defaultdict(list)
+    gone, found = (
+        set(Unsubscribed.objects.values_list("address", flat=True)),
+        defaultdict[frozenset[int], list[str]](list),
+    )
     found[frozenset(scope.ids)] = []  # the page of past digests has one even if nobody is mailed
     for address, ids in wanted.items():
         if ids and address not in gone:

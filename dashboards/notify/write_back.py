@@ -52,7 +52,7 @@ def quoted(text: object) -> str:
 
 
 def _issue_body(finding: Finding) -> str:
-    schedule = Schedule.objects.filter(pk=finding.key.partition(":")[2]).first()
+    schedule = Schedule.objects.filter(pk=int(finding.key.partition(":")[2])).first()
     nights = [
         {
             "day": due[:10],

@@ -98,7 +98,12 @@ def concurrency(days: Sequence[Any]) -> Chart:
 
 def _bars(description: str, bars: Sequence[tuple[str, float, str, str]], unit: str) -> Chart:
     names, lengths, texts, colours = zip(*bars, strict=True) if bars else ((),) * 4
-    trace = {"type": "bar", "orientation": "h", "y": [label(name, 45) for name in names], "x": list(lengths)}
+    trace: dict[str, Any] = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [label(name, 45) for name in names],
+        "x": list(lengths),
+    }
     trace |= {"text": list(texts), "textposition": "outside", "cliponaxis": False, "hoverinfo": "skip"}
     layout = {"xaxis": axis(unit, range=[0, 1.25 * max([*lengths, 1e-9])]), "yaxis": {"autorange": "reversed"}}
     return Chart(description, [trace | {"marker": {"color": list(colours)}}], layout, 70 + 34 * len(bars))
@@ -130,8 +135,10 @@ def timeline(machines: dict[str, dict[str, list[list[float]]]]) -> Chart:
         ("busy", "Busy", "@accent"),
         ("unavailable", "Unavailable while work waited", "@orange"),
     ):
-        spans = [(label(machine, 30), *span) for machine, states in machines.items() for span in states[state]]
-        trace = {"type": "bar", "orientation": "h", "name": name, "y": [span[0] for span in spans]}
+        spans: list[tuple[Any, ...]] = [
+            (label(machine, 30), *span) for machine, states in machines.items() for span in states[state]
+        ]
+        trace: dict[str, Any] = {"type": "bar", "orientation": "h", "name": name, "y": [span[0] for span in spans]}
         trace |= {"base": [local(span[1]) for span in spans], "x": [1000 * (span[2] - span[1]) for span in spans]}
         pattern = {"shape": "/", "size": 5} if state == "unavailable" else {}
         traces.append(

@@ -98,7 +98,13 @@ def _fleet(runners: set[str], pools: set[str], start: datetime) -> Fleet:
         for machine in machines
     }
     repository_ids = sorted({job.repository_id for job in jobs})
-    return Fleet(row.id, repository_ids, row.pools, row.model_dump(mode="json"), timeline)
+    return Fleet(
+        id=row.id,
+        repository_ids=repository_ids,
+        pools=row.pools,
+        summary=row.model_dump(mode="json"),
+        timeline=timeline,
+    )
 
 
 def _for_drawing(spans: Sequence[replay.Span], start: float) -> list[replay.Span]:

@@ -40,7 +40,7 @@ class SuspectDays:
 def rebuild(names: list[str]) -> None:
     days = RunnerDay.objects.filter(runner__in=names)
     newest = days.aggregate(newest=Max("day"))["newest"] or date.min + HISTORY
-    runners, tallies = {name: Runner(name) for name in names}, []
+    runners, tallies = {name: Runner(name=name) for name in names}, []
     totals: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0] * 5))
     fields = ("runner", "repository_id", "day", "by_job", "causes")
     for name, repository_id, day, by_job, causes in (
@@ -88,8 +88,9 @@ def _accuse(runner: Runner, suspicion: Suspicion) -> None:
     )
     what = "machine fault" if suspicion.what == "faults" else "failure"
     runner.evidence = (
-        f"{words.count(suspicion.observed, what)}, where its peers' rate on the same jobs gives "
-        f"{suspicion.expected:.1f}; mostly from {words.day(suspicion.first_day)} to {words.day(suspicion.last_day)}."
+        f"{words.count(suspicion.observed, what)} against "
+        f"{suspicion.expected:.1f} at its peers' rate on the same jobs, "
+        f"mostly from {words.day(suspicion.first_day)} to {words.day(suspicion.last_day)}."
     )
 
 

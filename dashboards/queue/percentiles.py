@@ -18,7 +18,7 @@ def pack(waits: Sequence[float]) -> bytes:
     return np.array(list(zip(buckets, counts, strict=True)), _PAIR).tobytes()
 
 
-def combine(packed: Iterable[bytes]) -> Histogram:
+def combine(packed: Iterable[bytes | memoryview]) -> Histogram:
     pairs = np.frombuffer(b"".join(packed), _PAIR)
     return np.bincount(pairs["bucket"], pairs["count"], len(_EDGES))  # type: ignore[return-value]
 

@@ -187,7 +187,7 @@ class Loss(BaseModel):
     jobs: int = 0
     runner_s: float = 0
     gpu_s: float = 0
-    cost: float | None = Field(None, description="Of the priced pools only")
+    cost: float | None = Field(default=None, description="Of the priced pools only")
 
 
 class Offender(Loss):
@@ -237,7 +237,7 @@ def waste(scope: Scope, paging: Paging = EVERY_ROW) -> WasteReport:
             loss.jobs, loss.runner_s, loss.gpu_s = loss.jobs + jobs, loss.runner_s + seconds, loss.gpu_s + gpu_s
             loss.cost = loss.cost if cost is None else round((loss.cost or 0) + cost, 2)
     rows = [row for row in offenders.values() if paging.finds(row.workflow, row.job, row.step)]
-    rows.sort(key=lambda row: (-row.gpu_s, -row.runner_s, row.workflow, row.job, row.kind))
+    rows.sort(key=lambda row: (-max(row.gpu_s, row.runner_s), row.workflow, row.job, row.kind))
     busy_s = PoolDay.objects.filter(**where).aggregate(total=Sum("busy_s"))["total"] or 0
     return WasteReport(
         since=scope.since, total=len(rows), busy_s=busy_s, kinds=list(kinds.values()), offenders=paging.of_list(rows)

@@ -33,7 +33,7 @@ def is_abandoned(job: Any) -> bool:
 
 
 def abandoned_wait(job: Any) -> float:
-    return max(0, (job.completed_at - job.created_at).total_seconds())  # type: ignore[no-any-return]
+    return max(0, (job.completed_at - job.created_at).total_seconds())
 
 
 def waste_kind(job: Any, rerun_passed: bool) -> str | None:

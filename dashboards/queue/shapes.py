@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 class Scenario(BaseModel):
     wait_mean_s: float | None = Field(description="Null if some job would have no machine")
-    runner: str | None = Field(None, description="The machine that is copied or removed")
+    runner: str | None = Field(default=None, description="The machine that is copied or removed")
 
 
 class Replays(BaseModel):

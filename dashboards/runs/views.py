@@ -81,7 +81,7 @@ def run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
 
 def _tests(job: Job, sessions: Sequence[Session], search: str) -> list[dict[str, Any]]:
     failures = TestFailure.objects.filter(session__in=sessions, test__name__icontains=search).select_related("test")
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "id": each.test_id,
             "name": each.test.name,

@@ -68,7 +68,11 @@ def fetch_artifact(task: Task) -> None:
         with client.download(path, int(rules.max_mb * 2**20)) as (download, cut):
             artifact.state = FileState.SKIPPED if cut else FileState.READ
             for name, data in () if cut else members(download, artifact.name, artifact.problems, rules.wanted):
-                file = SourceFile(digest("artifact", artifact.pk, name), artifact.repository_id, artifact.run_id)
+                file = SourceFile(
+                    id=digest("artifact", artifact.pk, name),
+                    repository_id=artifact.repository_id,
+                    run_id=artifact.run_id,
+                )
                 file.artifact, file.origin, file.name, file.written_at = artifact, "artifact", name, artifact.created_at
                 if keep(file, data, only_if_useful=True):
                     files.append(file)

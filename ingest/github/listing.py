@@ -48,7 +48,13 @@ def _page(repository: Repository, path: str, store: Store, **query: Any) -> tupl
             times = store(repository, reply.data)
             total = reply.data.get("total_count", 0) if isinstance(reply.data, dict) else 0
             content = [min(times).isoformat() if times else None, reply.has_next, total]
-            cached = CachedReply(key, repository.pk, reply.headers.get("etag", ""), content, timezone.now())
+            cached = CachedReply(
+                id=key,
+                repository_id=repository.pk,
+                etag=reply.headers.get("etag", ""),
+                content=content,
+                fetched_at=timezone.now(),
+            )
             cached.save()
     oldest, more, total = cached.content or (None, False, 0)
     return datetime.fromisoformat(oldest) if oldest else None, more, total
@@ -71,7 +77,14 @@ def _store_runs(repository: Repository, data: Any) -> list[datetime]:
 def _store_workflows(repository: Repository, data: Any) -> list[datetime]:
     known = {row[0]: row[1:] for row in repository.workflow_set.values_list("id", "name", "state")}
     for each in parsed(data["workflows"], WorkflowPayload):
-        Workflow(each.id, repository.pk, each.name, each.path, each.state, each.updated_at).save()
+        Workflow(
+            id=each.id,
+            repository_id=repository.pk,
+            name=each.name,
+            path=each.path,
+            state=each.state,
+            updated_at=each.updated_at,
+        ).save()
         if each.id in known and known[each.id] != (each.name, each.state):
             owe(*consequences(Change(repository.pk, each.id, scheduled=True)))
     return []
@@ -81,7 +94,14 @@ def _store_artifacts(repository: Repository, data: Any) -> list[datetime]:
     listed, rules = parsed(data["artifacts"], ArtifactPayload), ARTIFACTS.get()
     known = set(Artifact.objects.filter(pk__in=[each.id for each in listed]).values_list("id", flat=True))
     new = [
-        Artifact(each.id, repository.pk, each.workflow_run.id, each.name, each.size_in_bytes, each.created_at)
+        Artifact(
+            id=each.id,
+            repository_id=repository.pk,
+            run_id=each.workflow_run.id,
+            name=each.name,
+            size=each.size_in_bytes,
+            created_at=each.created_at,
+        )
         for each in listed
         if each.id not in known and each.created_at >= repository.since and each.workflow_run.id and not each.expired
     ]

@@ -79,5 +79,11 @@ def look_up(task: Task) -> None:
     feature, ask = ASKERS[name]
     content = if_permitted(repository, feature, lambda: ask(repository, *arguments))
     with transaction.atomic():
-        CachedReply(digest(repository.pk, (name, *arguments)), repository.pk, "", content, timezone.now()).save()
+        CachedReply(
+            id=digest(repository.pk, (name, *arguments)),
+            repository_id=repository.pk,
+            etag="",
+            content=content,
+            fetched_at=timezone.now(),
+        ).save()
         owe(*consequences(Change(repository.pk, workflow_id, scheduled, variants=set(variants), series=set(series))))

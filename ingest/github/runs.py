@@ -29,7 +29,13 @@ def refresh_run(task: Task) -> None:
     with transaction.atomic():
         if not reply.unchanged:
             store_runs(repository, parsed([reply.data], RunPayload))
-            CachedReply(key, repository.pk, reply.headers.get("etag", ""), None, timezone.now()).save()
+            CachedReply(
+                id=key,
+                repository_id=repository.pk,
+                etag=reply.headers.get("etag", ""),
+                content=None,
+                fetched_at=timezone.now(),
+            ).save()
         if Run.objects.filter(pk=task.key, has_jobs=False).exists():
             owe(fetch_jobs.owed(task.key, repository.pk, task.priority))
 
@@ -47,7 +53,9 @@ def fetch_jobs(task: Task) -> None:
         store_jobs(run.pk, parsed(rows, JobPayload))
         store_attempts(attempts)
         if not run.finished:
-            CachedReply(key, run.repository_id, etag, None, timezone.now()).save()
+            CachedReply(
+                id=key, repository_id=run.repository_id, etag=etag, content=None, fetched_at=timezone.now()
+            ).save()
         elif Run.objects.filter(pk=run.pk, attempt=run.attempt, status="completed").update(has_jobs=True):
             if run.repository.is_news(run.updated_at):
                 CachedReply.objects.filter(pk__in=[key, digest("run", task.key)]).delete()

@@ -120,7 +120,7 @@ def _read_xml(data: bytes, rules: Rules) -> Reading:
 def json_documents(text: str) -> tuple[list[Any], list[str]]:
     """One document, or several, on lines of their own or simply appended."""
     start = _JSON_START.match(text)
-    position, documents, decoder = start.end() if start else 0, [], json.JSONDecoder()
+    position, documents, decoder = start.end() if start else 0, list[Any](), json.JSONDecoder()
     gap = re.compile(r"[\s;\x1a]*")
     while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:

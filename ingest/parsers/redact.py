@@ -25,12 +25,13 @@ _SECRETS = [
     )
 ]
 _URL_CREDENTIALS = re2.compile(rb"(://)[^\s/@\"'<>]+@", _OPTIONS)
+_PLACEHOLDER = b"://USER:PASSWORD@"  # as in ciwatch's own advice
 
 
 def redact(data: bytes) -> bytes:
     for pattern in _SECRETS:
         data = pattern.sub(lambda match: match[1] + b"***", data)
-    return _URL_CREDENTIALS.sub(b"://***@", data)
+    return _URL_CREDENTIALS.sub(lambda match: match[0] if match[0] == _PLACEHOLDER else b"://***@", data)
 
 
 def redact_text(text: str) -> str:

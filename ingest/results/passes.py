@@ -19,7 +19,7 @@ def pack(seconds_by_test: Mapping[int, float | None]) -> tuple[TestSet, bytes]:
     tests = BitMap(seconds_by_test)
     tests.run_optimize()
     bitmap, durations = tests.serialize(), bytes(_byte(seconds_by_test[test]) for test in tests)
-    return TestSet(digest(bitmap), bitmap), durations if any(durations) else b""
+    return TestSet(id=digest(bitmap), bitmap=bitmap), durations if any(durations) else b""
 
 
 def _byte(seconds: float | None) -> int:
@@ -36,7 +36,7 @@ def load_sets(ids: Iterable[int]) -> dict[int, BitMap]:
     }
 
 
-def seconds_of(test: int, tests: BitMap, durations: bytes) -> float | None:
+def seconds_of(test: int, tests: BitMap, durations: bytes | memoryview) -> float | None:
     known = durations and test in tests and durations[tests.rank(test) - 1]
     return float(SECONDS[known]) if known else None
 

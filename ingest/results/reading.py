@@ -135,9 +135,9 @@ def _cause(
             )
     named = next((test for test in failed if test.id == cause.test_id), None)
     vague = cause.category == Category.UNKNOWN or (cause.category == Category.TEST and not cause.test_id)
-    test = named or (failed[0] if failed and vague else None)
-    if test and test.error and (vague or (cause.generic and not test.error.generic)):
-        return replace(test.error, test_id=test.id, step=cause.step, line=test.error.line or cause.line)
+    first = named or (failed[0] if failed and vague else None)
+    if first and first.error and (vague or (cause.generic and not first.error.generic)):
+        return replace(first.error, test_id=first.id, step=cause.step, line=first.error.line or cause.line)
     return cause
 
 
@@ -184,7 +184,11 @@ def _save_job(job: Job, log: Reading, sessions: Sequence[Sourced], known: bool) 
 
 def _follow_ups(job: Job, log: Reading, task: Task, run_has_files: bool) -> list[Owed]:
     owed = []
-    if job.log_state == LogState.STORED and run_has_files and job.run.files.filter(origin__in=("artifact", "bucket")).exists():
+    if (
+        job.log_state == LogState.STORED
+        and run_has_files
+        and job.run.files.filter(origin__in=("artifact", "bucket")).exists()
+    ):
         owed.append(attribute_files.owed(job.run_id, job.repository_id, task.priority))
     if any(links.is_allowed(link.url) for link in log.links) and not job.files.filter(origin="link").exists():
         owed.append(later("links", job.pk, job.repository_id, task.priority))

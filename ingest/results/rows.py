@@ -55,7 +55,9 @@ class Origin:
 
 def signature_of(error: types.Error) -> Signature:
     text = storable(error.signature, 600)
-    return Signature(digest(error.category.value, text), error.category.value, text, error.generic)
+    return Signature(
+        id=digest(error.category.value, text), category=error.category.value, text=text, generic=error.generic
+    )
 
 
 def save_signatures(signatures: Iterable[Signature]) -> None:
@@ -68,7 +70,12 @@ def save_environment(found: types.Environment) -> int | None:
     packages = {storable(name, 200): storable(version, 100) for name, version in sorted(found.packages.items())}
     if not (facts or packages):
         return None
-    environment = Environment(digest(packages, facts), packages, digest(packages) if packages else None, facts)
+    environment = Environment(
+        id=digest(packages, facts),
+        packages=packages,
+        packages_digest=digest(packages) if packages else None,
+        facts=facts,
+    )
     if not Environment.objects.filter(pk=environment.pk).exists():
         Environment.objects.bulk_create([environment], ignore_conflicts=True)
     return environment.pk
@@ -107,7 +114,13 @@ def _variants(origin: Origin, sessions: Sequence[Sourced]) -> list[Variant]:
         step = f"{step} #{repeats + 1}".strip() if repeats else step
         job = names.family(origin.label)
         variants.append(
-            Variant(digest(origin.repository_id, workflow_id, job, step), origin.repository_id, workflow_id, job, step)
+            Variant(
+                id=digest(origin.repository_id, workflow_id, job, step),
+                repository_id=origin.repository_id,
+                workflow_id=workflow_id,
+                job=job,
+                step=step,
+            )
         )
     return variants
 
@@ -184,7 +197,14 @@ def replace_measurements(origin: Origin, metrics: Sequence[types.Metric]) -> set
         unit = storable(metric.unit, 40)
         key = digest(origin.repository_id, texts, parameters, unit)
         series[key] = Series(
-            key, origin.repository_id, texts[0], texts[1], parameters, texts[2], unit, metric.better or ""
+            id=key,
+            repository_id=origin.repository_id,
+            benchmark=texts[0],
+            metric=texts[1],
+            parameters=parameters,
+            hardware=texts[2],
+            unit=unit,
+            better=metric.better or "",
         )
         # A file's own dates count only when it was uploaded as a history. In a run, every row was measured by that run.
         dated = metric.measured_at if not origin.run else None

@@ -42,7 +42,15 @@ def accept(
     file = SourceFile.objects.filter(pk=key).first()
     new = file is None
     if not file:
-        file = SourceFile(key, repository.pk, run_id, origin="upload", name=name, sha=commit, pull_request=pull_request)
+        file = SourceFile(
+            id=key,
+            repository_id=repository.pk,
+            run_id=run_id,
+            origin="upload",
+            name=name,
+            sha=commit,
+            pull_request=pull_request,
+        )
         file.hardware, file.written_at = storable(hardware, 200), measured_at or timezone.now()
         files.keep(file, data)
         _check(file)

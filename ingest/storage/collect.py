@@ -65,7 +65,12 @@ def _unpacked(template: SourceFile, data: bytes) -> Iterator[SourceFile]:
     for name, content in members(BytesIO(data), template.name, template.problems, ARTIFACTS.get().wanted):
         file = template
         if name != template.name:
-            file = SourceFile(digest(template.pk, name), template.repository_id, template.run_id, template.job_id)
+            file = SourceFile(
+                id=digest(template.pk, name),
+                repository_id=template.repository_id,
+                run_id=template.run_id,
+                job_id=template.job_id,
+            )
             file.origin, file.name, file.written_at = template.origin, f"{template.name}/{name}", template.written_at
         keep(file, content)
         if file is not template:
@@ -82,7 +87,9 @@ def collect_bucket(task: Task) -> None:
     places = [(b, key, prefix) for b in _buckets_of(run) for key in b.keys for prefix in sorted(_prefixes(run, key))]
     for bucket, template, prefix in places:
         for entry in islice(s3.objects(bucket, prefix), MAX_MEMBERS):
-            file = SourceFile(digest("bucket", run.pk, bucket.bucket, entry["Key"], entry["ETag"]), run.repository_id)
+            file = SourceFile(
+                id=digest("bucket", run.pk, bucket.bucket, entry["Key"], entry["ETag"]), repository_id=run.repository_id
+            )
             file.run, file.origin, file.name = run, "bucket", entry["Key"].removeprefix(prefix) or entry["Key"]
             file.version, file.written_at, file.size = entry["ETag"], entry["LastModified"], entry["Size"]
             if file.pk in known or not file.size or not rules.wanted(file.name):
@@ -109,7 +116,14 @@ def collect_links(task: Task) -> None:
         return
     rules, known = ARTIFACTS.get(), set(job.files.values_list("id", flat=True))
     for name, url in job.notes.get("links", ()):
-        file = SourceFile(digest("link", job.pk, url), job.repository_id, job.run_id, job.pk, origin="link", name=name)
+        file = SourceFile(
+            id=digest("link", job.pk, url),
+            repository_id=job.repository_id,
+            run_id=job.run_id,
+            job_id=job.pk,
+            origin="link",
+            name=name,
+        )
         file.written_at = job.completed_at or job.created_at
         if file.pk in known or not (links.is_allowed(url) and rules.wanted(name)):
             continue

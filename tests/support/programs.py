@@ -19,7 +19,11 @@ def require(*names):
     for name in names:
         if path := find(name):
             return path
-    reason = f"{' or '.join(names)} is not installed"
+    return missing(" or ".join(names))
+
+
+def missing(name):
+    reason = f"{name} is not installed"
     if os.environ.get("CIWATCH_TEST_FORBID_SKIPS"):
         pytest.fail(reason)
     pytest.skip(reason)

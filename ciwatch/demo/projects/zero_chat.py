@@ -35,7 +35,7 @@ class Project:
             name: [(stage.time(day, 7), stage.time(day, 15)) for day in stage.days if day % 3 == n]
             for n, name in enumerate(("v100-1", "v100-2"))
         }
-        outages["v100-3"] = [(stage.time(day, 0), stage.time(day, 13)) for day in stage.days]
+        outages["v100-3"] = [(stage.time(day, 0), stage.time(day, 13)) for day in stage.days if day % 3]
         self.fleet = Fleet(("self-hosted", "nvidia", "cu121", "v100"), list(outages), outages=outages)
         self.unit = self.repository.workflow("nv-torch", job="unit-tests")
         self.nightlies = {
@@ -86,7 +86,7 @@ class Project:
 
     def _unit_job(self, at: datetime, pull: PullRequest | None, mistake: bool, again: bool = False) -> Job:
         day, turn = self.stage.day_of(at), 1 if again else next(self.turns)
-        cases = {name: Case(name, self.stage.noisy(105)) for name in (*STAGES, CHECKPOINT, GROUP, OVERLAP)}
+        cases = {name: Case(name, self.stage.noisy(170)) for name in (*STAGES, CHECKPOINT, GROUP, OVERLAP)}
         if mistake:
             cases[
                 STAGES[turn % 12]
@@ -144,7 +144,7 @@ def tell(stage: Stage) -> None:
             )
             stage.at(stage.time(day, 16), partial(project.test, None, False))
         for _ in range(4):
-            stage.at(stage.time(day, stage.dice.uniform(8.5, 10.5)), project.open_pull)
+            stage.at(stage.time(day, stage.dice.uniform(8.5, 9.2)), project.open_pull)
     for minutes in (24, 17, 11, 6):  # so that the queue has something in it now
         stage.at(stage.end - timedelta(minutes=minutes), project.open_pull)
     stage.plant("nightly", "nv-inference", ended=True)

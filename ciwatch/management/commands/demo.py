@@ -1,5 +1,7 @@
 import os
 import shutil
+import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,16 @@ from ciwatch.demo.stage import DAYS
 from ciwatch.management import base
 from ciwatch.terminal import say
 from ingest import config
+from ingest.work import Priority, pending
+
+FIRST_WINDOW = "12d"
+
+
+def _pull_the_rest() -> None:
+    """Logs wait for all runs, so a short window is pulled first, and every page has something to show soon."""
+    while pending().filter(priority__gte=Priority.READ).exists():
+        time.sleep(0.3)
+    base.follow_all([], f"{DAYS}d", None)
 
 
 class Command(base.Command):
@@ -42,6 +54,7 @@ class Command(base.Command):
             world = story.tell(timezone.now()).world
             with SimulatedGitHub(world) as github:
                 os.environ["GITHUB_API_URL"] = github.url
-                base.follow_all([each.full_name for each in world.repositories], f"{DAYS}d", None)
+                base.follow_all([each.full_name for each in world.repositories], FIRST_WINDOW, None)
+                threading.Thread(target=_pull_the_rest, daemon=True).start()
                 say("Everything in the demo is simulated.")
                 supervisor.supervise("127.0.0.1", port)

@@ -13,7 +13,10 @@ from ingest.work import KINDS
 
 
 class Command(base.Command):
-    """Read stored logs and files again with today's rules. It asks GitHub nothing, and sends no alert about the past."""
+    """Read stored logs and files again with today's rules.
+
+    It asks GitHub nothing, and sends no alert about the past.
+    """
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--repo", help="OWNER/REPO; all by default")

@@ -20,7 +20,8 @@ _ROLES = {
     "hardware": r"(gpu|device)(_name|_model)?|hardware",
     "value": r"(y_)?value(_50)?|result|median",
     "setting": r"batch(_size)?|bs|seq_len(gth)?|world_size|n|threads|gpus|num_\w+|x_value",
-    "ignored": r"y_value_\d+|\w*version|x_label|std(d?ev)?|min|max|notes?|comments?|url|branch|run(_id)?|step|epoch|index|",
+    "ignored": r"y_value_\d+|\w*version|x_label|std(d?ev)?|min|max|notes?|comments?"
+    r"|url|branch|run(_id)?|step|epoch|index|",
 }
 _EMPTY = ("", "n/a", "na", "#n/a", "-", "null", "none")
 

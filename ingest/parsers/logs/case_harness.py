@@ -6,7 +6,7 @@ import re
 from ingest.parsers.logs.runners import LineReader
 from ingest.parsers.logs.sessions import Sessions
 from ingest.parsers.signatures import make_error
-from ingest.parsers.types import FAILING, Better, Category, Marker, MarkerKind, Metric, Outcome
+from ingest.parsers.types import FAILING, Better, Category, Error, Marker, MarkerKind, Metric, Outcome
 from ingest.parsers.units import number
 
 _BETTER = {"loss": Better.LOWER, "ips": Better.HIGHER, "mem": Better.LOWER}
@@ -39,7 +39,8 @@ class CaseHarnessReader(LineReader):
         self.metrics: list[Metric] = []
         self.markers: list[Marker] = []
         self.suite_name, self.case, self.since = "", "", 0
-        self.retries, self.failed_check, self.first_error = 0, "", None
+        self.retries, self.failed_check = 0, ""
+        self.first_error: Error | None = None
         self.checks: list[dict[str, Metric]] = []
         self.totalled = False
 

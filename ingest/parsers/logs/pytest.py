@@ -22,7 +22,8 @@ _ID = r"[^\s:\[]+\.\w+::[^\s\[]+(?:\[.*?\](?:@\S+)?(?= |$))?"
 _RESULT = re.compile(rf"({_ID})(?: <- \S+)?(?: ({_WORDS})\b(?: \[([\d.]+)s\])?| |$)")
 _WORKER_RESULT = re.compile(rf"\[gw\d+\] (?:\[[ \d%/]+\] )?({_WORDS}) (?:\[[\d.]+s\] )?({_ID})")
 _LATE_RESULT = re.compile(
-    rf"^(PASSED|SKIPPED|XFAIL|XPASS|RERUN)(?![A-Za-z_:])|(?<![A-Z_])({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])? *\[[ \d%/]+\]$"
+    rf"^(PASSED|SKIPPED|XFAIL|XPASS|RERUN)(?![A-Za-z_:])"
+    rf"|(?<![A-Z_])({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])? *\[[ \d%/]+\]$"
     rf"|(?<![A-Z_ ])({_WORDS})$|^(FAILED)(?:  |$)"
 )
 _LISTED = re.compile(

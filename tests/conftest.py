@@ -1,0 +1,110 @@
+import os
+import socket
+
+import pytest
+import time_machine
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from ciwatch.demo.server import SimulatedGitHub
+from ciwatch.demo.world import World
+from tests.support import servers, stand_ins
+from tests.support.building import NOW, Project
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="add the slow suites: PostgreSQL, browser, faults, wheel")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.fixture(scope="session")
+def closed_url():
+    """A port that is ours, and on which nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{holder.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _never_the_real_github(closed_url):
+    os.environ.update(GITHUB_API_URL=closed_url, GITHUB_TOKEN="test-token")
+
+
+@pytest.fixture
+def home(settings, tmp_path):
+    settings.CIWATCH_HOME = tmp_path / "home"
+    settings.CIWATCH_HOME.mkdir()
+    return settings.CIWATCH_HOME
+
+
+@pytest.fixture
+def configure(home):
+    return (home / "ciwatch.toml").write_text
+
+
+@pytest.fixture
+def clock():
+    with time_machine.travel(NOW) as traveller:
+        yield traveller
+
+
+@pytest.fixture
+def github(db, home, clock, monkeypatch):
+    with SimulatedGitHub(World()) as server:
+        monkeypatch.setenv("GITHUB_API_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def project(github, clock):
+    return Project(github, clock)
+
+
+@pytest.fixture
+def slack(monkeypatch):
+    with stand_ins.Slack() as server:
+        monkeypatch.setenv("SLACK_WEBHOOK_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def lark(monkeypatch):
+    with stand_ins.Lark(secret="lark-key") as server:
+        monkeypatch.setenv("LARK_WEBHOOK_URL", server.url)
+        monkeypatch.setenv("LARK_SECRET", "lark-key")
+        yield server
+
+
+@pytest.fixture
+def smtp(monkeypatch):
+    with stand_ins.Mail() as server:
+        monkeypatch.setenv("EMAIL_URL", server.url)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with servers.S3() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    with servers.Redis() as server:
+        yield server
