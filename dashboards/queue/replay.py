@@ -97,6 +97,18 @@ def observe(demands: Sequence[Demand]) -> list[Machine]:
     return machines
 
 
+def presumed_down(machine: Machine) -> list[Span]:
+    """An outage shows only once work waits. It is taken to have begun when the machine last finished a job.
+
+    Otherwise a replay hands the first job of each burst to a machine that was really down.
+    """
+    ends = [end for _, end in machine.busy]
+    return union(
+        (ends[before - 1] if (before := bisect_right(ends, start)) else start, end)
+        for start, end in machine.unavailable
+    )
+
+
 def usual_durations(demands: Sequence[Demand]) -> dict[str, float]:
     known = defaultdict(list)
     for demand in demands:
@@ -127,7 +139,8 @@ def replay(demands: Sequence[Demand], machines: Sequence[Machine]) -> list[float
     usual, waits = usual_durations(demands), []
     queues: dict[str, deque[Demand]] = defaultdict(deque)
     arrivals = deque(sorted(demands, key=lambda demand: demand.created))
-    ends = [[end for _, end in machine.unavailable] for machine in machines]
+    outages = [presumed_down(machine) for machine in machines]
+    ends = [[end for _, end in spans] for spans in outages]
     wakes = [(machine.joined, index) for index, machine in enumerate(machines)]
     heapq.heapify(wakes)
     idle: dict[int, None] = {}  # longest idle first
@@ -135,7 +148,7 @@ def replay(demands: Sequence[Demand], machines: Sequence[Machine]) -> list[float
     def offer(index: int, now: float) -> bool:
         """Give a machine the oldest job that it can take. False if it stays idle."""
         machine, at = machines[index], bisect_right(ends[index], now)
-        if at < len(ends[index]) and machine.unavailable[at][0] <= now:
+        if at < len(ends[index]) and outages[index][at][0] <= now:
             heapq.heappush(wakes, (ends[index][at], index))
             return True
         while lines := [queues[pool] for pool in machine.pools if queues[pool]]:

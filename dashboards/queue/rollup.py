@@ -53,7 +53,7 @@ def roll_up(repository: Repository, day: date, jobs: Sequence[Any]) -> None:
         PoolDay: _pools(key, jobs),
         UsageDay: _usage(key, picked_up),
         WasteDay: _waste(key, picked_up),
-        RunnerDay: _runners(key, picked_up),
+        RunnerDay: runner_days(key, picked_up),
     }
     with transaction.atomic():
         for model, fresh in rows.items():
@@ -138,7 +138,7 @@ def _seconds_in(job: Job, step_name: str) -> int:
     return 0
 
 
-def _runners(key: dict[str, Any], jobs: Sequence[Any]) -> list[RunnerDay]:
+def runner_days(key: dict[str, Any], jobs: Sequence[Any]) -> list[RunnerDay]:
     own = [job for job in jobs if not names.is_hosted(job.pool, job.runner)]
     failed = [
         job for job in own if job.conclusion in ("failure", "timed_out") or job.category not in (None, "cancelled")

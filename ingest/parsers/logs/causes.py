@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from ingest.parsers.logs.clues import Clue, Clues, innermost, last_burst
 from ingest.parsers.logs.scan import Log, Trigger
@@ -133,7 +133,8 @@ class CauseFinder:
         vanished = self.began and not self.finished and not self.endings
         self._end_step(interrupted=vanished or bool(stop_in(context.annotations)) or context.conclusion == "cancelled")
         for session in self.sessions.found:
-            step = step_at(context.steps, session.started_at)
+            middle = session.started_at and session.started_at + timedelta(seconds=min(session.seconds or 0, 10**6) / 2)
+            step = step_at(context.steps, middle) or step_at(context.steps, session.started_at)
             session.step = step.number if step else None
         if context.conclusion not in (*_RED, ""):
             return None

@@ -1,6 +1,7 @@
 """pytest's terminal output, with its usual plugins."""
 
 import re
+from itertools import islice
 
 from ingest.parsers.identity import match_key
 from ingest.parsers.logs.clues import Clue, innermost_of_test, is_wrapper
@@ -19,7 +20,8 @@ _OUTCOMES = {
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 # Parameters may hold anything, so they end at the first bracket that a space or the line's end follows.
 _ID = r"[^\s:\[]+\.\w+::[^\s\[]+(?:\[.*?\](?:@\S+)?(?= |$))?"
-_RESULT = re.compile(rf"({_ID})(?: <- \S+)?(?: ({_WORDS})\b(?: \[([\d.]+)s\])?| |$)")
+_ID_BEFORE_OUTCOME = rf"[^\s:\[]+\.\w+::[^\s\[]+\[.*?\](?= (?:{_WORDS})\b)"  # which settles where it ends
+_RESULT = re.compile(rf"({_ID_BEFORE_OUTCOME}|{_ID})(?: <- \S+)?(?: ({_WORDS})\b(?: \[([\d.]+)s\])?| |$)")
 _WORKER_RESULT = re.compile(rf"\[gw\d+\] (?:\[[ \d%/]+\] )?({_WORDS}) (?:\[[\d.]+s\] )?({_ID})")
 _LATE_RESULT = re.compile(
     rf"^(PASSED|SKIPPED|XFAIL|XPASS|RERUN)(?![A-Za-z_:])"
@@ -117,6 +119,8 @@ class PytestReader(RunnerReader):
             self.timed[match[3]] = seconds + float(match[1]), called or match[2] == "call"
         elif self.section.endswith("test summary info") and (match := _LISTED.match(text)):
             word, test_id, message = match.groups()
+            if test_id not in self.tests and "] " in text[match.end(2) :] + " ":
+                test_id, message = self._longer_id(text[match.start(2) :]) or (test_id, message)
             known = self.tests.get(test_id)
             if word == "RERUN":
                 if not known or test_id in self.messages:
@@ -130,6 +134,11 @@ class PytestReader(RunnerReader):
                     self.record(test_id, outcome)
                 if message and outcome in FAILING:
                     self.messages[test_id] = message, self.log.number
+
+    def _longer_id(self, text: str) -> tuple[str, str] | None:
+        """A known test whose parameters hold a bracket and a space, with the message after it."""
+        ends = (end.end() for end in islice(re.finditer(r"\](?= |$)", text), 20))
+        return next(((text[:end], text[end:].removeprefix(" - ")) for end in ends if text[:end] in self.tests), None)
 
     def _section(self, text: str) -> None:
         if not (match := _SECTION.match(text)):

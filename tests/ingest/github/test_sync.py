@@ -155,9 +155,9 @@ def test_a_secondary_limit_stops_every_request_for_as_long_as_it_says(project, c
 def test_broken_replies_change_nothing(project):
     for day in range(1, 11):
         project.push(ago(day), suite())
-    project.github.fault_rate = 0.1
+    project.github.fault_rate = 0.2
     project.sync()
-    assert any(request.status == 502 for request in project.asked())
+    assert len(project.asked("/logs")) + len(project.asked("/jobs")) > 20
     assert list(Job.objects.values_list("tests_run", flat=True)) == [4] * 10
 
 

@@ -141,8 +141,13 @@ Function 'removed' is blacklisted and will be skipped.
     assert reading.cause is None
 
 
-@given(st.integers(0, 10**12), st.integers(0, 2**48), st.from_regex(r"(/[a-z]{1,8}){2,4}", fullmatch=True))
-def test_a_signature_ignores_numbers_addresses_and_paths(number, address, path):
+@given(
+    st.integers(0, 10**12),
+    st.integers(0, 2**48),
+    st.lists(st.text("abc_", min_size=1, max_size=8), min_size=2, max_size=4),
+)
+def test_a_signature_ignores_numbers_addresses_and_paths(number, address, folders):
+    path = "/" + "/".join(folders)
     assert (
         mask(f"OSError: rank {number} at {address:#x} cannot read {path}")
         == "OSError: rank N at <id> cannot read <path>"

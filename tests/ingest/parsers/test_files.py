@@ -19,6 +19,7 @@ GOOGLE = [
     {"name": "BM_a", "run_type": "iteration", "real_time": ms, "cpu_time": ms, "time_unit": "ms"} for ms in (1, 2, 9)
 ]
 HISTORY = {
+    "lastUpdate": 0,
     "entries": {
         "Suite": [
             {
@@ -28,7 +29,7 @@ HISTORY = {
                 "benches": [{"name": "a", "value": 2, "unit": "ms"}],
             }
         ]
-    }
+    },
 }
 TORCH = {
     "benchmark": {"name": "b"},

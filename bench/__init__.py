@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, measured. `./run bench` lists them; docs/performance.md has the results."""

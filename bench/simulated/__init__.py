@@ -1,0 +1,1 @@
+"""Seeded simulated histories, with their truth. The tests use them too."""

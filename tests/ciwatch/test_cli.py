@@ -1,0 +1,80 @@
+import gzip
+import json
+import re
+import socket
+
+import pytest
+from django.core.management import get_commands, load_command_class
+
+from ciwatch.cli import HELP
+from tests.support.building import suite
+from tests.support.processes import Installation
+
+
+@pytest.fixture
+def ciwatch(tmp_path):
+    return Installation(tmp_path)
+
+
+def test_the_overview_lists_every_command_and_each_explains_itself():
+    for name in (name for name, app in get_commands().items() if app == "ciwatch"):
+        assert re.search(rf"^  (\w+, )*{name}\b", HELP, re.MULTILINE)
+        assert len(load_command_class("ciwatch", name).create_parser("ciwatch", name).description) > 30
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "cure"),
+    [
+        ("up a/b", {"GITHUB_TOKEN": "", "PATH": ""}, "set GITHUB_TOKEN"),
+        ("up a/b --since soon", {}, "give days"),
+        ("sinc", {}, "did you mean sync"),
+        ("sync", {"DATABASE_URL": "mysql://root:hunter2@db/x"}, "set it to postgres://USER:PASSWORD@HOST/NAME"),
+        ("web", {"CIWATCH_GITHUB_CLIENT_ID": "x", "CIWATCH_GITHUB_CLIENT_SECRET": "hunter2"}, "set CIWATCH_GITHUB_ORG"),
+        ("detect missing.csv", {}, "check the path"),
+    ],
+)
+def test_a_mistake_is_one_sentence_with_its_cure(ciwatch, arguments, variables, cure):
+    port = ["--port", ciwatch.port] if arguments.startswith("up") else []
+    done = ciwatch.run(*arguments.split(), *port, check=False, **variables)
+    assert (done.returncode, done.stdout, done.stderr.count("\n"), "hunter2" in done.stderr) == (1, "", 1, False)
+    assert cure in done.stderr
+
+
+def test_a_busy_port(ciwatch):
+    with socket.create_server(("127.0.0.1", ciwatch.port)):
+        assert ciwatch.run("up", "--port", ciwatch.port, check=False).stderr.endswith("choose another with --port.\n")
+
+
+def test_inspect_goes_on_past_a_bad_file_and_needs_no_database(ciwatch):
+    (ciwatch.home / "job.log.gz").write_bytes(
+        gzip.compress("\n".join(suite({"test_b": "KeyError: \x1b]0;title\x07"}).lines).encode())
+    )
+    done = ciwatch.run("inspect", "missing.xml", "job.log.gz", "--conclusion", "failure", "--json", check=False)
+    missing, log = map(json.loads, done.stdout.splitlines())
+    assert (done.returncode, len(missing["problems"]), log["cause"]["category"]) == (1, 1, "test")
+    assert log["sessions"][0]["counts"] == {
+        "passed": 3,
+        "failed": 1,
+        "error": 0,
+        "skipped": 0,
+        "xfailed": 0,
+        "xpassed": 0,
+        "rerun": 0,
+    }
+    assert not re.search("[\x1b\x07]", ciwatch.run("inspect", "job.log.gz").stdout)
+    assert not list(ciwatch.home.glob("*.sqlite3"))
+
+
+def test_detect_goes_on_past_a_bad_line(ciwatch):
+    (ciwatch.home / "s.jsonl").write_text(
+        '{"id": "a", "values": "no"}\n' + json.dumps({"id": "b", "values": [1] * 9 + [2] * 3})
+    )
+    done = ciwatch.run("detect", "s.jsonl", "--json", check=False)
+    assert (done.returncode, json.loads(done.stdout)) == (1, {"id": "b", "changes": [9]})
+
+
+def test_djangos_deployment_check_is_clean_behind_https(ciwatch):
+    assert (
+        "no issues"
+        in ciwatch.run("check", "--deploy", "--fail-level", "WARNING", CIWATCH_URL="https://ci.example.com").stdout
+    )
