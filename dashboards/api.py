@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
-from ninja import NinjaAPI, Query, Schema
+from ninja import NinjaAPI, Query, Schema, Status
 from pydantic import Field
 
 from dashboards.flaky.report import quarantined
@@ -102,7 +102,7 @@ class Receipt(Schema):
 @api.post(
     "/results", response={200: Receipt, 201: Receipt}, summary="The body is one file. Sending it again changes nothing."
 )
-def results(request: HttpRequest, upload: Query[Upload]) -> tuple[int, dict[str, Any]]:
+def results(request: HttpRequest, upload: Query[Upload]) -> Status[dict[str, Any]]:
     scope, data = scope_of(request), request.read(MAX_UPLOAD_BYTES + 1)
     if len(data) > MAX_UPLOAD_BYTES:
         raise UserError("An upload may be 20 MB at most; compress it with gzip, or split it.")
@@ -119,4 +119,4 @@ def results(request: HttpRequest, upload: Query[Upload]) -> tuple[int, dict[str,
         hardware=upload.hardware,
         measured_at=timezone.make_aware(at, timezone.get_fixed_timezone(0)) if at and not at.tzinfo else at,
     )
-    return 201 if new else 200, {"id": file.pk, "kind": file.kind, "new": new, "problems": file.problems}
+    return Status(201 if new else 200, {"id": file.pk, "kind": file.kind, "new": new, "problems": file.problems})

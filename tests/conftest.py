@@ -21,7 +21,11 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the slow suites: PostgreSQL, browser, faults, wheel")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "db" in item.fixturenames:
+            item.add_marker("django_db")  # so that `-m django_db` finds it
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]

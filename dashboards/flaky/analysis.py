@@ -32,16 +32,16 @@ def _owed(change: Change) -> Iterator[Owed]:
 
 @kind("tests", slow=True)
 def judge_tests(task: Task) -> None:
-    repository, variants = task.repository(), [int(part) for part in task.parts]
+    repository, variants = task.repository(), {int(part) for part in task.parts}
     history, states = History(repository.pk, variants), []
-    for test in sorted(history.tests):
+    for test in sorted(history.failures):
         state, judgement = history.judge(test)
         failed_in = [history.rows[miss.sitting.id] for miss in judgement.counted if miss.sitting.line == DEFAULT]
         state.in_nightly = bool(failed_in) and all(row.event == "schedule" for row in failed_in[-3:])
         state.broken_since = datetime.fromtimestamp(judgement.broken_since, UTC) if judgement.broken_since else None
         states.append(state)
     with transaction.atomic():
-        for batch in batches(sorted(history.tests)):
+        for batch in batches(sorted(history.failures)):
             TestState.objects.filter(test__in=batch).delete()
         TestState.objects.filter(repository=repository, test__failures=None).delete()
         TestState.objects.bulk_create(states, batch_size=500)

@@ -10,10 +10,10 @@ from django.db.models import F
 
 from dashboards.flaky.evidence import DEFAULT, EVIDENCE, Judgement, Miss, Reason, Sitting, judge
 from dashboards.flaky.models import TestState
+from dashboards.flaky.patterns import Patterns
 from dashboards.queue.health import SuspectDays
 from ingest.models import Session, TestFailure
-from ingest.models.base import batches
-from ingest.parsers.signatures import mask
+from ingest.models.base import batches, digest
 from ingest.parsers.types import FAILING, MACHINE_FAULTS
 from ingest.results.passes import load_sets
 
@@ -77,24 +77,27 @@ class History:
 
     def __init__(self, repository_id: int, variants: Collection[int]) -> None:
         self.repository_id, self.suspects = repository_id, SuspectDays()
-        failures = TestFailure.objects.filter(session__repository_id=repository_id)
-        self.tests = set(failures.filter(session__variant__in=variants).values_list("test_id", flat=True).distinct())
-        self.failures: dict[int, list[Any]] = defaultdict(list)
-        named = failures.annotate(
-            category=F("signature__category"), generic=F("signature__generic"), variant=F("session__variant")
+        joined = {"category": "signature__category", "generic": "signature__generic", "variant": "session__variant"}
+        joined |= {"runner": "session__job__runner", "at": "session__at"}
+        stored = TestFailure.objects.filter(session__repository_id=repository_id)
+        fields = ("id", "test_id", "session_id", "outcome", "position", "interrupted", "signature_id", "text", *joined)
+        rows = list(
+            stored.annotate(**{name: F(path) for name, path in joined.items()}).values_list(*fields, named=True)
         )
-        fields = ("id", "test_id", "session_id", "outcome", "position", "interrupted", "signature_id", "text")
-        self.first_errors, tests_by_error = dict[int, str](), defaultdict(set)
-        masked: dict[str, str] = {}
-        for row in named.values_list(*fields, "category", "generic", "variant", named=True).iterator():
-            error = masked.get(row.text) or masked.setdefault(row.text, mask(row.text))
-            tests_by_error[error].add(row.test_id)
-            if not row.position and row.outcome in FAILING:
-                self.first_errors[row.session_id] = error
-            if row.test_id in self.tests:
-                self.failures[row.test_id].append(row)
-        self.masked, self.shared_errors = masked, {error for error, tests in tests_by_error.items() if len(tests) > 1}
+        self.patterns, by_test = Patterns(rows), defaultdict(list)
+        for row in rows:
+            by_test[row.test_id].append(row)
+        # A failure of another test can change what this one's mean.
+        known = dict(TestState.objects.filter(repository_id=repository_id).values_list("pk", "patterns"))
+        self.failures = {
+            test: own
+            for test, own in by_test.items()
+            if any(row.variant in variants for row in own) or known.get(test) != self._patterns_digest(own)
+        }
         self._load_sessions({row.variant for rows in self.failures.values() for row in rows})
+
+    def _patterns_digest(self, failures: Sequence[Any]) -> int:
+        return digest(sorted(Counter(map(self.patterns.of, failures)).items()))
 
     def _load_sessions(self, variants: set[int]) -> None:
         with_failures = {row.session_id for rows in self.failures.values() for row in rows}
@@ -122,8 +125,8 @@ class History:
         ]
         judgement = judge(misses, passes, [sitting for variant in variants for sitting in self.quiet[variant]])
         state = TestState(test_id=test, repository_id=self.repository_id, state=judgement.state or "")
+        state.patterns = self._patterns_digest(self.failures[test])
         misses.sort(key=lambda miss: (-miss.sitting.at, miss.sitting.variant))
-        state.reason_counts = dict(sorted(Counter(miss.reason for miss in misses).items()))
         state.reasons = [
             [m.id, m.reason, m.witness.id if m.witness else None, m.inferred] for m in misses[:MAX_REASONS]
         ]
@@ -132,15 +135,14 @@ class History:
         return state, judgement
 
     def _miss(self, row: Any) -> Miss:
-        session, error = self.rows[row.session_id], self.masked[row.text]
+        session, (shared, machine_bound) = self.rows[row.session_id], self.patterns.of(row)
         miss = Miss(self.sittings[row.session_id], row.signature_id, row.generic, row.outcome not in FAILING, id=row.id)
-        miss.follows, miss.own_error = row.position > 0, error not in self.shared_errors
-        miss.same_error_as_first = error == self.first_errors.get(row.session_id)
+        miss.follows, miss.own_error = row.position > 0, not shared
+        miss.same_error_as_first = self.patterns.error_of(row.text) == self.patterns.first_errors.get(row.session_id)
+        faulty = machine_bound or {row.category, session.job_cause} & MACHINE_FAULTS
         if row.interrupted:
             miss.reason = Reason.INTERRUPTED
-        elif {row.category, session.job_cause} & MACHINE_FAULTS or self.suspects.cover(
-            session.runner, session.created_at
-        ):
+        elif faulty or self.suspects.cover(session.runner, session.created_at):
             miss.reason = Reason.MACHINE
         return miss
 

@@ -22,7 +22,7 @@ class TestState(models.Model):
     pools = models.JSONField(default=list)
     days = models.BinaryField(default=b"")  # rows of history.DAY
     reasons = models.JSONField(default=list)  # the latest: [failure, reason, the passing session, inferred]
-    reason_counts = models.JSONField(default=dict)
+    patterns = models.BigIntegerField(default=0)  # a digest of what other tests' failures said of its own
 
     class Meta:
         indexes = [models.Index(fields=["repository", "last_seen"])]

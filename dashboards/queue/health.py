@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max, Sum
+from django.db.models import F, Max, Sum
 
 from dashboards.findings.models import Finding, Kind
 from dashboards.findings.publish import publish
@@ -13,11 +13,18 @@ from dashboards.kit import words
 from dashboards.kit.scope import link, start_of
 from dashboards.queue.models import Runner, RunnerDay
 from dashboards.queue.suspects import Suspicion, Tally, suspects
-from ingest.models import Failure, Job, Session
+from ingest.models import Failure, Job, Session, TestFailure
+from ingest.models.base import digest
+from ingest.names import family
 from ingest.work import Change, consequences, owe
 
 LONG_LIVED_JOBS = 3  # a one-job runner's name may, rarely, be used twice
 HISTORY = timedelta(days=90)
+_COUNTED = {
+    "faults": "machine faults",
+    "failures": "failures",
+    "lone": "jobs with a test failure seen on no other machine",
+}
 
 
 def long_lived() -> list[str]:
@@ -41,6 +48,7 @@ def rebuild(names: list[str]) -> None:
     days = RunnerDay.objects.filter(runner__in=names)
     newest = days.aggregate(newest=Max("day"))["newest"] or date.min + HISTORY
     runners, tallies = {name: Runner(name=name) for name in names}, []
+    lone = _lone_failures(names, newest - HISTORY)
     totals: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0] * 5))
     fields = ("runner", "repository_id", "day", "by_job", "causes")
     for name, repository_id, day, by_job, causes in (
@@ -50,7 +58,9 @@ def rebuild(names: list[str]) -> None:
         runner.repository_ids = sorted({*runner.repository_ids, repository_id})
         runner.causes = dict(Counter(runner.causes) + Counter(causes))
         for job, tally in by_job.items():
-            tallies.append(Tally(name, int(job), day, *tally[:3]))
+            tallies.append(
+                Tally(name, int(job), day, tally[0], tally[1], tally[2], min(tally[0], lone[name, int(job), day]))
+            )
             totals[job][name] = [a + b for a, b in zip(totals[job][name], tally, strict=True)]
     for runner in runners.values():
         _compare(
@@ -60,6 +70,26 @@ def rebuild(names: list[str]) -> None:
     for suspicion in suspects(tallies):
         _accuse(runners[suspicion.runner], suspicion)
     _save([runner for runner in runners.values() if runner.repository_ids])
+
+
+def _lone_failures(names: list[str], after: date) -> Counter[tuple[str, int, date]]:
+    """Where many jobs fail anyway, a machine that spoils results shows only as tests that fail nowhere else."""
+    failures = TestFailure.objects.filter(
+        session__at__gte=start_of(after), session__job__isnull=False, interrupted=False
+    )
+    joined = {name: F(f"session__job__{name}") for name in ("runner", "name", "created_at")}
+    rows = failures.exclude(session__executed__gte=10, session__failed__gt=F("session__executed") / 2).values(
+        "test_id", "signature_id", job=F("session__job_id"), workflow=F("session__run__workflow_id"), **joined
+    )
+    first, machines = dict[tuple[int, int], Any](), defaultdict(set)
+    for row in rows.order_by("created_at", "job").iterator():
+        first.setdefault(way := (row["test_id"], row["signature_id"]), row)
+        machines[way].add(row["runner"])
+    jobs = {row["job"]: row for way, row in first.items() if len(machines[way]) == 1 and row["runner"] in names}
+    return Counter(
+        (row["runner"], digest((row["workflow"], family(row["name"]))), row["created_at"].astimezone(UTC).date())
+        for row in jobs.values()
+    )
 
 
 def _compare(runner: Runner, shared: list[dict[str, list[float]]]) -> None:
@@ -86,9 +116,8 @@ def _accuse(runner: Runner, suspicion: Suspicion) -> None:
         suspicion.first_day,
         suspicion.last_day,
     )
-    what = "machine fault" if suspicion.what == "faults" else "failure"
     runner.evidence = (
-        f"{words.count(suspicion.observed, what)} against "
+        f"{suspicion.observed:,} {_COUNTED[suspicion.what]} against "
         f"{suspicion.expected:.1f} at its peers' rate on the same jobs, "
         f"mostly from {words.day(suspicion.first_day)} to {words.day(suspicion.last_day)}."
     )

@@ -28,6 +28,7 @@ class Tally:
     jobs: int
     failures: int  # leaving out those that also failed on another machine
     faults: int  # gpu, disk and runner-lost
+    lone: int = 0  # jobs where a test first failed in a way that it has on no other machine
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Suspicion:
     runner: str
     first_day: date
     last_day: date
-    what: str  # "failures" or "faults"
+    what: str  # "failures", "faults" or "lone"
     observed: int
     expected: float  # at its peers' rate
     chance: float
@@ -92,9 +93,10 @@ def suspects(tallies: Sequence[Tally]) -> list[Suspicion]:
         by_week[_week(tally.day)].append(tally)
     fortnights = [[t for n in range(WINDOW_WEEKS) for t in by_week.get(week + n, ())] for week in sorted(by_week)]
     runners = len({tally.runner for tally in tallies})
-    # Breakage comes in spells, so plain failures are compared within a week. Machine faults are too rare for that.
+    # Breakage comes in spells, so plain failures are compared within a week. The others are too rare for that.
     tests: dict[str, Callable[[Tally], Hashable]] = {
         "faults": lambda t: t.job,
+        "lone": lambda t: t.job,
         "failures": lambda t: (t.job, _week(t.day)),
     }
     hits = defaultdict(list)

@@ -13,14 +13,18 @@ from tests.support.pages import crawl, fill
 
 def test_pruning_keeps_benchmarks_and_daily_figures_and_is_not_undone(project, home, client):
     fill(project, "one")
-    kept = report("benchmarks")["series"][0]["points"], report("queue")["pools"], report("failures")["groups"]
+
+    def figures():
+        return report("benchmarks")["series"][0]["points"], report("queue")["pools"], report("waste")["kinds"]
+
+    kept = figures()
     command("prune", "--logs", 2, "--runs", 5)
     project.sync()
     command("reparse")
     assert Run.objects.earliest("created_at").created_at > ago(6)
     assert len(list(home.glob("raw/*/logs/*"))) == Job.objects.filter(log_state="read").count() > 0
     assert Job.objects.filter(log_state="pruned", tests_run=2).exists()
-    assert (report("benchmarks")["series"][0]["points"], report("queue")["pools"], report("failures")["groups"]) == kept
+    assert figures() == kept
     crawl(client)
 
 

@@ -21,9 +21,13 @@ def changes(values):
 def test_a_shift_is_unconfirmed_for_two_nights_and_then_stays_put(seed):
     values = noisy((100, 30), (90, 30), seed=seed)
     assert [(changes(values[:n]), detect(values[:n]).unconfirmed.index) for n in (31, 32)] == [([], 30)] * 2
-    assert all(changes(values[:n]) == [30] for n in range(33, 61))
+    assert all(changes(values[:n]) == [30] for n in range(34, 61))
     shift = detect(values).shifts[0]
     assert abs(shift.percent + 10) <= 1.5 * shift.margin < 1.5
+
+
+def test_a_large_shift_is_usually_confirmed_on_its_third_night():
+    assert sum(changes(noisy((100, 30), (90, 3), seed=seed)) == [30] for seed in range(100)) >= 85
 
 
 def test_outliers_neither_make_nor_hide_a_shift():

@@ -113,6 +113,16 @@ def test_the_victims_of_a_cascade_are_not_blamed(project):
     assert (group["jobs"], "rendezvous" in group["signature"]) == (3, True)
 
 
+def test_one_error_that_strikes_many_tests_on_one_machine_is_the_machines(project):
+    for hour in range(20):
+        project.push(ago(5, hours=hour), suite(), runner=f"m{hour % 4}")
+    for day, name in enumerate("abc", 1):
+        project.rerun(
+            project.push(ago(day), suite({f"test_{name}": "ValueError: garbage"}), runner="m0"), suite(), runner="m1"
+        )
+    assert judged(project) == {}
+
+
 def test_harm_folding_and_reading_twice(project, client):
     cases = [f"t.py::test_p[{n}]" for n in range(2)]
     for day, case in ((3, 0), (2, 0), (1, 1)):

@@ -85,9 +85,9 @@ def test_the_cron_is_read_as_it_was_at_the_time(project):
 
 def test_the_rhythm_is_inferred_where_the_file_cannot_be_read(project):
     project.github.meddle = lambda request, _: refusal(403) if "/contents/" in request.path else None
-    for day in (8, 7, 6, 5, 4, 3, 1, 0):
+    for day in (*range(12, 2, -1), 1, 0):
         project.night(day)
-    assert (verdicts(project).index("missed"), nightly(project)["cron_source"]) == (6, "inferred")
+    assert (verdicts(project).index("missed"), nightly(project)["cron_source"]) == (10, "inferred")
 
 
 def test_a_gap_in_our_own_sync_is_no_missed_night(project, clock, slack):

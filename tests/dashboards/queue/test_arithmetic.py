@@ -29,10 +29,10 @@ def test_taking_spans_away(spans, holes):
     assert points(replay.minus(spans, holes)) == points(spans) - points(holes)
 
 
-@pytest.mark.parametrize(("servers", "load"), [(1, 0.5), (3, 0.7), (6, 0.8)])
+@pytest.mark.parametrize(("servers", "load"), [(1, 0.5), (3, 0.7), (6, 0.75)])
 def test_the_replay_agrees_with_erlangs_formula(servers, load):
     dice, offered, now, demands = random.Random(1), servers * load, 0, []
-    for _ in range(60_000):
+    for _ in range(200_000):
         now += dice.expovariate(offered / 1000)
         demands.append(replay.Demand(now, "gpu", "any", duration=dice.expovariate(1 / 1000)))
     waiting = offered**servers / math.factorial(servers) / (1 - load)

@@ -1,0 +1,93 @@
+"""Every page and paged API call, over HTTP, on a large database and on one a tenth of its size."""
+
+import os
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+
+import psycopg
+import requests
+
+from tests.support.processes import REPORTS, Installation
+from tests.support.servers import Postgres
+
+TRIES = 40
+OUTCOME_TABLES = "ingest_session ingest_testset ingest_test ingest_testfailure ingest_variant dashboards_teststate dashboards_testtiming"
+_NEWEST = """
+from ingest.models import *
+job, run = Failure.objects.latest("at").job, Run.objects.exclude(pull_request=None).latest("created_at")
+print(job.pk, run.pk, run.repository.full_name, run.pull_request, run.sha, *Job.objects.order_by("-id").values_list("id", flat=True)[:2])
+"""
+
+
+def addresses(ciwatch: Installation) -> dict[str, str]:
+    job, run, repository, pull, sha, small_log, large_log = ciwatch.run(
+        "shell", "-v", "0", "-c", _NEWEST
+    ).stdout.split()
+    nightly, queue = ciwatch.api("nightly")["nightlies"][0], ciwatch.api("queue")
+    nights = [night["run_id"] for night in nightly["nights"] if night["run_id"]]
+    plain = "/ /nightly /failures /flaky /flaky/jobs /flaky/slow /queue /queue/now /queue/fleets /queue/waste /queue/runners"
+    plain += " /benchmarks /jobs /status /alerts /digests /definitions /search?q=case_12 /benchmarks?q=kernel_7 /jobs?state=failed"
+    plain += (
+        " /jobs?pool=gpu,pool-1&sort=-wait_s /queue/pool?pool=gpu,pool-1 /queue/runner?name=machine-1-1 /failures/1"
+    )
+    plain += " /queue?since=90d /flaky?since=90d /failures?since=90d /benchmarks/1"
+    return {path: path for path in (*plain.split(), *(f"/api/v1/{name}" for name in (*REPORTS, "slow")))} | {
+        "a nightly": f"/nightly/{nightly['workflow_id']}",
+        "its badge": f"/nightly/{nightly['workflow_id']}/badge.svg",
+        "two runs": f"/compare?before={nights[0]}&after={nights[-1]}",
+        "a test": f"/tests/{ciwatch.api('flaky')['tests'][0]['test_id']}",
+        "a fleet": f"/queue/fleets/{queue['fleets'][0]['id']}",
+        "a pull request": f"/repos/{repository}/pull/{pull}",
+        "a commit": f"/repos/{repository}/commit/{sha}",
+        "two commits": f"/benchmarks/compare?head={ciwatch.api('benchmarks')['series'][0]['changes'][0]['sha']}",
+        "a run": f"/runs/{run}",
+        "a job": f"/jobs/{job}",
+        "a 100 KB log": f"/jobs/{small_log}/log",
+        "a 100 MB log, at its end": f"/jobs/{large_log}/log?line=999000",
+    }
+
+
+def p95_ms(ciwatch: Installation, tries: int = TRIES) -> dict[str, float]:
+    found, session = {}, requests.Session()
+    for name, path in addresses(ciwatch).items():
+        times = []
+        for _ in range(tries + 2):
+            started = time.perf_counter()
+            session.get(ciwatch.url + path).raise_for_status()
+            times.append(1000 * (time.perf_counter() - started))
+        found[name] = sorted(times[2:])[round(0.95 * tries) - 1]
+    return found
+
+
+def measure(name: str, scale: float, url: str = "") -> dict[str, float]:
+    with Installation(Path(os.environ["CIWATCH_HOME"]) / name, DATABASE_URL=url) as ciwatch:
+        ciwatch.serve("web", "--processes", 1)
+        ciwatch.run("shell", "-v", "0", "-c", f"from bench.simulated.bulk import load; load({scale})")
+        return p95_ms(ciwatch)
+
+
+def bytes_a_pass(url: str) -> float:
+    with psycopg.connect(url) as sql:
+        size = sql.execute(
+            "SELECT sum(pg_total_relation_size(t)) FROM unnest(%s::text[]) t", [OUTCOME_TABLES.split()]
+        ).fetchall()[0][0]
+        return float(size / sql.execute("SELECT sum(executed - failed) FROM ingest_session").fetchall()[0][0])
+
+
+def main() -> bool:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="1 is a million jobs")
+    scale = parser.parse_args().scale
+    with Postgres() as postgres:
+        tenth = measure("tenth", scale / 10, postgres.new_database())
+        whole = measure("whole", scale, url := postgres.new_database())
+        stored = bytes_a_pass(url)
+    sqlite, holds = measure("sqlite", scale / 10), stored <= 4
+    print(f"{'p95, ms':42}{'PostgreSQL':>12}{'a tenth':>12}{'SQLite, a tenth':>18}")
+    for name, ms in whole.items():
+        within = max(ms, sqlite[name]) < 200 and (ms <= 50 or ms <= 2 * tenth[name])
+        holds &= within
+        print(f"{name:42}{ms:12.0f}{tenth[name]:12.0f}{sqlite[name]:18.0f}{'' if within else '   over'}")
+    print(f"{stored:.2f} bytes stored for each passing outcome")
+    return holds

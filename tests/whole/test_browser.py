@@ -1,0 +1,153 @@
+"""The demo in real Chromium. Every page that is seen is checked for errors, empty charts, overflow and axe findings."""
+
+import re
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from ciwatch.demo.server import SimulatedGitHub
+from ciwatch.demo.world import World
+from tests.support import building
+from tests.support.pages import MARKUP, fill
+from tests.support.processes import Installation
+from tests.support.programs import require
+
+pytestmark = pytest.mark.slow
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+OTHER_PAGES = (
+    "/failures /flaky/jobs /flaky/slow /queue/now /queue/fleets /queue/waste /queue/runners /queue/pool?pool=V100"
+)
+OTHER_PAGES += (
+    " /queue/runner?name=v100-2 /jobs /benchmarks/compare?head=130 /repos/simulated/parallel-nlp/pull/130 /status"
+)
+OTHER_PAGES += " /alerts /digests /digests/preview /definitions /search?q=llama /accounts/login/"
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = require("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def demo(browser, tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("demo")) as ciwatch:
+        ciwatch.serve("demo")
+        ciwatch.wait_until_idle(runs=800)
+        yield ciwatch
+
+
+class Visit:
+    def __init__(self, browser, url, width=1280, scheme="light"):
+        self.page = browser.new_page(base_url=url, viewport={"width": width, "height": 900}, color_scheme=scheme)
+        self.errors, self.requested, self.url = [], [], url
+        self.page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        self.page.on("pageerror", self.errors.append)
+        self.page.on("dialog", self.errors.append)
+        self.page.on("request", lambda request: self.requested.append(request.url))
+
+    def open(self, path):
+        self.page.goto(path)
+        return self.checked()
+
+    def follow(self, text):
+        self.page.locator("main a", has_text=text).first.click()
+        self.page.wait_for_load_state()
+        return self.checked()
+
+    def checked(self):
+        for chart in self.page.locator(".chart").all():
+            expect(chart.locator(".point, .hm image").first).to_be_attached()
+        assert self.page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0, self.page.url
+        violations = Axe().run(self.page).response["violations"]
+        assert [
+            (each["id"], each["nodes"][0]["html"]) for each in violations if each["impact"] in ("serious", "critical")
+        ] == [], self.page.url
+        assert self.errors == []
+        assert [url for url in self.requested if not url.startswith((self.url, "data:", "blob:"))] == []
+        return self.page.locator("body")
+
+
+@pytest.fixture(params=[(1280, "light"), (375, "dark")], ids=["desktop", "phone"])
+def visit(request, browser, demo):
+    visit = Visit(browser, demo.url, *request.param)
+    yield visit
+    visit.page.close()
+
+
+def test_from_a_red_nightly_to_the_changed_package_to_the_log_line(visit):
+    visit.open("/")
+    assert not any("plotly" in url for url in visit.requested)
+    visit.open("/nightly")
+    expect(visit.follow("nv-chat")).to_contain_text("transformers 4.45.2 → 4.46.0")
+    visit.follow("Open the log at line")
+    expect(visit.page.locator(".chosen")).to_contain_text("AttributeError")
+    expect(visit.page.locator(".chosen")).to_be_in_viewport()
+    visit.follow("The job")
+    expect(visit.follow("nv-chat #")).to_contain_text("Waiting and running")
+
+
+def test_from_a_flaky_test_to_its_evidence(visit):
+    visit.open("/flaky")
+    expect(visit.follow("test_all_reduce_overlap")).to_contain_text("It passed when the job was run again")
+    visit.follow(re.compile("^failure$"))
+    expect(visit.page.locator(".chosen")).to_contain_text("Watchdog")
+
+
+def test_from_the_queue_to_what_if(visit):
+    visit.open("/queue")
+    expect(visit.follow("See what if")).to_contain_text("would cut the mean wait")
+
+
+def test_from_a_regression_to_its_commit_and_a_points_run(visit):
+    visit.open("/benchmarks")
+    visit.follow("attention[2048]")
+    expect(visit.page.locator(".card", has_text="What changed on")).to_contain_text("Check for NaN only in debug mode")
+    point = visit.page.locator(".chart .point").nth(30)
+    point.scroll_into_view_if_needed()
+    box = point.bounding_box()
+    visit.page.mouse.move(box["x"] + 2, box["y"] + 2)
+    expect(visit.page.locator(".hovertext")).to_be_attached()
+    visit.page.mouse.click(box["x"] + 3, box["y"] + 3)
+    expect(visit.page).to_have_url(re.compile(r"/runs/\d+"))
+
+
+def test_the_other_pages(visit):
+    for path in OTHER_PAGES.split():
+        assert visit.open(path).locator("h1").count() == 1
+
+
+def test_the_keyboard_the_theme_and_the_offline_api_docs(browser, demo):
+    visit = Visit(browser, demo.url)
+    visit.open("/queue")
+    visit.page.select_option("[name=repo]", "simulated/zero-chat")
+    visit.page.wait_for_url(re.compile("repo=simulated"))
+    visit.page.click("#theme")
+    visit.page.keyboard.type("/v100-2\n")
+    expect(visit.page.locator("main a", has_text="v100-2")).to_be_visible()
+    assert visit.page.evaluate("document.documentElement.dataset.theme") == "dark"
+    visit.page.goto("/api/v1/docs")
+    expect(visit.page.locator("body")).to_contain_text("/api/v1/flaky")
+    assert (visit.errors, {urlsplit(url).netloc for url in visit.requested} - {""}) == ([], {urlsplit(demo.url).netloc})
+
+
+def test_a_page_fills_in_place_and_markup_stays_text_in_charts(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "NOW", datetime.now(UTC).replace(microsecond=0))
+    with SimulatedGitHub(World()) as github, Installation(tmp_path, GITHUB_API_URL=github.url) as ciwatch:
+        project = building.Project(github, None)
+        project.sync = lambda: ciwatch.run("sync", project.remote.full_name)
+        ciwatch.serve("web")
+        visit = Visit(browser, ciwatch.url)
+        visit.open("/queue")
+        visit.page.evaluate("window.sameDocument = true")
+        fill(project, MARKUP)
+        expect(visit.page.locator(".legendtext").first).to_contain_text("<img src=x")
+        assert visit.page.evaluate("window.sameDocument")
+        for path in ("/flaky", "/benchmarks", "/nightly", "/"):
+            expect(visit.open(path)).to_contain_text("<img src=x")
+            assert visit.page.locator("main img").count() == 0

@@ -1,0 +1,27 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from ciwatch.home import ROOT
+from tests.support.processes import Installation
+from tests.support.servers import until
+
+PAGES = "/ /nightly /failures /flaky /flaky/slow /queue /queue/now /queue/waste /benchmarks /status /definitions"
+PAGES += " /digests/preview /accounts/login/ /api/v1/docs"
+
+
+@pytest.mark.slow
+def test_the_installed_wheel_serves_the_demo_from_an_empty_folder(tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT], check=True)
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    install = [tmp_path / "venv/bin/pip", "install", "-q", "--no-compile", "-c", ROOT / "requirements.txt"]
+    subprocess.run([*install, *tmp_path.glob("*.whl")], check=True)
+    with Installation(tmp_path / "empty", program=[tmp_path / "venv/bin/ciwatch"]) as ciwatch:
+        ciwatch.serve("demo")
+        until(lambda: ciwatch.api("flaky")["tests"], 300, pause=1)
+        pages = [ciwatch.get(path) for path in PAGES.split()]
+        files = {path for page in pages for path in re.findall(r'"(/static/[^"]+)"', page.text)}
+        assert {"/static/plotly/plotly.min.js", "/static/ciwatch/app.js"} <= files
+        assert {reply.status_code for reply in (*pages, *map(ciwatch.get, files))} == {200}
