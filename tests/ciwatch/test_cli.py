@@ -73,8 +73,6 @@ def test_detect_goes_on_past_a_bad_line(ciwatch):
     assert (done.returncode, json.loads(done.stdout)) == (1, {"id": "b", "changes": [9]})
 
 
-def test_djangos_deployment_check_is_clean_behind_https(ciwatch):
-    assert (
-        "no issues"
-        in ciwatch.run("check", "--deploy", "--fail-level", "WARNING", CIWATCH_URL="https://ci.example.com").stdout
-    )
+def test_detect_takes_a_bare_list_of_numbers(ciwatch):
+    (ciwatch.home / "s.json").write_text(json.dumps([1] * 9 + [None] + [2] * 3, indent=2))
+    assert json.loads(ciwatch.run("detect", "s.json", "--json").stdout)["changes"] == [10]

@@ -1,6 +1,7 @@
 """Whole series from one file, for `detect`: a CSV, or JSON lines of {"id", "values"}."""
 
 import gzip
+import re
 import zlib
 from collections import defaultdict
 from io import BytesIO
@@ -11,6 +12,7 @@ from ingest.parsers.text import decode, size_in_words
 from ingest.parsers.types import Metric
 
 Series = tuple[Any, list[float | None]]
+_BARE_LIST = re.compile(r"\[\s*(-?\d|null|NaN)")
 
 
 def read(data: bytes, name: str) -> tuple[list[Series], list[str]]:
@@ -24,7 +26,7 @@ def read(data: bytes, name: str) -> tuple[list[Series], list[str]]:
         return [], [f"A file may be {size_in_words(MAX_DOCUMENT_BYTES)} at most; split this one."]
     text = decode(data).lstrip("\ufeff \n\t")
     is_json = text.startswith(("{", "[", "window."))
-    if is_json and '"values"' in text[:2000].lower():
+    if is_json and ('"values"' in text[:2000].lower() or _BARE_LIST.match(text)):
         return _json_lines(text)
     reading = read_file(BytesIO(text.encode()), name if is_json else f"{name}.csv", trusted_table=True)
     if not reading.metrics:
@@ -34,6 +36,8 @@ def read(data: bytes, name: str) -> tuple[list[Series], list[str]]:
 
 def _json_lines(text: str) -> tuple[list[Series], list[str]]:
     series, (documents, problems) = list[Series](), json_documents(text)
+    if _BARE_LIST.match(text):
+        documents = [{"values": document} for document in documents]
     rows = [row for document in documents for row in (document if isinstance(document, list) else [document])]
     for number, row in enumerate(rows, 1):
         try:
