@@ -85,7 +85,8 @@ def run(folder: Path, postgres: Postgres, redis: Redis, runs: int, rounds: int) 
             calm.run("sync", repository.full_name)
             undisturbed = calm.reports()
     print(
-        f"{len(repository.jobs):,} jobs, {4 * rounds + 1} outages, {len(github.requests):,} requests, {len(slack.messages)} messages"
+        f"{len(repository.jobs):,} jobs, {4 * rounds + 1} outages,",
+        f"{len(github.requests):,} requests, {len(slack.messages)} messages",
     )
     lost = [
         f"the alert for {each.name} was lost" for each in nightlies if f"{each.name} failed" not in "".join(slack.texts)

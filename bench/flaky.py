@@ -38,7 +38,8 @@ def main() -> bool:
     print(f"{sum(len(each.repository.jobs) for each in histories):,} jobs")
     for name, t in totals.items():
         print(
-            f"{name}: precision {t['right'] / t['named']:.3f} ({t['right']}/{t['named']}), recall {t['found'] / t['wanted']:.3f} ({t['found']}/{t['wanted']})"
+            f"{name}: precision {t['right'] / t['named']:.3f} ({t['right']}/{t['named']}),",
+            f"recall {t['found'] / t['wanted']:.3f} ({t['found']}/{t['wanted']})",
         )
     tally = totals["ciwatch"]
     return tally["right"] >= 0.98 * tally["named"] and tally["found"] >= 0.95 * tally["wanted"]

@@ -12,11 +12,17 @@ from tests.support.processes import REPORTS, Installation
 from tests.support.servers import Postgres
 
 TRIES = 40
-OUTCOME_TABLES = "ingest_session ingest_testset ingest_test ingest_testfailure ingest_variant dashboards_teststate dashboards_testtiming"
+OUTCOME_TABLES = """ingest_session ingest_testset ingest_test ingest_testfailure ingest_variant
+dashboards_teststate dashboards_testtiming"""
+PLAIN_PAGES = """/ /nightly /failures /failures/1 /flaky /flaky/jobs /flaky/slow /queue /queue/now /queue/fleets
+/queue/waste /queue/runners /queue/pool?pool=gpu,pool-1 /queue/runner?name=machine-1-1 /benchmarks /benchmarks/1
+/benchmarks?q=kernel_7 /jobs /jobs?state=failed /jobs?pool=gpu,pool-1&sort=-wait_s /status /alerts /digests
+/definitions /search?q=case_12 /queue?since=90d /flaky?since=90d /failures?since=90d"""
 _NEWEST = """
 from ingest.models import *
 job, run = Failure.objects.latest("at").job, Run.objects.exclude(pull_request=None).latest("created_at")
-print(job.pk, run.pk, run.repository.full_name, run.pull_request, run.sha, *Job.objects.order_by("-id").values_list("id", flat=True)[:2])
+print(job.pk, run.pk, run.repository.full_name, run.pull_request, run.sha)
+print(*Job.objects.order_by("-id").values_list("id", flat=True)[:2])
 """
 
 
@@ -26,13 +32,7 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
     ).stdout.split()
     nightly, queue = ciwatch.api("nightly")["nightlies"][0], ciwatch.api("queue")
     nights = [night["run_id"] for night in nightly["nights"] if night["run_id"]]
-    plain = "/ /nightly /failures /flaky /flaky/jobs /flaky/slow /queue /queue/now /queue/fleets /queue/waste /queue/runners"
-    plain += " /benchmarks /jobs /status /alerts /digests /definitions /search?q=case_12 /benchmarks?q=kernel_7 /jobs?state=failed"
-    plain += (
-        " /jobs?pool=gpu,pool-1&sort=-wait_s /queue/pool?pool=gpu,pool-1 /queue/runner?name=machine-1-1 /failures/1"
-    )
-    plain += " /queue?since=90d /flaky?since=90d /failures?since=90d /benchmarks/1"
-    return {path: path for path in (*plain.split(), *(f"/api/v1/{name}" for name in (*REPORTS, "slow")))} | {
+    return {path: path for path in (*PLAIN_PAGES.split(), *(f"/api/v1/{name}" for name in (*REPORTS, "slow")))} | {
         "a nightly": f"/nightly/{nightly['workflow_id']}",
         "its badge": f"/nightly/{nightly['workflow_id']}/badge.svg",
         "two runs": f"/compare?before={nights[0]}&after={nights[-1]}",

@@ -64,7 +64,8 @@ def main() -> bool:
     split = size / _best_of_five(lambda: [len(_plain(data).splitlines()) for data in stored])
     full = size / _best_of_five(lambda: [read_log(BytesIO(_plain(data)), FAILED) for data in stored])
     print(
-        f"{len(paths)} logs, {size:.0f} MB: unpacking and splitting {split:.0f} MB/s, unpacking and parsing {full:.0f} MB/s"
+        f"{len(paths)} logs, {size:.0f} MB:",
+        f"unpacking and splitting {split:.0f} MB/s, unpacking and parsing {full:.0f} MB/s",
     )
     for megabytes in (250, 500, 1000):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:

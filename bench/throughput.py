@@ -73,7 +73,8 @@ def main() -> bool:
             ciwatch.run("reparse")
             again = time.monotonic() - started
     print(
-        f"{read:,} of {len(logs):,} jobs, logs of {sum(logs) / len(logs) / 1000:.0f} KB, pulled and analysed: {read / seconds:.0f} a second"
+        f"{read:,} of {len(logs):,} jobs, logs of {sum(logs) / len(logs) / 1000:.0f} KB,",
+        f"pulled and analysed: {read / seconds:.0f} a second",
     )
     print(f"reparse: {read / again:.0f} jobs a second; a worker process's peak memory: {peak:.0f} MB")
     print(f"webhook to page: {max(delays):.1f} s at worst in {len(delays)} tries, all but the last during the backfill")

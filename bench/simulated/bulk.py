@@ -127,9 +127,17 @@ class Loader:
                 "title": f"Change {number}",
                 "event": event,
             },
-            branch=f"change-{pull}" if pull else "main", sha=sha_of(number // 8), on_default=not pull, pull_request=pull,
-            attempt=1, status="completed", conclusion="failure" if any(red) else "success", has_jobs=True,
-            created_at=at, updated_at=at + timedelta(hours=1), head_repository_id=owner["repository_id"],
+            branch=f"change-{pull}" if pull else "main",
+            sha=sha_of(number // 8),
+            on_default=not pull,
+            pull_request=pull,
+            attempt=1,
+            status="completed",
+            conclusion="failure" if any(red) else "success",
+            has_jobs=True,
+            created_at=at,
+            updated_at=at + timedelta(hours=1),
+            head_repository_id=owner["repository_id"],
         )
 
     def _job(self, run: int, id_: int, workflow: int, at: datetime, owner: dict[str, int]) -> bool:
@@ -148,8 +156,14 @@ class Loader:
             models.Job,
             **owner
             | {"id": id_, "run_id": run, "attempt": 1, "name": f"job-{place}", "status": "completed", "steps": steps},
-            conclusion="failure" if failed else "success", created_at=at, started_at=start, wait_s=wait,
-            completed_at=start + timedelta(seconds=seconds), duration_s=seconds, setup_s=40, log_state="read",
+            conclusion="failure" if failed else "success",
+            created_at=at,
+            started_at=start,
+            wait_s=wait,
+            completed_at=start + timedelta(seconds=seconds),
+            duration_s=seconds,
+            setup_s=40,
+            log_state="read",
             pool=f"gpu,pool-{pool}" if pool < 12 else f"ubuntu-{pool}",
             runner=f"machine-{pool // 2}-{dice.randrange(8)}" if pool < 12 else f"GitHub Actions {id_}",
             **({"tests_run": TESTS_A_SESSION, "tests_failed": int(failed)} if place < 2 else {}),
@@ -172,8 +186,13 @@ class Loader:
             models.Session,
             **owner
             | {"id": job, "variant_id": variant + 1, "run_id": run, "job_id": job, "at": at, "framework": "pytest"},
-            complete=True, counts={"passed": len(durations)}, executed=TESTS_A_SESSION, failed=int(failed),
-            unnamed_passes=0, passed_id=self.sets[variant, culprit], durations=durations,
+            complete=True,
+            counts={"passed": len(durations)},
+            executed=TESTS_A_SESSION,
+            failed=int(failed),
+            unnamed_passes=0,
+            passed_id=self.sets[variant, culprit],
+            durations=durations,
         )
         signature = (culprit or 0) % 2000 + 1
         if culprit:

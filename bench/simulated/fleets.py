@@ -47,7 +47,7 @@ def health(seed: int, with_bad_machine: bool) -> list[Tally]:
 
 
 class Queueing:
-    """Four weeks of jobs on 2 to 5 machines that are each down a tenth to a third of the time, and 35% to 60% loaded."""
+    """Four weeks of jobs on 2 to 5 machines, each down a tenth to a third of the time, and 35% to 60% loaded."""
 
     def __init__(self, seed: int) -> None:
         dice = random.Random(seed)

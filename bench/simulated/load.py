@@ -1,4 +1,4 @@
-"""A busy repository, for throughput and fault runs. All of it has finished, so it looks the same at any later moment."""
+"""A busy repository, for throughput and fault runs. All of it has finished, so it looks the same at any later time."""
 
 import json
 import random

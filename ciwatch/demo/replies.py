@@ -14,7 +14,8 @@ _USER_LINKS = "avatar events followers following gists html organizations receiv
 _REPOSITORY_LINKS = (
     "archive assignees blobs branches collaborators comments commits compare contents contributors deployments "
     "downloads events forks git_commits git_refs git_tags hooks issue_comment issue_events issues keys labels "
-    "languages merges milestones notifications pulls releases stargazers statuses subscribers subscription tags teams trees"
+    "languages merges milestones notifications pulls releases stargazers statuses subscribers subscription "
+    "tags teams trees"
 )
 _RUN_LINKS = "jobs logs check_suite artifacts cancel rerun workflow"
 

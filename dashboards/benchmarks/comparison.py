@@ -63,7 +63,10 @@ def _levels_before(head: dict[int, list[Point]]) -> dict[int, list[Point]]:
         earlier = Measurement.objects.filter(series__in=ids, on_default=True, at__lt=at)
         edge = list(earlier.order_by("-at").values_list("at", flat=True)[3 * BASE_POINTS * len(ids) :][:1])
         found |= points_of(earlier.filter(at__gte=edge[0]) if edge else earlier)
-    return {key: [p for p in points if p.sha != head[key][-1].sha][-BASE_POINTS:] for key, points in found.items()}
+    return {
+        key: [point for point in points if not point.sha or point.sha != head[key][-1].sha][-BASE_POINTS:]
+        for key, points in found.items()
+    }
 
 
 def against_default(

@@ -78,7 +78,7 @@ def _lone_failures(names: list[str], after: date) -> Counter[tuple[str, int, dat
         session__at__gte=start_of(after), session__job__isnull=False, interrupted=False
     )
     joined = {name: F(f"session__job__{name}") for name in ("runner", "name", "created_at")}
-    rows = failures.exclude(session__executed__gte=10, session__failed__gt=F("session__executed") / 2).values(
+    rows: Any = failures.exclude(session__executed__gte=10, session__failed__gt=F("session__executed") / 2).values(
         "test_id", "signature_id", job=F("session__job_id"), workflow=F("session__run__workflow_id"), **joined
     )
     first, machines = dict[tuple[int, int], Any](), defaultdict(set)

@@ -72,7 +72,8 @@ def test_a_fork_is_compared_with_the_default_branch_and_never_feeds_it(project, 
 
 def test_direction_threshold_and_limits_can_be_set(project, configure):
     configure(
-        "[[benchmarks]]\nmatch = 'a*'\nbetter = 'higher'\n[[benchmarks]]\nmatch = 'b*'\nmin_change_percent = 20\n[[benchmarks]]\nmatch = 'c*'\nat_most = 0.0105"
+        "[[benchmarks]]\nmatch = 'a*'\nbetter = 'higher'\n[[benchmarks]]\nmatch = 'b*'\nmin_change_percent = 20\n"
+        "[[benchmarks]]\nmatch = 'c*'\nat_most = 0.0105"
     )
     measured(project, *[10] * 12, *[11] * 3, names="abc")
     project.sync()

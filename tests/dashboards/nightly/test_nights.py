@@ -135,7 +135,8 @@ def test_commits_drivers_the_workflow_file_and_a_manual_fix(project, client):
     bad = project.night(0, install_step({"torch": "2"}, "A100", driver="550.2"), suite(RED))
     fix = project.remote.run(project.nightly, "workflow_dispatch", ago(hours=1), [project.job(ago(hours=1), suite())])
     found = nightly(project)
-    sentence = "1 commit, “Use the new kernel (#77)” by simulated-user-2; the workflow file changed; same packages; driver 535.1 → 550.2"
+    sentence = "1 commit, “Use the new kernel (#77)” by simulated-user-2; the workflow file changed; "
+    sentence += "same packages; driver 535.1 → 550.2"
     assert (found["changes"]["sentence"], found["changes"]["commits"][0]["pull_request"]) == (sentence, 77)
     assert found["fixed_in_run_id"] == fix.id
     assert client.get("/compare", {"before": good.id, "after": bad.id}).context["changes"].sentence == sentence

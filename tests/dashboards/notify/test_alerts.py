@@ -64,7 +64,8 @@ def test_a_muted_finding_stays_quiet(project, slack, client):
 
 def test_routes_and_quiet_hours(project, slack, lark, configure):
     configure(
-        "time_zone = 'Asia/Shanghai'\n[[channels]]\ntype = 'slack'\nworkflows = 'Other*'\n[[channels]]\ntype = 'lark'\nlanguage = 'zh'\nquiet_hours = '19:00-08:00'"
+        "time_zone = 'Asia/Shanghai'\n[[channels]]\ntype = 'slack'\nworkflows = 'Other*'\n"
+        "[[channels]]\ntype = 'lark'\nlanguage = 'zh'\nquiet_hours = '19:00-08:00'"
     )
     play(project, "")
     project.night(-1, suite(ERRORS["A"]))
@@ -117,7 +118,8 @@ def test_larks_signature_vector():
 
 def test_doctor_tries_each_channel_and_names_the_cure(project, lark, smtp, configure, monkeypatch):
     lark.keyword = "[CI]"
-    channels = "[[channels]]\ntype = 'email'\nto = 'team@example.com'\n[[channels]]\ntype = 'webhook'\nurl_env = 'HOOK'\nsecret_env = 'KEY'\n"
+    channels = "[[channels]]\ntype = 'email'\nto = 'team@example.com'\n"
+    channels += "[[channels]]\ntype = 'webhook'\nurl_env = 'HOOK'\nsecret_env = 'KEY'\n"
     with stand_ins.Http() as hook:
         monkeypatch.setenv("HOOK", hook.url)
         monkeypatch.setenv("KEY", "key")

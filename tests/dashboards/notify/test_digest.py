@@ -41,7 +41,8 @@ def test_what_it_holds(team, smtp, client):
 
 def test_readers_get_their_own_repositories_and_can_leave(team, smtp, github, clock, configure, client, slack):
     configure(
-        "[[digest.recipients]]\nto = 'other@example.com'\nrepositories = 'acme/other'\n[[channels]]\ntype = 'slack'\ndigest = true"
+        "[[digest.recipients]]\nto = 'other@example.com'\nrepositories = 'acme/other'\n"
+        "[[channels]]\ntype = 'slack'\ndigest = true"
     )
     Project(github, clock, "acme/other").sync()
     command("digest")

@@ -35,7 +35,8 @@ def outcomes(tmp_path):
 
 
 def test_unittest(outcomes):
-    source = "import unittest\nclass T(unittest.TestCase):\n def test_a(self): pass\n def test_b(self): self.assertEqual(1, 2)\n"
+    source = "import unittest\nclass T(unittest.TestCase):\n def test_a(self): pass\n"
+    source += " def test_b(self): self.assertEqual(1, 2)\n"
     assert outcomes({"test_it.py": source}, [sys.executable, "-m", "unittest", "-v"]) == ["passed", "failed"]
 
 
