@@ -62,7 +62,7 @@ def main() -> bool:
     stored = [path.read_bytes() for path in paths]
     size = sum(len(_plain(data)) for data in stored) / MB
     split = size / _best_of_five(lambda: [len(_plain(data).splitlines()) for data in stored])
-    full = size / _best_of_five(lambda: [read_log(BytesIO(_plain(data)), FAILED) for data in stored])
+    full = size / _best_of_five(lambda: [read_log(BytesIO(_plain(data)), FAILED).lines for data in stored])
     print(
         f"{len(paths)} logs, {size:.0f} MB:",
         f"unpacking and splitting {split:.0f} MB/s, unpacking and parsing {full:.0f} MB/s",

@@ -1,5 +1,6 @@
 """The entry point of `ciwatch`, `./run` and `manage.py`."""
 
+import gc
 import os
 import sys
 from difflib import get_close_matches
@@ -45,6 +46,17 @@ def _isolate_demo() -> None:
     os.environ.update(CIWATCH_HOME=str(folder), CIWATCH_DEMO="1", GITHUB_TOKEN="simulated")
 
 
+def start_django() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "ciwatch.settings"
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the arrays are small, and the processes many
+    import django
+
+    # Parsing and analysis make many short-lived objects, for which the collector would keep walking all of Django's.
+    gc.set_threshold(50_000)
+    django.setup()
+    gc.freeze()
+
+
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help", "help") and not arguments:
@@ -52,13 +64,10 @@ def main() -> None:
         return
     if name == "demo":
         _isolate_demo()
-    os.environ["DJANGO_SETTINGS_MODULE"] = "ciwatch.settings"
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the arrays are small, and the processes many
-    import django
     from django.core.management import execute_from_command_line, get_commands
 
     try:
-        django.setup()
+        start_django()
         if name == "--version":
             from ciwatch import __version__
 

@@ -68,6 +68,7 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         if standing
         else ""
     )
+    what = findings.what_changed(explained, ask=scope.sees_everything) if explained else None
     context = {
         "series": series,
         "repository": series.repository,
@@ -78,11 +79,11 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         "level_changes": [(change, findings.size(change)) for change in changes[:20]],
         "explained": explained,
         "same_commit": _at_the_same_commit(explained) if explained else None,
-        "changes": findings.what_changed(explained, ask=scope.sees_everything) if explained else None,
+        "changes": what,
         "mute_key": key,
         "mute": mute_of(key),
     }
-    return Page("benchmarks/series.html", str(series), context)
+    return Page("benchmarks/series.html", str(series), context, live=bool(what and what.awaited))
 
 
 @page("benchmarks")

@@ -56,6 +56,7 @@ class Changes(BaseModel):
     commit_count: int | None = Field(
         default=0, description="Null if GitHub could not list them; `commits` then has the last alone"
     )
+    awaited: bool = Field(default=False, description="GitHub is still being asked for the commits")
     workflow_file_changed: bool = False
     other: list[OtherChange] = []
     sentence: str = ""
@@ -139,7 +140,7 @@ def between_commits(repository_id: int, before: str, after: str, then: Change | 
     if before != after and before and after:
         question = ("compare", before, after)
         reply = answers(repository_id, [question], then).get(question)
-        changes.commit_count = reply["total"] if reply else None
+        changes.commit_count, changes.awaited = reply["total"] if reply else None, bool(then) and reply is None
         changes.commits = [Commit(**each) for each in reply["commits"]] if reply else [Commit(sha=after)]
         changes.workflow_file_changed = bool(reply and path in reply["files"])
         for commit in changes.commits:

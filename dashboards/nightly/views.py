@@ -114,7 +114,7 @@ def two_runs(request: HttpRequest, scope: Scope) -> Page:
     may_ask = scope.sees_everything  # an anonymous visitor spends none of the quota
     changes = compare(before, after, then=Change(after.repository_id) if may_ask else None)
     context = {"before": before, "after": after, "changes": changes, "repository": after.repository}
-    return Page("nightly/compare.html", "What changed", context, live=changes.commit_count is None)
+    return Page("nightly/compare.html", "What changed", context, live=changes.awaited)
 
 
 @page("nightly")

@@ -19,10 +19,14 @@ _OUTCOMES = {
 }
 _WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 # Parameters may hold anything, so they end at the first bracket that a space or the line's end follows.
-_ID = r"[^\s:\[]+\.\w+::[^\s\[]+(?:\[.*?\](?:@\S+)?(?= |$))?"
-_ID_BEFORE_OUTCOME = rf"[^\s:\[]+\.\w+::[^\s\[]+\[.*?\](?= (?:{_WORDS})\b)"  # which settles where it ends
-_RESULT = re.compile(rf"({_ID_BEFORE_OUTCOME}|{_ID})(?: <- \S+)?(?: ({_WORDS})\b(?: \[([\d.]+)s\])?| |$)")
+_NAME = r"[^ \t:\[]+\.\w+::[^ \t\[]++"
+_BRACKETS = r"\[(?:[^\]]*+\])+?"  # as \[.*?\], but trying only at each bracket
+_PARAMETERS = rf"{_BRACKETS}(?:@\S+)?(?= |$)"
+_ID = rf"{_NAME}(?:{_PARAMETERS})?"
+_ID_BEFORE_OUTCOME = rf"{_NAME}(?:{_BRACKETS}(?= (?:{_WORDS})\b)|{_PARAMETERS})?"  # an outcome settles where it ends
+_RESULT = re.compile(rf"({_ID_BEFORE_OUTCOME})(?: <- \S+)?(?: ({_WORDS})\b(?: \[([\d.]+)s\])?| |$)")
 _WORKER_RESULT = re.compile(rf"\[gw\d+\] (?:\[[ \d%/]+\] )?({_WORDS}) (?:\[[\d.]+s\] )?({_ID})")
+_ANY_WORD = re.compile(_WORDS)
 _LATE_RESULT = re.compile(
     rf"^(PASSED|SKIPPED|XFAIL|XPASS|RERUN)(?![A-Za-z_:])"
     rf"|(?<![A-Z_])({_WORDS})(?: \(.*\))?(?: \[[\d.]+s\])? *\[[ \d%/]+\]$"
@@ -49,7 +53,8 @@ class PytestReader(RunnerReader):
         super().__init__(sessions)
         self._reset()
         self.triggers = [
-            (r"\.[a-z]{1,5}::|PASSED|FAILED|SKIPPED|XFAIL|XPASS|RERUN|^ERROR( |$)|ERROR +\[", self._result),
+            # Running to the line's end makes one match of a line that has both an id and an outcome.
+            (r"(\.[a-z]{1,5}::|PASSED|FAILED|SKIPPED|XFAIL|XPASS|RERUN).*\n|^ERROR( |$)|ERROR +\[", self._result),
             (r"^=+ [a-zA-Z]", self._section),
             (r"^_+ [^_ ]", self._failure_title),
             (r"(passed|failed|errors?|skipped|rerun|deselected|warnings?|tests ran) in \d", self._summary),
@@ -87,8 +92,8 @@ class PytestReader(RunnerReader):
             self.running = None
             self.in_workers.pop(match[2], None)
             self._outcome(match[2], match[1])
-        elif self.running and (match := _LATE_RESULT.search(text)):
-            self._outcome(self.running[0], match[match.lastindex or 0])
+        elif self.running and (word := _late_word(text)):
+            self._outcome(self.running[0], word)
         elif not self.session and (match := _LISTED.match(text)) and "::" in match[2] and not self.sessions.found:
             self.open()  # the output was trimmed to its end
             self.section = "short test summary info"
@@ -98,8 +103,7 @@ class PytestReader(RunnerReader):
         if self.running and self.running[0] != test_id:
             self.in_workers[self.running[0]] = self.running[1]
         self.start(test_id)
-        late = _LATE_RESULT.search(rest)
-        if word := word or (late[late.lastindex or 0] if late else None):
+        if word := word or _late_word(rest):
             self._outcome(test_id, word)
 
     def _outcome(self, test_id: str, word: str, seconds: float | None = None) -> TestResult:
@@ -274,6 +278,13 @@ class PytestReader(RunnerReader):
                 test.seconds = seconds
             elif called and complete:
                 self.record(test_id, Outcome.PASSED, seconds)
+
+
+def _late_word(text: str) -> str | None:
+    """The outcome that follows a test's own output. The plain search is much the quicker of the two."""
+    found = _ANY_WORD.search(text)
+    late = found and _LATE_RESULT.search(text, found.start())
+    return late[late.lastindex or 0] if late else None
 
 
 def _from_file_name(test_id: str) -> str:

@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import IO
 
 import hyperscan
+import numpy as np
+from numpy.typing import NDArray
 
 from ingest.parsers.text import blocks
 
@@ -16,21 +18,24 @@ NEIGHBOURHOOD = 64 * 2**10  # how far a reader can look before and after its lin
 LINE_HEAD, LINE_TAIL = 4000, 1000  # what readers see of a longer line
 
 # Real escapes, and the spellings that shell scripts and `gh run view --log` leave behind.
-_ESCAPES = [
-    (b"\x1b", re.compile(rb"\x1b(?:\[[0-9;?]*[A-Za-z])?")),
-    (b"^[[", re.compile(rb"\^\[\[[0-9;]*m")),
-    (b"\\033[", re.compile(rb"\\033\[[0-9;]*m")),
-]
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-9;?]*+[A-Za-z])?")
+_SPELLED_ESCAPES = (r"\^\[\[[0-9;]*m", r"\\033\[[0-9;]*m")
 _STAMP = re.compile(r"\ufeff?(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?)?")
 
+Indexes = NDArray[np.int64]
 Handler = Callable[[str], None]
 Trigger = tuple[str, Handler]
 
 
 def without_escapes(data: bytes) -> bytes:
-    for start, pattern in _ESCAPES:
-        if start[:1] in data:
-            data = pattern.sub(b"", data)
+    if (first := data.find(b"\x1b")) >= 0:
+        last = data.find(b"\n", data.rfind(b"\x1b")) + 1 or len(data)
+        data = b"".join((data[:first], _ESCAPE.sub(b"", data[first:last]), data[last:]))
+    (database, lock), spelled = compile_patterns(_SPELLED_ESCAPES), set[int]()
+    with lock:
+        database.scan(data, lambda index, *_: spelled.add(index))
+    for index in spelled:
+        data = re.sub(_SPELLED_ESCAPES[index].encode(), b"", data)
     return data
 
 
@@ -38,10 +43,8 @@ def clean(raw: bytes) -> str:
     """A line as a terminal would leave it, without its timestamp."""
     if len(raw) > LINE_HEAD + LINE_TAIL:
         raw = raw[:LINE_HEAD] + raw[-LINE_TAIL:]
-    if raw[27:29] == b"Z " and raw[10:11] == b"T":
-        text = raw[29:].decode(errors="replace").rstrip()
-    else:
-        text = _STAMP.sub("", raw.decode(errors="replace"), 1).rstrip()
+    text = raw.decode("utf-8", "replace")
+    text = (text[29:] if text[27:29] == "Z " and text[10] == "T" else _STAMP.sub("", text, 1)).rstrip()
     return text.rpartition("\r")[2] if "\r" in text else text
 
 
@@ -106,50 +109,35 @@ class Log:
 
     def scan(self, stream: IO[bytes], triggers: Sequence[Trigger], always: Sequence[Trigger] = ()) -> None:
         """Call each handler once for each line that its pattern finds. Only `always` see an echoed script."""
-        every = [*always, *triggers]
-        database, lock = compile_patterns(tuple(pattern for pattern, _ in every))
-        handlers = [handler for _, handler in every]
-        handlers_by_match: dict[int, list[tuple[Handler, bool]]] = {}
-
-        def handlers_of(matched: int) -> list[tuple[Handler, bool]]:
-            chosen = {handler: index < len(always) for index, handler in enumerate(handlers) if matched >> index & 1}
-            return handlers_by_match.setdefault(matched, list(chosen.items()))
-
-        hits: list[tuple[int, int]] = []
-        add, lines_before, previous = hits.append, 0, b""
+        patterns, handlers = zip(*always, *triggers, strict=True)
+        first_use: dict[Handler, int] = {}
+        handler_of = np.array([first_use.setdefault(handler, index) for index, handler in enumerate(handlers)])
+        lines_before, previous, seeing_echo = 0, b"", len(always)
         source = (without_escapes(block) for block in blocks(stream, MAX_LOG_BYTES, self.problems))
         block = next(source, None)
         while block is not None:
             following = next(source, None)
-            hits.clear()
-            with lock:
-                database.scan(block, lambda index, _start, end, _flags, _context: add((end, index)))
-            self._buffer = previous + block + (following or b"")[:NEIGHBOURHOOD]
-            self.number = lines_before + 1
-            counted = self._dispatch(hits, len(previous), lambda m: handlers_by_match.get(m) or handlers_of(m))
-            lines_before = self.number - 1 + block.count(b"\n", counted)
-            previous, block = block[-NEIGHBOURHOOD:], following
+            buffer = self._buffer = b"".join((previous, block, (following or b"")[:NEIGHBOURHOOD]))
+            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            lines, chosen = _calls(block, ends, patterns, handler_of)
+            starts = np.append(0, ends + 1)[lines]
+            columns = (lines + lines_before + 1, starts + len(previous), ends[lines] + len(previous), chosen)
+            text = ""
+            for number, start, end, index in zip(*(column.tolist() for column in columns), strict=True):
+                if number != self.number:
+                    self.number, self._start, self._end, text = number, start, end, clean(buffer[start:end])
+                if index < seeing_echo or not self.echoing:
+                    handlers[index](text)
+            lines_before, previous, block = lines_before + len(ends), block[-NEIGHBOURHOOD:], following
         self.number = lines_before
 
-    def _dispatch(
-        self, hits: list[tuple[int, int]], offset: int, handlers_of: Callable[[int], list[tuple[Handler, bool]]]
-    ) -> int:
-        """Run the handlers line by line, and return how far into the block lines have been counted."""
-        buffer, counted, matched, start, end = self._buffer, offset, 0, offset, -1
-        hits.sort()
-        hits.append((len(buffer) + 1, -1))
-        for position, index in hits:
-            position += offset - 1
-            if position > end:
-                if matched:
-                    self.number += buffer.count(b"\n", counted, start)
-                    self._start, self._end, counted = start, end, start
-                    text = clean(buffer[start:end])
-                    for handler, sees_echo in handlers_of(matched):
-                        if sees_echo or not self.echoing:
-                            handler(text)
-                if index < 0:
-                    break
-                start, end, matched = buffer.rfind(b"\n", 0, position) + 1, buffer.find(b"\n", position), 0
-            matched |= 1 << index
-        return counted - offset
+
+def _calls(block: bytes, ends: Indexes, patterns: tuple[str, ...], handler_of: Indexes) -> tuple[Indexes, Indexes]:
+    """Which line and which handler, in order, and each pair once."""
+    (database, lock), count, hits = compile_patterns(patterns), len(patterns), list[int]()
+    add = hits.append
+    with lock:
+        database.scan(block, lambda index, _start, end, _flags, _context: add(end * count + index))
+    positions, indexes = np.divmod(np.array(hits, np.int64), count)
+    calls = np.sort(ends.searchsorted(positions - 1) * count + handler_of[indexes])
+    return np.divmod(calls[np.diff(calls, prepend=-1) > 0], count)

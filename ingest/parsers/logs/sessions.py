@@ -13,7 +13,7 @@ MAX_SESSIONS = 5_000
 
 
 def tally(tests: list[TestResult]) -> dict[str, int]:
-    counts = Counter(test.outcome.value for test in tests)
+    counts = Counter[str](test.outcome for test in tests)
     counts["rerun"] = sum(test.retries for test in tests)
     return {name: counts[name] for name in COUNT_NAMES}
 

@@ -116,7 +116,7 @@ def test_the_victims_of_a_cascade_are_not_blamed(project):
 def test_one_error_that_strikes_many_tests_on_one_machine_is_the_machines(project):
     for hour in range(20):
         project.push(ago(5, hours=hour), suite(), runner=f"m{hour % 4}")
-    for day, name in enumerate("abc", 1):
+    for day, name in enumerate("abcd", 1):
         project.rerun(
             project.push(ago(day), suite({f"test_{name}": "ValueError: garbage"}), runner="m0"), suite(), runner="m1"
         )
