@@ -234,7 +234,8 @@ def load(scale: float) -> None:
     loader.catalogue()
     for number in range(1, runs + 1):
         day, within = divmod((number - 1) * DAYS / runs, 1)
-        nightly = int(within * runs / DAYS) if within * runs / DAYS < 20 else None  # the first 20 runs of a day
+        place = int(within * runs / DAYS)
+        nightly = place if place < min(20, runs / DAYS / 2) else None  # the first runs of a day
         loader.run(number, loader.start + timedelta(days=day + (within if nightly is None else 0)), nightly)
         if number % 2000 == 0:
             loader.out.flush()

@@ -74,7 +74,7 @@ def history(
         )
     for (other, theirs), colour in zip(overlays, PALETTE[1:], strict=False):
         traces.append(_points(str(other), theirs, series.unit, scale, colour))
-    marked = [(local(each.at), f"{each.kind} {words.signed(each.percent)}", _COLOURS[each.kind]) for each in changes]
+    marked = [(local(each.at), words.signed(each.percent), _COLOURS[each.kind]) for each in changes]
     marked += [(local(point.at), "NaN", "@bad") for point in points if point.value is None][-5:]
     shapes += [
         {
@@ -93,12 +93,12 @@ def history(
             "x": at,
             "yref": "paper",
             "y": 1,
-            "yanchor": "bottom",
+            "yanchor": ("bottom", "top")[index % 2],  # so that neighbours do not overlap
             "text": text,
             "showarrow": False,
             "font": {"color": colour},
         }
-        for at, text, colour in marked[-6:]
+        for index, (at, text, colour) in enumerate(marked[-6:])
     ]
     layout = {"yaxis": axis(unit or series.metric), "shapes": shapes, "annotations": notes}
     return Chart(f"{series} over time", traces, layout, height)

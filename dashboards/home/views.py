@@ -24,7 +24,7 @@ from ingest.models import Artifact, Job, Quota, SourceFile, Test, Work
 from ingest.storage import links
 from ingest.work import pending
 
-SHOWN_FINDINGS, EACH_KIND = 6, 2
+SHOWN_FINDINGS, EACH_KIND = 5, 2
 RECENT_JOBS, SEEN_OFTEN = 2000, 3
 
 

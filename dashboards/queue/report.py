@@ -150,7 +150,7 @@ RUNNER_COLUMNS = (
     ),
     Column("jobs", "Jobs", numeric=True),
     Column("failure_rate", "Failed", words.percent, numeric=True),
-    Column("causes", "Causes", lambda causes: words.listing(f"{n} {c}" for c, n in causes.items()), sortable=False),
+    Column("causes", "Causes in 90 days", lambda by: words.listing(f"{n} {c}" for c, n in by.items()), sortable=False),
     Column("speed", "Time against peers", lambda speed: f"{speed:.2f}×" if speed else words.UNKNOWN, numeric=True),
     Column("driver", "Driver"),
 )
