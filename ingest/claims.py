@@ -1,5 +1,6 @@
 """Taking and finishing work, in plain SQL: it runs for every piece, and the ORM takes longer than the query."""
 
+import time
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from ingest.work import ANALYSES, BACKFILL, KINDS, LIVE
 
 LEASE = timedelta(seconds=15)
 CONTENDERS = 8  # rows tried in turn, when other workers want the same ones
+LIVE_EVERY_S = 0.2  # how often a worker that is busy with history looks for live work
 
 
 class Claim(NamedTuple):
@@ -32,38 +34,48 @@ def _listed(kinds: Collection[str]) -> str:
 class Claims:
     def __init__(self, kinds: Collection[str]) -> None:
         asking = [name for name in kinds if KINDS[name].needs_github]
-        # The empty string keeps the planner on the index by priority, and off the one by kind.
+        # The CASE hides these conditions from the planner, which would sort the table rather than walk the index.
         due = f"""
-            SELECT {", ".join(Claim._fields)} FROM ingest_work
-            WHERE NOT done AND due_at <= %(now)s AND leased_until <= %(now)s AND kind || '' IN ({_listed(kinds)})
+            FROM ingest_work WHERE CASE WHEN
+              NOT done AND due_at <= %(now)s AND leased_until <= %(now)s AND kind IN ({_listed(kinds)})
               AND (repository_id IS NULL OR repository_id NOT IN (SELECT id FROM ingest_repository WHERE paused))
               AND (kind NOT IN ({_listed(asking)}) OR priority < COALESCE((
                   SELECT CASE WHEN blocked_until > %(now)s THEN 0
                               WHEN backfill_blocked_until > %(now)s THEN {BACKFILL[0]:d} END
                   FROM ingest_quota), 1000))
+            THEN true END
         """
-        newest_first = f"ORDER BY priority, age LIMIT {CONTENDERS}"
+        newest_first = "ORDER BY priority, age"
         self.live = f"{due} AND priority <= {LIVE[1]:d} {newest_first}"
         self.history = f"{due} AND priority >= {BACKFILL[0]:d} {newest_first}"
         analyses = f"{due} AND priority BETWEEN {ANALYSES[0]:d} AND {ANALYSES[1]:d}"
-        self.analyses_in_turn = f"{analyses} ORDER BY due_at LIMIT {CONTENDERS}"  # so that no stage starves
+        self.analyses_in_turn = f"{analyses} ORDER BY due_at"  # so that no stage starves
         self.analyses_in_order = f"{analyses} {newest_first}"
+        self.no_live_work_until = 0.0
 
     def take(self, analyses_first: bool) -> Claim | None:
         order = (self.analyses_in_turn, self.history) if analyses_first else (self.history, self.analyses_in_order)
-        now, stored = timezone.now(), connection.ops.adapt_datetimefield_value
-        times = {"now": stored(now), "until": stored(now + LEASE)}
-        for query in (self.live, *order):
-            while rows := _run(query, times):
-                for claim in map(Claim._make, rows):
-                    if _changed(_LEASE, times | {"id": claim.id}):
-                        return claim
+        just_looked = time.monotonic() < self.no_live_work_until
+        for rows in (*order, self.live) if just_looked else (self.live, *order):
+            if claim := _lease_first(rows):
+                return claim
+            if rows is self.live:
+                self.no_live_work_until = time.monotonic() + LIVE_EVERY_S
         return None
 
 
-_LEASE = """
-    UPDATE ingest_work SET leased_until = %(until)s WHERE id = %(id)s AND leased_until <= %(now)s AND due_at <= %(now)s
-"""
+def _lease_first(rows: str) -> Claim | None:
+    now, stored, fields = timezone.now(), connection.ops.adapt_datetimefield_value, ", ".join(Claim._fields)
+    times, lease = {"now": stored(now), "until": stored(now + LEASE)}, "UPDATE ingest_work SET leased_until = %(until)s"
+    if connection.vendor == "postgresql":
+        found = _run(f"{lease} WHERE id = (SELECT id {rows} LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING {fields}", times)
+        return Claim._make(found[0]) if found else None
+    still_due = f"{lease} WHERE id = %(id)s AND leased_until <= %(now)s AND due_at <= %(now)s"
+    while found := _run(f"SELECT {fields} {rows} LIMIT {CONTENDERS}", times):
+        for claim in map(Claim._make, found):
+            if _changed(still_due, times | {"id": claim.id}):
+                return claim
+    return None
 
 
 def release_as_done(claim: Claim) -> bool:

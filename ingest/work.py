@@ -1,15 +1,18 @@
 """Kinds of work, and owing it. Call `owe` in the transaction that stores the facts, and nothing can be lost."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import IntEnum
+from itertools import groupby
+from typing import Any
 
 from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from ingest.models import Repository, Work
+from ingest.models.base import batches
 
 
 class Priority(IntEnum):
@@ -136,7 +139,7 @@ def consequences(change: Change) -> list[Owed]:
 _UPSERT = """
     INSERT INTO ingest_work (kind, key, repository_id, priority, age, due_at, leased_until, essential,
                              generation, done, tries, error)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 0, false, 0, '')
+    VALUES {}
     ON CONFLICT (kind, key) DO UPDATE SET
         generation = ingest_work.generation + 1,
         done = false,
@@ -149,22 +152,29 @@ _UPSERT = """
 
 
 def owe(*owed: Owed) -> None:
-    if not owed:
-        return
-    now, stored = timezone.now(), connection.ops.adapt_datetimefield_value
-    never_leased = stored(now - timedelta(days=1))
-    rows = [
-        (
-            *(each.kind, each.key, each.repository_id, int(each.priority), -int((each.at or now).timestamp())),
-            *(stored(now + each.delay), never_leased, each.essential),
-        )
-        for each in sorted(owed, key=lambda each: (each.kind, each.key))  # one order, so that writers never deadlock
-    ]
-    parts = {(each.kind, each.key, part) for each in owed for part in each.parts}
-    with connection.cursor() as cursor:
-        if parts:
-            cursor.executemany("INSERT INTO ingest_workpart (kind, key, part) VALUES (%s, %s, %s)", list(parts))
-        cursor.executemany(_UPSERT, rows)
+    def identity(each: Owed) -> tuple[str, str]:
+        return each.kind, each.key
+
+    now = timezone.now()
+    # One order, so that writers never deadlock.
+    rows = [_row(list(alike), now) for _, alike in groupby(sorted(owed, key=identity), identity)]
+    parts = {(*identity(each), part) for each in owed for part in each.parts}
+    _insert("INSERT INTO ingest_workpart (kind, key, part) VALUES {}", "(%s, %s, %s)", list(parts))
+    _insert(_UPSERT, "(%s, %s, %s, %s, %s, %s, %s, %s, 0, false, 0, '')", rows)
+
+
+def _row(alike: Sequence[Owed], now: datetime) -> tuple[Any, ...]:
+    first, stored = alike[0], connection.ops.adapt_datetimefield_value
+    priority, age = int(min(each.priority for each in alike)), -int((first.at or now).timestamp())
+    due, never_leased = stored(now + min(each.delay for each in alike)), stored(now - timedelta(days=1))
+    essential = any(each.essential for each in alike)
+    return first.kind, first.key, first.repository_id, priority, age, due, never_leased, essential
+
+
+def _insert(statement: str, slots: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    for batch in batches(rows, 100):
+        with connection.cursor() as cursor:
+            cursor.execute(statement.format(", ".join([slots] * len(batch))), [each for row in batch for each in row])
 
 
 def pending() -> QuerySet[Work]:

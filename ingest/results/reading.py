@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from ingest.config import RULES
-from ingest.github.store import change_of
+from ingest.github.store import change_of, file_priority
 from ingest.models import RED, Failure, Job, LogState, Run, Session, SourceFile
 from ingest.parsers.logs import read_log
 from ingest.parsers.logs.causes import cause_without_log
@@ -189,7 +190,10 @@ def _follow_ups(job: Job, log: Reading, task: Task, run_has_files: bool) -> list
         and run_has_files
         and job.run.files.filter(origin__in=("artifact", "bucket")).exists()
     ):
-        owed.append(attribute_files.owed(job.run_id, job.repository_id, task.priority))
+        # Just behind the run's other logs, so that it is done once for them all.
+        priority = max(task.priority, file_priority(job.run, job.run.updated_at))
+        behind = job.run.created_at - timedelta(seconds=1)
+        owed.append(attribute_files.owed(job.run_id, job.repository_id, priority, at=behind))
     if any(links.is_allowed(link.url) for link in log.links) and not job.files.filter(origin="link").exists():
         owed.append(later("links", job.pk, job.repository_id, task.priority))
     return owed
@@ -204,7 +208,7 @@ def attribute_files(task: Task) -> None:
     log_of, report_of = lru_cache(20)(_log_of), lru_cache(1)(files.reread)
 
     def agreement(file: SourceFile, job: Job) -> float:
-        logged = log_of(job).sessions if job.tests_run and job.has_log else []
+        logged = log_of(job).sessions if job.tests_run and job.has_log and report_of(file).sessions else []
         return max((likeness(one, other) for one in logged for other in report_of(file).sessions), default=0)
 
     owed = []

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.db import connection
+
 from ingest import names
 from ingest.models import (
     Environment,
@@ -87,9 +89,12 @@ def test_ids(repository_id: int, sessions: Sequence[Sourced]) -> dict[str, int]:
     keys = {name: digest(repository_id, match_key(name)) for name in names_}
 
     def stored(wanted: Sequence[int]) -> dict[int, int]:
-        return {
-            k: i for batch in batches(wanted) for k, i in Test.objects.filter(key__in=batch).values_list("key", "id")
-        }
+        found: dict[int, int] = {}
+        with connection.cursor() as cursor:  # the ORM spends longer on each key than the database does
+            for batch in batches(wanted):
+                cursor.execute(f"SELECT key, id FROM ingest_test WHERE key IN ({','.join(map('{:d}'.format, batch))})")
+                found.update(cursor.fetchall())
+        return found
 
     ids = stored(list(keys.values()))
     if new := {key: name for name, key in sorted(keys.items()) if key not in ids}:
