@@ -190,3 +190,23 @@ def test_secrets_are_redacted(line):
 
 def test_results_that_mention_tokens_are_not():
     assert redact(b'{"time_per_output_token": 0.0123456}') == b'{"time_per_output_token": 0.0123456}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Nightly results\n\ndate;memory (GB)\n2026-03-01;41,5\n2026-03-02;40\n",
+        "Nightly results,\ndate,memory (GB)\n2026-03-01,41.5\n2026-03-02,40\nTotal,81.5\n",
+        "date,memory （GB）\n46082,４１.５\n46083,40\n",
+        "date,memory,remarks\n2026-03-01,41.5 GB,checked\n2026-03-02,40 GB,\n",
+    ],
+)
+def test_a_table_with_a_spreadsheets_trimmings_reads_like_a_clean_one(text):
+    reading = read_file(BytesIO(text.encode()), "r.csv", trusted_table=True)
+    found = [(each.metric, each.measured_at.day, each.value, each.parameters) for each in reading.metrics]
+    assert (found, reading.problems) == ([("memory (gb)", 1, 41.5e9, {}), ("memory (gb)", 2, 40e9, {})], [])
+
+
+def test_a_row_without_a_date_does_not_join_a_history_as_todays():
+    reading = read_file(BytesIO(b"date,ips\n2026-03-01,5\nsoon,6\n"), "r.csv", trusted_table=True)
+    assert ([each.value for each in reading.metrics], reading.problems[0][:17]) == ([5], "Row 3 has no date")
