@@ -6,6 +6,7 @@ import re
 import tomllib
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from string import Formatter
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -43,7 +44,12 @@ class Section(Generic[T]):
 
 
 def path() -> Path:
-    return Path(settings.CIWATCH_HOME) / "ciwatch.toml"
+    return _path_in(settings.CIWATCH_HOME)
+
+
+@lru_cache(maxsize=1)  # a page reads settings thousands of times
+def _path_in(home: Path) -> Path:
+    return Path(home) / "ciwatch.toml"
 
 
 def load() -> dict[str, Any]:

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import median
 
-from django.db.models import Q
+from django.db.models import Q, Window
+from django.db.models.functions import DenseRank
 
 from dashboards.benchmarks.models import Trend
 from dashboards.benchmarks.series import Point, kind_of, points_of, settings_of
@@ -15,7 +16,7 @@ from ingest.models import Measurement, Repository, Series
 from ingest.models.base import batches
 
 BEYOND_NOISE = 3.5  # standard deviations, since a pull request is compared on many series at once
-BASE_POINTS = 9
+BASE_POINTS = 5
 
 
 @dataclass
@@ -62,7 +63,10 @@ def _levels_before(head: dict[int, list[Point]]) -> dict[int, list[Point]]:
     for ids in batches(list(head)):
         earlier = Measurement.objects.filter(series__in=ids, on_default=True, at__lt=at)
         edge = list(earlier.order_by("-at").values_list("at", flat=True)[3 * BASE_POINTS * len(ids) :][:1])
-        found |= points_of(earlier.filter(at__gte=edge[0]) if edge else earlier)
+        recent = (earlier.filter(at__gte=edge[0]) if edge else earlier).alias(
+            age=Window(DenseRank(), partition_by="series_id", order_by="-at")
+        )
+        found |= points_of(recent.filter(age__lte=BASE_POINTS + 2))  # the head's own commit may be among them
     return {
         key: [point for point in points if not point.sha or point.sha != head[key][-1].sha][-BASE_POINTS:]
         for key, points in found.items()

@@ -2,7 +2,7 @@ from collections import defaultdict
 from datetime import date, timedelta
 from typing import Any
 
-from django.db.models import Max, Min, QuerySet, Sum
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 from django.utils.html import format_html
 from pydantic import BaseModel, Field
 
@@ -10,7 +10,7 @@ from dashboards.failures.models import FailureDay, FlakyJobDay
 from dashboards.kit import marks, words
 from dashboards.kit.reports import EVERY_ROW, Column, Paging, Report, report
 from dashboards.kit.scope import Scope, link, today
-from ingest.models import Signature
+from ingest.models import Signature, Workflow
 from ingest.models.base import batches
 
 NEW_FOR = timedelta(days=7)
@@ -68,13 +68,18 @@ def failures(scope: Scope, paging: Paging = EVERY_ROW) -> FailuresReport:
         total=Sum("jobs"), default=Sum("on_default"), lost=Sum("seconds"), last=Max("day")
     )
     rows = paging.of_query(totals.order_by("-lost", "-total", "signature_id"), _SORTS)
-    signatures, first_seen, workflows = dict[int, Signature](), dict[int, date](), defaultdict(list)
+    signatures, first_seen, workflows = dict[int, Signature](), dict[int, date](), defaultdict(set)
+    names = dict(Workflow.objects.filter(repository_id__in=scope.ids).values_list("id", "name"))
     for ids in batches([row["signature_id"] for row in rows]):
         signatures |= Signature.objects.in_bulk(ids)
         ever = FailureDay.objects.filter(repository_id__in=scope.ids, signature_id__in=ids)
-        first_seen |= dict(ever.values_list("signature_id").annotate(Min("day")))
-        for id_, name in days.filter(signature_id__in=ids).values_list("signature_id", "workflow__name").distinct():
-            workflows[id_].append(name)
+        spans = ever.values_list("signature_id", "workflow_id").annotate(
+            first=Min("day"), in_window=Count("id", filter=Q(**scope.days))
+        )
+        for id_, workflow_id, first, in_window in spans:
+            first_seen[id_] = min(first, first_seen.get(id_, first))
+            if in_window and workflow_id in names and scope.get("workflow") in ("", names[workflow_id]):
+                workflows[id_].add(names[workflow_id])
     recent = today() - NEW_FOR
     has_past = all(each.since.date() < recent for each in scope.repositories.values())
     groups = [

@@ -112,9 +112,14 @@ class _Evidence:
             .order_by("-at")[:500]
         )
         self.sets = load_sets(session.passed_id for session in self.default_sessions)
-        ended = Job.objects.filter(run__in=earlier, name__in={job.name for job in jobs}, is_copy=False)
+        self.workflows = {run.pk: run.workflow_id for run in runs}
+        alike = earlier.filter(workflow_id__in={self.workflows[job.run_id] for job in jobs})
+        ended = Job.objects.filter(run__in=alike, name__in={job.name for job in jobs}, is_copy=False)
         outcomes = ended.filter(conclusion__in=("success", "failure")).order_by("created_at")
-        self.default_jobs = dict(outcomes.values_list("name", "failure__signature_id"))
+        self.default_jobs = {
+            (workflow, name): signature
+            for workflow, name, signature in outcomes.values_list("run__workflow_id", "name", "failure__signature_id")
+        }
         own = Failure.objects.filter(job__run__in=runs).values_list("job__run_id", "job__name", "signature_id")
         self.repeats = [*own]
 
@@ -159,7 +164,7 @@ class _Evidence:
         return False
 
     def _label_job(self, item: Item, cause: Failure) -> None:
-        if self.default_jobs.get(item.job.name) == cause.signature_id:
+        if self.default_jobs.get((self.workflows[item.job.run_id], item.job.name)) == cause.signature_id:
             if cause.signature.generic:
                 item.reason = (
                     "The job also fails on the default branch, but the error is too generic to call it the same."

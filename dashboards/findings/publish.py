@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboards.findings.models import Finding, Kind, Mute
@@ -41,14 +43,19 @@ def publish(group: str, found: Sequence[Finding], newest_fact: datetime | None =
         owe(later("announce", "all", None, Priority.ANNOUNCE))
 
 
-def needing_attention(scope: Scope) -> list[Finding]:
-    """Open and not muted, most pressing first."""
+def unmuted(scope: Scope) -> QuerySet[Finding]:
     found = Finding.objects.filter(is_open=True, repository_id__in=scope.ids).select_related("repository")
-    return ranked(list(found.exclude(key__in=Mute.objects.in_force().values("key"))))
+    return found.exclude(key__in=Mute.objects.in_force().values("key"))
 
 
-def ranked(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (Kind.values.index(finding.kind), -finding.weight, finding.key))
+def needing_attention(scope: Scope) -> list[Finding]:
+    return ranked(list(unmuted(scope)))
+
+
+def ranked(findings: list[Any]) -> list[Any]:
+    """Most pressing first."""
+    kinds = Kind.values
+    return sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.weight, finding.key))
 
 
 def mute_of(key: str) -> Mute | None:

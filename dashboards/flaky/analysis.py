@@ -12,7 +12,7 @@ from dashboards.flaky import timing
 from dashboards.flaky.evidence import DEFAULT, State
 from dashboards.flaky.history import History
 from dashboards.flaky.models import TestState
-from dashboards.flaky.report import EVIDENCE_TEXT, totals_since
+from dashboards.flaky.report import EVIDENCE_TEXT, totals_of
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from ingest.models import Session, Variant
@@ -70,7 +70,7 @@ def _findings(repository_id: int) -> list[Finding]:
 
 def _finding(name: str, test_id: int, members: Sequence[TestState]) -> Finding:
     first, broken = members[0], members[0].state == State.BROKEN
-    totals = [totals_since(state.days, 0) for state in members]
+    totals = [totals_of(state) for state in members]
     failures, executions, reruns, seconds = (
         sum(each[key] for each in totals) for key in ("failures", "executions", "reruns", "seconds")
     )

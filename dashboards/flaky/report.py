@@ -1,5 +1,7 @@
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
+from itertools import groupby
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -18,6 +20,7 @@ from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, 
 from dashboards.kit.scope import Scope, link
 from dashboards.queue.pools import Pools
 from ingest.models import Test
+from ingest.models.base import batches
 from ingest.parsers.identity import base_name
 
 EVIDENCE_TEXT = {
@@ -38,7 +41,8 @@ DISCOUNT_TEXT = {
 }
 _ORDER = ("broken", "flaky", "recovered", "fixed")
 _EPOCH = date(1970, 1, 1)
-_FIELDS = ("test_id", "repository_id", "state", "evidence", "first_seen", "last_seen", "cause", "error", "workflows")
+_SUMMED = ("executions", "failures", "reruns", "seconds")
+_DETAILS = ("evidence", "first_seen", "last_seen", "cause", "error", "workflows")
 
 
 class FlakyTest(BaseModel):
@@ -68,10 +72,28 @@ class FlakyReport(Report):
     tests: list[FlakyTest]
 
 
-def totals_since(packed: bytes | memoryview, first_day: int, end_day: int = 2**31 - 1) -> dict[str, int]:
-    days = np.frombuffer(packed, "<i4").reshape(-1, len(DAY.names or ()))
-    start, end = days[:, 0].searchsorted((first_day, end_day))
-    return dict(zip(DAY.names or (), days[start:end].sum(axis=0).tolist(), strict=True))
+def totals_of(state: TestState) -> dict[str, int]:
+    days = np.frombuffer(state.days, DAY)
+    return {name: int(days[name].sum()) for name in _SUMMED}
+
+
+def _totals_within(scope: Scope, packed: Sequence[bytes | memoryview]) -> list[list[int]]:
+    """Executions, failures, re-runs and seconds, for all tests at once."""
+    days = np.frombuffer(b"".join(packed), DAY)
+    within = (days["day"] >= (scope.since - _EPOCH).days) & (days["day"] < (scope.until - _EPOCH).days)
+    owners = np.repeat(np.arange(len(packed)), np.array([len(each) // DAY.itemsize for each in packed], int))
+    sums = [np.bincount(owners, days[name] * within, len(packed)) for name in _SUMMED]
+    return np.array(sums, np.int64).T.tolist()
+
+
+def _add_details(rows: Sequence[SimpleNamespace]) -> list[SimpleNamespace]:
+    """A test that was judged away meanwhile is left out."""
+    details = {
+        values["pk"]: values
+        for ids in batches([row.test_id for row in rows])
+        for values in TestState.objects.filter(pk__in=ids).exclude(state="").values("pk", *_DETAILS)
+    }
+    return [SimpleNamespace(**vars(row) | details[row.test_id]) for row in rows if row.test_id in details]
 
 
 def _candidates(scope: Scope, paging: Paging) -> list[SimpleNamespace]:
@@ -79,23 +101,21 @@ def _candidates(scope: Scope, paging: Paging) -> list[SimpleNamespace]:
     states = TestState.objects.filter(repository_id__in=scope.ids, last_seen__gte=scope.start).exclude(state="")
     if scope.get("state"):
         states = states.filter(state=scope.get("state"))
-    pools, rows = Pools(scope), []
-    first, end = (scope.since - _EPOCH).days, (scope.until - _EPOCH).days
-    wanted_pools = set(pools.raw_names(scope.get("pool")))
-    for values in states.values(*_FIELDS, "pools", "days", id=F("test__name")):
-        row = SimpleNamespace(**values)
-        in_workflow = not scope.get("workflow") or scope.get("workflow") in row.workflows
-        if in_workflow and (not scope.get("pool") or wanted_pools & set(row.pools)) and paging.finds(row.id, row.error):
-            totals = totals_since(row.days, first, end)
-            row.failures, row.executions, row.reruns, row.lost_s = (
-                totals[k] for k in ("failures", "executions", "reruns", "seconds")
-            )
-            row.rate, row.gpu_lost_s = (
-                row.failures / row.executions if row.executions else None,
-                pools.gpu_seconds(row.pools[0], row.lost_s),
-            )
-            row.repository = scope.name(row.repository_id)
-            rows.append(row)
+    pools, workflow = Pools(scope), scope.get("workflow")
+    wanted_pools = set(pools.raw_names(scope.get("pool"))) if scope.get("pool") else None
+    needed = {paging.sort.removeprefix("-"), "workflows" if workflow else "", "error" if paging.search else ""}
+    fields = ("test_id", "repository_id", "state", "pools", "days", *needed.intersection(_DETAILS))
+    rows = [
+        SimpleNamespace(**values)
+        for values in states.values(*fields, id=F("test__name"))
+        if (not workflow or workflow in values["workflows"])
+        and (not wanted_pools or wanted_pools.intersection(values["pools"]))
+        and (not paging.search or paging.finds(values["id"], values["error"]))
+    ]
+    for row, totals in zip(rows, _totals_within(scope, [row.days for row in rows]), strict=True):
+        row.executions, row.failures, row.reruns, row.lost_s = totals
+        row.rate = row.failures / row.executions if row.executions else None
+        row.gpu_lost_s, row.repository = pools.gpu_seconds(row.pools[0], row.lost_s), scope.name(row.repository_id)
     rows.sort(
         key=lambda row: (_ORDER.index(row.state), -row.gpu_lost_s, -row.lost_s, -row.reruns, -row.failures, row.id)
     )
@@ -168,7 +188,9 @@ def flaky(scope: Scope, paging: Paging = EVERY_ROW) -> FlakyReport:
     """Flaky and broken tests that failed in the window, most harmful first. Filters: workflow, pool, state."""
     rows, muted = _candidates(scope, paging), _muted(scope)
     return FlakyReport(
-        since=scope.since, total=len(rows), tests=[_row(row, scope, muted) for row in paging.of_list(rows)]
+        since=scope.since,
+        total=len(rows),
+        tests=[_row(row, scope, muted) for row in _add_details(paging.of_list(rows))],
     )
 
 
@@ -177,18 +199,17 @@ def folded(scope: Scope, paging: Paging) -> tuple[list[Folded], int]:
     for row in Paging(paging.sort).of_list(_candidates(scope, paging)):
         groups[row.repository_id, base_name(row.id)].append(row)
     shown = Paging("", paging.limit, paging.offset).of_list(list(groups.values()))
-    rows = [[_row(row, scope, muted) for row in members[:50]] for members in shown]
+    whole = [_row(row, scope, muted) for row in _add_details([row for members in shown for row in members[:50]])]
+    rows = (alike for _, alike in groupby(whole, lambda row: (row.repository, base_name(row.id))))
     return [Folded(**vars(first), others=others) for first, *others in rows], len(groups)
 
 
 def headline(week: Scope) -> Headline:
     states = TestState.objects.filter(repository_id__in=week.ids, last_seen__gte=week.previous().start)
     packed = list(states.filter(state__in=("flaky", "recovered")).values_list("days", flat=True))
-    days = np.frombuffer(b"".join(packed), DAY)
 
-    def flakes(scope: Scope) -> int | None:
-        within = (days["day"] >= (scope.since - _EPOCH).days) & (days["day"] < (scope.until - _EPOCH).days)
-        return int(days["failures"][within].sum())
+    def flakes(scope: Scope) -> int:
+        return sum(totals[_SUMMED.index("failures")] for totals in _totals_within(scope, packed))
 
     known = Test.objects.filter(repository_id__in=week.ids).exists()
     before = flakes(week.previous()) if known and week.previous().is_covered() else None

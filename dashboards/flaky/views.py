@@ -71,7 +71,7 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page:
     failures = list(light.order_by("-session__at")[:MAX_REASONS])
     evidence, discounted = detail.reasons(state, failures)
     outcomes = detail.outcomes(found, failures)
-    totals = report.totals_since(state.days, 0) if state and state.state else None
+    totals = report.totals_of(state) if state and state.state else None
     context = {
         "test": found,
         "state": state,

@@ -1,7 +1,9 @@
 from collections import Counter
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, islice, pairwise
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db.models import Count
@@ -11,7 +13,7 @@ from django.utils.text import slugify
 from markdown_it import MarkdownIt
 
 from dashboards.findings.models import Finding, Mute
-from dashboards.findings.publish import needing_attention
+from dashboards.findings.publish import ranked, unmuted
 from dashboards.home import report, search
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope, link
@@ -28,19 +30,17 @@ SHOWN_FINDINGS, EACH_KIND = 5, 2
 RECENT_JOBS, SEEN_OFTEN = 2000, 3
 
 
-def _varied(findings: list[Finding]) -> list[Finding]:
+def _varied(findings: list[Any]) -> list[Any]:
     """So that ten broken tests do not hide the one benchmark regression."""
-    first = [
-        each for n, each in enumerate(findings) if sum(other.kind == each.kind for other in findings[:n]) < EACH_KIND
-    ]
-    chosen = [*first, *(each for each in findings if each not in first)][:SHOWN_FINDINGS]
-    return [each for each in findings if each in chosen]
+    first = [each for _, alike in groupby(findings, attrgetter("kind")) for each in islice(alike, EACH_KIND)]
+    return list(dict.fromkeys([*first, *findings[:SHOWN_FINDINGS]]))[:SHOWN_FINDINGS]
 
 
 @page("home")
 def today(_request: HttpRequest, scope: Scope) -> Page:
-    findings = needing_attention(scope)
-    shown = findings[:200] if scope.get("all") else _varied(findings[:300])
+    findings = ranked(list(unmuted(scope).values_list("key", "kind", "weight", named=True)))
+    chosen = findings[:200] if scope.get("all") else _varied(findings)
+    shown = ranked(list(unmuted(scope).filter(key__in=[each.key for each in chosen])))
     context = {
         "findings": shown,
         "more": len(findings) - len(shown),

@@ -20,7 +20,6 @@ from ingest.work import KINDS, Priority, pending
 
 M = TypeVar("M", bound=Model)
 STALE_AFTER = timedelta(minutes=10)
-SECONDS_A_REQUEST = 0.3
 WINDOWS = {"7d": "7 days", "14d": "14 days", "30d": "30 days", "90d": "90 days", "365d": "A year"}
 NAVIGATION = {
     "home": "Today",
@@ -62,7 +61,7 @@ def freshness(scope: Scope) -> Freshness:
         usable = 0.85 * (quota.limit or 10**9)
         beyond = requests - max(0, (quota.remaining or 0) - (quota.limit or 0) * 0.15) if quota.limit else 0
         until_reset = (quota.resets_at - timezone.now()).total_seconds() if quota.resets_at else 0
-        seconds = max(requests * SECONDS_A_REQUEST, until_reset + 3600 * (beyond // usable) if beyond > 0 else 0)
+        seconds = max(requests * quota.seconds_a_request, until_reset + 3600 * (beyond // usable) if beyond > 0 else 0)
     stale = bool(checked_at and timezone.now() - checked_at > STALE_AFTER)
     return Freshness(checked_at, stale, sum(kinds.values()), seconds, [each for each in watched if each.error])
 

@@ -24,6 +24,19 @@ _JOINED = {
 }
 
 
+class Joined(models.Aggregate):
+    """Binary values end to end, in no particular order."""
+
+    name = "Joined"
+    template = "STRING_AGG(%(expressions)s, '')"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="GROUP_CONCAT(HEX(%(expressions)s), '')", **extra)
+
+    def convert_value(self, value: Any, *_context: Any) -> bytes:
+        return bytes.fromhex(value) if isinstance(value, str) else value or b""
+
+
 class DailyRollUp(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     day = models.DateField()

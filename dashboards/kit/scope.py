@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 from urllib.parse import urlencode
 
 from django.urls import reverse
@@ -58,6 +59,7 @@ class Scope:
     until: date  # the first day that is left out
     parameters: Mapping[str, str] = field(default_factory=dict)
     sees_everything: bool = True
+    memo: dict[str, Any] = field(default_factory=dict, init=False)  # what several parts of one page would each query
 
     @classmethod
     def of(cls, parameters: Mapping[str, str], public_only: bool = False) -> "Scope":

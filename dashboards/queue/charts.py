@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -48,10 +48,11 @@ def waits_by_day(scope: Scope, lines: Sequence[tuple[str, str, dict[date, float 
 
 def heat_map(scope: Scope, days: Sequence[Any]) -> Chart:
     totals = np.zeros((2, 7 * 24))
-    by_day: dict[date, Any] = {}
+    by_day = defaultdict(list)
     for row in days:
-        by_day[row.day] = by_day.get(row.day, 0) + np.frombuffer(row.half_hours, "<f4").reshape(2, 48)
-    for day, half_hours in by_day.items():
+        by_day[row.day].append(row.half_hours)
+    for day, packed in by_day.items():
+        half_hours = np.frombuffer(b"".join(packed), "<f4").reshape(-1, 2, 48).sum(axis=0)
         offset = start_of(day).replace(hour=12).astimezone(zone()).utcoffset()
         slots = (
             (day.weekday() * 48 + np.arange(48) + int(offset.total_seconds() // 1800 if offset else 0)) // 2 % (7 * 24)

@@ -144,14 +144,16 @@ def _finding(runner: Runner) -> Finding | None:
     recent = [
         failure for failure in recent if failure.repository_id == recent[0].repository_id
     ]  # others may be private
-    commonest = Counter(failure.signature.text for failure in recent).most_common(1)[0][0]
+    explained = [failure for failure in recent if failure.line or not failure.signature.generic]
+    commonest = [id_ for id_, _ in Counter(failure.signature_id for failure in explained).most_common(1)]
+    example = [f"Most often: {failure.text}" for failure in explained if failure.signature_id in commonest][:1]
     return Finding(
         key=f"runner:{runner.name}",
         kind=Kind.RUNNER,
         repository_id=recent[0].repository_id,
         subject=runner.name,
         title=f"{runner.name} fails more than its peers",
-        details=[runner.evidence, f"Most often: {next(f.text for f in recent if f.signature.text == commonest)}"],
+        details=[runner.evidence, *example],
         next_step="Take it out of the pool and check its GPUs and disk.",
         path=link("runner", name=runner.name),
         weight=len(recent),

@@ -37,9 +37,8 @@ class Pools:
         self.by_raw: dict[str, Known] = {}
         self.gpus: dict[str, int] = {}
         recent = PoolDay.objects.filter(repository_id__in=scope.ids, day__gte=scope.since - timedelta(days=7))
-        for raw, jobs, named, seen in recent.values_list("pool").annotate(
-            Sum("jobs"), Sum("gpu_named"), Max("gpus_seen")
-        ):
+        totals = recent.values_list("pool").annotate(Sum("jobs"), Sum("gpu_named"), Max("gpus_seen"))
+        for raw, jobs, named, seen in scope.memo.setdefault("pools", totals):  # a query set runs once
             self._add(raw, seen, named > jobs / 2)
 
     def _add(self, raw: str, gpus_seen: int = 0, jobs_name_one: bool = False) -> Known:

@@ -1,13 +1,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
+from types import SimpleNamespace
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import Max, Sum
 from pydantic import BaseModel, Field
 
 from dashboards.kit import marks, words
 from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
+from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope, link
 from dashboards.queue.models import Fleet, PoolDay, Runner, RunnerDay, WasteDay
 from dashboards.queue.percentiles import combine, percentiles
@@ -55,12 +57,22 @@ POOL_COLUMNS = (
 )
 
 
-def pool_days(scope: Scope, pools: Pools, *fields: str) -> dict[str, list[Any]]:
+_MERGES: dict[str, Any] = {"worst_s": Max, "peak": Max} | dict.fromkeys(
+    ("waits", "abandoned_waits", "half_hours"), Joined
+)
+
+
+def pool_days(scope: Scope, pools: Pools, *fields: str, only: Sequence[str] | None = None) -> dict[str, list[Any]]:
+    """Each pool's roll-ups, merged over its repositories, and over the days unless `day` is asked for."""
     rows, by_name = PoolDay.objects.filter(**scope.days), defaultdict(list)
     if name := scope.get("pool"):
         rows = rows.filter(pool__in=pools.raw_names(name))
-    for row in rows.order_by("day").values_list("pool", *fields, named=True):
-        by_name[pools.of(row.pool).name].append(row)
+    if only is not None:
+        rows = rows.filter(pool__in=[raw for name in only for raw in pools.raw_names(name)])
+    keys = ("pool", "day") if "day" in fields else ("pool",)
+    merged = [name for name in fields if name not in keys]
+    for row in rows.values_list(*keys).annotate(*(_MERGES.get(name, Sum)(name) for name in merged)):
+        by_name[pools.of(row[0]).name].append(SimpleNamespace(**dict(zip((*keys, *merged), row, strict=True))))
     return by_name
 
 
@@ -114,7 +126,7 @@ def headline(week: Scope) -> Headline:
 
     def p90(scope: Scope) -> float | None:
         rows = PoolDay.objects.filter(**scope.days, **({"pool__in": gpu} if gpu else {}))
-        return percentiles(combine(rows.values_list("waits", flat=True)), 90)[0]
+        return percentiles(combine([rows.aggregate(all=Joined("waits"))["all"] or b""]), 90)[0]
 
     title = "GPU wait, p90" if gpu else "Wait, p90"
     return Headline(title, p90(week), p90(week.previous()), words.duration, "wait", week.link("queue"))
@@ -248,4 +260,4 @@ def daily_percentile(days: Sequence[Any], percent: float) -> dict[date, float | 
     by_day = defaultdict(list)
     for row in days:
         by_day[row.day].append(row.waits)
-    return {day: percentiles(combine(waits), percent)[0] for day, waits in by_day.items()}
+    return {day: percentiles(combine(waits), percent)[0] for day, waits in sorted(by_day.items())}

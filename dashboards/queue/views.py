@@ -35,11 +35,10 @@ def waits(request: HttpRequest, scope: Scope) -> Page:
     columns = _linked(
         columns, "abandoned", lambda row: row.abandoned and scope.link("jobs", pool=row.pool, state="abandoned")
     )
-    days = report.pool_days(scope, pools, "day", "waits", "half_hours")
-    lines = [
-        (row.pool, row.pool, report.daily_percentile(days.get(row.pool, ()), 90)) for row in found.pools[:MAX_LINES]
-    ]
-    on_gpus = [row for name, rows in days.items() if pools.by_name[name].gpu for row in rows]
+    worst, gpu = [row.pool for row in found.pools[:MAX_LINES]], [name for name, p in pools.by_name.items() if p.gpu]
+    days = report.pool_days(scope, pools, "day", "waits", only=worst)
+    lines = [(name, name, report.daily_percentile(days.get(name, ()), 90)) for name in worst]
+    on_gpus = [row for rows in report.pool_days(scope, pools, "day", "half_hours", only=gpu).values() for row in rows]
     context = {
         "table": Table(request, asked, columns, found.pools, found.total, "No job was picked up in this window."),
         "fleet": next(iter(found.fleets), None),

@@ -39,9 +39,10 @@ COLUMNS = (
 def _matching(scope: Scope, search: str) -> QuerySet[Job]:
     jobs = Job.objects.filter(repository_id__in=scope.ids, is_copy=False).exclude(conclusion="skipped")
     start = start_of(parse_since(scope.get("day"))) if scope.get("day") else scope.start
-    jobs = jobs.filter(
-        created_at__gte=start, created_at__lt=start + timedelta(days=1) if scope.get("day") else scope.end
-    )
+    end = start + timedelta(days=1) if scope.get("day") else scope.end
+    # Failures are few and have the same time, so their own index finds them sooner.
+    time = "failure__at" if scope.get("state") in ("failed", "timeout") or scope.get("signature") else "created_at"
+    jobs = jobs.filter(**{f"{time}__gte": start, f"{time}__lt": end}).order_by(f"-{time}")
     jobs = jobs.filter(**{path: scope.get(name) for name, path in _PLAIN.items() if scope.get(name)})
     jobs = jobs.filter(**_STATES.get(scope.get("state"), {}))
     if scope.get("state") == "failed":
@@ -67,8 +68,8 @@ def _matching(scope: Scope, search: str) -> QuerySet[Job]:
 def jobs(request: HttpRequest, scope: Scope) -> Page:
     asked, most = paging(request), MAX_CSV_ROWS if "csv" in request.GET else NEWEST
     sort = asked.sort.removeprefix("-")
-    key = sort if sort in {column.name for column in COLUMNS} else "created_at"
-    newest = list(_matching(scope, asked.search).order_by("-created_at").values("id", key)[:most])
+    keys = [column.name for column in COLUMNS if column.name == sort]
+    newest = list(_matching(scope, asked.search).values("id", *keys)[:most])
     ids = [row["id"] for row in asked.of_list(newest)]
     fields = ("id", "status", "pool", *(column.name for column in COLUMNS))
     rows = {

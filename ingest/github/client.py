@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -171,6 +171,16 @@ def every(path: str, key: str | None = None, max_pages: int = 100, **query: Any)
             return
 
 
+def _pace(before: Quota, remaining: int, now: datetime) -> float:
+    """Only busy stretches count, since idle ones say nothing about how long a backlog will take."""
+    used, seconds = (before.remaining or 0) - remaining, (now - (before.noted_at or now)).total_seconds()
+    return (
+        0.8 * before.seconds_a_request + 0.2 * seconds / used
+        if used > 0 and 0 < seconds < 10
+        else before.seconds_a_request
+    )
+
+
 def _note_quota(status: int, headers: Mapping[str, str], text: str) -> None:
     def whole(name: str) -> int | None:
         value = headers.get(name, "")
@@ -186,7 +196,8 @@ def _note_quota(status: int, headers: Mapping[str, str], text: str) -> None:
         if remaining <= limit * OWNERS_SHARE:
             changes["blocked_until"] = resets_at
         if changes or time.monotonic() - _local.quota_noted > 2:
-            changes |= {"limit": limit, "remaining": remaining, "resets_at": resets_at}
+            changes |= {"limit": limit, "remaining": remaining, "resets_at": resets_at, "noted_at": now}
+            changes["seconds_a_request"] = _pace(Quota.current(), remaining, now)
             _local.quota_noted = time.monotonic()
     retry_after = whole("retry-after")
     limited = status == 429 or (status == 403 and (retry_after is not None or "rate limit" in (text or "").lower()))

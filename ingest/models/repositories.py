@@ -94,6 +94,8 @@ class Quota(models.Model):
     blocked_until = models.DateTimeField(null=True)
     backfill_blocked_until = models.DateTimeField(null=True)
     refusals = models.IntegerField(default=0)
+    noted_at = models.DateTimeField(null=True)
+    seconds_a_request = models.FloatField(default=0.3)  # lately, with all workers together
 
     @classmethod
     def current(cls) -> "Quota":

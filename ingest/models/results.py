@@ -99,4 +99,4 @@ class Failure(models.Model):
     test_name = models.TextField(default="")
 
     class Meta:
-        indexes = [models.Index(fields=["signature", "at"]), models.Index(fields=["repository", "at"])]
+        indexes = [models.Index(fields=fields) for fields in (["signature", "at"], ["repository", "at"], ["at"])]

@@ -110,6 +110,7 @@ class Job(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["repository", "created_at"]),
+            models.Index(fields=["created_at"]),
             models.Index(fields=["pool", "created_at"]),
             models.Index(fields=["runner", "created_at"]),
             models.Index(fields=["repository"], condition=models.Q(is_live=True), name="live_jobs"),

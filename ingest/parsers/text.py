@@ -68,7 +68,7 @@ def blocks(stream: IO[bytes], limit: int, problems: list[str]) -> Iterator[bytes
     for chunk in _chunks(stream, limit, problems):
         cut = chunk.rfind(b"\n") + 1
         if cut:
-            yield rest + chunk[:cut]
+            yield b"".join((rest, memoryview(chunk)[:cut]))
             rest = chunk[cut:]
         elif len(rest) < MAX_LINE_BYTES:
             rest += chunk
