@@ -45,7 +45,7 @@ def _webhook_delay(ciwatch: Installation, github: SimulatedGitHub, repository: R
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=600)
-    parser.add_argument("--processes", type=int, default=3)
+    parser.add_argument("--processes", type=int, default=2)
     options, world = parser.parse_args(), World()
     repository = busy_repository(world, options.runs, timezone.now())
     logs = [len(job.log) for job in repository.jobs.values() if isinstance(job.log, bytes) and not job.copy_of]

@@ -3,6 +3,7 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from celery import Celery, signals
@@ -56,11 +57,14 @@ def _permit() -> Iterator[bool]:
     yield not slow_work_permits
 
 
+_worker = cache(Worker)  # it remembers between shifts how much time analyses have had
+
+
 @app.task(name="ciwatch.drain")
 def drain() -> None:
     try:
         with _permit() as takes_slow_work:
-            Worker(takes_slow_work).drain(SHIFT_S, periodic=True)
+            _worker(takes_slow_work).drain(SHIFT_S, periodic=True)
     except (OperationalError, InterfaceError) as error:
         say(f"The database is not answering ({type(error).__name__}); work resumes when it is back.")
         connection.close()

@@ -19,6 +19,7 @@ from ingest.parsers.redact import redact_text
 from ingest.work import ANALYSES, KINDS, PERIODIC, Priority, Task
 
 ANALYSIS_SHARE = 0.25  # of a worker's time, while it also has history to pull
+COSTLY_S, COSTLY_WEIGHT = 0.15, 4  # once analyses take this long the pages are filled, and their share shrinks
 REST = 4  # times as long as a slow analysis took
 GIVE_UP_AFTER = 5  # tries of work that fails for a reason of its own; it is then retried hourly, in the background
 log = logging.getLogger(__name__)
@@ -86,7 +87,8 @@ class Worker:
         finally:
             self.current = None
         took = time.monotonic() - started
-        earned = -took if analysis else took * self.analysis_share / (1 - self.analysis_share)
+        cost = took * (COSTLY_WEIGHT if took > COSTLY_S else 1)
+        earned = -cost if analysis else took * self.analysis_share / (1 - self.analysis_share)
         self.analysis_credit = min(1.0, max(-10.0, self.analysis_credit + earned))
 
     def _finish(self, work: Claim, parts: list[int], took: float) -> None:

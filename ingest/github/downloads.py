@@ -19,20 +19,20 @@ from ingest.storage.files import keep
 from ingest.work import Priority, Task, kind, owe
 
 UPLOAD_TIME = timedelta(minutes=15)  # within which a finished job's log may still turn up
+_NEEDED = ("conclusion", "annotations", "log_state", "created_at", "completed_at", "repository")
 
 
 @kind("log", needs_github=True)
 def fetch_log(task: Task) -> None:
-    job = Job.objects.select_related("repository").filter(pk=task.key, is_copy=False).first()
+    job = Job.objects.only(*_NEEDED).select_related("repository").filter(pk=task.key, is_copy=False).first()
     if not job:
         return
     row = Job.objects.filter(pk=job.pk)
     if job.conclusion in RED and job.annotations is None:
         row.update(annotations=_annotations(job))
     state = _download_log(job) if job.log_state == LogState.OWED else job.log_state
-    with transaction.atomic():
-        row.filter(log_state=LogState.OWED).update(log_state=state)
-        owe(read_job.owed(job.pk, job.repository_id, min(task.priority, Priority.READ), at=job.created_at))
+    row.filter(log_state=LogState.OWED).update(log_state=state)  # after a crash here, this work is still owed
+    owe(read_job.owed(job.pk, job.repository_id, min(task.priority, Priority.READ), at=job.created_at))
 
 
 def _annotations(job: Job) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db import connection
+from django.db.models import Model
 
 from ingest import names
 from ingest.models import (
@@ -20,7 +21,6 @@ from ingest.models import (
     Signature,
     Test,
     TestFailure,
-    TestSet,
     Variant,
 )
 from ingest.models.base import batches, digest
@@ -55,6 +55,26 @@ class Origin:
     step_names: dict[int, str] = field(default_factory=dict)
 
 
+def _stored(table: str, column: str, wanted: Sequence[int]) -> dict[int, int]:
+    """The ids of the rows that exist. The ORM spends several times as long on this as the database does."""
+    found: dict[int, int] = {}
+    for batch in batches(wanted):
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"SELECT {column}, id FROM {table} WHERE {column} IN ({','.join(map('{:d}'.format, batch))})"
+            )
+            found.update(cursor.fetchall())
+    return found
+
+
+def _add_missing(rows: Iterable[Model]) -> None:
+    """For rows whose id is a digest of their content. They nearly always exist."""
+    if by_id := {row.pk: row for row in rows}:
+        model = type(next(iter(by_id.values())))
+        if missing := sorted(by_id.keys() - _stored(model._meta.db_table, "id", list(by_id))):
+            model._default_manager.bulk_create([by_id[key] for key in missing], ignore_conflicts=True)
+
+
 def signature_of(error: types.Error) -> Signature:
     text = storable(error.signature, 600)
     return Signature(
@@ -63,7 +83,7 @@ def signature_of(error: types.Error) -> Signature:
 
 
 def save_signatures(signatures: Iterable[Signature]) -> None:
-    Signature.objects.bulk_create(sorted(set(signatures), key=lambda each: each.pk), ignore_conflicts=True)
+    _add_missing(signatures)
 
 
 def save_environment(found: types.Environment) -> int | None:
@@ -78,8 +98,7 @@ def save_environment(found: types.Environment) -> int | None:
         packages_digest=digest(packages) if packages else None,
         facts=facts,
     )
-    if not Environment.objects.filter(pk=environment.pk).exists():
-        Environment.objects.bulk_create([environment], ignore_conflicts=True)
+    _add_missing([environment])
     return environment.pk
 
 
@@ -87,20 +106,11 @@ def test_ids(repository_id: int, sessions: Sequence[Sourced]) -> dict[str, int]:
     """Safe outside a transaction: a test without results harms nothing."""
     names_ = [test.id for each in sessions for test in each.session.tests if test.outcome != types.Outcome.SKIPPED]
     keys = {name: digest(repository_id, match_key(name)) for name in names_}
-
-    def stored(wanted: Sequence[int]) -> dict[int, int]:
-        found: dict[int, int] = {}
-        with connection.cursor() as cursor:  # the ORM spends longer on each key than the database does
-            for batch in batches(wanted):
-                cursor.execute(f"SELECT key, id FROM ingest_test WHERE key IN ({','.join(map('{:d}'.format, batch))})")
-                found.update(cursor.fetchall())
-        return found
-
-    ids = stored(list(keys.values()))
+    ids = _stored("ingest_test", "key", list(keys.values()))
     if new := {key: name for name, key in sorted(keys.items()) if key not in ids}:
         rows = [Test(repository_id=repository_id, key=key, name=storable(name, MAX_NAME)) for key, name in new.items()]
         Test.objects.bulk_create(rows, ignore_conflicts=True, batch_size=2000)
-        ids |= stored(list(new))
+        ids |= _stored("ingest_test", "key", list(new))
     return {name: ids[key] for name, key in keys.items()}
 
 
@@ -179,8 +189,8 @@ def save_sessions(origin: Origin, sessions: Sequence[Sourced], ids: dict[str, in
                 failure.text, failure.line = storable(error.text, 500), error.line or test.line
                 failures.append(failure)
                 failed_before += test.outcome in FAILING
-    Variant.objects.bulk_create(sorted(set(variants), key=lambda each: each.pk), ignore_conflicts=True)
-    TestSet.objects.bulk_create([sets[key] for key in sorted(sets)], ignore_conflicts=True)
+    _add_missing(variants)
+    _add_missing(sets.values())
     save_signatures(signatures)
     Session.objects.bulk_create(rows)
     TestFailure.objects.bulk_create(failures, batch_size=2000)
