@@ -2,7 +2,7 @@ from collections import defaultdict
 from datetime import date, timedelta
 from typing import Any
 
-from django.db.models import Count, Max, Min, Q, QuerySet, Sum
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum, Window
 from django.utils.html import format_html
 from pydantic import BaseModel, Field
 
@@ -67,7 +67,8 @@ def failures(scope: Scope, paging: Paging = EVERY_ROW) -> FailuresReport:
     totals = days.values("signature_id").annotate(
         total=Sum("jobs"), default=Sum("on_default"), lost=Sum("seconds"), last=Max("day")
     )
-    rows = paging.of_query(totals.order_by("-lost", "-total", "signature_id"), _SORTS)
+    ordered = totals.annotate(groups=Window(Count("*"))).order_by("-lost", "-total", "signature_id")
+    rows = paging.of_query(ordered, _SORTS)
     signatures, first_seen, workflows = dict[int, Signature](), dict[int, date](), defaultdict(set)
     names = dict(Workflow.objects.filter(repository_id__in=scope.ids).values_list("id", "name"))
     for ids in batches([row["signature_id"] for row in rows]):
@@ -99,7 +100,7 @@ def failures(scope: Scope, paging: Paging = EVERY_ROW) -> FailuresReport:
         for row in rows
         if (signature := signatures[row["signature_id"]]).pk in first_seen
     ]
-    return FailuresReport(since=scope.since, total=days.values("signature_id").distinct().count(), groups=groups)
+    return FailuresReport(since=scope.since, total=rows[0]["groups"] if rows else totals.count(), groups=groups)
 
 
 class FlakyJob(BaseModel):

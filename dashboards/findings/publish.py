@@ -48,10 +48,6 @@ def unmuted(scope: Scope) -> QuerySet[Finding]:
     return found.exclude(key__in=Mute.objects.in_force().values("key"))
 
 
-def needing_attention(scope: Scope) -> list[Finding]:
-    return ranked(list(unmuted(scope)))
-
-
 def ranked(findings: list[Any]) -> list[Any]:
     """Most pressing first."""
     kinds = Kind.values

@@ -17,6 +17,7 @@ from dashboards.flaky.history import DAY
 from dashboards.flaky.models import JobTiming, TestState, TestTiming
 from dashboards.kit import marks, words
 from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
+from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope, link
 from dashboards.queue.pools import Pools
 from ingest.models import Test
@@ -206,10 +207,10 @@ def folded(scope: Scope, paging: Paging) -> tuple[list[Folded], int]:
 
 def headline(week: Scope) -> Headline:
     states = TestState.objects.filter(repository_id__in=week.ids, last_seen__gte=week.previous().start)
-    packed = list(states.filter(state__in=("flaky", "recovered")).values_list("days", flat=True))
+    packed = states.filter(state__in=("flaky", "recovered")).aggregate(all=Joined("days"))["all"] or b""
 
     def flakes(scope: Scope) -> int:
-        return sum(totals[_SUMMED.index("failures")] for totals in _totals_within(scope, packed))
+        return _totals_within(scope, [packed])[0][_SUMMED.index("failures")]
 
     known = Test.objects.filter(repository_id__in=week.ids).exists()
     before = flakes(week.previous()) if known and week.previous().is_covered() else None

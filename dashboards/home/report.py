@@ -4,7 +4,7 @@ from django.db.models import Q, Sum
 from pydantic import BaseModel, Field
 
 from dashboards.benchmarks import report as benchmarks
-from dashboards.findings.publish import needing_attention
+from dashboards.findings.publish import ranked, unmuted
 from dashboards.flaky import report as flaky
 from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
 from dashboards.kit.scope import Scope
@@ -60,9 +60,14 @@ class FindingsReport(Report):
 )
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
     """What needs a person now, most pressing first. Muted findings are left out."""
-    found = [each for each in needing_attention(scope) if paging.finds(each.title)]
-    rows = [FindingRow(**vars(each), repository=scope.name(each.repository_id)) for each in found]
-    return FindingsReport(since=scope.since, total=len(rows), findings=paging.of_list(rows))
+    fields = [name for name in FindingRow.model_fields if name != "repository"]
+    found = ranked(list(unmuted(scope).values_list(*fields, "weight", "repository_id", named=True)))
+    rows = [
+        each._asdict() | {"repository": scope.name(each.repository_id)} for each in found if paging.finds(each.title)
+    ]
+    return FindingsReport(
+        since=scope.since, total=len(rows), findings=[FindingRow(**row) for row in paging.of_list(rows)]
+    )
 
 
 def headlines(scope: Scope) -> list[Headline]:

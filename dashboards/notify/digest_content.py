@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from dashboards.benchmarks.report import benchmarks
-from dashboards.findings.publish import needing_attention
+from dashboards.findings.publish import ranked, unmuted
 from dashboards.flaky.report import flaky
 from dashboards.home.report import headlines
 from dashboards.kit import words
@@ -142,7 +142,7 @@ def _benchmarks(week: Scope) -> Part:
 
 
 def compose(scope: Scope) -> Content:
-    week, findings = scope.last_week(), needing_attention(scope)
+    week, findings = scope.last_week(), ranked(list(unmuted(scope)))
     period = f"{words.day(week.since)} to {words.day(week.until - timedelta(days=1))}"
     # The worst of each kind first, so that the three are about different things.
     firsts = list({finding.kind: finding for finding in reversed(findings)}.values())[::-1]

@@ -23,6 +23,7 @@ from ingest.models.base import digest
 WINDOW = timedelta(days=28)  # ending at the newest job
 MAX_JOBS = 40_000  # the newest, for each fleet
 TIMELINE_S = 7 * 86400
+PIXEL_S = TIMELINE_S // 1000
 AGREES_WITHIN = 0.25
 WORTH_ADVICE_S = 300
 MAX_ALTERNATIVES = 4
@@ -109,8 +110,8 @@ def _fleet(runners: set[str], pools: set[str], start: datetime) -> Fleet:
 
 def _for_drawing(spans: Sequence[replay.Span], start: float) -> list[replay.Span]:
     """Gaps narrower than a pixel are closed."""
-    widened = replay.union((max(first, start), last + 300) for first, last in spans if last > start)
-    return [(round(first), round(last - 300)) for first, last in widened]
+    widened = replay.union((max(first, start), last + PIXEL_S) for first, last in spans if last > start)
+    return [(round(first), round(last - PIXEL_S)) for first, last in widened]
 
 
 def _machine(machine: Machine, demands: Sequence[Demand], seconds: float) -> MachineRow:
