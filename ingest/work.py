@@ -97,6 +97,7 @@ class Change:
     run_id: int | None = None
     event: str = ""
     pull_request: int | None = None
+    default_failed_at: datetime | None = None  # a job on the default branch has a new cause
     days: set[date] = field(default_factory=set)  # on which the changed jobs were created
     variants: set[int] = field(default_factory=set)
     series: set[int] = field(default_factory=set)

@@ -15,7 +15,7 @@ from dashboards.nightly.verdicts import Judged, Verdict, past_streaks, streak
 from dashboards.nightly.workflow_file import Cron
 from dashboards.runs.queries import final_jobs
 from ingest.github.lookups import answers
-from ingest.models import Artifact, FileState, Job, Run, Workflow
+from ingest.models import RED, Artifact, FileState, Job, Run, Workflow
 from ingest.work import Change, Owed, Priority, Task, kind, on_change
 
 MAX_NIGHTS, MAX_JOBS, GRID_NIGHTS, STREAK_NIGHTS = 400, 8000, 30, 60
@@ -39,6 +39,10 @@ def _owed(change: Change) -> Iterator[Owed]:
         workflows = {change.workflow_id}
     elif change.event == "workflow_dispatch":  # it may show a fix
         workflows = set(schedules.filter(pk=change.workflow_id).values_list("pk", flat=True))
+    if at := change.default_failed_at:  # it may be the sibling of a nightly that broke before it
+        around = at - streaks.TOGETHER, at + streaks.TOGETHER
+        nearby = Run.objects.filter(repository_id=change.repository_id, event="schedule", created_at__range=around)
+        workflows |= set(nearby.filter(conclusion__in=RED).values_list("workflow_id", flat=True))
     for workflow_id in workflows:
         yield judge_schedule.owed(workflow_id, change.repository_id, Priority.ANALYSIS)
     if change.polled or (change.event == "issue_comment" and change.pull_request):

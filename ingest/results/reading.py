@@ -85,6 +85,7 @@ def read_job(task: Task) -> None:
             change.series = rows.replace_measurements(origin, metrics)
         if cause or job.has_cause:
             _save_cause(job, cause, step_names)
+            change.default_failed_at = job.created_at if run.on_default else None
         _save_job(job, log, sessions, known=job.has_log or bool(sessions))
         owe(*consequences(change), *_follow_ups(job, log, task, job.run_has_files))
 

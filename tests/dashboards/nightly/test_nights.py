@@ -153,3 +153,13 @@ def test_several_crons_weekdays_and_a_time_zone():
 @pytest.mark.parametrize("text", ["on: [", "- a", "on:\n schedule: 3", "on:\n schedule:\n  - cron: nonsense"])
 def test_a_nonsensical_workflow_file_has_no_due_times(text):
     assert firings.due_times(workflow_file.crons(text) or (), ago(3), NOW) == []
+
+
+def test_a_nightly_learns_of_a_sibling_that_breaks_after_it(project):
+    project.night(0, suite(RED))
+    assert nightly(project)["siblings"] == []
+    later = NOW + timedelta(minutes=5)
+    project.remote.run(project.remote.workflow("Weekly"), "schedule", later, [project.job(later, suite(RED))])
+    project.sync(at=NOW + timedelta(hours=2))
+    found = {each["workflow"]: each["siblings"][0]["workflow"] for each in report("nightly")["nightlies"]}
+    assert found == {"Nightly": "Weekly", "Weekly": "Nightly"}
