@@ -98,6 +98,17 @@ class Replies:
             "default_branch": "main",
         }
 
+    def whole_repository(self) -> Json:
+        counts = "forks forks_count network_count open_issues open_issues_count size stargazers_count"
+        flags = "archived disabled has_discussions has_issues has_pages has_projects has_wiki"
+        return self.repository() | {
+            **_links(self.site, "clone git mirror ssh svn"),
+            **dict.fromkeys((*counts.split(), "subscribers_count", "watchers", "watchers_count"), 0),
+            **dict.fromkeys(flags.split(), False),
+            **dict.fromkeys(("homepage", "language", "license")),
+            **dict.fromkeys(("created_at", "updated_at", "pushed_at"), stamp(LONG_AGO)),
+        }
+
     def workflow(self, workflow: Workflow) -> Json:
         return _links(f"{self.api}/actions/workflows/{workflow.id}", "html badge") | {
             "id": workflow.id,

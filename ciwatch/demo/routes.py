@@ -66,7 +66,7 @@ class Routes:
         ]
 
     def repository(self) -> Json:
-        return self.replies.repository()
+        return self.replies.whole_repository()
 
     def workflows(self) -> Answer:
         return paged(self.query, self.replies.of.workflows, self.replies.workflow, "workflows")

@@ -98,7 +98,9 @@ class SimulatedGitHub:
     def _api(self, request: Request) -> Answer:
         now, repositories = datetime.now(UTC), self.world.repositories
         if request.path == "/rate_limit":
-            return Answer(200, {"resources": {"core": {"limit": self.limit, "remaining": self.limit - self.used}}})
+            rate = {"limit": self.limit, "used": self.used, "remaining": self.limit - self.used}
+            rate["reset"] = int(self.resets_at)
+            return Answer(200, {"resources": {"core": rate, "search": rate}, "rate": rate})
         if owner := re.fullmatch(r"/orgs/([^/]+)/repos", request.path):
             owned = [each for each in repositories if each.full_name.lower().startswith(f"{owner[1].lower()}/")]
             return (
