@@ -93,12 +93,12 @@ def history(
             "x": at,
             "yref": "paper",
             "y": 1,
-            "yanchor": ("bottom", "top")[index % 2],  # so that neighbours do not overlap
+            "yanchor": "bottom",
             "text": text,
             "showarrow": False,
             "font": {"color": colour},
         }
-        for index, (at, text, colour) in enumerate(marked[-6:])
+        for at, text, colour in marked[-6:]
     ]
     layout = {"yaxis": axis(unit or series.metric), "shapes": shapes, "annotations": notes}
     return Chart(f"{series} over time", traces, layout, height)
