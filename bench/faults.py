@@ -1,5 +1,6 @@
 """Everything breaks in turn while a team installation works. Its reports must equal an undisturbed one's."""
 
+import json
 import os
 import resource
 import time
@@ -7,6 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from difflib import unified_diff
 from pathlib import Path
 
 from bench.simulated.load import busy_repository
@@ -51,6 +53,10 @@ class Trouble:
             time.sleep(pause)
 
 
+def _difference(one: object, other: object) -> str:
+    return "\n".join(unified_diff(*(json.dumps(each, indent=1).splitlines() for each in (one, other)), lineterm=""))
+
+
 def run(folder: Path, postgres: Postgres, redis: Redis, runs: int, rounds: int) -> list[str]:
     """What went wrong."""
     world = World()
@@ -92,7 +98,7 @@ def run(folder: Path, postgres: Postgres, redis: Redis, runs: int, rounds: int) 
         f"the alert for {each.name} was lost" for each in nightlies if f"{each.name} failed" not in "".join(slack.texts)
     ]
     return lost + [
-        f"{name}: {disturbed[name]} is not {report}"
+        f"{name}, undisturbed against disturbed:\n{_difference(report, disturbed[name])}"
         for name, report in undisturbed.items()
         if disturbed[name] != report
     ]

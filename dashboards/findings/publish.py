@@ -51,7 +51,7 @@ def unmuted(scope: Scope) -> QuerySet[Finding]:
 def ranked(findings: list[Any]) -> list[Any]:
     """Most pressing first."""
     kinds = Kind.values
-    return sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.weight, finding.key))
+    return sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.weight, finding.title))
 
 
 def mute_of(key: str) -> Mute | None:

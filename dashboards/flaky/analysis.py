@@ -61,10 +61,11 @@ def _findings(repository_id: int) -> list[Finding]:
     known = set(Finding.objects.filter(group=f"tests:{repository_id}", is_open=True).values_list("key", flat=True))
     found = []
     for name, members in by_base.items():
-        members.sort(key=lambda state: f"test:{state.pk}" not in known)  # the finding stays with the same member
+        # The key stays with the same member, so that the finding does not close and open again.
+        holder = next((state for state in members if f"test:{state.pk}" in known), members[0])
         broken = [state for state in members if state.state == State.BROKEN]
         if broken or sum(state.failures for state in members) >= FLAKES_WORTH_A_FINDING:
-            found.append(_finding(name if len(members) > 1 else members[0].test.name, members[0].pk, broken or members))
+            found.append(_finding(name if len(members) > 1 else members[0].test.name, holder.pk, broken or members))
     return found
 
 
@@ -90,7 +91,7 @@ def _finding(name: str, test_id: int, members: Sequence[TestState]) -> Finding:
         title=f"{name} is {'broken on the default branch' if broken else 'flaky'}",
         details=[how, first.error],
         next_step="Find the commit that broke it." if broken else "Fix it, or mute it to put it in quarantine.",
-        path=link("test", first.pk),
+        path=link("test", first.pk if broken else test_id),
         weight=failures + seconds / 3600,
         fingerprint="broken" if broken else "flaky",
         began_at=first.broken_since or first.first_seen or timezone.now(),

@@ -38,7 +38,7 @@ def _varied(findings: list[Any]) -> list[Any]:
 
 @page("home")
 def today(_request: HttpRequest, scope: Scope) -> Page:
-    findings = ranked(list(unmuted(scope).values_list("key", "kind", "weight", named=True)))
+    findings = ranked(list(unmuted(scope).values_list("key", "kind", "weight", "title", named=True)))
     chosen = findings[:200] if scope.get("all") else _varied(findings)
     shown = ranked(list(unmuted(scope).filter(key__in=[each.key for each in chosen])))
     context = {

@@ -177,3 +177,16 @@ def test_an_interval_holds_its_rate_and_narrows_with_more_runs(failures, passes)
     low, high = interval(failures, failures + passes)
     narrow = interval(10 * failures, 10 * (failures + passes))
     assert low - 1e-9 <= narrow[0] <= failures / (failures + passes) + 1e-9 <= narrow[1] + 1e-9 <= high + 1e-9
+
+
+def test_a_findings_start_does_not_depend_on_which_parameter_set_was_seen_first(project):
+    def cases(failing=None):
+        return pytest_step([Case(f"t.py::test_p[{n}]", 2, "KeyError: 'rank'" * (n == failing)) for n in range(2)])
+
+    for day, case in ((9, 0), (3, 1), (2, 1), (1, 0)):
+        project.rerun(project.push(ago(day), cases(case)), cases())
+    project.sync("--since", "5d")
+    (before,) = report("findings")["findings"]
+    project.sync("--since", "20d")
+    (after,) = report("findings")["findings"]
+    assert (after["key"], after["began_at"][:10]) == (before["key"], f"{ago(9):%F}")
