@@ -7,4 +7,4 @@ class CiwatchConfig(AppConfig):
     name = "ciwatch"
 
     def ready(self) -> None:
-        import_module("ciwatch.care.retention")  # registers its section and its kind of work
+        import_module("ciwatch.operations.retention")  # registers its section and its kind of work

@@ -75,7 +75,7 @@ INSTALLED_APPS = [
     "ninja",  # its documentation page then uses local files
 ]
 MIDDLEWARE = [
-    "ciwatch.care.health.answer_first",
+    "ciwatch.operations.health.answer_first",
     "django.middleware.security.SecurityMiddleware",
     "ciwatch.access.middleware.content_security_policy",
     "django.middleware.gzip.GZipMiddleware",

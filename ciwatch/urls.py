@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from ciwatch.access import views as access
-from ciwatch.care.metrics import metrics
+from ciwatch.operations.metrics import metrics
 from ingest.github.webhooks import receive
 
 urlpatterns = [

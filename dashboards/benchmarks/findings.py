@@ -9,11 +9,11 @@ from django.utils import timezone
 
 from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import Point, default_points, settings_of
-from dashboards.findings.models import Finding, Kind
+from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link
-from dashboards.nightly.changes import Changes, between_commits, compare
+from dashboards.verdicts.differences import RunDifferences, between_commits, compare
 from ingest.models import Repository, Run
 from ingest.work import Change
 
@@ -21,7 +21,7 @@ ABANDONED_AFTER = timedelta(days=30)  # a series with no point for this long can
 ASKED_ABOUT = 20  # the newest groups, whose commits are worth a request
 
 
-def what_changed(change: LevelChange, ask: bool = False) -> Changes:
+def what_changed(change: LevelChange, ask: bool = False) -> RunDifferences:
     then = Change(change.repository_id, series={change.series_id}) if ask else None
     runs = Run.objects.select_related("workflow").in_bulk([change.previous_run_id, change.run_id])
     if len(runs) == 2:
@@ -65,7 +65,7 @@ def _regression(key: str, changes: Sequence[LevelChange], explain: bool) -> Find
     run = Run.objects.filter(pk=worst.run_id or 0).values_list("workflow__name", flat=True)
     return Finding(
         key=key,
-        kind=Kind.BENCHMARK,
+        kind=FindingKind.BENCHMARK,
         repository_id=worst.repository_id,
         workflow=run.first() or "",
         subject=str(worst.series),
@@ -86,7 +86,7 @@ def _out_of_bounds(trend: Trend, points: Sequence[Point]) -> Finding:
     began = points[min(first, len(points) - 1)]
     return Finding(
         key=f"bounds:{trend.pk}",
-        kind=Kind.BENCHMARK,
+        kind=FindingKind.BENCHMARK,
         repository_id=trend.repository_id,
         subject=trend.name,
         title=f"{trend.name} turned NaN or infinite"

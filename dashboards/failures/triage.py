@@ -11,7 +11,7 @@ from dashboards.flaky.models import TestState
 from dashboards.kit import words
 from dashboards.kit.scope import log_link
 from dashboards.queue.health import SuspectDays
-from dashboards.runs.queries import final_jobs
+from dashboards.verdicts.final_jobs import final_jobs
 from ingest.models import Failure, Job, Repository, Run, Session, TestFailure
 from ingest.parsers.types import FAILING, MACHINE_FAULTS, Category
 from ingest.results.passes import load_sets

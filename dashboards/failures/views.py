@@ -13,8 +13,8 @@ from dashboards.kit.pages import Page, find_repository, page
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import Table, paging
-from dashboards.nightly.runs import submissions, verdicts_of
-from dashboards.runs.queries import workflow_names
+from dashboards.verdicts.final_jobs import workflow_names
+from dashboards.verdicts.runs import submissions, verdicts_of
 from ingest.models import Failure, Repository, Run
 from ingest.parsers.types import Category
 

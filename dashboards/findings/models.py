@@ -4,7 +4,7 @@ from django.utils import timezone
 from ingest.models import Repository
 
 
-class Kind(models.TextChoices):
+class FindingKind(models.TextChoices):
     """In the order in which they need attention."""
 
     SYNC = "sync", "Sync"
@@ -23,7 +23,7 @@ class Finding(models.Model):
 
     key = models.TextField(unique=True)
     group = models.TextField(db_index=True)  # findings that one analysis publishes together
-    kind = models.TextField(choices=Kind.choices)
+    kind = models.TextField(choices=FindingKind.choices)
     repository = models.ForeignKey(Repository, models.CASCADE)
     workflow = models.TextField(default="")
     subject = models.TextField()

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboards.findings.models import Finding, Kind, Mute
+from dashboards.findings.models import Finding, FindingKind, Mute
 from dashboards.kit.scope import Scope
 from ingest.work import Priority, later, owe
 
@@ -50,7 +50,7 @@ def unmuted(scope: Scope) -> QuerySet[Finding]:
 
 def ranked(findings: list[Any]) -> list[Any]:
     """Most pressing first."""
-    kinds = Kind.values
+    kinds = FindingKind.values
     return sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.weight, finding.title))
 
 

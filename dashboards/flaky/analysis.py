@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from dashboards.findings.models import Finding, Kind
+from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.flaky import timing
 from dashboards.flaky.evidence import DEFAULT, State
@@ -84,7 +84,7 @@ def _finding(name: str, test_id: int, members: Sequence[TestState]) -> Finding:
         )
     return Finding(
         key=f"test:{test_id}",
-        kind=Kind.BROKEN if broken else Kind.FLAKY,
+        kind=FindingKind.BROKEN if broken else FindingKind.FLAKY,
         repository_id=first.repository_id,
         workflow=next(iter(first.workflows), ""),
         subject=name,

@@ -13,7 +13,7 @@ from dashboards.flaky.models import TestState
 from dashboards.flaky.patterns import Patterns
 from dashboards.queue.health import SuspectDays
 from ingest.models import Session, TestFailure
-from ingest.models.base import batches, digest
+from ingest.models.base import batches, content_id
 from ingest.parsers.types import FAILING, MACHINE_FAULTS
 from ingest.results.passes import load_sets
 
@@ -97,7 +97,7 @@ class History:
         self._load_sessions({row.variant for rows in self.failures.values() for row in rows})
 
     def _patterns_digest(self, failures: Sequence[Any]) -> int:
-        return digest(sorted(Counter(map(self.patterns.of, failures)).items()))
+        return content_id(sorted(Counter(map(self.patterns.of, failures)).items()))
 
     def _load_sessions(self, variants: set[int]) -> None:
         with_failures = {row.session_id for rows in self.failures.values() for row in rows}

@@ -11,7 +11,7 @@ from django.db import transaction
 from pyroaring import BitMap
 
 from dashboards.flaky.models import JobTiming, TestTiming
-from dashboards.nightly.workflow_file import timeout_s
+from dashboards.verdicts.workflow_file import timeout_s
 from ingest.github.lookups import answers
 from ingest.models import Session, Variant
 from ingest.results.passes import all_seconds, load_sets

@@ -12,7 +12,7 @@ from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import Table, paging
 from dashboards.queue.pools import Pools
-from dashboards.runs.queries import workflow_names
+from dashboards.verdicts.final_jobs import workflow_names
 from ingest.models import Test
 
 REASON_COLUMNS = (

@@ -23,6 +23,7 @@ from ingest import config
 from ingest.errors import UserError
 from ingest.github.permissions import OPTIONAL
 from ingest.models import Artifact, Job, Quota, SourceFile, Test, Work
+from ingest.models.runs import JobNotes
 from ingest.storage import links
 from ingest.work import pending
 
@@ -57,11 +58,9 @@ def find_anything(_request: HttpRequest, scope: Scope) -> Page:
     return Page("home/search.html", "Search", {"text": text, "results": search.search(scope, text) if text else {}})
 
 
-def _unfetched_prefixes(notes: list[dict[str, list[list[str]]]]) -> list[tuple[str, int]]:
+def _unfetched_prefixes(notes: list[JobNotes]) -> list[tuple[str, int]]:
     """Counted by job, so that one log cannot talk its way on to the page."""
-    each_job = (
-        {links.suggested_prefix(url) for _, url in each.get("links", ()) if not links.is_allowed(url)} for each in notes
-    )
+    each_job = ({links.suggested_prefix(url) for _, url in each.links if not links.is_allowed(url)} for each in notes)
     seen = Counter(prefix for prefixes in each_job for prefix in prefixes if prefix and '"' not in prefix)
     return [(prefix, times) for prefix, times in seen.most_common(5) if times >= SEEN_OFTEN]
 
@@ -97,7 +96,7 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
         "channels": health(),
         "config_problem": config_problem,
         "prefixes": _unfetched_prefixes([notes for _, notes, on_default in jobs if on_default]),
-        "job_problems": [(id_, notes["problems"]) for id_, notes, _ in jobs if "problems" in notes][:10],
+        "job_problems": [(id_, notes.problems) for id_, notes, _ in jobs if notes.problems][:10],
         "file_problems": SourceFile.objects.filter(**ours).exclude(problems=[]).order_by("-written_at")[:10],
         "artifact_problems": Artifact.objects.filter(**ours).exclude(problems=[]).order_by("-id")[:10],
         "muted": _muted(scope),

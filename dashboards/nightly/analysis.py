@@ -7,13 +7,14 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from dashboards.nightly import findings, firings, streaks, workflow_file
-from dashboards.nightly.changes import compare
+from dashboards.nightly import findings, firings, streaks
 from dashboards.nightly.models import Schedule
-from dashboards.nightly.runs import RESULTS_WITHIN, Night, is_being_read, judge_all, submissions, verdicts_of
-from dashboards.nightly.verdicts import Judged, Verdict, past_streaks, streak
-from dashboards.nightly.workflow_file import Cron
-from dashboards.runs.queries import final_jobs
+from dashboards.verdicts import workflow_file
+from dashboards.verdicts.differences import compare
+from dashboards.verdicts.final_jobs import final_jobs
+from dashboards.verdicts.rules import Judged, Verdict, past_streaks, streak
+from dashboards.verdicts.runs import RESULTS_WITHIN, Night, is_being_read, judge_all, submissions, verdicts_of
+from dashboards.verdicts.workflow_file import Cron
 from ingest.github.lookups import answers
 from ingest.models import RED, Artifact, FileState, Job, Run, Workflow
 from ingest.work import Change, Owed, Priority, Task, kind, on_change

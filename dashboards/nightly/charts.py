@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dashboards.config import zone
 from dashboards.kit.charts import Chart, axis
 from dashboards.nightly.report import Nightly
-from dashboards.nightly.verdicts import Verdict
+from dashboards.verdicts.rules import Verdict
 
 _LOOKS = {
     Verdict.PASSED: ("@good", ""),

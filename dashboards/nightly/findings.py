@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from dashboards.findings.models import Finding, Kind
+from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.nightly.firings import GRACE
 from dashboards.nightly.models import Schedule
-from dashboards.nightly.runs import Night, facts
-from dashboards.nightly.verdicts import RED, Verdict, streak
+from dashboards.verdicts.rules import RED, Verdict, streak
+from dashboards.verdicts.runs import Night, facts
 from ingest.models import Job
 
 _VERBS = {Verdict.FAILED: "failed", Verdict.HUNG: "hung", Verdict.STARVED: "got no runner"}
@@ -23,7 +23,7 @@ def publish_for(schedule: Schedule, nights: Sequence[Night], jobs: dict[int, lis
     publish(f"schedule:{schedule.pk}", [finding for finding in found if finding], newest)
 
 
-def _finding(schedule: Schedule, kind: Kind, nights: Sequence[Night], what: str) -> Finding:
+def _finding(schedule: Schedule, kind: FindingKind, nights: Sequence[Night], what: str) -> Finding:
     name, last = schedule.workflow.name, nights[-1]
     return Finding(
         key=f"{kind}:{schedule.pk}",
@@ -44,7 +44,7 @@ def _broken(schedule: Schedule, nights: Sequence[Night], jobs: dict[int, list[Jo
     if not red:
         return None
     last, summary = red[-1].judged, schedule.summary
-    finding = _finding(schedule, Kind.NIGHTLY, red, _VERBS[last.verdict])
+    finding = _finding(schedule, FindingKind.NIGHTLY, red, _VERBS[last.verdict])
     news = [night for night in schedule.streak_nights[1:] if night["news"]]
     finding.fingerprint = f"{red[0].due:%F %R} {news[-1]['run_id'] if news else ''}"
     by_id = {job.pk: job for night in red if night.run for job in jobs[night.run.pk]}
@@ -83,7 +83,7 @@ def _untested(schedule: Schedule, nights: Sequence[Night]) -> Finding | None:
     idle = list(takewhile(lambda night: night.judged.verdict == Verdict.UNTESTED, reversed(decisive)))[::-1]
     if not idle:
         return None
-    finding = _finding(schedule, Kind.UNTESTED, idle, "is green but did not test")
+    finding = _finding(schedule, FindingKind.UNTESTED, idle, "is green but did not test")
     finding.details, finding.next_step = [idle[-1].judged.reason], "Find out why its tests did not run."
     return finding
 
@@ -92,7 +92,7 @@ def _missed(schedule: Schedule, nights: Sequence[Night]) -> Finding | None:
     missed = list(takewhile(lambda night: not night.run, reversed(nights)))[::-1]
     if not missed:
         return None
-    finding = _finding(schedule, Kind.MISSED, missed, "did not start")
+    finding = _finding(schedule, FindingKind.MISSED, missed, "did not start")
     finding.details = [f"It was due on {words.moment(missed[0].due)}.", *filter(None, [schedule.summary["note"]])]
     finding.next_step = "Start it by hand. GitHub drops schedules most often on the hour."
     return finding

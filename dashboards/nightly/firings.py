@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-from dashboards.nightly.workflow_file import Cron
+from dashboards.verdicts.workflow_file import Cron
 
 GRACE = timedelta(hours=6)  # GitHub starts schedules late, sometimes by hours
 LONGEST_DELAY = timedelta(hours=24)

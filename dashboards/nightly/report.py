@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 from dashboards.kit import marks, words
 from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
 from dashboards.kit.scope import Scope, link
-from dashboards.nightly.changes import Changes
 from dashboards.nightly.models import Schedule
-from dashboards.nightly.verdicts import RED, Verdict
+from dashboards.verdicts.differences import RunDifferences
+from dashboards.verdicts.rules import RED, Verdict
 
 STRIP_NIGHTS = 21
 _WORST_FIRST = (*RED, Verdict.UNTESTED, Verdict.MISSED, Verdict.SUPERSEDED, Verdict.RUNNING, Verdict.PASSED)
@@ -44,7 +44,7 @@ class Nightly(BaseModel):
     cron_source: str = Field(description="file, inferred, removed or unknown")
     note: str
     nights: list[Night] = Field(description="In the window, oldest first")
-    changes: Changes | None
+    changes: RunDifferences | None
     siblings: list[Sibling] = []
     fixed_in_run_id: int | None = None
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from dashboards.nightly.verdicts import RED, Judged
+from dashboards.verdicts.rules import RED, Judged
 from ingest import names
 from ingest.models import Failure, Job, Run, TestFailure
 from ingest.parsers.types import FAILING, Category

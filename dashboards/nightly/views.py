@@ -11,9 +11,9 @@ from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link, whole_number
 from dashboards.kit.tables import Table, paging
 from dashboards.nightly import charts, report
-from dashboards.nightly.changes import compare
 from dashboards.nightly.models import Schedule
-from dashboards.nightly.verdicts import RED, Verdict, streak
+from dashboards.verdicts.differences import compare
+from dashboards.verdicts.rules import RED, Verdict, streak
 from ingest.models import Failure, Run
 from ingest.parsers.text import printable
 from ingest.work import Change

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from dashboards.findings.models import Finding, Kind, Mute
+from dashboards.findings.models import Finding, FindingKind, Mute
 from dashboards.findings.publish import publish, ranked
 from dashboards.kit import words
 from dashboards.kit.scope import link
@@ -22,10 +22,10 @@ from ingest.models import Repository
 from ingest.work import ANALYSES, Change, Owed, Priority, Task, kind, on_change, owe, pending, periodic
 
 REMIND_AFTER = timedelta(days=14)
-REMINDED = (Kind.NIGHTLY, Kind.UNTESTED, Kind.MISSED, Kind.SYNC)
+REMINDED = (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.SYNC)
 FLAPPING, FLAPPING_WITHIN = 3, timedelta(days=7)  # openings
 # How long a flapping finding must stay closed before that is believed.
-CALM_FOR = {Kind.POOL: timedelta(hours=12), Kind.SYNC: timedelta(hours=12)}
+CALM_FOR = {FindingKind.POOL: timedelta(hours=12), FindingKind.SYNC: timedelta(hours=12)}
 DEFAULT_CALM = timedelta(hours=60)
 SETTLE = timedelta(seconds=20)  # the longest wait for related analyses, so that a burst is one message
 SYNC_TROUBLE_AFTER = timedelta(minutes=30)
@@ -44,7 +44,7 @@ def watch_syncing() -> None:
     found = [
         Finding(
             key=f"sync:{each.pk}",
-            kind=Kind.SYNC,
+            kind=FindingKind.SYNC,
             repository=each,
             subject=each.full_name,
             title=f"ciwatch cannot sync {each.full_name}",
@@ -90,7 +90,7 @@ def announce(_task: Task) -> None:
         findings = Finding.objects.filter(Q(is_open=True) | Q(told_open=True), repository__paused=False)
         for finding in ranked(list(findings.select_related("repository"))):
             repository = finding.repository
-            if finding.kind != Kind.SYNC and _must_wait(finding, standing, introduced, now):
+            if finding.kind != FindingKind.SYNC and _must_wait(finding, standing, introduced, now):
                 waiting = True
             elif event := _event(finding, repository in introduced, standing.reparse_to_absorb(repository), muted, now):
                 events.append((finding, event))
@@ -126,7 +126,9 @@ def _event(
             row.update(told_open=False)
             return None
         recent = [time for time in finding.openings if now - datetime.fromisoformat(time) < FLAPPING_WITHIN]
-        flapping = len(recent) >= FLAPPING and now - finding.changed_at < CALM_FOR.get(Kind(finding.kind), DEFAULT_CALM)
+        flapping = len(recent) >= FLAPPING and now - finding.changed_at < CALM_FOR.get(
+            FindingKind(finding.kind), DEFAULT_CALM
+        )
         return None if flapping else Event.RESOLVED
     if finding.key in muted:
         return None

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dashboards.config import zone
-from dashboards.findings.models import Finding, Kind
+from dashboards.findings.models import Finding, FindingKind
 from ingest.config import OneOrMore, Patterns, Section, Variable, matches
 from ingest.parsers.settings import Settings
 
@@ -43,7 +43,7 @@ class Channel(Settings):
     keyword: str = ""
     repositories: Patterns = ("*",)
     workflows: Patterns = ("*",)
-    kinds: Annotated[tuple[Annotated[Kind, AnyCase], ...], OneOrMore] = tuple(Kind)
+    kinds: Annotated[tuple[Annotated[FindingKind, AnyCase], ...], OneOrMore] = tuple(FindingKind)
     min_percent: float = Field(default=0, ge=0)  # of a benchmark regression
     min_wait_minutes: float = Field(default=0, ge=0)
     quiet_hours: Annotated[str, AfterValidator(_quiet_hours)] | None = None
@@ -66,7 +66,9 @@ class Channel(Settings):
         return self.url_env or f"{self.type.upper()}_WEBHOOK_URL"
 
     def wants(self, finding: Finding) -> bool:
-        least = {Kind.BENCHMARK.value: self.min_percent, Kind.POOL.value: self.min_wait_minutes}.get(finding.kind, 0)
+        least = {FindingKind.BENCHMARK.value: self.min_percent, FindingKind.POOL.value: self.min_wait_minutes}.get(
+            finding.kind, 0
+        )
         in_workflow = not finding.workflow or matches(self.workflows, finding.workflow)
         in_repository = matches(self.repositories, finding.repository.full_name)
         return finding.kind in self.kinds and in_repository and in_workflow and finding.weight >= least

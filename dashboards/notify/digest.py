@@ -21,7 +21,7 @@ from dashboards.notify.outbox import enqueue
 from ingest.config import matches
 from ingest.errors import NotYet, Unavailable
 from ingest.models import Repository
-from ingest.models.base import digest as digest_of
+from ingest.models.base import content_id
 from ingest.work import Change, Owed, Priority, Task, kind, on_change, owe, pending
 
 UNSUBSCRIBE = "https://unsubscribe.invalid/"  # stands for each reader's own link in the stored copy
@@ -104,7 +104,7 @@ def write(key: str) -> list[Letter]:
         if Digest.objects.filter(key__startswith=key).exists():
             return []
         for ids, (content, addresses) in contents.items():
-            row = Digest(key=f"{key} {digest_of(sorted(ids))}", repository_ids=sorted(ids), created_at=timezone.now())
+            row = Digest(key=f"{key} {content_id(sorted(ids))}", repository_ids=sorted(ids), created_at=timezone.now())
             row.subject, row.html, row.text = content.subject, rendered(content, "html"), rendered(content, "txt")
             row.save()
             letters += Letter.objects.bulk_create([Letter(digest=row, address=address) for address in addresses])
@@ -125,7 +125,7 @@ def send_letter(task: Task) -> None:
     text, html = (body.replace(UNSUBSCRIBE, url) for body in (letter.digest.text, letter.digest.html))
     headers = {"List-Unsubscribe": f"<{url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
     # The same id on a repeat lets a mailbox drop the duplicate.
-    headers["Message-ID"] = f"<{digest_of(letter.digest.key, letter.address)}@ciwatch>"
+    headers["Message-ID"] = f"<{content_id(letter.digest.key, letter.address)}@ciwatch>"
     try:
         mail([letter.address], letter.digest.subject, text, html, headers)
     except Undeliverable as error:

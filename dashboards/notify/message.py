@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 
-from dashboards.findings.models import Finding, Kind
+from dashboards.findings.models import Finding, FindingKind
 from dashboards.kit.words import shortened
 from ingest.errors import UserError
 from ingest.parsers.redact import redact_text
@@ -24,15 +24,15 @@ class Event(StrEnum):
 
 
 _RESOLUTIONS = {
-    Kind.SYNC: "{} is syncing again",
-    Kind.NIGHTLY: "{} has recovered",
-    Kind.POOL: "Jobs are moving again in {}",
-    Kind.BROKEN: "{} is no longer failing",
-    Kind.BENCHMARK: "{} is no longer regressed",
-    Kind.RUNNER: "{} is no longer suspect",
-    Kind.UNTESTED: "{} is no longer green without tests",
-    Kind.MISSED: "{} is no longer overdue",
-    Kind.FLAKY: "{} has stopped flaking",
+    FindingKind.SYNC: "{} is syncing again",
+    FindingKind.NIGHTLY: "{} has recovered",
+    FindingKind.POOL: "Jobs are moving again in {}",
+    FindingKind.BROKEN: "{} is no longer failing",
+    FindingKind.BENCHMARK: "{} is no longer regressed",
+    FindingKind.RUNNER: "{} is no longer suspect",
+    FindingKind.UNTESTED: "{} is no longer green without tests",
+    FindingKind.MISSED: "{} is no longer overdue",
+    FindingKind.FLAKY: "{} has stopped flaking",
 }
 _WORDS = {
     "en": {
@@ -58,15 +58,15 @@ _WORDS = {
         "more": "另有 {} 项。",
         "open": "在 ciwatch 中查看",
         "next": "下一步",
-        Kind.SYNC: "无法同步",
-        Kind.NIGHTLY: "定时任务失败",
-        Kind.POOL: "排队过久",
-        Kind.BROKEN: "主分支测试持续失败",
-        Kind.BENCHMARK: "性能回退",
-        Kind.RUNNER: "疑似故障机器",
-        Kind.UNTESTED: "通过但未运行测试",
-        Kind.MISSED: "定时任务未启动",
-        Kind.FLAKY: "不稳定的测试",
+        FindingKind.SYNC: "无法同步",
+        FindingKind.NIGHTLY: "定时任务失败",
+        FindingKind.POOL: "排队过久",
+        FindingKind.BROKEN: "主分支测试持续失败",
+        FindingKind.BENCHMARK: "性能回退",
+        FindingKind.RUNNER: "疑似故障机器",
+        FindingKind.UNTESTED: "通过但未运行测试",
+        FindingKind.MISSED: "定时任务未启动",
+        FindingKind.FLAKY: "不稳定的测试",
     },
 }
 
@@ -106,7 +106,7 @@ class Item:
         )
         item.path = finding.path
         if event == Event.RESOLVED:
-            item.title = _RESOLUTIONS[Kind(finding.kind)].format(item.subject)
+            item.title = _RESOLUTIONS[FindingKind(finding.kind)].format(item.subject)
         else:
             item.details, item.next_step = (
                 [tidy(line, 400) for line in finding.details if line][:6],

@@ -12,7 +12,7 @@ from django.template.loader import render_to_string
 
 from dashboards.benchmarks.comparison import against_default
 from dashboards.failures import triage
-from dashboards.findings.models import Finding, Kind, Mute
+from dashboards.findings.models import Finding, FindingKind, Mute
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.nightly.models import Schedule
@@ -22,7 +22,7 @@ from dashboards.notify.models import Written
 from ingest.config import matches
 from ingest.github import client
 from ingest.models import Measurement, Repository, Run
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.work import Change, Owed, Priority, Task, kind, on_change
 
 MAX_BODY = 60_000
@@ -69,12 +69,12 @@ def _issue_body(finding: Finding) -> str:
 def issue_work() -> Iterator[Owed]:
     if not WRITE_BACK.get():
         return
-    written = dict(Written.objects.filter(key__startswith=f"{Kind.NIGHTLY}:").values_list("key", "content"))
+    written = dict(Written.objects.filter(key__startswith=f"{FindingKind.NIGHTLY}:").values_list("key", "content"))
     announced = Q(is_open=True, told_open=True) & ~Q(key__in=Mute.objects.in_force().values("key"))
-    for finding in Finding.objects.filter(announced | Q(key__in=list(written)), kind=Kind.NIGHTLY).select_related(
-        "repository"
-    ):
-        if _settings(finding.repository, "nightly_issues") and written.get(finding.key) != digest(
+    for finding in Finding.objects.filter(
+        announced | Q(key__in=list(written)), kind=FindingKind.NIGHTLY
+    ).select_related("repository"):
+        if _settings(finding.repository, "nightly_issues") and written.get(finding.key) != content_id(
             _issue_body(finding), finding.told_open
         ):
             yield keep_issue.owed(finding.key, finding.repository_id, Priority.NEW_FILE)
@@ -97,7 +97,7 @@ def keep_issue(task: Task) -> None:
             "POST", path, body={"title": title, "body": body, "labels": settings.issue_labels}
         ).data["number"]
     if finding.told_open:
-        record.number, record.content = number, digest(body, True)
+        record.number, record.content = number, content_id(body, True)
         record.save()
     else:
         record.delete()  # the next break gets an issue of its own
@@ -165,7 +165,7 @@ def keep_comment(task: Task) -> None:
 
 def _put_comment(repository: Repository, number: int, key: str, body: str) -> None:
     record = Written.objects.get_or_create(key=key, repository=repository)[0]
-    if record.content == digest(body):
+    if record.content == content_id(body):
         return
     path = f"{repository.api_path}/issues"
     if not record.number:
@@ -179,7 +179,7 @@ def _put_comment(repository: Repository, number: int, key: str, body: str) -> No
             raise
         record.number = None
     record.number = record.number or client.request("POST", f"{path}/{number}/comments", body={"body": body}).data["id"]
-    record.content = digest(body)
+    record.content = content_id(body)
     record.save()
 
 
@@ -194,7 +194,7 @@ def _set_status(repository: Repository, number: int, status: dict[str, Any]) -> 
     if len(sha) < 40:  # GitHub takes only a whole one
         return
     record = Written.objects.get_or_create(key=f"status:{repository.pk}#{number}", repository=repository)[0]
-    if record.content != digest(sha, status):
+    if record.content != content_id(sha, status):
         client.request("POST", f"{repository.api_path}/statuses/{sha}", body=status | {"context": "ciwatch/benchmarks"})
-        record.content = digest(sha, status)
+        record.content = content_id(sha, status)
         record.save()

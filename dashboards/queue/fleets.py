@@ -18,7 +18,7 @@ from dashboards.queue.replay import Demand, Machine
 from dashboards.queue.rollup import abandoned_wait, is_abandoned, waste_kind
 from dashboards.queue.shapes import Collision, FleetRow, MachineRow, Replays, Scenario
 from ingest.models import Job
-from ingest.models.base import digest
+from ingest.models.base import content_id
 
 WINDOW = timedelta(days=28)  # ending at the newest job
 MAX_JOBS = 40_000  # the newest, for each fleet
@@ -77,7 +77,7 @@ def _fleet(runners: set[str], pools: set[str], start: datetime) -> Fleet:
     measured, replays = fmean(demand.wait for demand in demands if demand.runner), _replays(demands, machines)
     replayed = replays.as_is.wait_mean_s
     row = FleetRow(
-        id=digest(min(runners)),
+        id=content_id(min(runners)),
         runners=sorted(runners),
         pools=sorted(pools),
         start=datetime.fromtimestamp(first, UTC),

@@ -7,14 +7,14 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, Max, Sum
 
-from dashboards.findings.models import Finding, Kind
+from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link, start_of
 from dashboards.queue.models import Runner, RunnerDay
 from dashboards.queue.suspects import Suspicion, Tally, suspects
 from ingest.models import Failure, Job, Session, TestFailure
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.names import family
 from ingest.work import Change, consequences, owe
 
@@ -87,7 +87,7 @@ def _lone_failures(names: list[str], after: date) -> Counter[tuple[str, int, dat
         machines[way].add(row["runner"])
     jobs = {row["job"]: row for way, row in first.items() if len(machines[way]) == 1 and row["runner"] in names}
     return Counter(
-        (row["runner"], digest((row["workflow"], family(row["name"]))), row["created_at"].astimezone(UTC).date())
+        (row["runner"], content_id((row["workflow"], family(row["name"]))), row["created_at"].astimezone(UTC).date())
         for row in jobs.values()
     )
 
@@ -149,7 +149,7 @@ def _finding(runner: Runner) -> Finding | None:
     example = [f"Most often: {failure.text}" for failure in explained if failure.signature_id in commonest][:1]
     return Finding(
         key=f"runner:{runner.name}",
-        kind=Kind.RUNNER,
+        kind=FindingKind.RUNNER,
         repository_id=recent[0].repository_id,
         subject=runner.name,
         title=f"{runner.name} fails more than its peers",

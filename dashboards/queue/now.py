@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import Max
 from django.utils import timezone
 
-from dashboards.findings.models import Finding, Kind
+from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import Scope, link, today
@@ -84,7 +84,7 @@ def _finding(repository: Repository, pool: PoolNow) -> Finding:
     offline = [each["name"] for each in repository.runners or () if each["status"] == "offline"]
     return Finding(
         key=f"pool:{repository.pk}:{pool.pool}",
-        kind=Kind.POOL,
+        kind=FindingKind.POOL,
         repository=repository,
         subject=pool.pool,
         title=f"Nothing is starting in {pool.pool}" if pool.stalled else f"Jobs wait unusually long in {pool.pool}",

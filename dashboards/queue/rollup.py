@@ -15,7 +15,7 @@ from dashboards.queue import percentiles
 from dashboards.queue.models import PoolDay, RepositoryDay, RunnerDay, UsageDay, WasteDay
 from ingest import names
 from ingest.models import Job, Repository
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.parsers.types import MACHINE_FAULTS, Category
 
 WASTE = {
@@ -132,7 +132,7 @@ def _waste(key: dict[str, Any], jobs: list[Any]) -> list[WasteDay]:
 
 
 def _seconds_in(job: Job, step_name: str) -> int:
-    for step in job.step_list:
+    for step in job.steps:
         if step.name == step_name and step.started_at and (end := step.completed_at or job.completed_at):
             return max(0, min(round((end - step.started_at).total_seconds()), job.duration_s or 0))
     return 0
@@ -164,7 +164,7 @@ def runner_days(key: dict[str, Any], jobs: Sequence[Any]) -> list[RunnerDay]:
         if not passed and not fault and (len(failed_on[work]) > 1 or work in counted):
             continue
         counted |= set() if passed else {work}
-        tally = row.by_job.setdefault(str(digest(kind_of(job))), [0] * 5)
+        tally = row.by_job.setdefault(str(content_id(kind_of(job))), [0] * 5)
         for index, amount in enumerate((1, not passed, fault, passed, passed * (job.duration_s or 0))):
             tally[index] += amount
     return list(rows.values())

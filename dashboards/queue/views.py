@@ -12,10 +12,10 @@ from dashboards.kit.pages import Page, page
 from dashboards.kit.reports import Column, Paging
 from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import Table, paging
-from dashboards.nightly.runs import marker
 from dashboards.queue import charts, now, report
 from dashboards.queue.models import Fleet, UsageDay
 from dashboards.queue.pools import Pools, name_of
+from dashboards.verdicts.runs import marker
 from ingest.models import Job
 from ingest.parsers.types import MarkerKind
 

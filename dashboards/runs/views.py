@@ -11,8 +11,8 @@ from dashboards.kit.pages import Page, find, page
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link, log_link, whole_number
 from dashboards.kit.tables import Table, paging
-from dashboards.nightly.runs import submissions, verdicts_of
 from dashboards.runs import charts, excerpt
+from dashboards.verdicts.runs import submissions, verdicts_of
 from ingest.models import Artifact, Environment, Job, LogState, Measurement, Run, Session, SourceFile, Test, TestFailure
 from ingest.parsers.types import FAILING, MarkerKind
 from ingest.results.passes import load_sets, seconds_of
@@ -114,9 +114,9 @@ def job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
     sessions = list(found.sessions.select_related("variant").order_by("position")[:200])
     steps = [
         (step, (step.completed_at - step.started_at).total_seconds() if step.started_at and step.completed_at else None)
-        for step in found.step_list
+        for step in found.steps
     ]
-    markers, environment = found.notes.get("markers", ()), found.environment or Environment()
+    markers, environment = found.notes.markers, found.environment or Environment()
     context = {
         "job": found,
         "run": found.run,
@@ -125,7 +125,7 @@ def job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "steps": steps,
         "facts": [(name.replace("_", " "), value) for name, value in sorted(environment.facts.items())],
         "packages": sorted(environment.packages.items()),
-        "other_commit": not found.run.sha.startswith(found.notes.get("commit", "")),
+        "other_commit": not found.run.sha.startswith(found.notes.commit),
         "sessions": sessions,
         "tests": Table.of(
             request, "rows", TEST_COLUMNS, _tests(found, sessions, paging(request).search), "No test is named."

@@ -10,7 +10,7 @@ from ingest.errors import NotYet
 from ingest.github import client
 from ingest.github.permissions import if_permitted
 from ingest.models import RED, Artifact, FileState, Job, LogState, Run, SourceFile
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.parsers.archives import members
 from ingest.parsers.logs.scan import MAX_LOG_BYTES
 from ingest.results.reading import attribute_files, read_job
@@ -69,7 +69,7 @@ def fetch_artifact(task: Task) -> None:
             artifact.state = FileState.SKIPPED if cut else FileState.READ
             for name, data in () if cut else members(download, artifact.name, artifact.problems, rules.wanted):
                 file = SourceFile(
-                    id=digest("artifact", artifact.pk, name),
+                    id=content_id("artifact", artifact.pk, name),
                     repository_id=artifact.repository_id,
                     run_id=artifact.run_id,
                 )

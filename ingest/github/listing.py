@@ -27,7 +27,7 @@ from ingest.github.permissions import if_permitted
 from ingest.github.runs import owe_files, refresh_run
 from ingest.github.store import store_runs, tie_to_pull_requests
 from ingest.models import Artifact, CachedReply, FileState, LogMode, PullRequest, Repository, Run, Workflow
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.work import Change, Priority, Task, consequences, kind, owe, periodic
 
 POLL_EVERY, SCAN_EVERY = timedelta(minutes=1), timedelta(hours=1)
@@ -40,7 +40,7 @@ Store = Callable[[Repository, Any], Sequence[datetime]]
 
 def _page(repository: Repository, path: str, store: Store, **query: Any) -> tuple[datetime | None, bool, int]:
     """Store one page, with its ETag. Returns its oldest time, whether one follows, and the listing's length."""
-    key = digest(repository.pk, repository.since.timestamp(), path, sorted(query.items()))
+    key = content_id(repository.pk, repository.since.timestamp(), path, sorted(query.items()))
     cached = CachedReply.objects.filter(pk=key).first()
     reply = client.get(f"{repository.api_path}/{path}", cached.etag if cached else "", per_page=100, **query)
     if not (cached and reply.unchanged):

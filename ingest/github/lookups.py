@@ -13,7 +13,7 @@ from django.utils import timezone
 from ingest.github import client
 from ingest.github.permissions import if_permitted
 from ingest.models import CachedReply, Repository
-from ingest.models.base import batches, digest
+from ingest.models.base import batches, content_id
 from ingest.work import Change, Priority, Task, consequences, kind, owe
 
 Question = tuple[str, ...]  # its name in ASKERS, then its arguments
@@ -55,7 +55,7 @@ def answers(
     repository_id: int, questions: Sequence[Question], then: Change | None = None, max_age: timedelta | None = None
 ) -> dict[Question, dict[str, Any]]:
     """The answers so far; `{}` where GitHub had none. The others are owed, and each repeats the change `then`."""
-    keys = {digest(repository_id, question): question for question in questions}
+    keys = {content_id(repository_id, question): question for question in questions}
     replies = [reply for batch in batches(list(keys)) for reply in CachedReply.objects.filter(pk__in=batch)]
     fresh = {reply.pk for reply in replies if not max_age or reply.fetched_at > timezone.now() - max_age}
     if then:
@@ -80,7 +80,7 @@ def look_up(task: Task) -> None:
     content = if_permitted(repository, feature, lambda: ask(repository, *arguments))
     with transaction.atomic():
         CachedReply(
-            id=digest(repository.pk, (name, *arguments)),
+            id=content_id(repository.pk, (name, *arguments)),
             repository_id=repository.pk,
             etag="",
             content=content,

@@ -7,7 +7,7 @@ from ingest.github import client
 from ingest.github.payloads import JobPayload, RunPayload, parsed
 from ingest.github.store import change_of, file_priority, store_attempts, store_jobs, store_runs
 from ingest.models import Artifact, Attempt, CachedReply, FileState, LogMode, Run
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.storage.collect import bucket_work
 from ingest.work import Task, consequences, kind, later, owe
 
@@ -15,7 +15,7 @@ from ingest.work import Task, consequences, kind, later, owe
 @kind("run", needs_github=True)
 def refresh_run(task: Task) -> None:
     """For a run that is still going, or that a webhook mentioned. An answer that has not changed is free."""
-    repository, key = task.repository(), digest("run", task.key)
+    repository, key = task.repository(), content_id("run", task.key)
     etag = CachedReply.objects.filter(pk=key).values_list("etag", flat=True).first() or ""
     try:
         reply = client.get(f"{repository.api_path}/actions/runs/{task.key}", etag)
@@ -45,7 +45,7 @@ def fetch_jobs(task: Task) -> None:
     run = Run.objects.select_related("repository", "workflow").filter(pk=task.key).first()
     if not run:
         return
-    path, key = f"{run.repository.api_path}/actions/runs/{run.pk}", digest("jobs", run.pk)
+    path, key = f"{run.repository.api_path}/actions/runs/{run.pk}", content_id("jobs", run.pk)
     etag = "" if run.finished else CachedReply.objects.filter(pk=key).values_list("etag", flat=True).first() or ""
     rows, etag = _jobs(path, etag)
     attempts = _earlier_attempts(run, path) if run.attempt > 1 else []
@@ -58,7 +58,7 @@ def fetch_jobs(task: Task) -> None:
             ).save()
         elif Run.objects.filter(pk=run.pk, attempt=run.attempt, status="completed").update(has_jobs=True):
             if run.repository.is_news(run.updated_at):
-                CachedReply.objects.filter(pk__in=[key, digest("run", task.key)]).delete()
+                CachedReply.objects.filter(pk__in=[key, content_id("run", task.key)]).delete()
             owe(*consequences(change_of(run)))
             owe_files(run)
 

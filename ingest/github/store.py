@@ -9,6 +9,7 @@ from django.db.models import Q
 from ingest import names
 from ingest.github.payloads import JobPayload, RunPayload
 from ingest.models import RED, Attempt, Job, LogMode, LogState, PullRequest, Repository, Run, Workflow
+from ingest.parsers.types import Step
 from ingest.work import Change, Owed, Priority, consequences, later, owe
 
 # These report the default branch while testing, or reacting to, something else.
@@ -151,8 +152,7 @@ def _job(run: Run, payload: JobPayload) -> Job:
         runner=payload.runner_name or "",
         runner_group=group,
         steps=[
-            [step.number, step.name, step.conclusion or ""]
-            + [time.isoformat() if time else None for time in (step.started_at, step.completed_at)]
+            Step(step.number, step.name, step.conclusion or "", step.started_at, step.completed_at)
             for step in payload.steps or ()
         ],
     )
@@ -173,7 +173,7 @@ def _derive(run: Run, jobs: Sequence[Job]) -> None:
             job.duration_s = max(0, round((job.completed_at - job.started_at).total_seconds()))
         setup = sum(
             (step.completed_at - step.started_at).total_seconds()
-            for step in job.step_list
+            for step in job.steps
             if step.started_at and step.completed_at and names.is_setup(step.name)
         )
         job.setup_s = max(0, min(round(setup), job.duration_s or 0))

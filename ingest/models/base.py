@@ -5,7 +5,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def digest(*parts: object) -> int:
+def content_id(*parts: object) -> int:
     """An id made from content, so that every worker, in any order, gives a thing the same one.
 
     It has 53 bits, which JavaScript and spreadsheets keep exactly.

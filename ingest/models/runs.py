@@ -1,10 +1,11 @@
-from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import models
+from msgspec import Struct
 
+from ingest.models.fields import typed_json
 from ingest.models.repositories import Repository, Workflow
-from ingest.parsers.types import JobContext, Step
+from ingest.parsers.types import JobContext, MarkerKind, Step
 
 if TYPE_CHECKING:
     from ingest.models.results import Failure
@@ -77,6 +78,32 @@ class LogState(models.TextChoices):
     PRUNED = "pruned", "The log was read, and later deleted by the retention setting"
 
 
+class NotedMarker(NamedTuple):
+    kind: MarkerKind
+    text: str
+    line: int
+
+
+class NotedLink(NamedTuple):
+    name: str
+    url: str
+
+
+class JobNotes(Struct, omit_defaults=True):
+    """What else a job's log said."""
+
+    problems: list[str] = []  # why it could not all be read
+    markers: list[NotedMarker] = []
+    links: list[NotedLink] = []
+    artifact_ids: list[int] = []  # those that it uploaded
+    test_steps: list[str] = []  # the names of the steps that ran tests
+    sessions: int = 0  # that reached their summary
+    unfinished_sessions: int = 0
+    commit: str = ""  # that was really tested
+    extra_commits: dict[str, str] = {}  # of other repositories, by their name
+    node: str = ""  # the machine's own name
+
+
 class Job(models.Model):
     id = models.BigIntegerField(primary_key=True)
     run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
@@ -91,7 +118,7 @@ class Job(models.Model):
     pool = models.TextField(default="")
     runner = models.TextField(default="")
     runner_group = models.TextField(default="")
-    steps = models.JSONField(default=list)  # [number, name, conclusion, start, end]
+    steps: list[Step] = typed_json(list[Step], empty=list)
     is_copy = models.BooleanField(default=False)
     is_live = models.BooleanField(default=False)  # unfinished, in a run that is still going
     wait_s = models.IntegerField(null=True)  # only if picked up
@@ -104,8 +131,7 @@ class Job(models.Model):
     environment = models.ForeignKey("Environment", models.PROTECT, null=True, db_index=False)
     tests_run = models.IntegerField(null=True)  # passed or failed; null while nothing that could say has been read
     tests_failed = models.IntegerField(null=True)
-    # What else its log said: problems, markers, links, artifact_ids, test_steps, commit, extra_commits, node.
-    notes = models.JSONField(default=dict)
+    notes: JobNotes = typed_json(JobNotes, empty=dict)
 
     class Meta:
         indexes = [
@@ -136,12 +162,5 @@ class Job(models.Model):
     def has_log(self) -> bool:
         return self.log_state in (LogState.STORED, LogState.READ)
 
-    @property
-    def step_list(self) -> tuple[Step, ...]:
-        return tuple(
-            Step(number, name, conclusion, *(datetime.fromisoformat(time) if time else None for time in times))
-            for number, name, conclusion, *times in self.steps
-        )
-
     def context(self) -> JobContext:
-        return JobContext(self.conclusion, self.repository.full_name, self.step_list, tuple(self.annotations or ()))
+        return JobContext(self.conclusion, self.repository.full_name, tuple(self.steps), tuple(self.annotations or ()))

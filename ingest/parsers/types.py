@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Outcome(StrEnum):
@@ -152,13 +153,20 @@ class Reading:
     lines: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
+    """Jobs store their steps as arrays in this order."""
+
     number: int
     name: str
     conclusion: str = ""
     started_at: datetime | None = None
     completed_at: datetime | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        if not (self.started_at and self.completed_at):
+            return None
+        return (self.completed_at - self.started_at).total_seconds()
 
 
 @dataclass(frozen=True, slots=True)

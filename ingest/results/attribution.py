@@ -21,11 +21,11 @@ def _only_best(jobs: Sequence[Job], score: Callable[[Job], float]) -> Job | None
 
 def author(file: SourceFile, jobs: Sequence[Job], likeness: Callable[[Job], float]) -> Job | None:
     """`jobs` are those of the run that ran. `likeness` says how well a job's log agrees with the file."""
-    if claimed := [job for job in jobs if file.artifact_id in job.notes.get("artifact_ids", ())]:
+    if claimed := [job for job in jobs if file.artifact_id in job.notes.artifact_ids]:
         return claimed[0]
     at = file.written_at
     # A job whose log lists its uploads did not upload this one.
-    possible = [job for job in jobs if not (file.artifact_id and job.notes.get("artifact_ids"))]
+    possible = [job for job in jobs if not (file.artifact_id and job.notes.artifact_ids)]
     started = [job for job in possible if job.started_at and job.started_at <= at + CLOCK_SLACK] or possible
     running = [job for job in started if job.completed_at and at <= job.completed_at + CLOCK_SLACK]
     # What is written after the jobs have ended belongs to the latest attempt of each.
@@ -46,6 +46,6 @@ def author(file: SourceFile, jobs: Sequence[Job], likeness: Callable[[Job], floa
 def _was_uploading(job: Job, file: SourceFile) -> bool:
     return any(
         step.started_at - CLOCK_SLACK <= file.written_at <= step.completed_at + CLOCK_SLACK
-        for step in job.step_list
+        for step in job.steps
         if step.started_at and step.completed_at and step.conclusion == "success" and "upload" in step.name.lower()
     )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from ingest.models import TestSet
-from ingest.models.base import batches, digest
+from ingest.models.base import batches, content_id
 
 # Byte 0 is unknown. The others run from a millisecond to 8 hours, 7% apart.
 _STEP = 1.07
@@ -19,7 +19,7 @@ def pack(seconds_by_test: Mapping[int, float | None]) -> tuple[TestSet, bytes]:
     tests = BitMap(seconds_by_test)
     tests.run_optimize()
     bitmap, durations = tests.serialize(), bytes(_byte(seconds_by_test[test]) for test in tests)
-    return TestSet(id=digest(bitmap), bitmap=bitmap), durations if any(durations) else b""
+    return TestSet(id=content_id(bitmap), bitmap=bitmap), durations if any(durations) else b""
 
 
 def _byte(seconds: float | None) -> int:

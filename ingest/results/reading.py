@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from ingest.config import RULES
 from ingest.github.store import change_of, file_priority
 from ingest.models import RED, Failure, Job, LogState, Run, Session, SourceFile
+from ingest.models.runs import JobNotes, NotedLink, NotedMarker
 from ingest.parsers.logs import read_log
 from ingest.parsers.logs.causes import cause_without_log
 from ingest.parsers.redact import redact_text
@@ -71,7 +72,7 @@ def read_job(task: Task) -> None:
     sessions = merged(log.sessions, reported)
     cause = _cause(job, log, sessions, readings)
     ids = rows.test_ids(job.repository_id, sessions)
-    step_names = {step.number: step.name for step in job.step_list}
+    step_names = {step.number: step.name for step in job.steps}
     with transaction.atomic():
         _tie_to_pull_request(run, log)
         origin = rows.Origin(job.repository_id, job.pk, job.started_at or job.created_at, job.name, run, job)
@@ -160,26 +161,26 @@ def _save_job(job: Job, log: Reading, sessions: Sequence[Sourced], known: bool) 
     def total(*outcomes: str) -> int:
         return min(10**9, sum(each.session.counts.get(outcome, 0) for each in sessions for outcome in outcomes))
 
-    steps, found = {step.number: step.name for step in job.step_list}, log.environment
+    steps, found = {step.number: step.name for step in job.steps}, log.environment
     interrupted = sum(test.interrupted for each in sessions for test in each.session.tests)
-    notes = {
-        "problems": log.problems,
-        "markers": [[marker.kind.value, storable(marker.text, 200), marker.line] for marker in log.markers[:100]],
-        "links": [[storable(link.name, 200), storable(link.url, 2000)] for link in log.links],
-        "artifact_ids": log.artifact_ids,
-        "test_steps": sorted({steps[each.session.step] for each in sessions if each.session.step in steps}),
-        "sessions": sum(each.session.complete for each in sessions),
-        "unfinished_sessions": sum(not each.session.complete for each in sessions),
-        "commit": found.commit,
-        "extra_commits": {storable(name, 200): sha for name, sha in found.extra_commits.items()},
-        "node": found.node,
-    }
+    notes = JobNotes(
+        problems=log.problems,
+        markers=[NotedMarker(marker.kind, storable(marker.text, 200), marker.line) for marker in log.markers[:100]],
+        links=[NotedLink(storable(link.name, 200), storable(link.url, 2000)) for link in log.links],
+        artifact_ids=log.artifact_ids,
+        test_steps=sorted({steps[each.session.step] for each in sessions if each.session.step in steps}),
+        sessions=sum(each.session.complete for each in sessions),
+        unfinished_sessions=sum(not each.session.complete for each in sessions),
+        commit=found.commit,
+        extra_commits={storable(name, 200): sha for name, sha in found.extra_commits.items()},
+        node=found.node,
+    )
     Job.objects.filter(pk=job.pk).update(
         log_lines=log.lines,
         environment_id=rows.save_environment(found),
         tests_run=total("passed", "failed", "error", "xfailed", "xpassed") if known else None,
         tests_failed=max(0, total("failed", "error") - interrupted) if known else None,
-        notes={name: value for name, value in notes.items() if value},
+        notes=notes,
         **({"log_state": LogState.READ} if job.has_log else {}),
     )
 

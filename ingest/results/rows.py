@@ -23,7 +23,7 @@ from ingest.models import (
     TestFailure,
     Variant,
 )
-from ingest.models.base import batches, digest
+from ingest.models.base import batches, content_id
 from ingest.parsers import types
 from ingest.parsers.identity import match_key
 from ingest.parsers.signatures import make_error
@@ -78,7 +78,7 @@ def _add_missing(rows: Iterable[Model]) -> None:
 def signature_of(error: types.Error) -> Signature:
     text = storable(error.signature, 600)
     return Signature(
-        id=digest(error.category.value, text), category=error.category.value, text=text, generic=error.generic
+        id=content_id(error.category.value, text), category=error.category.value, text=text, generic=error.generic
     )
 
 
@@ -93,9 +93,9 @@ def save_environment(found: types.Environment) -> int | None:
     if not (facts or packages):
         return None
     environment = Environment(
-        id=digest(packages, facts),
+        id=content_id(packages, facts),
         packages=packages,
-        packages_digest=digest(packages) if packages else None,
+        packages_digest=content_id(packages) if packages else None,
         facts=facts,
     )
     _add_missing([environment])
@@ -105,7 +105,7 @@ def save_environment(found: types.Environment) -> int | None:
 def test_ids(repository_id: int, sessions: Sequence[Sourced]) -> dict[str, int]:
     """Safe outside a transaction: a test without results harms nothing."""
     names_ = [test.id for each in sessions for test in each.session.tests if test.outcome != types.Outcome.SKIPPED]
-    keys = {name: digest(repository_id, match_key(name)) for name in names_}
+    keys = {name: content_id(repository_id, match_key(name)) for name in names_}
     ids = _stored("ingest_test", "key", list(keys.values()))
     if new := {key: name for name, key in sorted(keys.items()) if key not in ids}:
         rows = [Test(repository_id=repository_id, key=key, name=storable(name, MAX_NAME)) for key, name in new.items()]
@@ -130,7 +130,7 @@ def _variants(origin: Origin, sessions: Sequence[Sourced]) -> list[Variant]:
         job = names.family(origin.label)
         variants.append(
             Variant(
-                id=digest(origin.repository_id, workflow_id, job, step),
+                id=content_id(origin.repository_id, workflow_id, job, step),
                 repository_id=origin.repository_id,
                 workflow_id=workflow_id,
                 job=job,
@@ -210,7 +210,7 @@ def replace_measurements(origin: Origin, metrics: Sequence[types.Metric]) -> set
             parameters["job"] = names.family(origin.label).rpartition(" / ")[2]
         texts = [storable(text, 300) for text in (metric.benchmark, metric.metric, metric.hardware or origin.hardware)]
         unit = storable(metric.unit, 40)
-        key = digest(origin.repository_id, texts, parameters, unit)
+        key = content_id(origin.repository_id, texts, parameters, unit)
         series[key] = Series(
             id=key,
             repository_id=origin.repository_id,

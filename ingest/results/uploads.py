@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from ingest.errors import UserError
 from ingest.models import Repository, SourceFile
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.parsers.text import storable
 from ingest.results.reading import read_loose_file
 from ingest.storage import files, raw
@@ -38,7 +38,7 @@ def accept(
         commit = runs[0].sha
         if not pull_request and not runs.filter(on_default=True).exists():
             pull_request = runs.exclude(pull_request=None).values_list("pull_request", flat=True).first()
-    key = digest("upload", repository.pk, sha256(data).hexdigest(), commit[:7], pull_request, run_id, hardware)
+    key = content_id("upload", repository.pk, sha256(data).hexdigest(), commit[:7], pull_request, run_id, hardware)
     file = SourceFile.objects.filter(pk=key).first()
     new = file is None
     if not file:

@@ -12,7 +12,7 @@ from ingest.config import ARTIFACTS, BUCKETS, Bucket, matches
 from ingest.errors import NotYet, Unavailable
 from ingest.github.store import file_priority
 from ingest.models import Job, Run, SourceFile
-from ingest.models.base import digest
+from ingest.models.base import content_id
 from ingest.parsers.archives import MAX_MEMBERS, members
 from ingest.results.reading import attribute_files, read_job
 from ingest.storage import links, s3
@@ -66,7 +66,7 @@ def _unpacked(template: SourceFile, data: bytes) -> Iterator[SourceFile]:
         file = template
         if name != template.name:
             file = SourceFile(
-                id=digest(template.pk, name),
+                id=content_id(template.pk, name),
                 repository_id=template.repository_id,
                 run_id=template.run_id,
                 job_id=template.job_id,
@@ -88,7 +88,8 @@ def collect_bucket(task: Task) -> None:
     for bucket, template, prefix in places:
         for entry in islice(s3.objects(bucket, prefix), MAX_MEMBERS):
             file = SourceFile(
-                id=digest("bucket", run.pk, bucket.bucket, entry["Key"], entry["ETag"]), repository_id=run.repository_id
+                id=content_id("bucket", run.pk, bucket.bucket, entry["Key"], entry["ETag"]),
+                repository_id=run.repository_id,
             )
             file.run, file.origin, file.name = run, "bucket", entry["Key"].removeprefix(prefix) or entry["Key"]
             file.version, file.written_at, file.size = entry["ETag"], entry["LastModified"], entry["Size"]
@@ -115,9 +116,9 @@ def collect_links(task: Task) -> None:
     if not job:
         return
     rules, known = ARTIFACTS.get(), set(job.files.values_list("id", flat=True))
-    for name, url in job.notes.get("links", ()):
+    for name, url in job.notes.links:
         file = SourceFile(
-            id=digest("link", job.pk, url),
+            id=content_id("link", job.pk, url),
             repository_id=job.repository_id,
             run_id=job.run_id,
             job_id=job.pk,
@@ -142,4 +143,4 @@ def collect_links(task: Task) -> None:
 
 def _overwritten(job: Job, url: str) -> bool:
     reruns = Job.objects.filter(run_id=job.run_id, name=job.name, attempt__gt=job.attempt, is_copy=False)
-    return any(url == other for notes in reruns.values_list("notes", flat=True) for _, other in notes.get("links", ()))
+    return any(url == other for notes in reruns.values_list("notes", flat=True) for _, other in notes.links)

@@ -11,7 +11,7 @@ from django.utils.text import slugify
 from markdown_it import MarkdownIt
 
 from ciwatch.home import ROOT
-from dashboards.findings.models import Kind
+from dashboards.findings.models import FindingKind
 from dashboards.kit.reports import REPORTS
 from ingest import config
 from ingest.parsers.files import read_file
@@ -82,7 +82,7 @@ def test_every_setting_has_an_example():
 def test_every_variable_report_cause_and_alert_is_named():
     variables = set(re.findall(r'(?:environ\.get|environ\[|_flag|secret)\(?"([A-Z_]+)"', SOURCE))
     internal = {"CIWATCH_DEMO", "DJANGO_SETTINGS_MODULE"}
-    assert {*variables, *REPORTS, *Category, *Kind} - internal - set(re.findall(r"`([\w-]+)`", MANUAL)) == set()
+    assert {*variables, *REPORTS, *Category, *FindingKind} - internal - set(re.findall(r"`([\w-]+)`", MANUAL)) == set()
 
 
 def test_every_figure_on_a_page_has_its_definition():

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
-from ciwatch.care import backup
 from ciwatch.management import base
+from ciwatch.operations import backup
 from ciwatch.terminal import say
 from ingest.parsers.text import size_in_words
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from ciwatch.care.doctor import examine
 from ciwatch.management import base
+from ciwatch.operations.doctor import examine
 from ingest.parsers.redact import redact_text
 from ingest.parsers.text import printable
 

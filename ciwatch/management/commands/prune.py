@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from ciwatch.care.retention import RETENTION, Retention, prune
 from ciwatch.management import base
+from ciwatch.operations.retention import RETENTION, Retention, prune
 from ciwatch.terminal import say
 
 

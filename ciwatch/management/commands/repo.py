@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from ciwatch.care.retention import remove
 from ciwatch.management import base
+from ciwatch.operations.retention import remove
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
 from ingest import config

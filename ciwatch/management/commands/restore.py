@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from ciwatch.care import backup
 from ciwatch.management import base
+from ciwatch.operations import backup
 from ciwatch.terminal import say
 
 

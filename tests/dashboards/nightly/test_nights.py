@@ -5,7 +5,8 @@ import pytest
 from ciwatch.demo.output import install_step
 from ciwatch.demo.routes import refusal
 from ciwatch.demo.world import Step
-from dashboards.nightly import firings, workflow_file
+from dashboards.nightly import firings
+from dashboards.verdicts import workflow_file
 from tests.support.building import NOW, ago, midnight, report, suite
 
 RED = {"test_a": "ValueError: wrong"}

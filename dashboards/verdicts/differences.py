@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from dashboards.kit import words
-from dashboards.runs.queries import final_jobs
+from dashboards.verdicts.final_jobs import final_jobs
 from ingest.github.lookups import answers
 from ingest.models import Environment, Job, Run
 from ingest.work import Change
@@ -45,7 +45,7 @@ class OtherChange(BaseModel):
     after: str
 
 
-class Changes(BaseModel):
+class RunDifferences(BaseModel):
     before_run_id: int | None
     after_run_id: int | None
     before_sha: str
@@ -105,7 +105,7 @@ def _routine(job: Job) -> set[str]:
     return {name for name, times in moves.items() if times >= max(2, (len(history) - 1) / 2)}
 
 
-def _compare_jobs(changes: Changes, before: Job, after: Job) -> None:
+def _compare_jobs(changes: RunDifferences, before: Job, after: Job) -> None:
     environments = Environment.objects.in_bulk([before.environment_id, after.environment_id])
     old, new = (environments.get(job.environment_id, Environment()) for job in (before, after))
     changes.packages_known = bool(old.packages and new.packages)
@@ -121,10 +121,10 @@ def _compare_jobs(changes: Changes, before: Job, after: Job) -> None:
 
     def others(job: Job, environment: Environment) -> dict[str, Any]:
         known = {title: environment.facts.get(name) for name, title in _FACTS.items()}
-        known |= {f"{name} commit": sha[:10] for name, sha in job.notes.get("extra_commits", {}).items()}
+        known |= {f"{name} commit": sha[:10] for name, sha in job.notes.extra_commits.items()}
         return known | {
             "runner": job.runner,
-            "node": job.notes.get("node") if job.notes.get("node") != job.runner else None,
+            "node": job.notes.node if job.notes.node != job.runner else None,
         }
 
     was, now = others(before, old), others(after, new)
@@ -135,8 +135,8 @@ def _compare_jobs(changes: Changes, before: Job, after: Job) -> None:
     ]
 
 
-def between_commits(repository_id: int, before: str, after: str, then: Change | None, path: str = "") -> Changes:
-    changes = Changes(before_run_id=None, after_run_id=None, before_sha=before, after_sha=after)
+def between_commits(repository_id: int, before: str, after: str, then: Change | None, path: str = "") -> RunDifferences:
+    changes = RunDifferences(before_run_id=None, after_run_id=None, before_sha=before, after_sha=after)
     if before != after and before and after:
         question = ("compare", before, after)
         reply = answers(repository_id, [question], then).get(question)
@@ -150,7 +150,7 @@ def between_commits(repository_id: int, before: str, after: str, then: Change | 
     return changes
 
 
-def compare(before: Run, after: Run, job_id: int | None = None, then: Change | None = None) -> Changes:
+def compare(before: Run, after: Run, job_id: int | None = None, then: Change | None = None) -> RunDifferences:
     """With `then`, the commits are asked of GitHub if they are not known yet."""
     first, last = (run.tested_sha or run.sha for run in (before, after))
     changes = between_commits(after.repository_id, first, last, then, after.workflow.path)
@@ -165,7 +165,7 @@ def compare(before: Run, after: Run, job_id: int | None = None, then: Change | N
     return changes
 
 
-def _sentence(changes: Changes) -> str:
+def _sentence(changes: RunDifferences) -> str:
     if not (changes.before_sha and changes.after_sha):
         return "the commits are not known"
     authors = words.listing(dict.fromkeys(commit.author for commit in changes.commits if commit.author))

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from dashboards.kit import words
-from dashboards.nightly.verdicts import JobFacts, Judge, Judged
-from dashboards.runs.queries import final_jobs
+from dashboards.verdicts.final_jobs import final_jobs
+from dashboards.verdicts.rules import JobFacts, Judge, Judged
 from ingest import names
 from ingest.github.lookups import answers
 from ingest.models import Job, LogState, Measurement, Run
@@ -30,7 +30,7 @@ class Night:
 
 
 def marker(job: Job, kind: MarkerKind) -> str:
-    return next((text for found, text, _ in job.notes.get("markers", ()) if found == kind), "")
+    return next((each.text for each in job.notes.markers if each.kind == kind), "")
 
 
 def facts(job: Job) -> JobFacts:
@@ -52,13 +52,13 @@ def facts(job: Job) -> JobFacts:
         waited_s=(job.completed_at - job.created_at).total_seconds() if job.abandoned and job.completed_at else None,
         queue_expired=any(QUEUE_EXPIRY in text for text in job.annotations or ()),
         # A log that was cut may have lost its tests, which is not the same as having none.
-        tests_run=None if job.notes.get("problems") and not job.tests_run else job.tests_run,
+        tests_run=None if job.notes.problems and not job.tests_run else job.tests_run,
         tests_failed=job.tests_failed or 0,
-        tests_finished=not job.notes.get("unfinished_sessions"),
-        all_skipped=bool(job.notes.get("sessions")) and not job.tests_run,
+        tests_finished=not job.notes.unfinished_sessions,
+        all_skipped=bool(job.notes.sessions) and not job.tests_run,
         marker=marker(job, MarkerKind.UNTESTED),
-        test_steps=job.notes.get("test_steps", ()),
-        steps={name: conclusion for _, name, conclusion, *_ in job.steps},
+        test_steps=job.notes.test_steps,
+        steps={step.name: step.conclusion for step in job.steps},
     )
 
 

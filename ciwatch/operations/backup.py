@@ -17,11 +17,13 @@ from django.conf import settings
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models import ExpressionWrapper, F, JSONField
 
 from ciwatch import database
 from ingest import config
 from ingest.errors import UserError
 from ingest.models import Job, LogState, Repository, SourceFile
+from ingest.models.fields import TypedJSONField
 from ingest.storage import raw
 
 FORMAT = 1
@@ -46,8 +48,16 @@ def _snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
+def _as_stored(model: Any, name: str) -> Any:
+    """A backup holds plain JSON, which opens whatever shape a later release gives it."""
+    if isinstance(model._meta.get_field(name), TypedJSONField):
+        return ExpressionWrapper(F(name), output_field=JSONField())
+    return name
+
+
 def _chunks(model: Any, fields: list[str]) -> Iterator[list[Any]]:
-    ordered = model._default_manager.order_by("pk").values_list("pk", *fields)
+    columns = [_as_stored(model, name) for name in fields]
+    ordered = model._default_manager.order_by("pk").values_list("pk", *columns)
     rows = list(ordered[:ROWS])
     while rows:
         yield [row[1:] for row in rows]
