@@ -8,23 +8,14 @@ from ingest.parsers.logs.causes import CauseFinder
 from ingest.parsers.logs.clues import Clues, innermost_of_test
 from ingest.parsers.logs.environment import EnvironmentReader
 from ingest.parsers.logs.notices import NoticeReader
-from ingest.parsers.logs.pytest import PytestReader
 from ingest.parsers.logs.rules import NO_RULES, Rules
-from ingest.parsers.logs.runners import (
-    CargoReader,
-    ConfiguredReader,
-    CTestReader,
-    GoogleTestReader,
-    GoReader,
-    UnittestReader,
-)
+from ingest.parsers.logs.runners import RUNNERS
+from ingest.parsers.logs.runners.configured import ConfiguredReader
 from ingest.parsers.logs.scan import Log
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Reading
 from ingest.parsers.units import normalised
-
-RUNNERS = (PytestReader, UnittestReader, GoogleTestReader, CTestReader, GoReader, CargoReader)
 
 
 def read_log(stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules = NO_RULES) -> Reading:

@@ -3,7 +3,7 @@
 import math
 import re
 
-from ingest.parsers.logs.runners import LineReader
+from ingest.parsers.logs.runners.base import LineReader
 from ingest.parsers.logs.sessions import Sessions
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import FAILING, Better, Category, Error, Marker, MarkerKind, Metric, Outcome
