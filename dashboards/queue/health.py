@@ -13,6 +13,7 @@ from dashboards.kit import words
 from dashboards.kit.scope import link, start_of
 from dashboards.queue.models import Runner, RunnerDay
 from dashboards.queue.suspects import Suspicion, Tally, suspects
+from dashboards.verdicts.mass_failure import IN_MASS_FAILURE
 from ingest.models import Failure, Job, Session, TestFailure
 from ingest.models.base import content_id
 from ingest.names import family
@@ -78,7 +79,7 @@ def _lone_failures(names: list[str], after: date) -> Counter[tuple[str, int, dat
         session__at__gte=start_of(after), session__job__isnull=False, interrupted=False
     )
     joined = {name: F(f"session__job__{name}") for name in ("runner", "name", "created_at")}
-    rows: Any = failures.exclude(session__executed__gte=10, session__failed__gt=F("session__executed") / 2).values(
+    rows: Any = failures.exclude(IN_MASS_FAILURE).values(
         "test_id", "signature_id", job=F("session__job_id"), workflow=F("session__run__workflow_id"), **joined
     )
     first, machines = dict[tuple[int, int], Any](), defaultdict(set)
