@@ -1,17 +1,18 @@
 """The JSON API: every report, the quarantine list, and uploads."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from ninja import NinjaAPI, Query, Schema, Status
-from pydantic import Field
+from pydantic import Field, create_model
 
-from dashboards.flaky.report import quarantined
+from dashboards.flaky.report import FlakyFilters, quarantined
 from dashboards.kit.pages import scope_of
-from dashboards.kit.reports import REPORTS, Paging, Question
+from dashboards.kit.reports import Paging
 from dashboards.kit.scope import DEFAULT_WINDOW
+from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
 from ingest.errors import Unavailable, UserError
 from ingest.results import uploads
 
@@ -24,15 +25,14 @@ class Selection(Schema):
     since: str = Field(default=DEFAULT_WINDOW, description="Days, as in 30d, or a date")
 
 
-class Filters(Selection):
+class PagedSelection(Selection):
     q: str = Field(default="", description="Words that a row must hold")
     sort: str = Field(default="", description="A field's name, with a minus for descending")
     limit: int = Field(default=100, ge=1, le=1000)
     offset: int = Field(default=0, ge=0, le=10**8)
-    workflow: str = ""
-    pool: str = ""
-    state: str = ""
-    category: str = ""
+
+    def paging(self) -> Paging:
+        return Paging(self.sort, self.limit, self.offset, self.q.replace("\0", ""))
 
 
 @api.exception_handler(UserError)
@@ -40,31 +40,57 @@ def _explain(request: HttpRequest, error: UserError) -> HttpResponse:
     return api.create_response(request, {"detail": str(error)}, status=503 if isinstance(error, Unavailable) else 400)
 
 
-def _add(name: str, question: Question) -> None:
-    def answer(request: HttpRequest, filters: Query[Filters]) -> HttpResponse:
-        paging = Paging(filters.sort, filters.limit, filters.offset, filters.q.replace("\0", ""))
-        return HttpResponse(
-            question.build(scope_of(request), paging).model_dump_json(), content_type="application/json"
-        )
-
-    api.get(f"/{name}", response=question.shape, operation_id=name, summary=question.build.__doc__, url_name=name)(
-        answer
-    )
+def _ignored(default: str | int) -> tuple[type, Any]:
+    """A parameter that is accepted only so that clients that send it keep working."""
+    field = Field(default=default, description="This report ignores it", json_schema_extra={"deprecated": True})
+    return type(default), field
 
 
-for _name, _question in REPORTS.items():
-    _add(_name, _question)
+def _parameters_of(name: str, spec: ReportSpec) -> type[PagedSelection]:
+    fields: dict[str, Any] = {key: _ignored("") for key in COMMON_FILTERS}
+    if spec.filters:
+        for key, field in spec.filters.model_fields.items():
+            fields[key] = (field.annotation, field)
+
+    if spec.rows:
+        keys = ", ".join(spec.sort_keys)
+        fields["sort"] = (str, Field(default="", description=f"One of {keys}, with a minus for descending"))
+    else:
+        for key in ("q", "sort", "limit", "offset"):
+            fields[key] = _ignored(PagedSelection.model_fields[key].default)
+
+    return create_model(f"{name}-parameters", __base__=PagedSelection, **fields)
+
+
+def _add_route(name: str, spec: ReportSpec) -> None:
+    def answer(request: HttpRequest, parameters: PagedSelection) -> HttpResponse:
+        report = spec.run(scope_of(request), parameters.paging())
+        return HttpResponse(report.model_dump_json(), content_type="application/json")
+
+    # Ninja reads a route's parameters from its annotations, and each report has its own.
+    answer.__annotations__["parameters"] = Annotated[_parameters_of(name, spec), Query(...)]
+    route = api.get(f"/{name}", response=spec.shape, operation_id=name, summary=spec.build.__doc__, url_name=name)
+    route(answer)
+
+
+for _name, _spec in REPORTS.items():
+    _add_route(_name, _spec)
+
+
+def _quarantined(request: HttpRequest, include: str) -> list[str]:
+    scope = scope_of(request)
+    return quarantined(scope, FlakyFilters.of(scope), include_flaky=include == "flaky")
 
 
 @api.get("/quarantine", summary="Muted tests, one node id a line; include=flaky adds every flaky test.")
 def quarantine(request: HttpRequest, selection: Query[Selection], include: str = "") -> HttpResponse:
-    lines = "".join(f"{name}\n" for name in quarantined(scope_of(request)))
+    lines = "".join(f"{name}\n" for name in _quarantined(request, include))
     return HttpResponse(lines, content_type="text/plain; charset=utf-8")
 
 
 @api.get("/quarantine.py", summary="The same list as a pytest plugin, which marks those tests as expected to fail.")
 def quarantine_plugin(request: HttpRequest, selection: Query[Selection], include: str = "") -> HttpResponse:
-    names = "".join(f"    {name!r},\n" for name in quarantined(scope_of(request)))
+    names = "".join(f"    {name!r},\n" for name in _quarantined(request, include))
     return HttpResponse(_PLUGIN.replace("NAMES", names, 1), content_type="text/plain; charset=utf-8")
 
 

@@ -9,7 +9,7 @@ class DashboardsConfig(AppConfig):
     name = "dashboards"
 
     def ready(self) -> None:
-        # Importing a module registers its kinds of work and its reports.
-        modules = [f"{area}.{part}" for area in AREAS for part in ("analysis", "report")]
-        for module in (*modules, "home.report", "notify.announce", "notify.digest", "notify.write_back"):
+        # Importing a module registers its kinds of work.
+        modules = [f"{area}.analysis" for area in AREAS]
+        for module in (*modules, "notify.announce", "notify.digest", "notify.write_back"):
             import_module(f"dashboards.{module}")

@@ -4,13 +4,20 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from dashboards.benchmarks.models import LevelChange, Status, Trend
+from dashboards.benchmarks.models import LevelChange, Trend
 from dashboards.benchmarks.series import better_of
 from dashboards.findings.models import Mute
-from dashboards.kit import marks, words
-from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
-from dashboards.kit.scope import Scope, link
+from dashboards.kit import words
+from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
+from dashboards.kit.scope import Scope
 from ingest.models.base import batches
+
+
+class BenchmarkFilters(Filters):
+    state: str = Field(default="", description="A series' status, such as regression")
+
+
+UNFILTERED = BenchmarkFilters()
 
 
 class ChangeRow(BaseModel):
@@ -51,33 +58,13 @@ class BenchmarksReport(Report):
     series: list[SeriesRow]
 
 
-def _status(row: SeriesRow) -> str:
-    waved = row.status == Status.REGRESSION and all(
-        c.acknowledged for c in row.changes if c.open and c.kind == "regression"
-    )
-    return marks.badge("quiet", "acknowledged") if waved else marks.badge(row.status, Status(row.status).label)
-
-
-COLUMNS = (
-    Column("name", "Series", link=lambda row: link("series", row.id), note=lambda row: row.repository, term="series"),
-    Column("status", "State", html=_status, term="change"),
-    Column("percent", "Change", words.signed, numeric=True),
-    Column("spark", "Trend", html=lambda row: marks.sparkline(row.spark, "The latest values"), sortable=False),
-    Column("last_value", "Latest", html=lambda row: words.quantity(row.last_value, row.unit), numeric=True),
-    Column("points", "Points", numeric=True),
-    Column("last_at", "Measured", words.day, numeric=True),
-)
-_SORTS = {"status": "rank"} | {name: name for name in ("name", "percent", "last_value", "points", "last_at")}
-
-
-@report("benchmarks", "series", [column for column in COLUMNS if column.name != "spark"])
-def benchmarks(scope: Scope, paging: Paging = EVERY_ROW) -> BenchmarksReport:
+def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilters = UNFILTERED) -> BenchmarksReport:
     """Every series with a point in the window, open regressions first. Filter: state."""
     trends = Trend.objects.filter(repository_id__in=scope.ids, last_at__gte=scope.start)
-    trends = trends.filter(status=scope.get("state")) if scope.get("state") else trends
+    trends = trends.filter(status=filters.state) if filters.state else trends
     for word in paging.search.lower().split():
         trends = trends.filter(search__contains=word)
-    shown = paging.of_query(trends.order_by("rank", "name", "pk").select_related("series"), _SORTS)
+    shown = paging.of_query(trends.order_by("rank", "name", "pk").select_related("series"), {"status": "rank"})
     muted, changes = set(Mute.objects.in_force().values_list("key", flat=True)), defaultdict(list)
     for ids in batches([trend.pk for trend in shown]):
         for each in LevelChange.objects.filter(series__in=ids).order_by("at"):

@@ -2,7 +2,7 @@ import re
 
 from django.http import HttpRequest
 
-from dashboards.benchmarks import charts, comparison, findings, report
+from dashboards.benchmarks import charts, comparison, findings, report, tables
 from dashboards.benchmarks.analysis import detection_of
 from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import better_of, default_points
@@ -27,14 +27,14 @@ def _chart(series: Series, overlays: list[Series], height: int) -> Chart | None:
 
 @page("benchmarks")
 def all_series(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request)
-    found = report.benchmarks(scope, asked)
+    asked = paging(request, tables.COLUMNS)
+    found = report.benchmarks(scope, asked, report.BenchmarkFilters.of(scope))
     first = Series.objects.filter(pk=found.series[0].id).first() if found.series else None
     empty = (
         "No results on the default branch in this window. They come from logs, artifacts, buckets or `ciwatch upload`."
     )
     context = {
-        "table": Table(request, asked, report.COLUMNS, found.series, found.total, empty),
+        "table": Table(request, asked, tables.COLUMNS, found.series, found.total, empty),
         "first": first,
         "chart": _chart(first, [], 260) if first else None,
         "filters": {"state": Status.values},

@@ -3,17 +3,23 @@ from datetime import date, timedelta
 from typing import Any
 
 from django.db.models import Count, Max, Min, Q, QuerySet, Sum, Window
-from django.utils.html import format_html
 from pydantic import BaseModel, Field
 
 from dashboards.failures.models import FailureDay, FlakyJobDay
-from dashboards.kit import marks, words
-from dashboards.kit.reports import EVERY_ROW, Column, Paging, Report, report
-from dashboards.kit.scope import Scope, link, today
+from dashboards.kit.reports import EVERY_ROW, Filters, Paging, Report
+from dashboards.kit.scope import Scope, today
 from ingest.models import Signature, Workflow
 from ingest.models.base import batches
 
 NEW_FOR = timedelta(days=7)
+
+
+class FailureFilters(Filters):
+    workflow: str = Field(default="", description="A workflow's name")
+    category: str = Field(default="", description="A cause's category, such as timeout")
+
+
+UNFILTERED = FailureFilters()
 
 
 class Group(BaseModel):
@@ -34,36 +40,32 @@ class FailuresReport(Report):
     groups: list[Group]
 
 
-def _signature(row: Any) -> str:
-    text = format_html('<a href="{}">{}</a>', link("failure", row.id), marks.code(words.shortened(row.signature, 170)))
-    return format_html("{} {}", marks.badge("new"), text) if getattr(row, "new", False) else text
+# What the queries call each sort key.
+_SORTS = {
+    "signature": "signature__text",
+    "category": "signature__category",
+    "jobs": "total",
+    "reruns": "total",
+    "on_default": "default",
+    "lost_s": "lost",
+    "last_seen": "last",
+}
 
 
-COLUMNS = (
-    Column("signature", "Signature", html=_signature, note=lambda row: words.listing(row.workflows), term="signature"),
-    Column("category", "Cause", term="cause"),
-    Column("jobs", "Jobs", numeric=True),
-    Column("on_default", "On default branch", numeric=True),
-    Column("lost_s", "Hours lost", words.hours, numeric=True),
-    Column("first_seen", "First seen", numeric=True, sortable=False),
-    Column("last_seen", "Last seen", numeric=True),
-)
-_SORTS = {"signature": "signature__text", "category": "signature__category", "jobs": "total", "lost_s": "lost"}
-_SORTS |= {"on_default": "default", "last_seen": "last"}
-
-
-def _filtered(rows: QuerySet[Any], scope: Scope, paging: Paging) -> QuerySet[Any]:
-    lookups = {"workflow": "workflow__name", "category": "signature__category"}
-    rows = rows.filter(**scope.days, **{path: scope.get(name) for name, path in lookups.items() if scope.get(name)})
+def _filtered(rows: QuerySet[Any], scope: Scope, paging: Paging, filters: FailureFilters) -> QuerySet[Any]:
+    rows = rows.filter(**scope.days)
+    if filters.workflow:
+        rows = rows.filter(workflow__name=filters.workflow)
+    if filters.category:
+        rows = rows.filter(signature__category=filters.category)
     for word in paging.search.split():
         rows = rows.filter(signature__text__icontains=word)
     return rows
 
 
-@report("failures", "groups", COLUMNS)
-def failures(scope: Scope, paging: Paging = EVERY_ROW) -> FailuresReport:
+def failures(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters = UNFILTERED) -> FailuresReport:
     """Failed jobs grouped by signature; plain cancellations are left out. Filters: workflow, category."""
-    days = _filtered(FailureDay.objects.all(), scope, paging)
+    days = _filtered(FailureDay.objects.all(), scope, paging, filters)
     totals = days.values("signature_id").annotate(
         total=Sum("jobs"), default=Sum("on_default"), lost=Sum("seconds"), last=Max("day")
     )
@@ -79,7 +81,7 @@ def failures(scope: Scope, paging: Paging = EVERY_ROW) -> FailuresReport:
         )
         for id_, workflow_id, first, in_window in spans:
             first_seen[id_] = min(first, first_seen.get(id_, first))
-            if in_window and workflow_id in names and scope.get("workflow") in ("", names[workflow_id]):
+            if in_window and workflow_id in names and filters.workflow in ("", names[workflow_id]):
                 workflows[id_].add(names[workflow_id])
     recent = today() - NEW_FOR
     has_past = all(each.since.date() < recent for each in scope.repositories.values())
@@ -119,27 +121,16 @@ class FlakyJobsReport(Report):
     jobs: list[FlakyJob]
 
 
-FLAKY_JOB_COLUMNS = (
-    Column("job", "Job", note=lambda row: f"{row.repository} · {row.workflow}", term="flaky-job"),
-    Column("signature", "Signature", html=_signature),
-    Column("category", "Cause", term="cause"),
-    Column("reruns", "Passed on re-run", numeric=True),
-    Column("lost_s", "Hours lost", words.hours, numeric=True),
-    Column("last_seen", "Last seen", numeric=True),
-)
-
-
-@report("flaky-jobs", "jobs", FLAKY_JOB_COLUMNS)
-def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW) -> FlakyJobsReport:
+def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters = UNFILTERED) -> FlakyJobsReport:
     """Jobs that failed with no test to blame and passed on a re-run. Filters: workflow, category."""
     fields = ("repository_id", "workflow__name", "job", "signature_id", "signature__text", "signature__category")
-    groups = _filtered(FlakyJobDay.objects.all(), scope, paging).values_list(*fields)
+    groups = _filtered(FlakyJobDay.objects.all(), scope, paging, filters).values_list(*fields)
     totals = groups.annotate(total=Sum("jobs"), lost=Sum("seconds"), last=Max("day")).order_by(
         "-lost", "job", "signature_id"
     )
     names = ("workflow", "job", "id", "signature", "category", "reruns", "lost_s", "last_seen")
     rows = [
         FlakyJob(repository=scope.name(row[0]), **dict(zip(names, row[1:], strict=True)))
-        for row in paging.of_query(totals, _SORTS | {"job": "job", "reruns": "total"})
+        for row in paging.of_query(totals, _SORTS)
     ]
     return FlakyJobsReport(since=scope.since, total=groups.distinct().count(), jobs=rows)

@@ -6,14 +6,13 @@ from django.http import Http404, HttpRequest
 
 from dashboards.benchmarks.comparison import COLUMNS as BENCHMARK_COLUMNS
 from dashboards.benchmarks.comparison import against_default
-from dashboards.failures import charts, report, triage
+from dashboards.failures import charts, report, tables, triage
 from dashboards.failures.models import FailureDay
 from dashboards.kit import marks, words
 from dashboards.kit.pages import Page, find_repository, page
 from dashboards.kit.reports import Column
-from dashboards.kit.scope import Scope, link
+from dashboards.kit.scope import Scope, link, workflow_names
 from dashboards.kit.tables import Table, paging
-from dashboards.verdicts.final_jobs import workflow_names
 from dashboards.verdicts.runs import submissions, verdicts_of
 from ingest.models import Failure, Repository, Run
 from ingest.parsers.types import Category
@@ -23,10 +22,10 @@ RECENT_JOBS = 200
 
 @page("failures")
 def groups(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request)
-    found = report.failures(scope, asked)
+    asked = paging(request, tables.COLUMNS)
+    found = report.failures(scope, asked, report.FailureFilters.of(scope))
     context = {
-        "table": Table(request, asked, report.COLUMNS, found.groups, found.total, "No job failed in this window."),
+        "table": Table(request, asked, tables.COLUMNS, found.groups, found.total, "No job failed in this window."),
         "chart": charts.jobs_by_day(scope, FailureDay.objects.filter(**scope.days)),
         "filters": {
             "workflow": workflow_names(scope),
@@ -38,10 +37,10 @@ def groups(request: HttpRequest, scope: Scope) -> Page:
 
 @page("flaky")
 def flaky_jobs(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request)
-    found = report.flaky_jobs(scope, asked)
+    asked = paging(request, tables.FLAKY_JOB_COLUMNS)
+    found = report.flaky_jobs(scope, asked, report.FailureFilters.of(scope))
     empty = "No job failed outside its tests and then passed on a re-run."
-    table = Table(request, asked, report.FLAKY_JOB_COLUMNS, found.jobs, found.total, empty)
+    table = Table(request, asked, tables.FLAKY_JOB_COLUMNS, found.jobs, found.total, empty)
     return Page("flaky/list.html", "Flaky jobs", {"table": table, "filters": {"workflow": workflow_names(scope)}})
 
 

@@ -3,22 +3,21 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from itertools import groupby
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from django.db.models import F
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
 from pydantic import BaseModel, Field
 
 from dashboards.findings.models import Mute
 from dashboards.flaky.evidence import interval
 from dashboards.flaky.history import DAY
 from dashboards.flaky.models import JobTiming, TestState, TestTiming
-from dashboards.kit import marks, words
-from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
+from dashboards.kit import words
+from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.rollups import Joined
-from dashboards.kit.scope import Scope, link
+from dashboards.kit.scope import Scope
 from dashboards.queue.pools import Pools
 from ingest.models import Test
 from ingest.models.base import batches
@@ -44,6 +43,15 @@ _ORDER = ("broken", "flaky", "recovered", "fixed")
 _EPOCH = date(1970, 1, 1)
 _SUMMED = ("executions", "failures", "reruns", "seconds")
 _DETAILS = ("evidence", "first_seen", "last_seen", "cause", "error", "workflows")
+
+
+class FlakyFilters(Filters):
+    workflow: str = Field(default="", description="A workflow's name")
+    pool: str = Field(default="", description="A pool's name")
+    state: str = Field(default="", description="flaky, recovered, broken or fixed")
+
+
+UNFILTERED = FlakyFilters()
 
 
 class FlakyTest(BaseModel):
@@ -97,13 +105,13 @@ def _add_details(rows: Sequence[SimpleNamespace]) -> list[SimpleNamespace]:
     return [SimpleNamespace(**vars(row) | details[row.test_id]) for row in rows if row.test_id in details]
 
 
-def _candidates(scope: Scope, paging: Paging) -> list[SimpleNamespace]:
+def _candidates(scope: Scope, paging: Paging, filters: FlakyFilters) -> list[SimpleNamespace]:
     """Light rows, ranked by harm. Only a page of them is made into report rows."""
     states = TestState.objects.filter(repository_id__in=scope.ids, last_seen__gte=scope.start).exclude(state="")
-    if scope.get("state"):
-        states = states.filter(state=scope.get("state"))
-    pools, workflow = Pools(scope), scope.get("workflow")
-    wanted_pools = set(pools.raw_names(scope.get("pool"))) if scope.get("pool") else None
+    if filters.state:
+        states = states.filter(state=filters.state)
+    pools, workflow = Pools(scope), filters.workflow
+    wanted_pools = set(pools.raw_names(filters.pool)) if filters.pool else None
     needed = {paging.sort.removeprefix("-"), "workflows" if workflow else "", "error" if paging.search else ""}
     fields = ("test_id", "repository_id", "state", "pools", "days", *needed.intersection(_DETAILS))
     rows = [
@@ -146,48 +154,9 @@ class Folded(FlakyTest):
     others: list[FlakyTest]
 
 
-def _name(row: Any) -> str:
-    name = format_html('<a href="{}">{}</a>', link("test", row.test_id), marks.code(row.id))
-    if not getattr(row, "others", None):
-        return name
-    items = (
-        (link("test", each.test_id), each.id[len(base_name(each.id)) :], each.failures, each.state)
-        for each in row.others
-    )
-    others = format_html_join("", '<li><a href="{}"><code>{}</code></a> failed {}× ({})</li>', items)
-    summary = words.count(len(row.others), "more parameter set")
-    return format_html("{}<details><summary>{}</summary><ul>{}</ul></details>", name, summary, others)
-
-
-COLUMNS = (
-    Column("id", "Test", html=_name, note=lambda row: f"{row.repository} · {words.shortened(row.error, 110)}"),
-    Column(
-        "state",
-        "State",
-        html=lambda row: marks.badge(row.state),
-        note=lambda row: "muted" if row.muted else "new this week" if row.new else "",
-        term="flaky",
-    ),
-    Column("cause", "Cause"),
-    Column("failures", "Failures", numeric=True, note=lambda row: f"of {row.executions:,}"),
-    Column(
-        "rate", "Rate", words.percent, True, note=lambda r: f"{words.percent(r.rate_low)}–{words.percent(r.rate_high)}"
-    ),
-    Column(
-        "trend", "Trend", html=lambda row: marks.sparkline(row.trend, "Failures over the window", True), sortable=False
-    ),
-    Column("reruns", "Re-runs", numeric=True, term="harm"),
-    Column(
-        "gpu_lost_s", "GPU-hours lost", words.hours, numeric=True, note=lambda row: f"{words.hours(row.lost_s)} runner"
-    ),
-    Column("last_seen", "Last seen", words.day, numeric=True, note=lambda row: f"first {words.day(row.first_seen)}"),
-)
-
-
-@report("flaky", "tests", [column for column in COLUMNS if column.name != "trend"])
-def flaky(scope: Scope, paging: Paging = EVERY_ROW) -> FlakyReport:
+def flaky(scope: Scope, paging: Paging = EVERY_ROW, filters: FlakyFilters = UNFILTERED) -> FlakyReport:
     """Flaky and broken tests that failed in the window, most harmful first. Filters: workflow, pool, state."""
-    rows, muted = _candidates(scope, paging), _muted(scope)
+    rows, muted = _candidates(scope, paging, filters), _muted(scope)
     return FlakyReport(
         since=scope.since,
         total=len(rows),
@@ -195,9 +164,9 @@ def flaky(scope: Scope, paging: Paging = EVERY_ROW) -> FlakyReport:
     )
 
 
-def folded(scope: Scope, paging: Paging) -> tuple[list[Folded], int]:
+def folded(scope: Scope, paging: Paging, filters: FlakyFilters) -> tuple[list[Folded], int]:
     groups, muted = defaultdict(list), _muted(scope)
-    for row in Paging(paging.sort).of_list(_candidates(scope, paging)):
+    for row in Paging(paging.sort).of_list(_candidates(scope, paging, filters)):
         groups[row.repository_id, base_name(row.id)].append(row)
     shown = Paging("", paging.limit, paging.offset).of_list(list(groups.values()))
     whole = [_row(row, scope, muted) for row in _add_details([row for members in shown for row in members[:50]])]
@@ -217,16 +186,16 @@ def headline(week: Scope) -> Headline:
     return Headline("Flaky failures", flakes(week) if known else None, before, words.plain, "flaky", week.link("flaky"))
 
 
-def quarantined(scope: Scope) -> list[str]:
-    """Muted tests, and with `include=flaky` every flaky one. A broken test is never added by itself."""
+def quarantined(scope: Scope, filters: FlakyFilters, include_flaky: bool) -> list[str]:
+    """Muted tests, and if asked every flaky one. A broken test is never added by itself."""
     keys = Mute.objects.in_force().filter(repository_id__in=scope.ids, acknowledged=False, key__startswith="test:")
     names = set(
         Test.objects.filter(pk__in=[int(key[5:]) for key in keys.values_list("key", flat=True)]).values_list(
             "name", flat=True
         )
     )
-    if scope.get("include") == "flaky":
-        names |= {row.id for row in _candidates(scope, EVERY_ROW) if row.state == "flaky"}
+    if include_flaky:
+        names |= {row.id for row in _candidates(scope, EVERY_ROW, filters) if row.state == "flaky"}
     return sorted(name for name in names if name.isprintable())
 
 
@@ -252,20 +221,10 @@ class SlowReport(Report):
     jobs: list[DriftingJob]
 
 
-SLOW_COLUMNS = (
-    Column("id", "Test", html=_name, note=lambda row: row.variant, term="slow-tests"),
-    Column("seconds", "Takes", words.duration, numeric=True),
-    Column("earlier_s", "Took", words.duration, numeric=True),
-    Column("added_s", "Slower by", lambda seconds: words.duration(seconds or None), numeric=True),
-)
-
-
-@report("slow", "tests", SLOW_COLUMNS)
 def slow(scope: Scope, paging: Paging = EVERY_ROW) -> SlowReport:
     """The slowing and the slowest tests, and jobs that grow or are near their timeout."""
     where = {"repository_id__in": scope.ids, "last_run__gte": scope.start}
     timings = TestTiming.objects.filter(**where, **({"test__name__icontains": paging.search} if paging.search else {}))
-    sorts = {"id": "test__name", "seconds": "seconds", "earlier_s": "earlier_s", "added_s": "added_s"}
     ordered = timings.order_by("-added_s", "-seconds", "variant_id", "test_id").prefetch_related(
         "test", "variant__workflow"
     )
@@ -278,7 +237,7 @@ def slow(scope: Scope, paging: Paging = EVERY_ROW) -> SlowReport:
             earlier_s=t.earlier_s,
             added_s=t.added_s,
         )
-        for t in paging.of_query(ordered, sorts)
+        for t in paging.of_query(ordered, {"id": "test__name"})
     ]
     jobs = [
         DriftingJob(

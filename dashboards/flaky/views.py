@@ -2,17 +2,16 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from dashboards.findings.publish import mute_of
-from dashboards.flaky import charts, detail, report
+from dashboards.flaky import charts, detail, report, tables
 from dashboards.flaky.evidence import State, interval
 from dashboards.flaky.history import MAX_REASONS
 from dashboards.flaky.models import TestState
 from dashboards.kit import words
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.reports import Column
-from dashboards.kit.scope import Scope
+from dashboards.kit.scope import Scope, workflow_names
 from dashboards.kit.tables import Table, paging
 from dashboards.queue.pools import Pools
-from dashboards.verdicts.final_jobs import workflow_names
 from ingest.models import Test
 
 REASON_COLUMNS = (
@@ -36,12 +35,13 @@ REASON_COLUMNS = (
 
 @page("flaky")
 def tests(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request, size=30)
+    asked = paging(request, tables.COLUMNS, size=30)
+    chosen = report.FlakyFilters.of(scope)
     if "csv" in request.GET:
-        found = report.flaky(scope, asked)
+        found = report.flaky(scope, asked, chosen)
         rows, total = found.tests, found.total
     else:
-        folded, total = report.folded(scope, asked)
+        folded, total = report.folded(scope, asked, chosen)
         rows = list(folded)
     known = Test.objects.filter(repository_id__in=scope.ids).count() if not rows else 0
     empty = (
@@ -55,7 +55,7 @@ def tests(request: HttpRequest, scope: Scope) -> Page:
         "pool": sorted(Pools(scope).by_name),
     }
     context = {
-        "table": Table(request, asked, report.COLUMNS, rows, total, empty),
+        "table": Table(request, asked, tables.COLUMNS, rows, total, empty),
         "filters": filters,
         "chart": charts.rates(rows),
     }
@@ -90,7 +90,7 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page:
 
 @page("flaky")
 def slow(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request, size=30)
+    asked = paging(request, tables.SLOW_COLUMNS, size=30)
     found = report.slow(scope, asked)
     columns = (
         Column("variant", "Job"),
@@ -103,7 +103,7 @@ def slow(request: HttpRequest, scope: Scope) -> Page:
     )
     empty = "No test is known to take a second or more. Durations come from pytest's --durations, and from reports."
     context = {
-        "table": Table(request, asked, report.SLOW_COLUMNS, found.tests, found.total, empty),
+        "table": Table(request, asked, tables.SLOW_COLUMNS, found.tests, found.total, empty),
         "jobs": Table.of(request, "jobs", columns, found.jobs, "No test job is growing or close to its timeout."),
     }
     return Page("flaky/slow.html", "Slow tests", context)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from dashboards.benchmarks import report as benchmarks
 from dashboards.findings.publish import ranked, unmuted
 from dashboards.flaky import report as flaky
-from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
+from dashboards.kit.reports import EVERY_ROW, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.nightly import report as nightly
 from dashboards.queue import report as queue
@@ -23,7 +23,6 @@ class SummaryReport(Report):
     pending: int = Field(description="Pieces of work still owed")
 
 
-@report("summary")
 def summary(scope: Scope, _paging: Paging = EVERY_ROW) -> SummaryReport:
     """How much is stored, and how much work is still owed."""
     totals = RepositoryDay.objects.filter(**scope.days).aggregate(
@@ -55,9 +54,6 @@ class FindingsReport(Report):
     findings: list[FindingRow]
 
 
-@report(
-    "findings", "findings", [Column("kind", "Kind"), Column("repository", "Repository"), Column("title", "Finding")]
-)
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
     """What needs a person now, most pressing first. Muted findings are left out."""
     fields = [name for name in FindingRow.model_fields if name != "repository"]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Self, TypeVar
 
 from django.db.models import F, QuerySet
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from dashboards.kit import words
 from dashboards.kit.scope import Scope
@@ -18,6 +18,16 @@ T = TypeVar("T")
 class Report(BaseModel):
     since: date = Field(description="The first UTC day covered")
     total: int = Field(description="Rows before paging")
+
+
+class Filters(BaseModel):
+    """What narrows one report. Each field is a query parameter of its page and its API route, and is empty for all."""
+
+    model_config = ConfigDict(frozen=True)
+
+    @classmethod
+    def of(cls, scope: Scope) -> Self:
+        return cls(**{name: scope.get(name) for name in cls.model_fields})
 
 
 @dataclass(frozen=True)
@@ -33,28 +43,33 @@ class Paging:
     def _cut(self, rows: Any) -> Any:
         return rows[self.offset : None if self.limit is None else self.offset + self.limit]
 
-    def _unknown_sort(self, known: Sequence[str]) -> UserError:
-        return UserError(f"Rows cannot be sorted by {self.sort[:40]!r}; use one of {', '.join(known)}.")
+    @property
+    def sort_key(self) -> str:
+        return self.sort.removeprefix("-")
+
+    @property
+    def descending(self) -> bool:
+        return self.sort.startswith("-")
+
+    def check_sort(self, keys: Sequence[str]) -> None:
+        if self.sort_key and self.sort_key not in keys:
+            raise UserError(f"Rows cannot be sorted by {self.sort[:40]!r}; use one of {', '.join(keys)}.")
 
     def of_list(self, rows: Sequence[T]) -> list[T]:
         """`rows` are in their default order. Unknown values sort last either way."""
-        name = self.sort.removeprefix("-")
-        if name and rows:
-            fields = rows[0] if isinstance(rows[0], dict) else vars(rows[0])
-            sortable = [key for key, value in fields.items() if not isinstance(value, list | dict | BaseModel)]
-            if name not in sortable:
-                raise self._unknown_sort(sortable)
-            known = [row for row in rows if value_of(row, name) is not None]
-            known.sort(key=lambda row: value_of(row, name), reverse=self.sort.startswith("-"))
-            rows = [*known, *(row for row in rows if value_of(row, name) is None)]
+        if key := self.sort_key:
+            known = [row for row in rows if value_of(row, key) is not None]
+            unknown = [row for row in rows if value_of(row, key) is None]
+            known.sort(key=lambda row: value_of(row, key), reverse=self.descending)
+            rows = known + unknown
         return list(self._cut(rows))
 
-    def of_query(self, rows: QuerySet[Any, T], sorts: Mapping[str, str]) -> list[T]:
-        if name := self.sort.removeprefix("-"):
-            if name not in sorts:
-                raise self._unknown_sort(list(sorts))
-            order = F(sorts[name]).desc if self.sort.startswith("-") else F(sorts[name]).asc
-            rows = rows.order_by(order(nulls_last=True), *rows.query.order_by)
+    def of_query(self, rows: QuerySet[Any, T], renamed: Mapping[str, str] | None = None) -> list[T]:
+        """`renamed` gives the query's own name for each sort key that it knows by another."""
+        if key := self.sort_key:
+            field = F((renamed or {}).get(key, key))
+            order = field.desc(nulls_last=True) if self.descending else field.asc(nulls_last=True)
+            rows = rows.order_by(order, *rows.query.order_by)
         return list(self._cut(rows))
 
 
@@ -78,24 +93,8 @@ class Column:
     term: str = ""  # its heading in docs/figures.md
 
 
-@dataclass(frozen=True)
-class Question:
-    build: Callable[[Scope, Paging], Report]
-    shape: type[Report]
-    rows: str
-    columns: Sequence[Column]
-
-
-REPORTS: dict[str, Question] = {}
-Builder = TypeVar("Builder", bound=Callable[..., Report])
-
-
-def report(name: str, rows: str = "", columns: Sequence[Column] = ()) -> Callable[[Builder], Builder]:
-    def register(build: Builder) -> Builder:
-        REPORTS[name] = Question(build, get_type_hints(build)["return"], rows, columns)
-        return build
-
-    return register
+def sort_keys(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns if column.sortable]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from ingest.errors import UserError
-from ingest.models import Repository
+from ingest.models import Repository, Workflow
 
 DEFAULT_WINDOW = "30d"
 
@@ -109,3 +109,8 @@ class Scope:
     def link(self, name: str, /, *args: object, **query: object) -> str:
         """A link that keeps the repository and the window."""
         return link(name, *args, **{"repo": self.get("repo"), "since": self.get("since")} | query)
+
+
+def workflow_names(scope: Scope) -> list[str]:
+    workflows = Workflow.objects.filter(repository_id__in=scope.ids)
+    return sorted(set(workflows.values_list("name", flat=True)))

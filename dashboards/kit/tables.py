@@ -9,7 +9,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
-from dashboards.kit.reports import Column, Paging, value_of
+from dashboards.kit.reports import Column, Paging, sort_keys, value_of
 from dashboards.kit.scope import whole_number
 
 PAGE_ROWS = 50
@@ -20,13 +20,18 @@ def _parameter(table: str, name: str) -> str:
     return name if table == "rows" else f"{table}_{name}"
 
 
-def paging(request: HttpRequest, table: str = "rows", size: int = PAGE_ROWS) -> Paging:
+def paging(request: HttpRequest, columns: Sequence[Column], table: str = "rows", size: int = PAGE_ROWS) -> Paging:
     """A page's main table is named `rows`; any other prefixes its parameters with its name."""
-    sort, search = (request.GET.get(_parameter(table, name), "").replace("\0", "") for name in ("sort", "q"))
+    sort = request.GET.get(_parameter(table, "sort"), "").replace("\0", "")
+    search = request.GET.get(_parameter(table, "q"), "").replace("\0", "")
     if request.GET.get("csv") == table:
-        return Paging(sort, MAX_CSV_ROWS, 0, search)
-    page = min(whole_number(request.GET.get(_parameter(table, "page"), "1"), "The page"), 10**6)
-    return Paging(sort, size, size * max(0, page - 1), search)
+        asked = Paging(sort, MAX_CSV_ROWS, 0, search)
+    else:
+        page = min(whole_number(request.GET.get(_parameter(table, "page"), "1"), "The page"), 10**6)
+        asked = Paging(sort, size, size * max(0, page - 1), search)
+
+    asked.check_sort(sort_keys(columns))
+    return asked
 
 
 @dataclass
@@ -44,7 +49,7 @@ class Table:
         cls, request: HttpRequest, name: str, columns: Sequence[Column], rows: Sequence[Any], empty: str = "None."
     ) -> "Table":
         """For rows that are all in memory."""
-        asked = paging(request, name, PAGE_ROWS if name == "rows" else 12)
+        asked = paging(request, columns, name, PAGE_ROWS if name == "rows" else 12)
         return cls(request, asked, columns, asked.of_list(rows), len(rows), empty, name)
 
     def _url(self, **changes: object) -> str:

@@ -4,15 +4,21 @@ from typing import Any
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
-from dashboards.kit import marks, words
-from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
-from dashboards.kit.scope import Scope, link
+from dashboards.kit import words
+from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
+from dashboards.kit.scope import Scope
 from dashboards.nightly.models import Schedule
 from dashboards.verdicts.differences import RunDifferences
 from dashboards.verdicts.rules import RED, Verdict
 
-STRIP_NIGHTS = 21
 _WORST_FIRST = (*RED, Verdict.UNTESTED, Verdict.MISSED, Verdict.SUPERSEDED, Verdict.RUNNING, Verdict.PASSED)
+
+
+class NightlyFilters(Filters):
+    workflow: str = Field(default="", description="A workflow's name")
+
+
+UNFILTERED = NightlyFilters()
 
 
 class Night(BaseModel):
@@ -53,38 +59,6 @@ class NightlyReport(Report):
     nightlies: list[Nightly]
 
 
-def strip(nights: list[Night]) -> str:
-    return marks.strip(
-        marks.cell(
-            n.verdict, f"{words.moment(n.due)}: {n.verdict}. {n.reason}", link("run", n.run_id) if n.run_id else ""
-        )
-        for n in nights
-    )
-
-
-COLUMNS = (
-    Column("workflow", "Workflow", link=lambda row: link("schedule", row.workflow_id), note=lambda row: row.repository),
-    Column(
-        "verdict",
-        "Now",
-        html=lambda row: marks.badge(row.verdict),
-        term="verdict",
-    ),
-    Column(
-        "nights",
-        "Latest nights",
-        html=lambda row: strip(row.nights[-STRIP_NIGHTS:]),
-        note=lambda row: words.shortened(row.note or row.reason, 110),
-        sortable=False,
-    ),
-    Column("streak", "Streak", numeric=True, note=lambda row: f"longest {row.longest_streak}", term="streak"),
-    Column("last_pass", "Last real pass", words.day, numeric=True),
-    Column("days_since_tests", "Days since tests", numeric=True),
-    Column("pass_rate", "Pass rate", words.percent, numeric=True),
-    Column("time_to_recover_s", "Time to recover", words.duration, numeric=True),
-)
-
-
 def latest(nights: list[list[Any]]) -> tuple[Verdict, str]:
     telling = [night for night in nights if night[2] not in (Verdict.RUNNING, Verdict.SUPERSEDED)] or nights
     return Verdict(telling[-1][2]), telling[-1][3]
@@ -116,14 +90,13 @@ def row_of(schedule: Schedule, scope: Scope, with_nights: bool = True) -> Nightl
     )
 
 
-@report("nightly", "nightlies", [column for column in COLUMNS if column.name != "nights"])
-def nightly(scope: Scope, paging: Paging = EVERY_ROW) -> NightlyReport:
+def nightly(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = UNFILTERED) -> NightlyReport:
     """Every scheduled workflow with a night in the window, worst first. Filter: workflow."""
     stored = (
         Schedule.objects.filter(repository_id__in=scope.ids).select_related("workflow").defer("legs", "streak_nights")
     )
-    if scope.get("workflow"):
-        stored = stored.filter(workflow__name=scope.get("workflow"))
+    if filters.workflow:
+        stored = stored.filter(workflow__name=filters.workflow)
     schedules = {
         each.pk: each for each in stored if each.nights[-1][0] >= str(scope.since) and paging.finds(each.workflow.name)
     }

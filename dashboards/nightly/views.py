@@ -10,7 +10,7 @@ from dashboards.kit.pages import Page, find, page
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link, whole_number
 from dashboards.kit.tables import Table, paging
-from dashboards.nightly import charts, report
+from dashboards.nightly import charts, report, tables
 from dashboards.nightly.models import Schedule
 from dashboards.verdicts.differences import compare
 from dashboards.verdicts.rules import RED, Verdict, streak
@@ -23,10 +23,10 @@ BADGE_COLOURS = {Verdict.PASSED: "#1a7f37", Verdict.UNTESTED: "#9a6700"} | dict.
 
 @page("nightly")
 def board(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request, size=25)
-    found = report.nightly(scope, asked)
+    asked = paging(request, tables.COLUMNS, size=25)
+    found = report.nightly(scope, asked, report.NightlyFilters.of(scope))
     empty = "No scheduled workflow ran in this window. Try a longer one."
-    table = Table(request, asked, report.COLUMNS, found.nightlies, found.total, empty)
+    table = Table(request, asked, tables.COLUMNS, found.nightlies, found.total, empty)
     return Page(
         "nightly/board.html",
         "Nightlies",

@@ -38,9 +38,9 @@ ALERT_COLUMNS = (
 
 @page("status")
 def alerts(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request)
+    asked = paging(request, ALERT_COLUMNS)
     stored = Alert.objects.filter(Q(repository_id__in=scope.ids) | Q(repository=None), created_at__gte=scope.start)
-    shown = asked.of_query(stored.order_by("-id"), {column.name: column.name for column in ALERT_COLUMNS[1:]})
+    shown = asked.of_query(stored.order_by("-id"))
     table = Table(
         request,
         asked,

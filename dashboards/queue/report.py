@@ -7,16 +7,23 @@ from typing import Any
 from django.db.models import Max, Sum
 from pydantic import BaseModel, Field
 
-from dashboards.kit import marks, words
-from dashboards.kit.reports import EVERY_ROW, Column, Headline, Paging, Report, report
+from dashboards.kit import words
+from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.rollups import Joined
-from dashboards.kit.scope import Scope, link
+from dashboards.kit.scope import Scope
 from dashboards.queue.models import Fleet, PoolDay, Runner, RunnerDay, WasteDay
 from dashboards.queue.percentiles import combine, percentiles
 from dashboards.queue.pools import Pools
 from dashboards.queue.rollup import WASTE
 from dashboards.queue.shapes import FleetRow
 from ingest.models import Workflow
+
+
+class PoolFilters(Filters):
+    pool: str = Field(default="", description="A pool's name")
+
+
+UNFILTERED = PoolFilters()
 
 
 class PoolRow(BaseModel):
@@ -39,34 +46,18 @@ class QueueReport(Report):
     fleets: list[FleetRow]
 
 
-POOL_COLUMNS = (
-    Column("pool", "Pool", term="pool", note=lambda row: "GPU" if row.gpu else ""),
-    Column("jobs", "Jobs", numeric=True),
-    Column("wait_p50_s", "Median wait", words.duration, numeric=True, term="wait"),
-    Column("wait_p90_s", "p90", words.duration, numeric=True),
-    Column("previous_p90_s", "p90 before", words.duration, numeric=True),
-    Column("wait_p99_s", "p99", words.duration, numeric=True),
-    Column("wait_max_s", "Worst", words.duration, numeric=True),
-    Column(
-        "abandoned",
-        "Abandoned",
-        numeric=True,
-        term="abandoned",
-        note=lambda row: f"after {words.duration(row.abandoned_wait_p50_s)}" if row.abandoned else "",
-    ),
-)
-
-
 _MERGES: dict[str, Any] = {"worst_s": Max, "peak": Max} | dict.fromkeys(
     ("waits", "abandoned_waits", "half_hours"), Joined
 )
 
 
-def pool_days(scope: Scope, pools: Pools, *fields: str, only: Sequence[str] | None = None) -> dict[str, list[Any]]:
+def pool_days(
+    scope: Scope, pools: Pools, filters: PoolFilters, *fields: str, only: Sequence[str] | None = None
+) -> dict[str, list[Any]]:
     """Each pool's roll-ups, merged over its repositories, and over the days unless `day` is asked for."""
     rows, by_name = PoolDay.objects.filter(**scope.days), defaultdict(list)
-    if name := scope.get("pool"):
-        rows = rows.filter(pool__in=pools.raw_names(name))
+    if filters.pool:
+        rows = rows.filter(pool__in=pools.raw_names(filters.pool))
     if only is not None:
         rows = rows.filter(pool__in=[raw for name in only for raw in pools.raw_names(name)])
     keys = ("pool", "day") if "day" in fields else ("pool",)
@@ -105,12 +96,13 @@ def fleets_in(scope: Scope) -> list[FleetRow]:
     return sorted((row for row in rows if row.end >= scope.start), key=lambda row: -row.wait_mean_s * row.jobs)
 
 
-@report("queue", "pools", POOL_COLUMNS)
-def queue(scope: Scope, paging: Paging = EVERY_ROW) -> QueueReport:
+def queue(scope: Scope, paging: Paging = EVERY_ROW, filters: PoolFilters = UNFILTERED) -> QueueReport:
     """How long jobs wait in each pool, and what would shorten it. Filter: pool."""
     pools = Pools(scope)
-    now = pool_days(scope, pools, "jobs", "waits", "wait_s", "worst_s", "busy_s", "abandoned", "abandoned_waits")
-    before = pool_days(scope.previous(), pools, "waits") if scope.previous().is_covered() else {}
+    now = pool_days(
+        scope, pools, filters, "jobs", "waits", "wait_s", "worst_s", "busy_s", "abandoned", "abandoned_waits"
+    )
+    before = pool_days(scope.previous(), pools, filters, "waits") if scope.previous().is_covered() else {}
     rows = [
         _pool(name, pools.by_name[name].gpu, days, before.get(name, ()))
         for name, days in now.items()
@@ -151,24 +143,6 @@ class RunnersReport(Report):
     runners: list[RunnerRow]
 
 
-RUNNER_COLUMNS = (
-    Column("name", "Machine", link=lambda row: link("runner", name=row.name), note=lambda row: row.gpu_model),
-    Column(
-        "suspect",
-        "Health",
-        html=lambda row: marks.badge("suspect") if row.suspect else marks.badge("quiet", "not suspect"),
-        note=lambda row: row.evidence,
-        term="suspect-runner",
-    ),
-    Column("jobs", "Jobs", numeric=True),
-    Column("failure_rate", "Failed", words.percent, numeric=True),
-    Column("causes", "Causes in 90 days", lambda by: words.listing(f"{n} {c}" for c, n in by.items()), sortable=False),
-    Column("speed", "Time against peers", lambda speed: f"{speed:.2f}×" if speed else words.UNKNOWN, numeric=True),
-    Column("driver", "Driver"),
-)
-
-
-@report("runners", "runners", RUNNER_COLUMNS)
 def runners(scope: Scope, paging: Paging = EVERY_ROW) -> RunnersReport:
     """Each long-lived machine against its peers."""
     known = {
@@ -215,28 +189,10 @@ class WasteReport(Report):
     offenders: list[Offender]
 
 
-LOSS_COLUMNS = (
-    Column("kind", "Lost to", WASTE.__getitem__, term="waste"),
-    Column("jobs", "Jobs", numeric=True),
-    Column("runner_s", "Runner-hours", words.hours, numeric=True),
-    Column("gpu_s", "GPU-hours", words.hours, numeric=True),
-    Column("cost", "Cost", words.money, numeric=True),
-)
-OFFENDER_COLUMNS = (
-    Column(
-        "workflow",
-        "Where",
-        note=lambda row: " · ".join(filter(None, (row.repository, row.job, row.step and f"step “{row.step}”"))),
-    ),
-    *LOSS_COLUMNS,
-)
-
-
-@report("waste", "offenders", OFFENDER_COLUMNS)
-def waste(scope: Scope, paging: Paging = EVERY_ROW) -> WasteReport:
+def waste(scope: Scope, paging: Paging = EVERY_ROW, filters: PoolFilters = UNFILTERED) -> WasteReport:
     """Runner time that bought nothing, by kind and by offender. Filter: pool."""
     pools = Pools(scope)
-    where = scope.days | ({"pool__in": pools.raw_names(scope.get("pool"))} if scope.get("pool") else {})
+    where = scope.days | ({"pool__in": pools.raw_names(filters.pool)} if filters.pool else {})
     workflows = {each.pk: each for each in Workflow.objects.filter(repository_id__in=scope.ids)}
     kinds, offenders = {kind: Loss(kind=kind) for kind in WASTE}, dict[tuple[Any, ...], Offender]()
     groups = WasteDay.objects.filter(**where).values_list("pool", "kind", "workflow_id", "job", "step")

@@ -12,7 +12,7 @@ from dashboards.kit.pages import Page, page
 from dashboards.kit.reports import Column, Paging
 from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import Table, paging
-from dashboards.queue import charts, now, report
+from dashboards.queue import charts, now, report, tables
 from dashboards.queue.models import Fleet, UsageDay
 from dashboards.queue.pools import Pools, name_of
 from dashboards.verdicts.runs import marker
@@ -28,17 +28,20 @@ def _linked(columns: Sequence[Column], name: str, to: Any) -> list[Column]:
 
 @page("queue")
 def waits(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request, size=25)
-    found, pools = report.queue(scope, asked), Pools(scope)
-    columns = _linked(report.POOL_COLUMNS, "pool", lambda row: scope.link("pool", pool=row.pool))
+    asked = paging(request, tables.POOL_COLUMNS, size=25)
+    filters = report.PoolFilters.of(scope)
+    found, pools = report.queue(scope, asked, filters), Pools(scope)
+    columns = _linked(tables.POOL_COLUMNS, "pool", lambda row: scope.link("pool", pool=row.pool))
     columns = _linked(columns, "jobs", lambda row: scope.link("jobs", pool=row.pool, sort="-wait_s"))
     columns = _linked(
         columns, "abandoned", lambda row: row.abandoned and scope.link("jobs", pool=row.pool, state="abandoned")
     )
     worst, gpu = [row.pool for row in found.pools[:MAX_LINES]], [name for name, p in pools.by_name.items() if p.gpu]
-    days = report.pool_days(scope, pools, "day", "waits", only=worst)
+    days = report.pool_days(scope, pools, filters, "day", "waits", only=worst)
     lines = [(name, name, report.daily_percentile(days.get(name, ()), 90)) for name in worst]
-    on_gpus = [row for rows in report.pool_days(scope, pools, "day", "half_hours", only=gpu).values() for row in rows]
+    on_gpus = [
+        row for rows in report.pool_days(scope, pools, filters, "day", "half_hours", only=gpu).values() for row in rows
+    ]
     context = {
         "table": Table(request, asked, columns, found.pools, found.total, "No job was picked up in this window."),
         "fleet": next(iter(found.fleets), None),
@@ -50,10 +53,11 @@ def waits(request: HttpRequest, scope: Scope) -> Page:
 
 @page("queue")
 def pool(request: HttpRequest, scope: Scope) -> Page:
-    found, pools, name = report.queue(scope), Pools(scope), scope.get("pool")
+    filters = report.PoolFilters.of(scope)
+    found, pools, name = report.queue(scope, filters=filters), Pools(scope), filters.pool
     if not name or not found.pools:
         raise Http404
-    days = report.pool_days(scope, pools, "day", "waits", "half_hours", "peak")[found.pools[0].pool]
+    days = report.pool_days(scope, pools, filters, "day", "waits", "half_hours", "peak")[found.pools[0].pool]
     usage = UsageDay.objects.filter(**scope.days, pool__in=pools.raw_names(name)).values_list("workflow__name", "event")
     rows = [
         {"workflow": workflow, "event": event, "jobs": jobs, "wait_mean_s": wait_s / jobs, "busy_s": busy_s}
@@ -166,11 +170,11 @@ def fleet(request: HttpRequest, scope: Scope, fleet_id: int) -> Page:
 
 @page("queue")
 def waste(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request, size=25)
-    found = report.waste(scope, asked)
+    asked = paging(request, tables.OFFENDER_COLUMNS, size=25)
+    found = report.waste(scope, asked, report.PoolFilters.of(scope))
     states = {"hang": "timeout", "superseded": "cancelled", "setup": ""}
     columns = _linked(
-        report.OFFENDER_COLUMNS,
+        tables.OFFENDER_COLUMNS,
         "workflow",
         lambda row: scope.link(
             "jobs", repo=row.repository, workflow=row.workflow, state=states.get(row.kind, "failed")
@@ -180,7 +184,7 @@ def waste(request: HttpRequest, scope: Scope) -> Page:
         "report": found,
         "lost_s": sum(each.runner_s for each in found.kinds if each.kind != "setup"),
         "chart": charts.losses(found.kinds),
-        "kinds": Table.of(request, "kinds", report.LOSS_COLUMNS, found.kinds),
+        "kinds": Table.of(request, "kinds", tables.LOSS_COLUMNS, found.kinds),
         "table": Table(request, asked, columns, found.offenders, found.total, "No time was lost in this window."),
     }
     return Page("queue/waste.html", "Waste", context)
@@ -188,10 +192,10 @@ def waste(request: HttpRequest, scope: Scope) -> Page:
 
 @page("queue")
 def runners(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request)
+    asked = paging(request, tables.RUNNER_COLUMNS)
     found = report.runners(scope, asked)
     empty = "No machine ran three or more jobs in this window; one-job runners have no history to judge."
-    table = Table(request, asked, report.RUNNER_COLUMNS, found.runners, found.total, empty)
+    table = Table(request, asked, tables.RUNNER_COLUMNS, found.runners, found.total, empty)
     return Page(
         "queue/list.html", "Runners", {"subtitle": "Each machine against its peers on the same jobs.", "table": table}
     )

@@ -66,7 +66,7 @@ def _matching(scope: Scope, search: str) -> QuerySet[Job]:
 
 @page("queue")
 def jobs(request: HttpRequest, scope: Scope) -> Page:
-    asked, most = paging(request), MAX_CSV_ROWS if "csv" in request.GET else NEWEST
+    asked, most = paging(request, COLUMNS), MAX_CSV_ROWS if "csv" in request.GET else NEWEST
     sort = asked.sort.removeprefix("-")
     keys = [column.name for column in COLUMNS if column.name == sort]
     newest = list(_matching(scope, asked.search).values("id", *keys)[:most])

@@ -128,7 +128,11 @@ def job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "other_commit": not found.run.sha.startswith(found.notes.commit),
         "sessions": sessions,
         "tests": Table.of(
-            request, "rows", TEST_COLUMNS, _tests(found, sessions, paging(request).search), "No test is named."
+            request,
+            "rows",
+            TEST_COLUMNS,
+            _tests(found, sessions, paging(request, TEST_COLUMNS).search),
+            "No test is named.",
         ),
         "most_passes": MAX_LISTED_PASSES if (found.tests_run or 0) > MAX_LISTED_PASSES else None,
         "excluded": [text for kind, text, _ in markers if kind == MarkerKind.EXCLUDED],

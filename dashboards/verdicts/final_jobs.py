@@ -1,8 +1,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dashboards.kit.scope import Scope
-from ingest.models import Job, Run, Workflow
+from ingest.models import Job, Run
 from ingest.models.base import batches
 
 
@@ -22,7 +21,3 @@ def final_jobs(runs: Sequence[Run]) -> dict[int, list[Job]]:
             elif not job.is_copy:
                 namesakes.append(job)
     return {run.pk: [job for namesakes in latest[run.pk].values() for job in namesakes] for run in runs}
-
-
-def workflow_names(scope: Scope) -> list[str]:
-    return sorted(set(Workflow.objects.filter(repository_id__in=scope.ids).values_list("name", flat=True)))

@@ -46,7 +46,7 @@ def fill(project, name):
     project.sync()
 
 
-def crawl(client, each_shape=2):
+def crawl(client, each_shape=2, sorted_too=True):
     """Follows links from the home page, a few of each shape, and returns the pages by their address."""
     pages, shapes, waiting = {}, [], ["/", "/search?q=1", "/benchmarks/compare?head=101"]
     while waiting:
@@ -56,6 +56,8 @@ def crawl(client, each_shape=2):
         for link in re.findall(r'<a [^>]*href="([/?][^"#]*)', page.text):
             link = urljoin(path, html.unescape(link))
             query = parse_qs(urlsplit(link).query)
+            if not sorted_too and any(key.endswith(("sort", "csv")) for key in query):
+                continue
             shape = re.sub(r"\w*\d\w*", "N", urlsplit(link).path), sorted(query), query.get("sort")
             if (
                 link not in (*pages, *waiting)

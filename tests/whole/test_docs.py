@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from ciwatch.home import ROOT
 from dashboards.findings.models import FindingKind
-from dashboards.kit.reports import REPORTS
+from dashboards.reports import REPORTS
 from ingest import config
 from ingest.parsers.files import read_file
 from ingest.parsers.settings import Settings

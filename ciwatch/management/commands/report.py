@@ -5,10 +5,10 @@ from django.core.management.base import CommandParser
 from ciwatch.management import base
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
-from dashboards.kit.reports import REPORTS, Paging, value_of
+from dashboards.kit.reports import Paging, value_of
 from dashboards.kit.scope import DEFAULT_WINDOW, Scope
+from dashboards.reports import COMMON_FILTERS, REPORTS
 
-FILTERS = ("workflow", "pool", "state", "category")
 TABLE_ROWS = 50
 
 
@@ -24,12 +24,12 @@ class Command(base.Command):
         parser.add_argument("--repo", default="", help="OWNER/REPO; all by default")
         parser.add_argument("--since", default=DEFAULT_WINDOW, help="days, as in 30d (the default), or a date")
         parser.add_argument("--json", action="store_true", help="every row, with every field")
-        for name in FILTERS:
+        for name in COMMON_FILTERS:
             parser.add_argument(f"--{name}", default="", help="a filter, for the reports that have it")
 
     def handle(self, name: str, json: bool, **options: Any) -> None:
-        question, scope = REPORTS[name], Scope.of({key: options[key] for key in ("repo", "since", *FILTERS)})
-        found = question.build(scope, Paging(limit=None if json else TABLE_ROWS))
+        question, scope = REPORTS[name], Scope.of({key: options[key] for key in ("repo", "since", *COMMON_FILTERS)})
+        found = question.run(scope, Paging(limit=None if json else TABLE_ROWS))
         if json:
             print(found.model_dump_json(ensure_ascii=True))
         elif not question.rows:

@@ -1,0 +1,136 @@
+"""Every report. A line here gives it `GET /api/v1/NAME` and `ciwatch report NAME`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import get_type_hints
+
+from dashboards.benchmarks import report as benchmarks
+from dashboards.benchmarks import tables as benchmark_tables
+from dashboards.failures import report as failures
+from dashboards.failures import tables as failure_tables
+from dashboards.flaky import report as flaky
+from dashboards.flaky import tables as flaky_tables
+from dashboards.home import report as home
+from dashboards.home import tables as home_tables
+from dashboards.kit.reports import Column, Filters, Paging, Report, sort_keys
+from dashboards.kit.scope import Scope
+from dashboards.nightly import report as nightly
+from dashboards.nightly import tables as nightly_tables
+from dashboards.queue import report as queue
+from dashboards.queue import tables as queue_tables
+
+# The filters that every API route and `ciwatch report` accept, whether or not the report has them.
+COMMON_FILTERS = ("workflow", "pool", "state", "category")
+
+
+@dataclass(frozen=True)
+class ReportSpec:
+    build: Callable[..., Report]  # takes a scope, paging, and the filters if it has any
+    rows: str = ""  # the report's field that is sorted and paged
+    columns: Sequence[Column] = ()
+    filters: type[Filters] | None = None
+    other_sort_keys: Sequence[str] = ()  # fields that the API sorts by, though no column shows them
+
+    @property
+    def shape(self) -> type[Report]:
+        return get_type_hints(self.build)["return"]
+
+    @property
+    def sort_keys(self) -> list[str]:
+        return [*sort_keys(self.columns), *self.other_sort_keys]
+
+    def run(self, scope: Scope, paging: Paging) -> Report:
+        if self.rows:
+            paging.check_sort(self.sort_keys)
+        if self.filters:
+            return self.build(scope, paging, self.filters.of(scope))
+        return self.build(scope, paging)
+
+
+def _without(columns: Sequence[Column], picture: str) -> list[Column]:
+    """A terminal cannot show a strip or a sparkline."""
+    return [column for column in columns if column.name != picture]
+
+
+REPORTS = {
+    "nightly": ReportSpec(
+        nightly.nightly,
+        rows="nightlies",
+        columns=_without(nightly_tables.COLUMNS, "nights"),
+        filters=nightly.NightlyFilters,
+        other_sort_keys=(
+            "workflow_id",
+            "repository",
+            "reason",
+            "longest_streak",
+            "tests_last_ran",
+            "cron_source",
+            "note",
+            "fixed_in_run_id",
+        ),
+    ),
+    "flaky": ReportSpec(
+        flaky.flaky,
+        rows="tests",
+        columns=_without(flaky_tables.COLUMNS, "trend"),
+        filters=flaky.FlakyFilters,
+        other_sort_keys=(
+            "test_id",
+            "repository",
+            "repository_id",
+            "executions",
+            "lost_s",
+            "evidence",
+            "error",
+            "first_seen",
+            "days",
+        ),
+    ),
+    "slow": ReportSpec(flaky.slow, rows="tests", columns=flaky_tables.SLOW_COLUMNS),
+    "failures": ReportSpec(
+        failures.failures,
+        rows="groups",
+        columns=failure_tables.COLUMNS,
+        filters=failures.FailureFilters,
+    ),
+    "flaky-jobs": ReportSpec(
+        failures.flaky_jobs,
+        rows="jobs",
+        columns=failure_tables.FLAKY_JOB_COLUMNS,
+        filters=failures.FailureFilters,
+        other_sort_keys=("jobs",),
+    ),
+    "queue": ReportSpec(
+        queue.queue,
+        rows="pools",
+        columns=queue_tables.POOL_COLUMNS,
+        filters=queue.PoolFilters,
+        other_sort_keys=("gpu", "wait_mean_s", "abandoned_wait_p50_s", "busy_s"),
+    ),
+    "runners": ReportSpec(
+        queue.runners,
+        rows="runners",
+        columns=queue_tables.RUNNER_COLUMNS,
+        other_sort_keys=("evidence", "failures", "failure_rate_of_peers", "busy_s", "gpu_model"),
+    ),
+    "waste": ReportSpec(
+        queue.waste,
+        rows="offenders",
+        columns=queue_tables.OFFENDER_COLUMNS,
+        filters=queue.PoolFilters,
+        other_sort_keys=("repository", "job", "step"),
+    ),
+    "benchmarks": ReportSpec(
+        benchmarks.benchmarks,
+        rows="series",
+        columns=_without(benchmark_tables.COLUMNS, "spark"),
+        filters=benchmarks.BenchmarkFilters,
+    ),
+    "summary": ReportSpec(home.summary),
+    "findings": ReportSpec(
+        home.findings,
+        rows="findings",
+        columns=home_tables.FINDING_COLUMNS,
+        other_sort_keys=("key", "next_step", "path", "began_at", "weight", "repository_id"),
+    ),
+}
