@@ -1,38 +1,103 @@
-"""GitHub masks secrets in job logs only. Every other file is masked here before it is stored."""
+"""Masking secrets. GitHub masks only those that it was told of, and only in job logs.
 
-import re2
+Masking twice changes nothing more. In a test's name the mask ends in a checksum of what it hides, so that two tests
+stay two, and so that a test has one id whether it was read from a log or from a report that was masked first.
+"""
 
-_OPTIONS = re2.Options()
-_OPTIONS.encoding = re2.Options.Encoding.LATIN1  # files may be in any encoding
-_NAME = rb"[\w-]*(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key(?:[_-]?id)?|secret[_-]?key|private[_-]?key)"
-# What each pattern's first group matches is kept, and the rest becomes three asterisks.
-_SECRETS = [
-    re2.compile(pattern, _OPTIONS)
-    for pattern in (
-        rb"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[A-Za-z0-9+/=\s\\]+",
-        rb"()\b(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,})",
-        rb"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|LTAI[A-Za-z0-9]{12,}|ALTAK[A-Za-z0-9]{16,}|AIza[\w-]{35}|pypi-[\w-]{50,})",
-        rb"()\beyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}",
-        rb"(hooks\.slack\.com/services/|/bot/v2/hook/)[\w/-]+",
-        rb"(?i)(authorization[\"']?[:=] *[\"']?(?:bearer |basic |token )?)[\w.+/=~-]{8,}",
-        rb"(?i)([?&;](?:sig|signature|x-amz-(?:signature|credential|security-token)|authorization)=)[^\s&\"'<]+",
-        # A plain number is left alone, so that `time_per_output_token: 0.0123456` stays a result.
-        rb"(?i)("
-        + _NAME
-        + rb"[\"']? ?[:=] ?[\"']?|\b[AS]K=|--"
-        + _NAME
-        + rb" )[\d.+-]*[A-DF-Z_/][\w.+/=~!@#$%^*-]{5,}",
-    )
-]
-_URL_CREDENTIALS = re2.compile(rb"(://)[^\s/@\"'<>]+@", _OPTIONS)
-_PLACEHOLDER = b"://USER:PASSWORD@"  # as in ciwatch's own advice
+import hashlib
+import html
+import json
+from collections.abc import Callable
+from functools import lru_cache
+
+from ingest.parsers.patterns import Match, Pattern
+from ingest.parsers.secrets import FINDERS, MASK, may_hold_secret
+
+CHECKSUM_BYTES = 4  # a thousand cases of one test collide once in ten thousand suites
+
+_TEST_ELEMENT = Pattern(rb"""<test(?:case|suite)(?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))+""")
+_XML_ATTRIBUTE = Pattern(rb"""([\w:.-]+)\s*=\s*("[^"]*"|'[^']*')""")
+_JSON_NAME = Pattern(rb'("(?:nodeid|name|fullname)":\s*)("(?:[^"\\\n]|\\.)*")')
+# pytest's and Go's. One that holds markup may run past the end of a string, so it gets the plain mask.
+_NAME_IN_LOG = Pattern(rb"""\.py(?:::\w+)+\[[^\n"<&\\]*?\](?:\s|$)|(?:=== [A-Z]+|--- [A-Z]+:) +Test[^\s"<&\\]+""")
 
 
 def redact(data: bytes) -> bytes:
-    for pattern in _SECRETS:
-        data = pattern.sub(lambda match: match[1] + b"***", data)
-    return _URL_CREDENTIALS.sub(lambda match: match[0] if match[0] == _PLACEHOLDER else b"://***@", data)
+    """A whole file, in any encoding that extends ASCII. XML and JSON stay well-formed."""
+    if not may_hold_secret(data):
+        return data
+
+    data = _TEST_ELEMENT.sub(_redact_test_element, data)
+    data = _JSON_NAME.sub(_redact_json_name, data)
+    data = _NAME_IN_LOG.sub(lambda match: _masked(match[0], _mask_with_checksum), data)
+    return _masked(data, _plain_mask)
 
 
 def redact_text(text: str) -> str:
-    return redact(text.encode(errors="replace")).decode(errors="replace")
+    """A message or a line of a log."""
+    data = text.encode(errors="replace")
+    if may_hold_secret(data):
+        data = _NAME_IN_LOG.sub(lambda match: _masked(match[0], _mask_with_checksum), data)
+        data = _masked(data, _plain_mask)
+    return data.decode(errors="replace")
+
+
+@lru_cache(maxsize=100_000)  # every run of a suite names the same tests
+def redact_test_id(test_id: str) -> str:
+    data = test_id.encode(errors="replace")
+    masked = _masked(data, _mask_with_checksum)
+    return test_id if masked == data else masked.decode(errors="replace")
+
+
+def _plain_mask(_secret: bytes) -> bytes:
+    return MASK
+
+
+def _mask_with_checksum(secret: bytes) -> bytes:
+    checksum = hashlib.sha256(secret).digest()[:CHECKSUM_BYTES]
+    return MASK + checksum.hex().encode()
+
+
+def _masked(data: bytes, mask: Callable[[bytes], bytes]) -> bytes:
+    if not may_hold_secret(data):
+        return data
+
+    for find in FINDERS:
+        pieces = []
+        position = 0
+        for span in find(data):
+            pieces.append(data[position : span.start])
+            pieces.append(mask(data[span.start : span.end]))
+            position = span.end
+        pieces.append(data[position:])
+        data = b"".join(pieces)
+    return data
+
+
+def _redact_test_element(match: Match[bytes]) -> bytes:
+    if not may_hold_secret(match[0]):
+        return match[0]
+    return _XML_ATTRIBUTE.sub(_redact_xml_name, match[0])
+
+
+def _redact_xml_name(attribute: Match[bytes]) -> bytes:
+    if attribute[1] not in (b"name", b"classname"):
+        return attribute[0]
+
+    name = html.unescape(attribute[2][1:-1].decode(errors="replace"))
+    redacted = redact_test_id(name)
+    if redacted == name:
+        return attribute[0]
+    return attribute[1] + b'="' + html.escape(redacted).encode("ascii", errors="xmlcharrefreplace") + b'"'
+
+
+def _redact_json_name(field: Match[bytes]) -> bytes:
+    try:
+        name = json.loads(field[2])
+    except ValueError:
+        return field[0]
+
+    redacted = redact_test_id(name)
+    if redacted == name:
+        return field[0]
+    return field[1] + json.dumps(redacted).encode()

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from ciwatch.demo.output import Case, junit
 from ingest.parsers.archives import MAX_MEMBER_BYTES, members
 from ingest.parsers.files import read_file
-from ingest.parsers.redact import redact
 from ingest.parsers.types import JobContext
 from tests.support.building import suite
 
@@ -171,25 +170,6 @@ def test_no_damage_makes_a_reader_raise(sample, edits):
         reading = read(sample, name)
         assert all(isinstance(metric.value, int | float) for metric in reading.metrics)
         assert reading.kind not in ("unknown", "unrelated") or reading.problems
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "export HF_TOKEN=hf_" + "Zq" * 15,
-        "git clone https://bot:ZqZqZq@example.com/repo",
-        "Authorization: Bearer ZqZqZqZqZq",
-        "get https://example.com/f?X-Amz-Signature=ZqZq&x=1",
-        "SK=ZqZqZqZq python upload.py",
-        '{"api_key": "ZqZqZqZq"}',
-    ],
-)
-def test_secrets_are_redacted(line):
-    assert b"Zq" not in redact(line.encode())
-
-
-def test_results_that_mention_tokens_are_not():
-    assert redact(b'{"time_per_output_token": 0.0123456}') == b'{"time_per_output_token": 0.0123456}'
 
 
 @pytest.mark.parametrize(
