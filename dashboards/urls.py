@@ -9,13 +9,13 @@ from dashboards.home import views as home
 from dashboards.nightly import views as nightly
 from dashboards.notify import views as notify
 from dashboards.queue import views as queue
-from dashboards.runs import job_list
-from dashboards.runs import views as runs
+from dashboards.runs import job_list, job_page, log_page, run_page
+from dashboards.status import views as status
 
 urlpatterns = [
     path("", home.today, name="home"),
     path("search", home.find_anything, name="search"),
-    path("status", home.status, name="status"),
+    path("status", status.status, name="status"),
     path("definitions", home.definitions, name="definitions"),
     path("mute", findings.mute, name="mute"),
     path("nightly", nightly.board, name="nightly"),
@@ -41,12 +41,12 @@ urlpatterns = [
     path("benchmarks", benchmarks.all_series, name="benchmarks"),
     path("benchmarks/compare", benchmarks.compare, name="benchmarks-compare"),
     path("benchmarks/<int:series_id>", benchmarks.one_series, name="series"),
-    path("runs/<int:run_id>", runs.run, name="run"),
-    path("jobs", job_list.jobs, name="jobs"),
-    path("jobs/<int:job_id>", runs.job, name="job"),
-    path("jobs/<int:job_id>/log", runs.log, name="log"),
-    path("jobs/<int:job_id>/fetch-log", runs.fetch_log, name="fetch-log"),
-    path("files/<int:file_id>", runs.file, name="file"),
+    path("runs/<int:run_id>", run_page.show_run, name="run"),
+    path("jobs", job_list.list_jobs, name="jobs"),
+    path("jobs/<int:job_id>", job_page.show_job, name="job"),
+    path("jobs/<int:job_id>/log", log_page.show_log, name="log"),
+    path("jobs/<int:job_id>/fetch-log", log_page.fetch_log, name="fetch-log"),
+    path("files/<int:file_id>", log_page.show_file, name="file"),
     path("alerts", notify.alerts, name="alerts"),
     path("digests", notify.digests, name="digests"),
     path("digests/preview", notify.preview, name="digest-preview"),

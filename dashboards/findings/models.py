@@ -3,6 +3,8 @@ from django.utils import timezone
 
 from ingest.models import Repository
 
+TEST_KEY = "test:"  # with its id, the key of a test's finding and of its mute
+
 
 class FindingKind(models.TextChoices):
     """In the order in which they need attention."""

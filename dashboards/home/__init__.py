@@ -1,1 +1,1 @@
-"""Pages that span the areas: home, search, status and definitions."""
+"""Pages that span the areas: home, search and definitions."""

@@ -1,4 +1,7 @@
+"""The reports that span the areas: what is stored, what needs a person, and the week's headlines."""
+
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import Q, Sum
 from pydantic import BaseModel, Field
@@ -25,14 +28,15 @@ class SummaryReport(Report):
 
 def summary(scope: Scope, _paging: Paging = EVERY_ROW) -> SummaryReport:
     """How much is stored, and how much work is still owed."""
-    totals = RepositoryDay.objects.filter(**scope.days).aggregate(
-        stored=Sum("jobs", default=0), copied=Sum("copies", default=0)
-    )
+    days = RepositoryDay.objects.filter(**scope.days)
+    totals = days.aggregate(stored=Sum("jobs", default=0), copied=Sum("copies", default=0))
+    runs = Run.objects.filter(repository_id__in=scope.ids, created_at__gte=scope.start)
+
     return SummaryReport(
         since=scope.since,
         total=1,
-        repositories=[each.full_name for each in scope.repositories.values()],
-        runs=Run.objects.filter(repository_id__in=scope.ids, created_at__gte=scope.start).count(),
+        repositories=[repository.full_name for repository in scope.repositories.values()],
+        runs=runs.count(),
         jobs=totals["stored"],
         copies=totals["copied"],
         pending=pending().filter(Q(repository_id__in=scope.ids) | Q(repository_id=None)).count(),
@@ -54,16 +58,32 @@ class FindingsReport(Report):
     findings: list[FindingRow]
 
 
+class _OpenFinding(NamedTuple):
+    """Cheap to make by the thousand. Only a page of them is made into report rows."""
+
+    key: str
+    kind: str
+    title: str
+    details: list[str]
+    next_step: str
+    path: str
+    began_at: datetime
+    weight: float
+    repository_id: int
+    repository: str
+
+
+def _open_findings(scope: Scope) -> list[_OpenFinding]:
+    stored = [name for name in _OpenFinding._fields if name != "repository"]
+    rows = unmuted(scope).values_list(*stored, "repository__full_name")
+    return [_OpenFinding(*row) for row in rows]
+
+
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
     """What needs a person now, most pressing first. Muted findings are left out."""
-    fields = [name for name in FindingRow.model_fields if name != "repository"]
-    found = ranked(list(unmuted(scope).values_list(*fields, "weight", "repository_id", named=True)))
-    rows = [
-        each._asdict() | {"repository": scope.name(each.repository_id)} for each in found if paging.finds(each.title)
-    ]
-    return FindingsReport(
-        since=scope.since, total=len(rows), findings=[FindingRow(**row) for row in paging.of_list(rows)]
-    )
+    matching = [finding for finding in ranked(_open_findings(scope)) if paging.finds(finding.title)]
+    rows = [FindingRow.model_validate(finding, from_attributes=True) for finding in paging.of_list(matching)]
+    return FindingsReport(since=scope.since, total=len(matching), findings=rows)
 
 
 def headlines(scope: Scope) -> list[Headline]:

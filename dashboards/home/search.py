@@ -1,7 +1,7 @@
 """One box for a test, job, runner, pull request, commit or benchmark."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from dashboards.benchmarks.models import Trend
 from dashboards.kit.reports import Paging
@@ -9,76 +9,137 @@ from dashboards.kit.scope import Scope, link
 from dashboards.queue.pools import Pools
 from dashboards.queue.report import runners
 from ingest.models import Job, PullRequest, Run, Test, Workflow
+from ingest.parsers.patterns import Pattern
 
-MOST = 12
-RECENT_JOBS = 20_000
-Result = tuple[str, str, str]  # its text, where it is, and its address
+MAX_RESULTS = 12  # from each finder
+RECENT_JOBS = 20_000  # names have no index, so only the newest jobs are searched
+MAX_MATCHING_JOBS = 300  # most of them share a name
+MAX_RUNS_OF_PULL_REQUEST = 200
 
-
-def _changes(scope: Scope, text: str) -> Iterator[Result]:
-    runs, pulls = (
-        Run.objects.filter(repository_id__in=scope.ids),
-        PullRequest.objects.filter(repository_id__in=scope.ids),
-    )
-    if number := re.fullmatch(r"#?(\d{1,9})", text):
-        titles = dict(runs.filter(pull_request=number[1]).values_list("repository_id", "title")[:200])
-        found = [
-            (key, int(number[1]), title)
-            for key, title in (
-                titles | dict(pulls.filter(number=number[1]).values_list("repository_id", "title"))
-            ).items()
-        ]
-    else:
-        found = list(
-            pulls.filter(title__icontains=text)
-            .order_by("-number")
-            .values_list("repository_id", "number", "title")[:MOST]
-        )
-    for key, pull, title in found:
-        yield f"#{pull} {title}", scope.name(key), link("pull", *scope.name(key).split("/"), pull)
-    if re.fullmatch(r"[0-9a-f]{7,64}", sha := text.lower()):
-        for key, whole in (
-            runs.filter(sha__gte=sha, sha__lt=sha + "g").values_list("repository_id", "sha").distinct()[:MOST]
-        ):
-            yield f"Commit {whole[:10]}", scope.name(key), link("commit", *scope.name(key).split("/"), whole)
+_PULL_REQUEST_NUMBER = Pattern(r"#?(\d{1,9})")
+_GITHUB_ID = Pattern(r"\d{1,18}")
+_SHA = Pattern(r"[0-9a-f]{7,64}")
 
 
-def _jobs(scope: Scope, text: str) -> Iterator[Result]:
-    jobs = Job.objects.filter(repository_id__in=scope.ids)
-    if re.fullmatch(r"\d{1,18}", text):
-        yield from ((job.name, scope.name(job.repository_id), link("job", job.pk)) for job in jobs.filter(pk=text))
-        for run in Run.objects.filter(pk=text, repository_id__in=scope.ids):
-            yield f"Run {run.pk}", scope.name(run.repository_id), link("run", run.pk)
-    edge = list(Job.objects.order_by("-id").values_list("id", flat=True)[RECENT_JOBS:][:1])
-    matching = jobs.filter(id__gt=edge[0] if edge else 0, name__icontains=text).order_by("-id")
-    for key, name in list(dict.fromkeys(matching.values_list("repository_id", "name")[:300]))[:MOST]:
-        yield name, scope.name(key), link("jobs", repo=scope.name(key), q=name)
-    for each in Workflow.objects.filter(repository_id__in=scope.ids, name__icontains=text).select_related("schedule")[
-        :MOST
-    ]:
-        url = link("schedule", each.pk) if hasattr(each, "schedule") else link("jobs", workflow=each.name)
-        yield f"Workflow {each.name}", scope.name(each.repository_id), url
+class Result(NamedTuple):
+    text: str
+    place: str  # its repository, or what kind of thing it is
+    url: str
+
+
+Finder = Callable[[Scope, str], Iterator[Result]]
+
+
+def _pull_request(repository: str, number: int, title: str) -> Result:
+    return Result(f"#{number} {title}", repository, link("pull", *repository.split("/"), number))
+
+
+def _titles_of_pull_request(scope: Scope, number: int) -> dict[int, str]:
+    """By repository. A pull request that was never fetched is still known by the title of its runs."""
+    runs = Run.objects.filter(repository_id__in=scope.ids, pull_request=number)
+    titles = dict(runs.values_list("repository_id", "title")[:MAX_RUNS_OF_PULL_REQUEST])
+
+    pulls = PullRequest.objects.filter(repository_id__in=scope.ids, number=number)
+    titles.update(pulls.values_list("repository_id", "title"))
+    return titles
+
+
+def _pull_requests(scope: Scope, text: str) -> Iterator[Result]:
+    if match := _PULL_REQUEST_NUMBER.fullmatch(text):
+        number = int(match[1])
+        for repository_id, title in _titles_of_pull_request(scope, number).items():
+            yield _pull_request(scope.name(repository_id), number, title)
+        return
+
+    pulls = PullRequest.objects.filter(repository_id__in=scope.ids, title__icontains=text)
+    for pull in pulls.order_by("-number")[:MAX_RESULTS]:
+        yield _pull_request(scope.name(pull.repository_id), pull.number, pull.title)
+
+
+def _commits(scope: Scope, text: str) -> Iterator[Result]:
+    prefix = text.lower()
+    if not _SHA.fullmatch(prefix):
+        return
+
+    # Unlike startswith, a range uses the index. "g" follows every hexadecimal digit.
+    runs = Run.objects.filter(repository_id__in=scope.ids, sha__gte=prefix, sha__lt=prefix + "g")
+    for repository_id, sha in runs.values_list("repository_id", "sha").distinct()[:MAX_RESULTS]:
+        repository = scope.name(repository_id)
+        yield Result(f"Commit {sha[:10]}", repository, link("commit", *repository.split("/"), sha))
+
+
+def _tests(scope: Scope, text: str) -> Iterator[Result]:
+    tests = Test.objects.filter(repository_id__in=scope.ids, name__icontains=text)
+    for test in tests.order_by("name")[:MAX_RESULTS]:
+        yield Result(test.name, scope.name(test.repository_id), link("test", test.pk))
+
+
+def _jobs_and_runs_by_id(scope: Scope, text: str) -> Iterator[Result]:
+    if not _GITHUB_ID.fullmatch(text):
+        return
+
+    for job in Job.objects.filter(repository_id__in=scope.ids, pk=text):
+        yield Result(job.name, scope.name(job.repository_id), link("job", job.pk))
+    for run in Run.objects.filter(repository_id__in=scope.ids, pk=text):
+        yield Result(f"Run {run.pk}", scope.name(run.repository_id), link("run", run.pk))
+
+
+def _newest_id_left_out() -> int:
+    ids = Job.objects.order_by("-id").values_list("id", flat=True)
+    return ids[RECENT_JOBS:].first() or 0
+
+
+def _jobs_by_name(scope: Scope, text: str) -> Iterator[Result]:
+    jobs = Job.objects.filter(repository_id__in=scope.ids, id__gt=_newest_id_left_out(), name__icontains=text)
+    newest = jobs.order_by("-id").values_list("repository_id", "name")[:MAX_MATCHING_JOBS]
+    distinct = list(dict.fromkeys(newest))
+
+    for repository_id, name in distinct[:MAX_RESULTS]:
+        repository = scope.name(repository_id)
+        yield Result(name, repository, link("jobs", repo=repository, q=name))
+
+
+def _workflows(scope: Scope, text: str) -> Iterator[Result]:
+    workflows = Workflow.objects.filter(repository_id__in=scope.ids, name__icontains=text)
+    for workflow in workflows.select_related("schedule")[:MAX_RESULTS]:
+        is_nightly = hasattr(workflow, "schedule")
+        url = link("schedule", workflow.pk) if is_nightly else link("jobs", workflow=workflow.name)
+        yield Result(f"Workflow {workflow.name}", scope.name(workflow.repository_id), url)
+
+
+def _machines(scope: Scope, text: str) -> Iterator[Result]:
+    for runner in runners(scope, Paging(limit=MAX_RESULTS, search=text)).runners:
+        yield Result(runner.name, "machine", link("runner", name=runner.name))
+
+
+def _pools(scope: Scope, text: str) -> Iterator[Result]:
+    names = [name for name in sorted(Pools(scope).by_name) if text.lower() in name.lower()]
+    for name in names[:MAX_RESULTS]:
+        yield Result(name, "pool", scope.link("pool", pool=name))
+
+
+def _benchmarks(scope: Scope, text: str) -> Iterator[Result]:
+    trends = Trend.objects.filter(repository_id__in=scope.ids, search__contains=text.lower())
+    for trend in trends.order_by("rank", "name")[:MAX_RESULTS]:
+        yield Result(trend.name, scope.name(trend.repository_id), link("series", trend.pk))
+
+
+_SECTIONS: dict[str, list[Finder]] = {
+    "Pull requests and commits": [_pull_requests, _commits],
+    "Tests": [_tests],
+    "Jobs and workflows": [_jobs_and_runs_by_id, _jobs_by_name, _workflows],
+    "Runners": [_machines, _pools],
+    "Benchmarks": [_benchmarks],
+}
 
 
 def search(scope: Scope, text: str) -> dict[str, list[Result]]:
-    tests = Test.objects.filter(repository_id__in=scope.ids, name__icontains=text).order_by("name")[:MOST]
-    trends = Trend.objects.filter(repository_id__in=scope.ids, search__contains=text.lower()).order_by("rank", "name")[
-        :MOST
-    ]
-    machines = [
-        (row.name, "machine", link("runner", name=row.name))
-        for row in runners(scope, Paging(limit=MOST, search=text)).runners
-    ]
-    pools = [
-        (name, "pool", scope.link("pool", pool=name))
-        for name in sorted(Pools(scope).by_name)
-        if text.lower() in name.lower()
-    ]
-    results = {
-        "Pull requests and commits": list(_changes(scope, text)),
-        "Tests": [(test.name, scope.name(test.repository_id), link("test", test.pk)) for test in tests],
-        "Jobs and workflows": list(_jobs(scope, text)),
-        "Runners": machines + pools[:MOST],
-        "Benchmarks": [(trend.name, scope.name(trend.repository_id), link("series", trend.pk)) for trend in trends],
-    }
-    return {title: found for title, found in results.items() if found}
+    """Results under their headings. A heading with none is left out."""
+    sections = {}
+    for heading, finders in _SECTIONS.items():
+        results: list[Result] = []
+        for finder in finders:
+            results.extend(finder(scope, text))
+        if results:
+            sections[heading] = results
+    return sections

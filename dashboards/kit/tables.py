@@ -86,17 +86,19 @@ class Table:
     def as_csv(self) -> HttpResponse:
         response = HttpResponse("\ufeff", content_type="text/csv; charset=utf-8")  # the mark is for Excel
         response["Content-Disposition"] = f'attachment; filename="ciwatch-{self.name}.csv"'
-        fields = list(self.rows[0]) if self.rows and isinstance(self.rows[0], dict) else None
         names = [column.name for column in self.columns]
-        names += [
-            name
-            for name in ("repository",)
-            if self.rows and name not in names and name in (fields or vars(self.rows[0]))
-        ]
+        if "repository" not in names and self.rows and _names_repository(self.rows[0]):
+            names.append("repository")
         writer = csv.writer(response)
         writer.writerow(names)
         writer.writerows([_csv_value(value_of(row, name)) for name in names] for row in self.rows)
         return response
+
+
+def _names_repository(row: object) -> bool:
+    if isinstance(row, dict):
+        return "repository" in row
+    return isinstance(getattr(row, "repository", None), str)
 
 
 def _cell(column: Column, row: Any) -> str:

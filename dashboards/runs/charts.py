@@ -1,4 +1,8 @@
+"""When each job of a run waited, and when it ran."""
+
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -7,42 +11,82 @@ from dashboards.kit.charts import Chart, label, local
 from dashboards.kit.scope import link
 from ingest.models import Job
 
-MAX_BARS = 60
+MAX_BARS = 60  # of a larger matrix, the jobs that took longest are drawn
+NAME_LENGTH = 36
+BAR_PIXELS = 20
+MARGIN_PIXELS = 100
+
 _COLOURS = {"success": "@good", "failure": "@bad", "": "@accent"}
 
 
+@dataclass
+class _Bar:
+    row: int
+    job: Job
+    start: datetime
+    end: datetime
+    colour: str
+
+    @property
+    def seconds(self) -> float:
+        return (self.end - self.start).total_seconds()
+
+
 def timeline(jobs: Sequence[Job]) -> Chart:
-    shown = [job for job in jobs if job.wait_s is not None or job.abandoned or job.is_live]
-    longest = sorted(shown, key=lambda job: -((job.wait_s or 0) + (job.duration_s or 0)))[:MAX_BARS]
-    shown, now = sorted(longest, key=lambda job: job.created_at), timezone.now()
-    waits, runs = [], []
-    for row, job in enumerate(shown):
-        end = job.completed_at or (now if job.is_live else job.started_at or job.created_at)
+    drawn = _jobs_to_draw(jobs)
+    now = timezone.now()
+
+    waiting = []
+    running = []
+    for row, job in enumerate(drawn):
+        end = _end_of(job, now)
         picked_up = job.started_at if job.wait_s is not None else None
-        waits.append((row, job, job.created_at, picked_up or end, "@line"))
-        runs += [(row, job, picked_up, end, _COLOURS.get(job.conclusion, "@muted"))] if picked_up else []
-    traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": name,
-            "y": [row for row, *_ in bars],
-            "base": [local(start) for _, _, start, _, _ in bars],
-            "x": [1000 * max(0, (end - start).total_seconds()) for _, _, start, end, _ in bars],
-            "hovertext": [
-                f"{name} {words.duration((end - start).total_seconds())}, {job.conclusion}"
-                for _, job, start, end, _ in bars
-            ],
-            "hoverinfo": "text",
-            "customdata": [link("job", job.pk) for _, job, *_ in bars],
-            "marker": {"color": [colour for *_, colour in bars]},
-        }
-        for name, bars in (("Waiting", waits), ("Running", runs))
-    ]
-    names = {
-        "tickvals": list(range(len(shown))),
-        "ticktext": [label(job.name, 36) for job in shown],
-        "autorange": "reversed",
+        waiting.append(_Bar(row, job, job.created_at, picked_up or end, "@line"))
+        if picked_up:
+            running.append(_Bar(row, job, picked_up, end, _COLOURS.get(job.conclusion, "@muted")))
+
+    layout = {
+        "barmode": "overlay",
+        "xaxis": {"type": "date"},
+        "yaxis": {
+            "tickvals": list(range(len(drawn))),
+            "ticktext": [label(job.name, NAME_LENGTH) for job in drawn],
+            "autorange": "reversed",
+            "showgrid": False,
+        },
     }
-    layout = {"barmode": "overlay", "xaxis": {"type": "date"}, "yaxis": names | {"showgrid": False}}
-    return Chart("When each job waited and ran", traces, layout, 100 + 20 * len(shown))
+    traces = [_trace("Waiting", waiting), _trace("Running", running)]
+    return Chart("When each job waited and ran", traces, layout, MARGIN_PIXELS + BAR_PIXELS * len(drawn))
+
+
+def _total_seconds(job: Job) -> int:
+    return (job.wait_s or 0) + (job.duration_s or 0)
+
+
+def _jobs_to_draw(jobs: Sequence[Job]) -> list[Job]:
+    queued = [job for job in jobs if job.wait_s is not None or job.abandoned or job.is_live]
+    longest = sorted(queued, key=_total_seconds, reverse=True)[:MAX_BARS]
+    return sorted(longest, key=lambda job: job.created_at)
+
+
+def _end_of(job: Job, now: datetime) -> datetime:
+    if job.completed_at:
+        return job.completed_at
+    if job.is_live:
+        return now
+    return job.started_at or job.created_at
+
+
+def _trace(name: str, bars: Sequence[_Bar]) -> dict[str, object]:
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": name,
+        "y": [bar.row for bar in bars],
+        "base": [local(bar.start) for bar in bars],
+        "x": [1000 * max(0, bar.seconds) for bar in bars],  # a date axis counts in milliseconds
+        "hovertext": [f"{name} {words.duration(bar.seconds)}, {bar.job.conclusion}" for bar in bars],
+        "hoverinfo": "text",
+        "customdata": [link("job", bar.job.pk) for bar in bars],
+        "marker": {"color": [bar.colour for bar in bars]},
+    }

@@ -1,85 +1,147 @@
 """The jobs behind a figure."""
 
-from datetime import timedelta
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import ExtractHour, ExtractIsoWeekDay
 from django.http import HttpRequest
 
 from dashboards.config import zone
-from dashboards.kit import marks, words
 from dashboards.kit.pages import Page, page
-from dashboards.kit.reports import Column
-from dashboards.kit.scope import Scope, link, parse_since, start_of, whole_number
+from dashboards.kit.reports import Filters, Paging
+from dashboards.kit.scope import Scope, parse_since, start_of, whole_number
 from dashboards.kit.tables import MAX_CSV_ROWS, Table, paging
 from dashboards.queue.pools import Pools
+from dashboards.runs.tables import JOB_LIST_COLUMNS
 from ingest.models import Job
 from ingest.models.base import batches
 
-NEWEST = 5000  # matching jobs, among which a page sorts; CSV takes more
-_STATES: dict[str, dict[str, Any]] = {
-    "abandoned": {"conclusion": "cancelled", "runner": ""},
-    "failed": {"failure__isnull": False},
-    "timeout": {"failure__signature__category": "timeout"},
-    "cancelled": {"conclusion": "cancelled"},
+MAX_SORTED = 5000  # the newest matching jobs, among which a page sorts; CSV takes more
+
+_STATES = {
+    "abandoned": Q(conclusion="cancelled", runner=""),
+    "failed": Q(failure__isnull=False) & ~Q(failure__signature__category="cancelled"),
+    "timeout": Q(failure__signature__category="timeout"),
+    "cancelled": Q(conclusion="cancelled"),
 }
-_PLAIN = {"runner": "runner", "workflow": "run__workflow__name", "event": "run__event"}
-FILTERS = (*_PLAIN, "pool", "gpu", "day", "weekday", "hour", "state", "signature")
-COLUMNS = (
-    Column("name", "Job", link=lambda row: link("job", row["id"]), note=lambda row: row["workflow"]),
-    Column("conclusion", "Result", html=lambda row: marks.badge(row["conclusion"] or row["status"])),
-    Column("created_at", "Created", numeric=True),
-    Column("wait_s", "Wait", words.duration, numeric=True, term="wait"),
-    Column("duration_s", "Ran", words.duration, numeric=True),
-    Column("runner", "Machine", note=lambda row: row["pool"]),
-)
 
 
-def _matching(scope: Scope, search: str) -> QuerySet[Job]:
-    jobs = Job.objects.filter(repository_id__in=scope.ids, is_copy=False).exclude(conclusion="skipped")
-    start = start_of(parse_since(scope.get("day"))) if scope.get("day") else scope.start
-    end = start + timedelta(days=1) if scope.get("day") else scope.end
+class JobFilters(Filters):
+    runner: str = ""
+    workflow: str = ""
+    event: str = ""
+    pool: str = ""
+    gpu: str = ""  # any value keeps to the GPU pools
+    day: str = ""  # a UTC day, in place of the window
+    weekday: str = ""  # from 1 for Monday, in the configured time zone, as is the hour
+    hour: str = ""
+    state: str = ""
+    signature: str = ""
+
+    @property
+    def only_failures(self) -> bool:
+        return self.state in ("failed", "timeout") or bool(self.signature)
+
+
+@dataclass
+class JobRow:
+    id: int
+    name: str
+    workflow: str
+    status: str
+    conclusion: str
+    created_at: datetime
+    wait_s: int | None
+    duration_s: int | None
+    runner: str
+    pool: str
+
+
+def _in_period(jobs: QuerySet[Job], scope: Scope, filters: JobFilters) -> QuerySet[Job]:
+    """Newest first."""
+    if filters.day:
+        start = start_of(parse_since(filters.day))
+        end = start + timedelta(days=1)
+    else:
+        start = scope.start
+        end = scope.end
+
     # Failures are few and have the same time, so their own index finds them sooner.
-    time = "failure__at" if scope.get("state") in ("failed", "timeout") or scope.get("signature") else "created_at"
-    jobs = jobs.filter(**{f"{time}__gte": start, f"{time}__lt": end}).order_by(f"-{time}")
-    jobs = jobs.filter(**{path: scope.get(name) for name, path in _PLAIN.items() if scope.get(name)})
-    jobs = jobs.filter(**_STATES.get(scope.get("state"), {}))
-    if scope.get("state") == "failed":
-        jobs = jobs.exclude(failure__signature__category="cancelled")
-    if scope.get("pool") or scope.get("gpu"):
-        pools = Pools(scope)
-        jobs = jobs.filter(
-            pool__in=pools.raw_names(scope.get("pool"))
-            if scope.get("pool")
-            else [r for r, p in pools.by_raw.items() if p.gpu]
-        )
-    if scope.get("signature"):
-        jobs = jobs.filter(failure__signature_id=whole_number(scope.get("signature"), "The signature"))
-    for name, part in (("weekday", ExtractIsoWeekDay), ("hour", ExtractHour)):
-        if scope.get(name):
-            jobs = jobs.alias(**{name: part("created_at", tzinfo=zone())}).filter(
-                **{name: whole_number(scope.get(name), name) % 100}
-            )
-    return jobs.filter(name__icontains=search) if search else jobs
+    if filters.only_failures:
+        return jobs.filter(failure__at__gte=start, failure__at__lt=end).order_by("-failure__at")
+    return jobs.filter(created_at__gte=start, created_at__lt=end).order_by("-created_at")
+
+
+def _at_time_of_week(jobs: QuerySet[Job], filters: JobFilters) -> QuerySet[Job]:
+    # No weekday or hour has three digits, and a huge number would overflow the database's integer.
+    if filters.weekday:
+        weekday = whole_number(filters.weekday, "weekday") % 100
+        jobs = jobs.alias(weekday=ExtractIsoWeekDay("created_at", tzinfo=zone())).filter(weekday=weekday)
+    if filters.hour:
+        hour = whole_number(filters.hour, "hour") % 100
+        jobs = jobs.alias(hour=ExtractHour("created_at", tzinfo=zone())).filter(hour=hour)
+    return jobs
+
+
+def _in_pools(jobs: QuerySet[Job], scope: Scope, filters: JobFilters) -> QuerySet[Job]:
+    if filters.pool:
+        return jobs.filter(pool__in=Pools(scope).raw_names(filters.pool))
+    if filters.gpu:
+        gpu_pools = [raw_name for raw_name, pool in Pools(scope).by_raw.items() if pool.gpu]
+        return jobs.filter(pool__in=gpu_pools)
+    return jobs
+
+
+def _matching(scope: Scope, filters: JobFilters, search: str) -> QuerySet[Job]:
+    jobs = Job.objects.filter(repository_id__in=scope.ids, is_copy=False).exclude(conclusion="skipped")
+    jobs = _in_period(jobs, scope, filters)
+    jobs = _in_pools(jobs, scope, filters)
+    jobs = _at_time_of_week(jobs, filters)
+
+    if filters.runner:
+        jobs = jobs.filter(runner=filters.runner)
+    if filters.workflow:
+        jobs = jobs.filter(run__workflow__name=filters.workflow)
+    if filters.event:
+        jobs = jobs.filter(run__event=filters.event)
+    if filters.state in _STATES:
+        jobs = jobs.filter(_STATES[filters.state])
+    if filters.signature:
+        jobs = jobs.filter(failure__signature_id=whole_number(filters.signature, "The signature"))
+    if search:
+        jobs = jobs.filter(name__icontains=search)
+    return jobs
+
+
+def _rows(ids: list[int]) -> list[JobRow]:
+    fields = ("id", "name", "status", "conclusion", "created_at", "wait_s", "duration_s", "runner", "pool")
+    rows = {}
+    for batch in batches(ids):
+        for values in Job.objects.filter(pk__in=batch).values(*fields, workflow=F("run__workflow__name")):
+            rows[values["id"]] = JobRow(**values)
+    return [rows[job_id] for job_id in ids]
+
+
+def _sorted_page(jobs: QuerySet[Job], asked: Paging) -> tuple[list[JobRow], int]:
+    """One page, and the number of all the jobs. Only the sort key is read of those on other pages."""
+    keys = list(jobs.values("id", asked.sort_key or "id"))
+    ids = [key["id"] for key in asked.of_list(keys)]
+    return _rows(ids), len(keys)
 
 
 @page("queue")
-def jobs(request: HttpRequest, scope: Scope) -> Page:
-    asked, most = paging(request, COLUMNS), MAX_CSV_ROWS if "csv" in request.GET else NEWEST
-    sort = asked.sort.removeprefix("-")
-    keys = [column.name for column in COLUMNS if column.name == sort]
-    newest = list(_matching(scope, asked.search).values("id", *keys)[:most])
-    ids = [row["id"] for row in asked.of_list(newest)]
-    fields = ("id", "status", "pool", *(column.name for column in COLUMNS))
-    rows = {
-        row["id"]: row
-        for batch in batches(ids)
-        for row in Job.objects.filter(pk__in=batch).values(*fields, workflow=F("run__workflow__name"))
-    }
+def list_jobs(request: HttpRequest, scope: Scope) -> Page:
+    asked = paging(request, JOB_LIST_COLUMNS)
+    filters = JobFilters.of(scope)
+    most = MAX_CSV_ROWS if "csv" in request.GET else MAX_SORTED
+
+    newest = _matching(scope, filters, asked.search)[:most]
+    rows, total = _sorted_page(newest, asked)
+
     context = {
-        "table": Table(request, asked, COLUMNS, [rows[id_] for id_ in ids], len(newest), "No job matches."),
-        "chosen": {name: scope.get(name) for name in FILTERS if scope.get(name)},
-        "cut_at": most if len(newest) == most else None,
+        "table": Table(request, asked, JOB_LIST_COLUMNS, rows, total, "No job matches."),
+        "chosen": filters.model_dump(exclude_defaults=True),
+        "cut_at": most if total == most else None,
     }
     return Page("runs/jobs.html", "Jobs", context)

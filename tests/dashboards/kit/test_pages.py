@@ -85,7 +85,7 @@ def test_tables_sort_and_page(project, client):
     for n in range(60):
         project.push(ago(hours=n + 1), wait_s=n)
     project.sync("--logs", "none")
-    assert [row["wait_s"] for row in client.get("/jobs?sort=-wait_s&page=2").context["table"].rows] == list(
+    assert [row.wait_s for row in client.get("/jobs?sort=-wait_s&page=2").context["table"].rows] == list(
         range(9, -1, -1)
     )
     assert len(client.get("/jobs?csv=rows").text.splitlines()) == 61
@@ -105,6 +105,6 @@ def test_a_log_can_be_fetched_on_request_and_opens_at_its_cause(project, client)
 
 @pytest.mark.parametrize("line", [1, 200, 10_400, 10_500, 20_971, 29_999])
 def test_a_window_has_the_right_lines_across_blocks(line):
-    groups, first, last, _ = excerpt.window(BytesIO(b"".join(b"%099d\n" % n for n in range(1, 30_001))), line)
-    assert first <= line <= last
-    assert [int(each.html) for each in groups[0].lines] == list(range(first, last + 1))
+    window = excerpt.window(BytesIO(b"".join(b"%099d\n" % n for n in range(1, 30_001))), line)
+    assert window.first <= line <= window.last
+    assert [int(each.html) for each in window.groups[0].lines] == list(range(window.first, window.last + 1))

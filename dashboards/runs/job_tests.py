@@ -1,0 +1,75 @@
+"""The tests of one job: those that failed, in their order, then those that passed, by name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+
+from dashboards.kit import words
+from dashboards.kit.scope import log_link
+from ingest.models import Job, Session, Test, TestFailure
+from ingest.parsers.types import FAILING
+from ingest.results.passes import load_sets, seconds_of
+
+MAX_LISTED = 900  # of failures, and of passes; their ids must fit in one query on any SQLite
+ERROR_LENGTH = 200
+
+
+@dataclass
+class TestRow:
+    id: int
+    name: str
+    outcome: str
+    error: str = ""
+    seconds: float | None = None
+    log_url: str = ""
+
+
+def tests_of(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]:
+    """A test that both failed and passed is listed by its failure."""
+    failed = _failed(job, sessions, search)
+    failed_ids = {test.id for test in failed}
+    passed = [test for test in _passed(job, sessions, search) if test.id not in failed_ids]
+    return failed + passed
+
+
+def _outcome(failure: TestFailure) -> str:
+    if failure.interrupted:
+        return "interrupted"
+    if failure.outcome in FAILING:
+        return failure.outcome
+    return "retried"
+
+
+def _failed(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]:
+    failures = TestFailure.objects.filter(session__in=sessions, test__name__icontains=search)
+    failures = failures.select_related("test").order_by("session__position", "position")
+    return [
+        TestRow(
+            id=failure.test_id,
+            name=failure.test.name,
+            outcome=_outcome(failure),
+            error=words.shortened(failure.text, ERROR_LENGTH),
+            log_url=log_link(job.pk, failure.line) if failure.line else "",
+        )
+        for failure in failures[:MAX_LISTED]
+    ]
+
+
+def _passed(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]:
+    passed_sets = load_sets(session.passed_id for session in sessions)
+    session_of: dict[int, Session] = {}
+    for session in sessions:
+        session_of.update(dict.fromkeys(passed_sets[session.passed_id], session))
+
+    if search:
+        candidates = Test.objects.filter(repository_id=job.repository_id, name__icontains=search)
+    else:
+        candidates = Test.objects.filter(pk__in=list(session_of)[:MAX_LISTED])
+
+    rows = []
+    for test_id, name in sorted(candidates.values_list("id", "name"), key=itemgetter(1)):
+        if test_id in session_of:
+            session = session_of[test_id]
+            seconds = seconds_of(test_id, passed_sets[session.passed_id], session.durations)
+            rows.append(TestRow(id=test_id, name=name, outcome="passed", seconds=seconds))
+    return rows

@@ -1,0 +1,73 @@
+"""One run: its verdict, and the jobs of one of its attempts."""
+
+from typing import NamedTuple
+
+from django.http import HttpRequest
+
+from dashboards.kit.pages import Page, find, page
+from dashboards.kit.scope import Scope, whole_number
+from dashboards.kit.tables import Table
+from dashboards.runs import charts
+from dashboards.runs.tables import RUN_JOB_COLUMNS
+from dashboards.verdicts.runs import submissions, verdicts_of
+from ingest.models import Artifact, Job, Run
+
+MAX_FILES = 100  # a large matrix uploads thousands
+
+
+class AttemptTab(NamedTuple):
+    number: int
+    conclusion: str
+
+
+def _chosen_attempt(run: Run, asked: str) -> int:
+    if not asked:
+        return run.attempt
+    return min(run.attempt, whole_number(asked, "The attempt"))
+
+
+def _attempt_tabs(run: Run) -> list[AttemptTab]:
+    conclusions = dict(run.attempts.values_list("number", "conclusion"))
+    return [AttemptTab(number, conclusions.get(number, "")) for number in range(1, run.attempt + 1)]
+
+
+def _failed_first_and_skipped_last(job: Job) -> tuple[bool, bool, str]:
+    return job.conclusion != "failure", job.conclusion == "skipped", job.name
+
+
+def _jobs(run: Run, attempt: int) -> list[Job]:
+    jobs = run.jobs.filter(attempt=attempt).select_related("failure").defer("steps", "notes")
+    return sorted(jobs, key=_failed_first_and_skipped_last)
+
+
+def _last_green_before(run: Run) -> Run | None:
+    earlier = Run.objects.filter(
+        workflow_id=run.workflow_id,
+        event=run.event,
+        created_at__lt=run.created_at,
+        conclusion="success",
+    )
+    return earlier.order_by("-created_at").first()
+
+
+@page("failures")
+def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
+    run = find(scope, Run.objects.select_related("repository", "workflow"), pk=run_id)
+    attempt = _chosen_attempt(run, scope.get("attempt"))
+    jobs = _jobs(run, attempt)
+
+    empty = "This attempt has no jobs, or they have not arrived yet."
+    context = {
+        "run": run,
+        "repository": run.repository,
+        "judged": verdicts_of([run])[run.pk],
+        "attempt": attempt,
+        "attempts": _attempt_tabs(run),
+        "last_green": _last_green_before(run),
+        "timeline": charts.timeline(jobs),
+        "table": Table.of(request, "rows", RUN_JOB_COLUMNS, jobs, empty),
+        "artifacts": Artifact.objects.filter(run_id=run_id).order_by("name")[:MAX_FILES],
+        "files": run.files.order_by("name")[:MAX_FILES],
+        "submissions": submissions([run]),
+    }
+    return Page("runs/run.html", f"{run.workflow.name} #{run.number}", context, live=not run.has_jobs)

@@ -1,0 +1,130 @@
+"""What the Status page says of repositories, settings, links, unread files and mutes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dashboards.findings.models import TEST_KEY, Finding, Mute
+from dashboards.kit.scope import Scope, link
+from ingest import config
+from ingest.errors import UserError
+from ingest.github.permissions import OPTIONAL
+from ingest.models import Artifact, Job, Repository, SourceFile, Test
+from ingest.models.runs import JobNotes
+from ingest.storage import links
+
+RECENT_JOBS = 2000  # whose notes are searched for links and problems
+MIN_JOBS_WITH_PREFIX = 3  # so that one log cannot talk its way on to the page
+MAX_PREFIXES = 5
+MAX_PROBLEMS = 10  # of each of logs, files and artifacts
+MAX_MUTES = 200
+
+
+class RepositoryStatus(NamedTuple):
+    repository: Repository
+    missing_permissions: list[str]  # what each one costs, in words
+
+
+class RecentJob(NamedTuple):
+    id: int
+    notes: JobNotes
+    on_default: bool
+
+
+class LinkPrefix(NamedTuple):
+    prefix: str
+    jobs: int
+
+
+class UnreadFile(NamedTuple):
+    name: str
+    url: str
+    problems: list[str]
+
+
+class MutedSubject(NamedTuple):
+    mute: Mute
+    name: str
+    url: str
+
+
+def repositories(scope: Scope) -> list[RepositoryStatus]:
+    statuses = []
+    for repository in scope.repositories.values():
+        missing = [OPTIONAL[name] for name in sorted(repository.missing_permissions)]
+        statuses.append(RepositoryStatus(repository, missing))
+    return statuses
+
+
+def config_problem() -> str:
+    try:
+        config.load()
+    except UserError as error:
+        return str(error)
+    return ""
+
+
+def recent_jobs(scope: Scope) -> list[RecentJob]:
+    jobs = Job.objects.filter(repository_id__in=scope.ids).order_by("-id")
+    rows = jobs.values_list("id", "notes", "run__on_default")[:RECENT_JOBS]
+    return [RecentJob(*row) for row in rows]
+
+
+def _unfetched_prefixes_of(job: RecentJob) -> set[str]:
+    prefixes = set()
+    for noted in job.notes.links:
+        if links.is_allowed(noted.url):
+            continue
+
+        # A quote would break out of the TOML string that the page offers for pasting.
+        prefix = links.suggested_prefix(noted.url)
+        if prefix and '"' not in prefix:
+            prefixes.add(prefix)
+    return prefixes
+
+
+def unfetched_prefixes(jobs: Sequence[RecentJob]) -> list[LinkPrefix]:
+    """Where the default branch's logs often link to, and ciwatch may not go."""
+    seen: Counter[str] = Counter()
+    for job in jobs:
+        if job.on_default:
+            seen.update(_unfetched_prefixes_of(job))
+
+    commonest = seen.most_common(MAX_PREFIXES)
+    return [LinkPrefix(prefix, count) for prefix, count in commonest if count >= MIN_JOBS_WITH_PREFIX]
+
+
+def unread_files(scope: Scope, jobs: Sequence[RecentJob]) -> list[UnreadFile]:
+    unread = []
+
+    jobs_with_problems = [job for job in jobs if job.notes.problems]
+    for job in jobs_with_problems[:MAX_PROBLEMS]:
+        unread.append(UnreadFile(f"Log of job {job.id}", link("job", job.id), job.notes.problems))
+
+    files = SourceFile.objects.filter(repository_id__in=scope.ids).exclude(problems=[])
+    for file in files.order_by("-written_at")[:MAX_PROBLEMS]:
+        unread.append(UnreadFile(file.name, link("file", file.pk), file.problems))
+
+    artifacts = Artifact.objects.filter(repository_id__in=scope.ids).exclude(problems=[])
+    for artifact in artifacts.order_by("-id")[:MAX_PROBLEMS]:
+        unread.append(UnreadFile(artifact.name, link("run", artifact.run_id), artifact.problems))
+
+    return unread
+
+
+def muted(scope: Scope) -> list[MutedSubject]:
+    in_force = Mute.objects.in_force().filter(repository_id__in=scope.ids)
+    mutes = {mute.key: mute for mute in in_force.order_by("key")[:MAX_MUTES]}
+
+    subjects = {}
+    for finding in Finding.objects.filter(key__in=list(mutes)):
+        subjects[finding.key] = MutedSubject(mutes[finding.key], finding.title, finding.path)
+
+    # A test can be muted with no finding, and goes by its own name either way.
+    test_ids = [key.removeprefix(TEST_KEY) for key in mutes if key.startswith(TEST_KEY)]
+    for test in Test.objects.filter(pk__in=test_ids):
+        key = f"{TEST_KEY}{test.pk}"
+        if key in mutes:
+            subjects[key] = MutedSubject(mutes[key], test.name, link("test", test.pk))
+
+    return [subjects[key] for key in mutes if key in subjects]
