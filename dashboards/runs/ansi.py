@@ -1,14 +1,15 @@
 """A terminal's colours as HTML. Six colours and bold are kept; every other escape is dropped."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from django.utils.html import escape, format_html
+from django.utils.html import escape
 from django.utils.safestring import SafeString
 
 from ingest.parsers.patterns import Pattern
 
 _ESCAPE = "\x1b"
-_CONTROL_SEQUENCE = Pattern(r"\[(?P<codes>[0-9;?]*)(?P<command>[A-Za-z])")
+_CODE_CHARACTERS = "0123456789;?"
 _SET_STYLE = "m"
 
 # Its own numbers would otherwise be read as further codes.
@@ -22,6 +23,12 @@ _DEFAULT_COLOUR = "39"
 _PLAIN_COLOURS = {f"3{number}": f"c{number}" for number in range(1, 7)}
 _BRIGHT_COLOURS = {f"9{number}": f"c{number}" for number in range(1, 7)}
 _COLOUR_CLASSES = _PLAIN_COLOURS | _BRIGHT_COLOURS
+
+
+class _Sequence(NamedTuple):
+    codes: str
+    command: str
+    text: str  # up to the next escape
 
 
 @dataclass
@@ -46,10 +53,22 @@ class _Style:
                 self.colour = ""
 
     def html(self, text: str) -> str:
+        if not text:
+            return ""
+
         classes = f"{self.colour} bold".strip() if self.bold else self.colour
-        if text and classes:
-            return format_html('<span class="{}">{}</span>', classes, text)
+        if classes:
+            return f'<span class="{classes}">{escape(text)}</span>'
         return escape(text)
+
+
+def _control_sequence(text: str) -> _Sequence:
+    """What follows an escape, as in `[1;31mFAILED`. A page has thousands, which a pattern would make slow."""
+    rest = text[1:].lstrip(_CODE_CHARACTERS)
+    command = rest[:1]
+    if text.startswith("[") and command.isascii() and command.isalpha():
+        return _Sequence(codes=text[1 : -len(rest)], command=command, text=rest[1:])
+    return _Sequence(codes="", command="", text=text)
 
 
 def coloured(line: str) -> str:
@@ -58,11 +77,9 @@ def coloured(line: str) -> str:
     style = _Style()
 
     for text in escaped:
-        if sequence := _CONTROL_SEQUENCE.match(text):
-            codes, command = sequence.groups()
-            if command == _SET_STYLE:
-                style.apply(codes)
-            text = text[sequence.end() :]
-        parts.append(style.html(text))
+        sequence = _control_sequence(text)
+        if sequence.command == _SET_STYLE:
+            style.apply(sequence.codes)
+        parts.append(style.html(sequence.text))
 
     return SafeString("".join(parts))
