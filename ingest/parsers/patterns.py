@@ -8,10 +8,12 @@ Python's `re` backtracks, and a test keeps it out of the source. RE2's syntax di
 - flags go in the pattern, as in `(?i)`.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, AnyStr, Generic, Protocol, TypeVar
 
 import re2
+
+SET_MEMORY_BYTES = 16 * 2**20  # for the states that a set remembers; with too little it keeps working them out again
 
 PatternError = re2.error
 Text_co = TypeVar("Text_co", str, bytes, covariant=True)
@@ -70,6 +72,24 @@ class Pattern(Generic[AnyStr]):
         if callable(replacement):
             return self._compiled.sub(replacement, _encodable(text), count)
         return self._compiled.sub(lambda _match: replacement, _encodable(text), count)
+
+
+class PatternSet:
+    """Many patterns, searched for at once, for less than one `Pattern.search` costs."""
+
+    def __init__(self, sources: Iterable[str]) -> None:
+        options = re2.Options()
+        options.log_errors = False
+        options.max_mem = SET_MEMORY_BYTES
+
+        self._compiled = re2.Set.SearchSet(options)
+        for source in sources:
+            self._compiled.Add(source)
+        self._compiled.Compile()
+
+    def matching(self, text: str) -> list[int]:
+        """The positions of the patterns that are found in the text, in order."""
+        return sorted(self._compiled.Match(text.encode(errors="replace")) or ())
 
 
 def escape(text: str) -> str:

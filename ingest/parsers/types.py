@@ -29,6 +29,7 @@ class Category(StrEnum):
     BUILD = "build"
     DEPENDENCY = "dependency"
     LINT = "lint"
+    SCRIPT = "script"  # a step's own command went wrong, outside any test
     UNKNOWN = "unknown"
 
 
@@ -61,6 +62,10 @@ class Error:
     detail: str = ""  # the end of the traceback, a few KB at most
     test_id: str = ""  # for a job's cause: the first test that failed
     step: int | None = None  # the step's number in GitHub's list
+    evidence: list[int] = field(default_factory=list)  # the few lines that explain it, in order, with `line`
+    certain: bool = True  # False when nothing stood out, and the evidence is only the step's last lines
+    by_rule: bool = False  # a user's rule chose it
+    corrected_by: str = ""  # the form of the correction that chose it
 
 
 @dataclass(slots=True)
@@ -170,6 +175,14 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Correction:
+    """Someone's word that a line is the cause, wherever it appears."""
+
+    form: str  # as `novelty.line_form` gives it
+    category: Category
+
+
+@dataclass(frozen=True, slots=True)
 class JobContext:
     """What GitHub says about the job whose log is being read. Every part is optional."""
 
@@ -177,6 +190,7 @@ class JobContext:
     repository: str = ""
     steps: tuple[Step, ...] = ()
     annotations: tuple[str, ...] = ()
+    corrections: tuple[Correction, ...] = ()  # later ones win
 
 
 NO_CONTEXT = JobContext()

@@ -8,6 +8,7 @@ from ingest.parsers.logs.causes import CauseFinder
 from ingest.parsers.logs.clues import Clues, innermost_of_test
 from ingest.parsers.logs.environment import EnvironmentReader
 from ingest.parsers.logs.notices import NoticeReader
+from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.logs.runners import RUNNERS
 from ingest.parsers.logs.runners.configured import ConfiguredReader
@@ -18,7 +19,7 @@ from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Readin
 from ingest.parsers.units import normalised
 
 
-def read_log(stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules = NO_RULES) -> Reading:
+def read_log(stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules = NO_RULES, baseline: Baseline = NO_BASELINE) -> Reading:
     log = Log()
     clues = Clues(log, rules)
     sessions = Sessions(log, clues)
