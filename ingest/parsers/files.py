@@ -12,6 +12,7 @@ from lxml import etree
 
 from ingest.parsers.benchmarks import flat, harnesses, table, trackers
 from ingest.parsers.logs import read_log
+from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.reports import cobertura, ctrf, junit, pytest_json
 from ingest.parsers.text import decode, is_binary, size_in_words
@@ -40,7 +41,12 @@ _JSON_START = re.compile(r"\s*(?:window\.BENCHMARK_DATA\s*=\s*)?(?=\{\s*[\"}]|\[
 
 
 def read_file(
-    stream: IO[bytes], name: str, context: JobContext = NO_CONTEXT, rules: Rules = NO_RULES, trusted_table: bool = False
+    stream: IO[bytes],
+    name: str,
+    context: JobContext = NO_CONTEXT,
+    rules: Rules = NO_RULES,
+    trusted_table: bool = False,
+    baseline: Baseline = NO_BASELINE,
 ) -> Reading:
     """Never raises on bad content: what is wrong is in `problems`, beside what could be read. The stream must seek."""
     try:
@@ -56,7 +62,7 @@ def read_file(
         is_xml = bool(re.match(r"<(\?xml|!--|!DOCTYPE|testsuite|coverage)", start)) or suffix == "xml"
         is_json = suffix in ("json", "jsonl") or (suffix not in ("log", "txt") and _JSON_START.match(start))
         if not (is_xml or is_json or suffix in ("csv", "tsv")):
-            return read_log(stream, context, rules)
+            return read_log(stream, context, rules, baseline)
         data = stream.read(MAX_DOCUMENT_BYTES + 1)
     except (EOFError, OSError, zlib.error) as error:
         return Reading("unknown", [f"The compressed file is cut short or damaged ({error}); upload it again."])

@@ -19,7 +19,9 @@ from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Readin
 from ingest.parsers.units import normalised
 
 
-def read_log(stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules = NO_RULES, baseline: Baseline = NO_BASELINE) -> Reading:
+def read_log(
+    stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules = NO_RULES, baseline: Baseline = NO_BASELINE
+) -> Reading:
     log = Log()
     clues = Clues(log, rules)
     sessions = Sessions(log, clues)
