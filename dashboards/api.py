@@ -1,10 +1,9 @@
 """The JSON API: every report, the quarantine list, and uploads."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 from ninja import NinjaAPI, Query, Schema, Status
 from pydantic import Field, create_model
 
@@ -17,6 +16,7 @@ from ingest.errors import Unavailable, UserError
 from ingest.results import uploads
 
 MAX_UPLOAD_BYTES = 20 * 2**20
+
 api = NinjaAPI(title="ciwatch", version="1", description="Times are ISO 8601 in UTC, `_s` is seconds, unknown is null.")
 
 
@@ -37,7 +37,8 @@ class PagedSelection(Selection):
 
 @api.exception_handler(UserError)
 def _explain(request: HttpRequest, error: UserError) -> HttpResponse:
-    return api.create_response(request, {"detail": str(error)}, status=503 if isinstance(error, Unavailable) else 400)
+    status = 503 if isinstance(error, Unavailable) else 400
+    return api.create_response(request, {"detail": str(error)}, status=status)
 
 
 def _ignored(default: str | int) -> tuple[type, Any]:
@@ -125,24 +126,33 @@ class Receipt(Schema):
     problems: list[str]
 
 
+def _in_utc_unless_zoned(time: datetime | None) -> datetime | None:
+    if time and not time.tzinfo:
+        return time.replace(tzinfo=UTC)
+    return time
+
+
 @api.post(
     "/results", response={200: Receipt, 201: Receipt}, summary="The body is one file. Sending it again changes nothing."
 )
-def results(request: HttpRequest, upload: Query[Upload]) -> Status[dict[str, Any]]:
-    scope, data = scope_of(request), request.read(MAX_UPLOAD_BYTES + 1)
+def results(request: HttpRequest, upload: Query[Upload]) -> Status[Receipt]:
+    scope = scope_of(request)
+    data = request.read(MAX_UPLOAD_BYTES + 1)
     if len(data) > MAX_UPLOAD_BYTES:
         raise UserError("An upload may be 20 MB at most; compress it with gzip, or split it.")
     if not upload.repo:
         raise UserError("Say which repository the results are for, with repo=OWNER/REPO.")
-    at = upload.measured_at
+
+    repository = next(iter(scope.repositories.values()))
     file, new = uploads.accept(
-        next(iter(scope.repositories.values())),
+        repository,
         upload.name,
         data,
         commit=upload.commit,
         pull_request=upload.pr,
         run_id=upload.run_id,
         hardware=upload.hardware,
-        measured_at=timezone.make_aware(at, timezone.get_fixed_timezone(0)) if at and not at.tzinfo else at,
+        measured_at=_in_utc_unless_zoned(upload.measured_at),
     )
-    return Status(201 if new else 200, {"id": file.pk, "kind": file.kind, "new": new, "problems": file.problems})
+    receipt = Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems)
+    return Status(201 if new else 200, receipt)

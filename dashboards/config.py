@@ -11,10 +11,12 @@ from ingest.parsers.types import Better
 
 
 def _zone_name(name: str) -> str:
+    """As the time zone database spells it."""
     known = {zone.lower(): zone for zone in available_timezones()}
-    if name.strip().lower() not in known:
+    wanted = name.strip().lower()
+    if wanted not in known:
         raise ValueError(f"{name!r} is no time zone; use a name such as Asia/Shanghai or America/Los_Angeles")
-    return known[name.strip().lower()]
+    return known[wanted]
 
 
 class Pool(Settings):

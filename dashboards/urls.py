@@ -13,23 +13,28 @@ from dashboards.runs import job_list, job_page, log_page, run_page
 from dashboards.status import views as status
 
 urlpatterns = [
+    # Across the areas
     path("", home.today, name="home"),
     path("search", home.find_anything, name="search"),
     path("status", status.status, name="status"),
     path("definitions", home.definitions, name="definitions"),
     path("mute", findings.mute, name="mute"),
+    # Nightlies
     path("nightly", nightly.board, name="nightly"),
     path("nightly/<int:workflow_id>", nightly.schedule, name="schedule"),
     path("nightly/<int:workflow_id>/badge.svg", nightly.badge, name="badge"),
     path("compare", nightly.two_runs, name="compare"),
+    # Failures
     path("failures", failures.groups, name="failures"),
     path("failures/<int:signature_id>", failures.group, name="failure"),
     path("repos/<owner>/<name>/pull/<int:number>", failures.pull_request, name="pull"),
     path("repos/<owner>/<name>/commit/<sha>", failures.commit, name="commit"),
+    # Flaky and slow tests
     path("flaky", flaky.tests, name="flaky"),
     path("flaky/jobs", failures.flaky_jobs, name="flaky-jobs"),
     path("flaky/slow", flaky.slow, name="slow"),
     path("tests/<int:test_id>", flaky.test, name="test"),
+    # The queue
     path("queue", queue.waits, name="queue"),
     path("queue/now", queue.live, name="queue-now"),
     path("queue/pool", queue.pool, name="pool"),
@@ -38,19 +43,23 @@ urlpatterns = [
     path("queue/waste", queue.waste, name="waste"),
     path("queue/runners", queue.runners, name="runners"),
     path("queue/runner", queue.runner, name="runner"),
+    # Benchmarks
     path("benchmarks", benchmarks.all_series, name="benchmarks"),
     path("benchmarks/compare", benchmarks.compare, name="benchmarks-compare"),
     path("benchmarks/<int:series_id>", benchmarks.one_series, name="series"),
+    # Runs, jobs and their files
     path("runs/<int:run_id>", run_page.show_run, name="run"),
     path("jobs", job_list.list_jobs, name="jobs"),
     path("jobs/<int:job_id>", job_page.show_job, name="job"),
     path("jobs/<int:job_id>/log", log_page.show_log, name="log"),
     path("jobs/<int:job_id>/fetch-log", log_page.fetch_log, name="fetch-log"),
     path("files/<int:file_id>", log_page.show_file, name="file"),
+    # Alerts and digests
     path("alerts", notify.alerts, name="alerts"),
     path("digests", notify.digests, name="digests"),
     path("digests/preview", notify.preview, name="digest-preview"),
     path("digests/<int:digest_id>", notify.digest, name="digest"),
     path("unsubscribe/<token>", notify.unsubscribe, name="unsubscribe"),
+    # The API
     path("api/v1/", api.urls),
 ]

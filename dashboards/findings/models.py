@@ -48,7 +48,10 @@ class Finding(models.Model):
 
     @property
     def look(self) -> str:
-        return {"untested": "untested", "missed": "missed", "flaky": "flaky"}.get(self.kind, "failed")
+        """The state whose badge it wears."""
+        if self.kind in (FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.FLAKY):
+            return self.kind
+        return "failed"
 
 
 class MuteQuerySet(models.QuerySet["Mute"]):

@@ -1,8 +1,8 @@
 """An analysis says what is wrong now; whatever it no longer says is over."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Protocol, TypeVar
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -12,35 +12,84 @@ from dashboards.findings.models import Finding, FindingKind, Mute
 from dashboards.kit.scope import Scope
 from ingest.work import Priority, later, owe
 
-_CONTENT = ["kind", "workflow", "subject", "title", "details", "next_step", "path", "weight", "fingerprint"]
-_CONTENT += ["began_at", "evidence_at"]
+KEPT_OPENINGS = 5  # enough to notice flapping
+
+# The fields that an analysis sets.
+_CONTENT = (
+    "kind",
+    "workflow",
+    "subject",
+    "title",
+    "details",
+    "next_step",
+    "path",
+    "weight",
+    "fingerprint",
+    "began_at",
+    "evidence_at",
+)
+
+
+class Rankable(Protocol):
+    """A finding, or a query's row of one."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def weight(self) -> float: ...
+
+    @property
+    def title(self) -> str: ...
+
+
+R = TypeVar("R", bound=Rankable)
 
 
 @transaction.atomic
 def publish(group: str, found: Sequence[Finding], newest_fact: datetime | None = None) -> None:
     """The duty to announce is written in the same transaction, so no alert can be lost between the two."""
-    now, current = timezone.now(), {finding.key: finding for finding in found}
-    known = {finding.key: finding for finding in Finding.objects.filter(group=group)}
-    news = False
-    for key, finding in current.items():
-        finding.group, finding.changed_at, finding.openings = group, now, [now.isoformat()]
-        if not (old := known.get(key)):
-            finding.save()
-        elif old.is_open and all(getattr(old, name) == getattr(finding, name) for name in _CONTENT):
-            continue
-        else:
-            finding.pk, finding.openings = (
-                old.pk,
-                old.openings if old.is_open else [*old.openings[-4:], now.isoformat()],
-            )
-            finding.changed_at = old.changed_at if old.is_open and old.fingerprint == finding.fingerprint else now
-            finding.save(update_fields=[*_CONTENT, "is_open", "changed_at", "openings"])
-        news = True
-    if over := [key for key, finding in known.items() if finding.is_open and key not in current]:
+    now = timezone.now()
+    current = {finding.key: finding for finding in found}
+    stored = {finding.key: finding for finding in Finding.objects.filter(group=group)}
+
+    changed = [finding for key, finding in current.items() if _is_news(finding, stored.get(key))]
+    for finding in changed:
+        finding.group = group
+        _save(finding, stored.get(finding.key), now)
+
+    over = [key for key, finding in stored.items() if finding.is_open and key not in current]
+    if over:
         Finding.objects.filter(key__in=over).update(is_open=False, changed_at=now, evidence_at=newest_fact or now)
         Mute.objects.filter(key__in=over, acknowledged=True).delete()
-    if news or over:
+
+    if changed or over:
         owe(later("announce", "all", None, Priority.ANNOUNCE))
+
+
+def _is_news(finding: Finding, stored: Finding | None) -> bool:
+    if stored is None or not stored.is_open:
+        return True
+    return any(getattr(finding, name) != getattr(stored, name) for name in _CONTENT)
+
+
+def _save(finding: Finding, stored: Finding | None, now: datetime) -> None:
+    finding.changed_at = now
+    if stored is None:
+        finding.openings = [now.isoformat()]
+        finding.save()
+        return
+
+    if stored.is_open:
+        finding.openings = stored.openings
+        if finding.fingerprint == stored.fingerprint:
+            finding.changed_at = stored.changed_at
+    else:
+        finding.openings = [*stored.openings, now.isoformat()][-KEPT_OPENINGS:]
+
+    # What the channels have been told stays as it is.
+    finding.pk = stored.pk
+    finding.save(update_fields=[*_CONTENT, "is_open", "changed_at", "openings"])
 
 
 def unmuted(scope: Scope) -> QuerySet[Finding]:
@@ -48,7 +97,7 @@ def unmuted(scope: Scope) -> QuerySet[Finding]:
     return found.exclude(key__in=Mute.objects.in_force().values("key"))
 
 
-def ranked(findings: list[Any]) -> list[Any]:
+def ranked(findings: Iterable[R]) -> list[R]:
     """Most pressing first."""
     kinds = FindingKind.values
     return sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.weight, finding.title))

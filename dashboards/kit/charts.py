@@ -3,26 +3,20 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from dashboards.config import zone
 
 PALETTE = ("@accent", "@orange", "@teal", "@purple", "@pink", "@muted")
+LEAST_UNITS_ON_AXIS = 3  # with fewer, its ticks would be fractions
 
 
-def label(text: str, length: int = 70) -> str:
-    """Plotly renders a few HTML tags, and links, in any text."""
-    return escape(text if len(text) <= length else "…" + text[1 - length :], quote=False).replace("%{", "%\u200b{")
+class TimeScale(NamedTuple):
+    seconds: int
+    unit: str
 
 
-def local(time: datetime | float) -> str:
-    """Plotly knows no time zones."""
-    moment = time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
-    return f"{moment.astimezone(zone()):%Y-%m-%d %H:%M:%S}"
-
-
-def time_scale(longest_s: float) -> tuple[int, str]:
-    return (3600, "hours") if longest_s >= 3 * 3600 else (60, "minutes") if longest_s >= 180 else (1, "seconds")
+_LARGER_SCALES = (TimeScale(3600, "hours"), TimeScale(60, "minutes"))
 
 
 @dataclass
@@ -36,10 +30,33 @@ class Chart:
 
     @property
     def figure(self) -> dict[str, Any]:
-        return {"data": self.traces, "layout": {"height": self.height} | self.layout}
+        layout = {"height": self.height} | self.layout
+        return {"data": self.traces, "layout": layout}
 
     def __bool__(self) -> bool:
         return any(trace.get("x") for trace in self.traces)
+
+
+def label(text: str, length: int = 70) -> str:
+    """Text that Plotly will show as it is. A long name keeps its end, which is where names differ."""
+    if len(text) > length:
+        text = "…" + text[1 - length :]
+
+    # Plotly renders a few HTML tags and links in any text, and fills in `%{field}`.
+    return escape(text, quote=False).replace("%{", "%\u200b{")
+
+
+def local(time: datetime | float) -> str:
+    """Plotly knows no time zones."""
+    moment = time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
+    return f"{moment.astimezone(zone()):%Y-%m-%d %H:%M:%S}"
+
+
+def time_scale(longest_s: float) -> TimeScale:
+    for scale in _LARGER_SCALES:
+        if longest_s >= LEAST_UNITS_ON_AXIS * scale.seconds:
+            return scale
+    return TimeScale(1, "seconds")
 
 
 def axis(title: str, **options: Any) -> dict[str, Any]:

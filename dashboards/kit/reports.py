@@ -32,16 +32,12 @@ class Filters(BaseModel):
 
 @dataclass(frozen=True)
 class Paging:
+    """Which rows a reader asked for, and in what order."""
+
     sort: str = ""  # a field's name, with a minus for descending
     limit: int | None = None
     offset: int = 0
     search: str = ""
-
-    def finds(self, *texts: str) -> bool:
-        return not self.search or all(word in " ".join(texts).lower() for word in self.search.lower().split())
-
-    def _cut(self, rows: Any) -> Any:
-        return rows[self.offset : None if self.limit is None else self.offset + self.limit]
 
     @property
     def sort_key(self) -> str:
@@ -51,9 +47,23 @@ class Paging:
     def descending(self) -> bool:
         return self.sort.startswith("-")
 
+    @property
+    def _page(self) -> slice:
+        if self.limit is None:
+            return slice(self.offset, None)
+        return slice(self.offset, self.offset + self.limit)
+
     def check_sort(self, keys: Sequence[str]) -> None:
         if self.sort_key and self.sort_key not in keys:
             raise UserError(f"Rows cannot be sorted by {self.sort[:40]!r}; use one of {', '.join(keys)}.")
+
+    def finds(self, *texts: str) -> bool:
+        """Whether each word that was searched for is in one of the texts."""
+        if not self.search:
+            return True
+
+        joined = " ".join(texts).lower()
+        return all(word in joined for word in self.search.lower().split())
 
     def of_list(self, rows: Sequence[T]) -> list[T]:
         """`rows` are in their default order. Unknown values sort last either way."""
@@ -62,26 +72,28 @@ class Paging:
             unknown = [row for row in rows if value_of(row, key) is None]
             known.sort(key=lambda row: value_of(row, key), reverse=self.descending)
             rows = known + unknown
-        return list(self._cut(rows))
+        return list(rows[self._page])
 
     def of_query(self, rows: QuerySet[Any, T], renamed: Mapping[str, str] | None = None) -> list[T]:
         """`renamed` gives the query's own name for each sort key that it knows by another."""
         if key := self.sort_key:
-            field = F((renamed or {}).get(key, key))
+            field = F(renamed.get(key, key) if renamed else key)
             order = field.desc(nulls_last=True) if self.descending else field.asc(nulls_last=True)
             rows = rows.order_by(order, *rows.query.order_by)
-        return list(self._cut(rows))
+        return list(rows[self._page])
 
 
 EVERY_ROW = Paging()
 
 
-def value_of(row: Any, name: str) -> Any:
+def value_of(row: object, name: str) -> Any:
     return row[name] if isinstance(row, dict) else getattr(row, name)
 
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a table: on its page, in its CSV, and in `ciwatch report`."""
+
     name: str  # the row's field, which CSV gives as it is
     title: str
     show: Callable[[Any], str] = words.plain
@@ -114,15 +126,27 @@ class Headline:
         return self.show(self.value)
 
     @property
+    def rose(self) -> bool | None:
+        """None if there is nothing to compare, or if both weeks' figures read the same."""
+        if self.value is None or self.before is None:
+            return None
+        if self.show(self.before) == self.text:
+            return None
+        return self.value > self.before
+
+    @property
     def trend(self) -> str:
-        if self.value is None or self.before is None or self.show(self.before) == self.text:
+        """Its class in the style sheet."""
+        if self.rose is None:
             return ""
-        return "better" if (self.value > self.before) == self.higher_is_better else "worse"
+        return "better" if self.rose == self.higher_is_better else "worse"
 
     @property
     def change(self) -> str:
         if self.value is None or self.before is None:
             return "nothing to compare with last week"
-        if not self.trend:
+        if self.rose is None:
             return "the same as last week"
-        return f"{'up' if self.value > self.before else 'down'} from {self.show(self.before)} last week"
+
+        direction = "up" if self.rose else "down"
+        return f"{direction} from {self.show(self.before)} last week"

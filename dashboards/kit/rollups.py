@@ -1,27 +1,45 @@
 """What the daily roll-ups share. They are keyed by raw facts, so no setting or judgement forces a rebuild."""
 
-from collections.abc import Iterator
-from datetime import date, timedelta
-from typing import Any
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
 
 from django.db import models
+from django.db.models import F
 
 from dashboards.kit.scope import start_of
 from ingest import names
 from ingest.models import Job, Repository
+from ingest.parsers.types import Category
 from ingest.work import Task
 
-_FIELDS = ("id", "run_id", "attempt", "name", "conclusion", "created_at", "completed_at", "pool", "runner", "is_copy")
-_FIELDS += ("wait_s", "duration_s", "setup_s", "tests_failed")  # type: ignore[assignment]
-_JOINED = {
-    "workflow_id": "run__workflow_id",
-    "event": "run__event",
-    "sha": "run__sha",
-    "on_default": "run__on_default",
-    "signature_id": "failure__signature_id",
-    "category": "failure__signature__category",
-    "failed_step": "failure__step",
-}
+ONE_DAY = timedelta(days=1)
+
+
+class DayJob(NamedTuple):
+    """What the roll-ups need of a job, its run and its failure. A day can hold tens of thousands."""
+
+    id: int
+    run_id: int
+    attempt: int
+    name: str
+    conclusion: str
+    created_at: datetime
+    completed_at: datetime | None
+    pool: str
+    runner: str
+    is_copy: bool
+    wait_s: int | None
+    duration_s: int | None
+    setup_s: int
+    tests_failed: int | None
+    workflow_id: int
+    event: str
+    sha: str
+    on_default: bool
+    signature_id: int | None
+    category: str | None
+    failed_step: str | None
 
 
 class Joined(models.Aggregate):
@@ -31,10 +49,13 @@ class Joined(models.Aggregate):
     template = "STRING_AGG(%(expressions)s, '')"
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        """SQLite joins only text, so the values go through hexadecimal."""
         return self.as_sql(compiler, connection, template="GROUP_CONCAT(HEX(%(expressions)s), '')", **extra)
 
-    def convert_value(self, value: Any, *_context: Any) -> bytes:
-        return bytes.fromhex(value) if isinstance(value, str) else value or b""
+    def convert_value(self, value: str | bytes | None, *_context: object) -> bytes:
+        if isinstance(value, str):
+            return bytes.fromhex(value)
+        return value or b""
 
 
 class DailyRollUp(models.Model):
@@ -45,31 +66,46 @@ class DailyRollUp(models.Model):
         abstract = True
 
 
-def changed_days(task: Task) -> Iterator[tuple[date, list[Any]]]:
+def changed_days(task: Task) -> Iterator[tuple[date, list[DayJob]]]:
     """Each day to recompute, with its jobs. A day whose jobs were pruned keeps its roll-ups."""
     repository = task.repository()
     for day in sorted(map(date.fromisoformat, task.parts), reverse=True):
-        start = start_of(day)
-        if start + timedelta(days=1) > repository.since:
-            jobs = Job.objects.filter(
-                repository=repository, created_at__gte=start, created_at__lt=start + timedelta(days=1)
-            )
-            joined = jobs.annotate(**{name: models.F(path) for name, path in _JOINED.items()}).order_by("id")
-            yield day, list(joined.values_list(*_FIELDS, *_JOINED, named=True))
+        if start_of(day) + ONE_DAY > repository.since:
+            yield day, _jobs_of(repository, day)
 
 
-def passed_on_rerun(jobs: list[Any]) -> set[int]:
-    """The ids of the failed jobs that a later attempt got to pass."""
-    failed = [job for job in jobs if job.signature_id and job.category != "cancelled" and not job.is_copy]
-    reruns = Job.objects.filter(
-        run_id__in={job.run_id for job in failed}, attempt__gt=1, conclusion="success", is_copy=False
+def _jobs_of(repository: Repository, day: date) -> list[DayJob]:
+    start = start_of(day)
+    jobs = Job.objects.filter(repository=repository, created_at__gte=start, created_at__lt=start + ONE_DAY)
+    joined = jobs.annotate(
+        workflow_id=F("run__workflow_id"),
+        event=F("run__event"),
+        sha=F("run__sha"),
+        on_default=F("run__on_default"),
+        signature_id=F("failure__signature_id"),
+        category=F("failure__signature__category"),
+        failed_step=F("failure__step"),
     )
-    last_pass = {
-        (run, name): attempt
-        for run, name, attempt in reruns.order_by("attempt").values_list("run_id", "name", "attempt")
-    }
-    return {job.id for job in failed if last_pass.get((job.run_id, job.name), 0) > job.attempt}
+    return [DayJob._make(row) for row in joined.order_by("id").values_list(*DayJob._fields)]
 
 
-def kind_of(job: Any) -> tuple[int, str]:
+def _really_failed(job: DayJob) -> bool:
+    return bool(job.signature_id) and job.category != Category.CANCELLED and not job.is_copy
+
+
+def passed_on_rerun(jobs: Sequence[DayJob]) -> set[int]:
+    """The ids of the failed jobs that a later attempt got to pass."""
+    failed = [job for job in jobs if _really_failed(job)]
+    run_ids = {job.run_id for job in failed}
+    passes = Job.objects.filter(run_id__in=run_ids, attempt__gt=1, conclusion="success", is_copy=False)
+
+    last_passing_attempt = {}
+    for run_id, name, attempt in passes.order_by("attempt").values_list("run_id", "name", "attempt"):
+        last_passing_attempt[run_id, name] = attempt
+
+    return {job.id for job in failed if last_passing_attempt.get((job.run_id, job.name), 0) > job.attempt}
+
+
+def kind_of(job: DayJob) -> tuple[int, str]:
+    """Jobs of one kind do the same thing, and so can be compared."""
     return job.workflow_id, names.family(job.name)

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
@@ -12,87 +12,158 @@ from django.utils.html import format_html, format_html_join
 from dashboards.kit.reports import Column, Paging, sort_keys, value_of
 from dashboards.kit.scope import whole_number
 
+MAIN_TABLE = "rows"  # any other table on its page prefixes its parameters with its name
 PAGE_ROWS = 50
+SIDE_TABLE_ROWS = 12
+MAX_PAGE = 10**6  # keeps the offset within the database's integer
 MAX_CSV_ROWS = 100_000
+
+_BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read UTF-8
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Header(NamedTuple):
+    column: Column
+    order: str | None  # as aria-sort words it, if the table is sorted by this column
+    url: str  # that sorts by it
+
+
+class Footer(NamedTuple):
+    range: str
+    first: str
+    previous: str
+    next: str
+    csv: str
 
 
 def _parameter(table: str, name: str) -> str:
-    return name if table == "rows" else f"{table}_{name}"
+    return name if table == MAIN_TABLE else f"{table}_{name}"
 
 
-def paging(request: HttpRequest, columns: Sequence[Column], table: str = "rows", size: int = PAGE_ROWS) -> Paging:
-    """A page's main table is named `rows`; any other prefixes its parameters with its name."""
-    sort = request.GET.get(_parameter(table, "sort"), "").replace("\0", "")
-    search = request.GET.get(_parameter(table, "q"), "").replace("\0", "")
+def _text(request: HttpRequest, table: str, name: str) -> str:
+    return request.GET.get(_parameter(table, name), "").replace("\0", "")
+
+
+def _page_number(request: HttpRequest, table: str) -> int:
+    number = whole_number(request.GET.get(_parameter(table, "page"), "1"), "The page")
+    return max(1, min(number, MAX_PAGE))
+
+
+def paging(request: HttpRequest, columns: Sequence[Column], table: str = MAIN_TABLE, size: int = PAGE_ROWS) -> Paging:
+    """What the address asks of one table. It may sort by any sortable column, and by nothing else."""
     if request.GET.get("csv") == table:
-        asked = Paging(sort, MAX_CSV_ROWS, 0, search)
+        limit = MAX_CSV_ROWS
+        offset = 0
     else:
-        page = min(whole_number(request.GET.get(_parameter(table, "page"), "1"), "The page"), 10**6)
-        asked = Paging(sort, size, size * max(0, page - 1), search)
+        limit = size
+        offset = size * (_page_number(request, table) - 1)
 
+    asked = Paging(sort=_text(request, table, "sort"), limit=limit, offset=offset, search=_text(request, table, "q"))
     asked.check_sort(sort_keys(columns))
     return asked
 
 
 @dataclass
 class Table:
+    """One page of rows, as parts/table.html draws it."""
+
     request: HttpRequest
     paging: Paging
     columns: Sequence[Column]
     rows: Sequence[Any]
     total: int
     empty: str = "Nothing in this window."
-    name: str = "rows"
+    name: str = MAIN_TABLE
 
     @classmethod
     def of(
-        cls, request: HttpRequest, name: str, columns: Sequence[Column], rows: Sequence[Any], empty: str = "None."
+        cls, request: HttpRequest, name: str, columns: Sequence[Column], rows: Sequence[object], empty: str = "None."
     ) -> "Table":
         """For rows that are all in memory."""
-        asked = paging(request, columns, name, PAGE_ROWS if name == "rows" else 12)
+        size = PAGE_ROWS if name == MAIN_TABLE else SIDE_TABLE_ROWS
+        asked = paging(request, columns, name, size)
         return cls(request, asked, columns, asked.of_list(rows), len(rows), empty, name)
+
+    def headers(self) -> list[Header]:
+        return [self._header(column) for column in self.columns]
+
+    def body(self) -> str:
+        """In Python, since a template takes several times as long for each cell."""
+        rows = (_cells(self.columns, row) for row in self.rows)
+        return format_html_join("\n", "<tr>{}</tr>", zip(rows))
+
+    def footer(self) -> Footer:
+        size = self.paging.limit or PAGE_ROWS
+        page = self.paging.offset // size + 1
+        first_row = self.paging.offset + 1
+        last_row = self.paging.offset + len(self.rows)
+        is_partial = self.total > len(self.rows)
+
+        return Footer(
+            range=f"{first_row:,}–{last_row:,} of {self.total:,}" if is_partial else "",
+            first=self._url(page=1),
+            previous=self._url(page=page - 1) if page > 1 else "",
+            next=self._url(page=page + 1) if last_row < self.total else "",
+            csv=self._csv_url(),
+        )
+
+    def as_csv(self) -> HttpResponse:
+        response = HttpResponse(_BYTE_ORDER_MARK, content_type="text/csv; charset=utf-8")
+        response["Content-Disposition"] = f'attachment; filename="ciwatch-{self.name}.csv"'
+
+        # On the page, a row's repository is a note under its name.
+        names = [column.name for column in self.columns]
+        if "repository" not in names and self.rows and _names_repository(self.rows[0]):
+            names.append("repository")
+
+        writer = csv.writer(response)
+        writer.writerow(names)
+        for row in self.rows:
+            writer.writerow([_csv_value(value_of(row, name)) for name in names])
+        return response
+
+    def _header(self, column: Column) -> Header:
+        """The first click puts the largest numbers, or the start of the alphabet, on top. The next reverses that."""
+        if self.paging.sort_key == column.name:
+            order = "descending" if self.paging.descending else "ascending"
+            next_descends = not self.paging.descending
+        else:
+            order = None
+            next_descends = column.numeric
+
+        next_sort = f"-{column.name}" if next_descends else column.name
+        url = self._url(sort=next_sort, page=1) if column.sortable else ""
+        return Header(column, order, url)
 
     def _url(self, **changes: object) -> str:
         query = self.request.GET.copy()
         for name, value in changes.items():
-            query[name if name == "csv" else _parameter(self.name, name)] = str(value)
+            query[_parameter(self.name, name)] = str(value)
         return f"?{query.urlencode()}"
 
-    def headers(self) -> list[dict[str, Any]]:
-        headers = []
-        for column in self.columns:
-            order = {column.name: "ascending", f"-{column.name}": "descending"}.get(self.paging.sort)
-            descending = order == "ascending" or (not order and column.numeric)
-            url = self._url(sort=f"{'-' * descending}{column.name}", page=1) if column.sortable else ""
-            headers.append({"column": column, "order": order, "url": url})
-        return headers
+    def _csv_url(self) -> str:
+        query = self.request.GET.copy()
+        query["csv"] = self.name
+        return f"?{query.urlencode()}"
 
-    def body(self) -> str:
-        """In Python, since a template takes several times as long for each cell."""
-        rows = (format_html_join("", "{}", ((_cell(column, row),) for column in self.columns)) for row in self.rows)
-        return format_html_join("\n", "<tr>{}</tr>", ((row,) for row in rows))
 
-    def footer(self) -> dict[str, Any]:
-        size = self.paging.limit or PAGE_ROWS
-        page, last = self.paging.offset // size + 1, self.paging.offset + len(self.rows)
-        return {
-            "range": f"{self.paging.offset + 1:,}–{last:,} of {self.total:,}" if self.total > len(self.rows) else "",
-            "first": self._url(page=1),
-            "previous": self._url(page=page - 1) if page > 1 else "",
-            "next": self._url(page=page + 1) if last < self.total else "",
-            "csv": self._url(csv=self.name),
-        }
+def _cells(columns: Sequence[Column], row: object) -> str:
+    cells = (_cell(column, row) for column in columns)
+    return format_html_join("", "{}", zip(cells))
 
-    def as_csv(self) -> HttpResponse:
-        response = HttpResponse("\ufeff", content_type="text/csv; charset=utf-8")  # the mark is for Excel
-        response["Content-Disposition"] = f'attachment; filename="ciwatch-{self.name}.csv"'
-        names = [column.name for column in self.columns]
-        if "repository" not in names and self.rows and _names_repository(self.rows[0]):
-            names.append("repository")
-        writer = csv.writer(response)
-        writer.writerow(names)
-        writer.writerows([_csv_value(value_of(row, name)) for name in names] for row in self.rows)
-        return response
+
+def _cell(column: Column, row: object) -> str:
+    content = column.html(row) if column.html else column.show(value_of(row, column.name))
+
+    url = column.link(row) if column.link else ""
+    if url:
+        content = format_html('<a href="{}">{}</a>', url, content)
+
+    note = column.note(row) if column.note else ""
+    if note:
+        content = format_html("{}<small>{}</small>", content, note)
+
+    return format_html('<td class="{}">{}</td>', "number" if column.numeric else "", content)
 
 
 def _names_repository(row: object) -> bool:
@@ -101,19 +172,15 @@ def _names_repository(row: object) -> bool:
     return isinstance(getattr(row, "repository", None), str)
 
 
-def _cell(column: Column, row: Any) -> str:
-    content = column.html(row) if column.html else column.show(value_of(row, column.name))
-    if column.link and (url := column.link(row)):
-        content = format_html('<a href="{}">{}</a>', url, content)
-    if column.note and (note := column.note(row)):
-        content = format_html("{}<small>{}</small>", content, note)
-    return format_html('<td class="{}">{}</td>', "number" if column.numeric else "", content)
-
-
-def _csv_value(value: Any) -> Any:
+def _csv_value(value: object) -> object:
     if isinstance(value, date):
         return value.isoformat()
+
+    # A list is its items with spaces between, and a night is its verdict.
     if isinstance(value, list):
         value = " ".join(str(getattr(item, "verdict", item)) for item in value)
+
     # A spreadsheet would run text that starts like a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

@@ -1,10 +1,8 @@
 """Template tags and filters, available in every template."""
 
 import json
-from typing import Any
 
 from django import template
-from django.forms.utils import flatatt
 from django.utils.html import format_html
 
 from dashboards.kit import marks, words
@@ -13,28 +11,46 @@ from dashboards.kit.scope import Scope, link, log_link
 from ingest.models import Repository
 
 register = template.Library()
-for name in ("duration", "hours", "percent", "signed", "money", "count", "day", "moment", "ago", "plain", "quantity"):
-    register.filter(name, getattr(words, name))
+
+register.filter(words.ago)
+register.filter(words.count)
+register.filter(words.day)
+register.filter(words.duration)
+register.filter(words.hours)
+register.filter(words.moment)
+register.filter(words.money)
+register.filter(words.percent)
+register.filter(words.plain)
+register.filter(words.quantity)
+register.filter(words.signed)
 register.filter("parameter", Scope.get)
+
 register.simple_tag(marks.badge)
 register.simple_tag(log_link)
 
 
 @register.simple_tag(takes_context=True)
-def scoped(context: Any, name: str, /, *args: object, **query: object) -> str:
-    return context["scope"].link(name, *args, **query) if "scope" in context else link(name, *args, **query)
+def scoped(context: template.Context, name: str, /, *args: object, **query: object) -> str:
+    """A link that keeps the repository and the window, on a page that has them."""
+    if "scope" in context:
+        return context["scope"].link(name, *args, **query)
+    return link(name, *args, **query)
 
 
 @register.simple_tag(takes_context=True)
-def tab(context: Any, name: str, text: str, *below: str) -> str:
-    current = "page" if context["request"].resolver_match.url_name in (name, *below) else ""
-    return format_html('<a href="{}"{}>{}</a>', scoped(context, name), flatatt({"aria-current": current or None}), text)
+def tab(context: template.Context, name: str, text: str, *below: str) -> str:
+    """It is marked as current on its own page, and on those named in `below`."""
+    url = scoped(context, name)
+    if context["request"].resolver_match.url_name in (name, *below):
+        return format_html('<a href="{}" aria-current="page">{}</a>', url, text)
+    return format_html('<a href="{}">{}</a>', url, text)
 
 
 @register.simple_tag
 def change_link(repository: Repository, change: int | str) -> str:
     """To a pull request by its number, or to a commit."""
-    return link("pull" if isinstance(change, int) else "commit", *repository.full_name.split("/"), change or "unknown")
+    route = "pull" if isinstance(change, int) else "commit"
+    return link(route, *repository.full_name.split("/"), change or "unknown")
 
 
 @register.simple_tag
@@ -51,7 +67,10 @@ def chart(figure: Chart | None) -> str:
 
 @register.simple_tag
 def define(term: str) -> str:
-    label = f"How {term.replace('-', ' ')} is defined"
+    """A question mark that leads to a heading of docs/figures.md."""
     return format_html(
-        '<a class="define" href="{}#{}" aria-label="{}" title="{}">?</a>', link("definitions"), term, label, label
+        '<a class="define" href="{url}#{term}" aria-label="{label}" title="{label}">?</a>',
+        url=link("definitions"),
+        term=term,
+        label=f"How {term.replace('-', ' ')} is defined",
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime
+from typing import NamedTuple
 
 from django.utils import timezone
 
@@ -9,86 +10,153 @@ from dashboards.config import CURRENCY, zone
 
 UNKNOWN = "–"
 
+MINUTE_S = 60
+HOUR_S = 3600
+DAY_S = 86400
+DAYS_FROM_HOURS = 48  # below two days, hours say more
+
+# Each is where a figure would round up to the next form: 10 s, and a minute.
+_DECIMALS_BELOW_S = 9.95
+_SECONDS_BELOW_S = 59.5
+
+# Between these a quantity is written out, with commas; outside them it has four significant digits.
+_WRITTEN_OUT_FROM = 1000
+_WRITTEN_OUT_BELOW = 1e12
+
+
+class Scale(NamedTuple):
+    size: float
+    unit: str
+
+
+# For each unit, largest first.
+_SCALES = {
+    "s": (Scale(1.0, "s"), Scale(1e-3, "ms"), Scale(1e-6, "µs"), Scale(1e-9, "ns")),
+    "B": (Scale(1e9, "GB"), Scale(1e6, "MB"), Scale(1e3, "kB")),
+    "B/s": (Scale(1e9, "GB/s"), Scale(1e6, "MB/s"), Scale(1e3, "kB/s")),
+}
+
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return UNKNOWN
-    if 0 < seconds < 9.95:
+    if 0 < seconds < _DECIMALS_BELOW_S:
         return f"{seconds:.2g} s"
-    if seconds < 59.5:
+    if seconds < _SECONDS_BELOW_S:
         return f"{seconds:.0f} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    if hours >= 48:
-        return f"{seconds / 86400:.1f} days"
-    return f"{minutes} min" if not hours else f"{hours} h {minutes} min" if minutes else f"{hours} h"
+
+    whole_hours, minutes = divmod(round(seconds / MINUTE_S), 60)
+    if whole_hours >= DAYS_FROM_HOURS:
+        return f"{seconds / DAY_S:.1f} days"
+    if not whole_hours:
+        return f"{minutes} min"
+    if not minutes:
+        return f"{whole_hours} h"
+    return f"{whole_hours} h {minutes} min"
 
 
 def hours(seconds: float | None) -> str:
-    return UNKNOWN if seconds is None else f"{seconds / 3600:,.{0 if seconds >= 36000 or not seconds else 1}f} h"
+    if seconds is None:
+        return UNKNOWN
+
+    number = seconds / HOUR_S
+    if number >= 10 or number == 0:
+        return f"{number:,.0f} h"
+    return f"{number:,.1f} h"
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{100 * share:.{1 if 0 < share < 0.1 or 0.99 < share < 1 else 0}f}%"
+    if share is None:
+        return UNKNOWN
+
+    # Near either end, a whole number would read as never or always.
+    if 0 < share < 0.1 or 0.99 < share < 1:
+        return f"{100 * share:.1f}%"
+    return f"{100 * share:.0f}%"
 
 
-def signed(percent_: float | None) -> str:
-    return UNKNOWN if percent_ is None else f"{percent_:+,.1f}%".replace("-", "−")
+def signed(percentage: float | None) -> str:
+    if percentage is None:
+        return UNKNOWN
+    return f"{percentage:+,.1f}%".replace("-", "−")
 
 
 def money(amount: float | None) -> str:
-    return UNKNOWN if amount is None else f"{CURRENCY.get()}{amount:,.0f}"
+    if amount is None:
+        return UNKNOWN
+    return f"{CURRENCY.get()}{amount:,.0f}"
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def listing(items: Iterable[str], most: int = 3) -> str:
     items = list(items)
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+    named = ", ".join(items[:most])
+    if len(items) > most:
+        return f"{named} and {len(items) - most:,} more"
+    return named
 
 
 def shortened(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    if len(text) <= length:
+        return text
+    return text[: length - 1] + "…"
 
 
 def day(time: date | None) -> str:
     if time is None:
         return UNKNOWN
+
     local = time.astimezone(zone()) if isinstance(time, datetime) else time
-    return f"{local.day} {local:%b}" + ("" if local.year == timezone.now().year else f" {local.year}")
+    if local.year == timezone.now().year:
+        return f"{local.day} {local:%b}"
+    return f"{local.day} {local:%b} {local.year}"
 
 
 def moment(time: datetime | None) -> str:
-    return UNKNOWN if time is None else f"{day(time)}, {time.astimezone(zone()):%H:%M}"
+    if time is None:
+        return UNKNOWN
+    return f"{day(time)}, {time.astimezone(zone()):%H:%M}"
 
 
 def ago(time: datetime | None) -> str:
     if time is None:
         return UNKNOWN
-    seconds = (timezone.now() - time).total_seconds()
-    for unit, size, least in (("day", 86400, 2), ("hour", 3600, 1), ("minute", 60, 1)):
-        if seconds >= size * least:
-            return f"{count(int(seconds // size), unit)} ago"
+
+    seconds = int((timezone.now() - time).total_seconds())
+    if seconds >= DAYS_FROM_HOURS * HOUR_S:
+        return f"{count(seconds // DAY_S, 'day')} ago"
+    if seconds >= HOUR_S:
+        return f"{count(seconds // HOUR_S, 'hour')} ago"
+    if seconds >= MINUTE_S:
+        return f"{count(seconds // MINUTE_S, 'minute')} ago"
     return "just now"
 
 
 def quantity(value: float | None, unit: str = "") -> str:
     if value is None:
         return UNKNOWN
-    scale, name = scale_for(value, unit)
-    number = f"{value / scale:,.0f}" if 1000 <= abs(value / scale) < 1e12 else f"{value / scale:.4g}"
-    return f"{number}{name if name == '%' else ' ' + name}".strip()
+
+    scale = scale_for(value, unit)
+    scaled = value / scale.size
+    written_out = _WRITTEN_OUT_FROM <= abs(scaled) < _WRITTEN_OUT_BELOW
+    number = f"{scaled:,.0f}" if written_out else f"{scaled:.4g}"
+
+    if scale.unit == "%":
+        return f"{number}%"
+    return f"{number} {scale.unit}".strip()
 
 
-def scale_for(value: float, unit: str) -> tuple[float, str]:
-    if unit == "s":
-        steps = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
-    elif unit in ("B", "B/s"):
-        steps = [(1e9, f"G{unit}"), (1e6, f"M{unit}"), (1e3, f"k{unit}")]
-    else:
-        steps = []
-    return next((step for step in steps if abs(value) >= step[0]), (1.0, unit))
+def scale_for(value: float, unit: str) -> Scale:
+    """The largest multiple of the unit of which the value is at least one."""
+    for scale in _SCALES.get(unit, ()):
+        if abs(value) >= scale.size:
+            return scale
+    return Scale(1.0, unit)
 
 
 def plain(value: object) -> str:
@@ -100,6 +168,8 @@ def plain(value: object) -> str:
         return moment(value)
     if isinstance(value, date):
         return day(value)
-    return (
-        f"{value:,}" if isinstance(value, int) else listing(map(str, value)) if isinstance(value, list) else str(value)
-    )
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, list):
+        return listing(map(str, value))
+    return str(value)

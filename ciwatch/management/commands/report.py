@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -5,11 +6,11 @@ from django.core.management.base import CommandParser
 from ciwatch.management import base
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
-from dashboards.kit.reports import Paging, value_of
+from dashboards.kit.reports import Column, Paging, Report, value_of
 from dashboards.kit.scope import DEFAULT_WINDOW, Scope
-from dashboards.reports import COMMON_FILTERS, REPORTS
+from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
 
-TABLE_ROWS = 50
+TABLE_ROWS = 50  # about a screen
 
 
 class Command(base.Command):
@@ -28,17 +29,36 @@ class Command(base.Command):
             parser.add_argument(f"--{name}", default="", help="a filter, for the reports that have it")
 
     def handle(self, name: str, json: bool, **options: Any) -> None:
-        question, scope = REPORTS[name], Scope.of({key: options[key] for key in ("repo", "since", *COMMON_FILTERS)})
-        found = question.run(scope, Paging(limit=None if json else TABLE_ROWS))
+        spec = REPORTS[name]
+        scope = Scope.of({key: options[key] for key in ("repo", "since", *COMMON_FILTERS)})
+        report = spec.run(scope, Paging(limit=None if json else TABLE_ROWS))
+
         if json:
-            print(found.model_dump_json(ensure_ascii=True))
-        elif not question.rows:
-            print_table(["Figure", "Value"], [(key, words.plain(value)) for key, value in found if key != "total"])
-        elif rows := getattr(found, question.rows):
-            cells = [[column.show(value_of(row, column.name)) for column in question.columns] for row in rows]
-            titles = [column.title for column in question.columns]
-            print_table(titles, cells, [column.title for column in question.columns if column.numeric])
-            if found.total > len(rows):
-                say(f"These are the first {len(rows)} of {found.total:,}; --json prints them all.")
+            print(report.model_dump_json(ensure_ascii=True))
+        elif spec.rows:
+            _print_rows(report, spec)
         else:
-            say(f"Nothing since {found.since}; try a longer --since, or `ciwatch sync` first.")
+            _print_figures(report)
+
+
+def _print_figures(report: Report) -> None:
+    figures = [(name, words.plain(value)) for name, value in report if name != "total"]
+    print_table(["Figure", "Value"], figures)
+
+
+def _cells(row: object, columns: Sequence[Column]) -> list[str]:
+    return [column.show(value_of(row, column.name)) for column in columns]
+
+
+def _print_rows(report: Report, spec: ReportSpec) -> None:
+    rows = getattr(report, spec.rows)
+    if not rows:
+        say(f"Nothing since {report.since}; try a longer --since, or `ciwatch sync` first.")
+        return
+
+    titles = [column.title for column in spec.columns]
+    numeric_titles = [column.title for column in spec.columns if column.numeric]
+    print_table(titles, [_cells(row, spec.columns) for row in rows], numeric_titles)
+
+    if report.total > len(rows):
+        say(f"These are the first {len(rows)} of {report.total:,}; --json prints them all.")

@@ -1,0 +1,78 @@
+"""How up to date a page's figures are, and how long the history that is still arriving will take."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import Count
+from django.utils import timezone
+
+from dashboards.kit.scope import Scope
+from ingest.github.client import LIVE_SHARE, OWNERS_SHARE
+from ingest.models import Quota, Repository
+from ingest.work import KINDS, Priority, pending
+
+STALE_AFTER = timedelta(minutes=10)  # several polls in a row have been missed by then
+QUOTA_PERIOD_S = 3600
+RESERVED_SHARE = OWNERS_SHARE + LIVE_SHARE  # of the quota, which a backfill leaves alone
+
+
+@dataclass
+class Freshness:
+    checked_at: datetime | None
+    stale: bool
+    arriving: int
+    finishes_in_s: float | None
+    errors: list[Repository]
+
+
+class _Backlog(NamedTuple):
+    items: int
+    requests: int  # the items that need GitHub
+
+
+def _backlog(scope: Scope) -> _Backlog:
+    history = pending().filter(repository_id__in=scope.ids, priority__gte=Priority.READ)
+    kinds = dict(history.values_list("kind").annotate(Count("id")).order_by())
+    requests = sum(number for name, number in kinds.items() if KINDS[name].needs_github)
+    return _Backlog(sum(kinds.values()), requests)
+
+
+def _wait_for_quota_s(requests: int, quota: Quota) -> float:
+    """Until the start of the period in which the last of the requests can be made."""
+    if not quota.limit:
+        return 0
+
+    reserved = RESERVED_SHARE * quota.limit
+    usable_now = max(0, (quota.remaining or 0) - reserved)
+    left_over = requests - usable_now
+    if left_over <= 0:
+        return 0
+
+    until_reset_s = (quota.resets_at - timezone.now()).total_seconds() if quota.resets_at else 0
+    whole_periods = left_over // (quota.limit - reserved)
+    return until_reset_s + QUOTA_PERIOD_S * whole_periods
+
+
+def _least_time_s(requests: int) -> float | None:
+    """A run's jobs bring more work of their own, so it will take at least this long."""
+    if not requests:
+        return None
+
+    quota = Quota.current()
+    return max(requests * quota.seconds_a_request, _wait_for_quota_s(requests, quota))
+
+
+def freshness(scope: Scope) -> Freshness:
+    watched = [repository for repository in scope.repositories.values() if not repository.paused]
+    checks = [repository.listed_until for repository in watched if repository.listed_until]
+    checked_at = min(checks, default=None)
+    backlog = _backlog(scope)
+
+    return Freshness(
+        checked_at=checked_at,
+        stale=checked_at is not None and timezone.now() - checked_at > STALE_AFTER,
+        arriving=backlog.items,
+        finishes_in_s=_least_time_s(backlog.requests),
+        errors=[repository for repository in watched if repository.error],
+    )
