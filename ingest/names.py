@@ -1,50 +1,100 @@
 """What can be told from the names of jobs, steps and pools."""
 
-import re
 from functools import lru_cache
 
-_SHARD = re.compile(
-    r"(?i)\b(?:shard|split|group|chunk|part(?:ition)?|slice)[ _:=#-]*\d+(?:(?: ?/ ?| of )\d+)?"
-    r"|(?<![\w./])\d+(?:/| of )\d+(?![\w./])"
+from ingest.parsers.patterns import Match, Pattern
+
+CACHED_NAMES = 20_000  # the same few names come back in every run
+
+# Names are written in any language, and RE2's own `\b` knows only ASCII.
+_WORD_START = r"(?:^|[^\pL\pN_])"
+_WORD_END = r"(?:$|[^\pL\pN_])"
+
+_NAMED_SHARD = Pattern(
+    rf"(?i)({_WORD_START})(?:shard|split|group|chunk|part(?:ition)?|slice)[ _:=#-]*\p{{Nd}}+"
+    r"(?:(?: ?/ ?| of )\p{Nd}+)?"
 )
-_SHARD_PAIR = re.compile(r"(?<=[(,] )(\d{1,2}), (\d{1,2})(?=[,)])|(?<=\()(\d{1,2}), (\d{1,2})(?=[,)])")
-_ACCELERATOR = re.compile(
-    r"(?i)(?<![a-z0-9])(?:g?[abhv][128]00|gb200|h20|a10g?|a[34]0|a[456]000|l40?s?|t4|p100|rtx ?\d*"
-    r"|mi\d{2,3}x?|[wr][79]\d00|rdna\d|gfx\d+\w?|gaudi\d?|\d*x?[gxnth]pus?|cuda\d*|cu1\d\d|rocm|nvidia|amdgpu|ascend"
-    r"|g[456](?:dn|e)?[.-]\d*xlarge|p[345](?:de?|en?)?[.-]\d+xlarge|wormhole(?:_b0)?|grayskull|blackhole)(?![a-z0-9])"
+# Other words are matched whole, so that no fraction is found inside one, as in `py3.9/3.10`.
+_FRACTION_OR_WORD = Pattern(r"(?i)(\p{Nd}+(?:/| of )\p{Nd}+)($|[^\pL\pN_./])|[\pL\pN_./]+")
+_SMALL_MATRIX_VALUES = Pattern(r"(\(|[(,] )(\p{Nd}{1,2}(?:, \p{Nd}{1,2})+)([,)])")
+
+_ACCELERATORS = (
+    r"\d*x?[gxnth]pus?",
+    # NVIDIA
+    r"g?[abhv][128]00|gb200|h20|a10g?|a[34]0|a[456]000|l40?s?|t4|p100|rtx ?\d*|cuda\d*|cu1\d\d|nvidia",
+    # AMD
+    r"mi\d{2,3}x?|[wr][79]\d00|rdna\d|gfx\d+\w?|rocm|amdgpu",
+    # Ascend. `a2` and `a3` are too short to trust unless the architecture and a number of cards stand around them.
+    r"ascend(?:[39]\d0\w*)?|cann|910[abc]\d?|310[bp]\d?|atlas[ _-]?[2389]00[it]?",
+    r"(?:aarch64|arm64)-a[23](?:b\d)?-[1-9]\d?",
+    # Intel and Tenstorrent
+    r"gaudi\d?|wormhole(?:_b0)?|grayskull|blackhole",
+    # AWS instance types
+    r"g[456](?:dn|e)?[.-]\d*xlarge|p[345](?:de?|en?)?[.-]\d+xlarge",
 )
-_SETUP = re.compile(
+_ACCELERATOR = Pattern(rf"(?i)(?:^|[^a-z0-9])(?:{'|'.join(_ACCELERATORS)})(?:$|[^a-z0-9])")
+_ASCEND_IMAGE = Pattern(r"(?i)(?:910[abc]|310[bp])\d?-image")  # building an image for a chip takes no card
+
+_SETUP = Pattern(
     r"(?i)^(?:set ?up|initiali[sz]e|post |complete job|stop containers|prepare|pull |download|restore|clone)"
-    r"|check(?:ing)? ?out|install|\bcache\b|\bsetup\b"
+    rf"|check(?:ing)? ?out|install|{_WORD_START}(?:cache|setup){_WORD_END}"
 )
+_ALSO_TESTS = Pattern(rf"(?i)(?:{_WORD_START}and|[\pL\pN_]&) (?:run )?test|pytest ")
+_STANDARD_POOL = Pattern(r"(?:ubuntu|windows|macos)-[\pL\pN_.-]+")
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=CACHED_NAMES)
 def family(job_name: str) -> str:
     """A job's name without its shard numbers. Other matrix values stay, since they make a different variant."""
+    name = _NAMED_SHARD.sub(lambda match: match[1] + "*", job_name)
+    name = _FRACTION_OR_WORD.sub(_without_fraction, name)
+    return _SMALL_MATRIX_VALUES.sub(_without_shard_pairs, name)
 
-    def pair(match: re.Match[str]) -> str:
-        index, total = (int(group) for group in match.groups() if group)
-        return "*" if 1 <= index <= total else match[0]
 
-    return _SHARD_PAIR.sub(pair, _SHARD.sub("*", job_name))
+def _without_fraction(match: Match[str]) -> str:
+    fraction, following = match.groups()
+    return "*" + following if fraction else match[0]
+
+
+def _without_shard_pairs(match: Match[str]) -> str:
+    """`test (default, 2, 5)` is the second shard of five."""
+    opening, listed, closing = match.groups()
+    numbers = listed.split(", ")
+
+    kept = []
+    for start in range(0, len(numbers), 2):
+        pair = numbers[start : start + 2]
+        if len(pair) == 2 and 1 <= int(pair[0]) <= int(pair[1]):
+            kept.append("*")
+        else:
+            kept.extend(pair)
+    return opening + ", ".join(kept) + closing
 
 
 def pool_of(labels: list[str], group: str) -> str:
-    return ",".join(sorted({label.lower() for label in labels})) or (f"group:{group}" if group else "")
+    pool = ",".join(sorted({label.lower() for label in labels}))
+    if group and not pool:
+        return f"group:{group}"
+    return pool
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=CACHED_NAMES)
 def names_accelerator(text: str) -> bool:
-    return bool(_ACCELERATOR.search(text))
+    return bool(_ACCELERATOR.search(_ASCEND_IMAGE.sub("", text)))
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=CACHED_NAMES)
 def is_setup(step_name: str) -> bool:
-    return bool(_SETUP.search(step_name)) and not re.search(r"(?i)\b(?:and|&) (?:run )?test|pytest ", step_name)
+    return bool(_SETUP.search(step_name)) and not _ALSO_TESTS.search(step_name)
 
 
 def is_hosted(pool: str, runner: str) -> bool:
     """GitHub's own runners reuse names, but each job gets a new machine."""
-    standard = re.fullmatch(r"(ubuntu|windows|macos)-[\w.-]+", pool)
-    return runner.startswith(("GitHub Actions", "Hosted Agent")) or bool(standard and not runner)
+    if runner:
+        return runner.startswith(("GitHub Actions", "Hosted Agent"))
+    return _is_standard_pool(pool)
+
+
+@lru_cache(maxsize=CACHED_NAMES)
+def _is_standard_pool(pool: str) -> bool:
+    return bool(_STANDARD_POOL.fullmatch(pool))

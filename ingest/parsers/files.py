@@ -1,22 +1,18 @@
 """Read any file that a job leaves behind, recognised by its content."""
 
 import gzip
-import io
-import json
-import re
-import zlib
 from collections.abc import Callable
-from typing import IO, Any
+from enum import Enum, auto
+from typing import IO, cast
 
-from lxml import etree
-
+from ingest.parsers import documents
 from ingest.parsers.benchmarks import flat, harnesses, table, trackers
+from ingest.parsers.documents import Json
 from ingest.parsers.logs import read_log
-from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.reports import cobertura, ctrf, junit, pytest_json
-from ingest.parsers.text import decode, is_binary, size_in_words
-from ingest.parsers.types import NO_CONTEXT, JobContext, Metric, Reading
+from ingest.parsers.text import GZIP_MARK, HEAD_BYTES, UNPACKING_ERRORS, decode, is_binary, size_in_words
+from ingest.parsers.types import NO_CONTEXT, JobContext, Metric, Outcome, Reading, Session
 from ingest.parsers.units import normalised
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
@@ -24,7 +20,7 @@ MAX_METRICS = 500_000
 
 XML_READERS = (junit.read, cobertura.read)
 JSON_REPORT_READERS = (pytest_json.read_reportlog, pytest_json.read_json_report, ctrf.read)
-BENCHMARK_READERS: dict[str, Callable[[Any], list[Metric] | None]] = {
+BENCHMARK_READERS: dict[str, Callable[[Json], list[Metric] | None]] = {
     "pytest-benchmark": harnesses.pytest_benchmark,
     "nvbench": harnesses.nvbench,
     "google-benchmark": harnesses.google_benchmark,
@@ -37,7 +33,16 @@ BENCHMARK_READERS: dict[str, Callable[[Any], list[Metric] | None]] = {
     "vllm": flat.vllm,
     "bencher": trackers.bencher,
 }
-_JSON_START = re.compile(r"\s*(?:window\.BENCHMARK_DATA\s*=\s*)?(?=\{\s*[\"}]|\[\s*[\[{\]])")
+
+_LEADING_BLANKS = "\ufeffï»¿ \n\t"  # with a byte order mark, also as the Windows code page reads it
+
+
+class Syntax(Enum):
+    BINARY = auto()
+    XML = auto()
+    JSON = auto()
+    TABLE = auto()
+    LOG = auto()
 
 
 def read_file(
@@ -46,34 +51,32 @@ def read_file(
     context: JobContext = NO_CONTEXT,
     rules: Rules = NO_RULES,
     trusted_table: bool = False,
-    baseline: Baseline = NO_BASELINE,
 ) -> Reading:
     """Never raises on bad content: what is wrong is in `problems`, beside what could be read. The stream must seek."""
     try:
-        head = _peek(stream)
-        if head.startswith(b"\x1f\x8b"):
-            stream, name = gzip.GzipFile(fileobj=stream), name.removesuffix(".gz")  # type: ignore[assignment]
-            head = _peek(stream)
-        if is_binary(head):
-            return Reading(
-                "unknown", ["This is a binary file; ciwatch reads logs, test reports and benchmark results."]
-            )
-        start, suffix = decode(head).lstrip("\ufeffï»¿ \n\t"), name.lower().rpartition(".")[2]
-        is_xml = bool(re.match(r"<(\?xml|!--|!DOCTYPE|testsuite|coverage)", start)) or suffix == "xml"
-        is_json = suffix in ("json", "jsonl") or (suffix not in ("log", "txt") and _JSON_START.match(start))
-        if not (is_xml or is_json or suffix in ("csv", "tsv")):
-            return read_log(stream, context, rules, baseline)
+        if _peek(stream).startswith(GZIP_MARK):
+            stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+            name = name.removesuffix(".gz")
+
+        syntax = _syntax(_peek(stream), name)
+        if syntax == Syntax.BINARY:
+            return _unreadable("This is a binary file; ciwatch reads logs, test reports and benchmark results.")
+        if syntax == Syntax.LOG:
+            return read_log(stream, context, rules)
         data = stream.read(MAX_DOCUMENT_BYTES + 1)
-    except (EOFError, OSError, zlib.error) as error:
-        return Reading("unknown", [f"The compressed file is cut short or damaged ({error}); upload it again."])
+    except UNPACKING_ERRORS as error:
+        return _unreadable(f"The compressed file is cut short or damaged ({error}); upload it again.")
+
     if len(data) > MAX_DOCUMENT_BYTES:
-        return Reading("unknown", [f"A report may be {size_in_words(MAX_DOCUMENT_BYTES)} at most; split this one."])
-    if is_xml:
+        return _unreadable(f"A report may be {size_in_words(MAX_DOCUMENT_BYTES)} at most; split this one.")
+
+    if syntax == Syntax.XML:
         reading = _read_xml(data, rules)
-    elif is_json:
+    elif syntax == Syntax.JSON:
         reading = _read_json(decode(data), rules)
     else:
-        reading = table.read(decode(data), name, trusted_table) or _unknown("a table of results")
+        reading = table.read(decode(data), name, trusted_table) or _unrelated("a table of results")
+
     if len(reading.metrics) > MAX_METRICS:
         reading.problems.append(f"Only the first {MAX_METRICS:,} results were read; split the file.")
     reading.metrics = [normalised(metric) for metric in reading.metrics[:MAX_METRICS]]
@@ -81,89 +84,98 @@ def read_file(
 
 
 def _peek(stream: IO[bytes]) -> bytes:
-    head = stream.read(4096)
+    head = stream.read(HEAD_BYTES)
     stream.seek(0)
     return head
 
 
-def _unknown(what: str) -> Reading:
-    return Reading("unrelated", [f"This is not {what} in a format that ciwatch reads; see docs/sources.md."])
+def _syntax(head: bytes, name: str) -> Syntax:
+    if is_binary(head):
+        return Syntax.BINARY
+
+    start = decode(head).lstrip(_LEADING_BLANKS)
+    suffix = name.lower().rpartition(".")[2]
+
+    if suffix == "xml" or documents.starts_like_xml(start):
+        return Syntax.XML
+    if suffix in ("log", "txt"):  # a log may begin with a line of JSON
+        return Syntax.LOG
+    if suffix in ("json", "jsonl") or documents.starts_like_json(start):
+        return Syntax.JSON
+    if suffix in ("csv", "tsv"):
+        return Syntax.TABLE
+    return Syntax.LOG
+
+
+def _unreadable(problem: str) -> Reading:
+    return Reading("unknown", [problem])
+
+
+def _unrelated(expected: str) -> Reading:
+    return Reading("unrelated", [f"This is not {expected} in a format that ciwatch reads; see docs/sources.md."])
 
 
 def _read_xml(data: bytes, rules: Rules) -> Reading:
-    text = re.sub(r"^\s*<\?xml[^>]*>", "", decode(data).lstrip("\ufeff"), count=1)
-    if "<!ENTITY" in text[: text.find("<testcase")]:
-        return Reading("unknown", ["The XML declares entities, which are never expanded; write it without them."])
-    # Colour codes in captured output are the usual reason that a whole report is not well-formed.
-    text = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "", text)
-    parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True, remove_comments=True)
-    try:
-        root = etree.parse(io.BytesIO(text.encode()), parser).getroot()
-    except etree.XMLSyntaxError:
-        root = None
-    problems = [
-        f"The XML is broken at line {error.line} ({error.message.strip()}); what came before was read."
-        for error in parser.error_log.filter_from_fatals()
-    ][:1]
-    if root is None:
-        return Reading("unknown", ["The file is empty or not XML; check the step that writes it."])
-    if root.tag.startswith("{"):
-        for element in root.iter("{*}*"):
-            element.tag = etree.QName(element).localname
-    reading = next((found for reader in XML_READERS if (found := reader(root, rules))), None)
-    if not reading:
-        return _unknown("a test or coverage report")
-    reading.problems += problems
-    for session in reading.sessions if problems else ():
-        session.complete = False
-        # The case at the break may have lost its failure.
-        if session.tests and session.tests[-1].outcome == "passed" and not text.rstrip().endswith("</testsuites>"):
-            session.tests.pop()
-            session.counts["passed"] -= 1
+    document = documents.parse_xml(data)
+    if document.root is None:
+        return Reading("unknown", document.problems)
+
+    for reader in XML_READERS:
+        reading = reader(document.root, rules)
+        if reading:
+            break
+    else:
+        return _unrelated("a test or coverage report")
+
+    if document.problems:
+        reading.problems += document.problems
+        for session in reading.sessions:
+            session.complete = False
+            if not document.reaches_end:
+                _drop_last_pass(session)
     return reading
 
 
-def json_documents(text: str) -> tuple[list[Any], list[str]]:
-    """One document, or several, on lines of their own or simply appended."""
-    start = _JSON_START.match(text)
-    position, documents, decoder = start.end() if start else 0, list[Any](), json.JSONDecoder()
-    gap = re.compile(r"[\s;\x1a]*")
-    while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        try:
-            document, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            return documents, [f"The JSON is broken at line {error.lineno} ({error.msg}); check what writes it."]
-        except (RecursionError, ValueError):
-            return documents, ["The JSON is nested too deeply or holds an oversized number; check what writes it."]
-        documents.append(document)
-    return documents, []
+def _drop_last_pass(session: Session) -> None:
+    """The case at the break may have lost its failure."""
+    if session.tests and session.tests[-1].outcome == Outcome.PASSED:
+        session.tests.pop()
+        session.counts["passed"] -= 1
 
 
 def _read_json(text: str, rules: Rules) -> Reading:
-    documents, problems = json_documents(text)
-    if not documents:
+    found, problems = documents.parse_json(text)
+    if not found:
         return Reading("unknown", problems or ["The file is empty; check the step that writes it."])
-    document = documents[0]
-    if len(documents) > 1:
-        document = [row for each in documents for row in (each if isinstance(each, list) else [each])]
+
+    document = found[0] if len(found) == 1 else documents.records(found)
     try:
-        reading = next((found for reader in JSON_REPORT_READERS if (found := reader(document, rules))), None)
-        for kind, benchmark_reader in BENCHMARK_READERS.items():
-            if not reading and (metrics := benchmark_reader(document)) is not None:
-                reading = Reading(kind, metrics=metrics)
-        for metric in reading.metrics if reading else ():
-            metric.benchmark, metric.metric, metric.unit = str(metric.benchmark), str(metric.metric), str(metric.unit)
-    except (
-        AttributeError,
-        KeyError,
-        IndexError,
-        TypeError,
-        ValueError,
-        OverflowError,
-        OSError,
-        StopIteration,
-    ) as error:
-        return Reading("unknown", [f"A field is missing or of the wrong type ({error}); check what writes the file."])
-    reading = reading or _unknown("a test report or benchmark result")
+        reading = _json_report(document, rules) or _json_benchmark(document)
+    except documents.SHAPE_ERRORS as error:
+        return _unreadable(f"A field is missing or of the wrong type ({error}); check what writes the file.")
+
+    reading = reading or _unrelated("a test report or benchmark result")
     reading.problems += problems
     return reading
+
+
+def _json_report(document: Json, rules: Rules) -> Reading | None:
+    for reader in JSON_REPORT_READERS:
+        reading = reader(document, rules)
+        if reading:
+            return reading
+    return None
+
+
+def _json_benchmark(document: Json) -> Reading | None:
+    for kind, reader in BENCHMARK_READERS.items():
+        metrics = reader(document)
+        if metrics is None:
+            continue
+
+        for metric in metrics:  # a name in JSON may be of any type
+            metric.benchmark = str(metric.benchmark)
+            metric.metric = str(metric.metric)
+            metric.unit = str(metric.unit)
+        return Reading(kind, metrics=metrics)
+    return None

@@ -1,14 +1,22 @@
 """Bytes as people and tools really save them."""
 
 import codecs
-import re
 import zlib
 from collections.abc import Iterator
 from typing import IO
 
 BLOCK_BYTES = 2**20
 MAX_LINE_BYTES = 4 * 2**20
+HEAD_BYTES = 4096  # enough of a file to tell its kind
+BYTES_PER_STRAY_NUL = 1000  # a log may hold the odd NUL; a binary file holds far more
+
+GZIP_MARK = b"\x1f\x8b"
+UNPACKING_ERRORS = (EOFError, OSError, zlib.error)
+
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# ASCII's and Latin-1's controls, Unicode's line separators, and the marks that reverse the direction of text.
+_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+_CONTROLS_TO_SPACES = dict.fromkeys(_CONTROLS, " ")
 
 
 def size_in_words(size: float) -> str:
@@ -22,12 +30,17 @@ def is_utf16(head: bytes) -> bool:
     return head.startswith(_UTF16_MARKS)
 
 
-def is_binary(head: bytes) -> bool:
-    return not is_utf16(head) and head[:4096].count(b"\0") > len(head[:4096]) / 1000 + 1
+def is_binary(data: bytes) -> bool:
+    if is_utf16(data):
+        return False
+
+    head = data[:HEAD_BYTES]
+    allowed_nuls = len(head) / BYTES_PER_STRAY_NUL + 1
+    return head.count(b"\0") > allowed_nuls
 
 
 def decode(data: bytes) -> str:
-    """UTF-8 or UTF-16 with or without a mark, else the Windows code page, with line feeds as line ends."""
+    """UTF-16 with a mark, UTF-8, or else the Windows code page, with line feeds as line ends."""
     if is_utf16(data):
         text = data.decode("utf-16", errors="replace")
     else:
@@ -45,34 +58,42 @@ def storable(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     """Without the control characters by which a stranger's text could steer a terminal or end a header."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", " ", text)
-
-
-def _chunks(stream: IO[bytes], limit: int, problems: list[str]) -> Iterator[bytes]:
-    total, decoder = 0, None
-    try:
-        while chunk := stream.read(min(BLOCK_BYTES, limit - total)):
-            if not total and is_utf16(chunk):
-                decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
-            total += len(chunk)
-            yield decoder.decode(chunk).encode() if decoder else chunk
-        if total >= limit and stream.read(1):
-            problems.append(f"Only the first {size_in_words(limit)} were read; make the job print less.")
-    except (EOFError, OSError, zlib.error) as error:
-        problems.append(f"The file is cut short or damaged ({error}); what came before was read.")
+    if text.isprintable():
+        return text
+    return text.translate(_CONTROLS_TO_SPACES)
 
 
 def blocks(stream: IO[bytes], limit: int, problems: list[str]) -> Iterator[bytes]:
     """Whole lines, about a megabyte at a time, each block ending in a line feed."""
-    rest = b""
+    line_was_cut = f"A line over {size_in_words(MAX_LINE_BYTES)} was cut; the others were read."
+    unfinished_line = b""
+
     for chunk in _chunks(stream, limit, problems):
-        cut = chunk.rfind(b"\n") + 1
-        if cut:
-            yield b"".join((rest, memoryview(chunk)[:cut]))
-            rest = chunk[cut:]
-        elif len(rest) < MAX_LINE_BYTES:
-            rest += chunk
-        elif (problem := f"A line over {size_in_words(MAX_LINE_BYTES)} was cut; the others were read.") not in problems:
-            problems.append(problem)
-    if rest:
-        yield rest + b"\n"
+        end_of_lines = chunk.rfind(b"\n") + 1
+        if end_of_lines:
+            yield b"".join((unfinished_line, memoryview(chunk)[:end_of_lines]))
+            unfinished_line = chunk[end_of_lines:]
+        elif len(unfinished_line) < MAX_LINE_BYTES:
+            unfinished_line += chunk
+        elif line_was_cut not in problems:
+            problems.append(line_was_cut)
+
+    if unfinished_line:
+        yield unfinished_line + b"\n"
+
+
+def _chunks(stream: IO[bytes], limit: int, problems: list[str]) -> Iterator[bytes]:
+    """The stream up to the limit, with UTF-16 turned into UTF-8."""
+    total = 0
+    decoder = None
+    try:
+        while chunk := stream.read(min(BLOCK_BYTES, limit - total)):
+            if total == 0 and is_utf16(chunk):
+                decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
+            total += len(chunk)
+            yield decoder.decode(chunk).encode() if decoder else chunk
+
+        if total >= limit and stream.read(1):
+            problems.append(f"Only the first {size_in_words(limit)} were read; make the job print less.")
+    except UNPACKING_ERRORS as error:
+        problems.append(f"The file is cut short or damaged ({error}); what came before was read.")

@@ -102,6 +102,8 @@ class Environment:
     gpu_count: int | None = None
     driver: str = ""
     cuda: str = ""
+    cann: str = ""  # Ascend's toolkit
+    rocm: str = ""
     image: str = ""
     image_digest: str = ""
     runner_version: str = ""

@@ -1,59 +1,94 @@
 """Training and serving tools that write one flat object of numbers."""
 
-import re
 from collections.abc import Mapping
-from typing import Any
 
+from ingest.parsers.documents import Json, as_list, has_keys
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Metric
 from ingest.parsers.units import number
 
 # Settings and counters: they describe a run and measure nothing.
-_NOT_A_RESULT = re.compile(r"^_|(^|[/_])(epoch|step|samples|learning_rate|lr|total_flos|grad_norm|tokens_seen)$")
-_SERVING_RESULT = re.compile(r"throughput$|per_second$|^(mean|median|p\d+)_\w+_ms$|^(avg_latency|elapsed_time)$")
+_NOT_A_RESULT = Pattern(r"^_|(?:^|[/_])(?:epoch|step|samples|learning_rate|lr|total_flos|grad_norm|tokens_seen)$")
+_TRAINER_TIMES = ("train_runtime", "eval_runtime", "test_runtime", "predict_runtime")
+
+# One of these keys says which of vLLM's benchmarks wrote a file, and one of the companions that it was vLLM.
+_VLLM_BENCHMARKS = {"request_throughput": "serving", "requests_per_second": "throughput", "avg_latency": "latency"}
+_VLLM_COMPANIONS = ("output_throughput", "tokens_per_second", "latencies")
+_VLLM_SETTINGS = ("model_id", "request_rate", "max_concurrency")
+_VLLM_SECONDS = ("avg_latency", "elapsed_time")
+_VLLM_RESULT = Pattern(r"throughput$|per_second$|^(?:mean|median|p\d+)_\w+_ms$|^(?:avg_latency|elapsed_time)$")
 
 
 def _results(benchmark: str, values: Mapping[str, object]) -> list[Metric]:
-    return [
-        Metric(benchmark, name, value, "s" if name.endswith("runtime") else "")
-        for name, raw in values.items()
-        if not _NOT_A_RESULT.search(name) and (value := number(raw)) is not None
-    ]
+    metrics = []
+    for name, raw in values.items():
+        value = number(raw)
+        if value is None or _NOT_A_RESULT.search(name):
+            continue
+        unit = "s" if name.endswith("runtime") else ""
+        metrics.append(Metric(benchmark, name, value, unit))
+    return metrics
 
 
 def trainer_metrics(values: Mapping[str, object]) -> list[Metric]:
     return _results("trainer", values)
 
 
-def trainer(document: Any) -> list[Metric] | None:
+def trainer(document: Json) -> list[Metric] | None:
     """Hugging Face Trainer's *_results.json, or the last values in its trainer_state.json."""
     if not isinstance(document, dict):
         return None
-    if "log_history" in document and "global_step" in document:
-        return trainer_metrics({name: value for entry in document["log_history"] for name, value in entry.items()})
-    timed = any(f"{split}_runtime" in document for split in ("train", "eval", "test", "predict"))
-    return trainer_metrics(document) if timed and "_wandb" not in document else None
+
+    if has_keys(document, "log_history", "global_step"):
+        last_values = {}
+        for entry in document["log_history"]:
+            last_values.update(entry.items())
+        return trainer_metrics(last_values)
+
+    is_timed = any(key in document for key in _TRAINER_TIMES)
+    if is_timed and "_wandb" not in document:
+        return trainer_metrics(document)
+    return None
 
 
-def wandb_summary(document: Any) -> list[Metric] | None:
-    if not (isinstance(document, dict) and ("_wandb" in document or {"_step", "_runtime"} <= document.keys())):
+def wandb_summary(document: Json) -> list[Metric] | None:
+    if not (has_keys(document, "_wandb") or has_keys(document, "_step", "_runtime")):
         return None
-    return _results(
-        "wandb", {name: value for name, value in document.items() if value == "NaN" or not isinstance(value, str)}
-    )
+
+    values = {}
+    for name, value in document.items():
+        if value == "NaN" or not isinstance(value, str):  # the one number that W&B writes as text
+            values[name] = value
+    return _results("wandb", values)
 
 
-def vllm(document: Any) -> list[Metric] | None:
-    kinds = {"request_throughput": "serving", "requests_per_second": "throughput", "avg_latency": "latency"}
-    companions = ("output_throughput", "tokens_per_second", "latencies")
+def vllm(document: Json) -> list[Metric] | None:
     metrics = []
-    for result in document if isinstance(document, list) else [document]:
-        if not (isinstance(result, dict) and any(key in result for key in companions)):
+    for result in as_list(document):
+        benchmark = _vllm_benchmark(result)
+        if benchmark is None:
             return None
-        if not (kind := next((kind for key, kind in kinds.items() if key in result), None)):
-            return None
-        settings = {key: str(result[key]) for key in ("model_id", "request_rate", "max_concurrency") if result.get(key)}
-        for name, raw in result.items():
-            if _SERVING_RESULT.search(name) and (value := number(raw)) is not None:
-                unit = "s" if name in ("avg_latency", "elapsed_time") else ""
-                metrics.append(Metric(f"vllm {kind}", name, value, unit, parameters=settings))
+        metrics.extend(_vllm_metrics(f"vllm {benchmark}", result))
     return metrics or None
+
+
+def _vllm_benchmark(result: Json) -> str | None:
+    if not any(has_keys(result, key) for key in _VLLM_COMPANIONS):
+        return None
+    for key, benchmark in _VLLM_BENCHMARKS.items():
+        if key in result:
+            return benchmark
+    return None
+
+
+def _vllm_metrics(benchmark: str, result: Json) -> list[Metric]:
+    settings = {key: str(result[key]) for key in _VLLM_SETTINGS if result.get(key)}
+
+    metrics = []
+    for name, raw in result.items():
+        value = number(raw)
+        if value is None or not _VLLM_RESULT.search(name):
+            continue
+        unit = "s" if name in _VLLM_SECONDS else ""
+        metrics.append(Metric(benchmark, name, value, unit, parameters=settings))
+    return metrics

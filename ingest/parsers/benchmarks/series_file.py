@@ -1,65 +1,112 @@
 """Whole series from one file, for `detect`: a CSV, or JSON lines of {"id", "values"}."""
 
 import gzip
-import re
-import zlib
 from collections import defaultdict
 from io import BytesIO
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
-from ingest.parsers.files import MAX_DOCUMENT_BYTES, json_documents, read_file
-from ingest.parsers.text import decode, size_in_words
+from ingest.parsers.documents import Json, parse_json, records
+from ingest.parsers.files import MAX_DOCUMENT_BYTES, read_file
+from ingest.parsers.patterns import Pattern
+from ingest.parsers.text import GZIP_MARK, UNPACKING_ERRORS, decode, size_in_words
 from ingest.parsers.types import Metric
 
-Series = tuple[Any, list[float | None]]
-_BARE_LIST = re.compile(r"\[\s*(-?\d|null|NaN)")
+HEAD_CHARACTERS = 2000  # the first series' keys stand within these
+
+_BARE_LIST = Pattern(r"\[\s*(?:-?\d|null|NaN)")
 
 
-def read(data: bytes, name: str) -> tuple[list[Series], list[str]]:
+class Series(NamedTuple):
+    id: Json  # given back as it came, be it text or a number
+    values: list[float | None]
+
+
+class SeriesFile(NamedTuple):
     """The series that could be read, and what is wrong with the rest."""
-    try:
-        if data.startswith(b"\x1f\x8b"):
-            data, name = gzip.GzipFile(fileobj=BytesIO(data)).read(MAX_DOCUMENT_BYTES + 1), name.removesuffix(".gz")
-    except (EOFError, OSError, zlib.error):
-        return [], ["The compressed file is cut short or damaged; make it again."]
-    if len(data) > MAX_DOCUMENT_BYTES:
-        return [], [f"A file may be {size_in_words(MAX_DOCUMENT_BYTES)} at most; split this one."]
-    text = decode(data).lstrip("\ufeff \n\t")
-    is_json = text.startswith(("{", "[", "window."))
-    if is_json and ('"values"' in text[:2000].lower() or _BARE_LIST.match(text)):
-        return _json_lines(text)
-    reading = read_file(BytesIO(text.encode()), name if is_json else f"{name}.csv", trusted_table=True)
-    if not reading.metrics:
-        return [], ['It holds no series; give a CSV with a column of numbers, or lines of {"id": …, "values": […]}.']
-    return _from_metrics(reading.metrics), reading.problems
+
+    series: list[Series]
+    problems: list[str]
 
 
-def _json_lines(text: str) -> tuple[list[Series], list[str]]:
-    series, (documents, problems) = list[Series](), json_documents(text)
-    if _BARE_LIST.match(text):
-        documents = [{"values": document} for document in documents]
-    rows = [row for document in documents for row in (document if isinstance(document, list) else [document])]
-    for number, row in enumerate(rows, 1):
+def read(data: bytes, name: str) -> SeriesFile:
+    if data.startswith(GZIP_MARK):
+        name = name.removesuffix(".gz")
         try:
-            fields = {key.lower(): value for key, value in row.items()}
-            if not isinstance(fields["values"], list):
-                raise TypeError
-            series.append((fields.get("id", str(number)), [None if v is None else float(v) for v in fields["values"]]))
+            data = gzip.GzipFile(fileobj=BytesIO(data)).read(MAX_DOCUMENT_BYTES + 1)
+        except UNPACKING_ERRORS:
+            return _refused("The compressed file is cut short or damaged; make it again.")
+    if len(data) > MAX_DOCUMENT_BYTES:
+        return _refused(f"A file may be {size_in_words(MAX_DOCUMENT_BYTES)} at most; split this one.")
+
+    text = decode(data).lstrip("\ufeff \n\t")
+    head = text[:HEAD_CHARACTERS]
+    if not head.startswith(("{", "[", "window.")):
+        return _from_results(text, f"{name}.csv")
+    if _BARE_LIST.match(head):
+        return _from_json_lines(text, are_bare_lists=True)
+    if '"values"' in head.lower():
+        return _from_json_lines(text, are_bare_lists=False)
+    return _from_results(text, name)
+
+
+def _refused(problem: str) -> SeriesFile:
+    return SeriesFile([], [problem])
+
+
+def _from_json_lines(text: str, are_bare_lists: bool) -> SeriesFile:
+    documents, problems = parse_json(text)
+    if are_bare_lists:
+        documents = [{"values": document} for document in documents]
+
+    series = []
+    for position, record in enumerate(records(documents), start=1):
+        try:
+            series.append(_series(record, default_id=str(position)))
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
-            problems.append(f'Series {number} was left out; give it "values", a list of numbers or nulls.')
-    return series, problems
+            problems.append(f'Series {position} was left out; give it "values", a list of numbers or nulls.')
+    return SeriesFile(series, problems)
 
 
-def _from_metrics(metrics: list[Metric]) -> list[Series]:
+def _series(record: Json, default_id: str) -> Series:
+    fields = {key.lower(): value for key, value in record.items()}
+    if not isinstance(fields["values"], list):
+        raise TypeError("the values are no list")
+
+    values = [None if value is None else float(value) for value in fields["values"]]
+    return Series(fields.get("id", default_id), values)
+
+
+def _from_results(text: str, name: str) -> SeriesFile:
+    reading = read_file(BytesIO(text.encode()), name, trusted_table=True)
+    metrics = reading.metrics
+    if not metrics:
+        return _refused(
+            'It holds no series; give a CSV with a column of numbers, or lines of {"id": …, "values": […]}.'
+        )
+
     if all(metric.measured_at for metric in metrics):
-        metrics = sorted(metrics, key=lambda metric: metric.measured_at.timestamp() if metric.measured_at else 0)
-    several = len({metric.benchmark for metric in metrics}) > 1
+        metrics = sorted(metrics, key=attrgetter("measured_at"))
+    has_several_benchmarks = len({metric.benchmark for metric in metrics}) > 1
+
     by_name: dict[str, list[float | None]] = defaultdict(list)
     for metric in metrics:
-        parts = [
-            metric.benchmark if several or metric.metric == "value" else "",
-            metric.metric * (metric.metric != "value"),
-        ]
-        parts += [*(f"{key}={value}" for key, value in metric.parameters.items()), metric.hardware]
-        by_name[" ".join(filter(None, parts))].append(metric.value)
-    return list(by_name.items())
+        by_name[_series_name(metric, has_several_benchmarks)].append(metric.value)
+
+    series = [Series(series_name, values) for series_name, values in by_name.items()]
+    return SeriesFile(series, reading.problems)
+
+
+def _series_name(metric: Metric, has_several_benchmarks: bool) -> str:
+    """Only the parts that tell it from the file's other series."""
+    if metric.metric == "value":
+        parts = [metric.benchmark]
+    elif has_several_benchmarks:
+        parts = [metric.benchmark, metric.metric]
+    else:
+        parts = [metric.metric]
+
+    for key, value in metric.parameters.items():
+        parts.append(f"{key}={value}")
+    parts.append(metric.hardware)
+    return " ".join(filter(None, parts))

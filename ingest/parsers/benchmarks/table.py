@@ -1,154 +1,256 @@
-"""CSV as spreadsheets save it: a column for each metric, or a row for each with `value` and `unit` columns."""
+"""A table of results: a column for each metric, or a row for each with `value` and `unit` columns."""
 
 import csv
-import io
-import re
-import unicodedata
-from collections import Counter
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from dateutil import parser as dates
-
+from ingest.parsers.benchmarks import spreadsheet
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Metric, Reading
-from ingest.parsers.units import direction, normalised, number
+from ingest.parsers.units import conversion, direction
 
-_ROLES = {
-    "time": r"time|date|timestamp|datetime|day",
-    "commit": r"commit|sha|revision|commit_(id|sha|hash)",
-    "benchmark": r"(benchmark|kernel|test|case|model)(_name)?|name|id|series",
-    "metric": r"metric(_name)?|measure",
-    "unit": r"(metric_)?units?",
-    "hardware": r"(gpu|device)(_name|_model)?|hardware",
-    "value": r"(y_)?value(_50)?|result|median",
-    "setting": r"batch(_size)?|bs|seq_len(gth)?|world_size|n|threads|gpus|num_\w+|x_value",
-    "ignored": r"y_value_\d+|\w*version|x_label|std(d?ev)?|min|max|notes?|comments?|remarks?"
-    r"|url|branch|run(_id)?|step|epoch|index|",
+MAX_PROBLEMS = 10  # one mistake tends to repeat in every row
+MAX_QUOTED_CHARACTERS = 40
+FIRST_DATA_ROW = 2  # as a spreadsheet numbers it
+VALUE = "value"  # the name of a metric that has no other
+
+
+class Role(Enum):
+    TIME = auto()
+    COMMIT = auto()
+    BENCHMARK = auto()
+    METRIC = auto()
+    UNIT = auto()
+    HARDWARE = auto()
+    VALUE = auto()
+    SETTING = auto()
+    IGNORED = auto()
+    UNKNOWN = auto()  # a metric if it holds numbers, and otherwise a setting
+
+
+_TITLES = {
+    Role.TIME: Pattern(r"time|date|timestamp|datetime|day"),
+    Role.COMMIT: Pattern(r"commit|sha|revision|commit_(id|sha|hash)"),
+    Role.BENCHMARK: Pattern(r"(benchmark|kernel|test|case|model)(_name)?|name|id|series"),
+    Role.METRIC: Pattern(r"metric(_name)?|measure"),
+    Role.UNIT: Pattern(r"(metric_)?units?"),
+    Role.HARDWARE: Pattern(r"(gpu|device)(_name|_model)?|hardware"),
+    Role.VALUE: Pattern(r"(y_)?value(_50)?|result|median"),
+    Role.SETTING: Pattern(r"batch(_size)?|bs|seq_len(gth)?|world_size|n|threads|gpus|num_[\pL\pN_]+|x_value"),
+    Role.IGNORED: Pattern(
+        r"y_value_\d+|[\pL\pN_]*version|x_label|std(d?ev)?|min|max|notes?|comments?|remarks?"
+        r"|url|branch|run(_id)?|step|epoch|index|"
+    ),
 }
+_BETWEEN_WORDS = Pattern(r"[\s-]+")
+_NUMBER_AND_UNIT = Pattern(r"(-?[\d.,]+) ?([^\d\s.,%]\D*)")
 _EMPTY = ("", "n/a", "na", "#n/a", "-", "null", "none")
-_TOTALS = ("total", "sum", "average", "grand total")
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
-def _rows(text: str) -> tuple[list[list[str]], str]:
-    text = unicodedata.normalize("NFKC", text)  # full-width digits and brackets
-    declared = re.match(r"\"?sep=(.)\"?\n", text, re.IGNORECASE)
-    text = (text[declared.end() :] if declared else text).lstrip("\n")
-    top = [re.sub(r'"[^"]*"', "", line) for line in text.split("\n", 10)[:10]]
-    header = next((line for line in top if re.search(r"[^\d\s.-],|[;\t|]", line)), top[0])  # it may follow a title
-    separator = declared[1] if declared else max(",;\t|", key=header.count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = [[cell.strip() for cell in row] for row in reader if any(cell.strip() for cell in row)]
-    return [row for row in _from_header(rows) if row[0].lower() not in _TOTALS], separator
+class Column(NamedTuple):
+    title: str
+    cells: list[str]
+
+    @property
+    def key(self) -> str:
+        return _BETWEEN_WORDS.sub("_", self.title.lower())
 
 
-def _from_header(rows: list[list[str]]) -> list[list[str]]:
-    """Titles and notes above the header fill fewer cells than the rows of data do."""
-    filled = [sum(map(bool, row)) for row in rows[:50]]
-    usual = max(Counter(filled).items(), key=lambda item: item[::-1], default=(0, 0))[0]
-    first = next((index for index, count in enumerate(filled) if count >= usual), 0)
-    return rows if any(_number(cell, False) is not None for cell in (rows[first] if rows else ())) else rows[first:]
+class Measurements(NamedTuple):
+    cells: list[str]
+    values: list[float | None]
 
 
-def _with_unit_in_title(title: str, cells: list[str]) -> tuple[str, list[str]]:
-    """A column such as `41.2 GB`, `40.1 GB`."""
-    parts = [re.fullmatch(r"(-?[\d.,]+) ?([^\d\s.,%]\D*)", cell) for cell in cells]
-    units = {part[2] for part in parts if part}
-    if len(units) != 1 or not all(parts) or not direction("", normalised(Metric("", "", 0, unit := units.pop())).unit):
-        return title, cells
-    return title if title.endswith(f"({unit})") else f"{title} ({unit})", [part[1] for part in parts if part]
+@dataclass
+class Table:
+    """The columns, sorted by what they say."""
 
+    times: list[datetime | None] = field(default_factory=list)  # empty unless a column holds dates
+    labels: dict[Role, list[str]] = field(default_factory=dict)
+    settings: dict[str, list[str]] = field(default_factory=dict)
+    measurements: dict[str, Measurements] = field(default_factory=dict)
 
-def _number(cell: str, decimal_comma: bool) -> float | None:
-    cell = re.sub(r"[\s'’%]", "", cell).replace("−", "-")
-    return number(cell.replace(".", "").replace(",", ".") if decimal_comma else cell.replace(",", ""))
-
-
-def _has_decimal_comma(cells: list[str], separator: str) -> bool:
-    """`1,234` alone could be either, and then the file's separator tells the locale."""
-    with_comma = [cell for cell in cells if re.fullmatch(r"[-+−]?[\d.\s'’]+,[\d,.]+(?:[eE][-+]?\d+)? ?%?", cell)]
-    if not with_comma or any(re.search(r",.*[.,]", cell) for cell in with_comma):
-        return False
-    return separator == ";" or any(not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma)
-
-
-def _times(cells: list[str], are_days: bool) -> list[datetime | None]:
-    day_first = any(re.match(r"\d\d?\.\d\d?\.\d{4}|(1[3-9]|[23]\d)[/-]\d\d?[/-]", cell) for cell in cells)
-
-    def read(cell: str) -> datetime | None:
-        try:
-            if re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", cell):
-                return datetime.fromtimestamp(float(cell[:10]), UTC)
-            if are_days and re.fullmatch(r"[3-5]\d{4}(\.\d+)?", cell):
-                return _SPREADSHEET_EPOCH + timedelta(days=float(cell))
-            if number(cell) is not None and not re.fullmatch(r"\d{8}", cell):
-                return None
-            time = dates.parse(cell, dayfirst=day_first)
-        except (ValueError, OverflowError):
-            return None
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-    return [read(cell) for cell in cells]
+    def label(self, role: Role, row: int) -> str:
+        return self.labels[role][row] if role in self.labels else ""
 
 
 def read(text: str, name: str, trusted: bool) -> Reading | None:
     """Unless the file is `trusted` to hold results, its columns must say so: artifacts hold many other tables."""
     try:
-        rows, separator = _rows(text)
+        sheet = spreadsheet.read_sheet(text)
     except csv.Error as error:
         return Reading("csv", [f"The CSV cannot be read ({error}); save it again from the spreadsheet."])
-    if len(rows) < 2:
+    if len(sheet.rows) < 2:
         return None
-    header = rows[0] if any(_number(cell, False) is None for cell in rows[0]) else ["value"]
-    body = rows[1:] if header is rows[0] else rows
-    columns = [[row[index] if index < len(row) else "" for row in body] for index in range(len(header))]
-    roles: dict[str, list[str]] = {}
-    numeric: dict[str, tuple[list[float | None], list[str]]] = {}
-    parameters: dict[str, list[str]] = {}
-    times: list[datetime | None] = [None] * len(body)
-    for title, cells in zip(header, columns, strict=True):
-        key = re.sub(r"[\s-]+", "_", title.lower())
-        role = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, key)), "")
-        if role == "time" and not any(times):
-            times = _times(cells, are_days=key != "time")
-            role = role if any(times) else ""  # `time` may be what was measured
-        if not role:
-            title, cells = _with_unit_in_title(title, cells)
-        decimal_comma = _has_decimal_comma(cells, separator)
-        values = [_number(cell, decimal_comma) for cell in cells]
-        filled = sum(cell.lower() not in _EMPTY for cell in cells)
-        if role == "value" or (not role and sum(value is not None for value in values) > filled / 2):
-            numeric["value" if role else title.lower()] = values, cells
-        elif role in ("", "setting") or (role in roles and role != "ignored"):
-            parameters[key] = cells
+
+    header, *rows = sheet.rows
+    if all(map(spreadsheet.is_number, header)):  # a bare column of numbers
+        header = [VALUE]
+        rows = sheet.rows
+
+    table = _sort_columns(_columns(header, rows), sheet.separator)
+    if not table.measurements:
+        return None
+    if not trusted and not _holds_results(table, name):
+        return None
+
+    reading = Reading("csv")
+    default_benchmark = PurePosixPath(name).name.partition(".")[0] or "table"
+    for index, row in enumerate(rows):
+        row_number = index + FIRST_DATA_ROW
+        if any(row[len(header) :]):
+            reading.problems.append(f"Row {row_number} has more cells than the header; quote cells that hold commas.")
+        elif table.times and not table.times[index]:
+            reading.problems.append(f"Row {row_number} has no date that can be read; write it as 2026-01-31.")
         else:
-            roles[role] = cells
-    if "value" in numeric:
-        parameters |= {title: cells for title, (_, cells) in numeric.items() if title != "value"}
-        numeric = {"value": numeric["value"]}
-    named = any(direction(title, normalised(Metric("", title, 0)).unit) for title in numeric)
-    described = ("value" in numeric and "unit" in roles) or (any(times) and "commit" in roles)
-    if not numeric or not (trusted or described or (named and ("benchmark" in roles or "bench" in name.lower()))):
-        return None
-    reading, is_dated = Reading("csv"), any(times)
-    stem = PurePosixPath(name).name.partition(".")[0] or "table"
-    for index in range(len(body)):
-        cell = {role: cells[index] for role, cells in roles.items()}
-        settings = {key: cells[index] for key, cells in parameters.items() if cells[index]}
-        if len(body[index]) > len(header) and any(body[index][len(header) :]):
-            reading.problems.append(f"Row {index + 2} has more cells than the header; quote cells that hold commas.")
-            continue
-        if is_dated and not times[index]:
-            reading.problems.append(f"Row {index + 2} has no date that can be read; write it as 2026-01-31.")
-            continue
-        for title, (values, cells) in numeric.items():
-            if (value := values[index]) is not None:
-                metric = cell.get("metric") or title if title == "value" else title
-                result = Metric(cell.get("benchmark") or stem, metric, value, cell.get("unit", ""), parameters=settings)
-                result.hardware, result.commit = cell.get("hardware", ""), cell.get("commit", "")
-                result.measured_at = times[index]
-                reading.metrics.append(result)
-            elif cells[index].lower() not in _EMPTY:
-                reading.problems.append(f"Row {index + 2}: {cells[index][:40]!r} under {title!r} is not a number.")
-    del reading.problems[10:]
+            _add_row(reading, table, index, default_benchmark)
+
+    del reading.problems[MAX_PROBLEMS:]
     return reading
+
+
+def _columns(header: list[str], rows: list[list[str]]) -> list[Column]:
+    columns = []
+    for index, title in enumerate(header):
+        cells = [row[index] if index < len(row) else "" for row in rows]
+        columns.append(Column(title, cells))
+    return columns
+
+
+def _role(key: str) -> Role:
+    for role, title in _TITLES.items():
+        if title.fullmatch(key):
+            return role
+    return Role.UNKNOWN
+
+
+def _sort_columns(columns: list[Column], separator: str) -> Table:
+    table = Table()
+    # Spreadsheets save with semicolons where the comma is the decimal mark. There, `154.023` is in thousands.
+    comma_locale = separator == ";" and any(_shows_comma_locale(column, separator) for column in columns)
+
+    for column in columns:
+        key = column.key
+        role = _role(key)
+
+        if role == Role.TIME and not table.times:
+            times = spreadsheet.times(column.cells, may_be_serial_days=key != "time")
+            if any(times):
+                table.times = times
+            else:
+                role = Role.UNKNOWN  # `time` may be what was measured
+
+        if role == Role.VALUE:
+            table.measurements[VALUE] = _measurements(column, separator, comma_locale)
+        elif role == Role.UNKNOWN:
+            column = _with_unit_in_title(column)
+            measurements = _measurements(column, separator, comma_locale)
+            if _are_mostly_numbers(measurements):
+                table.measurements[column.title.lower()] = measurements
+            else:
+                table.settings[key] = column.cells
+        elif role == Role.SETTING or role in table.labels:
+            table.settings[key] = column.cells
+        elif role != Role.IGNORED:
+            table.labels[role] = column.cells
+
+    if VALUE in table.measurements:
+        _make_other_numbers_settings(table)
+    return table
+
+
+def _shows_comma_locale(column: Column, separator: str) -> bool:
+    may_be_measured = _role(column.key) in (Role.VALUE, Role.UNKNOWN)
+    return may_be_measured and spreadsheet.has_decimal_comma(column.cells, separator)
+
+
+def _measurements(column: Column, separator: str, comma_locale: bool) -> Measurements:
+    cells = column.cells
+    if any("," in cell for cell in cells):
+        decimal_comma = spreadsheet.has_decimal_comma(cells, separator)
+    else:
+        decimal_comma = comma_locale and spreadsheet.could_have_thousands_points(cells)
+    return Measurements(cells, spreadsheet.numbers(cells, decimal_comma))
+
+
+def _are_mostly_numbers(measurements: Measurements) -> bool:
+    filled = [cell for cell in measurements.cells if cell.lower() not in _EMPTY]
+    numbers = len(measurements.values) - measurements.values.count(None)
+    return numbers > len(filled) / 2
+
+
+def _make_other_numbers_settings(table: Table) -> None:
+    """Beside a `value` column, a column of numbers says how the value was measured."""
+    values = table.measurements.pop(VALUE)
+    for title, measurements in table.measurements.items():
+        table.settings[title] = measurements.cells
+    table.measurements = {VALUE: values}
+
+
+def _with_unit_in_title(column: Column) -> Column:
+    """A column such as `41.2 GB`, `40.1 GB`."""
+    amounts = []
+    units = set()
+    for cell in column.cells:
+        match = _NUMBER_AND_UNIT.fullmatch(cell)
+        if not match:
+            return column
+        amounts.append(match[1])
+        units.add(match[2])
+
+    if len(units) != 1:
+        return column
+    unit = units.pop()
+    if not _has_direction("", unit):
+        return column
+
+    if column.title.endswith(f"({unit})"):
+        return Column(column.title, amounts)
+    return Column(f"{column.title} ({unit})", amounts)
+
+
+def _has_direction(name: str, unit: str) -> bool:
+    return direction(name, conversion(name, unit).unit) is not None
+
+
+def _holds_results(table: Table, file_name: str) -> bool:
+    if VALUE in table.measurements and Role.UNIT in table.labels:
+        return True
+    if table.times and Role.COMMIT in table.labels:
+        return True
+
+    names_a_metric = any(_has_direction(title, "") for title in table.measurements)
+    names_a_benchmark = Role.BENCHMARK in table.labels or "bench" in file_name.lower()
+    return names_a_metric and names_a_benchmark
+
+
+def _add_row(reading: Reading, table: Table, row: int, default_benchmark: str) -> None:
+    settings = {key: cells[row] for key, cells in table.settings.items() if cells[row]}
+
+    for title, measurements in table.measurements.items():
+        value = measurements.values[row]
+        if value is None:
+            cell = measurements.cells[row]
+            if cell.lower() not in _EMPTY:
+                quoted = cell[:MAX_QUOTED_CHARACTERS]
+                reading.problems.append(f"Row {row + FIRST_DATA_ROW}: {quoted!r} under {title!r} is not a number.")
+            continue
+
+        name = title
+        if title == VALUE:
+            name = table.label(Role.METRIC, row) or VALUE
+
+        metric = Metric(
+            benchmark=table.label(Role.BENCHMARK, row) or default_benchmark,
+            metric=name,
+            value=value,
+            unit=table.label(Role.UNIT, row),
+            parameters=settings,
+            hardware=table.label(Role.HARDWARE, row),
+            commit=table.label(Role.COMMIT, row),
+            measured_at=table.times[row] if table.times else None,
+        )
+        reading.metrics.append(metric)

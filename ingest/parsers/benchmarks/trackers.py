@@ -1,74 +1,126 @@
 """The exchange formats of other benchmark trackers."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import median
-from typing import Any
 
+from ingest.parsers.documents import Json, as_list, has_keys
 from ingest.parsers.types import Better, Metric
 from ingest.parsers.units import number
 
-_TOOLS = {"customBiggerIsBetter": Better.HIGHER, "customSmallerIsBetter": Better.LOWER}
+_ACTION_TOOLS = {"customBiggerIsBetter": Better.HIGHER, "customSmallerIsBetter": Better.LOWER}
 _BENCHER_UNITS = {"latency": "ns", "throughput": "ops/s", "file-size": "B", "build-time": "s"}
+_BENCHER_FIELDS = {"value", "lower_value", "upper_value"}
 
 
-def _all_have(entries: Any, *keys: str) -> bool:
-    return bool(entries) and all(isinstance(entry, dict) and all(key in entry for key in keys) for entry in entries)
+def _all_have(entries: Collection[Json], *keys: str) -> bool:
+    return bool(entries) and all(has_keys(entry, *keys) for entry in entries)
 
 
-def action_benchmark(document: Any) -> list[Metric] | None:
-    if not (isinstance(document, list) and _all_have(document, "name", "unit", "value")):
+def action_benchmark(document: Json) -> list[Metric] | None:
+    if not isinstance(document, list) or not _all_have(document, "name", "unit", "value"):
         return None
-    return [
-        Metric(str(entry["name"]), "value", value, str(entry["unit"]))
-        for entry in document
-        if (value := number(entry["value"])) is not None
-    ]
 
-
-def action_benchmark_history(document: Any) -> list[Metric] | None:
-    """github-action-benchmark's data.js."""
-    if not (isinstance(document, dict) and "lastUpdate" in document and isinstance(document.get("entries"), dict)):
-        return None
     metrics = []
-    for suite, runs in document["entries"].items():
-        for run in runs:
-            for metric in action_benchmark(run["benches"]) or ():
-                metric.measured_at, metric.commit = datetime.fromtimestamp(run["date"] / 1000, UTC), run["commit"]["id"]
-                metric.better = _TOOLS.get(run.get("tool"))
-                metric.parameters = {"suite": suite} if len(document["entries"]) > 1 else {}
-                metrics.append(metric)
+    for entry in document:
+        value = number(entry["value"])
+        if value is not None:
+            metrics.append(Metric(str(entry["name"]), "value", value, str(entry["unit"])))
     return metrics
 
 
-def bencher(document: Any) -> list[Metric] | None:
-    if not (isinstance(document, dict) and _all_have(document.values())):
+def action_benchmark_history(document: Json) -> list[Metric] | None:
+    """github-action-benchmark's data.js."""
+    if not has_keys(document, "lastUpdate", "entries"):
         return None
-    measures = [(name, measure, entry) for name, each in document.items() for measure, entry in each.items()]
-    allowed = {"value", "lower_value", "upper_value"}
-    if not _all_have([entry for *_, entry in measures], "value") or any(
-        entry.keys() - allowed or not isinstance(entry["value"], int | float) for *_, entry in measures
-    ):
+    suites = document["entries"]
+    if not isinstance(suites, dict):
         return None
+
+    metrics = []
+    for suite, runs in suites.items():
+        parameters = {"suite": suite} if len(suites) > 1 else {}
+        for run in runs:
+            metrics.extend(_past_run(run, parameters))
+    return metrics
+
+
+def _past_run(run: Json, parameters: dict[str, str]) -> list[Metric]:
+    metrics = action_benchmark(run["benches"])
+    if not metrics:
+        return []
+
+    measured_at = datetime.fromtimestamp(run["date"] / 1000, UTC)
+    commit = run["commit"]["id"]
+    better = _ACTION_TOOLS.get(run.get("tool"))
     return [
-        Metric(name, measure, float(entry["value"]), _BENCHER_UNITS.get(measure.lower(), ""))
-        for name, measure, entry in measures
+        replace(metric, measured_at=measured_at, commit=commit, better=better, parameters=parameters)
+        for metric in metrics
     ]
 
 
-def pytorch_v3(document: Any) -> list[Metric] | None:
-    records = document if isinstance(document, list) else [document]
-    if not (_all_have(records, "benchmark", "metric") and _all_have([r["metric"] for r in records], "name")):
+def bencher(document: Json) -> list[Metric] | None:
+    """The format has no mark of its own, so every entry has to fit."""
+    if not isinstance(document, dict):
         return None
+
+    metrics = []
+    for benchmark, measures in document.items():
+        if not isinstance(measures, dict):
+            return None
+        for measure, entry in measures.items():
+            if not _is_bencher_entry(entry):
+                return None
+            unit = _BENCHER_UNITS.get(measure.lower(), "")
+            metrics.append(Metric(benchmark, measure, float(entry["value"]), unit))
+    return metrics or None
+
+
+def _is_bencher_entry(entry: Json) -> bool:
+    if not has_keys(entry, "value"):
+        return False
+    return entry.keys() <= _BENCHER_FIELDS and isinstance(entry["value"], int | float)
+
+
+def pytorch_v3(document: Json) -> list[Metric] | None:
+    records = as_list(document)
+    if not _all_have(records, "benchmark", "metric"):
+        return None
+    if not all(has_keys(record["metric"], "name") for record in records):
+        return None
+
     metrics = []
     for record in records:
-        benchmark, model, metric = record["benchmark"], record.get("model") or {}, record["metric"]
-        values = [value for each in metric.get("benchmark_values", ()) if (value := number(each)) is not None]
-        extra = benchmark.get("extra_info") or {}
-        details = {"mode": benchmark.get("mode"), "dtype": benchmark.get("dtype"), "backend": model.get("backend")}
-        details |= {"device": extra.get("device"), "method": (metric.get("extra_info") or {}).get("method")}
-        if values:
-            name = "/".join(part for part in (benchmark["name"], model.get("name")) if part)
-            parameters = {key: str(value) for key, value in details.items() if value}
-            hardware = str((record.get("runners") or [{}])[0].get("name") or extra.get("arch") or "")
-            metrics.append(Metric(name, metric["name"], median(values), parameters=parameters, hardware=hardware))
+        values = map(number, record["metric"].get("benchmark_values", ()))
+        measured = [value for value in values if value is not None]
+        if measured:
+            metrics.append(_pytorch_metric(record, median(measured)))
     return metrics
+
+
+def _pytorch_metric(record: Json, value: float) -> Metric:
+    benchmark = record["benchmark"]
+    metric = record["metric"]
+    model = record.get("model") or {}
+    runners = record.get("runners") or [{}]
+    benchmark_details = benchmark.get("extra_info") or {}
+    metric_details = metric.get("extra_info") or {}
+
+    names = (benchmark["name"], model.get("name"))
+    settings = {
+        "mode": benchmark.get("mode"),
+        "dtype": benchmark.get("dtype"),
+        "backend": model.get("backend"),
+        "device": benchmark_details.get("device"),
+        "method": metric_details.get("method"),
+    }
+    hardware = runners[0].get("name") or benchmark_details.get("arch") or ""
+
+    return Metric(
+        benchmark="/".join(filter(None, names)),
+        metric=metric["name"],
+        value=value,
+        parameters={key: str(setting) for key, setting in settings.items() if setting},
+        hardware=str(hardware),
+    )

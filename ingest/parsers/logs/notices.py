@@ -1,17 +1,27 @@
-"""Single lines worth keeping: metrics, markers and links."""
+"""Single lines and short blocks worth keeping: metrics, markers and links."""
 
-import re
+from collections import Counter
 from functools import partial
 
+from ingest.parsers.benchmarks import serving
 from ingest.parsers.benchmarks.flat import trainer_metrics
 from ingest.parsers.logs.rules import MetricRule, Rule, Rules, built_in
 from ingest.parsers.logs.scan import Log, Trigger
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Link, Marker, MarkerKind, Metric
 from ingest.parsers.units import number
 
-MAX_METRICS, MAX_MARKERS, MAX_LINKS = 20_000, 100, 500
-_LINK = re.compile(r"\s*([^\s:]{1,200}): (https?://\S+)$")
-_TRAINER_ROW = re.compile(r"\s+(\w+) += +(\S+)$")
+MAX_METRICS = 20_000
+MAX_MARKERS = 100
+MAX_LINKS = 500
+MAX_MARKER_CHARACTERS = 200
+MAX_TRAINER_ROWS = 60  # its block has a row for each metric, and rarely more than twenty
+
+_LINK = Pattern(r"\s*([^\s:]{1,200}): (https?://\S+)$")
+_ARTIFACT_ID = Pattern(r"Artifact ID (?:is )?(\d{1,18})")
+_TRAINER_ROW = Pattern(r"\s([\pL\pN_]+) += +(\S+)$")
+_TRAINER_ITEM = Pattern(r"'([\pL\pN_]+)': '?([\w.+-]+)")
+_CLOCK = Pattern(r"(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
 class NoticeReader:
@@ -21,55 +31,107 @@ class NoticeReader:
         self.markers: list[Marker] = []
         self.links: list[Link] = []
         self.artifact_ids: list[int] = []
-        self.triggers: list[Trigger] = [
-            *((rule.pattern, partial(self._untested, rule)) for rule in (*rules.untested, *built_in().untested)),
-            *((rule.pattern, partial(self._metric, rule)) for rule in rules.metric),
+        self._serving_blocks: Counter[frozenset[tuple[str, str]]] = Counter()  # by their settings
+
+        self.triggers: list[Trigger] = []
+        for rule in (*rules.untested, *built_in().untested):
+            self.triggers.append((rule.pattern, partial(self._untested, rule)))
+        for metric_rule in rules.metric:
+            self.triggers.append((metric_rule.pattern, partial(self._metric, metric_rule)))
+        self.triggers += [
             (r"^Submitted batch job \d", partial(self._mark, MarkerKind.SUBMITTED)),
             (r"\*\*\* \w+ metrics \*\*\*", self._trainer_block),
             (r"^\{'train_runtime': ", self._trainer_dict),
+            (serving.TITLE, self._serving_block),
             (r"[^ :]: https?://", self._link),
             (r"Artifact ID (is )?\d", self._uploaded),
         ]
 
     def _mark(self, kind: MarkerKind, text: str) -> None:
         if len(self.markers) < MAX_MARKERS:
-            self.markers.append(Marker(kind, text.strip()[:200], self.log.number))
+            self.markers.append(Marker(kind, text.strip()[:MAX_MARKER_CHARACTERS], self.log.number))
 
     def _untested(self, rule: Rule, text: str) -> None:
-        if not text.startswith("+") and rule.search(text):  # `set -x` prints commands with a plus
+        is_command = text.startswith("+")  # as `set -x` prints it
+        if not is_command and rule.search(text):
             self._mark(MarkerKind.UNTESTED, text)
 
     def _keep(self, metrics: list[Metric]) -> None:
-        for metric in metrics[: MAX_METRICS - len(self.metrics)]:
+        room = MAX_METRICS - len(self.metrics)
+        for metric in metrics[:room]:
             metric.line = self.log.number
             self.metrics.append(metric)
 
     def _metric(self, rule: MetricRule, text: str) -> None:
-        if not (match := rule.search(text)):
+        match = rule.search(text)
+        if not match:
             return
+
         groups = {name: value for name, value in match.groupdict().items() if value}
-        if (value := number(groups.pop("value", "").replace(",", ""))) is not None:
-            names = [groups.pop(name, getattr(rule, name)) for name in ("benchmark", "metric", "unit")]
-            self._keep([Metric(names[0], names[1], value, names[2], rule.better, parameters=groups)])
+        value = number(groups.pop("value", "").replace(",", ""))
+        if value is None:
+            return
+
+        benchmark = groups.pop("benchmark", rule.benchmark)
+        name = groups.pop("metric", rule.metric)
+        unit = groups.pop("unit", rule.unit)
+        self._keep([Metric(benchmark, name, value, unit, rule.better, parameters=groups)])
 
     def _trainer_block(self, _title: str) -> None:
-        values: dict[str, object] = {}
-        for line in self.log.after(60):
-            if not (row := _TRAINER_ROW.search(line)):
+        values = {}
+        for line in self.log.after(MAX_TRAINER_ROWS):
+            row = _TRAINER_ROW.search(line)
+            if not row:
                 break
-            clock = re.fullmatch(r"(\d+):(\d\d):(\d\d(?:\.\d+)?)", row[2])
-            values[row[1]] = int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3]) if clock else row[2]
+            name, text = row.groups()
+            values[name] = _trainer_value(text)
         self._keep(trainer_metrics(values))
 
     def _trainer_dict(self, text: str) -> None:
-        self._keep(trainer_metrics(dict(re.findall(r"'(\w+)': '?([\w.+-]+)", text))))
+        values = {item[1]: item[2] for item in _TRAINER_ITEM.finditer(text)}
+        self._keep(trainer_metrics(values))
+
+    def _serving_block(self, _title: str) -> None:
+        if len(self.metrics) >= MAX_METRICS:
+            return
+        metrics = serving.read(self.log.after(serving.MAX_LINES))
+        if not metrics:
+            return
+
+        # The block names neither model nor data set, so its place in the log keeps it apart from a like one.
+        settings = metrics[0].parameters
+        key = frozenset(settings.items())
+        self._serving_blocks[key] += 1
+        if self._serving_blocks[key] > 1:
+            for metric in metrics:
+                metric.parameters = settings | {"block": str(self._serving_blocks[key])}
+        self._keep(metrics)
 
     def _uploaded(self, text: str) -> None:
-        if (match := re.search(r"Artifact ID (?:is )?(\d{1,18})", text)) and len(self.artifact_ids) < MAX_LINKS:
+        match = _ARTIFACT_ID.search(text)
+        if match and len(self.artifact_ids) < MAX_LINKS:
             self.artifact_ids.append(int(match[1]))
 
     def _link(self, text: str) -> None:
+        """A file's name, and an address that ends in that name."""
+        label, _, address = text.partition(": ")
+        file_name = label.strip().rpartition("/")[2]
+        if not address.partition("?")[0].endswith(f"/{file_name}"):
+            return
+        if address.endswith("*"):  # what a shell prints for an empty folder
+            return
+
         match = _LINK.match(text)
-        if match and len(self.links) < MAX_LINKS and match[2].partition("?")[0].endswith("/" + match[1].split("/")[-1]):
-            if not match[2].endswith("*"):  # what a shell prints for an empty folder
-                self.links.append(Link(match[1], match[2], self.log.number))
+        if match and len(self.links) < MAX_LINKS:
+            name, url = match.groups()
+            self.links.append(Link(name, url, self.log.number))
+
+
+def _trainer_value(text: str) -> float | None:
+    """Trainer prints a run time as `0:01:23.45`."""
+    clock = _CLOCK.fullmatch(text)
+    if not clock:
+        return number(text)
+
+    hours, minutes, seconds = clock.groups()
+    return int(hours) * 3600 + int(minutes) * 60 + float(seconds)

@@ -1,7 +1,6 @@
 """The Common Test Report Format."""
 
-from typing import Any
-
+from ingest.parsers.documents import Json, has_keys
 from ingest.parsers.logs import describe
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.sessions import tally
@@ -10,16 +9,26 @@ from ingest.parsers.types import Outcome, Reading, Session, TestResult
 _OUTCOMES = {"passed": Outcome.PASSED, "failed": Outcome.FAILED}
 
 
-def read(document: Any, rules: Rules) -> Reading | None:
-    results = document.get("results") if isinstance(document, dict) else None
-    if not (isinstance(results, dict) and {"tool", "tests"} <= results.keys()):
+def read(document: Json, rules: Rules) -> Reading | None:
+    if not has_keys(document, "results"):
         return None
-    tests = []
-    for entry in results["tests"]:
-        outcome = _OUTCOMES.get(entry["status"].lower(), Outcome.SKIPPED)
-        retries = int(entry.get("retries") or entry.get("flaky") or 0)
-        test = TestResult(str(entry["name"]), outcome, retries, entry.get("duration", 0) / 1000)
-        if outcome == Outcome.FAILED or retries:
-            test.error = describe(entry.get("message", ""), entry.get("trace", ""), test.id, rules)
-        tests.append(test)
-    return Reading("ctrf", sessions=[Session(str(results["tool"].get("name", "ctrf")), True, tally(tests), tests)])
+    results = document["results"]
+    if not has_keys(results, "tool", "tests"):
+        return None
+
+    tests = [_test(entry, rules) for entry in results["tests"]]
+    framework = str(results["tool"].get("name", "ctrf"))
+    session = Session(framework, complete=True, counts=tally(tests), tests=tests)
+    return Reading("ctrf", sessions=[session])
+
+
+def _test(entry: Json, rules: Rules) -> TestResult:
+    test_id = str(entry["name"])
+    outcome = _OUTCOMES.get(entry["status"].lower(), Outcome.SKIPPED)
+    retries = int(entry.get("retries") or entry.get("flaky") or 0)
+    milliseconds = entry.get("duration", 0)
+
+    error = None
+    if outcome == Outcome.FAILED or retries:
+        error = describe(entry.get("message", ""), entry.get("trace", ""), test_id, rules)
+    return TestResult(test_id, outcome, retries=retries, seconds=milliseconds / 1000, error=error)

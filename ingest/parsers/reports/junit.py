@@ -1,100 +1,162 @@
 """JUnit XML, in its dialects."""
 
-import re
 from datetime import UTC, datetime
-from typing import Any
 
+from ingest.parsers.documents import Element
 from ingest.parsers.logs import describe
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.sessions import tally
 from ingest.parsers.signatures import make_error
-from ingest.parsers.types import FAILING, Category, Outcome, Reading, Session, TestResult
+from ingest.parsers.types import FAILING, Category, Error, Outcome, Reading, Session, TestResult
 from ingest.parsers.units import number
 
+_FAILURE_TAGS = ("failure", "error")
 _RETRY_TAGS = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")
 
 
-def read(root: Any, rules: Rules) -> Reading | None:
+def read(root: Element, rules: Rules) -> Reading | None:
     if root.tag not in ("testsuites", "testsuite"):
         return None
+
     suite = next(root.iter("testsuite"), root)
     from_pytest = suite.get("name") == "pytest"
-    tests: list[TestResult] = []
-    seen: dict[str, TestResult] = {}
-    for case in root.iter("testcase"):
-        test = _test(case, from_pytest, rules)
-        earlier = seen.get(test.id)
-        if earlier and from_pytest:
-            _merge_repeat(earlier, test)
-        else:
-            tests.append(seen.setdefault(test.id, test) if not earlier else test)
-    session = Session("pytest" if from_pytest else "junit", True, tally(tests), tests)
-    session.seconds, session.started_at = _seconds(suite), _time(suite.get("timestamp"))
+
+    tests = [_test(case, from_pytest, rules) for case in root.iter("testcase")]
+    if from_pytest:
+        tests = _without_repeats(tests)
+
+    session = Session(
+        framework="pytest" if from_pytest else "junit",
+        complete=True,
+        counts=tally(tests),
+        tests=tests,
+        seconds=_seconds(suite),
+        started_at=_started_at(suite),
+    )
     return Reading("junit", sessions=[session])
 
 
-def _merge_repeat(earlier: TestResult, later: TestResult) -> None:
+def _without_repeats(tests: list[TestResult]) -> list[TestResult]:
     """pytest repeats a case when its teardown fails too, and for each failed try, which it writes as a bare pass."""
-    if earlier.outcome in FAILING and later.outcome == Outcome.ERROR:
-        return
-    earlier.retries += 1
-    earlier.outcome, earlier.seconds = later.outcome, later.seconds
-    earlier.error = later.error or earlier.error or make_error(Category.TEST, "Test failed", where=earlier.id)
+    by_id: dict[str, TestResult] = {}
+    for test in tests:
+        earlier = by_id.get(test.id)
+        if earlier is None:
+            by_id[test.id] = test
+            continue
+
+        is_teardown = earlier.outcome in FAILING and test.outcome == Outcome.ERROR
+        if not is_teardown:
+            _add_retry(earlier, test)
+    return list(by_id.values())
 
 
-def _test(case: Any, from_pytest: bool, rules: Rules) -> TestResult:
-    test = TestResult(_id(case, from_pytest), _outcome(case), seconds=_seconds(case))
-    tries = [child for child in case if child.tag in _RETRY_TAGS]
-    test.retries = len(tries)
-    failure = next((child for child in case if child.tag in ("failure", "error")), tries[-1] if tries else None)
-    if failure is not None:
-        output = "".join(case.findtext(tag) or "" for tag in ("system-out", "system-err"))
-        trace = "".join(failure.itertext()) + ("\n" + output if from_pytest else "")
-        test.error = describe(failure.get("message", ""), trace, test.id, rules)
-    elif test.outcome in FAILING:
-        test.error = describe("".join(case.itertext()).strip(), "", test.id, rules)
-    return test
+def _add_retry(test: TestResult, retry: TestResult) -> None:
+    test.retries += 1
+    test.outcome = retry.outcome
+    test.seconds = retry.seconds
+    test.error = retry.error or test.error or make_error(Category.TEST, "Test failed", where=test.id)
 
 
-def _outcome(case: Any) -> Outcome:
-    skipped, status = case.find("skipped"), case.get("status", "").lower()
+def _test(case: Element, from_pytest: bool, rules: Rules) -> TestResult:
+    test_id = _id(case, from_pytest)
+    outcome = _outcome(case)
+    failures = [child for child in case if child.tag in _FAILURE_TAGS]
+    retries = [child for child in case if child.tag in _RETRY_TAGS]
+
+    error = None
+    if failures or retries:
+        failure = failures[0] if failures else retries[-1]
+        error = _error(case, failure, test_id, from_pytest, rules)
+    elif outcome in FAILING:
+        error = describe(_text(case).strip(), "", test_id, rules)
+
+    return TestResult(test_id, outcome, retries=len(retries), seconds=_seconds(case), error=error)
+
+
+def _error(case: Element, failure: Element, test_id: str, from_pytest: bool, rules: Rules) -> Error:
+    trace = _text(failure)
+    if from_pytest:  # its log shows the captured output under the traceback, and both must give one signature
+        stdout = case.findtext("system-out", "")
+        stderr = case.findtext("system-err", "")
+        trace = f"{trace}\n{stdout}{stderr}"
+    return describe(failure.get("message", ""), trace, test_id, rules)
+
+
+def _outcome(case: Element) -> Outcome:
+    status = case.get("status", "").lower()
     if case.find("failure") is not None or status in ("fail", "failed"):
         return Outcome.FAILED
     if case.find("error") is not None:
         return Outcome.ERROR
+
+    skipped = case.find("skipped")
     if skipped is not None:
-        if skipped.get("message", "").startswith("Unable to find"):  # CTest counts a missing program as a failure
-            return Outcome.ERROR
-        return Outcome.XFAILED if skipped.get("type") == "pytest.xfail" else Outcome.SKIPPED
-    return Outcome.SKIPPED if status in ("disabled", "notrun", "skipped") else Outcome.PASSED
+        return _outcome_of_skip(skipped)
+    if status in ("disabled", "notrun", "skipped"):
+        return Outcome.SKIPPED
+    return Outcome.PASSED
 
 
-def _id(case: Any, from_pytest: bool) -> str:
-    name, owner = case.get("name", "").strip() or "(unnamed)", case.get("classname")
+def _outcome_of_skip(skipped: Element) -> Outcome:
+    if skipped.get("message", "").startswith("Unable to find"):  # CTest counts a missing program as a failure
+        return Outcome.ERROR
+    if skipped.get("type") == "pytest.xfail":
+        return Outcome.XFAILED
+    return Outcome.SKIPPED
+
+
+def _id(case: Element, from_pytest: bool) -> str:
+    name = case.get("name", "").strip() or "(unnamed)"
+    owner = case.get("classname")
     if owner is None:
         owner = case.getparent().get("name", "")
-    if not from_pytest:
-        return name if owner in ("", name) else f"{owner}.{name}"
+
+    if from_pytest:
+        return _node_id(owner, name)
+    if owner in ("", name):
+        return name
+    return f"{owner}.{name}"
+
+
+def _node_id(owner: str, name: str) -> str:
+    """pytest writes `tests/test_io.py::TestDisk` as `tests.test_io.TestDisk`."""
     if not owner:  # a module that could not be collected
         return name.replace(".", "/") + ".py"
+
     parts = owner.split(".")
-    classes = next((n for n, part in enumerate(parts) if n and part[:1].isupper() and _is_module(parts, n)), len(parts))
-    return "::".join(["/".join(parts[:classes]) + ".py", *parts[classes:], name])
+    first_class = _index_of_first_class(parts)
+    path = "/".join(parts[:first_class]) + ".py"
+    return "::".join([path, *parts[first_class:], name])
 
 
-def _is_module(parts: list[str], index: int) -> bool:
-    """Whether the part before this one is the module, rather than a folder with a capital in its name."""
-    return not any(re.match(r"test_|.*_test$", part) for part in parts[index:])
+def _index_of_first_class(parts: list[str]) -> int:
+    """A part with a capital is a class, unless a test module comes after it: then it is a folder."""
+    first_class = len(parts)
+    for index in reversed(range(1, len(parts))):
+        part = parts[index]
+        if part.startswith("test_") or part.endswith("_test"):
+            break
+        if part[:1].isupper():
+            first_class = index
+    return first_class
 
 
-def _seconds(element: Any) -> float | None:
+def _text(element: Element) -> str:
+    return "".join(element.itertext())
+
+
+def _seconds(element: Element) -> float | None:
+    """Some runners write it in the machine's locale: `1,234.5` or `1,5`."""
     text = element.get("time", "")
-    return number(text.replace(",", "") if "." in text else text.replace(",", "."))
+    if "." in text:
+        return number(text.replace(",", ""))
+    return number(text.replace(",", "."))
 
 
-def _time(text: str | None) -> datetime | None:
+def _started_at(suite: Element) -> datetime | None:
     try:
-        time = datetime.fromisoformat(text or "")
+        time = datetime.fromisoformat(suite.get("timestamp", ""))
     except ValueError:
         return None
     return time if time.tzinfo else time.replace(tzinfo=UTC)

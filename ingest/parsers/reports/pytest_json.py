@@ -1,67 +1,103 @@
 """pytest-json-report and pytest-reportlog."""
 
-from typing import Any
-
+from ingest.parsers.documents import Json, has_keys
 from ingest.parsers.logs import describe
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.sessions import tally
-from ingest.parsers.types import FAILING, Outcome, Reading, Session, TestResult
+from ingest.parsers.types import FAILING, Error, Outcome, Reading, Session, TestResult
 
 _PHASES = ("setup", "call", "teardown")
 
 
-def read_json_report(document: Any, rules: Rules) -> Reading | None:
-    if not (isinstance(document, dict) and {"exitcode", "summary", "created"} <= document.keys()):
+def read_json_report(document: Json, rules: Rules) -> Reading | None:
+    if not has_keys(document, "exitcode", "summary", "created"):
         return None
-    tests = [
-        TestResult(each["nodeid"], Outcome.ERROR, error=describe("", each.get("longrepr", ""), each["nodeid"], rules))
-        for each in document.get("collectors", ())
-        if each["outcome"] == "failed"
-    ]
+
+    tests = []
+    for collector in document.get("collectors", ()):
+        if collector["outcome"] == "failed":
+            error = describe("", collector.get("longrepr", ""), collector["nodeid"], rules)
+            tests.append(TestResult(collector["nodeid"], Outcome.ERROR, error=error))
+
     for entry in document.get("tests", ()):
-        phases = [entry[phase] for phase in _PHASES if phase in entry]
-        failed = next((phase for phase in phases if phase["outcome"] == "failed"), None)
-        # The plugin keeps "rerun" as the outcome of a test whose last try passed, and does not count the tries.
-        retried = entry["outcome"] == "rerun"
-        outcome = (Outcome.FAILED if failed else Outcome.PASSED) if retried else Outcome(entry["outcome"])
-        test = TestResult(entry["nodeid"], outcome, int(retried), sum(phase.get("duration", 0) for phase in phases))
-        if outcome in FAILING or retried:
-            test.error = describe("", (failed or {}).get("longrepr", ""), test.id, rules)
-        tests.append(test)
-    session = Session("pytest", True, tally(tests), tests, seconds=document.get("duration"))
+        tests.append(_test(entry, rules))
+
+    session = Session("pytest", complete=True, counts=tally(tests), tests=tests, seconds=document.get("duration"))
     return Reading("pytest-json-report", sessions=[session])
 
 
-def read_reportlog(document: Any, rules: Rules) -> Reading | None:
-    if not (
-        isinstance(document, list) and document and isinstance(document[0], dict) and "$report_type" in document[0]
-    ):
+def _test(entry: Json, rules: Rules) -> TestResult:
+    test_id = entry["nodeid"]
+    phases = [entry[phase] for phase in _PHASES if phase in entry]
+    failures = [phase for phase in phases if phase["outcome"] == "failed"]
+    seconds = sum(phase.get("duration", 0) for phase in phases)
+
+    # The plugin keeps "rerun" as the outcome of a test whose last try passed, and does not count the tries.
+    if entry["outcome"] == "rerun":
+        retries = 1
+        outcome = Outcome.FAILED if failures else Outcome.PASSED
+    else:
+        retries = 0
+        outcome = Outcome(entry["outcome"])
+
+    error = None
+    if outcome in FAILING or retries:
+        trace = failures[0].get("longrepr", "") if failures else ""
+        error = describe("", trace, test_id, rules)
+    return TestResult(test_id, outcome, retries=retries, seconds=seconds, error=error)
+
+
+def read_reportlog(document: Json, rules: Rules) -> Reading | None:
+    if not isinstance(document, list) or not document:
         return None
-    tests: dict[str, TestResult] = {}
-    for report in document:
-        kind, word = report.get("$report_type"), report.get("outcome")
-        if kind != "TestReport" and (kind, word) != ("CollectReport", "failed"):
-            continue
-        test = tests.setdefault(report["nodeid"], TestResult(report["nodeid"], Outcome.PASSED, seconds=0.0))
-        test.seconds = (test.seconds or 0) + report.get("duration", 0)
-        if word == "rerun" or (word == "failed" and test.outcome not in FAILING):
-            test.error = describe(*_failure(report.get("longrepr")), test.id, rules)
-        if word == "rerun":
-            test.retries += 1
-        elif word == "failed" and test.outcome not in FAILING:
-            test.outcome = Outcome.FAILED if report.get("when") == "call" else Outcome.ERROR
-        elif word == "skipped":
-            test.outcome = Outcome.XFAILED if "wasxfail" in report else Outcome.SKIPPED
-        elif "wasxfail" in report:
-            test.outcome = Outcome.XPASSED
-    results = list(tests.values())
+    if not has_keys(document[0], "$report_type"):
+        return None
+
+    by_id: dict[str, TestResult] = {}
+    for report in filter(_is_about_a_test, document):
+        test_id = report["nodeid"]
+        if test_id not in by_id:
+            by_id[test_id] = TestResult(test_id, Outcome.PASSED, seconds=0.0)
+        _add_phase(by_id[test_id], report, rules)
+
+    tests = list(by_id.values())
     complete = any(report.get("$report_type") == "SessionFinish" for report in document)
-    return Reading("pytest-reportlog", sessions=[Session("pytest", complete, tally(results), results)])
+    session = Session("pytest", complete=complete, counts=tally(tests), tests=tests)
+    return Reading("pytest-reportlog", sessions=[session])
 
 
-def _failure(longrepr: Any) -> tuple[str, str]:
+def _is_about_a_test(report: Json) -> bool:
+    kind = report.get("$report_type")
+    if kind == "CollectReport":
+        return report.get("outcome") == "failed"
+    return kind == "TestReport"
+
+
+def _add_phase(test: TestResult, report: Json, rules: Rules) -> None:
+    """There is a report for the setup, call and teardown of each try."""
+    test.seconds = (test.seconds or 0) + report.get("duration", 0)
+    outcome = report.get("outcome")
+
+    if outcome == "rerun":
+        test.retries += 1
+        test.error = _error(report.get("longrepr"), test.id, rules)
+    elif outcome == "failed" and test.outcome not in FAILING:
+        test.outcome = Outcome.FAILED if report.get("when") == "call" else Outcome.ERROR
+        test.error = _error(report.get("longrepr"), test.id, rules)
+    elif outcome == "skipped":
+        test.outcome = Outcome.XFAILED if "wasxfail" in report else Outcome.SKIPPED
+    elif "wasxfail" in report:
+        test.outcome = Outcome.XPASSED
+
+
+def _error(longrepr: Json, test_id: str, rules: Rules) -> Error:
     if not isinstance(longrepr, dict):
-        return "", str(longrepr or "")
-    entries = longrepr.get("reprtraceback", {}).get("reprentries", ())
-    lines = [line for entry in entries for line in entry["data"].get("lines", ())]
-    return (longrepr.get("reprcrash") or {}).get("message", ""), "\n".join(lines)
+        return describe("", str(longrepr or ""), test_id, rules)
+
+    lines = []
+    traceback = longrepr.get("reprtraceback", {})
+    for entry in traceback.get("reprentries", ()):
+        lines.extend(entry["data"].get("lines", ()))
+
+    crash = longrepr.get("reprcrash") or {}
+    return describe(crash.get("message", ""), "\n".join(lines), test_id, rules)

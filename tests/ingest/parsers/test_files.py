@@ -190,3 +190,25 @@ def test_a_table_with_a_spreadsheets_trimmings_reads_like_a_clean_one(text):
 def test_a_row_without_a_date_does_not_join_a_history_as_todays():
     reading = read_file(BytesIO(b"date,ips\n2026-03-01,5\nsoon,6\n"), "r.csv", trusted_table=True)
     assert ([each.value for each in reading.metrics], reading.problems[0][:17]) == ([5], "Row 3 has no date")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [(("154.023", "980"), [154023, 980]), (("1.250", "0.750"), [1.25, 0.75]), (("1.5", "1.250"), [1.5, 1.25])],
+)
+def test_beside_decimal_commas_a_point_marks_thousands_unless_the_column_shows_otherwise(cells, values):
+    text = f"tokens;loss\n{cells[0]};10,43\n{cells[1]};10,23\n"
+    reading = read_file(BytesIO(text.encode()), "r.csv", trusted_table=True)
+    assert [metric.value for metric in reading.metrics if metric.metric == "tokens"] == values
+
+
+def test_a_skipped_google_benchmark_measured_nothing():
+    skipped = {"name": "BM_b", "skipped": True, "real_time": 0, "cpu_time": 0}
+    reading = read(json.dumps({"context": {}, "benchmarks": [*GOOGLE, skipped]}).encode())
+    assert {metric.benchmark for metric in reading.metrics} == {"BM_a"}
+
+
+@pytest.mark.parametrize(("unit", "better"), [("ops/us", "higher"), ("samples/min", "higher"), ("ms/op", "lower")])
+def test_a_rate_over_any_period_is_better_when_higher(unit, better):
+    reading = read(json.dumps([{"name": "allocate", "unit": unit, "value": 3}]).encode())
+    assert reading.metrics[0].better == better

@@ -1,0 +1,147 @@
+"""CSV as spreadsheets save it: any separator, titles above the header, and the locale's numbers and dates."""
+
+import csv
+import io
+import unicodedata
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from dateutil import parser as dates
+
+from ingest.parsers.patterns import Pattern
+from ingest.parsers.units import number
+
+SEPARATORS = ",;\t|"
+MAX_TITLE_LINES = 10  # the header is looked for among these
+SAMPLED_ROWS = 50  # enough to tell how many cells a row of data fills
+
+_TOTALS = ("total", "sum", "average", "grand total")
+_DECLARED_SEPARATOR = Pattern(r'(?i)"?sep=(.)"?')
+_QUOTED = Pattern(r'"[^"]*"')
+_SEPARATED_TITLES = Pattern(r"[^\d\s.-],|[;\t|]")
+
+_NUMBER_TRIMMINGS = str.maketrans("−", "-", "'’%")
+_NUMBER_WITH_COMMA = Pattern(r"[-+−]?[\d.\s'’]+,[\d,.]+(?:[eE][-+]?\d+)? ?%?")
+_THOUSANDS_COMMA = Pattern(r"-?[1-9]\d{0,2},\d{3}")
+_THOUSANDS_POINTS = Pattern(r"[-+−]?[1-9]\d{0,2}(?:\.\d{3})+")
+
+_DAY_FIRST = Pattern(r"\d\d?\.\d\d?\.\d{4}|(?:1[3-9]|[23]\d)[/-]\d\d?[/-]")
+_UNIX_TIME = Pattern(r"(\d{10})(?:\d{3}|\.\d+)?")
+_SERIAL_DAY = Pattern(r"[3-5]\d{4}(?:\.\d+)?")  # 1982 to 2064, in days since the epoch below
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+_COMPACT_DATE = Pattern(r"\d{8}")
+
+
+class Sheet(NamedTuple):
+    rows: list[list[str]]  # from the header on, without blank rows and totals
+    separator: str
+
+
+def read_sheet(text: str) -> Sheet:
+    """Raises csv.Error."""
+    text = unicodedata.normalize("NFKC", text)  # full-width digits and brackets
+
+    first_line, _, rest = text.partition("\n")
+    declared = _DECLARED_SEPARATOR.fullmatch(first_line)
+    if declared:
+        text = rest
+    text = text.lstrip("\n")
+    separator = declared[1] if declared else _likeliest_separator(text)
+
+    rows = []
+    for row in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True):
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            rows.append(cells)
+
+    rows = [row for row in _from_header(rows) if row[0].lower() not in _TOTALS]
+    return Sheet(rows, separator)
+
+
+def _likeliest_separator(text: str) -> str:
+    top_lines = text.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
+    unquoted = [_QUOTED.sub("", line) for line in top_lines]
+    header = next(filter(_SEPARATED_TITLES.search, unquoted), unquoted[0])  # it may follow a title
+    return max(SEPARATORS, key=header.count)
+
+
+def _from_header(rows: list[list[str]]) -> list[list[str]]:
+    """Titles and notes above the header fill fewer cells than the rows of data do."""
+    if not rows:
+        return rows
+
+    widths = [len(row) - row.count("") for row in rows[:SAMPLED_ROWS]]
+    frequency = Counter(widths)
+    usual_width = max(frequency, key=lambda width: (frequency[width], width))
+    first_full = next(index for index, width in enumerate(widths) if width >= usual_width)
+
+    if any(map(is_number, rows[first_full])):  # that is data, so the header is a short row above it
+        return rows
+    return rows[first_full:]
+
+
+def is_number(cell: str) -> bool:
+    return _number(cell, decimal_comma=False) is not None
+
+
+def numbers(cells: list[str], decimal_comma: bool) -> list[float | None]:
+    return [_number(cell, decimal_comma) for cell in cells]
+
+
+def _number(cell: str, decimal_comma: bool) -> float | None:
+    digits = "".join(cell.split()).translate(_NUMBER_TRIMMINGS)
+    if decimal_comma:
+        return number(digits.replace(".", "").replace(",", "."))
+    return number(digits.replace(",", ""))
+
+
+def has_decimal_comma(cells: list[str], separator: str) -> bool:
+    """`1,234` alone could be either, and then the file's separator tells the locale."""
+    with_comma = list(filter(_is_number_with_comma, cells))
+    if not with_comma:
+        return False
+
+    for cell in with_comma:
+        after_comma = cell.partition(",")[2]
+        if "," in after_comma or "." in after_comma:
+            return False
+    return separator == ";" or not all(map(_THOUSANDS_COMMA.fullmatch, with_comma))
+
+
+def _is_number_with_comma(cell: str) -> bool:
+    return "," in cell and bool(_NUMBER_WITH_COMMA.fullmatch(cell))
+
+
+def could_have_thousands_points(cells: list[str]) -> bool:
+    """Whether no cell shows that this column's points are decimal, as `0.125` or `1.5` would."""
+    return all(_THOUSANDS_POINTS.fullmatch(cell) for cell in cells if "." in cell)
+
+
+def times(cells: list[str], may_be_serial_days: bool) -> list[datetime | None]:
+    day_first = any(map(_DAY_FIRST.match, cells))
+
+    by_text: dict[str, datetime | None] = {}
+    for cell in set(cells):
+        try:
+            by_text[cell] = _time(cell, day_first, may_be_serial_days)
+        except (ValueError, OverflowError):
+            by_text[cell] = None
+    return [by_text[cell] for cell in cells]
+
+
+def _time(cell: str, day_first: bool, may_be_serial_days: bool) -> datetime | None:
+    if number(cell) is not None and not _COMPACT_DATE.fullmatch(cell):
+        return _time_from_number(cell, may_be_serial_days)
+
+    time = dates.parse(cell, dayfirst=day_first)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _time_from_number(cell: str, may_be_serial_days: bool) -> datetime | None:
+    unix_time = _UNIX_TIME.fullmatch(cell)
+    if unix_time:
+        return datetime.fromtimestamp(int(unix_time[1]), UTC)
+    if may_be_serial_days and _SERIAL_DAY.fullmatch(cell):
+        return _SPREADSHEET_EPOCH + timedelta(days=float(cell))
+    return None
