@@ -3,15 +3,20 @@
 import os
 import shutil
 from glob import glob
+from pathlib import Path
 
 import pytest
 
 # Debian keeps PostgreSQL's server programs off the PATH.
-EXTRA_FOLDERS = sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)
+POSTGRESQL_FOLDERS = sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)
+# Where .ci/run puts what Debian does not package.
+TOOLS = Path(__file__).parents[2] / ".ci" / "tools"
+TOOL_FOLDERS = [TOOLS / "bin", TOOLS / "runners" / "bin", TOOLS / "node" / "node_modules" / ".bin"]
 
 
 def find(name):
-    return shutil.which(name, path=os.pathsep.join([*EXTRA_FOLDERS, os.environ.get("PATH", "")]))
+    folders = [*POSTGRESQL_FOLDERS, os.environ.get("PATH", ""), *map(str, TOOL_FOLDERS)]
+    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def require(*names):
@@ -20,6 +25,12 @@ def require(*names):
         if path := find(name):
             return path
     return missing(" or ".join(names))
+
+
+def require_file(path):
+    """For a library, which has no program to look for."""
+    if not Path(path).exists():
+        missing(path)
 
 
 def missing(name):

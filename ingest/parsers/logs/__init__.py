@@ -10,7 +10,7 @@ from ingest.parsers.logs.environment import EnvironmentReader
 from ingest.parsers.logs.notices import NoticeReader
 from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
-from ingest.parsers.logs.runners import RUNNERS
+from ingest.parsers.logs.runners import runner_readers
 from ingest.parsers.logs.runners.configured import ConfiguredReader
 from ingest.parsers.logs.scan import Log
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
@@ -27,7 +27,7 @@ def read_log(
     sessions = Sessions(log, clues)
     harness = CaseHarnessReader(sessions)
     readers: list[RunnerReader] = [
-        *(runner(sessions) for runner in RUNNERS),
+        *runner_readers(sessions),
         harness,
         ConfiguredReader(sessions, rules),
     ]

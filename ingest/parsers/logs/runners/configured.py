@@ -8,7 +8,7 @@ from ingest.parsers.types import FAILING
 
 
 class ConfiguredReader(RunnerReader):
-    """Test lines that a user's rules describe. They have no summary, so their session is never complete."""
+    """Such lines have no summary, so their session is never complete."""
 
     framework = "rules"
 
@@ -17,6 +17,12 @@ class ConfiguredReader(RunnerReader):
         self.triggers = [(rule.pattern, partial(self._read, rule)) for rule in rules.test]
 
     def _read(self, rule: TestRule, text: str) -> None:
-        if (match := rule.search(text)) and (test_id := match["id"]):
-            retried = test_id in self.tests and self.tests[test_id].outcome in FAILING
-            self.record(test_id, rule.outcome, message=text.strip()).retries += retried
+        match = rule.search(text)
+        if not match or not match["id"]:
+            return
+
+        earlier = self.tests.get(match["id"])
+        retried = earlier is not None and earlier.outcome in FAILING
+        test = self.record(match["id"], rule.outcome, message=text.strip())
+        if retried:
+            test.retries += 1

@@ -1,32 +1,102 @@
 """GoogleTest."""
 
-from ingest.parsers.logs.runners.base import LineReader
+from ingest.parsers.logs.runners.base import FAILURE_LINES, LineReader
+from ingest.parsers.logs.runners.lines import Groups, Line, on, until
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Outcome
+
+_OUTCOMES = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
+_MAX_DIGITS = 12
+_NAME = r"([^\s,]+\.[^\s,]+)"
+_STATUS = Pattern(r"\[ +(?:RUN|OK|FAILED|SKIPPED) +\]|\[[=-]{10}\]")
+_PLACE_OF_FAILURE = Pattern(r": Failure$")
+_END_OF_MESSAGE = Pattern(r": Failure$|^$|^Stack trace:")
+_END_OF_SUMMARY = Pattern(r"^(?:$|[^\[]|\[=|\[-|\[ RUN )")
+_SUMMARY_LINES = 2000  # it lists every skipped test before the failed ones
+_LISTED_FAILURE = Pattern(rf"^\[  FAILED  \] {_NAME}(?:, where |$)")
+_TOTAL = Pattern(r"^\[  (PASSED|SKIPPED|FAILED) +\] (\d{1,9}) tests?\b")
+
+
+def _plain_start(text: str) -> Groups | None:
+    status, _, name = text.partition("] ")
+    return (name,) if status == "[ RUN      " and name and " " not in name else None
+
+
+def _plain_pass(text: str) -> Groups | None:
+    status, _, rest = text.partition("] ")
+    name, _, rest = rest.partition(" (")
+    milliseconds = rest.removesuffix(" ms)")
+    is_number = milliseconds.isdecimal() and len(milliseconds) <= _MAX_DIGITS
+    if status == "[       OK " and "." in name and " " not in name and is_number:
+        return "OK", name, milliseconds
+    return None
 
 
 class GoogleTestReader(LineReader):
+    """A test's own output need not end its line, so a status may follow any text."""
+
     framework = "googletest"
-    lines = {
-        "start": (r"\[ RUN      \]", r"\[ RUN      \] (\S+)"),
-        "result": (r"\[ +(OK|FAILED|SKIPPED) +\]", r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,]+\.[^\s,]+).* \((\d+) ms\)"),
-        "recap": (r"\[  FAILED  \] [^\d]", r"^\[  FAILED  \] ([^\s,]+\.[^\s,]+)(?:, where .*[^)])?$"),
-        "summary": (r"\[==========\] \d", r"\[==========\] \d+ tests? from .* ran\."),
-    }
-    outcomes = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
 
+    @on(r"\[==========\] Running", r"\[==========\] Running \d+ tests? from")
+    def start_of_run(self) -> None:
+        """Ranks that share a stream each print this, before any of their tests."""
+        if self.tests or self.running:
+            self.begin()
+
+    @on(r"\[ RUN      \]", r"\[ RUN      \] (\S+)", mid_line=True, shortcut=_plain_start)
+    def start_of_test(self, test_id: str) -> None:
+        self.start(test_id)
+
+    @on(
+        r"\[ +(OK|FAILED|SKIPPED) +\]",
+        rf"\[ +(OK|FAILED|SKIPPED) +\] {_NAME}.* \((\d{{1,{_MAX_DIGITS}}}) ms\)",
+        mid_line=True,
+        shortcut=_plain_pass,
+    )
     def result(self, word: str, test_id: str, milliseconds: str) -> None:
-        message = ""
-        if word == "FAILED" and self.running:
-            printed = list(self.log.before(min(200, self.log.number - self.running[1] - 1)))[::-1]
-            at = next((n for n, line in enumerate(printed) if line.endswith("Failure")), None)
-            message = "" if at is None else " ".join(line.strip() for line in printed[at + 1 : at + 4])
-        self.record(test_id, self.outcomes[word], int(milliseconds) / 1000, message)
+        test = self.record(test_id, _OUTCOMES[word], int(milliseconds) / 1000)
+        if test.outcome != Outcome.FAILED:
+            return
 
+        printed = self._printed_since_failure()
+        message = list(until(_END_OF_MESSAGE, printed[1:]))
+        if not test.error or not _is_uncaught_exception(message):
+            self.explain(test, message, printed)
+
+    @on(r"\[  FAILED  \] [^\d]", rf"\[  FAILED  \] {_NAME}(?:, where .*[^)])?$")
     def recap(self, test_id: str) -> None:
-        """Under --gtest_brief, or in a trimmed log, the closing list may be the only word of a failure."""
-        last = next((s for s in reversed(self.sessions.found) if s.framework == self.framework), None)
-        if not (last and any(test.id == test_id for test in last.tests)):
+        """The closing list, in a log that has lost the summary above it."""
+        latest = self.latest_session
+        if self.session or not latest or not latest.counts.get("failed"):
             self.record(test_id, Outcome.FAILED)
 
+    @on(r"\[==========\] \d", r"\[==========\] \d+ tests? from .* ran\.", mid_line=True)
     def summary(self) -> None:
-        self.close(True)
+        """Under --gtest_brief, or in a trimmed log, the totals count tests that no line has named."""
+        stated: dict[str, int] = {}
+        for line in until(_END_OF_SUMMARY, self.following(_SUMMARY_LINES)):
+            if total := _TOTAL.search(line.text):
+                stated[total[1].lower()] = int(total[2])
+            elif failure := _LISTED_FAILURE.search(line.text):
+                self.record(failure[1], Outcome.FAILED)
+
+        if any(stated.values()):
+            self.open()
+        if self.session:
+            named = {outcome.value: self.count_named(outcome) for outcome in _OUTCOMES.values()}
+            self.totals = named | stated
+            self.finish()
+
+    def _printed_since_failure(self) -> list[Line]:
+        """From the first `file:line: Failure` of the test that has just ended."""
+        printed = list(until(_STATUS, self.preceding(FAILURE_LINES)))
+        printed.reverse()
+        for index, line in enumerate(printed):
+            if _PLACE_OF_FAILURE.search(line.text):
+                return printed[index:]
+        return []
+
+
+def _is_uncaught_exception(message: list[Line]) -> bool:
+    """What the test logged as it threw says more than GoogleTest's wrapping of it."""
+    return bool(message) and "C++ exception" in message[0].text

@@ -1,0 +1,5 @@
+#[test]
+fn counts() {
+    eprintln!("free(): invalid pointer");
+    std::process::abort();
+}

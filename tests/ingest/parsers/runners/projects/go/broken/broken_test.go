@@ -1,0 +1,5 @@
+package broken
+
+import "testing"
+
+func TestHasStock(t *testing.T) { warehouse() }

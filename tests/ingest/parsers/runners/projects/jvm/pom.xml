@@ -1,0 +1,28 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>shop</groupId>
+  <artifactId>shop</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <modules>
+    <module>cart</module>
+    <module>stock</module>
+  </modules>
+  <!-- The versions in Debian's own Maven repository. -->
+  <properties>
+    <surefire>2.22.3</surefire>
+    <resources>3.3.0</resources>
+    <junit4>4.x</junit4>
+    <junit5>debian</junit5>
+    <maven.compiler.source>8</maven.compiler.source>
+    <maven.compiler.target>8</maven.compiler.target>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+  </properties>
+  <build>
+    <plugins>
+      <plugin><artifactId>maven-resources-plugin</artifactId><version>${resources}</version></plugin>
+      <plugin><artifactId>maven-compiler-plugin</artifactId><version>3.10.1</version></plugin>
+      <plugin><artifactId>maven-surefire-plugin</artifactId><version>${surefire}</version></plugin>
+    </plugins>
+  </build>
+</project>

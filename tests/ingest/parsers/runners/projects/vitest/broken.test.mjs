@@ -1,0 +1,1 @@
+throw new Error("the warehouse is not configured");
