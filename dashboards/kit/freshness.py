@@ -54,7 +54,7 @@ def _wait_for_quota_s(requests: int, quota: Quota) -> float:
     return until_reset_s + QUOTA_PERIOD_S * whole_periods
 
 
-def _least_time_s(requests: int) -> float | None:
+def least_time_s(requests: int) -> float | None:
     """A run's jobs bring more work of their own, so it will take at least this long."""
     if not requests:
         return None
@@ -73,6 +73,6 @@ def freshness(scope: Scope) -> Freshness:
         checked_at=checked_at,
         stale=checked_at is not None and timezone.now() - checked_at > STALE_AFTER,
         arriving=backlog.items,
-        finishes_in_s=_least_time_s(backlog.requests),
+        finishes_in_s=least_time_s(backlog.requests),
         errors=[repository for repository in watched if repository.error],
     )
