@@ -1,6 +1,9 @@
 import pytest
+from django.http import HttpResponse
+from django.shortcuts import render
 from django.urls import resolve
 
+from dashboards.kit import pages
 from dashboards.kit.reports import sort_keys, value_of
 from dashboards.kit.tables import Table
 from dashboards.reports import COMMON_FILTERS, REPORTS
@@ -11,8 +14,20 @@ NOT_ALPHABETICAL = {"status"}
 
 
 def tables_of(response):
-    values = [response.context[key] for key in response.context.keys()] if response.templates[1:] else []  # noqa: SIM118
-    return [value for value in values if isinstance(value, Table)]
+    return getattr(response, "tables", [])
+
+
+def keeping_tables(render):
+    def render_and_keep(request, template, context, status=200):
+        response = render(request, template, context, status=status)
+        response.tables = [value for value in context.values() if isinstance(value, Table)]
+        return response
+
+    return render_and_keep
+
+
+def render_nothing(_request, _template, _context, status):
+    return HttpResponse(status=status)
 
 
 def assert_in_order(values, sort, where):
@@ -50,10 +65,11 @@ def check_report(client, name, spec):
         assert_in_order([row.get(sort.removeprefix("-")) for row in rows], sort, (name, sort))
 
 
-def test_every_table_sorts_by_every_key_both_ways(project, client):
+def test_every_table_sorts_by_every_key_both_ways(project, client, monkeypatch):
     fill(project, "one")
     fill(project, "two")
 
+    monkeypatch.setattr(pages, "render", keeping_tables(render))
     fullest = {}
     for path, response in crawl(client, sorted_too=False).items():
         for table in tables_of(response):
@@ -62,6 +78,8 @@ def test_every_table_sorts_by_every_key_both_ways(project, client):
                 fullest[place] = path, table
     assert len(fullest) > 20
 
+    # The crawl has drawn every table, and drawing takes most of the time.
+    monkeypatch.setattr(pages, "render", keeping_tables(render_nothing))
     for path, table in fullest.values():
         check_page(client, path, table)
     for name, spec in REPORTS.items():
