@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from lxml import etree
 
@@ -13,7 +13,7 @@ from ingest.parsers.text import HEAD_BYTES, decode
 # A stranger's JSON, unchecked. A reader takes the fields that it expects, and its caller reports SHAPE_ERRORS.
 Json = Any
 SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OSError)
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 _XML_START = ("<?xml", "<!--", "<!DOCTYPE", "<testsuite", "<coverage")
 # Colour codes in captured output are the usual reason that a whole report is not well-formed.

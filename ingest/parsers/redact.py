@@ -13,6 +13,7 @@ from functools import lru_cache
 from ingest.parsers.patterns import Match, Pattern
 from ingest.parsers.secrets import FINDERS, MASK, may_hold_secret
 
+MAX_PASSES = 3  # a mask can change how the value beside it reads; rarely twice over
 CHECKSUM_BYTES = 4  # a thousand cases of one test collide once in ten thousand suites
 
 _TEST_ELEMENT = Pattern(rb"""<test(?:case|suite)(?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))+""")
@@ -62,6 +63,15 @@ def _masked(data: bytes, mask: Callable[[bytes], bytes]) -> bytes:
     if not may_hold_secret(data):
         return data
 
+    for _ in range(MAX_PASSES):
+        masked = _masked_once(data, mask)
+        if masked == data:
+            break
+        data = masked
+    return data
+
+
+def _masked_once(data: bytes, mask: Callable[[bytes], bytes]) -> bytes:
     for find in FINDERS:
         pieces = []
         position = 0

@@ -5,6 +5,7 @@ A secret is known by its shape (`ghp_…`), by its place (`https://user:…@`), 
 No span takes in the markup around it, so that XML and JSON still parse once it is masked.
 """
 
+import html
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -58,7 +59,11 @@ _BARE_VALUE = Pattern(rb"""[^\x00-\x20"'`<>,\\]*""")
 _END_OF_BARE_VALUE = Pattern(_QUOTE + rb"|&\#(?:10|13|xA);|&[lg]t;|(?:&amp;|[&;])[A-Za-z_][\w-]*=[^=]")
 # What follows a quote that closed a string, as in `"Enter password:", "next"`.
 _AFTER_A_STRING = Pattern(rb"[\s,:>]|[/?]>|[)\]}]+(?:[,\s]|$)")
-_END_OF_ENCLOSING_TEXT = Pattern(rb"""\n|</|\]\]>|(?:^|[^\\])(?:\\\\)*"(?:[\s,:}\]>]|/>)""")
+_END_OF_ENCLOSING_TEXT = Pattern(
+    rb"""\n|</|\]\]>|"(?:/?>|\s+[\w:-]+=)"""  # a line, an element, or an attribute, where a backslash escapes nothing
+    rb"""|(?:^|[^\\])(?:\\\\)*"[\s,:}\]]"""  # a JSON string
+)
+_ESCAPE = Pattern(rb"&\#?\w{1,8};?|\\+u[0-9a-fA-F]{4}")
 
 # Whatever stands after one of these names is a secret, even a plain word. After others it has to look random.
 _SURE_NAME = Pattern(
@@ -134,7 +139,7 @@ def _bare_value(text: bytes) -> bytes:
 def _is_secret(match: Match[bytes], value: _Value, after: bytes) -> bool:
     flag, key, separator = match.groups(b"")
     name = flag or key
-    text = value.text
+    text = _ESCAPE.sub(_unescaped, value.text)
     if len(text) < MIN_SECRET_BYTES or MASK in text:
         return False
     if _HARMLESS_NAME.search(name) or _PLACEHOLDER.fullmatch(text):
@@ -147,6 +152,14 @@ def _is_secret(match: Match[bytes], value: _Value, after: bytes) -> bool:
         is_json_number = not value.quoted and b'"' in separator
         return is_sure and text.isdigit() and not is_json_number and not name.lower().endswith(b"token")
     return is_sure or _looks_random(text)
+
+
+def _unescaped(escape: Match[bytes]) -> bytes:
+    """A value is judged as it was written: `\\u4f60\\u597d` is a word, however random it looks."""
+    text = escape[0].decode()
+    if text.startswith("&"):
+        return html.unescape(text).encode()
+    return chr(int(text[-4:], 16)).encode(errors="replace")
 
 
 def _is_sure(name: bytes, separator: bytes, value: _Value, after: bytes) -> bool:

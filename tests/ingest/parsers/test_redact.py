@@ -240,3 +240,14 @@ def test_a_test_keeps_one_id_of_its_own_in_every_source():
 )
 def test_an_id_without_a_secret_is_unchanged(test_id):
     assert redact_test_id(test_id) == test_id
+
+
+def test_a_word_in_another_script_is_no_secret_however_it_is_escaped():
+    line = "test_split[{'token': '你好世界'}]"
+    for data in (line.encode(), json.dumps({"nodeid": line}).encode(), in_xml(line)):
+        assert redact(data) == data
+
+
+def test_a_backslash_does_not_carry_a_value_past_the_end_of_an_attribute():
+    data = in_xml("secret='\\")
+    assert redact(data) == data
