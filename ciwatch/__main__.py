@@ -1,3 +1,4 @@
 from ciwatch.cli import main
 
-main()
+if __name__ == "__main__":  # a spawned worker imports this too
+    main()

@@ -47,6 +47,10 @@ def _isolate_demo() -> None:
 
 
 def start_django() -> None:
+    from django.apps import apps
+
+    if apps.ready:
+        return
     os.environ["DJANGO_SETTINGS_MODULE"] = "ciwatch.settings"
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the arrays are small, and the processes many
     import django
@@ -75,7 +79,8 @@ def main() -> None:
             return
         if name not in (*get_commands(), "help"):
             close = get_close_matches(name, get_commands(), 1)
-            raise UserError(f"There is no command {name!r}; {f'did you mean {close[0]}?' if close else 'see --help.'}")
+            cure = f"did you mean {close[0]}?" if close else "see --help."
+            raise UserError(f"There is no command {name!r}; {cure}")
         execute_from_command_line(["ciwatch", name, *arguments])
     except UserError as error:
         from ciwatch.terminal import say

@@ -52,8 +52,12 @@ if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
 DEBUG = False
 SECRET_KEY = os.environ.get("CIWATCH_SECRET_KEY") or home.secret_key()
 ROOT_URLCONF = "ciwatch.urls"
+PIPELINE = "ciwatch.pipeline.PIPELINE"
+SECTIONS = "ciwatch.config.SECTIONS"
+WORK_APART = True  # commands do their work in a child process, which a time limit may end
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE, USE_I18N = "UTC", False
+TIME_ZONE = "UTC"
+USE_I18N = False
 DATABASES = {"default": _database() | {"CONN_MAX_AGE": None}}
 # Only login attempts are counted here, and every web process must see the same count.
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "ciwatch_cache"}}
@@ -103,22 +107,27 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 _plotly = find_spec("plotly")
 STATICFILES_DIRS = [("plotly", Path(_plotly.origin or "").parent / "package_data")] if _plotly else []
-WHITENOISE_USE_FINDERS, WHITENOISE_MAX_AGE = True, 3600  # served from the packages, with nothing to collect
+WHITENOISE_USE_FINDERS = True  # served from the packages, with nothing to collect
+WHITENOISE_MAX_AGE = 3600
 
 LOGIN_REQUIRED = _flag("CIWATCH_LOGIN") or not is_loopback(_address.hostname)
 PUBLIC_READING = _flag("CIWATCH_PUBLIC")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _address.hostname]
 ALLOWED_HOSTS += os.environ.get("CIWATCH_ALLOWED_HOSTS", "").replace(",", " ").split()
 CSRF_TRUSTED_ORIGINS = [CIWATCH_URL]
-SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "ciwatch_session", "ciwatch_csrf"
+SESSION_COOKIE_NAME = "ciwatch_session"
+CSRF_COOKIE_NAME = "ciwatch_csrf"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _address.scheme == "https"
 if SECURE_SSL_REDIRECT:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_REDIRECT_EXEMPT = ["^metrics$"]  # scraped from inside the network, with a token
-    SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS, SECURE_HSTS_PRELOAD = 365 * 86400, True, True
+    SECURE_HSTS_SECONDS = 365 * 86400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_HSTS_PRELOAD = True
     ALLAUTH_TRUSTED_PROXY_COUNT = 1
 
-LOGIN_URL, LOGIN_REDIRECT_URL = "account_login", "home"
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "home"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},

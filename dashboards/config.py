@@ -5,9 +5,10 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, Field
 
-from ingest.config import Patterns, Section
+from ingest.config import Patterns
 from ingest.parsers.settings import Settings
 from ingest.parsers.types import Better
+from ingest.settings_file import Section
 
 
 def _zone_name(name: str) -> str:
@@ -41,6 +42,8 @@ TIME_ZONE = Section("time_zone", Annotated[str, AfterValidator(_zone_name)], "UT
 CURRENCY = Section("currency", str, "$")
 POOLS = Section[tuple[Pool, ...]]("pools", tuple[Pool, ...], ())
 BENCHMARKS = Section[tuple[Benchmark, ...]]("benchmarks", tuple[Benchmark, ...], ())
+
+SECTIONS = (TIME_ZONE, CURRENCY, POOLS, BENCHMARKS)
 
 
 def zone() -> ZoneInfo:

@@ -1,147 +1,69 @@
-"""ciwatch.toml. Each layer declares the sections that it reads; this module holds the loader and ingest's own."""
+"""The sections of ciwatch.toml that say what is pulled and how it is read, and the types that all sections share."""
 
-import logging
 import os
-import re
-import tomllib
-from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from functools import lru_cache
-from pathlib import Path
 from string import Formatter
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Literal
 
-from django.conf import settings
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ingest.errors import UserError
 from ingest.parsers.logs.rules import NO_RULES, Rules
-from ingest.parsers.redact import redact_text
+from ingest.parsers.patterns import Pattern, escape
 from ingest.parsers.settings import Settings
-from ingest.parsers.text import decode
+from ingest.settings_file import Section
 
-MAX_CONFIG_BYTES = 2**20
-T = TypeVar("T")
-log = logging.getLogger(__name__)
-_sections: dict[str, "Section[Any]"] = {}
-_loaded: dict[str, Any] = {}
+KEY_FIELDS = ("pr", "sha", "short_sha", "run_id", "run_number", "attempt", "branch", "date", "iso_date")
 
-
-class Section(Generic[T]):
-    def __init__(self, name: str, shape: Any, default: T) -> None:
-        self.name, self.shape, self.default = name, shape, default
-        _sections[name] = self
-
-    def get(self) -> T:
-        """Edits apply without a restart. A mistake made while running leaves the last good file in force."""
-        try:
-            values = load()
-        except UserError:
-            if _loaded.get("good_path") != path():
-                raise
-            values = _loaded["values"]
-        return values.get(self.name, self.default)
+_AROUND_REPOSITORY = Pattern(r"^(https?://[^/]+/|git@[^:]+:)|(\.git)?/?$")
+_REPOSITORY = Pattern(r"\w[\w.-]*/(\.?\w[\w.-]*|\*)")
+_VARIABLE = Pattern(r"[A-Z_][A-Z0-9_]*")
+_HTTP_URL = Pattern(r"https?://[^/@\s]+(/|$)")
+_WILDCARDS = {"*": ".*", "?": "."}
 
 
-def path() -> Path:
-    return _path_in(settings.CIWATCH_HOME)
-
-
-@lru_cache(maxsize=1)  # a page reads settings thousands of times
-def _path_in(home: Path) -> Path:
-    return Path(home) / "ciwatch.toml"
-
-
-def load() -> dict[str, Any]:
-    file = path()
-    try:
-        status = file.stat()
-        version: tuple[object, ...] = (file, status.st_mtime_ns, status.st_size, len(_sections))
-    except FileNotFoundError:
-        return {}
-    if _loaded.get("version") != version:
-        try:
-            if status.st_size > MAX_CONFIG_BYTES:
-                raise UserError("it is over 1 MB; check that it is the right file.")
-            _loaded.update(values=parse(file.read_bytes()), good_path=file, error=None)
-        except (UserError, OSError) as error:
-            _loaded["error"] = redact_text(f"{file}: {error}")
-        _loaded["version"] = version
-    if _loaded["error"]:
-        raise UserError(_loaded["error"])
-    return _loaded["values"]
-
-
-def parse(data: bytes) -> dict[str, Any]:
-    try:
-        document = _lower_keys(tomllib.loads(decode(data).lstrip("\ufeff").rstrip("\x1a")))
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{error}; correct the TOML there (text goes in straight quotes).") from None
-    except RecursionError:
-        raise UserError("it is nested too deeply; see docs/configuration.md.") from None
-    values = {}
-    for name, value in document.items():
-        if name not in _sections:
-            close = get_close_matches(name, _sections, 1)
-            raise UserError(f"there is no setting {name!r}; {f'did you mean {close[0]!r}?' if close else _listing()}")
-        try:
-            values[name] = TypeAdapter(_sections[name].shape).validate_python(value)
-        except ValidationError as invalid:
-            first = invalid.errors()[0]
-            place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-            wrong = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-            raise UserError(
-                f"{name}{place}: {wrong.removeprefix('Value error, ')}; see docs/configuration.md."
-            ) from None
-    return values
-
-
-def _listing() -> str:
-    return f"the settings are {', '.join(sorted(_sections))}."
-
-
-def _lower_keys(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key.lower().replace("-", "_"): _lower_keys(item) for key, item in value.items()}
-    return [_lower_keys(item) for item in value] if isinstance(value, list) else value
-
-
+@lru_cache(maxsize=20_000)  # a page asks about the same few names again and again
 def matches(patterns: tuple[str, ...], name: str) -> bool:
-    return any(fnmatchcase(name.lower(), pattern.lower().replace("[", "[[]")) for pattern in patterns)
+    return any(_wildcard_pattern(pattern).fullmatch(name.lower()) for pattern in patterns)
+
+
+@lru_cache(maxsize=1000)
+def _wildcard_pattern(text: str) -> Pattern[str]:
+    parts = [_WILDCARDS.get(character) or escape(character) for character in text.lower()]
+    return Pattern("(?s)" + "".join(parts))
 
 
 def secret(variable: str) -> str:
-    if not (value := os.environ.get(variable, "").strip()):
+    value = os.environ.get(variable, "").strip()
+    if not value:
         raise UserError(f"The variable {variable} is not set; set it wherever ciwatch runs.")
     return value
 
 
 def repository_name(text: str) -> str:
-    name = re.sub(r"^(https?://[^/]+/|git@[^:]+:)|(\.git)?/?$", "", text.strip())
-    if not re.fullmatch(r"\w[\w.-]*/(\.?\w[\w.-]*|\*)", name, re.ASCII):
+    name = _AROUND_REPOSITORY.sub("", text.strip())
+    if not _REPOSITORY.fullmatch(name):
         raise ValueError(f"{text!r} is not a repository; write OWNER/REPO, or OWNER/* for all of an organisation's")
     return name
 
 
 def _variable_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", text):
+    if not _VARIABLE.fullmatch(text):
         raise ValueError("give the name of an environment variable, such as TEAM_SECRET, and not the secret itself")
     return text
 
 
 def _http_url(text: str) -> str:
-    if not re.match(r"https?://[^/@\s]+(/|$)", text):
+    if not _HTTP_URL.match(text):
         raise ValueError("give an address that starts with http:// or https:// and holds no password")
     return text
 
 
-KEY_FIELDS = ("pr", "sha", "short_sha", "run_id", "run_number", "attempt", "branch", "date", "iso_date")
-
-
 def _key_template(text: str) -> str:
-    fields = [(field, spec) for _, field, spec, _ in Formatter().parse(text) if field is not None]
-    if not fields or any(field not in KEY_FIELDS or spec for field, spec in fields):
-        raise ValueError(f"a key needs one or more of {', '.join(f'{{{field}}}' for field in KEY_FIELDS)}")
+    usable = [field in KEY_FIELDS and not spec for _, field, spec, _ in Formatter().parse(text) if field is not None]
+    if not (usable and all(usable)):
+        listed = ", ".join("{" + field + "}" for field in KEY_FIELDS)
+        raise ValueError(f"a key needs one or more of {listed}")
     return text
 
 
@@ -158,6 +80,10 @@ class Artifacts(Settings):
         *("*.tar", "*.tar.*", "*.tgz", "*.so", "*.deb", "*.rpm", "*.dockerbuild", "*.png", "*.jpg", "*.html", "dist"),
     )
     keep: Patterns = ()
+
+    @property
+    def max_bytes(self) -> int:
+        return int(self.max_mb * 2**20)
 
     def wanted(self, name: str) -> bool:
         return matches(self.keep, name) or not matches(self.skip, name)
@@ -191,3 +117,5 @@ ARTIFACTS = Section("artifacts", Artifacts, Artifacts())
 BUCKETS = Section[tuple[Bucket, ...]]("buckets", tuple[Bucket, ...], ())
 LINKS = Section("links", Links, Links())
 RAW_STORE = Section[Store | None]("raw_store", Store, None)
+
+SECTIONS = (REPOSITORIES, RULES, ARTIFACTS, BUCKETS, LINKS, RAW_STORE)

@@ -15,3 +15,4 @@ from ciwatch.settings import *  # noqa: E402, F403
 del os.environ["DATABASE_URL"]
 ALLOWED_HOSTS = ["testserver", "localhost", "127.0.0.1"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WORK_APART = False  # a child process could not see the test's transaction

@@ -18,10 +18,15 @@ from django.utils import timezone
 
 from ciwatch.demo.world import sha_of
 from ciwatch.management.catch_up import catch_up
+from dashboards import kinds
 from ingest import models
+from ingest.events import SeriesChanged, SessionsChanged, WorkflowChanged
 from ingest.results import passes
 from ingest.storage import raw
-from ingest.work import KINDS, Change, consequences, owe
+from ingest.work.keys import RepositoryKey
+from ingest.work.queue import enqueue
+from ingest.work.types import Piece, Stage
+from ingest.work.wiring import emit, pipeline
 
 DAYS, REPOSITORIES, JOBS_A_RUN, TESTS_A_SESSION = 90, 4, 10, 500
 STEP_NAMES = ("Set up job", "Check out", "Install", "Test", "Upload", "Complete job")
@@ -255,11 +260,13 @@ def _analyse(loader: Loader, series: range) -> None:
     for repository in range(1, REPOSITORIES + 1):
         variants = set(models.Variant.objects.filter(repository_id=repository).values_list("id", flat=True))
         own = {id_ for id_ in series if id_ % REPOSITORIES + 1 == repository}
-        owe(*consequences(Change(repository, days=days, variants=variants, series=own)))
+        for roll_up in (kinds.ROLL_UP_QUEUE, kinds.ROLL_UP_FAILURES):
+            enqueue(roll_up, Piece(RepositoryKey(repository), repository, parts=days))
+        emit(SessionsChanged(repository, variants), SeriesChanged(repository, own))
     for workflow in models.Workflow.objects.filter(pk__gt=40):
-        owe(*consequences(Change(workflow.repository_id, workflow.pk, scheduled=True)))
+        emit(WorkflowChanged(workflow.repository_id, workflow.pk))
     _gather_statistics()
-    catch_up([name for name, kind in KINDS.items() if not kind.needs_github and name != "announce"])
+    catch_up([kind for kind in pipeline().kinds if kind.stage == Stage.ANALYSE])
     _gather_statistics()
 
 

@@ -10,7 +10,8 @@ from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.http import HttpRequest
 from django.shortcuts import render
 
-from ingest.github.client import TIMEOUT_S, api_url
+from ingest.github.client import api_url
+from ingest.storage.http import TIMEOUT_S
 
 
 class Accounts(DefaultAccountAdapter):

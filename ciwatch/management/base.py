@@ -1,5 +1,6 @@
 """What the commands share."""
 
+import os
 from argparse import ArgumentTypeError, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from functools import partial
@@ -9,10 +10,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import InterfaceError, OperationalError
 
-from ciwatch import database
+from ciwatch import database, supervisor
 from ciwatch.terminal import say
 from dashboards.kit.scope import DEFAULT_WINDOW, parse_since, start_of
-from ingest import config
+from ingest import config, settings_file, settings_watch
 from ingest.errors import Unavailable, UserError
 from ingest.github import following
 from ingest.models import LogMode, Repository
@@ -33,8 +34,9 @@ class Command(BaseCommand):
         return super().create_parser(prog_name, subcommand, formatter_class=RawDescriptionHelpFormatter, **options)
 
     def execute(self, *arguments: Any, **options: Any) -> Any:
-        if self.needs_config:
-            config.load()
+        # A process that `up` restarts must come back, on the last good settings if need be.
+        if self.needs_config and supervisor.SUPERVISED not in os.environ:
+            settings_file.check()
         if self.needs_database:
             database.migrate()
         try:
@@ -72,7 +74,8 @@ def add_repositories(parser: CommandParser) -> None:
 
 
 def stored_repository(name: str) -> Repository:
-    if not (repository := Repository.objects.filter(full_name__iexact=name).first()):
+    repository = Repository.objects.filter(full_name__iexact=name).first()
+    if not repository:
         raise UserError(f"{name} is not among the repositories here; see `ciwatch repo list`.")
     return repository
 
@@ -84,8 +87,11 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
         named = [config.repository_name(name) for name in names]
     except ValueError as error:
         raise UserError(f"{error}.") from None
+    settings_watch.notice_changes()  # before the poll, so that what it brings counts as news
+
     known = {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}
-    for name in dict.fromkeys([*named, *(name for name in config.REPOSITORIES.get() if name.lower() not in known)]):
+    newly_configured = [name for name in config.REPOSITORIES.get() if name.lower() not in known]
+    for name in dict.fromkeys([*named, *newly_configured]):
         try:
             following.patiently(partial(following.follow_name, name, start, logs, extend=bool(since)), notice=say)
         except Unavailable as error:

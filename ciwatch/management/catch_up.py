@@ -3,53 +3,99 @@
 import sys
 import time
 from collections.abc import Collection
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from ciwatch.management.apart import WorkerApart
 from ciwatch.terminal import say
+from dashboards.kinds import DELIVER
 from dashboards.kit import words
 from dashboards.notify.channels import health
+from ingest import settings_watch
 from ingest.errors import UserError
-from ingest.models import Quota, Repository, Work
-from ingest.work import KINDS, pending
-from ingest.worker import Worker
+from ingest.models import Quota, Work
+from ingest.work.queue import names_of, pending, try_again_now, unpaused
+from ingest.work.types import WorkKind
+from ingest.work.wiring import pipeline
 
-GIVE_UP_AFTER_TRIES = 9  # about two minutes of a service being down
 LINE_EVERY_S = 15  # where there is no terminal for a bar
+IDLE_PAUSE_S = 0.05
+
+
+def catch_up(only: Collection[WorkKind[Any]] | None = None) -> None:
+    """Returns when no work of these kinds is awaited, and raises what could not be done."""
+    names = tuple(names_of(pipeline().kinds if only is None else only))
+    ours = unpaused().filter(kind__in=names)
+    settings_watch.notice_changes()
+    try_again_now(ours.filter(~Q(error="") | Q(kind=DELIVER.name)))
+
+    with WorkerApart(names) as worker, _ProgressShown() as progress:
+        done = 0
+        while left := pending().filter(kind__in=names).count():
+            progress.show(done, left)
+            tried = worker.work_a_shift()
+            done += tried
+            if not tried:
+                time.sleep(IDLE_PAUSE_S)
+
+    _tell_of_waiting_alerts()
+    _raise_first_error(ours.exclude(error=""))
+
+
+class _ProgressShown:
+    """A bar on a terminal, and otherwise a line now and then."""
+
+    def __init__(self) -> None:
+        self.bar = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
+            console=Console(stderr=True),
+            auto_refresh=False,  # which would take a thread, in a process that forks
+            transient=True,
+            disable=not sys.stderr.isatty(),
+        )
+        self.task_id = self.bar.add_task("Working")
+        self.said_at = time.monotonic()
+
+    def __enter__(self) -> "_ProgressShown":
+        self.bar.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        if not self.bar.disable:
+            self.bar.stop()
+
+    def show(self, done: int, left: int) -> None:
+        if not self.bar.disable:
+            self.bar.update(self.task_id, description=_doing(), completed=done, total=done + left, refresh=True)
+        elif time.monotonic() - self.said_at > LINE_EVERY_S:
+            self.said_at = time.monotonic()
+            say(f"{_doing()}: {done:,} done, {left:,} to go.")
 
 
 def _doing() -> str:
-    quota, now = Quota.current(), timezone.now()
+    quota = Quota.current()
+    now = timezone.now()
     until = max(quota.blocked_until or now, quota.backfill_blocked_until or now)
-    return (
-        f"Waiting {words.duration((until - now).total_seconds())} for GitHub's rate limit" if until > now else "Working"
-    )
+    if until > now:
+        return f"Waiting {words.duration((until - now).total_seconds())} for GitHub's rate limit"
+    return "Working"
 
 
-def catch_up(only: Collection[str] = KINDS) -> None:
-    """Returns when no work of these kinds is owed, and raises what could not be done."""
-    unpaused = Work.objects.filter(kind__in=only).exclude(
-        repository_id__in=Repository.objects.filter(paused=True).values("id")
-    )
-    # Whatever failed earlier may have been cured since.
-    unpaused.filter(~Q(error="") | Q(kind="deliver")).update(due_at=timezone.now(), tries=0, error="", essential=True)
-    worker, done, next_line = Worker(rests=False, analysis_share=0.05, only=only), 0, time.monotonic() + LINE_EVERY_S
-    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        bar = progress.add_task("Working")
-        while left := pending().filter(kind__in=only).exclude(tries__gte=GIVE_UP_AFTER_TRIES, error__gt="").count():
-            progress.update(bar, description=_doing(), completed=done, total=done + left)
-            if progress.disable and time.monotonic() > next_line:
-                say(f"{_doing()}: {done:,} done, {left:,} to go.")
-                next_line = time.monotonic() + LINE_EVERY_S
-            done += (tried := worker.drain(seconds=1))
-            if not tried:
-                time.sleep(0.05)
+def _tell_of_waiting_alerts() -> None:
     for channel in health():
         if channel["error"]:
             say(f"{words.count(channel['waiting'], 'alert')} for {channel['name']} will be retried: {channel['error']}")
-    if errors := list(unpaused.exclude(error="").order_by("priority").values_list("error", flat=True)):
-        raise UserError(errors[0] + (f" ({len(errors):,} pieces of work are still owed.)" if len(errors) > 1 else ""))
+
+
+def _raise_first_error(failing: QuerySet[Work]) -> None:
+    first = failing.order_by("priority").first()
+    if first:
+        count = words.count(failing.count(), "piece")
+        raise UserError(f"{first.error} (That was `{first.kind} {first.key[:60]}`. Still owed: {count} of work.)")

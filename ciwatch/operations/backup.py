@@ -20,7 +20,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import ExpressionWrapper, F, JSONField
 
 from ciwatch import database
-from ingest import config
+from ingest import settings_file
 from ingest.errors import UserError
 from ingest.models import Job, LogState, Repository, SourceFile
 from ingest.models.fields import TypedJSONField
@@ -84,8 +84,8 @@ def _fill(archive: zipfile.ZipFile, with_raw: bool) -> None:
         with suppress(FileNotFoundError), raw.opened_packed(key) as packed:  # it was pruned meanwhile
             with archive.open(zipfile.ZipInfo(f"raw/{key}"), "w", force_zip64=True) as member:
                 shutil.copyfileobj(packed, member)
-    if config.path().exists():
-        archive.write(config.path(), "ciwatch.toml")
+    if settings_file.path().exists():
+        archive.write(settings_file.path(), "ciwatch.toml")
     migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
     archive.writestr("manifest.json", json.dumps({"format": FORMAT, "migrations": migrations, "tables": tables}))
 
@@ -130,7 +130,7 @@ def restore(path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = json.loads(archive.read("manifest.json"))
-            if "ciwatch.toml" in archive.namelist() and not config.path().exists():
+            if "ciwatch.toml" in archive.namelist() and not settings_file.path().exists():
                 archive.extract("ciwatch.toml", settings.CIWATCH_HOME)
             for name in archive.namelist():
                 if key := re.fullmatch(_RAW_KEY, name):

@@ -17,7 +17,7 @@ from dashboards.kit import words
 from dashboards.notify.channels import SENDERS, email
 from dashboards.notify.config import Channel, channels, digest_recipients
 from dashboards.notify.message import Event, Item, Message
-from ingest import config
+from ingest import config, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
 from ingest.github.permissions import OPTIONAL
@@ -41,8 +41,9 @@ class Result:
 
 
 def _configuration() -> str:
-    config.load()
-    return f"{config.path()} is valid" if config.path().exists() else f"defaults; {config.path()} is optional"
+    settings_file.check()
+    path = settings_file.path()
+    return f"{path} is valid" if path.exists() else f"defaults; {path} is optional"
 
 
 def _database() -> str:

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import transaction
@@ -10,22 +10,16 @@ from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import Point, default_points, kind_of, settings_of
 from ingest.models import Series
 from ingest.models.base import batches
-from ingest.work import Change, Owed, Priority, Task, kind, on_change
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Task
 
 SPARK_POINTS = 40
 NEWS_FOR = timedelta(days=30)  # after which an improvement, or a change of unknown direction, is just the level
 MOVES_BY = 4  # points; a change found this near an earlier one is the same change
 
 
-@on_change
-def _owed(change: Change) -> Iterator[Owed]:
-    if change.series:
-        yield analyse_series.owed(change.repository_id, change.repository_id, Priority.ANALYSIS, parts=change.series)
-
-
-@kind("series", slow=True)
-def analyse_series(task: Task) -> None:
-    for ids in batches(sorted(map(int, task.parts)), 200):
+def analyse_series(task: Task[RepositoryKey]) -> None:
+    for ids in batches(task.ids(), 200):
         points, earlier = default_points(ids), defaultdict(list)
         for change in LevelChange.objects.filter(series__in=ids):
             earlier[change.series_id].append(change)

@@ -15,18 +15,18 @@ from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.verdicts.differences import RunDifferences, between_commits, compare
 from ingest.models import Repository, Run
-from ingest.work import Change
+from ingest.work.keys import Asker
 
 ABANDONED_AFTER = timedelta(days=30)  # a series with no point for this long can never recover
 ASKED_ABOUT = 20  # the newest groups, whose commits are worth a request
 
 
 def what_changed(change: LevelChange, ask: bool = False) -> RunDifferences:
-    then = Change(change.repository_id, series={change.series_id}) if ask else None
+    asker = Asker(series_id=change.series_id) if ask else None
     runs = Run.objects.select_related("workflow").in_bulk([change.previous_run_id, change.run_id])
     if len(runs) == 2:
-        return compare(runs[change.previous_run_id], runs[change.run_id], change.job_id, then)
-    return between_commits(change.repository_id, change.previous_sha, change.sha, then)
+        return compare(runs[change.previous_run_id], runs[change.run_id], change.job_id, asker)
+    return between_commits(change.repository_id, change.previous_sha, change.sha, asker)
 
 
 def size(change: LevelChange) -> str:

@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
@@ -6,17 +5,11 @@ from django.db import transaction
 from dashboards.failures.models import FailureDay, FlakyJobDay
 from dashboards.kit.rollups import changed_days, kind_of, passed_on_rerun
 from ingest.parsers.types import Category
-from ingest.work import Change, Owed, Priority, Task, kind, on_change
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Task
 
 
-@on_change
-def _owed(change: Change) -> Iterator[Owed]:
-    if change.days:
-        yield roll_up_days.owed(change.repository_id, change.repository_id, Priority.ROLL_UP, parts=change.days)
-
-
-@kind("failure-days")
-def roll_up_days(task: Task) -> None:
+def roll_up_days(task: Task[RepositoryKey]) -> None:
     for day, jobs in changed_days(task):
         key: dict[str, Any] = {"repository_id": task.repository_id, "day": day}
         failed = [job for job in jobs if job.signature_id and job.category != Category.CANCELLED and not job.is_copy]

@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from dashboards.events import FindingsChanged
 from dashboards.findings.models import Finding, FindingKind, Mute
 from dashboards.kit.scope import Scope
-from ingest.work import Priority, later, owe
+from ingest.work.wiring import emit
 
 KEPT_OPENINGS = 5  # enough to notice flapping
 
@@ -64,7 +65,7 @@ def publish(group: str, found: Sequence[Finding], newest_fact: datetime | None =
         Mute.objects.filter(key__in=over, acknowledged=True).delete()
 
     if changed or over:
-        owe(later("announce", "all", None, Priority.ANNOUNCE))
+        emit(FindingsChanged())
 
 
 def _is_news(finding: Finding, stored: Finding | None) -> bool:

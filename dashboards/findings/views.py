@@ -9,12 +9,13 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from dashboards.events import FindingsChanged
 from dashboards.findings.models import TEST_KEY, Finding, Mute
 from dashboards.kit.pages import find, page
 from dashboards.kit.scope import Scope, link, whole_number
 from ingest.errors import UserError
 from ingest.models import Test
-from ingest.work import Priority, later, owe
+from ingest.work.wiring import emit
 
 
 class Action(TextChoices):
@@ -66,7 +67,7 @@ def _subject(scope: Scope, key: str) -> _Subject:
 
 def _clear(key: str) -> None:
     Mute.objects.filter(key=key).delete()
-    owe(later("announce", "all", None, Priority.ANNOUNCE))
+    emit(FindingsChanged())
 
 
 def _store(asked: _Asked, subject: _Subject, author: str) -> None:

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
@@ -18,21 +18,15 @@ from dashboards.kit.scope import link
 from ingest.models import Session, Variant
 from ingest.models.base import batches
 from ingest.parsers.identity import base_name
-from ingest.work import Change, Owed, Priority, Task, kind, on_change
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Task
 
 FLAKES_WORTH_A_FINDING = 2
 FORGOTTEN_AFTER = timedelta(days=30)  # a test that has not failed for this long was fixed, renamed or removed
 
 
-@on_change
-def _owed(change: Change) -> Iterator[Owed]:
-    if change.variants:
-        yield judge_tests.owed(change.repository_id, change.repository_id, Priority.CONCLUSION, parts=change.variants)
-
-
-@kind("tests", slow=True)
-def judge_tests(task: Task) -> None:
-    repository, variants = task.repository(), {int(part) for part in task.parts}
+def judge_tests(task: Task[RepositoryKey]) -> None:
+    repository, variants = task.repository(), set(task.ids())
     history, states = History(repository.pk, variants), []
     for test in sorted(history.failures):
         state, judgement = history.judge(test)

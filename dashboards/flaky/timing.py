@@ -12,10 +12,10 @@ from pyroaring import BitMap
 
 from dashboards.flaky.models import JobTiming, TestTiming
 from dashboards.verdicts.workflow_file import timeout_s
-from ingest.github.lookups import answers
+from ingest.github.lookups import file_texts
 from ingest.models import Session, Variant
 from ingest.results.passes import all_seconds, load_sets
-from ingest.work import Change
+from ingest.work.keys import Asker
 
 RECENT, EARLIER = 5, 40  # sessions
 SLOWING_BY, SLOWING_S = 1.3, 1.0
@@ -81,11 +81,11 @@ def _job(variant: Variant, rows: Sequence[Any]) -> JobTiming | None:
     if seconds < LONG_JOB_S:
         return None
     timing = JobTiming(variant=variant, repository_id=variant.repository_id, seconds=seconds, last_run=recent[0].at)
-    question = ("file", variant.workflow.path, variant.repository.default_branch)
-    file = answers(
-        variant.repository_id, [question], Change(variant.repository_id, variants={variant.pk}), FILE_MAX_AGE
+    branch = variant.repository.default_branch
+    texts = file_texts(
+        variant.repository_id, variant.workflow.path, [branch], Asker(variant_id=variant.pk), FILE_MAX_AGE
     )
-    timing.limit_s = timeout_s(file.get(question, {}).get("text", ""), variant.job)
+    timing.limit_s = timeout_s(texts.get(branch) or "", variant.job)
     if len(older) >= RECENT:
         timing.earlier_s = earlier = median(row.job__duration_s for row in older)
         days = (recent[len(recent) // 2].at - older[len(older) // 2].at).total_seconds() / 86400

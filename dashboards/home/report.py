@@ -15,7 +15,7 @@ from dashboards.nightly import report as nightly
 from dashboards.queue import report as queue
 from dashboards.queue.models import RepositoryDay
 from ingest.models import Run
-from ingest.work import pending
+from ingest.work.queue import pending
 
 
 class SummaryReport(Report):

@@ -8,9 +8,11 @@ from django.db.models import Count
 from django.utils import timezone
 
 from dashboards.kit.scope import Scope
-from ingest.github.client import LIVE_SHARE, OWNERS_SHARE
+from ingest.github.quota import LIVE_SHARE, OWNERS_SHARE
 from ingest.models import Quota, Repository
-from ingest.work import KINDS, Priority, pending
+from ingest.work.queue import pending
+from ingest.work.types import Lane
+from ingest.work.wiring import pipeline
 
 STALE_AFTER = timedelta(minutes=10)  # several polls in a row have been missed by then
 QUOTA_PERIOD_S = 3600
@@ -32,9 +34,9 @@ class _Backlog(NamedTuple):
 
 
 def _backlog(scope: Scope) -> _Backlog:
-    history = pending().filter(repository_id__in=scope.ids, priority__gte=Priority.READ)
+    history = pending().filter(repository_id__in=scope.ids, priority__gte=Lane.HISTORY.first)
     kinds = dict(history.values_list("kind").annotate(Count("id")).order_by())
-    requests = sum(number for name, number in kinds.items() if KINDS[name].needs_github)
+    requests = sum(number for name, number in kinds.items() if pipeline().handlers_by_kind[name].kind.needs_github)
     return _Backlog(sum(kinds.values()), requests)
 
 

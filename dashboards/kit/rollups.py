@@ -11,7 +11,8 @@ from dashboards.kit.scope import start_of
 from ingest import names
 from ingest.models import Job, Repository
 from ingest.parsers.types import Category
-from ingest.work import Task
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Task
 
 ONE_DAY = timedelta(days=1)
 
@@ -66,10 +67,10 @@ class DailyRollUp(models.Model):
         abstract = True
 
 
-def changed_days(task: Task) -> Iterator[tuple[date, list[DayJob]]]:
+def changed_days(task: Task[RepositoryKey]) -> Iterator[tuple[date, list[DayJob]]]:
     """Each day to recompute, with its jobs. A day whose jobs were pruned keeps its roll-ups."""
     repository = task.repository()
-    for day in sorted(map(date.fromisoformat, task.parts), reverse=True):
+    for day in task.days():
         if start_of(day) + ONE_DAY > repository.since:
             yield day, _jobs_of(repository, day)
 

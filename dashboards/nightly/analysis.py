@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import lru_cache
 from statistics import median
@@ -13,11 +13,14 @@ from dashboards.verdicts import workflow_file
 from dashboards.verdicts.differences import compare
 from dashboards.verdicts.final_jobs import final_jobs
 from dashboards.verdicts.rules import Judged, Verdict, past_streaks, streak
-from dashboards.verdicts.runs import RESULTS_WITHIN, Night, is_being_read, judge_all, submissions, verdicts_of
+from dashboards.verdicts.runs import RESULTS_WITHIN, Night, judge_all, submissions, verdicts_of
 from dashboards.verdicts.workflow_file import Cron
-from ingest.github.lookups import answers
-from ingest.models import RED, Artifact, FileState, Job, Run, Workflow
-from ingest.work import Change, Owed, Priority, Task, kind, on_change
+from ingest.github.lookups import file_question, file_texts
+from ingest.models import Artifact, FileState, Job, LogState, Run, Workflow
+from ingest.work import kinds
+from ingest.work.keys import ArtifactKey, Asker, JobKey, RepositoryKey, RunKey, WorkflowKey
+from ingest.work.queue import is_on_its_way
+from ingest.work.types import Task
 
 MAX_NIGHTS, MAX_JOBS, GRID_NIGHTS, STREAK_NIGHTS = 400, 8000, 30, 60
 _crons_in = lru_cache(256)(workflow_file.crons)
@@ -28,65 +31,44 @@ _STOPPED = {
 }
 
 
-@on_change
-def _owed(change: Change) -> Iterator[Owed]:
-    schedules = Schedule.objects.filter(repository_id=change.repository_id)
-    workflows: set[int] = set()
-    if change.polled:
-        workflows = set(schedules.filter(next_check__lte=timezone.now()).values_list("pk", flat=True))
-    elif change.scheduled and not change.workflow_id:
-        workflows = set(schedules.values_list("pk", flat=True))
-    elif change.workflow_id and change.scheduled:
-        workflows = {change.workflow_id}
-    elif change.event == "workflow_dispatch":  # it may show a fix
-        workflows = set(schedules.filter(pk=change.workflow_id).values_list("pk", flat=True))
-    if at := change.default_failed_at:  # it may be the sibling of a nightly that broke before it
-        around = at - streaks.TOGETHER, at + streaks.TOGETHER
-        nearby = Run.objects.filter(repository_id=change.repository_id, event="schedule", created_at__range=around)
-        workflows |= set(nearby.filter(conclusion__in=RED).values_list("workflow_id", flat=True))
-    for workflow_id in workflows:
-        yield judge_schedule.owed(workflow_id, change.repository_id, Priority.ANALYSIS)
-    if change.polled or (change.event == "issue_comment" and change.pull_request):
-        parts = [] if change.polled else [change.run_id]
-        yield look_for_results.owed(change.repository_id, change.repository_id, Priority.ANALYSIS, parts=parts)
-
-
-@kind("submissions")
-def look_for_results(task: Task) -> None:
+def look_for_results(task: Task[RepositoryKey]) -> None:
     started = Run.objects.filter(repository_id=task.repository_id or 0, event="issue_comment", conclusion="success")
     recent = started.filter(created_at__gte=timezone.now() - RESULTS_WITHIN - timedelta(days=1))
-    runs = list(recent | started.filter(pk__in=sorted(task.parts)[-500:]))
+    runs = list(recent | started.filter(pk__in=task.ids()[-500:]))
     submissions([each.run for each in submissions(runs) if not each.comment_url], ask=True)
 
 
 def _crons(workflow: Workflow, runs: Sequence[Run]) -> tuple[list[Sequence[Cron]], Sequence[Cron], str] | None:
     """The cron at each run, the cron now, and how they are known. None while GitHub is still being asked."""
-    repository, again = workflow.repository, Change(workflow.repository_id, workflow.pk, scheduled=True)
+    repository = workflow.repository
+    asker = Asker(workflow_id=workflow.pk)
     daily = {run.created_at.date(): run.sha for run in runs}  # a frequent schedule's file is read once a day
-    questions = {sha: ("file", workflow.path, sha) for sha in daily.values()}
-    files = answers(repository.pk, list(questions.values()), again)
-    newest = ("file", workflow.path, repository.default_branch)
-    files |= answers(repository.pk, [newest], again, timedelta(hours=5))
-    if len(files) <= len(questions):
+    texts = file_texts(repository.pk, workflow.path, daily.values(), asker)
+    texts |= file_texts(repository.pk, workflow.path, [repository.default_branch], asker, timedelta(hours=5))
+    unanswered = {*daily.values(), repository.default_branch} - texts.keys()
+    questions = [file_question(repository.pk, workflow.path, ref, asker) for ref in unanswered]
+    if is_on_its_way(kinds.ASK_GITHUB, questions):
         return None
-    read = {question: _crons_in(file["text"]) if file else None for question, file in files.items()}
-    at_runs = [read[questions[daily[run.created_at.date()]]] for run in runs]
+    texts |= dict.fromkeys(unanswered)  # GitHub keeps failing to say
+    read = {ref: None if text is None else _crons_in(text) for ref, text in texts.items()}
+    at_runs = [read[daily[run.created_at.date()]] for run in runs]
     if not any(at_runs):
         rhythm = firings.inferred([run.created_at for run in runs])
         return [rhythm] * len(runs), rhythm, "inferred" if rhythm else "unknown"
     # If the file could be read at the last run and cannot be now, it is gone.
-    now = read[newest] or ()
+    now = read[repository.default_branch] or ()
     return [crons or () for crons in at_runs], now, "file" if now else "removed"
 
 
-@kind("schedule")
-def judge_schedule(task: Task) -> None:
-    workflow = Workflow.objects.select_related("repository").filter(pk=task.key).first()
+def judge_schedule(task: Task[WorkflowKey]) -> None:
+    workflow = Workflow.objects.select_related("repository").filter(pk=task.key.workflow_id).first()
     scheduled = (
-        Run.objects.filter(workflow_id=task.key, event="schedule").select_related("workflow").order_by("-created_at")
+        Run.objects.filter(workflow_id=task.key.workflow_id, event="schedule")
+        .select_related("workflow")
+        .order_by("-created_at")
     )
     if not workflow or not (latest := scheduled.first()):
-        Schedule.objects.filter(pk=int(task.key)).delete()
+        Schedule.objects.filter(pk=task.key.workflow_id).delete()
         return
     depth = min(MAX_NIGHTS, max(STREAK_NIGHTS, MAX_JOBS // max(1, latest.jobs.count())))
     repository, runs = workflow.repository, list(scheduled[:depth])[::-1]
@@ -134,12 +116,23 @@ def _without_long_silences(nights: list[Night]) -> list[Night]:
 def _is_arriving(runs: Sequence[Run], jobs: dict[int, list[Job]]) -> bool:
     """A green night may yet prove untested, and a red one has no diagnosis, until its logs and reports are read."""
     finished = [run for run in runs if run.finished]
-    unread = Artifact.objects.filter(
+    run_keys = [RunKey(run.pk) for run in finished if not run.has_jobs]
+    job_keys: list[JobKey] = []
+    for run in finished:
+        job_keys.extend(JobKey(job.pk) for job in jobs[run.pk] if job.log_state in (LogState.OWED, LogState.STORED))
+    new_artifacts = Artifact.objects.filter(
         run_id__in=[run.pk for run in finished],
         state=FileState.OWED,
         created_at__gte=timezone.now() - timedelta(hours=1),
     )
-    return any(not run.has_jobs or is_being_read(jobs[run.pk]) for run in finished) or unread.exists()
+    artifact_keys = map(ArtifactKey, new_artifacts.values_list("id", flat=True))
+    # What keeps failing is not waited for, or one log that never comes would hide the night.
+    return (
+        is_on_its_way(kinds.FETCH_JOBS, run_keys)
+        or is_on_its_way(kinds.FETCH_LOG, job_keys)
+        or is_on_its_way(kinds.READ_JOB, job_keys)
+        or is_on_its_way(kinds.FETCH_ARTIFACT, artifact_keys)
+    )
 
 
 def _legs(nights: Sequence[Night]) -> dict[str, list[list[Any] | None]]:
@@ -171,8 +164,8 @@ def _summary(nights: Sequence[Night], red: Sequence[Run], jobs: dict[int, list[J
     if red:
         first = next(night for night in nights if night.run is red[0])
         if passes and (good := passes[-1].run):
-            again = Change(good.repository_id, good.workflow_id, scheduled=True)
-            summary["changes"] = compare(good, red[0], first.judged.job_id, again).model_dump(mode="json")
+            asker = Asker(workflow_id=good.workflow_id)
+            summary["changes"] = compare(good, red[0], first.judged.job_id, asker).model_dump(mode="json")
         summary["siblings"] = streaks.siblings(red[0], jobs[red[0].pk])
         later = streaks.later_passes(red[-1])
         fixes = [run.pk for run in later if verdicts_of([run])[run.pk].verdict == Verdict.PASSED]

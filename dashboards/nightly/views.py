@@ -16,7 +16,7 @@ from dashboards.verdicts.differences import compare
 from dashboards.verdicts.rules import RED, Verdict, streak
 from ingest.models import Failure, Run
 from ingest.parsers.text import printable
-from ingest.work import Change
+from ingest.work.keys import Asker
 
 BADGE_COLOURS = {Verdict.PASSED: "#1a7f37", Verdict.UNTESTED: "#9a6700"} | dict.fromkeys(RED, "#cf222e")
 
@@ -112,7 +112,7 @@ def two_runs(request: HttpRequest, scope: Scope) -> Page:
         scope, runs.filter(repository=after.repository), pk=whole_number(scope.get("before"), "The earlier run")
     )
     may_ask = scope.sees_everything  # an anonymous visitor spends none of the quota
-    changes = compare(before, after, then=Change(after.repository_id) if may_ask else None)
+    changes = compare(before, after, asker=Asker() if may_ask else None)
     context = {"before": before, "after": after, "changes": changes, "repository": after.repository}
     return Page("nightly/compare.html", "What changed", context, live=changes.awaited)
 

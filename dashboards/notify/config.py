@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dashboards.config import zone
 from dashboards.findings.models import Finding, FindingKind
-from ingest.config import OneOrMore, Patterns, Section, Variable, matches
+from ingest.config import OneOrMore, Patterns, Variable, matches
 from ingest.parsers.settings import Settings
+from ingest.settings_file import Section
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -111,6 +112,8 @@ class WriteBack(Settings):
 CHANNELS = Section[tuple[Channel, ...]]("channels", Annotated[tuple[Channel, ...], AfterValidator(_distinct)], ())
 DIGEST = Section("digest", Digest, Digest())
 WRITE_BACK = Section[tuple[WriteBack, ...]]("write_back", tuple[WriteBack, ...], ())
+
+SECTIONS = (CHANNELS, DIGEST, WRITE_BACK)
 
 
 def channels() -> dict[str, Channel]:

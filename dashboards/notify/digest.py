@@ -1,7 +1,6 @@
 """When the digest goes, and to whom: once a week, also across restarts, and late rather than never."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 
@@ -11,7 +10,10 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from dashboards.config import zone
+from dashboards.events import DigestWritten
+from dashboards.kinds import LetterKey, WeekKey
 from dashboards.kit.scope import Scope, link
+from dashboards.notify.backlog import Backlog
 from dashboards.notify.channels.email import mail
 from dashboards.notify.config import DAYS, DIGEST, channels, digest_recipients
 from dashboards.notify.digest_content import Content, compose
@@ -22,7 +24,8 @@ from ingest.config import matches
 from ingest.errors import NotYet, Unavailable
 from ingest.models import Repository
 from ingest.models.base import content_id
-from ingest.work import Change, Owed, Priority, Task, kind, on_change, owe, pending
+from ingest.work.types import Task
+from ingest.work.wiring import emit
 
 UNSUBSCRIBE = "https://unsubscribe.invalid/"  # stands for each reader's own link in the stored copy
 SALT = "digest-unsubscribe"
@@ -41,25 +44,18 @@ def _week(due: datetime) -> str:
     return f"{due:%G-W%V}"
 
 
-@on_change
-def _owed(change: Change) -> Iterator[Owed]:
-    if change.polled:
-        due = last_due(timezone.now())
-        if (
-            Repository.objects.filter(added_at__lt=due).exists()
-            and not Digest.objects.filter(key__startswith=_week(due)).exists()
-        ):
-            yield write_weekly.owed(_week(due), None, Priority.ANNOUNCE)
+def week_owed() -> str | None:
+    due = last_due(timezone.now())
+    is_watched = Repository.objects.filter(added_at__lt=due).exists()
+    if is_watched and not Digest.objects.filter(key__startswith=_week(due)).exists():
+        return _week(due)
+    return None
 
 
-@kind("digest")
-def write_weekly(task: Task) -> None:
-    if (
-        task.tries < CATCH_UP_TRIES
-        and pending().filter(priority__range=(Priority.NEW_RUN, Priority.CONCLUSION)).exists()
-    ):
-        raise NotYet(timedelta(seconds=min(5, 0.2 * (task.tries + 1))), essential=True)
-    write(task.key)
+def write_weekly(task: Task[WeekKey]) -> None:
+    if task.waits < CATCH_UP_TRIES and Backlog().has_current_work():
+        raise NotYet(timedelta(seconds=min(5, 0.2 * (task.waits + 1))), essential=True)
+    write(task.key.week)
 
 
 def audiences(scope: Scope) -> dict[frozenset[int], list[str]]:
@@ -112,13 +108,12 @@ def write(key: str) -> list[Letter]:
             figures = [f"{each.title}: {each.text}, {each.change}" for each in content.headlines]
             items = [Item(Event.DIGEST, content.period, details=figures, path=link("digests")), *content.top]
             enqueue(channel, [(item, "", None) for item in items])
-        owe(*(send_letter.owed(letter.pk, None, Priority.URGENT) for letter in letters))
+        emit(DigestWritten([letter.pk for letter in letters]))
     return letters
 
 
-@kind("letter")
-def send_letter(task: Task) -> None:
-    letter = Letter.objects.select_related("digest").filter(pk=task.key, sent_at=None).first()
+def send_letter(task: Task[LetterKey]) -> None:
+    letter = Letter.objects.select_related("digest").filter(pk=task.key.letter_id, sent_at=None).first()
     if not letter:
         return
     url = absolute(link("unsubscribe", signing.dumps(letter.address, salt=SALT)))

@@ -9,12 +9,15 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from dashboards.events import AlertsAdded
+from dashboards.kinds import ChannelKey
 from dashboards.notify.channels import SENDERS
 from dashboards.notify.config import Channel, channels
 from dashboards.notify.message import Event, Item, Message
 from dashboards.notify.models import Alert
 from ingest.errors import NotYet, UserError
-from ingest.work import Priority, Task, kind, owe
+from ingest.work.types import Task
+from ingest.work.wiring import emit
 
 SPACING = timedelta(seconds=1)  # the services allow about a message a second
 BURST, BURST_SPACING = timedelta(minutes=5), timedelta(minutes=2)
@@ -38,10 +41,7 @@ def enqueue(channel: Channel, items: Iterable[tuple[Item, str, int | None]]) -> 
     ]
     if rows:
         Alert.objects.bulk_create(rows)
-        if (
-            not Alert.objects.filter(channel=channel.id, sent_at=None).exclude(error="").exists()
-        ):  # else it is backing off
-            owe(deliver.owed(channel.id, None, Priority.URGENT))
+        emit(AlertsAdded(channel.id))
 
 
 def backoff(tries: int, error: UserError) -> NotYet:
@@ -62,11 +62,15 @@ def _wait_for_turn(channel: Channel) -> None:
         raise NotYet(wait, essential=True)
 
 
-@kind("deliver")
-def deliver(task: Task) -> None:
-    channel, waiting = channels().get(task.key), Alert.objects.filter(channel=task.key, sent_at=None)
+def deliver(task: Task[ChannelKey]) -> None:
+    channel, waiting = (
+        channels().get(task.key.channel_id),
+        Alert.objects.filter(channel=task.key.channel_id, sent_at=None),
+    )
     if not channel:
-        raise UserError(f"The channel {task.key} is not set up for this worker; give every worker the same settings.")
+        raise UserError(
+            f"The channel {task.key.channel_id} is not set up for this worker; give every worker the same settings."
+        )
     while alerts := list(waiting.order_by("id")[:MOST_IN_A_MESSAGE]):
         _wait_for_turn(channel)
         alerts = [each for each in alerts if (each.event == Event.DIGEST) == (alerts[0].event == Event.DIGEST)]
@@ -77,5 +81,5 @@ def deliver(task: Task) -> None:
             )
         except UserError as error:
             rows.update(error=str(error))
-            raise backoff(task.tries, error) from None
+            raise backoff(task.waits, error) from None
         rows.update(sent_at=timezone.now(), error="")

@@ -13,6 +13,7 @@ from django.template.loader import render_to_string
 from dashboards.benchmarks.comparison import against_default
 from dashboards.failures import triage
 from dashboards.findings.models import Finding, FindingKind, Mute
+from dashboards.kinds import FindingKey
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.nightly.models import Schedule
@@ -21,9 +22,10 @@ from dashboards.notify.message import absolute, tidy
 from dashboards.notify.models import Written
 from ingest.config import matches
 from ingest.github import client
-from ingest.models import Measurement, Repository, Run
+from ingest.models import Measurement, Repository
 from ingest.models.base import content_id
-from ingest.work import Change, Owed, Priority, Task, kind, on_change
+from ingest.work.keys import PullRequestKey
+from ingest.work.types import Task
 
 MAX_BODY = 60_000
 MAX_ROWS, HISTORY_NIGHTS = 25, 14
@@ -66,7 +68,7 @@ def _issue_body(finding: Finding) -> str:
     return render_to_string("notify/issue.md", context | {"nights": nights, "url": absolute(finding.path)})[:MAX_BODY]
 
 
-def issue_work() -> Iterator[Owed]:
+def findings_with_outdated_issues() -> Iterator[Finding]:
     if not WRITE_BACK.get():
         return
     written = dict(Written.objects.filter(key__startswith=f"{FindingKind.NIGHTLY}:").values_list("key", "content"))
@@ -77,16 +79,15 @@ def issue_work() -> Iterator[Owed]:
         if _settings(finding.repository, "nightly_issues") and written.get(finding.key) != content_id(
             _issue_body(finding), finding.told_open
         ):
-            yield keep_issue.owed(finding.key, finding.repository_id, Priority.NEW_FILE)
+            yield finding
 
 
-@kind("issue", needs_github=True)
-def keep_issue(task: Task) -> None:
-    finding = Finding.objects.select_related("repository").filter(key=task.key).first()
+def keep_issue(task: Task[FindingKey]) -> None:
+    finding = Finding.objects.select_related("repository").filter(key=task.key.finding_key).first()
     if not finding or not (settings := _settings(finding.repository, "nightly_issues")):
         return
     path, body = f"{finding.repository.api_path}/issues", _issue_body(finding)
-    record = Written.objects.get_or_create(key=task.key, repository=finding.repository)[0]
+    record = Written.objects.get_or_create(key=task.key.finding_key, repository=finding.repository)[0]
     title = tidy(settings.issue_title.replace("{workflow}", finding.workflow), 250)
     number = record.number or _find_issue(path, f"<!-- ciwatch:{finding.key} -->", title, settings)
     if number:
@@ -117,22 +118,12 @@ def _find_issue(path: str, marker: str, title: str, settings: WriteBack) -> int 
     return adoptable
 
 
-@on_change
-def _owed(change: Change) -> Iterator[Owed]:
-    if not (change.pull_request and WRITE_BACK.get()):
-        return
-    repository = Repository.objects.get(pk=change.repository_id)
-    run = Run.objects.filter(pk=change.run_id or 0).first()
-    old = run and (
-        not repository.is_news(run.updated_at) or run.updated_at < (repository.reparsed_at or run.updated_at)
-    )
-    if not old and (_settings(repository, "pull_request_comments") or _settings(repository, "benchmark_status")):
-        yield keep_comment.owed(f"{repository.pk}#{change.pull_request}", repository.pk, Priority.ANNOUNCE)
+def writes_on_pull_requests(repository: Repository) -> bool:
+    return bool(_settings(repository, "pull_request_comments") or _settings(repository, "benchmark_status"))
 
 
-@kind("comment", needs_github=True)
-def keep_comment(task: Task) -> None:
-    repository, number = task.repository(), int(task.key.partition("#")[2])
+def keep_comment(task: Task[PullRequestKey]) -> None:
+    repository, number = task.repository(), task.key.number
     runs = [run for run in triage.current_runs(repository, number)[0] if run.has_jobs]
     items, compared = triage.triage(runs), against_default(repository, pull_request=number)
     url, moved = (

@@ -14,10 +14,11 @@ from dashboards.kit.scope import link, start_of
 from dashboards.queue.models import Runner, RunnerDay
 from dashboards.queue.suspects import Suspicion, Tally, suspects
 from dashboards.verdicts.mass_failure import IN_MASS_FAILURE
+from ingest.events import SessionsChanged
 from ingest.models import Failure, Job, Session, TestFailure
 from ingest.models.base import content_id
 from ingest.names import family
-from ingest.work import Change, consequences, owe
+from ingest.work.wiring import emit
 
 LONG_LIVED_JOBS = 3  # a one-job runner's name may, rarely, be used twice
 HISTORY = timedelta(days=90)
@@ -132,7 +133,7 @@ def _save(runners: list[Runner]) -> None:
     moved = {name for name, _ in before.items() ^ SuspectDays().spells.items()}
     judged = Session.objects.filter(job__runner__in=moved, failures__isnull=False)
     for repository_id, variant_id in judged.values_list("repository_id", "variant_id").distinct() if moved else ():
-        owe(*consequences(Change(repository_id, variants={variant_id})))
+        emit(SessionsChanged(repository_id, {variant_id}))
     publish("runners", [finding for runner in runners if runner.suspect and (finding := _finding(runner))])
 
 

@@ -12,7 +12,10 @@ from dashboards.kit.scope import Scope, whole_number
 from dashboards.runs import excerpt
 from ingest.models import Job, LogState, SourceFile
 from ingest.storage import raw
-from ingest.work import Priority, later, owe
+from ingest.work import kinds
+from ingest.work.keys import JobKey
+from ingest.work.queue import enqueue
+from ingest.work.types import Piece, Priority
 
 FETCHABLE = (LogState.UNWANTED, LogState.OWED)
 
@@ -79,5 +82,5 @@ def fetch_log(_request: HttpRequest, scope: Scope, job_id: int) -> HttpResponse:
     with transaction.atomic():
         unfetched = Job.objects.filter(pk=job_id, log_state__in=FETCHABLE)
         if unfetched.update(log_state=LogState.OWED):
-            owe(later("log", job_id, found.repository_id, Priority.URGENT))
+            enqueue(kinds.FETCH_LOG, Piece(JobKey(job_id), found.repository_id, Priority.URGENT))
     return redirect("log", job_id)

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from dashboards.findings.models import TEST_KEY, Finding, Mute
 from dashboards.kit.scope import Scope, link
-from ingest import config
-from ingest.errors import UserError
 from ingest.github.permissions import OPTIONAL
 from ingest.models import Artifact, Job, Repository, SourceFile, Test
 from ingest.models.runs import JobNotes
@@ -54,14 +52,6 @@ def repositories(scope: Scope) -> list[RepositoryStatus]:
         missing = [OPTIONAL[name] for name in sorted(repository.missing_permissions)]
         statuses.append(RepositoryStatus(repository, missing))
     return statuses
-
-
-def config_problem() -> str:
-    try:
-        config.load()
-    except UserError as error:
-        return str(error)
-    return ""
 
 
 def recent_jobs(scope: Scope) -> list[RecentJob]:

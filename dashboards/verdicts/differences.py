@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from dashboards.kit import words
 from dashboards.verdicts.final_jobs import final_jobs
-from ingest.github.lookups import answers
+from ingest.github.lookups import commit_range
 from ingest.models import Environment, Job, Run
-from ingest.work import Change
+from ingest.work.keys import Asker
 
 CHURN_RUNS = 8
 _FACTS = {"image_digest": "image digest", "image": "image", "driver": "driver", "cuda": "CUDA", "python": "Python"}
@@ -135,14 +135,16 @@ def _compare_jobs(changes: RunDifferences, before: Job, after: Job) -> None:
     ]
 
 
-def between_commits(repository_id: int, before: str, after: str, then: Change | None, path: str = "") -> RunDifferences:
+def between_commits(repository_id: int, before: str, after: str, asker: Asker | None, path: str = "") -> RunDifferences:
     changes = RunDifferences(before_run_id=None, after_run_id=None, before_sha=before, after_sha=after)
     if before != after and before and after:
-        question = ("compare", before, after)
-        reply = answers(repository_id, [question], then).get(question)
-        changes.commit_count, changes.awaited = reply["total"] if reply else None, bool(then) and reply is None
-        changes.commits = [Commit(**each) for each in reply["commits"]] if reply else [Commit(sha=after)]
-        changes.workflow_file_changed = bool(reply and path in reply["files"])
+        found = commit_range(repository_id, before, after, asker)
+        changes.awaited = asker is not None and found is None
+        changes.commit_count = found.total if found else None
+        changes.commits = [Commit(sha=after)]
+        if found and found.total is not None:
+            changes.commits = [Commit(sha=each.sha, title=each.title, author=each.author) for each in found.commits]
+            changes.workflow_file_changed = path in found.files
         for commit in changes.commits:
             number = re.search(r"\(#(\d{1,9})\)$|^Merge pull request #(\d{1,9})", commit.title)
             commit.pull_request = int(number[1] or number[2]) if number else None
@@ -150,10 +152,10 @@ def between_commits(repository_id: int, before: str, after: str, then: Change | 
     return changes
 
 
-def compare(before: Run, after: Run, job_id: int | None = None, then: Change | None = None) -> RunDifferences:
-    """With `then`, the commits are asked of GitHub if they are not known yet."""
+def compare(before: Run, after: Run, job_id: int | None = None, asker: Asker | None = None) -> RunDifferences:
+    """With an `asker`, the commits are asked of GitHub if they are not known yet."""
     first, last = (run.tested_sha or run.sha for run in (before, after))
-    changes = between_commits(after.repository_id, first, last, then, after.workflow.path)
+    changes = between_commits(after.repository_id, first, last, asker, after.workflow.path)
     changes.before_run_id, changes.after_run_id = before.pk, after.pk
     jobs = final_jobs([before, after])
     if pair := _pair(jobs[before.pk], jobs[after.pk], job_id):

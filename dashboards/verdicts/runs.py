@@ -11,11 +11,11 @@ from dashboards.kit import words
 from dashboards.verdicts.final_jobs import final_jobs
 from dashboards.verdicts.rules import JobFacts, Judge, Judged
 from ingest import names
-from ingest.github.lookups import answers
+from ingest.github.lookups import comments_on
 from ingest.models import Job, LogState, Measurement, Run
 from ingest.parsers.logs.causes import QUEUE_EXPIRY
 from ingest.parsers.types import MarkerKind
-from ingest.work import Change
+from ingest.work.keys import Asker
 
 HISTORY_RUNS, HISTORY_JOBS = 12, 300
 RESULTS_WITHIN = timedelta(days=3)
@@ -104,15 +104,13 @@ def _submitting(runs: Sequence[Run]) -> list[Run]:
 def submissions(runs: Sequence[Run], ask: bool = False) -> list[Submission]:
     found = []
     for run in _submitting(runs):
-        question, waiting = ("comments", str(run.pull_request)), timezone.now() - run.updated_at < RESULTS_WITHIN
+        waiting = timezone.now() - run.updated_at < RESULTS_WITHIN
         max_age = timedelta(minutes=10) if waiting else timezone.now() - run.updated_at - RESULTS_WITHIN
-        reply = answers(run.repository_id, [question], Change(run.repository_id) if ask else None, max_age).get(
-            question, {}
-        )
-        later = [each for each in reply.get("comments", ()) if datetime.fromisoformat(each["at"]) > run.created_at]
+        comments = comments_on(run.repository_id, run.pull_request or 0, Asker() if ask else None, max_age)
+        later = [comment for comment in comments if comment.at > run.created_at]
         # Comments from the next request on are answers to that one.
-        until = next((n for n, each in enumerate(later) if each["text"].startswith("/")), len(later))
-        url = next((each["url"] for each in later[:until] if _RESULT_COMMENT.search(each["text"])), "")
+        until = next((n for n, each in enumerate(later) if each.text.startswith("/")), len(later))
+        url = next((each.url for each in later[:until] if _RESULT_COMMENT.search(each.text)), "")
         uploads = Measurement.objects.filter(
             series__repository_id=run.repository_id, pull_request=run.pull_request, on_default=False
         )

@@ -10,36 +10,46 @@ from django.utils import timezone
 
 from ingest.config import REPOSITORIES
 from ingest.errors import Unavailable, UserError
+from ingest.events import FilesListed, JobFinished
 from ingest.github import client
-from ingest.github.listing import describe, owe_listings
+from ingest.github.listing import DESCRIPTION, describe, enqueue_poll, enqueue_scan
 from ingest.github.payloads import RepositoryPayload, parsed
-from ingest.github.runs import owe_files
-from ingest.github.store import log_work
+from ingest.github.quota import RateLimited
+from ingest.github.wanted import wants_log
 from ingest.models import FollowedName, Job, LogState, Quota, Repository
-from ingest.work import Priority, Task, kind, owe, periodic
+from ingest.work import kinds
+from ingest.work.keys import NameKey
+from ingest.work.queue import enqueue
+from ingest.work.types import Piece, Task
+from ingest.work.wiring import emit
 
-LOOK_AGAIN, DEFAULT_HISTORY = timedelta(hours=1), timedelta(days=30)
+LOOK_AGAIN = timedelta(hours=1)
+DEFAULT_HISTORY = timedelta(days=30)
 TRIES = 5
+RETRY_PAUSE_S = 0.2  # longer by this much each time
 T = TypeVar("T")
 
 
 def look_up(name: str) -> list[RepositoryPayload]:
     """`OWNER/REPO`, or every live repository of `OWNER/*`."""
-    owner, _, rest = name.partition("/")
     try:
-        if rest != "*":
-            return parsed([client.get(f"/repos/{name}").data], RepositoryPayload)
-        try:
-            rows = list(client.every(f"/orgs/{owner}/repos"))
-        except client.Refused:
-            rows = list(client.every(f"/users/{owner}/repos"))
-        return [payload for payload in parsed(rows, RepositoryPayload) if not payload.archived]
+        if name.endswith("/*"):
+            return _repositories_of(name.removesuffix("/*"))
+        return parsed([client.get(f"/repos/{name}").data], RepositoryPayload)
     except client.Refused as refusal:
         if refusal.status != 404:
             raise
         raise UserError(
             f"GitHub shows this token no {name}; check the spelling, and that the token can see it."
         ) from None
+
+
+def _repositories_of(owner: str) -> list[RepositoryPayload]:
+    try:
+        rows = list(client.every(f"/orgs/{owner}/repos"))
+    except client.Refused:
+        rows = list(client.every(f"/users/{owner}/repos"))
+    return [payload for payload in parsed(rows, RepositoryPayload) if not payload.archived]
 
 
 def check_readable(full_name: str) -> None:
@@ -55,79 +65,101 @@ def patiently(ask: Callable[[], T], notice: Callable[[str], None] | None = None)
     """For commands, which unlike workers may sleep. With `notice` to tell, a rate limit is waited out too."""
     failures = 0
     while True:
-        now = timezone.now()
-        if notice and (wait := ((Quota.current().blocked_until or now) - now).total_seconds()) > 0:
-            notice(f"Waiting {wait:.0f} s for GitHub's rate limit.")
-            time.sleep(wait)
+        if notice:
+            _wait_for_quota(notice)
         try:
             return ask()
-        except client.RateLimited:
+        except RateLimited:
             if not notice:
                 raise UserError("The token's rate limit is used up; try again when it has reset.") from None
         except Unavailable:
-            if (failures := failures + 1) == TRIES:
+            failures += 1
+            if failures == TRIES:
                 raise
-            time.sleep(0.2 * failures)
+            time.sleep(RETRY_PAUSE_S * failures)
+
+
+def _wait_for_quota(notice: Callable[[str], None]) -> None:
+    now = timezone.now()
+    blocked_until = Quota.current().blocked_until
+    if blocked_until and blocked_until > now:
+        seconds = (blocked_until - now).total_seconds()
+        notice(f"Waiting {seconds:.0f} s for GitHub's rate limit.")
+        time.sleep(seconds)
 
 
 def follow_name(name: str, since: datetime, logs: str | None = None, extend: bool = False) -> None:
+    is_owner = name.endswith("/*")
     for payload in look_up(name):
         repository = Repository.objects.filter(pk=payload.id).first()
-        if not repository and not name.endswith("*"):
-            check_readable(payload.full_name)
-        repository = repository or Repository(id=payload.id, since=since, added_at=timezone.now())
+        if not repository:
+            if not is_owner:
+                check_readable(payload.full_name)
+            repository = Repository(id=payload.id, since=since, added_at=timezone.now())
         describe(repository, payload)
         follow(repository, since, logs, extend)
-    if name.endswith("*"):
-        values = {"checked_at": timezone.now()} | ({"logs": logs} if logs else {})
+
+    if is_owner:
+        values: dict[str, object] = {"checked_at": timezone.now()}
+        if logs:
+            values["logs"] = logs
         FollowedName.objects.update_or_create(name=name.lower(), defaults=values)
 
 
 @transaction.atomic
 def follow(repository: Repository, since: datetime, logs: str | None = None, extend: bool = False) -> None:
     """Start following a repository or, if `extend`, widen the history that is pulled for it."""
-    new, widened = repository._state.adding, logs not in (None, repository.logs)
-    repository.since, repository.logs = (
-        min(repository.since, since) if extend else repository.since,
-        logs or repository.logs,
-    )
-    repository.save(
-        update_fields=None if new else ["full_name", "html_url", "default_branch", "private", "since", "logs"]
-    )
-    if widened and not new:
-        _owe_unpulled_files(repository)
-    owe_listings(repository)
+    wants_other_logs = logs is not None and logs != repository.logs
+    repository.logs = logs or repository.logs
+    if extend:
+        repository.since = min(repository.since, since)
+
+    if repository._state.adding:
+        repository.save()
+    else:
+        repository.save(update_fields=[*DESCRIPTION, "since", "logs"])
+        if wants_other_logs:
+            _pull_what_was_unwanted(repository)
+    enqueue_poll(repository.pk)
+    enqueue_scan(repository.pk)
 
 
-def _owe_unpulled_files(repository: Repository) -> None:
-    for job in repository.job_set.filter(log_state=LogState.UNWANTED).select_related("run__repository").iterator():
-        owed = log_work(job.run, job)
-        if job.log_state == LogState.OWED:
+def _pull_what_was_unwanted(repository: Repository) -> None:
+    unpulled = repository.job_set.filter(log_state=LogState.UNWANTED, is_copy=False)
+    for job in unpulled.select_related("run__repository").iterator():
+        if wants_log(job):
             Job.objects.filter(pk=job.pk).update(log_state=LogState.OWED)
-            owe(*owed)
+            emit(JobFinished(job))
     for run in repository.run_set.filter(has_jobs=True).select_related("workflow").iterator():
-        owe_files(run)
+        emit(FilesListed(run))
 
 
-@kind("follow", needs_github=True)
-def follow_newcomers(task: Task) -> None:
-    followed = FollowedName.objects.filter(name=task.key).first()
-    if not followed or not (task.key.endswith("*") or task.key in map(str.lower, REPOSITORIES.get())):
+def follow_newcomers(task: Task[NameKey]) -> None:
+    name = task.key.name
+    followed = FollowedName.objects.filter(name=name).first()
+    if not followed or not (name.endswith("/*") or name in _configured_names()):
         return
-    for payload in look_up(task.key):
+
+    for payload in look_up(name):
         if not Repository.objects.filter(pk=payload.id).exists():
-            repository = Repository(id=payload.id, since=timezone.now() - DEFAULT_HISTORY, added_at=timezone.now())
+            now = timezone.now()
+            repository = Repository(id=payload.id, since=now - DEFAULT_HISTORY, added_at=now)
             describe(repository, payload)
             follow(repository, repository.since, followed.logs)
 
 
-@periodic
-def owe_names() -> None:
+def _configured_names() -> set[str]:
+    return {name.lower() for name in REPOSITORIES.get()}
+
+
+def enqueue_names() -> None:
     """An organisation gains repositories, and ciwatch.toml gains names, while ciwatch runs."""
-    now, checked = timezone.now(), dict(FollowedName.objects.values_list("name", "checked_at"))
-    names = {name for name in checked if name.endswith("*")} | {name.lower() for name in REPOSITORIES.get()}
-    for name in names - {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}:
-        if name not in checked or checked[name] <= now - LOOK_AGAIN:
+    now = timezone.now()
+    checked_at = dict(FollowedName.objects.values_list("name", "checked_at"))
+    owners = {name for name in checked_at if name.endswith("/*")}
+    stored = {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}
+    for name in (owners | _configured_names()) - stored:
+        if name not in checked_at or checked_at[name] <= now - LOOK_AGAIN:
             with transaction.atomic():
                 FollowedName.objects.update_or_create(name=name, defaults={"checked_at": now})
-                owe(follow_newcomers.owed(name, None, Priority.NEW_RUN))
+                enqueue(kinds.FOLLOW, Piece(NameKey(name)))

@@ -1,89 +1,164 @@
-"""Questions that analyses have for GitHub. Each is asked once, by a worker; until then its answer is unknown."""
+"""Questions that analyses have for GitHub. Each is asked once, by a worker; until then its answer is unknown.
+
+With an `asker`, a question that has no answer, or one older than `max_age`, is enqueued, and the asker is analysed
+again when the answer comes. Without one, only what is stored is looked at.
+"""
 
 import base64
-import json
-from collections.abc import Callable, Sequence
-from datetime import timedelta
-from typing import Any
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
+import msgspec
 from django.db import transaction
 from django.utils import timezone
+from msgspec import Struct
 
+from ingest.events import QuestionAnswered
 from ingest.github import client
-from ingest.github.permissions import if_permitted
+from ingest.github.permissions import Feature, if_permitted
+from ingest.github.replies import remember
 from ingest.models import CachedReply, Repository
 from ingest.models.base import batches, content_id
-from ingest.work import Change, Priority, Task, consequences, kind, owe
+from ingest.parsers.text import storable
+from ingest.work import kinds
+from ingest.work.keys import Asker, QuestionKey
+from ingest.work.queue import enqueue
+from ingest.work.types import Piece, Task
+from ingest.work.wiring import emit
 
-Question = tuple[str, ...]  # its name in ASKERS, then its arguments
+MAX_FILE = 200_000  # characters
+MAX_TITLE = 200
+MAX_COMMENT = 500
+MAX_COMMENT_PAGES = 5
+
+Question = tuple[str, ...]  # its topic, then its arguments
+Answer = TypeVar("Answer", bound=Struct)
 
 
-def _file(repository: Repository, path: str, ref: str) -> dict[str, Any]:
+class _File(Struct):
+    text: str | None = None
+
+
+class RangeCommit(Struct):
+    sha: str
+    title: str
+    author: str | None
+
+
+class CommitRange(Struct):
+    commits: list[RangeCommit] = []
+    total: int | None = None  # None if GitHub could not compare the two
+    files: list[str] = []
+
+
+class Comment(Struct):
+    at: datetime
+    url: str
+    text: str
+
+
+class _Comments(Struct):
+    comments: list[Comment] = []
+
+
+def file_texts(
+    repository_id: int, path: str, refs: Iterable[str], asker: Asker | None, max_age: timedelta | None = None
+) -> dict[str, str | None]:
+    """A file at each ref. A ref is left out until it is answered, and has None if GitHub gave no such file."""
+    questions = {ref: ("file", path, ref) for ref in refs}
+    answers = _answers(repository_id, questions.values(), _File, asker, max_age)
+    return {ref: answers[question].text for ref, question in questions.items() if question in answers}
+
+
+def file_question(repository_id: int, path: str, ref: str, asker: Asker) -> QuestionKey:
+    """The work by which `file_texts` asks."""
+    return QuestionKey(repository_id, ("file", path, ref), asker)
+
+
+def commit_range(repository_id: int, base: str, head: str, asker: Asker | None) -> CommitRange | None:
+    """None until it is answered."""
+    question = ("compare", base, head)
+    return _answers(repository_id, [question], CommitRange, asker).get(question)
+
+
+def comments_on(repository_id: int, number: int, asker: Asker | None, max_age: timedelta) -> list[Comment]:
+    question = ("comments", str(number))
+    answer = _answers(repository_id, [question], _Comments, asker, max_age).get(question)
+    return answer.comments if answer else []
+
+
+def _answers(
+    repository_id: int,
+    questions: Iterable[Question],
+    shape: type[Answer],
+    asker: Asker | None,
+    max_age: timedelta | None = None,
+) -> dict[Question, Answer]:
+    by_id = {content_id(repository_id, question): question for question in questions}
+    answers = {}
+    to_ask = set(by_id.values())
+    for batch in batches(list(by_id)):
+        for reply in CachedReply.objects.filter(pk__in=batch):
+            question = by_id[reply.pk]
+            answers[question] = msgspec.convert(reply.content or {}, shape)
+            if not max_age or reply.fetched_at > timezone.now() - max_age:
+                to_ask.remove(question)
+
+    if asker is not None:
+        pieces = [Piece(QuestionKey(repository_id, question, asker), repository_id) for question in to_ask]
+        enqueue(kinds.ASK_GITHUB, *pieces)
+    return answers
+
+
+def _fetch_file(repository: Repository, path: str, ref: str) -> _File:
     data = client.get(f"{repository.api_path}/contents/{quote(path)}", ref=ref).data
-    return {"text": base64.b64decode(data.get("content", "")).decode(errors="replace").replace("\0", "")[:200_000]}
+    text = base64.b64decode(data.get("content", "")).decode(errors="replace")
+    return _File(storable(text, MAX_FILE))
 
 
-def _compare(repository: Repository, base: str, head: str) -> dict[str, Any]:
+def _fetch_range(repository: Repository, base: str, head: str) -> CommitRange:
     data = client.get(f"{repository.api_path}/compare/{quote(base)}...{quote(head)}").data
-    commits = [
-        {
-            "sha": each["sha"],
-            "title": each.get("commit", {}).get("message", "").partition("\n")[0][:200],
-            "author": (each.get("author") or {}).get("login")
-            or (each.get("commit", {}).get("author") or {}).get("name"),
-        }
-        for each in data["commits"]
-    ]
-    files = [each["filename"] for each in data.get("files") or ()]
-    return {"commits": commits, "total": data.get("total_commits", len(commits)), "files": files}
+    commits = [_range_commit(row) for row in data["commits"]]
+    files = [row["filename"] for row in data.get("files") or ()]
+    return CommitRange(commits, total=data.get("total_commits", len(commits)), files=files)
 
 
-def _comments(repository: Repository, number: str) -> dict[str, Any]:
-    rows = client.every(f"{repository.api_path}/issues/{int(number)}/comments", max_pages=5)
-    return {"comments": [{"at": row["created_at"], "url": row["html_url"], "text": row["body"][:500]} for row in rows]}
+def _range_commit(row: dict[str, Any]) -> RangeCommit:
+    commit = row.get("commit", {})
+    account = row.get("author") or {}
+    signature = commit.get("author") or {}
+    title = commit.get("message", "").partition("\n")[0]
+    return RangeCommit(sha=row["sha"], title=title[:MAX_TITLE], author=account.get("login") or signature.get("name"))
 
 
-ASKERS: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
-    "file": ("contents", _file),
-    "compare": ("contents", _compare),
-    "comments": ("pulls", _comments),
+def _fetch_comments(repository: Repository, number: str) -> _Comments:
+    comments = []
+    for row in client.every(f"{repository.api_path}/issues/{int(number)}/comments", max_pages=MAX_COMMENT_PAGES):
+        written_at = datetime.fromisoformat(row["created_at"])
+        comments.append(Comment(at=written_at, url=row["html_url"], text=row["body"][:MAX_COMMENT]))
+    return _Comments(comments)
+
+
+class _Topic(NamedTuple):
+    needs: Feature
+    fetch: Callable[..., Struct]
+
+
+_TOPICS = {
+    "file": _Topic(Feature.CONTENTS, _fetch_file),
+    "compare": _Topic(Feature.CONTENTS, _fetch_range),
+    "comments": _Topic(Feature.PULLS, _fetch_comments),
 }
 
 
-def answers(
-    repository_id: int, questions: Sequence[Question], then: Change | None = None, max_age: timedelta | None = None
-) -> dict[Question, dict[str, Any]]:
-    """The answers so far; `{}` where GitHub had none. The others are owed, and each repeats the change `then`."""
-    keys = {content_id(repository_id, question): question for question in questions}
-    replies = [reply for batch in batches(list(keys)) for reply in CachedReply.objects.filter(pk__in=batch)]
-    fresh = {reply.pk for reply in replies if not max_age or reply.fetched_at > timezone.now() - max_age}
-    if then:
-        follow_up = [then.workflow_id, then.scheduled, sorted(then.variants), sorted(then.series)]
-        owe(
-            *(
-                look_up.owed(json.dumps([repository_id, question, follow_up]), repository_id, Priority.NEW_FILE)
-                for key, question in keys.items()
-                if key not in fresh
-            )
-        )
-    return {keys[reply.pk]: reply.content or {} for reply in replies}
-
-
-@kind("lookup", needs_github=True)
-def look_up(task: Task) -> None:
-    repository, (_, (name, *arguments), (workflow_id, scheduled, variants, series)) = (
-        task.repository(),
-        json.loads(task.key),
-    )
-    feature, ask = ASKERS[name]
-    content = if_permitted(repository, feature, lambda: ask(repository, *arguments))
+def ask_github(task: Task[QuestionKey]) -> None:
+    repository = task.repository()
+    name, *arguments = task.key.question
+    topic = _TOPICS[name]
+    answer = if_permitted(repository, topic.needs, partial(topic.fetch, repository, *arguments))
     with transaction.atomic():
-        CachedReply(
-            id=content_id(repository.pk, (name, *arguments)),
-            repository_id=repository.pk,
-            etag="",
-            content=content,
-            fetched_at=timezone.now(),
-        ).save()
-        owe(*consequences(Change(repository.pk, workflow_id, scheduled, variants=set(variants), series=set(series))))
+        remember(content_id(repository.pk, task.key.question), repository.pk, content=answer)
+        emit(QuestionAnswered(repository.pk, task.key.asker))

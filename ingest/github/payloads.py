@@ -1,19 +1,30 @@
 """The parts of GitHub's JSON that ciwatch uses. Unknown fields and unknown states are let through."""
 
+import json
 import logging
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+from ingest.parsers.patterns import Match, Pattern
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+# What the database's columns can hold.
+Id = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Time = Annotated[datetime, Meta(tz=True)]
+
+# An escaped backslash and a whole surrogate pair are matched only to be passed over.
+_ESCAPE = Pattern(rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2}|\\u0000)")
+
 
 class Reference(Struct):
-    id: int | None = None
+    id: Id | None = None
     login: str = ""
 
 
@@ -24,12 +35,12 @@ class Side(Struct):
 
 
 class PullRequestLink(Struct):
-    number: int
+    number: Count
     base: Side
 
 
 class RepositoryPayload(Struct):
-    id: int
+    id: Id
     full_name: str
     html_url: str = ""
     default_branch: str = "main"
@@ -38,20 +49,20 @@ class RepositoryPayload(Struct):
 
 
 class WorkflowPayload(Struct):
-    id: int
+    id: Id
     name: str
     path: str = ""
     state: str = "active"
-    updated_at: datetime | None = None
+    updated_at: Time | None = None
 
 
 class RunPayload(Struct):
-    id: int
-    workflow_id: int
+    id: Id
+    workflow_id: Id
     event: str
     head_sha: str
-    created_at: datetime
-    updated_at: datetime
+    created_at: Time
+    updated_at: Time
     status: str | None = None
     conclusion: str | None = None
     name: str | None = None
@@ -60,30 +71,30 @@ class RunPayload(Struct):
     head_branch: str | None = None
     head_repository: Reference | None = None
     actor: Reference | None = None
-    run_number: int = 0
-    run_attempt: int = 1
-    run_started_at: datetime | None = None
+    run_number: Id = 0
+    run_attempt: Count = 1
+    run_started_at: Time | None = None
     pull_requests: list[PullRequestLink] | None = None
 
 
 class StepPayload(Struct):
-    number: int
+    number: Count
     name: str
     conclusion: str | None = None
-    started_at: datetime | None = None
-    completed_at: datetime | None = None
+    started_at: Time | None = None
+    completed_at: Time | None = None
 
 
 class JobPayload(Struct):
-    id: int
-    run_id: int
+    id: Id
+    run_id: Id
     name: str
     status: str
-    created_at: datetime | None = None
+    created_at: Time | None = None
     conclusion: str | None = None
-    started_at: datetime | None = None
-    completed_at: datetime | None = None
-    run_attempt: int = 1
+    started_at: Time | None = None
+    completed_at: Time | None = None
+    run_attempt: Count = 1
     labels: list[str] | None = None
     runner_name: str | None = None
     runner_group_name: str | None = None
@@ -91,25 +102,40 @@ class JobPayload(Struct):
 
 
 class ArtifactPayload(Struct):
-    id: int
+    id: Id
     name: str
-    size_in_bytes: int
-    created_at: datetime
+    size_in_bytes: Id
+    created_at: Time
     workflow_run: Reference
     expired: bool = False
 
 
 class PullRequestPayload(Struct):
-    number: int
+    number: Count
     title: str
     head: Side
-    created_at: datetime
-    updated_at: datetime
-    closed_at: datetime | None = None
+    created_at: Time
+    updated_at: Time
+    closed_at: Time | None = None
     user: Reference | None = None
 
 
-def parsed(rows: Iterable[Any], shape: type[T]) -> list[T]:
+class RunnerPayload(Struct):
+    name: str
+    status: str = ""
+    busy: bool = False
+
+
+def storable_json(document: bytes) -> Any:
+    """JSON can spell NUL and half a surrogate pair, as in a title cut within an emoji. No database takes both."""
+    return json.loads(_ESCAPE.sub(_storable_escape, document))
+
+
+def _storable_escape(escape: Match[bytes]) -> bytes:
+    return rb"\ufffd" if escape[1] else escape[0]
+
+
+def parsed(rows: Iterable[object], shape: type[T]) -> list[T]:
     """A row that makes no sense is left out, and the rest go on."""
     good = []
     for row in rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from enum import StrEnum
 from typing import TypeVar
 
 from django.db import transaction
@@ -11,34 +12,49 @@ from ingest.github.client import Refused
 from ingest.models import Repository
 
 ASK_AGAIN = timedelta(hours=6)
-OPTIONAL = {
-    "annotations": "Without Checks read, which fine-grained tokens lack, a timeout is told from a cancellation "
-    "only by its log. Use a classic token or a GitHub App.",
-    "contents": "Without Contents read, schedules are inferred and commit ranges are not listed.",
-    "pulls": "Without Pull requests read, runs from forks are tied to their pull request only by their logs.",
-    "runners": "Without Administration read, whether a machine is online is inferred from its jobs.",
-}
 T = TypeVar("T")
 
 
-def if_permitted(repository: Repository, feature: str, ask: Callable[[], T]) -> T | None:
-    refused = repository.missing_permissions.get(feature)
-    if refused and timezone.now() - datetime.fromisoformat(refused) < ASK_AGAIN:
+class Feature(StrEnum):
+    ANNOTATIONS = "annotations"
+    CONTENTS = "contents"
+    PULLS = "pulls"
+    RUNNERS = "runners"
+
+
+OPTIONAL: dict[str, str] = {
+    Feature.ANNOTATIONS: "Without Checks read, which fine-grained tokens lack, a timeout is told from a cancellation "
+    "only by its log. Use a classic token or a GitHub App.",
+    Feature.CONTENTS: "Without Contents read, schedules are inferred and commit ranges are not listed.",
+    Feature.PULLS: "Without Pull requests read, runs from forks are tied to their pull request only by their logs.",
+    Feature.RUNNERS: "Without Administration read, whether a machine is online is inferred from its jobs.",
+}
+# These listings always exist, so a 404 too means that the token may not see them.
+_LISTINGS = (Feature.RUNNERS, Feature.PULLS)
+
+
+def if_permitted(repository: Repository, feature: Feature, ask: Callable[[], T]) -> T | None:
+    refused_at = repository.missing_permissions.get(feature)
+    if refused_at and timezone.now() - datetime.fromisoformat(refused_at) < ASK_AGAIN:
         return None
     try:
         answer = ask()
     except Refused as refusal:
-        if refusal.status == 403 or feature in ("runners", "pulls"):
-            _note(repository, feature, timezone.now().isoformat())
+        if refusal.status == 403 or feature in _LISTINGS:
+            _note(repository, feature, refused=True)
         return None
-    if refused:
-        _note(repository, feature, None)
+    if refused_at:
+        _note(repository, feature, refused=False)
     return answer
 
 
-def _note(repository: Repository, feature: str, refused: str | None) -> None:
-    with transaction.atomic():
-        row = Repository.objects.select_for_update(no_key=True).filter(pk=repository.pk)
-        missing = {name: time for name, time in (row.get().missing_permissions | {feature: refused}).items() if time}
-        row.update(missing_permissions=missing)
+@transaction.atomic
+def _note(repository: Repository, feature: Feature, refused: bool) -> None:
+    row = Repository.objects.select_for_update(no_key=True).filter(pk=repository.pk)
+    missing = row.get().missing_permissions
+    if refused:
+        missing[feature] = timezone.now().isoformat()
+    else:
+        missing.pop(feature, None)
+    row.update(missing_permissions=missing)
     repository.missing_permissions = missing

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import json
 import os
 
 from django.db import transaction
@@ -10,13 +9,34 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from ingest.github.payloads import JobPayload, RunPayload, parsed
-from ingest.github.runs import refresh_run
-from ingest.github.store import store_jobs, store_runs
+from ingest.github.job_rows import store_jobs
+from ingest.github.payloads import JobPayload, RunPayload, parsed, storable_json
+from ingest.github.run_rows import store_runs
 from ingest.models import Repository
-from ingest.work import Priority, later, owe
+from ingest.work import kinds
+from ingest.work.keys import RepositoryKey, RunKey
+from ingest.work.queue import enqueue
+from ingest.work.types import Piece, Priority
 
 MAX_BODY_BYTES = 2 * 2**20
+
+
+def _store_run(repository: Repository, row: object) -> None:
+    for run in parsed([row], RunPayload):
+        store_runs(repository, [run])
+        if run.status == "completed":  # a poll lists its artifacts
+            enqueue(kinds.POLL, Piece(RepositoryKey(repository.pk), repository.pk))
+
+
+def _store_job(repository: Repository, row: object) -> None:
+    for job in parsed([row], JobPayload):
+        if repository.run_set.filter(pk=job.run_id, attempt__gte=job.run_attempt).exists():
+            store_jobs(job.run_id, [job])
+        else:
+            enqueue(kinds.REFRESH_RUN, Piece(RunKey(job.run_id), repository.pk, Priority.URGENT))
+
+
+_STORES = {"workflow_run": _store_run, "workflow_job": _store_job}
 
 
 def _is_signed(body: bytes, signature: str) -> bool:
@@ -35,31 +55,16 @@ def receive(request: HttpRequest) -> HttpResponse:
     if not _is_signed(body, request.headers.get("X-Hub-Signature-256", "")):
         return JsonResponse({"detail": "Sign deliveries with the secret in GITHUB_WEBHOOK_SECRET."}, status=403)
     event = request.headers.get("X-GitHub-Event", "")
-    if event not in ("workflow_run", "workflow_job"):
+    if event not in _STORES:
         return JsonResponse({"stored": False})
+
     try:
-        document = json.loads(body.replace(b"\\u0000", b"\\ufffd"))
-        repository, rows = (
-            Repository.objects.filter(pk=document["repository"]["id"], paused=False).first(),
-            [document[event]],
-        )
+        document = storable_json(body)
+        row = document[event]
+        repository = Repository.objects.filter(pk=document["repository"]["id"], paused=False).first()
     except (ValueError, KeyError, TypeError, RecursionError):
         return JsonResponse({"detail": "Set the webhook's content type to application/json."}, status=400)
     if repository:
         with transaction.atomic():
-            _store(repository, event, rows)
+            _STORES[event](repository, row)
     return JsonResponse({"stored": bool(repository)})
-
-
-def _store(repository: Repository, event: str, rows: list[object]) -> None:
-    if event == "workflow_run":
-        runs = parsed(rows, RunPayload)
-        store_runs(repository, runs)
-        if any(run.status == "completed" for run in runs):  # to list its artifacts
-            owe(later("poll", repository.pk, repository.pk, Priority.URGENT))
-        return
-    for job in parsed(rows, JobPayload):
-        if repository.run_set.filter(pk=job.run_id, attempt__gte=job.run_attempt).exists():
-            store_jobs(job.run_id, [job])
-        else:
-            owe(refresh_run.owed(job.run_id, repository.pk, Priority.URGENT))

@@ -3,10 +3,11 @@ from ingest.models.measurements import Measurement, Series
 from ingest.models.repositories import CachedReply, FollowedName, LogMode, PullRequest, Quota, Repository, Workflow
 from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
 from ingest.models.runs import RED, Attempt, Job, LogState, Run
-from ingest.models.work import Work, WorkPart
+from ingest.models.work import AppliedSetting, StageActivity, Work, WorkPart
 
 __all__ = [
     "RED",
+    "AppliedSetting",
     "Artifact",
     "Attempt",
     "CachedReply",
@@ -26,6 +27,7 @@ __all__ = [
     "Session",
     "Signature",
     "SourceFile",
+    "StageActivity",
     "Test",
     "TestFailure",
     "TestSet",

@@ -1,3 +1,5 @@
+from enum import StrEnum
+
 from django.db import models
 
 from ingest.models.repositories import Repository
@@ -9,6 +11,16 @@ class FileState(models.TextChoices):
     READ = "read"
     SKIPPED = "skipped"
     EXPIRED = "expired"
+
+
+class FileOrigin(StrEnum):
+    ARTIFACT = "artifact"
+    BUCKET = "bucket"
+    LINK = "link"
+    UPLOAD = "upload"
+
+
+COLLECTED_FOR_RUN = (FileOrigin.ARTIFACT, FileOrigin.BUCKET)  # these do not say which job wrote them
 
 
 class Artifact(models.Model):
@@ -25,12 +37,12 @@ class Artifact(models.Model):
 class SourceFile(models.Model):
     """A file from an artifact, a bucket, a link or an upload. Its redacted bytes are in the raw store."""
 
-    id = models.BigIntegerField(primary_key=True)  # a digest of where it came from
+    id = models.BigIntegerField(primary_key=True)  # a content id of where it came from
     repository = models.ForeignKey(Repository, models.CASCADE)
     run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="files")
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="files")
     artifact = models.ForeignKey(Artifact, models.CASCADE, null=True, related_name="files")
-    origin = models.TextField()  # artifact, bucket, link or upload
+    origin = models.TextField()  # a FileOrigin
     name = models.TextField()
     version = models.TextField(default="")  # changes when the content does
     size = models.BigIntegerField(default=0)

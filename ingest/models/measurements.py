@@ -4,7 +4,7 @@ from ingest.models.repositories import Repository
 
 
 class Series(models.Model):
-    id = models.BigIntegerField(primary_key=True)  # a digest of the fields that tell series apart
+    id = models.BigIntegerField(primary_key=True)  # a content id of the fields that tell series apart
     repository = models.ForeignKey(Repository, models.CASCADE)
     benchmark = models.TextField()
     metric = models.TextField()
@@ -14,9 +14,11 @@ class Series(models.Model):
     better = models.TextField(default="")
 
     def __str__(self) -> str:
-        details = [*(f"{name}={value}" for name, value in sorted(self.parameters.items())), self.hardware]
-        name = self.benchmark if self.metric == "value" else f"{self.benchmark} {self.metric}"
-        return f"{name} ({', '.join(filter(None, details))})" if any(details) else name
+        title = self.benchmark if self.metric == "value" else f"{self.benchmark} {self.metric}"
+        details = [f"{name}={value}" for name, value in sorted(self.parameters.items())]
+        if self.hardware:
+            details.append(self.hardware)
+        return f"{title} ({', '.join(details)})" if details else title
 
 
 class Measurement(models.Model):

@@ -19,7 +19,7 @@ class Repository(models.Model):
     logs = models.TextField(choices=LogMode.choices, default=LogMode.ALL)
     since = models.DateTimeField()  # how far back history is wanted
     added_at = models.DateTimeField()
-    reparsed_at = models.DateTimeField(null=True)
+    reparsed_at = models.DateTimeField(null=True)  # facts from before this time have been read more than once
     # Every run created between these two times is known.
     listed_from = models.DateTimeField(null=True)
     listed_until = models.DateTimeField(null=True)
@@ -40,6 +40,10 @@ class Repository(models.Model):
     def is_news(self, time: datetime | None) -> bool:
         """Whether something happened while ciwatch was watching, rather than in the history that it pulled."""
         return time is not None and time >= self.added_at
+
+    def is_fresh(self, time: datetime) -> bool:
+        """Whether it is news, and not something stored that is only being read again."""
+        return self.is_news(time) and (self.reparsed_at is None or time >= self.reparsed_at)
 
 
 class FollowedName(models.Model):
@@ -78,7 +82,7 @@ class PullRequest(models.Model):
 class CachedReply(models.Model):
     """What is kept of an answer from GitHub: its ETag, or content that is asked for only once."""
 
-    id = models.BigIntegerField(primary_key=True)  # a digest of the repository and the question
+    id = models.BigIntegerField(primary_key=True)  # a content id of the repository and the question
     repository = models.ForeignKey(Repository, models.CASCADE)
     etag = models.TextField(default="")
     content = models.JSONField(null=True)

@@ -8,14 +8,14 @@ from ingest.models.runs import Job, Run
 class Environment(models.Model):
     """Shared by the jobs that ran on the same software."""
 
-    id = models.BigIntegerField(primary_key=True)  # a digest of the content
+    id = models.BigIntegerField(primary_key=True)  # a content id of the content
     packages = models.JSONField(default=dict)
     packages_digest = models.BigIntegerField(null=True)
     facts = models.JSONField(default=dict)  # python, gpu_model, gpu_count, driver, cuda, image, …
 
 
 class Signature(models.Model):
-    id = models.BigIntegerField(primary_key=True)  # a digest of the category and the text
+    id = models.BigIntegerField(primary_key=True)  # a content id of the category and the text
     category = models.TextField()
     text = models.TextField()
     generic = models.BooleanField()
@@ -24,14 +24,14 @@ class Signature(models.Model):
 class Test(models.Model):
     id = models.AutoField(primary_key=True)  # small and dense, so that sets of tests compress
     repository = models.ForeignKey(Repository, models.CASCADE)
-    key = models.BigIntegerField(unique=True)  # a digest that its spellings in logs and reports share
+    key = models.BigIntegerField(unique=True)  # a content id that its spellings in logs and reports share
     name = models.TextField()
 
 
 class Variant(models.Model):
     """Where a test runs. Outcomes are compared within one."""
 
-    id = models.BigIntegerField(primary_key=True)  # a digest of the other fields
+    id = models.BigIntegerField(primary_key=True)  # a content id of the other fields
     repository = models.ForeignKey(Repository, models.CASCADE)
     workflow = models.ForeignKey(Workflow, models.CASCADE, null=True)
     job = models.TextField()  # without shard numbers
@@ -44,7 +44,7 @@ class Variant(models.Model):
 class TestSet(models.Model):
     """The tests that passed in a session. Most sessions of a variant share one."""
 
-    id = models.BigIntegerField(primary_key=True)  # a digest of the bitmap
+    id = models.BigIntegerField(primary_key=True)  # a content id of the bitmap
     bitmap = models.BinaryField()
 
 

@@ -1,3 +1,5 @@
+from datetime import UTC, date
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import models
@@ -11,6 +13,18 @@ if TYPE_CHECKING:
     from ingest.models.results import Failure
 
 RED = ("failure", "cancelled", "timed_out")
+
+
+class Progress(IntEnum):
+    """How far a run or a job has got."""
+
+    WAITING = 0  # queued, pending, or any status that GitHub adds
+    IN_PROGRESS = 1
+    COMPLETED = 2
+
+    @classmethod
+    def of(cls, status: str) -> "Progress":
+        return {"in_progress": cls.IN_PROGRESS, "completed": cls.COMPLETED}.get(status, cls.WAITING)
 
 
 class Run(models.Model):
@@ -143,6 +157,15 @@ class Job(models.Model):
         ]
 
     @property
+    def ran(self) -> bool:
+        return bool(self.runner or self.steps)
+
+    @property
+    def created_on(self) -> date:
+        """The UTC day, by which roll-ups are kept."""
+        return self.created_at.astimezone(UTC).date()
+
+    @property
     def abandoned(self) -> bool:
         return self.conclusion == "cancelled" and not self.runner and not self.is_copy
 
@@ -161,6 +184,10 @@ class Job(models.Model):
     @property
     def has_log(self) -> bool:
         return self.log_state in (LogState.STORED, LogState.READ)
+
+    @property
+    def step_names(self) -> dict[int, str]:
+        return {step.number: step.name for step in self.steps}
 
     def context(self) -> JobContext:
         return JobContext(self.conclusion, self.repository.full_name, tuple(self.steps), tuple(self.annotations or ()))

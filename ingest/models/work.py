@@ -14,7 +14,11 @@ class Work(models.Model):
     generation = models.IntegerField(default=0)  # rises when it is owed again, so a worker can tell it was overtaken
     essential = models.BooleanField(default=True)  # `sync` waits for it
     done = models.BooleanField(default=False)  # kept only to let slow work rest before its next turn
-    tries = models.IntegerField(default=0)
+    claimed = models.BooleanField(default=False)  # until its worker lets go of it
+    tries = models.IntegerField(default=0)  # that have failed in a row
+    lapses = models.IntegerField(default=0)  # those among them that killed their worker, or ran out of time
+    waits = models.IntegerField(default=0)  # times that its handler has said "not yet"
+    set_aside = models.BooleanField(default=False)  # it keeps failing, so nothing waits for it
     error = models.TextField(default="")
 
     class Meta:
@@ -31,3 +35,17 @@ class WorkPart(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["kind", "key"])]
+
+
+class StageActivity(models.Model):
+    """When a worker last finished a piece of a stage's work, to within a few seconds."""
+
+    stage = models.TextField(primary_key=True)
+    finished_at = models.DateTimeField()
+
+
+class AppliedSetting(models.Model):
+    """A section of the settings, as it was when the work that depends on it was last enqueued."""
+
+    name = models.TextField(primary_key=True)
+    fingerprint = models.BigIntegerField()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,34 +12,46 @@ from ingest.models import TestSet
 from ingest.models.base import batches, content_id
 
 # Byte 0 is unknown. The others run from a millisecond to 8 hours, 7% apart.
+_UNKNOWN = 0
+_LAST_BYTE = 255
+_SHORTEST_S = 0.001
 _STEP = 1.07
-SECONDS = np.array([math.nan, *(0.001 * _STEP**n for n in range(255))])
+SECONDS = np.array([math.nan, *(_SHORTEST_S * _STEP**steps for steps in range(_LAST_BYTE))])
 
 
-def pack(seconds_by_test: Mapping[int, float | None]) -> tuple[TestSet, bytes]:
+class Packed(NamedTuple):
+    tests: TestSet
+    durations: bytes  # in the set's order; empty if none is known
+
+
+def pack(seconds_by_test: Mapping[int, float | None]) -> Packed:
     tests = BitMap(seconds_by_test)
     tests.run_optimize()
-    bitmap, durations = tests.serialize(), bytes(_byte(seconds_by_test[test]) for test in tests)
-    return TestSet(id=content_id(bitmap), bitmap=bitmap), durations if any(durations) else b""
+    bitmap = tests.serialize()
+    durations = bytes(_byte(seconds_by_test[test]) for test in tests)
+    return Packed(TestSet(id=content_id(bitmap), bitmap=bitmap), durations if any(durations) else b"")
 
 
 def _byte(seconds: float | None) -> int:
     if seconds is None or not math.isfinite(seconds):
-        return 0
-    return min(255, 1 + round(math.log(max(seconds, 0.001) / 0.001, _STEP)))
+        return _UNKNOWN
+    steps = math.log(max(seconds, _SHORTEST_S) / _SHORTEST_S, _STEP)
+    return min(_LAST_BYTE, 1 + round(steps))
 
 
 def load_sets(ids: Iterable[int]) -> dict[int, BitMap]:
-    return {
-        id_: BitMap.deserialize(bytes(bitmap))
-        for batch in batches(list(set(ids)))
-        for id_, bitmap in TestSet.objects.filter(pk__in=batch).values_list("id", "bitmap")
-    }
+    sets = {}
+    for batch in batches(list(set(ids))):
+        for set_id, bitmap in TestSet.objects.filter(pk__in=batch).values_list("id", "bitmap"):
+            sets[set_id] = BitMap.deserialize(bytes(bitmap))
+    return sets
 
 
 def seconds_of(test: int, tests: BitMap, durations: bytes | memoryview) -> float | None:
-    known = durations and test in tests and durations[tests.rank(test) - 1]
-    return float(SECONDS[known]) if known else None
+    if not durations or test not in tests:
+        return None
+    byte = durations[tests.rank(test) - 1]
+    return None if byte == _UNKNOWN else float(SECONDS[byte])
 
 
 def all_seconds(durations: bytes) -> NDArray[np.float64]:

@@ -1,33 +1,62 @@
-"""Applying new rules, links and buckets to what is already stored."""
+"""Reading stored logs and files again, with today's rules. It needs no request, and replays no alert."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q
-from django.utils import timezone
+from django.db.models import Q, QuerySet
 
-from ingest.config import BUCKETS
 from ingest.models import Job, LogState, Repository
 from ingest.models.base import batches
-from ingest.results.reading import read_job, read_loose_file
-from ingest.storage.collect import bucket_work
-from ingest.work import Priority, owe
+from ingest.work import kinds
+from ingest.work.keys import FileKey, JobKey, StoredUntilKey
+from ingest.work.queue import enqueue
+from ingest.work.types import K, Piece, Priority, Task, WorkKind
+
+EVER = datetime.fromtimestamp(0, UTC)
 
 
-def owe_rereading(repository: Repository, since: datetime | None = None) -> int:
+def read_again(task: Task[StoredUntilKey]) -> None:
+    enqueue_rereading(task.repository(), task.key.until)
+
+
+def note_rereading(repository: Repository, stored_until: datetime | None) -> None:
+    """What is found from now on in facts older than `stored_until` is no news.
+
+    That is the last poll and not the present, or what broke while ciwatch was being upgraded would never be told.
+    """
+    mark = stored_until or repository.added_at
+    if repository.reparsed_at:
+        mark = max(mark, repository.reparsed_at + timedelta(microseconds=1))  # each rereading has a mark of its own
+    repository.reparsed_at = mark
+    repository.save(update_fields=["reparsed_at"])
+
+
+def enqueue_rereading(repository: Repository, stored_until: datetime | None, since: datetime = EVER) -> int:
     """Returns how many jobs will be read."""
-    since = since or datetime.fromtimestamp(0, repository.since.tzinfo)
-    Repository.objects.filter(pk=repository.pk).update(reparsed_at=timezone.now())
-    readable = Q(log_state=LogState.READ) | Q(files__stored=True)
-    jobs = Job.objects.filter(readable, repository=repository, created_at__gte=since).values_list("id", "created_at")
-    files = repository.sourcefile_set.filter(job=None, stored=True, written_at__gte=since).values_list("id", flat=True)
-    owed = [read_job.owed(id_, repository.pk, Priority.REPARSE, at=at) for id_, at in jobs.distinct()]
-    count = len(owed)
-    owed += [read_loose_file.owed(id_, repository.pk, Priority.REPARSE) for id_ in files]
-    if BUCKETS.get():
-        runs = repository.run_set.filter(has_jobs=True, created_at__gte=since).select_related("workflow")
-        owed += [work for run in runs for work in bucket_work(run)]
-    for batch in batches(owed):
+    # A cause that came from annotations alone is read again too.
+    has_bytes = Q(log_state=LogState.READ) | Q(files__stored=True) | Q(failure__isnull=False)
+    jobs = repository.job_set.filter(has_bytes, created_at__gte=since).exclude(log_state=LogState.PRUNED)
+    loose_files = repository.sourcefile_set.filter(job=None, stored=True, written_at__gte=since)
+    file_ids = list(loose_files.values_list("id", flat=True))
+    if not (file_ids or jobs.exists()):
+        return 0
+
+    note_rereading(repository, stored_until)
+    file_pieces = [Piece(FileKey(file_id), repository.pk, Priority.REPARSE) for file_id in file_ids]
+    _enqueue_in_batches(kinds.READ_LOOSE_FILE, file_pieces)
+    return enqueue_jobs(jobs.distinct(), Priority.REPARSE)
+
+
+def enqueue_jobs(jobs: QuerySet[Job], priority: Priority) -> int:
+    rows = jobs.values_list("id", "repository_id", "created_at", named=True)
+    pieces = [Piece(JobKey(row.id), row.repository_id, priority, at=row.created_at) for row in rows]
+    _enqueue_in_batches(kinds.READ_JOB, pieces)
+    return len(pieces)
+
+
+def _enqueue_in_batches(kind: WorkKind[K], pieces: Sequence[Piece[K]]) -> None:
+    """Short transactions, so that other writers get their turn."""
+    for batch in batches(pieces):
         with transaction.atomic():
-            owe(*batch)
-    return count
+            enqueue(kind, *batch)

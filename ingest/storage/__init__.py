@@ -1,1 +1,1 @@
-"""Files outside GitHub: buckets, linked files, and ciwatch's own store of raw bytes."""
+"""Bytes only: ciwatch's own store of raw logs, buckets, and the guarded way to a linked file."""

@@ -14,6 +14,7 @@ from django.conf import settings
 from ingest.config import RAW_STORE
 from ingest.errors import Unavailable
 from ingest.storage import s3
+from ingest.storage.http import IN_MEMORY_BYTES
 
 
 def _path(key: str) -> Path:
@@ -21,7 +22,7 @@ def _path(key: str) -> Path:
 
 
 def put(key: str, source: IO[bytes]) -> None:
-    with SpooledTemporaryFile(8 * 2**20) as packed:
+    with SpooledTemporaryFile(IN_MEMORY_BYTES) as packed:
         zstandard.ZstdCompressor(level=3).copy_stream(source, packed)
         packed.seek(0)
         put_packed(key, packed)

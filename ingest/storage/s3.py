@@ -3,23 +3,34 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ingest.config import Store, secret
 from ingest.errors import Unavailable, UserError
 
 _VIRTUAL_ONLY = (".aliyuncs.com", ".bcebos.com")
+_NO_SUCH_OPERATION = (400, 501)  # as stores that know only the older listing answer
+
+
+class StoredObject(NamedTuple):
+    key: str
+    etag: str
+    written_at: datetime
+    size: int
 
 
 def connect(store: Store) -> Any:
-    keys = tuple(secret(name) if name else None for name in (store.access_key_env, store.secret_key_env))
-    return _client(store, keys, os.getpid())
+    access_key = secret(store.access_key_env) if store.access_key_env else None
+    secret_key = secret(store.secret_key_env) if store.secret_key_env else None
+    return _client(store, access_key, secret_key, os.getpid())
 
 
 @lru_cache(maxsize=32)
-def _client(store: Store, keys: tuple[str | None, ...], _process: int) -> Any:
+def _client(store: Store, access_key: str | None, secret_key: str | None, _process: int) -> Any:
+    """One for each process, since a forked one must not share its parent's connections."""
     import boto3
     from botocore import UNSIGNED
     from botocore.config import Config
@@ -36,7 +47,8 @@ def _client(store: Store, keys: tuple[str | None, ...], _process: int) -> Any:
         connect_timeout=10,
         read_timeout=30,
     )
-    return boto3.session.Session(*keys).client("s3", store.region, endpoint_url=store.endpoint, config=config)
+    session = boto3.session.Session(access_key, secret_key)
+    return session.client("s3", store.region, endpoint_url=store.endpoint, config=config)
 
 
 @contextmanager
@@ -46,7 +58,8 @@ def explaining_errors(store: Store) -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        code, status = error.response["Error"].get("Code"), error.response["ResponseMetadata"]["HTTPStatusCode"]
+        code = error.response["Error"].get("Code")
+        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
         if code == "NoSuchKey":
             raise FileNotFoundError(store.bucket) from None
         problem = Unavailable if status >= 500 or status == 429 else UserError
@@ -59,18 +72,26 @@ def explaining_errors(store: Store) -> Iterator[None]:
         raise Unavailable(f"The bucket {store.bucket} cannot be reached ({reason}); check its endpoint.") from None
 
 
-def objects(store: Store, prefix: str) -> Iterator[dict[str, Any]]:
+def objects(store: Store, prefix: str) -> Iterator[StoredObject]:
     from botocore.exceptions import ClientError
 
     with explaining_errors(store):
-        for operation in ("list_objects_v2", "list_objects"):
-            try:
-                for page in connect(store).get_paginator(operation).paginate(Bucket=store.bucket, Prefix=prefix):
-                    yield from page.get("Contents", [])
-                return
-            except ClientError as error:
-                if operation == "list_objects" or error.response["ResponseMetadata"]["HTTPStatusCode"] not in (
-                    400,
-                    501,
-                ):
-                    raise
+        try:
+            yield from _listed(store, prefix, "list_objects_v2")
+        except ClientError as error:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] not in _NO_SUCH_OPERATION:
+                raise
+            yield from _listed(store, prefix, "list_objects")
+
+
+def _listed(store: Store, prefix: str, operation: str) -> Iterator[StoredObject]:
+    for page in connect(store).get_paginator(operation).paginate(Bucket=store.bucket, Prefix=prefix):
+        for entry in page.get("Contents", []):
+            yield StoredObject(
+                key=entry["Key"], etag=entry["ETag"], written_at=entry["LastModified"], size=entry["Size"]
+            )
+
+
+def read(store: Store, key: str) -> bytes:
+    with explaining_errors(store):
+        return connect(store).get_object(Bucket=store.bucket, Key=key)["Body"].read()

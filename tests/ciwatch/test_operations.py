@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from ciwatch.demo.routes import refusal
 from ingest.errors import UserError
 from ingest.models import Job, Repository, Run, Test, Work
-from ingest.worker import Worker
+from ingest.work.worker import Worker
 from tests.support.building import NAME, NOW, ago, command, report, suite
 from tests.support.pages import crawl, fill
 

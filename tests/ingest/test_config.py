@@ -1,7 +1,7 @@
 import pytest
 
 from dashboards.config import POOLS, TIME_ZONE
-from ingest import config, names
+from ingest import names, settings_file
 from ingest.errors import UserError
 
 CLEAN = 'time_zone = "Asia/Shanghai"\n[[pools]]\nmatch = "*a100*"\nname = "Größe"\n'
@@ -39,13 +39,13 @@ def test_a_file_as_people_save_it(home, saved):
 def test_a_mistake_is_named_with_its_cure(configure, text, said):
     configure(text)
     with pytest.raises(UserError, match=said):
-        config.load()
+        settings_file.check()
 
 
 def test_a_secret_in_place_of_a_variable_is_refused_and_not_repeated(configure):
     configure("[[channels]]\ntype = 'slack'\nurl_env = 'https://example.com/Zq'")
     with pytest.raises(UserError, match="not the secret itself") as raised:
-        config.load()
+        settings_file.check()
     assert "Zq" not in str(raised.value)
 
 

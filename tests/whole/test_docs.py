@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from ciwatch.home import ROOT
 from dashboards.findings.models import FindingKind
 from dashboards.reports import REPORTS
-from ingest import config
+from ingest import settings_file
 from ingest.parsers.files import read_file
 from ingest.parsers.settings import Settings
 from ingest.parsers.types import Category
@@ -39,11 +39,11 @@ def subclasses(parent):
 
 @pytest.mark.parametrize("example", examples("toml"), ids=lambda text: text.split()[0])
 def test_a_configuration_example_loads(example):
-    assert config.parse(example.encode())
+    assert settings_file.parse(example.encode())
 
 
 def test_the_example_rules_catch_their_lines():
-    rules = config.parse(next(each for each in examples("toml") if "rules.metric" in each).encode())["rules"]
+    rules = settings_file.parse(next(each for each in examples("toml") if "rules.metric" in each).encode())["rules"]
     reading = read_file(BytesIO(b"CASE warmup OK\nthroughput: 903.5\n"), "job.log", rules=rules)
     assert [(test.id, test.outcome) for test in reading.sessions[0].tests] == [("warmup", "passed")]
     assert [(metric.benchmark, metric.value) for metric in reading.metrics] == [("train", 903.5)]
@@ -75,7 +75,10 @@ def test_every_example_address_has_a_route():
 def test_every_setting_has_an_example():
     toml = "\n".join(examples("toml"))
     models = [model for model in subclasses(Settings) if not model.__module__.startswith("tests")]
-    names = {*config._sections, *(field for model in models for field in model.model_fields)}
+    names = {
+        *(section.name for section in settings_file.sections()),
+        *(field for model in models for field in model.model_fields),
+    }
     assert names - set(re.findall(r"(?m)(?:^|[\[.])(\w+)(?= =|[\].])", toml)) == set()
 
 

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ciwatch import celery, supervisor
+from ciwatch import supervisor
 from ciwatch.management import base
 
 
@@ -10,6 +10,7 @@ class Command(base.Command):
     needs_database = False
 
     def handle(self, **_options: Any) -> None:
+        from ciwatch.celery import app  # which makes the broker's folder
+
         supervisor.die_with_supervisor()
-        celery.QUEUE_FOLDER.mkdir(exist_ok=True)
-        celery.app.start(["--quiet", "beat"])
+        app.start(["--quiet", "beat"])

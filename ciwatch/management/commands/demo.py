@@ -15,15 +15,16 @@ from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.stage import DAYS
 from ciwatch.management import base
 from ciwatch.terminal import say
-from ingest import config
-from ingest.work import Priority, pending
+from ingest import settings_file
+from ingest.work.queue import pending
+from ingest.work.types import Lane
 
 FIRST_WINDOW = "12d"
 
 
 def _pull_the_rest() -> None:
     """Logs wait for all runs, so a short window is pulled first, and every page has something to show soon."""
-    while pending().filter(priority__gte=Priority.READ).exists():
+    while pending().filter(priority__gte=Lane.HISTORY.first).exists():
         time.sleep(0.3)
     base.follow_all([], f"{DAYS}d", None)
 
@@ -49,7 +50,7 @@ class Command(base.Command):
             shutil.rmtree(folder / "raw", ignore_errors=True)
             for path in folder.glob("ciwatch.sqlite3*"):
                 path.unlink()
-            config.path().write_text(story.SETTINGS)
+            settings_file.path().write_text(story.SETTINGS)
             database.migrate()
             world = story.tell(timezone.now()).world
             with SimulatedGitHub(world) as github:

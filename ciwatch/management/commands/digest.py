@@ -6,6 +6,7 @@ from django.utils import timezone
 from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
+from dashboards.kinds import DELIVER, SEND_LETTER
 from dashboards.kit import words
 from dashboards.kit.scope import Scope
 from dashboards.notify import digest
@@ -27,5 +28,5 @@ class Command(base.Command):
         if not (digest_recipients() or any(channel.digest for channel in channels().values())):
             raise UserError("The digest has no readers; set CIWATCH_DIGEST_TO and EMAIL_URL, or use --dry-run.")
         letters = digest.write(f"manual {timezone.now().isoformat()}")
-        catch_up(only=("letter", "deliver"))
+        catch_up(only=[SEND_LETTER, DELIVER])
         say(f"The digest was mailed to {words.count(len(letters), 'reader')}.")

@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from ciwatch.config import MAX_DAYS, RETENTION, Retention
 from ciwatch.management import base
-from ciwatch.operations.retention import RETENTION, Retention, prune
+from ciwatch.operations.retention import prune
 from ciwatch.terminal import say
 
 
@@ -20,7 +21,7 @@ class Command(base.Command):
             parser.add_argument(f"--{name}", type=base.positive, metavar="DAYS", help=f"keep {name} for this long")
 
     def handle(self, **options: Any) -> None:
-        given = {name: min(options[name], 36500) for name in Retention.model_fields if options[name]}
+        given = {name: min(options[name], MAX_DAYS) for name in Retention.model_fields if options[name]}
         retention = Retention(**given) if given else RETENTION.get()
         if retention == Retention():
             say("Everything is kept; to delete, give --logs, --runs or --alerts, or set [retention] in ciwatch.toml.")

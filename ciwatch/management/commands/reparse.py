@@ -7,15 +7,18 @@ from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
 from dashboards.kit import words
 from dashboards.kit.scope import parse_since, start_of
+from ingest.collect.again import look_in_buckets
 from ingest.models import Repository
-from ingest.results.rereading import owe_rereading
-from ingest.work import KINDS
+from ingest.results.rereading import EVER, enqueue_rereading
+from ingest.work.types import Stage
+from ingest.work.wiring import pipeline
 
 
 class Command(base.Command):
     """Read stored logs and files again with today's rules.
 
-    It asks GitHub nothing, and sends no alert about the past.
+    It asks GitHub nothing, and sends no alert about the past. Workers and `sync`
+    do the same by themselves after an upgrade or a change of rules.
     """
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -24,8 +27,11 @@ class Command(base.Command):
 
     def handle(self, repo: str | None, since: str | None, **_options: Any) -> None:
         repositories = [base.stored_repository(repo)] if repo else Repository.objects.filter(paused=False)
-        jobs = sum(owe_rereading(each, start_of(parse_since(since)) if since else None) for each in repositories)
-        catch_up(
-            only=[name for name, kind in KINDS.items() if not (kind.needs_github or name in ("announce", "digest"))]
-        )
+        start = start_of(parse_since(since)) if since else EVER
+        jobs = 0
+        for repository in repositories:
+            jobs += enqueue_rereading(repository, repository.listed_until, start)
+            look_in_buckets(repository, repository.listed_until, start)
+
+        catch_up([kind for kind in pipeline().kinds if not kind.needs_github and kind.stage != Stage.NOTIFY])
         say(f"Read {words.count(jobs, 'job')} again.")

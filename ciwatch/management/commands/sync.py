@@ -7,7 +7,7 @@ from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
 from dashboards.kit import words
 from ingest.errors import UserError
-from ingest.github.following import owe_names
+from ingest.github.following import enqueue_names
 from ingest.models import Job, Repository, Run
 
 
@@ -28,6 +28,6 @@ class Command(base.Command):
         base.follow_all(repositories, since, logs)
         if not Repository.objects.exists():
             raise UserError("There is no repository yet; name one, as in `ciwatch sync OWNER/REPO`.")
-        owe_names()
+        enqueue_names()
         catch_up()
         say(f"Up to date: {words.count(Run.objects.count(), 'run')} and {words.count(Job.objects.count(), 'job')}.")

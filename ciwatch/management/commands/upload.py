@@ -12,6 +12,7 @@ from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
 from dashboards.api import MAX_UPLOAD_BYTES
+from dashboards.kinds import JUDGE_SERIES, JUDGE_TESTS
 from ingest.errors import UserError
 from ingest.models import Repository
 from ingest.results import uploads
@@ -53,7 +54,7 @@ class Command(base.Command):
                 state = "stored" if receipt["new"] else "already stored"
                 say(" ".join([f"{path}: {state} as {receipt['kind']}.", *receipt["problems"]]))
         if not token:
-            catch_up(only=("series", "tests"))
+            catch_up(only=[JUDGE_SERIES, JUDGE_TESTS])
         if failed:
             sys.exit(1)
 

@@ -1,35 +1,42 @@
 import os
 import warnings
+from argparse import ArgumentTypeError
 from typing import Any
 
 from celery.exceptions import SecurityWarning
 from django.core.management.base import CommandParser
-from django.db import connections
-from django.db.backends.signals import connection_created
 
-from ciwatch import celery, supervisor
+from ciwatch import supervisor
 from ciwatch.management import base
+from ingest.work.types import Stage
+
+ALL_QUEUES = ",".join(Stage)
 
 
-def _do_not_wait_for_the_disk(connection: Any, **_details: Any) -> None:
-    """If PostgreSQL crashes, a worker's last commits vanish whole, and the work behind them is owed again."""
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("SET synchronous_commit = off")
+def _queues(text: str) -> str:
+    names = [name.strip().lower() for name in text.split(",")]
+    if not set(names) <= set(Stage):
+        raise ArgumentTypeError(f"give one or more of {ALL_QUEUES}, with commas")
+    return ",".join(names)
 
 
 class Command(base.Command):
-    """Pull, read, analyse and alert. Run any number, on any number of hosts; they share GitHub's quota."""
+    """Pull, read, analyse and alert. Run any number, on any number of hosts; they share GitHub's quota.
+
+    ciwatch worker --queues read --processes 8
+
+    Between them, the workers must serve all four queues.
+    """
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--processes", type=base.positive, default=2, help="default 2")
+        parser.add_argument("--queues", type=_queues, default=ALL_QUEUES, help=f"default {ALL_QUEUES}")
 
-    def handle(self, processes: int, **_options: Any) -> None:
+    def handle(self, processes: int, queues: str, **_options: Any) -> None:
+        from ciwatch.celery import app  # which makes the broker's folder
+
         supervisor.die_with_supervisor()
-        celery.QUEUE_FOLDER.mkdir(exist_ok=True)
-        connections.close_all()
-        connection_created.connect(_do_not_wait_for_the_disk)
-        celery.slow_work_permits[:] = [celery.QUEUE_FOLDER.parent / f"slow-{n}.lock" for n in range(processes - 1)]
-        options = ["--without-gossip", "--without-mingle", "--without-heartbeat", f"--concurrency={processes}"]
+        options = [f"--concurrency={processes}", f"--queues={queues}", f"--hostname={os.getpid()}@%h"]
+        on_its_own = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
         with warnings.catch_warnings(action="ignore", category=SecurityWarning):  # about root; no message is pickled
-            celery.app.start(["--quiet", "worker", *options, f"--hostname={os.getpid()}@%h"])
+            app.start(["--quiet", "worker", *options, *on_its_own])

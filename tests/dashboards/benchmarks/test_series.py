@@ -7,7 +7,7 @@ import pytest
 from ciwatch.demo.output import install_step
 from ciwatch.demo.world import Step
 from ciwatch.models import ApiToken
-from ingest.worker import Worker
+from ingest.work.worker import Worker
 from tests.support.building import NAME, NOW, ago, command, report
 
 

@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from ciwatch.demo.world import Step
 from dashboards.runs import excerpt
 from ingest.models import Job
-from ingest.worker import Worker
+from ingest.work.worker import Worker
 from tests.support.building import NOW, ago, command, suite
 from tests.support.pages import MARKUP, crawl, fill
 

@@ -92,7 +92,7 @@ def test_failures_are_retried_and_a_dead_channel_blocks_no_other(project, slack,
 
 
 def test_it_says_when_it_cannot_sync_itself(project, slack, clock):
-    from ingest.worker import Worker
+    from ingest.work.worker import Worker
 
     project.sync()
     for token in ("revoked", "revoked", None):

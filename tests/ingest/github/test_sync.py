@@ -7,9 +7,9 @@ import pytest
 from ciwatch.demo.routes import Answer, refusal
 from ciwatch.demo.world import Step
 from ingest.errors import UserError
-from ingest.github.following import owe_names
+from ingest.github.following import enqueue_names
 from ingest.models import Attempt, Job, Repository, Run, Work
-from ingest.worker import Worker
+from ingest.work.worker import Worker
 from tests.support.building import NOW, ago, command, report, suite
 
 
@@ -206,7 +206,7 @@ def test_an_organisations_new_repository_is_followed(project, clock):
     command("sync", "acme/*")
     project.github.world.repository("acme/newcomer")
     clock.shift(timedelta(hours=2))
-    owe_names()
+    enqueue_names()
     Worker().drain()
     assert [each.full_name for each in Repository.objects.all()] == ["acme/newcomer", "acme/trainer"]
 

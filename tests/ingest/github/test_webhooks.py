@@ -5,7 +5,7 @@ import pytest
 
 from ciwatch.demo.replies import Replies
 from ingest.models import Job, Run
-from ingest.worker import Worker
+from ingest.work.worker import Worker
 from tests.support.building import NOW, ago
 
 

@@ -1,0 +1,24 @@
+"""The shell's own section of ciwatch.toml, and the list of them all."""
+
+from pydantic import Field
+
+from dashboards import config as dashboards
+from dashboards.notify import config as notify
+from ingest import config as ingest
+from ingest.parsers.settings import Settings
+from ingest.settings_file import Section
+
+MAX_DAYS = 36500
+
+
+class Retention(Settings):
+    """Days. What is not set is kept for ever."""
+
+    logs: int | None = Field(default=None, ge=1, le=MAX_DAYS)
+    runs: int | None = Field(default=None, ge=1, le=MAX_DAYS)
+    alerts: int | None = Field(default=None, ge=1, le=MAX_DAYS)
+
+
+RETENTION = Section("retention", Retention, Retention())
+
+SECTIONS = (*ingest.SECTIONS, *dashboards.SECTIONS, *notify.SECTIONS, RETENTION)

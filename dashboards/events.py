@@ -1,0 +1,31 @@
+"""The conclusions that lead to more work. dashboards/pipeline.py says which."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ingest.work.wiring import Event
+
+
+@dataclass(frozen=True)
+class RunnerDaysChanged(Event):
+    """What machines did on some day was rolled up anew, or removed with its repository."""
+
+
+@dataclass(frozen=True)
+class FindingsChanged(Event):
+    """One opened, changed or closed, or is no longer muted."""
+
+
+@dataclass(frozen=True)
+class Announced(Event):
+    """The channels have been told all that there is to tell for now."""
+
+
+@dataclass(frozen=True)
+class AlertsAdded(Event):
+    channel_id: str
+
+
+@dataclass(frozen=True)
+class DigestWritten(Event):
+    letter_ids: Sequence[int]

@@ -1,0 +1,209 @@
+"""Which pieces of work an event calls for. dashboards/pipeline.py ties each of these to its event and its kind."""
+
+from collections.abc import Iterator
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from dashboards.config import BENCHMARKS, TIME_ZONE
+from dashboards.events import AlertsAdded, Announced, DigestWritten
+from dashboards.kinds import ChannelKey, FindingKey, LetterKey, WeekKey
+from dashboards.nightly import streaks
+from dashboards.nightly.models import Schedule
+from dashboards.notify import digest, write_back
+from dashboards.notify.config import CHANNELS, WRITE_BACK, channels
+from dashboards.notify.models import Alert
+from ingest import events
+from ingest.models import RED, Repository, Run
+from ingest.work.events import WorkSetAside
+from ingest.work.keys import Everything, PullRequestKey, RepositoryKey, WorkflowKey
+from ingest.work.types import Piece, Stage
+
+RunEvent = events.JobsStored | events.RunFinished | events.JobRead
+RepositoryPieces = Iterator[Piece[RepositoryKey]]
+SchedulePieces = Iterator[Piece[WorkflowKey]]
+
+
+def everything(_event: object) -> Iterator[Piece[Everything]]:
+    yield Piece(Everything())
+
+
+# Repositories, and their days
+
+
+def every_repository(_event: object) -> RepositoryPieces:
+    for repository_id in Repository.objects.values_list("id", flat=True):
+        yield Piece(RepositoryKey(repository_id), repository_id)
+
+
+def polled_repository(event: events.Polled) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.repository.pk), event.repository.pk)
+
+
+def repository_of_run(event: RunEvent) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.run.repository_id), event.run.repository_id)
+
+
+def days_of_jobs(event: events.JobsStored) -> RepositoryPieces:
+    repository_id = event.run.repository_id
+    yield Piece(RepositoryKey(repository_id), repository_id, parts=event.days)
+
+
+def day_of_job(event: events.JobRead) -> RepositoryPieces:
+    job = event.job
+    yield Piece(RepositoryKey(job.repository_id), job.repository_id, parts=[job.created_on])
+
+
+def run_started_by_comment(event: RunEvent) -> RepositoryPieces:
+    run = event.run
+    if run.event == "issue_comment" and run.pull_request:
+        yield Piece(RepositoryKey(run.repository_id), run.repository_id, parts=[run.pk])
+
+
+# Schedules
+
+
+def _pieces_for(schedules: QuerySet[Schedule]) -> SchedulePieces:
+    for row in schedules.values_list("workflow_id", "repository_id", named=True):
+        yield Piece(WorkflowKey(row.workflow_id), row.repository_id)
+
+
+def schedules_that_were_due(event: events.Polled) -> SchedulePieces:
+    """If no run has come, the night was missed."""
+    return _pieces_for(Schedule.objects.filter(repository=event.repository, next_check__lte=timezone.now()))
+
+
+def schedules_of_repository(event: events.HistoryChanged) -> SchedulePieces:
+    return _pieces_for(Schedule.objects.filter(repository_id=event.repository_id))
+
+
+def changed_workflow(event: events.WorkflowChanged) -> SchedulePieces:
+    yield Piece(WorkflowKey(event.workflow_id), event.repository_id)
+
+
+def schedule_that_started_run(event: events.RunStored) -> SchedulePieces:
+    run = event.run
+    if run.event == "schedule":
+        yield Piece(WorkflowKey(run.workflow_id), run.repository_id)
+
+
+def schedule_of_run(event: RunEvent | events.LooseFileRead) -> SchedulePieces:
+    run = event.run
+    if run and run.event == "schedule":
+        yield Piece(WorkflowKey(run.workflow_id), run.repository_id)
+    elif run and run.event == "workflow_dispatch":  # it may show a fix
+        yield from _pieces_for(Schedule.objects.filter(pk=run.workflow_id))
+
+
+def nightlies_that_broke_nearby(event: events.JobRead) -> SchedulePieces:
+    """A failure on the default branch may be the sibling of a nightly that was judged before it."""
+    job = event.job
+    if not (event.has_cause and event.run.on_default):
+        return
+    around = (job.created_at - streaks.TOGETHER, job.created_at + streaks.TOGETHER)
+    nearby = Run.objects.filter(repository_id=job.repository_id, event="schedule", created_at__range=around)
+    for workflow_id in set(nearby.filter(conclusion__in=RED).values_list("workflow_id", flat=True)):
+        yield Piece(WorkflowKey(workflow_id), job.repository_id)
+
+
+def schedule_that_asked(event: events.QuestionAnswered) -> SchedulePieces:
+    if event.asker.workflow_id:
+        yield Piece(WorkflowKey(event.asker.workflow_id), event.repository_id)
+
+
+def schedules_that_may_be_waiting(event: WorkSetAside) -> SchedulePieces:
+    """A night is not reported while its jobs, logs or files are on their way."""
+    if event.repository_id and event.kind.stage in (Stage.FETCH, Stage.READ):
+        yield from _pieces_for(Schedule.objects.filter(repository_id=event.repository_id))
+
+
+def schedules_in_new_time_zone(event: events.SettingsChanged) -> SchedulePieces:
+    """Findings spell out their days."""
+    if TIME_ZONE.name in event.sections:
+        yield from _pieces_for(Schedule.objects.all())
+
+
+# Tests and benchmarks
+
+
+def changed_variants(event: events.SessionsChanged) -> RepositoryPieces:
+    if event.variant_ids:
+        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=event.variant_ids)
+
+
+def variant_that_asked(event: events.QuestionAnswered) -> RepositoryPieces:
+    if event.asker.variant_id:
+        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=[event.asker.variant_id])
+
+
+def tests_in_new_time_zone(event: events.SettingsChanged) -> RepositoryPieces:
+    """With no parts, no test is judged again, and only the findings are written anew."""
+    if TIME_ZONE.name in event.sections:
+        yield from every_repository(event)
+
+
+def changed_series(event: events.SeriesChanged) -> RepositoryPieces:
+    if event.series_ids:
+        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=event.series_ids)
+
+
+def series_that_asked(event: events.QuestionAnswered) -> RepositoryPieces:
+    if event.asker.series_id:
+        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=[event.asker.series_id])
+
+
+def series_under_new_settings(event: events.SettingsChanged) -> RepositoryPieces:
+    if BENCHMARKS.name not in event.sections and TIME_ZONE.name not in event.sections:
+        return
+    for repository in Repository.objects.all():
+        series_ids = set(repository.series_set.values_list("id", flat=True))
+        yield from changed_series(events.SeriesChanged(repository.pk, series_ids))
+
+
+# Telling people
+
+
+def week_without_digest(_event: events.Polled) -> Iterator[Piece[WeekKey]]:
+    if week := digest.week_owed():
+        yield Piece(WeekKey(week))
+
+
+def letters(event: DigestWritten) -> Iterator[Piece[LetterKey]]:
+    for letter_id in event.letter_ids:
+        yield Piece(LetterKey(letter_id))
+
+
+def channel_unless_backing_off(event: AlertsAdded) -> Iterator[Piece[ChannelKey]]:
+    refused = Alert.objects.filter(channel=event.channel_id, sent_at=None).exclude(error="")
+    if not refused.exists():
+        yield Piece(ChannelKey(event.channel_id))
+
+
+def channels_with_waiting_alerts(event: events.SettingsChanged) -> Iterator[Piece[ChannelKey]]:
+    """A channel may have been mended, or its quiet hours moved."""
+    if CHANNELS.name not in event.sections and TIME_ZONE.name not in event.sections:
+        return
+    for channel_id in channels():
+        if Alert.objects.filter(channel=channel_id, sent_at=None).exists():
+            yield Piece(ChannelKey(channel_id))
+
+
+def outdated_issues(_event: Announced) -> Iterator[Piece[FindingKey]]:
+    for finding in write_back.findings_with_outdated_issues():
+        yield Piece(FindingKey(finding.key), finding.repository_id)
+
+
+def pull_request_of_run(event: RunEvent) -> Iterator[Piece[PullRequestKey]]:
+    return _pull_request(event.run.repository_id, event.run.pull_request, event.run)
+
+
+def pull_request_of_file(event: events.LooseFileRead) -> Iterator[Piece[PullRequestKey]]:
+    return _pull_request(event.repository_id, event.pull_request, event.run)
+
+
+def _pull_request(repository_id: int, number: int | None, run: Run | None) -> Iterator[Piece[PullRequestKey]]:
+    if not (number and WRITE_BACK.get()):
+        return
+    repository = Repository.objects.get(pk=repository_id)
+    if write_back.writes_on_pull_requests(repository) and (run is None or repository.is_fresh(run.updated_at)):
+        yield Piece(PullRequestKey(repository_id, number), repository_id)

@@ -1,0 +1,40 @@
+"""The kinds of work that draw conclusions and tell people. dashboards/pipeline.py gives each its handler."""
+
+from ingest.work.keys import Everything, Key, PullRequestKey, RepositoryKey, WorkflowKey
+from ingest.work.kinds import BRIEF, LONG, VERY_LONG
+from ingest.work.types import Priority, Stage, WorkKind
+
+
+class ChannelKey(Key, frozen=True):
+    channel_id: str
+
+
+class FindingKey(Key, frozen=True):
+    finding_key: str
+
+
+class WeekKey(Key, frozen=True):
+    week: str  # as in 2026-W52
+
+
+class LetterKey(Key, frozen=True):
+    letter_id: int
+
+
+# The parts of these two are days.
+ROLL_UP_QUEUE = WorkKind("queue-days", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True)
+ROLL_UP_FAILURES = WorkKind("failure-days", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True)
+# The parts of these three are the ids of runs, of series and of variants.
+LOOK_FOR_RESULTS = WorkKind("submissions", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG, has_parts=True)
+JUDGE_SERIES = WorkKind("series", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True, has_parts=True)
+JUDGE_TESTS = WorkKind("tests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True)
+JUDGE_SCHEDULE = WorkKind("schedule", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
+STUDY_MACHINES = WorkKind("machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True)
+WATCH_POOLS = WorkKind("pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
+
+ANNOUNCE = WorkKind("announce", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
+DELIVER = WorkKind("deliver", ChannelKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
+WRITE_DIGEST = WorkKind("digest", WeekKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
+SEND_LETTER = WorkKind("letter", LetterKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
+KEEP_ISSUE = WorkKind("issue", FindingKey, Stage.NOTIFY, Priority.NEW_FILE, LONG, needs_github=True)
+KEEP_COMMENT = WorkKind("comment", PullRequestKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG, needs_github=True)

@@ -1,0 +1,46 @@
+"""The facts and analyses that are still on their way. Nothing is announced that they might yet change."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ingest.work import kinds
+from ingest.work.queue import pending
+from ingest.work.types import Lane, Priority, Stage, WorkKind
+from ingest.work.wiring import pipeline
+
+
+class _Owed(NamedTuple):
+    repository_id: int | None  # None for work that spans them
+    kind: WorkKind[Any]
+    priority: int
+
+    @property
+    def is_history(self) -> bool:
+        return Lane.HISTORY.holds(self.priority)
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._owed = []
+        for row in pending().values_list("repository_id", "kind", "priority", named=True).distinct():
+            kind = pipeline().handlers_by_kind[row.kind].kind
+            # A poll is nearly always owed, and brings nothing by itself.
+            if kind.stage != Stage.NOTIFY and kind is not kinds.POLL:
+                self._owed.append(_Owed(row.repository_id, kind, row.priority))
+
+    def has_current_work(self) -> bool:
+        """Live facts or analyses, of any repository."""
+        return any(not owed.is_history for owed in self._owed)
+
+    def has_anything(self, repository_id: int) -> bool:
+        return self._has(repository_id, lambda _owed: True)
+
+    def has_runs_to_list(self, repository_id: int) -> bool:
+        return self._has(repository_id, lambda owed: owed.is_history and owed.kind in (kinds.SCAN, kinds.FETCH_JOBS))
+
+    def has_work_for_first_summary(self, repository_id: int) -> bool:
+        """The passing logs of other branches come last, and take hours; the summary does not wait for them."""
+        return self._has(repository_id, lambda owed: owed.priority < Priority.OTHER_LOG)
+
+    def _has(self, repository_id: int, counts: Callable[[_Owed], bool]) -> bool:
+        return any(counts(owed) for owed in self._owed if owed.repository_id in (repository_id, None))

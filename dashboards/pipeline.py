@@ -1,0 +1,87 @@
+"""What leads to what, from new facts to analyses, findings and announcements. It carries on from ingest/pipeline.py."""
+
+from dashboards import follow_ups, kinds
+from dashboards.benchmarks import analysis as benchmarks
+from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, RunnerDaysChanged
+from dashboards.failures import analysis as failures
+from dashboards.flaky import analysis as flaky
+from dashboards.nightly import analysis as nightly
+from dashboards.notify import announce, digest, outbox, sync_trouble, write_back
+from dashboards.queue import analysis as queue
+from ingest import events
+from ingest.work.events import WorkSetAside
+from ingest.work.wiring import Handler, Pipeline, Route
+
+PIPELINE = Pipeline(
+    handlers=[
+        # Analyse
+        Handler(kinds.ROLL_UP_QUEUE, queue.roll_up_days),  # RunnerDaysChanged
+        Handler(kinds.ROLL_UP_FAILURES, failures.roll_up_days),
+        Handler(kinds.STUDY_MACHINES, queue.study_machines),  # FindingsChanged, SessionsChanged
+        Handler(kinds.WATCH_POOLS, queue.watch_pools),  # FindingsChanged
+        Handler(kinds.JUDGE_SCHEDULE, nightly.judge_schedule),  # FindingsChanged
+        Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
+        Handler(kinds.JUDGE_TESTS, flaky.judge_tests),  # FindingsChanged
+        Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
+        # Notify
+        Handler(kinds.ANNOUNCE, announce.announce),  # AlertsAdded, Announced
+        Handler(kinds.DELIVER, outbox.deliver),
+        Handler(kinds.WRITE_DIGEST, digest.write_weekly),  # AlertsAdded, DigestWritten
+        Handler(kinds.SEND_LETTER, digest.send_letter),
+        Handler(kinds.KEEP_ISSUE, write_back.keep_issue),
+        Handler(kinds.KEEP_COMMENT, write_back.keep_comment),
+    ],
+    routes=[
+        # Time passes.
+        Route(events.Polled, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_were_due),
+        Route(events.Polled, kinds.LOOK_FOR_RESULTS, follow_ups.polled_repository),
+        Route(events.Polled, kinds.WATCH_POOLS, follow_ups.polled_repository),
+        Route(events.Polled, kinds.ANNOUNCE, follow_ups.everything),  # mutes end, and reminders fall due
+        Route(events.Polled, kinds.WRITE_DIGEST, follow_ups.week_without_digest),
+        # Runs and jobs arrive.
+        Route(events.HistoryChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_of_repository),
+        Route(events.WorkflowChanged, kinds.JUDGE_SCHEDULE, follow_ups.changed_workflow),
+        Route(events.RunStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_started_run),
+        Route(events.JobsStored, kinds.ROLL_UP_QUEUE, follow_ups.days_of_jobs),
+        Route(events.JobsStored, kinds.ROLL_UP_FAILURES, follow_ups.days_of_jobs),
+        Route(events.JobsStored, kinds.WATCH_POOLS, follow_ups.repository_of_run),
+        Route(events.JobsStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
+        Route(events.JobsStored, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
+        Route(events.RunFinished, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
+        Route(events.RunFinished, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
+        Route(events.RunFinished, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
+        # Logs and files are read.
+        Route(events.JobRead, kinds.ROLL_UP_QUEUE, follow_ups.day_of_job),
+        Route(events.JobRead, kinds.ROLL_UP_FAILURES, follow_ups.day_of_job),
+        Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
+        Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.nightlies_that_broke_nearby),
+        Route(events.JobRead, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
+        Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
+        Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
+        Route(events.LooseFileRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_file),
+        Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),
+        Route(events.SeriesChanged, kinds.JUDGE_SERIES, follow_ups.changed_series),
+        # What an analysis was waiting for has come, or will not.
+        Route(events.QuestionAnswered, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_asked),
+        Route(events.QuestionAnswered, kinds.JUDGE_TESTS, follow_ups.variant_that_asked),
+        Route(events.QuestionAnswered, kinds.JUDGE_SERIES, follow_ups.series_that_asked),
+        Route(WorkSetAside, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_may_be_waiting),
+        # Settings change.
+        Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
+        Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),
+        Route(events.SettingsChanged, kinds.JUDGE_TESTS, follow_ups.tests_in_new_time_zone),
+        Route(events.SettingsChanged, kinds.STUDY_MACHINES, follow_ups.everything),
+        Route(events.SettingsChanged, kinds.WATCH_POOLS, follow_ups.every_repository),
+        Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
+        Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
+        # Conclusions build on each other, and reach people.
+        Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
+        Route(FindingsChanged, kinds.ANNOUNCE, follow_ups.everything),
+        Route(Announced, kinds.KEEP_ISSUE, follow_ups.outdated_issues),
+        Route(AlertsAdded, kinds.DELIVER, follow_ups.channel_unless_backing_off),
+        Route(DigestWritten, kinds.SEND_LETTER, follow_ups.letters),
+    ],
+    periodic=[
+        sync_trouble.publish_findings,  # FindingsChanged
+    ],
+)

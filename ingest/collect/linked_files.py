@@ -1,0 +1,55 @@
+"""Collecting the files that a job's log links to, under the prefixes that the settings allow."""
+
+from django.db import transaction
+
+from ingest.collect.unpacking import keep_with_members
+from ingest.config import ARTIFACTS
+from ingest.errors import Unavailable
+from ingest.events import JobBytesStored
+from ingest.models import Job, SourceFile
+from ingest.models.base import content_id
+from ingest.models.files import FileOrigin
+from ingest.storage import links
+from ingest.work.keys import JobKey
+from ingest.work.types import Task
+from ingest.work.wiring import emit
+
+TRIES = 4  # after which a host that is down is noted on the file, and the other links get their turn
+
+
+def collect_links(task: Task[JobKey]) -> None:
+    job = Job.objects.filter(pk=task.key.job_id).first()
+    if not job:
+        return
+
+    known = set(job.files.values_list("id", flat=True))
+    for link in job.notes.links:
+        file = SourceFile(
+            id=content_id("link", job.pk, link.url),
+            repository_id=job.repository_id,
+            run_id=job.run_id,
+            job_id=job.pk,
+            origin=FileOrigin.LINK,
+            name=link.name,
+            written_at=job.completed_at or job.created_at,
+        )
+        if file.pk in known or not links.is_allowed(link.url) or not ARTIFACTS.get().wanted(link.name):
+            continue
+        try:
+            files = keep_with_members(file, _download(job, link.url))
+        except (links.LinkRefused, Unavailable) as error:
+            if isinstance(error, Unavailable) and task.tries < TRIES:
+                raise
+            file.problems = [str(error)]
+            files = [file]
+        with transaction.atomic():
+            SourceFile.objects.bulk_create(files, ignore_conflicts=True)
+            emit(JobBytesStored(job, task.priority))
+
+
+def _download(job: Job, url: str) -> bytes:
+    reruns = Job.objects.filter(run_id=job.run_id, name=job.name, attempt__gt=job.attempt, is_copy=False)
+    for notes in reruns.values_list("notes", flat=True):
+        if any(link.url == url for link in notes.links):
+            raise links.LinkRefused("A later attempt wrote to the same address, so this attempt's file is gone.")
+    return links.fetch(url, ARTIFACTS.get().max_bytes)

@@ -1,0 +1,149 @@
+"""The facts that lead to work. ingest/pipeline.py and dashboards/pipeline.py say which work."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from datetime import date
+
+from ingest.models import Job, Repository, Run
+from ingest.parsers.types import Link
+from ingest.work.keys import Asker
+from ingest.work.types import Priority
+from ingest.work.wiring import Event
+
+
+@dataclass(frozen=True)
+class Polled(Event):
+    """There may be nothing new, but GitHub has just been asked."""
+
+    repository: Repository  # as it was before this poll
+
+
+@dataclass(frozen=True)
+class HistoryChanged(Event):
+    """The runs that are stored now begin at another time: a scan has reached the end, or old ones were pruned."""
+
+    repository_id: int
+
+
+@dataclass(frozen=True)
+class WorkflowChanged(Event):
+    """It was renamed, disabled or enabled."""
+
+    repository_id: int
+    workflow_id: int
+
+
+@dataclass(frozen=True)
+class RunStored(Event):
+    """A run is new, or has moved on."""
+
+    run: Run
+
+
+@dataclass(frozen=True)
+class JobsStored(Event):
+    run: Run
+    days: Set[date]  # on which the jobs that changed were created
+
+
+@dataclass(frozen=True)
+class JobFinished(Event):
+    job: Job
+
+
+@dataclass(frozen=True)
+class JobProvedCopy(Event):
+    """What looked like a job of its own was carried over from an earlier attempt."""
+
+    job: Job
+
+
+@dataclass(frozen=True)
+class RunFinished(Event):
+    """It has ended, and all its jobs are stored."""
+
+    run: Run
+
+
+@dataclass(frozen=True)
+class FilesListed(Event):
+    """A finished run may have artifacts, or files in a bucket, that were not known or not wanted before."""
+
+    run: Run
+
+
+@dataclass(frozen=True)
+class JobBytesStored(Event):
+    """Its log, annotations or linked files have arrived, or are known not to exist."""
+
+    job: Job
+    priority: Priority  # of the work that fetched them
+
+
+@dataclass(frozen=True)
+class RunFilesStored(Event):
+    """Files from an artifact or a bucket have arrived. Which job wrote them is not known yet."""
+
+    repository_id: int
+    run_id: int
+    priority: Priority  # of the work that fetched them
+
+
+@dataclass(frozen=True)
+class FilesAttributed(Event):
+    repository_id: int
+    job_ids: Set[int]  # that gained or lost a file
+    loose_file_ids: Set[int]  # that have no job, or had none
+    priority: Priority
+
+
+@dataclass(frozen=True)
+class JobRead(Event):
+    job: Job  # as it was before this reading
+    priority: Priority
+    has_cause: bool  # now, or before this reading
+    run_has_files: bool
+    links: list[Link]
+
+    @property
+    def run(self) -> Run:
+        return self.job.run
+
+
+@dataclass(frozen=True)
+class LooseFileRead(Event):
+    """An upload, or a run's file whose job cannot be told."""
+
+    repository_id: int
+    run: Run | None
+    pull_request: int | None
+
+
+@dataclass(frozen=True)
+class SessionsChanged(Event):
+    """Test results were added or removed, or are to be weighed differently."""
+
+    repository_id: int
+    variant_ids: Set[int]
+
+
+@dataclass(frozen=True)
+class SeriesChanged(Event):
+    repository_id: int
+    series_ids: Set[int]
+
+
+@dataclass(frozen=True)
+class QuestionAnswered(Event):
+    repository_id: int
+    asker: Asker
+
+
+@dataclass(frozen=True)
+class SettingsChanged(Event):
+    sections: Set[str]  # by their names in ciwatch.toml
+
+
+@dataclass(frozen=True)
+class ReadersChanged(Event):
+    """This release reads logs and files differently from the one that read those that are stored."""

@@ -1,0 +1,131 @@
+"""Which pieces of work an event calls for. ingest/pipeline.py ties each of these to its event and its kind."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from ingest import config, events
+from ingest.collect.buckets import buckets_of
+from ingest.github.wanted import file_priority, has_something_to_fetch, log_priority
+from ingest.models import RED, Artifact, FileState, LogMode, LogState, Repository
+from ingest.models.files import COLLECTED_FOR_RUN, FileOrigin
+from ingest.storage import links
+from ingest.work import kinds
+from ingest.work.events import WorkSetAside
+from ingest.work.keys import ArtifactKey, FileKey, JobKey, RunKey, StoredUntilKey
+from ingest.work.types import Piece, Priority
+
+
+def _for_reading(fetch_priority: int) -> Priority:
+    """Reading costs no request, so history that has arrived is read before more is fetched."""
+    return min(Priority(fetch_priority), Priority.READ)
+
+
+def runs_still_going(event: events.Polled) -> Iterator[Piece[RunKey]]:
+    repository = event.repository
+    if not repository.listed_until:  # this first poll has only just listed them
+        return
+    going = repository.run_set.filter(has_jobs=False).exclude(status="completed")
+    for run_id in going.values_list("id", flat=True):
+        yield Piece(RunKey(run_id), repository.pk)
+
+
+def run_without_jobs(event: events.RunStored) -> Iterator[Piece[RunKey]]:
+    run = event.run
+    if not run.has_jobs:
+        is_live = not run.finished or run.repository.is_news(run.updated_at)
+        priority = Priority.NEW_RUN if is_live else Priority.RUN
+        yield Piece(RunKey(run.pk), run.repository_id, priority, at=run.created_at)
+
+
+def job_with_something_to_fetch(event: events.JobFinished) -> Iterator[Piece[JobKey]]:
+    job = event.job
+    if has_something_to_fetch(job):
+        yield Piece(JobKey(job.pk), job.repository_id, log_priority(job), at=job.created_at)
+
+
+def red_job_with_nothing_to_fetch(event: events.JobFinished) -> Iterator[Piece[JobKey]]:
+    """Its conclusion and its steps still give it a cause."""
+    job = event.job
+    cancelled_in_the_queue = job.conclusion == "cancelled" and not job.ran
+    if job.conclusion in RED and not cancelled_in_the_queue and not has_something_to_fetch(job):
+        yield Piece(JobKey(job.pk), job.repository_id, _for_reading(log_priority(job)), at=job.created_at)
+
+
+def copied_job(event: events.JobProvedCopy) -> Iterator[Piece[JobKey]]:
+    """Reading a copy removes what was read for it."""
+    yield Piece(JobKey(event.job.pk), event.job.repository_id)
+
+
+def artifacts_of_run(event: events.RunFinished | events.FilesListed) -> Iterator[Piece[ArtifactKey]]:
+    run = event.run
+    if run.repository.logs == LogMode.NONE:
+        return
+    waiting = Artifact.objects.filter(run_id=run.pk, state=FileState.OWED)
+    for artifact_id in waiting.values_list("id", flat=True):
+        yield Piece(ArtifactKey(artifact_id), run.repository_id, file_priority(run), at=run.created_at)
+
+
+def run_with_buckets(event: events.RunFinished | events.FilesListed) -> Iterator[Piece[RunKey]]:
+    run = event.run
+    if run.repository.logs != LogMode.NONE and buckets_of(run):
+        yield Piece(RunKey(run.pk), run.repository_id, file_priority(run), at=run.created_at)
+
+
+def job_with_new_bytes(event: events.JobBytesStored) -> Iterator[Piece[JobKey]]:
+    job = event.job
+    yield Piece(JobKey(job.pk), job.repository_id, _for_reading(event.priority), at=job.created_at)
+
+
+def run_with_new_files(event: events.RunFilesStored) -> Iterator[Piece[RunKey]]:
+    yield Piece(RunKey(event.run_id), event.repository_id, _for_reading(event.priority))
+
+
+def jobs_whose_files_moved(event: events.FilesAttributed) -> Iterator[Piece[JobKey]]:
+    for job_id in event.job_ids:
+        yield Piece(JobKey(job_id), event.repository_id, event.priority)
+
+
+def loose_files(event: events.FilesAttributed) -> Iterator[Piece[FileKey]]:
+    for file_id in event.loose_file_ids:
+        yield Piece(FileKey(file_id), event.repository_id, event.priority)
+
+
+def run_whose_files_it_may_explain(event: events.JobRead) -> Iterator[Piece[RunKey]]:
+    """A log that is read for the first time may show which job wrote a report."""
+    run = event.run
+    if event.job.log_state != LogState.STORED or not event.run_has_files:
+        return
+    if run.files.filter(origin__in=COLLECTED_FOR_RUN).exists():
+        # Just behind the run's other logs, so that it is done once for them all.
+        priority = max(event.priority, file_priority(run))
+        yield Piece(RunKey(run.pk), run.repository_id, priority, at=run.created_at - timedelta(seconds=1))
+
+
+def job_with_allowed_links(event: events.JobRead) -> Iterator[Piece[JobKey]]:
+    job = event.job
+    if any(links.is_allowed(link.url) for link in event.links):
+        if not job.files.filter(origin=FileOrigin.LINK).exists():
+            yield Piece(JobKey(job.pk), job.repository_id, event.priority)
+
+
+def job_whose_log_does_not_come(event: WorkSetAside) -> Iterator[Piece[JobKey]]:
+    """It is read without, and again if the log does come."""
+    if event.kind is kinds.FETCH_LOG:
+        yield Piece(JobKey.parse(event.key), event.repository_id, _for_reading(event.priority))
+
+
+def all_that_is_stored(_event: object) -> Iterator[Piece[StoredUntilKey]]:
+    for repository in Repository.objects.all():
+        if repository.listed_until or repository.listed_from or repository.sourcefile_set.exists():
+            until = repository.listed_until or repository.added_at
+            yield Piece(StoredUntilKey(repository.pk, until), repository.pk)
+
+
+def all_if_rules_changed(event: events.SettingsChanged) -> Iterator[Piece[StoredUntilKey]]:
+    if config.RULES.name in event.sections:
+        yield from all_that_is_stored(event)
+
+
+def all_if_sources_changed(event: events.SettingsChanged) -> Iterator[Piece[StoredUntilKey]]:
+    if {config.ARTIFACTS.name, config.BUCKETS.name, config.LINKS.name} & set(event.sections):
+        yield from all_that_is_stored(event)

@@ -1,0 +1,130 @@
+"""From a page of one of GitHub's listings to rows. Each function returns the times by which its listing is ordered."""
+
+import logging
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django.db import DataError, IntegrityError
+from django.db.models import Q
+
+from ingest.config import ARTIFACTS
+from ingest.events import FilesListed, WorkflowChanged
+from ingest.github.payloads import (
+    ArtifactPayload,
+    PullRequestPayload,
+    RunnerPayload,
+    RunPayload,
+    WorkflowPayload,
+    parsed,
+)
+from ingest.github.run_rows import store_runs, tie_to_pull_requests
+from ingest.models import Artifact, FileState, PullRequest, Repository, Run, Workflow
+from ingest.work.wiring import emit
+
+_BAD_VALUE = (DataError, IntegrityError, ValueError, OverflowError)
+log = logging.getLogger(__name__)
+
+
+def runs(repository: Repository, data: Any) -> list[datetime]:
+    listed = parsed(data["workflow_runs"], RunPayload)
+    wanted = [run for run in listed if run.created_at >= repository.since]
+    try:
+        store_runs(repository, wanted)
+    except _BAD_VALUE:
+        _store_one_by_one(repository, wanted)
+    return [run.created_at for run in listed]
+
+
+def _store_one_by_one(repository: Repository, payloads: list[RunPayload]) -> None:
+    """So that a run which cannot be stored does not lose the rest of its page."""
+    for payload in payloads:
+        try:
+            store_runs(repository, [payload])
+        except _BAD_VALUE:
+            log.exception("Run %s of %s cannot be stored, and was left out", payload.id, repository.full_name)
+
+
+def workflows(repository: Repository, data: Any) -> list[datetime]:
+    known = repository.workflow_set.in_bulk()
+    for payload in parsed(data["workflows"], WorkflowPayload):
+        Workflow(
+            id=payload.id,
+            repository_id=repository.pk,
+            name=payload.name,
+            path=payload.path,
+            state=payload.state,
+            updated_at=payload.updated_at,
+        ).save()
+        before = known.get(payload.id)
+        if before and (before.name != payload.name or before.state != payload.state):
+            emit(WorkflowChanged(repository.pk, payload.id))
+    return []
+
+
+def artifacts(repository: Repository, data: Any) -> list[datetime]:
+    listed = parsed(data["artifacts"], ArtifactPayload)
+    known = set(Artifact.objects.filter(pk__in=[payload.id for payload in listed]).values_list("id", flat=True))
+    settings = ARTIFACTS.get()
+    new = []
+    for payload in listed:
+        run_id = payload.workflow_run.id
+        if payload.id in known or payload.expired or not run_id or payload.created_at < repository.since:
+            continue
+        is_wanted = payload.size_in_bytes <= settings.max_bytes and settings.wanted(payload.name)
+        new.append(
+            Artifact(
+                id=payload.id,
+                repository_id=repository.pk,
+                run_id=run_id,
+                name=payload.name,
+                size=payload.size_in_bytes,
+                created_at=payload.created_at,
+                state=FileState.OWED if is_wanted else FileState.SKIPPED,
+            )
+        )
+    Artifact.objects.bulk_create(new, ignore_conflicts=True)
+
+    # The lock keeps a run from finishing between this look at it and the commit.
+    their_runs = Run.objects.select_for_update(no_key=True).filter(pk__in={artifact.run_id for artifact in new})
+    for run in their_runs.order_by("id"):
+        if run.has_jobs:
+            emit(FilesListed(run))
+    return [payload.created_at for payload in listed]
+
+
+def pull_requests(repository: Repository, data: Any) -> list[datetime]:
+    listed = {payload.number: payload for payload in parsed(data, PullRequestPayload)}
+    pulls = [_pull_request(repository, payload) for payload in listed.values()]
+    PullRequest.objects.bulk_create(
+        pulls,
+        update_conflicts=True,
+        unique_fields=["repository", "number"],
+        update_fields=["title", "head_sha", "closed_at"],
+    )
+
+    by_branch = Q(event__startswith="pull_request", branch__in={pull.head_branch for pull in pulls})
+    by_title = Q(event="issue_comment", title__in={pull.title for pull in pulls})
+    loose_runs = repository.run_set.filter(by_branch | by_title, pull_request=None)
+    tie_to_pull_requests(repository, list(loose_runs))
+    return [payload.updated_at for payload in listed.values()]
+
+
+def _pull_request(repository: Repository, payload: PullRequestPayload) -> PullRequest:
+    return PullRequest(
+        repository=repository,
+        number=payload.number,
+        title=payload.title,
+        author=payload.user.login if payload.user else "",
+        head_repository_id=payload.head.repo.id if payload.head.repo else None,
+        head_branch=payload.head.ref,
+        head_sha=payload.head.sha,
+        created_at=payload.created_at,
+        closed_at=payload.closed_at,
+    )
+
+
+def runners(repository: Repository, data: Any) -> list[datetime]:
+    repository.runners = msgspec.to_builtins(parsed(data["runners"], RunnerPayload))
+    repository.save(update_fields=["runners"])
+    return []

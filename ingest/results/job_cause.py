@@ -1,0 +1,79 @@
+"""A job's one cause, from all that was read for it. A report, or a case's own log, may know more than the job's log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ingest.models import RED, Failure, Job, Signature
+from ingest.parsers.text import storable
+from ingest.parsers.types import FAILING, Category, Error, Reading, Session, TestResult
+from ingest.results.shared_rows import MAX_TEST_NAME, add_missing, signature_of
+
+MAX_TEXT = 1000
+MAX_DETAIL = 4000
+_CASE_LOG_ENDINGS = ("", ".log", "_FAIL", "_FAIL.log")
+_HARNESS_VERDICTS = ("test failed", "second time")  # all that a case harness prints of a failure
+
+
+def cause_of(job: Job, log: Reading, sessions: Sequence[Session], files: Mapping[str, Reading]) -> Error | None:
+    """`files` are the readings of the job's files, by their names."""
+    cause = log.cause
+    if not cause or job.conclusion not in RED:
+        return None
+
+    failed = _failed_tests(sessions)
+    for test in failed:
+        _explain_by_own_log(test, files)
+
+    is_vague = cause.category == Category.UNKNOWN or (cause.category == Category.TEST and not cause.test_id)
+    culprit = next((test for test in failed if test.id == cause.test_id), None)
+    if not culprit and is_vague and failed:
+        culprit = failed[0]
+    if not (culprit and culprit.error):
+        return cause
+
+    says_more = cause.generic and not culprit.error.generic
+    if is_vague or says_more:
+        return replace(culprit.error, test_id=culprit.id, step=cause.step, line=culprit.error.line or cause.line)
+    return cause
+
+
+def _failed_tests(sessions: Sequence[Session]) -> list[TestResult]:
+    failed: list[TestResult] = []
+    for session in sessions:
+        failed.extend(test for test in session.tests if test.outcome in FAILING and test.error)
+    return failed
+
+
+def _explain_by_own_log(test: TestResult, files: Mapping[str, Reading]) -> None:
+    error = test.error
+    if not (error and error.generic and error.text.lower().startswith(_HARNESS_VERDICTS)):
+        return
+    endings = tuple(f"/{test.id}{ending}" for ending in _CASE_LOG_ENDINGS)
+    for name, reading in files.items():
+        inner = reading.cause
+        if inner and inner.line and f"/{name}".endswith(endings):
+            category = Category.TEST if inner.category == Category.UNKNOWN else inner.category
+            test.error = replace(inner, category=category, line=test.line)
+            return
+
+
+def save_cause(job: Job, cause: Error | None) -> None:
+    if not cause:
+        Failure.objects.filter(job=job).delete()
+        return
+
+    signature = signature_of(cause)
+    add_missing(Signature, [signature])
+    failure = Failure(
+        job=job,
+        repository_id=job.repository_id,
+        signature=signature,
+        at=job.created_at,
+        text=storable(cause.text, MAX_TEXT),
+        detail=storable(cause.detail, MAX_DETAIL),
+        line=cause.line,
+        step=job.step_names.get(cause.step or 0, ""),
+        test_name=storable(cause.test_id, MAX_TEST_NAME),
+    )
+    fields = ["signature", "text", "detail", "line", "step", "test_name"]
+    Failure.objects.bulk_create([failure], update_conflicts=True, unique_fields=["job"], update_fields=fields)

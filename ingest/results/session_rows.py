@@ -1,0 +1,137 @@
+"""Test sessions into rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from django.db.models import QuerySet
+
+from ingest import names
+from ingest.models import Session, Signature, TestFailure, TestSet, Variant
+from ingest.models.base import content_id
+from ingest.parsers import types
+from ingest.parsers.signatures import make_error
+from ingest.parsers.text import storable
+from ingest.parsers.types import FAILING, PASSING
+from ingest.results import passes
+from ingest.results.merging import SourcedSession
+from ingest.results.origin import Origin
+from ingest.results.shared_rows import ROWS_A_STATEMENT, add_missing, signature_of
+
+MAX_COUNT = 10**8  # a log can claim any number, and the sum of many must still fit a column
+MAX_ERROR_TEXT = 500
+
+
+def forget_sessions(sessions: QuerySet[Session]) -> set[int]:
+    """Returns the variants that lost some."""
+    variant_ids = set(sessions.values_list("variant_id", flat=True))
+    if variant_ids:
+        sessions.delete()
+    return variant_ids
+
+
+def save_sessions(origin: Origin, sessions: Sequence[SourcedSession], test_ids: Mapping[str, int]) -> set[int]:
+    """Returns the variants that gained some."""
+    if not sessions:
+        return set()
+
+    variants = _variants(origin, [sourced.session for sourced in sessions])
+    rows = []
+    failures = []
+    for position, sourced in enumerate(sessions):
+        row = _session_row(origin, sourced, variants[position], position, test_ids)
+        rows.append(row)
+        failures += _failure_rows(row, sourced.session, test_ids)
+
+    add_missing(Variant, variants)
+    add_missing(TestSet, [row.passed for row in rows])
+    add_missing(Signature, [failure.signature for failure in failures])
+    Session.objects.bulk_create(rows)
+    TestFailure.objects.bulk_create(failures, batch_size=ROWS_A_STATEMENT)
+    return {variant.pk for variant in variants}
+
+
+def _variants(origin: Origin, sessions: Sequence[types.Session]) -> list[Variant]:
+    """A suite that runs again after passing is another variant. After failing, it is a retry."""
+    variants = []
+    passed_suites: dict[str, list[set[str]]] = defaultdict(list)
+    for session in sessions:
+        is_first_step = session.step == sessions[0].step
+        step = "" if is_first_step else origin.step_names.get(session.step or 0, "")
+        named = {test.id for test in session.tests}
+        repeated = [suite for suite in passed_suites[step] if suite & named]
+        if session.complete and not any(test.outcome in FAILING for test in session.tests):
+            passed_suites[step].append(named)
+        if repeated:
+            step = f"{step} #{len(repeated) + 1}".strip()
+        variants.append(_variant(origin, step))
+    return variants
+
+
+def _variant(origin: Origin, step: str) -> Variant:
+    workflow_id = origin.run.workflow_id if origin.run else None
+    job = names.family(origin.label)
+    return Variant(
+        id=content_id(origin.repository_id, workflow_id, job, step),
+        repository_id=origin.repository_id,
+        workflow_id=workflow_id,
+        job=job,
+        step=step,
+    )
+
+
+def _session_row(
+    origin: Origin, sourced: SourcedSession, variant: Variant, position: int, test_ids: Mapping[str, int]
+) -> Session:
+    session = sourced.session
+    named_passes = [test for test in session.tests if test.outcome in PASSING]
+    named_failures = [test for test in session.tests if test.outcome in FAILING]
+    packed = passes.pack({test_ids[test.id]: test.seconds for test in named_passes})
+
+    counts = Counter(session.counts)
+    passed = counts["passed"] + counts["xpassed"]
+    failed = max(counts["failed"] + counts["error"], len(named_failures))
+    unnamed_passes = max(0, passed - len(named_passes))
+    return Session(
+        repository_id=origin.repository_id,
+        variant=variant,
+        run=origin.run,
+        job=origin.job,
+        file_id=sourced.file_id,
+        position=position,
+        at=origin.at,
+        framework=storable(session.framework, 40),
+        complete=session.complete,
+        stopped_early=session.stopped_early,
+        counts={name: count for name, count in counts.items() if count},
+        executed=min(passed + failed + counts["xfailed"], MAX_COUNT),
+        failed=min(failed, MAX_COUNT),
+        unnamed_passes=min(unnamed_passes, MAX_COUNT),
+        line=session.line,
+        passed=packed.tests,
+        durations=packed.durations,
+    )
+
+
+def _failure_rows(row: Session, session: types.Session, test_ids: Mapping[str, int]) -> list[TestFailure]:
+    failures = []
+    failed_before = 0
+    for test in session.tests:
+        failed = test.outcome in FAILING
+        if test.id not in test_ids or not (failed or test.retries):
+            continue
+        error = test.error or make_error(types.Category.TEST, "Test failed", where=test.id)
+        failure = TestFailure(
+            session=row,
+            test_id=test_ids[test.id],
+            outcome=test.outcome.value,
+            retries=test.retries,
+            position=failed_before,
+            interrupted=test.interrupted,
+            signature=signature_of(error),
+            text=storable(error.text, MAX_ERROR_TEXT),
+            line=error.line or test.line,
+        )
+        failures.append(failure)
+        if failed:
+            failed_before += 1
+    return failures

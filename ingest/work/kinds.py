@@ -1,0 +1,38 @@
+"""The kinds of work that bring in facts. ingest/pipeline.py gives each its handler."""
+
+from datetime import timedelta
+
+from ingest.work.keys import (
+    ArtifactKey,
+    FileKey,
+    JobKey,
+    NameKey,
+    QuestionKey,
+    RepositoryKey,
+    RunKey,
+    ScanKey,
+    StoredUntilKey,
+)
+from ingest.work.types import Priority, Stage, WorkKind
+
+# A time limit is several times what the largest allowed input needs, so only a fault reaches it.
+BRIEF = timedelta(minutes=3)  # a few requests, each of which times out after 30 seconds
+LONG = timedelta(minutes=15)  # hundreds of requests, or a log of 2 GB
+VERY_LONG = timedelta(hours=1)  # a repository's whole history
+
+FOLLOW = WorkKind("follow", NameKey, Stage.FETCH, Priority.NEW_RUN, LONG, needs_github=True)
+POLL = WorkKind("poll", RepositoryKey, Stage.FETCH, Priority.URGENT, LONG, needs_github=True)
+SCAN = WorkKind("scan", ScanKey, Stage.FETCH, Priority.LISTING, LONG, needs_github=True)
+REFRESH_RUN = WorkKind("run", RunKey, Stage.FETCH, Priority.NEW_RUN, BRIEF, needs_github=True)
+FETCH_JOBS = WorkKind("jobs", RunKey, Stage.FETCH, Priority.RUN, LONG, needs_github=True)
+FETCH_LOG = WorkKind("log", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
+FETCH_ARTIFACT = WorkKind("artifact", ArtifactKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
+ASK_GITHUB = WorkKind("lookup", QuestionKey, Stage.FETCH, Priority.NEW_FILE, BRIEF, needs_github=True)
+COLLECT_BUCKETS = WorkKind("bucket", RunKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
+COLLECT_LINKS = WorkKind("links", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
+COLLECT_AGAIN = WorkKind("recollect", StoredUntilKey, Stage.FETCH, Priority.REPARSE, VERY_LONG, slow=True)
+
+READ_JOB = WorkKind("read", JobKey, Stage.READ, Priority.READ, LONG)
+ATTRIBUTE_FILES = WorkKind("attribute", RunKey, Stage.READ, Priority.READ, LONG)
+READ_LOOSE_FILE = WorkKind("file", FileKey, Stage.READ, Priority.READ, LONG)
+READ_AGAIN = WorkKind("reread", StoredUntilKey, Stage.READ, Priority.READ, VERY_LONG, slow=True)
