@@ -1,41 +1,49 @@
 """Job logs: tests, the cause of a failure, the environment and metrics, in one pass."""
 
-from io import BytesIO
+from dataclasses import replace
 from typing import IO
 
 from ingest.parsers.logs.case_harness import CaseHarnessReader
 from ingest.parsers.logs.causes import CauseFinder
 from ingest.parsers.logs.clues import Clues, innermost_of_test
+from ingest.parsers.logs.clues.finding import Finder
 from ingest.parsers.logs.environment import EnvironmentReader
 from ingest.parsers.logs.notices import NoticeReader
 from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
+from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.logs.runners import runner_readers
 from ingest.parsers.logs.runners.configured import ConfiguredReader
-from ingest.parsers.logs.scan import Log
-from ingest.parsers.logs.sessions import RunnerReader, Sessions
+from ingest.parsers.logs.scan import Log, without_escapes
+from ingest.parsers.logs.sessions import UNEXPLAINED, RunnerReader, Sessions
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Reading
 from ingest.parsers.units import normalised
+
+MAX_TRACEBACK = 200_000  # characters at the end of a report's traceback that are read
+MAX_DETAIL = 2500
 
 
 def read_log(
     stream: IO[bytes], context: JobContext = NO_CONTEXT, rules: Rules = NO_RULES, baseline: Baseline = NO_BASELINE
 ) -> Reading:
+    """`baseline` is what the same job prints when it passes."""
     log = Log()
-    clues = Clues(log, rules)
-    sessions = Sessions(log, clues)
+    sessions = Sessions(log, Clues(log, rules, context.repository))
     harness = CaseHarnessReader(sessions)
-    readers: list[RunnerReader] = [
-        *runner_readers(sessions),
-        harness,
-        ConfiguredReader(sessions, rules),
-    ]
-    environment, notices = EnvironmentReader(log, context.repository), NoticeReader(log, rules)
-    causes = CauseFinder(log, clues, sessions, readers)
-    triggers = [*clues.triggers, *(trigger for reader in readers for trigger in reader.triggers)]
-    log.scan(stream, [*triggers, *environment.triggers, *notices.triggers], always=causes.triggers)
-    cause = causes.finish(context)
+    readers: list[RunnerReader] = [*runner_readers(sessions), harness, ConfiguredReader(sessions, rules)]
+
+    environment = EnvironmentReader(log, context.repository)
+    notices = NoticeReader(log, rules)
+    causes = CauseFinder(sessions, readers, context, baseline)
+
+    triggers = []
+    for reader in readers:
+        triggers += reader.triggers
+    triggers += environment.triggers + notices.triggers
+    log.scan(stream, triggers, always=causes.steps.triggers, changing=causes.overrides.triggers)
+
+    cause = causes.finish()
     harness.end_of_step(interrupted=False)  # metrics printed outside any suite
     return Reading(
         kind="log",
@@ -53,12 +61,12 @@ def read_log(
 
 def describe(message: str, traceback: str, test_id: str, rules: Rules = NO_RULES) -> Error:
     """The innermost error of a failure in a report, with the signature that it would have in a log."""
-    log = Log()
-    clues = Clues(log, rules)
-    log.scan(BytesIO(f"{message}\n{traceback[-200_000:]}".encode(errors="replace")), clues.triggers)
-    if clue := innermost_of_test(clues.found):
-        error = clue.error(Category.TEST, test_id)
-        error.line = None
-        return error
-    text = next((line.strip() for line in f"{message}\n{traceback}".splitlines() if line.strip()), "Test failed")
-    return make_error(Category.TEST, text, where=test_id, detail=traceback[-2500:])
+    text = f"{message[:MAX_TRACEBACK]}\n\n{traceback[-MAX_TRACEBACK:]}\n"
+    passage = Passage.of(without_escapes(text.encode(errors="replace")))
+
+    clue = innermost_of_test(Finder(passage, rules.cause).find())
+    if clue and (clue.raised or clue.category):
+        return replace(clue.error(Category.TEST, test_id), line=None, evidence=[])
+
+    first_line = text.strip().partition("\n")[0].strip()
+    return make_error(Category.TEST, first_line or UNEXPLAINED, where=test_id, detail=traceback[-MAX_DETAIL:])

@@ -3,13 +3,13 @@
 import tomllib
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import hyperscan
-import re2
 from pydantic import model_validator
 
-from ingest.parsers.logs.scan import compile_patterns
+from ingest.parsers.logs.prefilter import compile_patterns
+from ingest.parsers.patterns import Match, Pattern, PatternError
 from ingest.parsers.settings import Settings
 from ingest.parsers.types import Better, Category, Outcome
 
@@ -17,34 +17,37 @@ MAX_PATTERN = 1000
 
 
 @lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    return re2.compile(pattern, options)
+def _compiled(pattern: str) -> Pattern[str]:
+    return Pattern(pattern)
 
 
 class Rule(Settings):
     """RE2 matches in linear time, so no pattern can hang a worker."""
 
     pattern: str
-    needs: ClassVar[tuple[str, ...]] = ()
+    needs: ClassVar[tuple[str, ...]] = ()  # the groups that the pattern must name
 
-    def search(self, text: str) -> Any:
+    def search(self, text: str) -> Match[str] | None:
         return _compiled(self.pattern).search(text)
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
         if len(self.pattern) > MAX_PATTERN:
             raise ValueError(f"a pattern may be {MAX_PATTERN} characters long; split it into several rules")
+
         try:
-            groups = _compiled(self.pattern).groupindex
-        except re2.error as error:
+            groups = _compiled(self.pattern).group_names
+        except PatternError as error:
             reason = error.args[0].decode(errors="replace")
             raise ValueError(f"{reason}; patterns use RE2's syntax, with no look-around or back-references") from None
+
         if self.search(""):
             raise ValueError("the pattern matches an empty line; make it name some text")
-        if missing := [name for name in self.needs if name not in groups]:
-            raise ValueError(f"the pattern needs a group (?P<{missing[0]}>…)")
+
+        for name in self.needs:
+            if name not in groups:
+                raise ValueError(f"the pattern needs a group (?P<{name}>…)")
+
         return self
 
 
@@ -85,4 +88,5 @@ NO_RULES = Rules()
 
 @cache
 def built_in() -> Rules:
-    return Rules(**tomllib.loads(files(__package__).joinpath("rules.toml").read_text(encoding="utf-8")))
+    text = files(__package__).joinpath("rules.toml").read_text(encoding="utf-8")
+    return Rules(**tomllib.loads(text))

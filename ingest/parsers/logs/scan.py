@@ -1,70 +1,51 @@
 """Find the few interesting lines of a log natively, so that Python runs on those alone."""
 
-import re
-import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import IO
 
-import hyperscan
 import numpy as np
-from numpy.typing import NDArray
 
+from ingest.parsers.logs.escapes import without_escapes
+from ingest.parsers.logs.passages import LINE_HEAD, Passage, clean
+from ingest.parsers.logs.prefilter import Hits, compile_patterns
 from ingest.parsers.text import blocks
 
+__all__ = ["LINE_HEAD", "MAX_LOG_BYTES", "Handler", "Log", "Trigger", "clean", "without_escapes"]
+
 MAX_LOG_BYTES = 2 * 2**30
-NEIGHBOURHOOD = 64 * 2**10  # how far a reader can look before and after its line
-LINE_HEAD, LINE_TAIL = 4000, 1000  # what readers see of a longer line
+NEIGHBOURHOOD = 64 * 2**10  # how far `before` and `after` are sure to reach
+REMEMBERED_BYTES = 8 * 2**20  # how far back a passage can begin; few steps print more
+MAX_REMEMBERED_LINES = 10**6  # each costs eight bytes, however short it is
 
-# Real escapes, and the spellings that shell scripts and `gh run view --log` leave behind.
-_ESCAPE = re.compile(rb"\x1b(?:\[[0-9;?]*+[A-Za-z])?")
-_SPELLED_ESCAPES = (r"\^\[\[[0-9;]*m", r"\\033\[[0-9;]*m")
-_STAMP = re.compile(r"\ufeff?(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?)?")
-
-Indexes = NDArray[np.int64]
 Handler = Callable[[str], None]
 Trigger = tuple[str, Handler]
 
 
-def without_escapes(data: bytes) -> bytes:
-    if (first := data.find(b"\x1b")) >= 0:
-        last = data.find(b"\n", data.rfind(b"\x1b")) + 1 or len(data)
-        data = b"".join((data[:first], _ESCAPE.sub(b"", data[first:last]), data[last:]))
-    (database, lock), spelled = compile_patterns(_SPELLED_ESCAPES), set[int]()
-    with lock:
-        database.scan(data, lambda index, *_: spelled.add(index))
-    for index in spelled:
-        data = re.sub(_SPELLED_ESCAPES[index].encode(), b"", data)
-    return data
+class _Dispatch:
+    """Which handler each line needs. Each group of triggers is compiled, and cached, apart from the others."""
 
+    def __init__(self, *groups: Sequence[Trigger]) -> None:
+        self.handlers = [handler for group in groups for _pattern, handler in group]
+        self._groups = [tuple(pattern for pattern, _handler in group) for group in groups if group]
 
-def clean(raw: bytes) -> str:
-    """A line as a terminal would leave it, without its timestamp."""
-    if len(raw) > LINE_HEAD + LINE_TAIL:
-        raw = raw[:LINE_HEAD] + raw[-LINE_TAIL:]
-    text = raw.decode("utf-8", "replace")
-    text = (text[29:] if text[27:29] == "Z " and text[10] == "T" else _STAMP.sub("", text, 1)).rstrip()
-    return text.rpartition("\r")[2] if "\r" in text else text
+        first_use: dict[Handler, int] = {}
+        self._handler_of = np.array([first_use.setdefault(handler, n) for n, handler in enumerate(self.handlers)])
 
+    def calls(self, block: Passage) -> Hits:
+        """Lines with their handlers, in order, and each pair once."""
+        count = len(self.handlers)
+        packed = []
+        offset = 0
+        for patterns in self._groups:
+            hits = compile_patterns(patterns).scan(block.data, block.line_ends)
+            packed.append(hits.lines * count + self._handler_of[hits.patterns + offset])
+            offset += len(patterns)
 
-def _prefilter(pattern: str) -> bytes:
-    """The pattern as it must look on raw lines, which still hold a timestamp and carriage returns."""
-    flags, body = ("(?i)", pattern[4:]) if pattern.startswith("(?i)") else ("", pattern)
-    body = re.sub(r"(^|(?<!\\)[|(]|\(\?:)\^", lambda start: start[1] + r"(?:^|\dZ |\r|\xbf)", body)
-    body = re.sub(r"(?<!\\)\$(?=$|[|)])", lambda _: r"[ \t\r]*$", body)
-    return (flags + body).encode()
-
-
-@lru_cache(maxsize=16)
-def compile_patterns(patterns: tuple[str, ...]) -> tuple[hyperscan.Database, threading.Lock]:
-    database = hyperscan.Database()
-    database.compile(
-        expressions=[_prefilter(pattern) for pattern in patterns],
-        ids=list(range(len(patterns))),
-        flags=hyperscan.HS_FLAG_MULTILINE | hyperscan.HS_FLAG_PREFILTER,
-    )
-    return database, threading.Lock()  # a database has one scratch space
+        calls = np.sort(np.concatenate(packed))
+        distinct = calls[np.diff(calls, prepend=-1) > 0]
+        return Hits(*np.divmod(distinct, count))
 
 
 class Log:
@@ -74,8 +55,10 @@ class Log:
         self.number = 0
         self.problems: list[str] = []
         self.echoing = False  # inside the runner's echo of a script, where nothing has happened yet
-        self._buffer = b""
-        self._start = self._end = 0
+        self._recent: deque[Passage] = deque()
+        self._buffer = b""  # the current block, with a neighbourhood on either side
+        self._start = 0
+        self._end = 0
 
     def time(self) -> datetime | None:
         head = self._buffer[self._start : self._start + 32].decode(errors="replace").lstrip("\ufeff")
@@ -103,41 +86,73 @@ class Log:
             yield clean(self._buffer[start:end])
             end = start - 1
 
-    def surroundings(self, before: int, after: int) -> bytes:
-        """The raw bytes around this line. Cheap enough to keep for every line that may prove to be the cause."""
-        return self._buffer[max(0, self._start - before) : min(self._end, self._start + LINE_HEAD) + after]
+    def raw_after(self, until: bytes, limit: int) -> bytes:
+        """What follows this line, up to the end of the first line that holds `until`. Empty if that is too far."""
+        found = self._buffer.find(until, self._end, self._end + limit)
+        if found < 0:
+            return b""
+        return self._buffer[self._end + 1 : self._buffer.find(b"\n", found) + 1]
 
-    def scan(self, stream: IO[bytes], triggers: Sequence[Trigger], always: Sequence[Trigger] = ()) -> None:
-        """Call each handler once for each line that its pattern finds. Only `always` see an echoed script."""
-        patterns, handlers = zip(*always, *triggers, strict=True)
-        first_use: dict[Handler, int] = {}
-        handler_of = np.array([first_use.setdefault(handler, index) for index, handler in enumerate(handlers)])
-        lines_before, previous, seeing_echo = 0, b"", len(always)
+    def passage(self, first: int, last: int) -> Passage:
+        """Those lines, or as many of the last of them as are still remembered."""
+        parts = [block.between(first, last) for block in self._recent if block.last >= first and block.first <= last]
+        return Passage.joining(parts)
+
+    def scan(
+        self,
+        stream: IO[bytes],
+        triggers: Sequence[Trigger],
+        always: Sequence[Trigger] = (),
+        changing: Sequence[Trigger] = (),
+    ) -> None:
+        """Call each handler once for each line that its pattern finds.
+
+        Only `always` see an echoed script. `changing` differ from log to log, and so are compiled on their own.
+        """
+        dispatch = _Dispatch([*always, *triggers], changing)
         source = (without_escapes(block) for block in blocks(stream, MAX_LOG_BYTES, self.problems))
-        block = next(source, None)
-        while block is not None:
+        lines_read = 0
+        previous = b""
+
+        data = next(source, None)
+        while data is not None:
             following = next(source, None)
-            buffer = self._buffer = b"".join((previous, block, (following or b"")[:NEIGHBOURHOOD]))
-            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            lines, chosen = _calls(block, ends, patterns, handler_of)
-            starts = np.append(0, ends + 1)[lines]
-            columns = (lines + lines_before + 1, starts + len(previous), ends[lines] + len(previous), chosen)
-            text = ""
-            for number, start, end, index in zip(*(column.tolist() for column in columns), strict=True):
-                if number != self.number:
-                    self.number, self._start, self._end, text = number, start, end, clean(buffer[start:end])
-                if index < seeing_echo or not self.echoing:
-                    handlers[index](text)
-            lines_before, previous, block = lines_before + len(ends), block[-NEIGHBOURHOOD:], following
-        self.number = lines_before
+            block = Passage.of(data, lines_read + 1)
+            self._remember(block)
+            self._buffer = b"".join((previous, data, (following or b"")[:NEIGHBOURHOOD]))
+            self._handle(block, len(previous), dispatch, len(always))
 
+            lines_read = block.last
+            previous = data[-NEIGHBOURHOOD:]
+            data = following
 
-def _calls(block: bytes, ends: Indexes, patterns: tuple[str, ...], handler_of: Indexes) -> tuple[Indexes, Indexes]:
-    """Which line and which handler, in order, and each pair once."""
-    (database, lock), count, hits = compile_patterns(patterns), len(patterns), list[int]()
-    add = hits.append
-    with lock:
-        database.scan(block, lambda index, _start, end, _flags, _context: add(end * count + index))
-    positions, indexes = np.divmod(np.array(hits, np.int64), count)
-    calls = np.sort(ends.searchsorted(positions - 1) * count + handler_of[indexes])
-    return np.divmod(calls[np.diff(calls, prepend=-1) > 0], count)
+        self.number = lines_read
+
+    def _remember(self, block: Passage) -> None:
+        while self._recent and self._remembers_too_much():
+            self._recent.popleft()
+        self._recent.append(block)
+
+    def _remembers_too_much(self) -> bool:
+        size = sum(len(block.data) for block in self._recent)
+        lines = self._recent[-1].last - self._recent[0].first
+        return size > REMEMBERED_BYTES or lines > MAX_REMEMBERED_LINES
+
+    def _handle(self, block: Passage, offset: int, dispatch: _Dispatch, seeing_echo: int) -> None:
+        calls = dispatch.calls(block)
+        numbers = calls.lines + block.first
+        starts = np.append(0, block.line_ends + 1)[calls.lines] + offset
+        ends = block.line_ends[calls.lines] + offset
+
+        buffer = self._buffer
+        handlers = dispatch.handlers
+        text = ""
+        rows = zip(numbers.tolist(), starts.tolist(), ends.tolist(), calls.patterns.tolist(), strict=True)
+        for number, start, end, handler in rows:
+            if number != self.number:
+                self.number = number
+                self._start = start
+                self._end = end
+                text = clean(buffer[start:end])
+            if not self.echoing or handler < seeing_echo:
+                handlers[handler](text)

@@ -11,18 +11,25 @@ MAX_TESTS = 250_000  # named in one log; beyond it only failures are kept, up to
 MAX_FAILURES = 10_000
 MAX_SESSIONS = 5_000
 
+UNEXPLAINED = "Test failed"  # how the error of a test begins when nothing says why it failed
+
 
 def tally(tests: list[TestResult]) -> dict[str, int]:
-    counts = Counter[str](test.outcome for test in tests)
+    counts: Counter[str] = Counter(test.outcome for test in tests)
     counts["rerun"] = sum(test.retries for test in tests)
     return {name: counts[name] for name in COUNT_NAMES}
+
+
+def is_unexplained(error: Error | None) -> bool:
+    return error is None or error.text.startswith(UNEXPLAINED)
 
 
 class Sessions:
     """The sessions of one log."""
 
     def __init__(self, log: Log, clues: Clues) -> None:
-        self.log, self.clues = log, clues
+        self.log = log
+        self.clues = clues
         self.found: list[Session] = []
         self.named = 0
         self.quoting = False  # pytest is printing a failure, whose captured output may hold other runners' lines
@@ -31,6 +38,7 @@ class Sessions:
         if self.named < MAX_TESTS or (outcome in FAILING and self.named < MAX_TESTS + MAX_FAILURES):
             self.named += 1
             return True
+
         self.note(f"The log names over {MAX_TESTS:,} tests; the later ones are counted but not named.")
         return False
 
@@ -45,29 +53,34 @@ class RunnerReader:
     framework = ""
 
     def __init__(self, sessions: Sessions) -> None:
-        self.sessions, self.log, self.clues = sessions, sessions.log, sessions.clues
+        self.sessions = sessions
+        self.log = sessions.log
+        self.clues = sessions.clues
         self.session: Session | None = None
         self.tests: dict[str, TestResult] = {}
         self.running: tuple[str, int] | None = None  # a test that has started, and its line
         self.triggers: list[Trigger] = []
 
     def open(self) -> Session:
-        if not self.session:
-            self.session = Session(self.framework, line=self.log.number, started_at=self.log.time())
-            if len(self.sessions.found) < MAX_SESSIONS:
-                self.sessions.found.append(self.session)
-            else:
-                self.sessions.note(f"Only the first {MAX_SESSIONS:,} test sessions were read.")
+        if self.session:
+            return self.session
+
+        self.session = Session(self.framework, line=self.log.number, started_at=self.log.time())
+        if len(self.sessions.found) < MAX_SESSIONS:
+            self.sessions.found.append(self.session)
+        else:
+            self.sessions.note(f"Only the first {MAX_SESSIONS:,} test sessions were read.")
         return self.session
 
     def start(self, test_id: str) -> None:
         self.open()
-        self.running = test_id, self.log.number
+        self.running = (test_id, self.log.number)
 
     def record(self, test_id: str, outcome: Outcome, seconds: float | None = None, message: str = "") -> TestResult:
         """A test's result. What it printed since it started is its error if it failed, and no cause if it passed."""
         if not self.session:
             self.open()
+
         test = self.tests.get(test_id)
         if test is None:
             test = TestResult(test_id, outcome, 0, seconds, self.log.number)
@@ -76,27 +89,47 @@ class RunnerReader:
         else:
             test.outcome = outcome
             test.seconds = test.seconds if seconds is None else seconds
+
         printed: list[Clue] = []
         if self.running and self.running[0] == test_id:
-            printed, self.running = self.clues.take_since(self.running[1]), None
+            printed = self._stop_running(self.running[1], outcome)
+
         if outcome in FAILING and (printed or message):
             test.error = self.error(test_id, printed, message)
         return test
 
+    def _stop_running(self, started: int, outcome: Outcome) -> list[Clue]:
+        self.running = None
+        if outcome in FAILING:
+            return self.clues.take_since(started)
+
+        self.clues.dismiss(started, self.log.number)
+        return []
+
     def error(self, test_id: str, clues: list[Clue], message: str = "") -> Error:
-        if clue := innermost_of_test(clues):
+        """The runner's own message, unless the test printed an exception or something that a rule knows."""
+        clue = innermost_of_test(clues)
+        is_explained = bool(message) and not message.startswith(UNEXPLAINED)
+        if clue and (clue.raised or clue.category or not is_explained):
             return clue.error(Category.TEST, test_id)
-        return make_error(Category.TEST, message or "Test failed", where=test_id, line=self.log.number)
+        return make_error(Category.TEST, message or UNEXPLAINED, where=test_id, line=self.log.number)
 
     def close(self, complete: bool = False, counts: dict[str, int] | None = None) -> None:
         if not self.session:
             return
-        for test in self.tests.values():
+
+        tests = list(self.tests.values())
+        for test in tests:
             if not test.error and (test.outcome in FAILING or test.retries):
-                test.error = make_error(Category.TEST, "Test failed", where=test.id, line=test.line)
-        self.session.tests, self.session.complete = list(self.tests.values()), complete
-        self.session.counts = dict.fromkeys(COUNT_NAMES, 0) | counts if counts else tally(self.session.tests)
-        self.session, self.tests, self.running = None, {}, None
+                test.error = make_error(Category.TEST, UNEXPLAINED, where=test.id, line=test.line)
+
+        self.session.tests = tests
+        self.session.complete = complete
+        self.session.counts = dict.fromkeys(COUNT_NAMES, 0) | counts if counts else tally(tests)
+
+        self.session = None
+        self.tests = {}
+        self.running = None
 
     def end_of_step(self, interrupted: bool) -> None:
         """The process is gone, and with it the test that was running."""

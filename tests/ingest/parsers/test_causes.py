@@ -63,7 +63,7 @@ def test_what_gpu_jobs_die_of(category, text):
 def test_an_echoed_script_and_a_step_that_passed_are_no_cause():
     noisy = Step("Probe", 3, ["RuntimeError: CUDA out of memory."])
     reading = read(noisy, failing("ValueError: bad config", script='grep "No space left on device" log'))
-    assert (reading.cause.category, reading.cause.text) == ("unknown", "ValueError: bad config")
+    assert (reading.cause.category, reading.cause.text) == ("script", "ValueError: bad config")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,180 @@
+"""The error that a failed step's output shows, or the admission that it shows none."""
+
+import hashlib
+from dataclasses import replace
+
+from ingest.parsers.logs.causes.categories import category_by_context
+from ingest.parsers.logs.causes.steps import LoggedStep
+from ingest.parsers.logs.causes.stops import EXIT_CODES, Stop
+from ingest.parsers.logs.clues import Clue, Clues, is_wrapper
+from ingest.parsers.logs.clues.forms import Kind, form_of
+from ingest.parsers.logs.clues.ranking import CLEAR, NEAR_LINES, best_of_step, scores, strength
+from ingest.parsers.logs.novelty import Baseline
+from ingest.parsers.logs.passages import Passage
+from ingest.parsers.logs.prefixes import split_line
+from ingest.parsers.patterns import Pattern
+from ingest.parsers.signatures import make_error, mask
+from ingest.parsers.types import Category, Error
+
+LAST_LINES = 60  # are looked at whatever their words
+LAST_LINES_WITH_BASELINE = 300
+MAX_NEW_LINES = 25  # among those; with more, the passing log is too unlike this one for a new line to stand out
+MIN_SCORE = 26  # what a line that only sounds like trouble keeps within some fifteen lines of the end
+SIGNAL_REACH = 30  # lines between an error and the signal that it led to
+EVIDENCE_LINES = 5
+MAX_FINDINGS = 200  # of a linter, that go into the signature
+SCRIPT_QUOTE_LENGTH = 16
+
+_GIVES_UP = Pattern(r"\bexit +[1-9]|sys\.exit\([1-9]|process\.exit\([1-9]")
+
+
+class StepOutput:
+    def __init__(self, step: LoggedStep, where: str, clues: Clues, baseline: Baseline) -> None:
+        self.step = step
+        self.where = where
+        self.baseline = baseline
+        self.passage = step.output or Passage.of(b"")
+        self._is_dismissed = clues.is_dismissed
+        self._finder = clues.finder(self.passage)
+
+        self.clues = self._finder.find(LAST_LINES, clues.is_dismissed)
+        self.end = self._finder.position(self.passage.last)
+        self._add_own_complaint()
+
+    def error(self, otherwise: Category | None = None) -> Error | None:
+        """None if nothing stands out. `otherwise` is the category when no rule gives one."""
+        clue = self._standing_out()
+        signal = EXIT_CODES.get(self.step.exit_code or 0)
+        if signal and not (clue and self._led_to(clue, signal)):
+            return self._signal_error(signal)
+        if not clue:
+            return None
+
+        if signal:
+            otherwise = signal.category
+        category = otherwise or category_by_context(clue, self.clues, self.where)
+        error = clue.error(category, self.where)
+        if clue.kind is Kind.PLAIN and not otherwise:
+            return replace(error, category=Category.UNKNOWN)
+        if clue.kind is Kind.DIAGNOSTIC:
+            return self._with_other_findings(error, clue)
+        return error
+
+    def wrapper_error(self) -> Error | None:
+        """A report that something failed, if it at least says what."""
+        wrappers = [clue for clue in self.clues if clue.is_wrapper and not clue.is_played_down]
+        near = [clue for clue in wrappers if self.end - clue.position <= LAST_LINES]
+        telling = [clue for clue in near if clue.raised or clue.category or clue.kind is Kind.VERDICT]
+        if not telling:
+            return None
+        return telling[0].error(category_by_context(telling[0], self.clues, self.where), self.where)
+
+    def admission(self) -> Error | None:
+        """The step's last lines, under a signature that claims no more than its exit code does."""
+        ending = self.step.failed_at
+        numbers = self._last_lines()
+        if not numbers and not ending:
+            return None
+
+        essence = ending.text if ending else "Failure"
+        if numbers:
+            line = numbers[-1]
+            text = f"No error stands out. The step ended after: {split_line(self.passage.text(line)).body}"
+        else:
+            line = ending.line if ending else self.passage.last
+            text = essence
+
+        detail = "\n".join(self.passage.text(number) for number in numbers)
+        error = make_error(
+            Category.UNKNOWN, text, where=self.where, line=line, detail=detail, vague=True, essence=essence
+        )
+        return replace(error, certain=False, evidence=numbers or [line])
+
+    def _standing_out(self) -> Clue | None:
+        best = self._best(self.clues)
+        if not self.baseline or (best and self._needs_no_baseline(best)):
+            return best
+
+        unusual = [clue for clue in self.clues if clue.is_wrapper or not self._is_usual(clue)]
+        if found := self._best(unusual) or self._new_line():
+            return found
+        return best if best and strength(best) >= CLEAR else None
+
+    def _best(self, clues: list[Clue]) -> Clue | None:
+        best = best_of_step(clues, self.end)
+        if not best or (best.is_wrapper and not best.category) or max(scores(clues, self.end)) < MIN_SCORE:
+            return None
+        return best
+
+    def _needs_no_baseline(self, clue: Clue) -> bool:
+        """A clear error stays the answer whichever passing log is at hand, so that its signature never changes."""
+        ends_step = self.end - clue.position <= NEAR_LINES
+        return not self._is_usual(clue) or (strength(clue) >= CLEAR and ends_step)
+
+    def _is_usual(self, clue: Clue) -> bool:
+        return not clue.by_rule and self.baseline.knows(self.passage.text(clue.line))
+
+    def _new_line(self) -> Clue | None:
+        """The first of the last few lines that the job never prints when it passes."""
+        first = max(self.passage.first, self.passage.last - LAST_LINES_WITH_BASELINE)
+        numbers = range(first, self.passage.last + 1)
+        new = [number for number in numbers if self.baseline.is_new(self.passage.text(number))]
+        telling = [number for number in new if self._says_something(number)]
+        if not telling or len(telling) > MAX_NEW_LINES:
+            return None
+
+        line = telling.pop()
+        while telling and telling[-1] == line - 1:
+            line = telling.pop()
+        return self._finder.clue_at(line, Kind.PLAIN)
+
+    def _last_lines(self) -> list[int]:
+        """Without those that only say that the step failed, unless there are no others."""
+        numbers = range(max(self.passage.first, self.passage.last - LAST_LINES), self.passage.last + 1)
+        telling = [number for number in numbers if self._says_something(number)]
+        printed = [number for number in numbers if self.passage.text(number)]
+        return (telling or printed)[-EVIDENCE_LINES:]
+
+    def _says_something(self, number: int) -> bool:
+        body = split_line(self.passage.text(number)).body
+        return not self._is_dismissed(number) and not is_wrapper(body) and form_of(body).kind is not Kind.NOISE
+
+    def _add_own_complaint(self) -> None:
+        """A script that prints a message of its own and then exits has said why, in whatever words."""
+        script = self.step.script
+        if not _GIVES_UP.search(script) or not (numbers := self._last_lines()):
+            return
+
+        clue = self._finder.clue_at(numbers[-1], Kind.WORDED)
+        is_known = any(other.line == clue.line for other in self.clues)
+        quoted_at = script.find(clue.text[:SCRIPT_QUOTE_LENGTH])
+        following = "\n".join(script[quoted_at:].split("\n")[:3])
+        if quoted_at >= 0 and not is_known and _GIVES_UP.search(following):
+            self.clues = sorted([*self.clues, clue], key=lambda clue: clue.line)
+
+    def _led_to(self, clue: Clue, signal: Stop) -> bool:
+        if clue.category or clue.by_rule:
+            return signal.category != Category.TIMEOUT or clue.category == Category.TIMEOUT
+        return signal.category == Category.CRASH and self.end - clue.position <= SIGNAL_REACH
+
+    def _signal_error(self, signal: Stop) -> Error:
+        ending = self.step.ending
+        line = ending.line if ending else self.step.last
+        essence = ending.text if ending else ""
+        error = make_error(signal.category, signal.text, where=self.where, line=line, vague=True, essence=essence)
+        return replace(error, evidence=sorted({*self._last_lines(), line}))
+
+    def _with_other_findings(self, error: Error, first: Clue) -> Error:
+        """A linter's faults are independent, so one more is another failure. A compiler's follow from its first."""
+        others = [clue for clue in self.clues if clue.kind is Kind.DIAGNOSTIC and clue.line > first.line]
+        evidence = sorted({*error.evidence, *(clue.line for clue in others[: EVIDENCE_LINES - 1])})
+        error = replace(error, evidence=evidence)
+        if error.category != Category.LINT:
+            return error
+
+        forms = {mask(clue.message().essence) for clue in others[:MAX_FINDINGS]} - {mask(first.message().essence)}
+        if not forms:
+            return error
+
+        digest = hashlib.sha256("\n".join(sorted(forms)).encode(errors="replace")).hexdigest()[:6]
+        return replace(error, signature=f"{error.signature} (and {len(forms)} more, {digest})")

@@ -1,0 +1,219 @@
+"""Choosing among clues, by signals that hold in any project."""
+
+import math
+from collections.abc import Sequence
+
+from ingest.parsers.logs.clues.clue import Clue
+from ingest.parsers.logs.clues.forms import Kind
+from ingest.parsers.logs.clues.wrappers import is_echo
+from ingest.parsers.logs.prefixes import Mark
+from ingest.parsers.types import Category
+
+# How surely a line of each form is an error that stops a step. Only the differences matter.
+STRENGTH = {
+    Kind.DIAGNOSTIC: 105,
+    Kind.VERDICT: 92,
+    Kind.EXCEPTION: 80,
+    Kind.ASSERTION: 78,
+    Kind.COMPLAINT: 68,
+    Kind.LABELLED: 64,
+    Kind.FAILED_TEST: 60,
+    Kind.LOGGED: 48,
+    Kind.WORDED: 36,
+    Kind.PLAIN: 25,
+}
+CLEAR = STRENGTH[Kind.ASSERTION]  # from here up, a line needs nothing else to speak for it
+WRAPPER_STRENGTH = 10
+EXPLAINED_WRAPPER_STRENGTH = 52  # a rule knows something in it, such as the signal that killed the process
+PLAYED_DOWN_PENALTY = 32
+ECHO_PENALTY = 15
+AFTER_FAILED_TEST_BONUS = 10
+AFTER_FAILED_TEST_LINES = 6
+
+# A line that a rule knows is at least a labelled error. Faults of the machine explain the errors around them.
+RULE_BONUS = 8
+ROOT_FAULT_BONUS = 28
+ROOT_FAULTS = frozenset({Category.DISK, Category.GPU, Category.OOM, Category.RUNNER_LOST})
+FATAL_FAULTS = frozenset({Category.CRASH, Category.TIMEOUT, Category.NCCL})
+_NAMED_FAULTS = ROOT_FAULTS | FATAL_FAULTS | {Category.NETWORK, Category.DEPENDENCY}
+
+# A step dies of its last errors. The penalty grows by so much each time the distance from the end doubles.
+PENALTY_PER_DOUBLING = 6
+NEAR_LINES = 8
+# Once a tool has said that it failed, what follows is mostly clearing up, and counts for little.
+WEIGHT_OF_AFTERMATH = 0.15
+
+BURST_GAP = 200  # lines; exceptions further apart belong to different events
+# Errors of these kinds come in runs with at most such gaps, and the first of a run explains the rest.
+_RUN_GAPS = {Kind.DIAGNOSTIC: 400, Kind.VERDICT: 400, Kind.LABELLED: 4, Kind.LOGGED: 4, Kind.FAILED_TEST: 30}
+
+
+def strength(clue: Clue) -> int:
+    names_fault = clue.category in _NAMED_FAULTS
+    if clue.is_wrapper:
+        return EXPLAINED_WRAPPER_STRENGTH if names_fault else WRAPPER_STRENGTH
+
+    points = STRENGTH[clue.kind]
+    if clue.category and clue.kind is not Kind.LOGGED:
+        points = max(points, STRENGTH[Kind.LABELLED])
+
+    if clue.category in ROOT_FAULTS or clue.category in FATAL_FAULTS:
+        points += ROOT_FAULT_BONUS
+    elif names_fault:
+        points += RULE_BONUS
+
+    if clue.is_played_down:
+        points -= PLAYED_DOWN_PENALTY
+    return points
+
+
+def scores(clues: Sequence[Clue], end: int) -> list[float]:
+    """Each clue's strength, less for its distance from `end`, which is a position."""
+    distances = []
+    next_wrapper = end
+    for clue in reversed(clues):
+        distances.append(next_wrapper - clue.position + (end - next_wrapper) * WEIGHT_OF_AFTERMATH)
+        if clue.is_wrapper and not clue.is_played_down:
+            next_wrapper = clue.position
+
+    found = []
+    last_failed_test = -math.inf
+    for clue, distance in zip(clues, reversed(distances), strict=True):
+        score = strength(clue) - PENALTY_PER_DOUBLING * math.log2(1 + max(distance, 0) / NEAR_LINES)
+        if clue.kind is Kind.FAILED_TEST:
+            last_failed_test = clue.position
+        elif clue.position - last_failed_test <= AFTER_FAILED_TEST_LINES:
+            score += AFTER_FAILED_TEST_BONUS
+        if clue.raised and is_echo(clue.text):
+            score -= ECHO_PENALTY
+        found.append(score)
+    return found
+
+
+def best_of_step(clues: Sequence[Clue], end: int) -> Clue | None:
+    """The error that a step died of."""
+    if not clues:
+        return None
+
+    scored = scores(clues, end)
+    index = max(reversed(range(len(clues))), key=scored.__getitem__)
+    best = clues[index]
+    if best.raised and not best.is_wrapper:
+        best = _root_exception(_burst_around(clues, best), best)
+    elif best.category in FATAL_FAULTS:
+        best = _exception_behind(clues[:index], best)
+    elif not best.is_wrapper:
+        best = _first_of_run(clues[:index], best)
+
+    return next(clue for clue in clues if clue.text == best.text and strength(clue) >= strength(best))
+
+
+def _first_of_run(earlier: Sequence[Clue], best: Clue) -> Clue:
+    gap = _RUN_GAPS.get(best.kind, 0)
+    first = best
+    reach = best.position
+    for clue in reversed(earlier):
+        if reach - clue.position > gap:
+            break
+        if clue.kind is best.kind:
+            reach = clue.position
+            if strength(clue) >= strength(best):
+                first = clue
+    return first
+
+
+def _exception_behind(earlier: Sequence[Clue], fault: Clue) -> Clue:
+    """A process often aborts, or a collective gives up, because of an exception just before."""
+    near = [clue for clue in earlier if fault.position - clue.position <= NEAR_LINES]
+    exceptions = [clue for clue in near if clue.raised and strength(clue) >= CLEAR]
+    if exceptions and fault.category != Category.TIMEOUT:
+        return exceptions[-1]
+    return fault
+
+
+def _burst_around(clues: Sequence[Clue], member: Clue) -> list[Clue]:
+    """The exceptions of one event."""
+    burst: list[Clue] = []
+    for clue in clues:
+        if not clue.raised or (clue.is_played_down and clue is not member):
+            continue
+        if burst and clue.position - burst[-1].position > BURST_GAP and not clue.is_wrapper:
+            if clue.line > member.line:
+                break
+            burst = []
+        burst.append(clue)
+    return burst
+
+
+def _root_exception(burst: Sequence[Clue], best: Clue) -> Clue:
+    chains = _chains(burst)
+    several_processes = any(clue.is_wrapper or Mark.PROCESS in clue.parts.marks for clue in burst)
+    if several_processes:
+        return _first_to_fail([_telling(chain) for chain in chains])
+
+    own_chain = next(chain for chain in chains if any(clue is best for clue in chain))
+    return _telling(own_chain)
+
+
+def _chains(exceptions: Sequence[Clue]) -> list[list[Clue]]:
+    """Exceptions that led to each other within one process, without the wrappers."""
+    chains: list[list[Clue]] = []
+    open_chains: dict[str, list[Clue]] = {}
+    for clue in exceptions:
+        process = clue.parts.process
+        if not clue.chained or process not in open_chains:
+            open_chains[process] = []
+            chains.append(open_chains[process])
+        if not clue.is_wrapper:
+            open_chains[process].append(clue)
+    return [chain for chain in chains if chain]
+
+
+def _telling(chain: Sequence[Clue]) -> Clue:
+    """The one that a rule knows best, or else the last: Python's outermost, and Java's root cause."""
+    known = min(chain, key=lambda clue: clue.rank)
+    return known if known.category else chain[-1]
+
+
+def _first_to_fail(exceptions: Sequence[Clue]) -> Clue:
+    """Of several processes, the first to raise is the cause, and a collective's error is only its effect."""
+    own = [clue for clue in exceptions if not is_echo(clue.text)] or exceptions
+    faults = [clue for clue in own if clue.category in ROOT_FAULTS]
+    if faults:
+        return min(faults, key=lambda clue: clue.rank)
+    return next((clue for clue in own if clue.category != Category.NCCL), own[0])
+
+
+def innermost_of_test(clues: Sequence[Clue], wrapped: bool = False) -> Clue | None:
+    """What pytest marks is the test's own error. Its output counts only when that error is a wrapper.
+
+    `wrapped` says that the clues are only what the test's processes printed, without its own exception.
+    """
+    if by_rule := [clue for clue in clues if clue.by_rule]:
+        return min(by_rule, key=lambda clue: clue.rank)
+
+    marked = [clue for clue in clues if clue.marked]
+    if own := [clue for clue in marked if not clue.is_wrapper]:
+        return _telling(own)
+
+    wrappers = marked or [clue for clue in clues if clue.is_wrapper and (clue.raised or clue.category)]
+    telling = [clue for clue in clues if not clue.is_wrapper and strength(clue) >= STRENGTH[Kind.LOGGED]]
+    errors = [clue for clue in telling if clue.kind is not Kind.FAILED_TEST]
+    inner = best_of_step(errors, clues[-1].position) if errors else None
+    if not inner:
+        return min(reversed(wrappers), key=lambda clue: clue.rank, default=None)
+
+    if inner.raised and (wrapped or wrappers):
+        return _first_to_fail([_telling(chain) for chain in _chains(_burst_around(clues, inner))])
+    return inner
+
+
+def roots_in_order(clues: Sequence[Clue]) -> list[Clue]:
+    """The exceptions that a run of tests printed, each once however many processes repeated it."""
+    exceptions = [clue for clue in clues if clue.raised and not clue.is_played_down and not is_echo(clue.text)]
+    roots: list[Clue] = []
+    for chain in _chains(exceptions):
+        root = _telling(chain)
+        if not roots or roots[-1].text != root.text:
+            roots.append(root)
+    return roots

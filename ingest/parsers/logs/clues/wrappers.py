@@ -1,0 +1,86 @@
+"""Lines that only report that something else failed. They are the cause only when nothing behind them is known."""
+
+import string
+
+from ingest.parsers.patterns import PatternSet
+
+MAX_WORDS_OF_EMPTY_REPORT = 14
+
+_WRAPPERS = PatternSet(
+    (
+        # It gives a process's exit status.
+        r"(?i)\bexit(?:ed)?(?: with)?(?: an?)?(?: non-?zero| error)?(?: exit)?[ _-]?(?:code|status|value)\b",
+        r"(?i)\bnon-?zero (?:exit|code|status|return)|\breturn ?code\b|\bexit(?:ed|ing)? (?:with )?(?:code )?\(?\d",
+        r"(?i)\b(?:failed|finished|terminated|ended) with (?:error )?(?:code|status|errors?\W*$)|\bexit_code\b",
+        # It points elsewhere.
+        r"(?i)\b(?:see|check|review|look at)\b.{0,50}\b(?:above|below|logs?|output for|report|stack ?trace)\b",
+        r"(?i)\bsee root cause|\blook up to see|\b(?:errors?|failures?) (?:above|below)|\babove errors?\b",
+        # It counts failures.
+        r"(?i)^\W*(?:found |total:? )?\d+ (?:\w+ )?(?:errors?|problems?|fail\w+|issues?)\b|\bprevious errors?\b",
+        r"(?i)^\W*(?:tests?|test (?:suites|files|result)|specs?|suites|results?)(?: run)?:? .*\d+ (?:fail|pass)",
+        r"^Tests run: \d|^FAILED \(|^\d+ (?:tests?|examples?|runs?)\b.*\d+ fail|^=+ .*\d+ (?:failed|errors?)\b",
+        # Python's launchers and pools.
+        r"ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError|RayTaskError|BrokenProcessPool",
+        r"Maximum number of attempts|Worker \d+ (?:exited|killed)|SystemExit|RemoteTraceback|ExceptionGroup: ",
+        r"EngineDeadError|ActorDiedError|failed when called with args|InvocationError|ConftestImportFailure",
+        r"(?i)\b(?:server|engine|worker|process|child|proc)\w*(?: \S+){0,3} (?:failed to start|(?:died|exited) un)",
+        r"(?i)\b(?:engine|worker)\w*(?: core| process)? (?:initialization failed|encountered an? )",
+        r"^ImportError while (?:loading|importing)|^(?:FAILED|ERROR) \S+\.py\b|^_+ .* _+$",
+        # Build tools and task runners.
+        r"make(?:\[\d+\])?: (?:\*\*\* (?:\[|Waiting)|Target .* not remade)|^ninja: build stopped|^FAILED: \S",
+        r"^(?:> )?Task \S+ FAILED|^Execution failed for task|^FAILURE: Build|^> (?:A failure occurred|There were fail)",
+        r"Compilation (?:fail|error)|COMPILATION ERROR|There (?:are|were) test failures|Command execution failed",
+        r"(?:TaskExecution|LifecycleExecution|MojoFailure|LocationAware|MultipleBuildFailures)Exception",
+        r"could not compile|failed to run custom build command|linking with .* failed|[Ll]inker command failed",
+        r"Build did NOT complete|failed: \(Exit \d|^Target \S+ failed to build|Configuring incomplete",
+        r"Error (?:building extension|compiling objects)|Failed (?:building wheel|to build (?:installable|[\w -]+$))",
+        r"subprocess-exited-with-error|did not run successfully|metadata-generation-failed|while generating package",
+        r"ELIFECYCLE|ERR_PNPM_RECURSIVE|Command failed(?::|\.?$)|Lifecycle script|^Failed at the .* script",
+        r"^(?:code|errno|syscall|path|cwd|workspace|location|signal) \S+$|^command (?:failed|sh |C:)|^gyp ERR! [^s]",
+        r"^\S+: (?:FAIL code|commands failed)|^evaluation failed|^(?:nox > )?(?:Session|Command) .* failed",
+        r"^Failed to compile|^error during build:$|Errors while running CTest|^The following tests FAILED",
+        r"^FAIL\t|^FAIL +\S+ +(?:[\d.]+s|\[\w+ failed\])$|test failed, to rerun|^failed to build app|^Execution halted",
+        r"custom container implementation failed|failed to run script step|^Unable to process file command",
+    )
+)
+
+# What the other processes say once the first has died.
+_ECHOES = PatternSet(
+    (
+        r"Connection (?:closed|reset) by peer|remote process exited|ncclRemoteError|Broken ?[Pp]ipe|SIGTERM",
+        r"got signal: 15|^EOFError|CancelledError|^KeyboardInterrupt|APIConnectionError|leaked \w+ objects",
+    )
+)
+
+# A line that has no other words than these says that something failed, and nothing more.
+_EMPTY_WORDS = frozenset(
+    """
+    a aborted aborting action after all an and are at been build builds but check checks ci command commands
+    compilation complete completed detected did due during encountered err error errored errors execute executing
+    execution exit exiting fail failed failing failure failures fatal finished fix following for found had has have
+    in is issues it job jobs least lint linting m more ms not occurred of on one or pass please problems process ran
+    result run running s script sec seconds some something stage status step steps stopped successfully suite summary
+    target task tasks terminated test testing tests the them there these this to total unsuccessful unsuccessfully
+    validation was went were while with wrong
+    """.split()  # noqa: SIM905
+)
+_WORDS_APART = bytes.maketrans((string.punctuation + string.digits).encode(), b" " * 42)
+
+
+def is_wrapper(text: str) -> bool:
+    return bool(_WRAPPERS.matching(text)) or says_nothing(text)
+
+
+def is_echo(text: str) -> bool:
+    return bool(_ECHOES.matching(text))
+
+
+def says_nothing(text: str) -> bool:
+    """Such as `Build failed in 3s` or `❌ Some checks did not pass`."""
+    if text.count(" ") > 2 * MAX_WORDS_OF_EMPTY_REPORT:
+        return False
+    if not text.isascii() and any(character.isalpha() and not character.isascii() for character in text):
+        return False
+
+    words = text.encode("ascii", "ignore").lower().translate(_WORDS_APART).decode().split()
+    return len(words) <= MAX_WORDS_OF_EMPTY_REPORT and _EMPTY_WORDS.issuperset(words)

@@ -1,0 +1,83 @@
+"""A run of a log's lines, held as raw bytes. Only the lines that someone asks for become text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ingest.parsers.logs.escapes import Indexes
+from ingest.parsers.patterns import Pattern
+
+LINE_HEAD = 4000  # with LINE_TAIL, what readers see of a longer line
+LINE_TAIL = 1000
+
+_STAMP = Pattern(r"\x{FEFF}?(?:\d{4}-\d\d-\d\dT[\d:.]+Z ?)?")
+
+
+def clean(raw: bytes) -> str:
+    """A line as a terminal would leave it, without its timestamp."""
+    if len(raw) > LINE_HEAD + LINE_TAIL:
+        raw = raw[:LINE_HEAD] + raw[-LINE_TAIL:]
+
+    text = raw.decode("utf-8", "replace")
+    if text[27:29] == "Z " and text[10] == "T":  # GitHub's own stamp, which nearly every line has
+        text = text[29:]
+    elif text[10:11] == "T" or text[:1] == "\ufeff":
+        text = _STAMP.sub("", text, 1)
+
+    text = text.rstrip()
+    return text.rpartition("\r")[2] if "\r" in text else text
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    first: int  # the number of its first line
+    data: bytes
+    line_ends: Indexes
+
+    @classmethod
+    def of(cls, data: bytes, first: int = 1) -> Self:
+        return cls(first, data, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+    @classmethod
+    def joining(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls.of(b"".join(part.data for part in parts), parts[0].first if parts else 1)
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.line_ends) - 1
+
+    def raw(self, number: int) -> bytes:
+        """Empty for a line outside the passage."""
+        index = number - self.first
+        if not 0 <= index < len(self.line_ends):
+            return b""
+        return self.data[self._start_of(index) : self.line_ends.item(index)]
+
+    def text(self, number: int) -> str:
+        return clean(self.raw(number))
+
+    def is_stamped(self, number: int) -> bool:
+        return self.raw(number)[10:11] == b"T"
+
+    def between(self, first: int, last: int) -> "Passage":
+        """As much of those lines as it holds."""
+        first = max(first, self.first)
+        last = min(last, self.last)
+        if first > last:
+            return Passage.of(b"", first)
+
+        line_ends = self.line_ends[first - self.first : last - self.first + 1]
+        start = self._start_of(first - self.first)
+        return Passage(first, self.data[start : line_ends.item(-1) + 1], line_ends - start)
+
+    def tail(self, size: int) -> "Passage":
+        """About so many of its last bytes, in whole lines."""
+        skipped = int(self.line_ends.searchsorted(len(self.data) - size))
+        return self.between(self.first + skipped, self.last)
+
+    def _start_of(self, index: int) -> int:
+        return self.line_ends.item(index - 1) + 1 if index else 0
