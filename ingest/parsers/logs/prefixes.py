@@ -23,6 +23,7 @@ _SHAPES = (
     r" *[A-Za-z][\w.-]* +\|(?: |$)",  # a service of Docker Compose
     r"(?:@[\w.-]+/)?[a-z][\w.-]*:[a-z][a-z:-]*:(?: |$)",  # a package's task in a monorepo
     r"[a-z][\w.-]*/[\w./-]+ [a-z][a-z:-]*:(?: |$)",
+    r"@[\w.-]+/[\w.-]+:(?: |$)",
     rf"\[?{_TIME}\]?:?(?: +-)?(?: +[\w.]+ +-)?",
     rf"\[?[IWEF]\d{{3,4}} {_CLOCK} +(?:\d+ +)?\S+:\d+\]",  # glog
     rf" *{_LEVEL}(?: +[-|] | |\t|$)",

@@ -27,7 +27,7 @@ MAX_HEADED_LINES = 40  # looked at under a heading
 FRAME_PATTERN_INDEX = 0
 
 _CHAIN_SENTENCES = ("During handling of the above", "The above exception was")
-_MAY_DEPEND_ON_NEXT_LINE = Pattern(br"^(?:[Ee]rror|[A-Z]{1,5}\d{3,4} |invalid-syntax)")
+_MAY_DEPEND_ON_NEXT_LINE = Pattern(rb"^(?:[Ee]rror|[A-Z]{1,5}\d{3,4} |invalid-syntax)")
 _PYTHON_EXCEPTION = Pattern(r"^[A-Za-z_][\w.<>]*(?::|$|\()")
 _EXIT_STATUS = Pattern(r"^\+ +where .*\.(?:returncode|exitcode|exit_code|ret)$")
 _HOOK_RESULT = ("Passed", "Failed", "Skipped")
