@@ -9,6 +9,7 @@ from ingest.parsers import documents
 from ingest.parsers.benchmarks import flat, harnesses, table, trackers
 from ingest.parsers.documents import Json
 from ingest.parsers.logs import read_log
+from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.reports import cobertura, ctrf, junit, pytest_json
 from ingest.parsers.text import GZIP_MARK, HEAD_BYTES, UNPACKING_ERRORS, decode, is_binary, size_in_words
@@ -51,6 +52,7 @@ def read_file(
     context: JobContext = NO_CONTEXT,
     rules: Rules = NO_RULES,
     trusted_table: bool = False,
+    baseline: Baseline = NO_BASELINE,
 ) -> Reading:
     """Never raises on bad content: what is wrong is in `problems`, beside what could be read. The stream must seek."""
     try:
@@ -62,7 +64,7 @@ def read_file(
         if syntax == Syntax.BINARY:
             return _unreadable("This is a binary file; ciwatch reads logs, test reports and benchmark results.")
         if syntax == Syntax.LOG:
-            return read_log(stream, context, rules)
+            return read_log(stream, context, rules, baseline)
         data = stream.read(MAX_DOCUMENT_BYTES + 1)
     except UNPACKING_ERRORS as error:
         return _unreadable(f"The compressed file is cut short or damaged ({error}); upload it again.")
