@@ -39,14 +39,16 @@ def _without_sequences(data: bytes, opening: bytes, is_final: NDArray[np.bool_])
     positions = starts[is_whole]
     finals = finals[is_whole]
 
-    keep = np.ones(len(octets), np.bool_)
+    # Overwrite every sequence with escape bytes, which one native pass then deletes.
+    blanked = bytearray(data)
+    writable = np.frombuffer(blanked, np.uint8)
     while len(positions):
-        keep[positions] = False
+        writable[positions] = _ESCAPE[0]
         is_unfinished = positions < finals
         positions = positions[is_unfinished] + 1
         finals = finals[is_unfinished]
 
-    return octets[keep].tobytes()
+    return bytes(blanked).translate(None, _ESCAPE)
 
 
 def _positions_of(opening: bytes, octets: Octets) -> Indexes:
@@ -58,10 +60,10 @@ def _positions_of(opening: bytes, octets: Octets) -> Indexes:
 
 
 def _skip_parameters(octets: Octets, positions: Indexes) -> Indexes:
-    last = len(octets) - 1
+    moving = np.arange(len(positions))
     for _ in range(MAX_PARAMETER_BYTES):
-        can_advance = _IS_PARAMETER[octets[positions]] & (positions < last)
-        if not can_advance.any():
+        moving = moving[_IS_PARAMETER[octets.take(positions[moving], mode="clip")]]
+        if not len(moving):
             break
-        positions[can_advance] += 1
-    return positions
+        positions[moving] += 1
+    return np.minimum(positions, len(octets) - 1)

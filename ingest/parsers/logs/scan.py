@@ -10,17 +10,31 @@ import numpy as np
 from ingest.parsers.logs.escapes import without_escapes
 from ingest.parsers.logs.passages import LINE_HEAD, Passage, clean
 from ingest.parsers.logs.prefilter import Hits, compile_patterns
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.text import blocks
 
-__all__ = ["LINE_HEAD", "MAX_LOG_BYTES", "Handler", "Log", "Trigger", "clean", "without_escapes"]
+__all__ = ["LINE_HEAD", "MAX_LOG_BYTES", "Handler", "LineRun", "Log", "Trigger", "clean", "without_escapes"]
 
 MAX_LOG_BYTES = 2 * 2**30
 NEIGHBOURHOOD = 64 * 2**10  # how far `before` and `after` are sure to reach
 REMEMBERED_BYTES = 8 * 2**20  # how far back a passage can begin; few steps print more
 MAX_REMEMBERED_LINES = 10**6  # each costs eight bytes, however short it is
 
+RUN_BYTES = 16 * 2**10  # looked at in one go; the copy is wasted when no run follows
+STAMP_LENGTH = 29  # of GitHub's timestamp, with its space
+
 Handler = Callable[[str], None]
 Trigger = tuple[str, Handler]
+
+
+class LineRun:
+    """A kind of line that comes by the thousand. RE2 checks a whole run of them in one call."""
+
+    def __init__(self, lines: str) -> None:
+        """`lines` matches one or more lines, with `{start}` before each and `{end}` after it."""
+        repeated = "(?:" + lines.replace("{end}", r"[ \r]*\n") + ")+"
+        self.bare = Pattern(repeated.replace("{start}", "").encode())
+        self.stamped = Pattern(repeated.replace("{start}", r"\d{4}-\d\d-\d\dT[\d:.]{16}Z ").encode())
 
 
 class _Dispatch:
@@ -59,6 +73,10 @@ class Log:
         self._buffer = b""  # the current block, with a neighbourhood on either side
         self._start = 0
         self._end = 0
+        self._block_end = 0
+        self._handler = 0  # the one being called
+        self._taken_by = 0  # the handler that has taken a run of lines, and the run's last line
+        self._taken_until = 0
 
     def time(self) -> datetime | None:
         head = self._buffer[self._start : self._start + 32].decode(errors="replace").lstrip("\ufeff")
@@ -92,6 +110,20 @@ class Log:
         if found < 0:
             return b""
         return self._buffer[self._end + 1 : self._buffer.find(b"\n", found) + 1]
+
+    def take_run(self, run: LineRun) -> list[str]:
+        """The lines of that kind that follow this one, cleaned. The current handler is not called for them."""
+        following = self._buffer[self._end + 1 : min(self._end + RUN_BYTES, self._block_end)]
+        is_stamped = following[STAMP_LENGTH - 2 : STAMP_LENGTH] == b"Z "
+        found = (run.stamped if is_stamped else run.bare).match(following)
+        if not found:
+            return []
+
+        start = STAMP_LENGTH if is_stamped else 0
+        lines = found[0].decode(errors="replace").split("\n")[:-1]
+        self._taken_by = self._handler
+        self._taken_until = self.number + len(lines)
+        return [line[start:].rstrip() for line in lines]
 
     def passage(self, first: int, last: int) -> Passage:
         """Those lines, or as many of the last of them as are still remembered."""
@@ -146,13 +178,17 @@ class Log:
 
         buffer = self._buffer
         handlers = dispatch.handlers
+        self._block_end = offset + len(block.data)
         text = ""
         rows = zip(numbers.tolist(), starts.tolist(), ends.tolist(), calls.patterns.tolist(), strict=True)
         for number, start, end, handler in rows:
+            if number <= self._taken_until and handler == self._taken_by:
+                continue
             if number != self.number:
                 self.number = number
                 self._start = start
                 self._end = end
                 text = clean(buffer[start:end])
             if not self.echoing or handler < seeing_echo:
+                self._handler = handler
                 handlers[handler](text)

@@ -7,11 +7,13 @@ from bisect import bisect_right
 
 from ingest.parsers.logs.clues.clue import Clue
 from ingest.parsers.logs.clues.finding import Finder
+from ingest.parsers.logs.clues.forms import Kind
 from ingest.parsers.logs.clues.ranking import innermost_of_test
 from ingest.parsers.logs.clues.wrappers import is_wrapper
 from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.scan import Log
+from ingest.parsers.types import Category, Error
 
 __all__ = ["Clue", "Clues", "innermost_of_test", "is_wrapper"]
 
@@ -43,6 +45,11 @@ class Clues:
         clues = self.since(line)
         self.dismiss(line, self.log.number)
         return clues
+
+    def error_of_message(self, text: str, test_id: str, line: int) -> Error:
+        """A test's error of which the log has only one line, quoted in a summary."""
+        passage = Passage.of(text.encode(errors="replace") + b"\n", line)
+        return self.finder(passage).clue_at(line, Kind.EXCEPTION).error(Category.TEST, test_id)
 
     def dismiss(self, first: int, last: int) -> None:
         """Say that these lines are no cause of the step's failure. Each call must end no earlier than the last did."""

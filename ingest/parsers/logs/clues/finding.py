@@ -101,7 +101,13 @@ class Finder:
             repository=self.repository,
         )
         if reading.rule:
-            clue.rank, clue.category = reading.rule
+            clue.rank = reading.rule.rank
+            clue.category = reading.rule.category
+
+        if self.own_rules and (own_rule := rule_for(self.own_rules, self.passage.text(number))):
+            clue.rank = own_rule.rank
+            clue.category = own_rule.category
+            clue.by_rule = True
         return clue
 
     def _candidates(self, last_lines: int, is_dismissed: Callable[[int], bool]) -> list[int]:
@@ -125,13 +131,7 @@ class Finder:
 
     def _add(self, number: int, kind: Kind) -> Clue:
         clue = self._found[number] = self.clue_at(number, kind)
-        self._apply_own_rules(clue)
         return clue
-
-    def _apply_own_rules(self, clue: Clue) -> None:
-        if self.own_rules and (rule := rule_for(self.own_rules, self.passage.text(clue.line))):
-            clue.rank, clue.category = rule
-            clue.by_rule = True
 
     def _look_at(self, number: int) -> None:
         line = self._line(number)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ingest.parsers.logs.scan import LineRun
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Outcome
 
@@ -28,6 +29,18 @@ _LISTED = Pattern(
 )
 _SUMMARY = Pattern(r"=* ?((?:\d+ [a-z][a-z -]*(?:, )?)+|no tests ran) in ([\d.]+) ?s(?:econds)?(?: \(.*\))? ?=*$")
 _COUNTED = frozenset({"passed", "failed", "error", "skipped", "xfailed", "xpassed", "rerun", "deselected", "warning"})
+
+
+# Most of a long log is runs of these lines. An id in a run holds nothing that could be taken for an outcome.
+_PLAIN_ID = r"[^\s:\[]+\.py::[^\s\[]+(?:\[(?:[^\r\n ]| [^\r\n PSFEXR])*\])?"
+_SECONDS = r"(?: \[\d+\.\d+s\])?"
+_PERCENTAGE = r"(?: +\[[ \d%/]+\])?"
+_UNEVENTFUL = (
+    rf"{_PLAIN_ID} (?:PASSED{_SECONDS}|SKIPPED{_SECONDS}(?: \([^\r\n]*\))?){_PERCENTAGE}"
+    rf"|\[gw\d+\]{_PERCENTAGE} (?:PASSED|SKIPPED) {_PLAIN_ID}"
+)
+UNEVENTFUL_RESULTS = LineRun("(?:{start}(?:" + _PLAIN_ID + ")?{end})*{start}(?:" + _UNEVENTFUL + "){end}")
+DURATIONS = LineRun(r"{start}\d+\.\d+s (?:call|setup|teardown) +" + _PLAIN_ID + "{end}")
 
 
 class Listed(NamedTuple):

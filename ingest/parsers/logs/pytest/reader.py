@@ -3,10 +3,10 @@
 from ingest.parsers.logs.clues import Clue, innermost_of_test
 from ingest.parsers.logs.pytest import lines
 from ingest.parsers.logs.pytest.lines import OUTCOMES, RERUN, Listed
-from ingest.parsers.logs.pytest.recap import FailureReport, ListedMessage, Recap, Timing
+from ingest.parsers.logs.pytest.recap import FailureReport, ListedMessage, Recap
 from ingest.parsers.logs.sessions import MAX_FAILURES, MAX_TESTS, RunnerReader, Sessions
 from ingest.parsers.patterns import Pattern
-from ingest.parsers.types import COUNT_NAMES, FAILING, Category, Error, Outcome
+from ingest.parsers.types import COUNT_NAMES, FAILING, Category, Error, Outcome, TestResult
 
 MAX_BRACKETS_TRIED = 20  # as the end of a listed test's parameters
 LINES_TO_FIRST_PLACE = 80  # from a failure's title to the `file.py:12:` of its traceback
@@ -70,6 +70,7 @@ class PytestReader(RunnerReader):
             self.running = None
             self.in_workers.pop(result.test_id, None)
             self._outcome(result.test_id, result.word)
+            self._read_uneventful_results()
         elif test_id := lines.leading_id(text):
             self._named(test_id, text[len(test_id) + 1 :])
         elif self.running and (word := lines.late_outcome(text)):
@@ -87,17 +88,42 @@ class PytestReader(RunnerReader):
         if not self.session and not (word and rest.startswith(word)):
             return
 
-        if self.running and self.running[0] != test_id and len(self.in_workers) < MAX_FAILURES:
-            self.in_workers[self.running[0]] = self.running[1]
-
-        if word == "PASSED":  # the commonest line of all, and one that holds nothing to keep
-            self.running = None
-            self.record(test_id, Outcome.PASSED, lines.seconds_after_outcome(rest))
-            return
+        if self.running and self.running[0] != test_id:
+            self._announced(*self.running)
 
         self.start(test_id)
         if word:
             self._outcome(test_id, word, lines.seconds_after_outcome(rest))
+            self._read_uneventful_results()
+
+    def _read_uneventful_results(self) -> None:
+        """Passes and skips that printed nothing, and xdist's lines that announce a test."""
+        for number, text in enumerate(self.log.take_run(lines.UNEVENTFUL_RESULTS), self.log.number + 1):
+            outcome = Outcome.SKIPPED
+            before, word, after = text.partition(" SKIPPED")
+            if not word:
+                outcome = Outcome.PASSED
+                before, word, after = text.partition(" PASSED")
+
+            if not word:
+                self._announced(text, number)
+            elif text[0] == "[":
+                self.in_workers.pop(after[1:], None)
+                self._record_quickly(after[1:], outcome, None, number)
+            else:
+                seconds, unit, _ = after.partition("s]")
+                is_timed = unit and after[1] == "["
+                self._record_quickly(before, outcome, float(seconds[2:]) if is_timed else None, number)
+
+    def _record_quickly(self, test_id: str, outcome: Outcome, seconds: float | None, line: int) -> None:
+        if test_id in self.tests:
+            self.record(test_id, outcome, seconds)
+        elif self.sessions.has_room_for(outcome):
+            self.tests[test_id] = TestResult(test_id, outcome, 0, seconds, line)
+
+    def _announced(self, test_id: str, line: int) -> None:
+        if test_id and len(self.in_workers) < MAX_FAILURES:
+            self.in_workers[test_id] = line
 
     def _outcome(self, test_id: str, word: str, seconds: float | None = None) -> None:
         if word == RERUN:
@@ -205,9 +231,11 @@ class PytestReader(RunnerReader):
 
     def _timed(self, text: str) -> None:
         if duration := lines.duration(text):
-            timing = self.recap.timings.setdefault(duration.test_id, Timing())
-            timing.seconds += duration.seconds
-            timing.was_called = timing.was_called or duration.phase == "call"
+            self.recap.add_duration(*duration)
+
+        for following in self.log.take_run(lines.DURATIONS):
+            seconds, phase, test_id = following.split(maxsplit=2)
+            self.recap.add_duration(test_id, float(seconds[:-1]), phase)
 
     def _listed(self, listed: Listed, text: str) -> None:
         if listed.test_id not in self.tests and listed.test_id.endswith("]"):

@@ -8,7 +8,6 @@ from ingest.parsers.identity import match_key
 from ingest.parsers.logs.clues import Clue, is_wrapper
 from ingest.parsers.logs.clues.ranking import roots_in_order
 from ingest.parsers.logs.sessions import RunnerReader, is_unexplained
-from ingest.parsers.signatures import make_error
 from ingest.parsers.types import FAILING, Category, Outcome, TestResult
 
 COLLECTING = "collecting"
@@ -44,13 +43,20 @@ class Recap:
     confirmed: set[str] = field(default_factory=set)  # the tests that it says failed
     first_line: int = 0
 
+    def add_duration(self, test_id: str, seconds: float, phase: str) -> None:
+        timing = self.timings.get(test_id)
+        if timing is None:
+            timing = self.timings[test_id] = Timing()
+        timing.seconds += seconds
+        timing.was_called = timing.was_called or phase == "call"
+
     def attach_failures(self, reader: RunnerReader) -> None:
         explained = self._attach_reports(reader)
 
         for test_id, message in self.messages.items():
             test = reader.tests.get(test_id)
             if test and message.text and test_id not in explained and _says_more(message.text, test):
-                test.error = make_error(Category.TEST, message.text, where=test_id, line=message.line)
+                test.error = reader.clues.error_of_message(message.text, test_id, message.line)
 
     def _attach_reports(self, reader: RunnerReader) -> set[str]:
         """Returns the ids of the tests that a report explains."""

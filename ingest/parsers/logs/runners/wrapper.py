@@ -112,4 +112,5 @@ def _from_status(test: TestResult, last_line: Line | None, status: str, category
         return make_error(category, status, where=test.id, line=test.line, vague=True)
 
     text = f"{status}: {last_line.text.strip()}"
-    return make_error(category, text, where=test.id, line=last_line.number, vague=True)
+    line = test.line if category == Category.CRASH else last_line.number  # last words seldom explain a crash
+    return make_error(category, text, where=test.id, line=line, vague=True)
