@@ -9,6 +9,7 @@ from dashboards.benchmarks import tables as benchmark_tables
 from dashboards.failures import report as failures
 from dashboards.failures import tables as failure_tables
 from dashboards.flaky import report as flaky
+from dashboards.flaky import slow
 from dashboards.flaky import tables as flaky_tables
 from dashboards.home import report as home
 from dashboards.home import tables as home_tables
@@ -86,7 +87,7 @@ REPORTS = {
             "days",
         ),
     ),
-    "slow": ReportSpec(flaky.slow, rows="tests", columns=flaky_tables.SLOW_COLUMNS),
+    "slow": ReportSpec(slow.slow, rows="tests", columns=flaky_tables.SLOW_COLUMNS),
     "failures": ReportSpec(
         failures.failures,
         rows="groups",

@@ -5,10 +5,12 @@ from ingest.models import Signature, Workflow
 
 
 class FailureDay(DailyRollUp):
+    """A workflow's jobs that failed with one signature."""
+
     signature = models.ForeignKey(Signature, models.PROTECT, db_index=False)
     workflow = models.ForeignKey(Workflow, models.CASCADE, db_index=False)
     jobs = models.IntegerField(default=0)
-    on_default = models.IntegerField(default=0)
+    on_default = models.IntegerField(default=0)  # of those jobs
     seconds = models.BigIntegerField(default=0)
 
     class Meta:
@@ -20,7 +22,7 @@ class FlakyJobDay(DailyRollUp):
 
     signature = models.ForeignKey(Signature, models.PROTECT, db_index=False)
     workflow = models.ForeignKey(Workflow, models.CASCADE, db_index=False)
-    job = models.TextField()
+    job = models.TextField()  # without shard numbers
     jobs = models.IntegerField(default=0)
     seconds = models.BigIntegerField(default=0)
 

@@ -1,6 +1,9 @@
-from collections import defaultdict
+"""Failed jobs by signature, and the jobs that flake outside their tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import date, timedelta
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 from django.db.models import Count, Max, Min, Q, QuerySet, Sum, Window
 from pydantic import BaseModel, Field
@@ -11,7 +14,18 @@ from dashboards.kit.scope import Scope, today
 from ingest.models import Signature, Workflow
 from ingest.models.base import batches
 
-NEW_FOR = timedelta(days=7)
+RollUp = TypeVar("RollUp", FailureDay, FlakyJobDay)
+
+NEW_FOR = timedelta(days=7)  # so that someone who looks once a week sees it as new
+
+# What the queries call each sort key.
+_SORTS = {
+    "signature": "signature__text",
+    "category": "signature__category",
+    "jobs": "total_jobs",
+    "reruns": "total_jobs",
+    "on_default": "total_on_default",
+}
 
 
 class FailureFilters(Filters):
@@ -40,71 +54,6 @@ class FailuresReport(Report):
     groups: list[Group]
 
 
-# What the queries call each sort key.
-_SORTS = {
-    "signature": "signature__text",
-    "category": "signature__category",
-    "jobs": "total",
-    "reruns": "total",
-    "on_default": "default",
-    "lost_s": "lost",
-    "last_seen": "last",
-}
-
-
-def _filtered(rows: QuerySet[Any], scope: Scope, paging: Paging, filters: FailureFilters) -> QuerySet[Any]:
-    rows = rows.filter(**scope.days)
-    if filters.workflow:
-        rows = rows.filter(workflow__name=filters.workflow)
-    if filters.category:
-        rows = rows.filter(signature__category=filters.category)
-    for word in paging.search.split():
-        rows = rows.filter(signature__text__icontains=word)
-    return rows
-
-
-def failures(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters = UNFILTERED) -> FailuresReport:
-    """Failed jobs grouped by signature; plain cancellations are left out. Filters: workflow, category."""
-    days = _filtered(FailureDay.objects.all(), scope, paging, filters)
-    totals = days.values("signature_id").annotate(
-        total=Sum("jobs"), default=Sum("on_default"), lost=Sum("seconds"), last=Max("day")
-    )
-    ordered = totals.annotate(groups=Window(Count("*"))).order_by("-lost", "-total", "signature_id")
-    rows = paging.of_query(ordered, _SORTS)
-    signatures, first_seen, workflows = dict[int, Signature](), dict[int, date](), defaultdict(set)
-    names = dict(Workflow.objects.filter(repository_id__in=scope.ids).values_list("id", "name"))
-    for ids in batches([row["signature_id"] for row in rows]):
-        signatures |= Signature.objects.in_bulk(ids)
-        ever = FailureDay.objects.filter(repository_id__in=scope.ids, signature_id__in=ids)
-        spans = ever.values_list("signature_id", "workflow_id").annotate(
-            first=Min("day"), in_window=Count("id", filter=Q(**scope.days))
-        )
-        for id_, workflow_id, first, in_window in spans:
-            first_seen[id_] = min(first, first_seen.get(id_, first))
-            if in_window and workflow_id in names and filters.workflow in ("", names[workflow_id]):
-                workflows[id_].add(names[workflow_id])
-    recent = today() - NEW_FOR
-    has_past = all(each.since.date() < recent for each in scope.repositories.values())
-    groups = [
-        Group(
-            id=signature.pk,
-            signature=signature.text,
-            category=signature.category,
-            generic=signature.generic,
-            jobs=row["total"],
-            on_default=row["default"],
-            lost_s=row["lost"],
-            new=has_past and first_seen[signature.pk] > recent,
-            first_seen=first_seen[signature.pk],
-            last_seen=row["last"],
-            workflows=sorted(workflows[signature.pk]),
-        )
-        for row in rows
-        if (signature := signatures[row["signature_id"]]).pk in first_seen
-    ]
-    return FailuresReport(since=scope.since, total=rows[0]["groups"] if rows else totals.count(), groups=groups)
-
-
 class FlakyJob(BaseModel):
     id: int = Field(description="Of the signature")
     repository: str
@@ -121,16 +70,141 @@ class FlakyJobsReport(Report):
     jobs: list[FlakyJob]
 
 
+class GroupTotals(NamedTuple):
+    signature_id: int
+    jobs: int
+    on_default: int
+    lost_s: int
+    last_seen: date
+    all_groups: int  # before paging
+
+
+@dataclass
+class GroupHistory:
+    first_seen: date  # ever, and not only in the window
+    workflows: set[str] = field(default_factory=set)  # in the window
+
+
+class FlakyJobTotals(NamedTuple):
+    repository_id: int
+    workflow: str
+    job: str
+    signature_id: int
+    signature: str
+    category: str
+    reruns: int
+    lost_s: int
+    last_seen: date
+
+
+def failures(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters = UNFILTERED) -> FailuresReport:
+    """Failed jobs grouped by signature; plain cancellations are left out. Filters: workflow, category."""
+    days = _filtered(FailureDay.objects.all(), scope, paging, filters)
+    by_signature = days.values_list("signature_id").annotate(
+        total_jobs=Sum("jobs"),
+        total_on_default=Sum("on_default"),
+        lost_s=Sum("seconds"),
+        last_seen=Max("day"),
+    )
+
+    # Counting in the same query saves grouping every day twice. Only a page beyond the end needs a second one.
+    counted = by_signature.annotate(all_groups=Window(Count("*")))
+    ordered = counted.order_by("-lost_s", "-total_jobs", "signature_id")
+    shown = [GroupTotals._make(values) for values in paging.of_query(ordered, _SORTS)]
+    total = shown[0].all_groups if shown else by_signature.count()
+
+    return FailuresReport(since=scope.since, total=total, groups=_groups(shown, scope, filters))
+
+
 def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters = UNFILTERED) -> FlakyJobsReport:
     """Jobs that failed with no test to blame and passed on a re-run. Filters: workflow, category."""
-    fields = ("repository_id", "workflow__name", "job", "signature_id", "signature__text", "signature__category")
-    groups = _filtered(FlakyJobDay.objects.all(), scope, paging, filters).values_list(*fields)
-    totals = groups.annotate(total=Sum("jobs"), lost=Sum("seconds"), last=Max("day")).order_by(
-        "-lost", "job", "signature_id"
+    days = _filtered(FlakyJobDay.objects.all(), scope, paging, filters)
+    by_job = days.values_list(
+        "repository_id", "workflow__name", "job", "signature_id", "signature__text", "signature__category"
     )
-    names = ("workflow", "job", "id", "signature", "category", "reruns", "lost_s", "last_seen")
-    rows = [
-        FlakyJob(repository=scope.name(row[0]), **dict(zip(names, row[1:], strict=True)))
-        for row in paging.of_query(totals, _SORTS)
-    ]
-    return FlakyJobsReport(since=scope.since, total=groups.distinct().count(), jobs=rows)
+    totals = by_job.annotate(total_jobs=Sum("jobs"), lost_s=Sum("seconds"), last_seen=Max("day"))
+    ordered = totals.order_by("-lost_s", "job", "signature_id")
+
+    shown = [FlakyJobTotals._make(values) for values in paging.of_query(ordered, _SORTS)]
+    jobs = [_flaky_job(row, scope) for row in shown]
+    return FlakyJobsReport(since=scope.since, total=by_job.distinct().count(), jobs=jobs)
+
+
+def _filtered(days: QuerySet[RollUp], scope: Scope, paging: Paging, filters: FailureFilters) -> QuerySet[RollUp]:
+    days = days.filter(**scope.days)
+    if filters.workflow:
+        days = days.filter(workflow__name=filters.workflow)
+    if filters.category:
+        days = days.filter(signature__category=filters.category)
+    for word in paging.search.split():
+        days = days.filter(signature__text__icontains=word)
+    return days
+
+
+def _groups(shown: Sequence[GroupTotals], scope: Scope, filters: FailureFilters) -> list[Group]:
+    signature_ids = [totals.signature_id for totals in shown]
+    signatures = Signature.objects.in_bulk(signature_ids)
+    histories = _histories(signature_ids, scope, filters)
+
+    # In a history that is itself this young, every signature would be new.
+    new_after = today() - NEW_FOR
+    has_past = all(repository.since.date() < new_after for repository in scope.repositories.values())
+
+    groups = []
+    for totals in shown:
+        history = histories.get(totals.signature_id)
+        if not history:
+            continue  # its days were rolled up again meanwhile
+
+        signature = signatures[totals.signature_id]
+        group = Group(
+            id=signature.pk,
+            signature=signature.text,
+            category=signature.category,
+            generic=signature.generic,
+            jobs=totals.jobs,
+            on_default=totals.on_default,
+            lost_s=totals.lost_s,
+            new=has_past and history.first_seen > new_after,
+            first_seen=history.first_seen,
+            last_seen=totals.last_seen,
+            workflows=sorted(history.workflows),
+        )
+        groups.append(group)
+    return groups
+
+
+def _histories(signature_ids: Sequence[int], scope: Scope, filters: FailureFilters) -> dict[int, GroupHistory]:
+    workflows = Workflow.objects.filter(repository_id__in=scope.ids)
+    if filters.workflow:
+        workflows = workflows.filter(name=filters.workflow)
+    workflow_names = dict(workflows.values_list("id", "name"))
+
+    histories: dict[int, GroupHistory] = {}
+    for batch in batches(signature_ids):
+        ever = FailureDay.objects.filter(repository_id__in=scope.ids, signature_id__in=batch)
+        by_workflow = ever.values_list("signature_id", "workflow_id").annotate(
+            first_day=Min("day"),
+            days_in_window=Count("id", filter=Q(**scope.days)),
+        )
+
+        for signature_id, workflow_id, first_day, days_in_window in by_workflow:
+            history = histories.setdefault(signature_id, GroupHistory(first_day))
+            history.first_seen = min(history.first_seen, first_day)
+            if days_in_window and workflow_id in workflow_names:
+                history.workflows.add(workflow_names[workflow_id])
+    return histories
+
+
+def _flaky_job(totals: FlakyJobTotals, scope: Scope) -> FlakyJob:
+    return FlakyJob(
+        id=totals.signature_id,
+        repository=scope.name(totals.repository_id),
+        workflow=totals.workflow,
+        job=totals.job,
+        signature=totals.signature,
+        category=totals.category,
+        reruns=totals.reruns,
+        lost_s=totals.lost_s,
+        last_seen=totals.last_seen,
+    )

@@ -1,21 +1,36 @@
 """The columns of the failures' tables."""
 
-from typing import Any
-
 from django.utils.html import format_html
 
+from dashboards.failures.detail import Occurrence
+from dashboards.failures.report import FlakyJob, Group
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import link
 
+SIGNATURE_LENGTH = 170  # about two lines of its cell
 
-def _signature(row: Any) -> str:
-    text = format_html('<a href="{}">{}</a>', link("failure", row.id), marks.code(words.shortened(row.signature, 170)))
-    return format_html("{} {}", marks.badge("new"), text) if getattr(row, "new", False) else text
+
+def _linked_signature(row: Group | FlakyJob) -> str:
+    text = words.shortened(row.signature, SIGNATURE_LENGTH)
+    return format_html('<a href="{}">{}</a>', link("failure", row.id), marks.code(text))
+
+
+def _signature_with_badge(group: Group) -> str:
+    signature = _linked_signature(group)
+    if group.new:
+        return format_html("{} {}", marks.badge("new"), signature)
+    return signature
 
 
 COLUMNS = (
-    Column("signature", "Signature", html=_signature, note=lambda row: words.listing(row.workflows), term="signature"),
+    Column(
+        "signature",
+        "Signature",
+        html=_signature_with_badge,
+        note=lambda group: words.listing(group.workflows),
+        term="signature",
+    ),
     Column("category", "Cause", term="cause"),
     Column("jobs", "Jobs", numeric=True),
     Column("on_default", "On default branch", numeric=True),
@@ -24,12 +39,44 @@ COLUMNS = (
     Column("last_seen", "Last seen", numeric=True),
 )
 
-
 FLAKY_JOB_COLUMNS = (
-    Column("job", "Job", note=lambda row: f"{row.repository} · {row.workflow}", term="flaky-job"),
-    Column("signature", "Signature", html=_signature),
+    Column("job", "Job", note=lambda job: f"{job.repository} · {job.workflow}", term="flaky-job"),
+    Column("signature", "Signature", html=_linked_signature),
     Column("category", "Cause", term="cause"),
     Column("reruns", "Passed on re-run", numeric=True),
     Column("lost_s", "Hours lost", words.hours, numeric=True),
     Column("last_seen", "Last seen", numeric=True),
+)
+
+
+def _job_url(occurrence: Occurrence) -> str:
+    return link("job", occurrence.cause.job_id)
+
+
+def _test_note(occurrence: Occurrence) -> str:
+    if occurrence.interrupted:
+        return "interrupted"
+    if occurrence.followers:
+        return f"followed by {occurrence.followers:,} more"
+    return ""
+
+
+OCCURRENCE_COLUMNS = (
+    Column("job", "Job", link=_job_url, note=lambda occurrence: occurrence.workflow),
+    Column("branch", "Branch"),
+    Column("test", "First failure", note=_test_note, term="cascade"),
+    Column("runner", "Machine"),
+    Column("at", "When", numeric=True),
+)
+
+RUN_COLUMNS = (
+    Column("workflow", "Workflow", link=lambda run: link("run", run.id)),
+    Column(
+        "verdict",
+        "Verdict",
+        html=lambda run: marks.badge(run.verdict),
+        note=lambda run: run.reason,
+        term="verdict",
+    ),
+    Column("at", "Started", numeric=True),
 )

@@ -1,234 +1,182 @@
-"""Is this failure mine? In doubt the answer is yes: nothing is waved through on a signature that could be anyone's."""
+"""The failures of a pull request or a commit, each labelled by assessment.py."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
-from dashboards.flaky.models import TestState
+from dashboards.failures.assessment import (
+    NOT_CHECKED,
+    assess_infrastructure,
+    assess_job,
+    assess_test,
+    is_infrastructure,
+)
+from dashboards.failures.labels import Assessment, Item, Label, Rerun
+from dashboards.failures.precedents import Precedents
 from dashboards.kit import words
-from dashboards.kit.scope import log_link
-from dashboards.queue.health import SuspectDays
 from dashboards.verdicts.final_jobs import final_jobs
-from ingest.models import Failure, Job, Repository, Run, Session, TestFailure
-from ingest.parsers.types import FAILING, MACHINE_FAULTS, Category
-from ingest.results.passes import load_sets
+from dashboards.verdicts.mass_failure import is_mass_failure
+from ingest.models import Job, Repository, Run, TestFailure
+from ingest.parsers.types import FAILING, Category
 
-LABELS = {
-    "new": "New here",
-    "default": "Already failing on the default branch",
-    "flaky": "Known flaky",
-    "infrastructure": "Infrastructure",
-}
-LOOK_BACK = timedelta(days=7)
-MAX_TESTS_A_JOB, MAX_JOBS = 20, 100
+# These bound the work for a change that breaks everything.
+MAX_RUNS = 200
+MAX_JOBS = 100
+MAX_TESTS_A_JOB = 20
+MAX_TEST_FAILURES = 5000
+
+SHORT_SHA = 7  # digits, as a log may give the tested commit
+COMMENT_EVENT = "issue_comment"  # such a run reports the default branch's commit, whatever it tests
+
+
+class PullRequestRuns(NamedTuple):
+    current: list[Run]  # of each workflow, for the newest commit or started by a comment
+    every: list[Run]  # newest first
+
+    @property
+    def commits(self) -> list[str]:
+        return _commits_of(self.every)
 
 
 @dataclass
-class Item:
-    job: Job
-    what: str  # the test, or the step
-    error: str
-    line: int | None
-    label: str = "new"
-    reason: str = "It is not known on the default branch, nor as a flake."
-    rerun: str = "unlikely"  # likely, unlikely or unsure
-    test_id: int | None = None
-    followers: int = 0
-
-    @property
-    def label_text(self) -> str:
-        return LABELS[self.label]
-
-    @property
-    def log_url(self) -> str:
-        return log_link(self.job.pk, self.line)
+class JobTests:
+    failures: list[TestFailure] = field(default_factory=list)  # in the order in which they ran
+    interrupted: set[str] = field(default_factory=set)  # by name
 
 
-def runs_of_commit(repository: Repository, sha: str) -> QuerySet[Run]:
-    def starts_with(name: str) -> Q:
-        return Q(**{f"{name}__gte": sha, f"{name}__lt": sha + "g"})  # unlike LIKE, a range uses the index
+def current_runs(repository: Repository, number: int) -> PullRequestRuns:
+    runs = _latest_runs(repository, Q(pull_request=number))
+    newest_commit = _commits_of(runs)[:1]
+    current = [run for run in runs if run.sha in newest_commit or run.event == COMMENT_EVENT]
+    return PullRequestRuns(newest_of_each_workflow(current), runs)
 
-    reported = starts_with("sha") & ~Q(event="issue_comment")
-    return repository.run_set.filter(reported | starts_with("tested_sha") | Q(tested_sha=sha[:7])).exclude(
-        conclusion="skipped"
-    )
+
+def runs_of_commit(repository: Repository, sha: str) -> list[Run]:
+    """Newest first. `sha` may be abbreviated."""
+    # "g" sorts after every hexadecimal digit. Unlike LIKE, a range uses the index.
+    beyond = sha + "g"
+    reported = Q(sha__gte=sha, sha__lt=beyond) & ~Q(event=COMMENT_EVENT)
+    tested = Q(tested_sha__gte=sha, tested_sha__lt=beyond) | Q(tested_sha=sha[:SHORT_SHA])
+    return _latest_runs(repository, reported | tested)
 
 
 def newest_of_each_workflow(runs: Sequence[Run]) -> list[Run]:
-    return list({run.workflow_id: run for run in sorted(runs, key=lambda run: run.created_at)}.values())
-
-
-def current_runs(repository: Repository, number: int) -> tuple[list[Run], list[Run]]:
-    """A pull request's runs for its newest commit, with those that comments started, and then all of its runs."""
-    every = (
-        repository.run_set.filter(pull_request=number)
-        .exclude(conclusion="skipped")
-        .select_related("workflow", "repository")
-    )
-    runs = list(every.order_by("-created_at")[:200])
-    head = next((run.sha for run in runs if run.event != "issue_comment"), None)
-    return newest_of_each_workflow([run for run in runs if run.sha == head or run.event == "issue_comment"]), runs
+    oldest_first = sorted(runs, key=lambda run: run.created_at)
+    by_workflow = {run.workflow_id: run for run in oldest_first}
+    return list(by_workflow.values())
 
 
 def triage(runs: Sequence[Run]) -> list[Item]:
-    every = [job for jobs in final_jobs(runs).values() for job in jobs]
-    jobs = [job for job in every if (cause := job.cause) and cause.signature.category != Category.CANCELLED][:MAX_JOBS]
+    jobs = _failed_jobs(runs)
     if not jobs:
         return []
-    failures = TestFailure.objects.filter(session__job__in=jobs, outcome__in=FAILING, interrupted=False)
-    by_job = defaultdict(list)
-    for failure in failures.select_related("test", "signature", "session").order_by("session_id", "position")[:5000]:
-        by_job[failure.session.job_id].append(failure)
-    evidence = _Evidence(runs, jobs, [each for job in jobs for each in by_job[job.pk][:MAX_TESTS_A_JOB]])
-    items = [item for job in jobs for item in evidence.items(job, by_job[job.pk])]
-    return sorted(items, key=lambda item: list(LABELS).index(item.label))
 
+    tests_by_job = _tests_of(jobs)
+    test_ids: set[int] = set()
+    for tests in tests_by_job.values():
+        test_ids.update(failure.test_id for failure in tests.failures[:MAX_TESTS_A_JOB])
+    precedents = Precedents(runs, jobs, test_ids)
 
-class _Evidence:
-    """All that the labels rest on, in a fixed number of queries."""
-
-    def __init__(self, runs: Sequence[Run], jobs: Sequence[Job], failures: Sequence[TestFailure]) -> None:
-        self.suspects, tests = SuspectDays(), {failure.test_id for failure in failures}
-        self.states = TestState.objects.in_bulk(tests)
-        # What the default branch showed by the time that these runs ended; it may have been fixed since.
-        start, end = min(run.created_at for run in runs) - LOOK_BACK, max(run.updated_at for run in runs)
-        earlier = Run.objects.filter(
-            repository_id=runs[0].repository_id, on_default=True, created_at__range=(start, end)
-        )
-        earlier = earlier.exclude(pk__in=[run.pk for run in runs]).exclude(
-            sha__in=[r.sha for r in runs if r.on_default]
-        )
-        on_default = TestFailure.objects.filter(test__in=tests, session__run__in=earlier, outcome__in=FAILING)
-        self.default_failures = {
-            each.test_id: each for each in on_default.select_related("session").order_by("session__at")
-        }
-        variants = {failure.session.variant_id for failure in self.default_failures.values()}
-        self.default_sessions = list(
-            Session.objects.filter(variant__in=variants, run__in=earlier, at__gte=start)
-            .defer("durations", "counts")
-            .order_by("-at")[:500]
-        )
-        self.sets = load_sets(session.passed_id for session in self.default_sessions)
-        self.workflows = {run.pk: run.workflow_id for run in runs}
-        alike = earlier.filter(workflow_id__in={self.workflows[job.run_id] for job in jobs})
-        ended = Job.objects.filter(run__in=alike, name__in={job.name for job in jobs}, is_copy=False)
-        outcomes = ended.filter(conclusion__in=("success", "failure")).order_by("created_at")
-        self.default_jobs = {
-            (workflow, name): signature
-            for workflow, name, signature in outcomes.values_list("run__workflow_id", "name", "failure__signature_id")
-        }
-        own = Failure.objects.filter(job__run__in=runs).values_list("job__run_id", "job__name", "signature_id")
-        self.repeats = [*own]
-
-    def items(self, job: Job, failures: Sequence[TestFailure]) -> list[Item]:
-        cause = job.failure
-        whole = Item(job, cause.test_name or cause.step or job.name, cause.text, cause.line)
-        if self._is_infrastructure(whole, cause, bool(failures)):
-            return [whole]
-        if not failures:
-            self._label_job(whole, cause)
-            return [whole]
-        session = failures[0].session
-        mass = session.executed >= 10 and session.failed > session.executed / 2
-        items = []
-        for failure in failures[:MAX_TESTS_A_JOB]:
-            items.append(Item(job, failure.test.name, failure.text, failure.line, test_id=failure.test_id))
-            self._label_test(items[-1], failure, mass)
-        shown = items[:1] if mass and items[0].label == "new" else items
-        shown[-1].followers = len(failures) - len(shown)
-        if shown[-1].followers and all(item.label != "new" for item in shown):  # those were not looked at
-            rest = failures[len(shown)]
-            shown[-1].followers = 0
-            reason = "Too many tests failed to check each one."
-            shown.append(
-                Item(job, rest.test.name, rest.text, rest.line, reason=reason, followers=len(failures) - len(shown) - 1)
-            )
-        return shown
-
-    def _times_seen(self, job: Job) -> int:
-        return self.repeats.count((job.run_id, job.name, job.failure.signature_id))
-
-    def _is_infrastructure(self, item: Item, cause: Failure, has_tests: bool) -> bool:
-        category = cause.signature.category
-        if category in MACHINE_FAULTS or (category == Category.NETWORK and not has_tests):
-            if self._times_seen(item.job) > 1:
-                item.reason, item.rerun = f"It looks like a {category} fault, but it came back on a re-run.", "unsure"
-                return True
-            item.label, item.rerun, item.reason = "infrastructure", "likely", f"The cause is a {category} fault."
-            if self.suspects.cover(item.job.runner, item.job.created_at):
-                item.reason += f" It ran on {item.job.runner}, which fails more than its peers."
-            return True
-        return False
-
-    def _label_job(self, item: Item, cause: Failure) -> None:
-        if self.default_jobs.get((self.workflows[item.job.run_id], item.job.name)) == cause.signature_id:
-            if cause.signature.generic:
-                item.reason = (
-                    "The job also fails on the default branch, but the error is too generic to call it the same."
-                )
-            else:
-                item.label, item.reason = (
-                    "default",
-                    "The same job last ended with the same error on the default branch.",
-                )
-        self._note_suspect(item)
-
-    def _note_suspect(self, item: Item) -> None:
-        if item.label == "new" and self.suspects.cover(item.job.runner, item.job.created_at):
-            item.reason += f" It ran on {item.job.runner}, which fails more than its peers."
-            item.rerun = "unsure"
-
-    def _still_fails_on_default(self, there: TestFailure) -> bool:
-        later = (
-            s for s in self.default_sessions if s.at > there.session.at and s.variant_id == there.session.variant_id
-        )
-        return not any(there.test_id in self.sets[s.passed_id] or (s.complete and s.unnamed_passes) for s in later)
-
-    def _label_test(self, item: Item, failure: TestFailure, mass: bool) -> None:
-        there, state, generic = (
-            self.default_failures.get(failure.test_id),
-            self.states.get(failure.test_id),
-            failure.signature.generic,
-        )
-        known_flake = state and state.state == "flaky" and failure.signature_id in state.flake_signatures and not mass
-        if (
-            there
-            and there.signature_id == failure.signature_id
-            and self._still_fails_on_default(there)
-            and not known_flake
-        ):
-            if generic and (there.text != failure.text or failure.text == "Test failed"):
-                item.reason = (
-                    "The test also fails on the default branch, but the error is too generic to call it the same."
-                )
-            else:
-                item.label = "default"
-                item.reason = f"It failed the same way on the default branch on {words.moment(there.session.at)}."
-        elif state and known_flake:
-            if self._times_seen(item.job) > 1:
-                item.reason = "The test is flaky, but it failed on a re-run too."
-            elif generic:
-                item.reason, item.rerun = (
-                    "The test is flaky, but this error is too generic to call it that flake.",
-                    "unsure",
-                )
-            else:
-                item.label, item.rerun = "flaky", "likely"
-                item.reason = f"It has flaked with this error before ({words.count(state.failures, 'time')} in all)."
-        elif state and state.state == "flaky":
-            item.reason = "The test is flaky, but has not flaked in this way."
-        self._note_suspect(item)
+    items = []
+    for job in jobs:
+        items += _items_of(job, tests_by_job[job.pk], precedents)
+    return sorted(items, key=lambda item: list(Label).index(item.label))
 
 
 def verdict_of(items: Sequence[Item]) -> str:
     if not items:
         return ""
-    if new := sum(item.label == "new" for item in items):
-        look = words.count(new, "failure looks", "failures look")
-        return f"{look} new here, and a re-run alone is unlikely to turn it green."
-    if all(item.rerun == "likely" for item in items):
+
+    new = [item for item in items if item.label == Label.NEW]
+    if new:
+        failures_look = words.count(len(new), "failure looks", "failures look")
+        return f"{failures_look} new here, and a re-run alone is unlikely to turn it green."
+
+    if all(item.rerun == Rerun.LIKELY for item in items):
         return "Nothing here looks new. A re-run is likely to help."
     return "Nothing here looks new, but a re-run will not help until the default branch is fixed."
+
+
+def _latest_runs(repository: Repository, wanted: Q) -> list[Run]:
+    runs = repository.run_set.filter(wanted).exclude(conclusion="skipped")
+    return list(runs.select_related("workflow", "repository").order_by("-created_at")[:MAX_RUNS])
+
+
+def _commits_of(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.sha for run in runs if run.event != COMMENT_EVENT))
+
+
+def _failed_jobs(runs: Sequence[Run]) -> list[Job]:
+    failed = []
+    for jobs in final_jobs(runs).values():
+        for job in jobs:
+            if job.cause and job.cause.signature.category != Category.CANCELLED:
+                failed.append(job)
+    return failed[:MAX_JOBS]
+
+
+def _tests_of(jobs: Sequence[Job]) -> dict[int, JobTests]:
+    failures = TestFailure.objects.filter(session__job__in=jobs, outcome__in=FAILING)
+    in_order = failures.select_related("test", "signature", "session").order_by("session_id", "position")
+
+    by_job: dict[int, JobTests] = defaultdict(JobTests)
+    for failure in in_order[:MAX_TEST_FAILURES]:
+        tests = by_job[failure.session.job_id]  # type: ignore[index]  # the filter leaves none without a job
+        if failure.interrupted:
+            tests.interrupted.add(failure.test.name)
+        else:
+            tests.failures.append(failure)
+    return by_job
+
+
+def _items_of(job: Job, tests: JobTests, precedents: Precedents) -> list[Item]:
+    if is_infrastructure(job.failure.signature.category, has_failed_tests=bool(tests.failures)):
+        return [_job_item(job, tests, assess_infrastructure(job, precedents))]
+    if not tests.failures:
+        return [_job_item(job, tests, assess_job(job, precedents))]
+    return _test_items(job, tests.failures, precedents)
+
+
+def _job_item(job: Job, tests: JobTests, assessment: Assessment) -> Item:
+    cause = job.failure
+    what = cause.test_name or cause.step or job.name
+    if cause.test_name in tests.interrupted:
+        what += " (interrupted)"
+    return Item(job=job, what=what, error=cause.text, line=cause.line, assessment=assessment)
+
+
+def _test_items(job: Job, failures: Sequence[TestFailure], precedents: Precedents) -> list[Item]:
+    session = failures[0].session
+    in_mass_failure = is_mass_failure(executed=session.executed, failed=session.failed)
+
+    items = []
+    for failure in failures[:MAX_TESTS_A_JOB]:
+        assessment = assess_test(job, failure, precedents, in_mass_failure)
+        items.append(_test_item(job, failure, assessment))
+
+    if in_mass_failure and items[0].label == Label.NEW:
+        # The first one is taken to be the cause of the rest.
+        items = items[:1]
+
+    has_unlisted = len(items) < len(failures)
+    if has_unlisted and all(item.label != Label.NEW for item in items):
+        # A new failure may hide among those, so the job is not waved through.
+        unchecked = _test_item(job, failures[len(items)], NOT_CHECKED)
+        items.append(replace(unchecked, test_id=None))
+
+    items[-1] = replace(items[-1], followers=len(failures) - len(items))
+    return items
+
+
+def _test_item(job: Job, failure: TestFailure, assessment: Assessment) -> Item:
+    return Item(
+        job=job,
+        what=failure.test.name,
+        error=failure.text,
+        line=failure.line,
+        assessment=assessment,
+        test_id=failure.test_id,
+    )

@@ -1,112 +1,143 @@
-"""One test's page: its outcomes, and the evidence for what is said of it."""
+"""One test's failures, and what judging made of each."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
-from django.db.models import F
+from django.utils.text import capfirst
 
-from dashboards.flaky.models import TestState, TestTiming
-from dashboards.flaky.report import DISCOUNT_TEXT, EVIDENCE_TEXT
-from dashboards.kit import marks, words
+from dashboards.flaky import days
+from dashboards.flaky.models import MAX_REASONS, FailureReason, TestState
+from dashboards.flaky.rates import Interval, interval
+from dashboards.flaky.rules.terms import EVIDENCE, Reason
+from dashboards.flaky.wording import REASON_TEXT
 from dashboards.kit.scope import log_link
-from ingest.models import Session, Test, TestFailure, Variant
-from ingest.parsers.types import FAILING
-from ingest.results.passes import load_sets, seconds_of
+from ingest.models import Run, Session, Signature, Test, TestFailure
 
-RECENT_SESSIONS, GRID_COMMITS, MAX_VARIANTS = 400, 40, 12
+COMMONEST_SHOWN = 8  # of its errors, and of its machines
 
 
 @dataclass
-class Outcomes:
-    grid: list[tuple[str, str]] = field(default_factory=list)
-    durations: dict[str, list[tuple[datetime, float, str]]] = field(default_factory=dict)
+class ReasonRow:
+    at: datetime
+    why: str
+    reason: Reason
+    error: str
+    branch: str
+    runner: str
+    log: str  # the address of the failure
+    witness: str  # and of the pass that makes it evidence
 
 
-def outcomes(test: Test, failures: list[TestFailure]) -> Outcomes:
-    """In the variants where it failed or is slow, or else wherever it passed lately."""
-    ids = [failure.session.variant_id for failure in failures]
-    ids += TestTiming.objects.filter(test=test).values_list("variant_id", flat=True)
-    sessions = (
-        Session.objects.filter(variant__in=list(dict.fromkeys(ids))[:MAX_VARIANTS])
-        if ids
-        else Session.objects.filter(repository_id=test.repository_id)
+@dataclass
+class Reasons:
+    evidence: list[ReasonRow] = field(default_factory=list)  # strongest first
+    discounted: list[ReasonRow] = field(default_factory=list)
+    interruptions: list[ReasonRow] = field(default_factory=list)
+
+
+class Record(NamedTuple):
+    """Of a flaky or broken test, over all time."""
+
+    totals: days.Totals
+    likely_rate: Interval
+    strongest_evidence: str
+
+
+class Breakdown(NamedTuple):
+    """Each with its number of failures, commonest first."""
+
+    signatures: list[tuple[Signature, int]]
+    runners: list[tuple[str, int]]
+
+
+def latest_failures(test: Test) -> list[TestFailure]:
+    """Newest first, with its interruptions and its passes on a retry."""
+    failures = test.failures.select_related("signature", "session__job", "session__run")
+    light = failures.defer("session__durations", "session__job__steps", "session__job__notes")
+    return list(light.order_by("-session__at")[:MAX_REASONS])
+
+
+def record_of(state: TestState | None) -> Record | None:
+    if not state or not state.state:
+        return None
+
+    totals = days.all_time(state.days)
+    return Record(
+        totals=totals,
+        likely_rate=interval(totals.failures, totals.executions),
+        strongest_evidence=REASON_TEXT.get(state.evidence, ""),
     )
-    newest = list(sessions.order_by("-at").values_list("id", flat=True)[:RECENT_SESSIONS])
-    fields = (
-        "id",
-        "at",
-        "variant_id",
-        "job_id",
-        "passed_id",
-        "durations",
-        "complete",
-        "unnamed_passes",
-        "stopped_early",
-    )
-    rows = list(
-        Session.objects.filter(pk__in=newest)
-        .annotate(sha=F("run__sha"))
-        .order_by("at")
-        .values_list(*fields, "sha", named=True)
-    )
-    sets, failed = load_sets(row.passed_id for row in rows), {failure.session_id: failure for failure in failures}
-    variants = Variant.objects.select_related("workflow").in_bulk({row.variant_id for row in rows})
-    cells: dict[int, dict[str, list[tuple[str, Any]]]] = defaultdict(lambda: defaultdict(list))
-    result = Outcomes()
-    for row in rows:
-        if failure := failed.get(row.id):
-            state = "failed" if failure.outcome in FAILING else "retried"
-        elif test.pk in sets[row.passed_id]:
-            state = "passed"
-            if seconds := seconds_of(test.pk, sets[row.passed_id], row.durations):
-                points = result.durations.setdefault(str(variants[row.variant_id]), [])
-                points.append((row.at, seconds, log_link(row.job_id, None)))
-        elif ids and row.complete and row.unnamed_passes and not row.stopped_early:
-            state = "not named as failing"
+
+
+def was_only_interrupted(test: Test, latest: Sequence[TestFailure]) -> bool:
+    if not latest or not all(failure.interrupted for failure in latest):
+        return False
+    return not test.failures.filter(interrupted=False).exists()
+
+
+def reasons(state: TestState | None, failures: Sequence[TestFailure]) -> Reasons:
+    found = Reasons()
+    if not state:
+        return found
+
+    failures_by_id = {failure.pk: failure for failure in failures}
+    witness_ids = [judged.witness_id for judged in state.reasons if judged.witness_id]
+    job_of_session = dict(Session.objects.filter(pk__in=witness_ids).values_list("id", "job_id"))
+
+    for judged in state.reasons:
+        failure = failures_by_id.get(judged.failure_id)
+        if not failure:
+            continue  # its job has been read again since
+
+        witness_job_id = job_of_session.get(judged.witness_id) if judged.witness_id else None
+        row = _reason_row(failure, judged, witness_job_id)
+        if judged.reason in EVIDENCE:
+            found.evidence.append(row)
+        elif judged.reason == Reason.INTERRUPTED:
+            found.interruptions.append(row)
         else:
+            found.discounted.append(row)
+
+    found.evidence.sort(key=lambda row: EVIDENCE.index(row.reason))
+    return found
+
+
+def breakdown(failures: Sequence[TestFailure]) -> Breakdown:
+    signatures: Counter[Signature] = Counter()
+    runners: Counter[str] = Counter()
+    for failure in failures:
+        if failure.interrupted:
             continue
-        cells[row.variant_id][row.sha or str(row.id)].append((state, row))
-    seen = {row.sha or str(row.id): None for row in rows if (row.sha or str(row.id)) in cells.get(row.variant_id, ())}
-    commits = list(seen)[-GRID_COMMITS:]
-    for variant, by_commit in list(cells.items())[:MAX_VARIANTS]:
-        strip = marks.strip(_cell(commit, by_commit.get(commit, []), failed) for commit in commits)
-        result.grid.append((str(variants[variant]), strip))
-    return result
+
+        signatures[failure.signature] += 1
+        if failure.session.job:
+            runners[failure.session.job.runner] += 1
+
+    return Breakdown(signatures.most_common(COMMONEST_SHOWN), runners.most_common(COMMONEST_SHOWN))
 
 
-def _cell(commit: str, seen: list[tuple[str, Any]], failed: dict[int, TestFailure]) -> str:
-    if not seen:
-        return marks.BLANK
-    states = list(dict.fromkeys(state for state, _ in seen))
-    row = next((row for _, row in seen if row.id in failed), seen[-1][1])
-    state = "flaky" if "failed" in states and len(states) > 1 else "retried" if "retried" in states else states[0]
-    title = f"{commit[:7]}, {words.moment(row.at)}: {', then '.join(states)}"
-    return marks.cell(state, title, log_link(row.job_id, failed[row.id].line if row.id in failed else None))
+def _reason_row(failure: TestFailure, judged: FailureReason, witness_job_id: int | None) -> ReasonRow:
+    why = capfirst(REASON_TEXT[judged.reason])
+    if judged.witness_is_inferred:
+        why += " (inferred: quiet output did not name it as failing)"
+
+    session = failure.session
+    return ReasonRow(
+        at=session.at,
+        why=why,
+        reason=judged.reason,
+        error="" if failure.interrupted else failure.text,
+        branch=_branch_name(session.run),
+        runner=session.job.runner if session.job else "",
+        log=log_link(session.job_id, failure.line),
+        witness=log_link(witness_job_id, None),
+    )
 
 
-def reasons(state: TestState | None, failures: list[TestFailure]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The failures that count as evidence, strongest first, and those that were discounted."""
-    by_id, judged = {failure.pk: failure for failure in failures}, state.reasons if state else []
-    witnesses = dict(Session.objects.filter(pk__in=[each[2] for each in judged if each[2]]).values_list("id", "job_id"))
-    evidence, discounted = list[dict[str, Any]](), list[dict[str, Any]]()
-    for failure_id, reason, witness, inferred in judged:
-        if failure := by_id.get(failure_id):
-            job, run = failure.session.job, failure.session.run
-            text = (EVIDENCE_TEXT | DISCOUNT_TEXT)[reason] + (
-                " (inferred: quiet output did not name it as failing)" * inferred
-            )
-            row = {"at": failure.session.at, "why": text[0].upper() + text[1:], "reason": reason, "error": failure.text}
-            row |= {"branch": (f"#{run.pull_request}" if run.pull_request else run.branch) if run else "upload"}
-            row |= {"runner": job.runner if job else "", "log": log_link(job.pk if job else None, failure.line)}
-            row |= {"witness": log_link(witnesses.get(witness), None)}
-            (evidence if reason in EVIDENCE_TEXT else discounted).append(row)
-    return sorted(evidence, key=lambda row: list(EVIDENCE_TEXT).index(row["reason"])), discounted
-
-
-def breakdown(failures: list[TestFailure]) -> dict[str, list[tuple[Any, int]]]:
-    return {
-        "signatures": Counter(failure.signature for failure in failures).most_common(8),
-        "runners": Counter(f.session.job.runner for f in failures if f.session.job).most_common(8),
-    }
+def _branch_name(run: Run | None) -> str:
+    if not run:
+        return "upload"
+    return f"#{run.pull_request}" if run.pull_request else run.branch

@@ -1,170 +1,138 @@
-"""Stored sessions and failures, in the terms that judging uses."""
+"""Loads what is known of a repository's failing tests, and hands it to the rules."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection
 
-import numpy as np
-from django.db.models import F
-
-from dashboards.flaky.evidence import DEFAULT, EVIDENCE, Judgement, Miss, Reason, Sitting, judge
+from dashboards.flaky.executions import execution_of
 from dashboards.flaky.models import TestState
-from dashboards.flaky.patterns import Patterns
+from dashboards.flaky.patterns import Patterns, group_by_test
+from dashboards.flaky.rows import FailureRow, SessionRow, failures_of, sessions_of
+from dashboards.flaky.rules.judgement import judge
+from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Reason
+from dashboards.flaky.summary import JudgedFailure, state_of
 from dashboards.queue.health import SuspectDays
-from ingest.models import Session, TestFailure
-from ingest.models.base import batches, content_id
 from ingest.parsers.types import FAILING, MACHINE_FAULTS
 from ingest.results.passes import load_sets
 
-DAY = np.dtype([(name, "<i4") for name in ("day", "executions", "failures", "reruns", "seconds")])
-MAX_REASONS = 100
-_SESSION = ("id", "at", "variant_id", "run_id", "position", "complete", "stopped_early", "unnamed_passes", "failed")
-_JOINED = {
-    "attempt": "job__attempt",
-    "last_attempt": "run__attempt",
-    "job_name": "job__name",
-    "runner": "job__runner",
-    "pool": "job__pool",
-    "seconds": "job__duration_s",
-    "created_at": "job__created_at",
-    "completed_at": "job__completed_at",
-    "packages": "job__environment__packages_digest",
-    "job_cause": "job__failure__signature__category",
-    "workflow": "run__workflow__name",
-    "event": "run__event",
-    "sha": "run__sha",
-    "branch": "run__branch",
-    "head": "run__head_repository_id",
-    "on_default": "run__on_default",
-    "pull": "run__pull_request",
-    "file_sha": "file__sha",
-    "file_pull": "file__pull_request",
-}
 
+class VariantHistory:
+    """A variant's executions, grouped by the set of tests that passed, since most of them share one."""
 
-def _sitting(row: Any) -> Sitting:
-    if not row.run_id:  # an upload
-        line, code = f"#{row.file_pull}" if row.file_pull else DEFAULT, row.file_sha or row.id
-    else:
-        line = (
-            DEFAULT if row.on_default else f"#{row.pull}" if row.pull and not row.head else f"{row.head}:{row.branch}"
-        )
-        if row.event == "issue_comment":
-            line = f"#{row.pull or row.run_id}"
-        # A pull request's run tests a merge with a moving base, so only its own attempts surely test the same code.
-        code = row.sha if row.on_default or row.event in ("push", "workflow_dispatch", "merge_group") else row.run_id
-    quiet = bool(row.complete and row.unnamed_passes and not row.stopped_early)
-    run, attempt, place = row.run_id or -row.id, row.attempt or row.last_attempt or 1, (row.job_name, row.position)
-    return Sitting(
-        row.id,
-        row.at.timestamp(),
-        row.variant_id,
-        run,
-        attempt,
-        line,
-        code,
-        row.packages,
-        row.failed,
-        row.executed,
-        place,
-        quiet,
-    )
+    def __init__(self) -> None:
+        self.by_passed_set: dict[int, list[Execution]] = defaultdict(list)
+        self.quiet: list[Execution] = []
 
 
 class History:
     """Everything needed to judge the tests that ever failed in some variants, wherever else they also failed."""
 
-    def __init__(self, repository_id: int, variants: Collection[int]) -> None:
-        self.repository_id, self.suspects = repository_id, SuspectDays()
-        joined = {"category": "signature__category", "generic": "signature__generic", "variant": "session__variant"}
-        joined |= {"runner": "session__job__runner", "at": "session__at"}
-        stored = TestFailure.objects.filter(session__repository_id=repository_id)
-        fields = ("id", "test_id", "session_id", "outcome", "position", "interrupted", "signature_id", "text", *joined)
-        rows = list(
-            stored.annotate(**{name: F(path) for name, path in joined.items()}).values_list(*fields, named=True)
+    def __init__(self, repository_id: int, changed_variants: Collection[int]) -> None:
+        self._repository_id = repository_id
+        self._suspects = SuspectDays()
+
+        failures = failures_of(repository_id)
+        self._patterns = Patterns(failures)
+        self._failures = self._due_for_judging(group_by_test(failures), changed_variants)
+
+        self._variants: dict[int, VariantHistory] = defaultdict(VariantHistory)
+        self._sessions: dict[int, SessionRow] = {}  # only those with a failure
+        self._executions: dict[int, Execution] = {}  # of the same sessions
+        passed_set_ids = self._load_sessions()
+        self._passed_sets = load_sets(passed_set_ids)
+
+    @property
+    def test_ids(self) -> list[int]:
+        return sorted(self._failures)
+
+    def judge(self, test_id: int) -> TestState:
+        judged = []
+        for row in self._failures[test_id]:
+            # Its session is missing if the job was read again between the two queries.
+            if session := self._sessions.get(row.session_id):
+                judged.append(JudgedFailure(self._failure_of(row, session), row, session))
+
+        failures = [item.failure for item in judged]
+        passes = []
+        quiet = []
+        for variant_id in {failure.execution.variant for failure in failures}:
+            variant = self._variants[variant_id]
+            passes += self._named_passes(test_id, variant)
+            quiet += variant.quiet
+
+        return state_of(
+            test_id=test_id,
+            repository_id=self._repository_id,
+            patterns=self._patterns.content_id_of(self._failures[test_id]),
+            judgement=judge(failures, passes, quiet),
+            judged=judged,
         )
-        self.patterns, by_test = Patterns(rows), defaultdict(list)
-        for row in rows:
-            by_test[row.test_id].append(row)
-        # A failure of another test can change what this one's mean.
-        known = dict(TestState.objects.filter(repository_id=repository_id).values_list("pk", "patterns"))
-        self.failures = {
-            test: own
-            for test, own in by_test.items()
-            if any(row.variant in variants for row in own) or known.get(test) != self._patterns_digest(own)
-        }
-        self._load_sessions({row.variant for rows in self.failures.values() for row in rows})
 
-    def _patterns_digest(self, failures: Sequence[Any]) -> int:
-        return content_id(sorted(Counter(map(self.patterns.of, failures)).items()))
+    def _due_for_judging(
+        self, by_test: dict[int, list[FailureRow]], changed_variants: Collection[int]
+    ) -> dict[int, list[FailureRow]]:
+        states = TestState.objects.filter(repository_id=self._repository_id)
+        stored_patterns = dict(states.values_list("pk", "patterns"))
 
-    def _load_sessions(self, variants: set[int]) -> None:
-        with_failures = {row.session_id for rows in self.failures.values() for row in rows}
-        self.rows: dict[int, Any] = {}
-        self.sittings: dict[int, Sitting] = {}
-        self.by_set: dict[int, dict[int, list[Sitting]]] = defaultdict(lambda: defaultdict(list))
-        self.quiet: dict[int, list[Sitting]] = defaultdict(list)
-        for batch in batches(list(variants)):
-            sessions = Session.objects.filter(variant__in=batch).annotate(**{k: F(path) for k, path in _JOINED.items()})
-            for row in sessions.values_list(*_SESSION, "executed", "passed_id", *_JOINED, named=True).iterator():
-                sitting = self.sittings[row.id] = _sitting(row)
-                self.by_set[row.variant_id][row.passed_id].append(sitting)
-                if sitting.quiet:
-                    self.quiet[row.variant_id].append(sitting)
-                if row.id in with_failures:
-                    self.rows[row.id] = row
-        self.sets = load_sets(key for sets in self.by_set.values() for key in sets)
+        due = {}
+        for test_id, failures in by_test.items():
+            has_news = any(failure.variant_id in changed_variants for failure in failures)
+            # A failure of another test can change what this one's mean.
+            if has_news or stored_patterns.get(test_id) != self._patterns.content_id_of(failures):
+                due[test_id] = failures
+        return due
 
-    def judge(self, test: int) -> tuple[TestState, Judgement]:
-        rows = {row.id: row for row in self.failures[test] if row.session_id in self.rows}
-        misses = [self._miss(row) for row in rows.values()]
-        variants = {miss.sitting.variant for miss in misses}
-        passes = [
-            s for v in variants for key, sittings in self.by_set[v].items() if test in self.sets[key] for s in sittings
-        ]
-        judgement = judge(misses, passes, [sitting for variant in variants for sitting in self.quiet[variant]])
-        state = TestState(test_id=test, repository_id=self.repository_id, state=judgement.state or "")
-        state.patterns = self._patterns_digest(self.failures[test])
-        misses.sort(key=lambda miss: (-miss.sitting.at, miss.sitting.variant))
-        state.reasons = [
-            [m.id, m.reason, m.witness.id if m.witness else None, m.inferred] for m in misses[:MAX_REASONS]
-        ]
-        if judgement.state:
-            self._summarise(state, judgement, [rows[miss.id] for miss in judgement.counted])
-        return state, judgement
+    def _load_sessions(self) -> set[int]:
+        """Returns the ids of their sets of passed tests."""
+        variant_ids = set()
+        with_failures = set()
+        for failures in self._failures.values():
+            for failure in failures:
+                variant_ids.add(failure.variant_id)
+                with_failures.add(failure.session_id)
 
-    def _miss(self, row: Any) -> Miss:
-        session, (shared, machine_bound) = self.rows[row.session_id], self.patterns.of(row)
-        miss = Miss(self.sittings[row.session_id], row.signature_id, row.generic, row.outcome not in FAILING, id=row.id)
-        miss.follows, miss.own_error = row.position > 0, not shared
-        miss.same_error_as_first = self.patterns.error_of(row.text) == self.patterns.first_errors.get(row.session_id)
-        faulty = machine_bound or {row.category, session.job_cause} & MACHINE_FAULTS
+        passed_set_ids = set()
+        for session in sessions_of(variant_ids):
+            execution = execution_of(session)
+            passed_set_ids.add(session.passed_id)
+
+            variant = self._variants[session.variant_id]
+            variant.by_passed_set[session.passed_id].append(execution)
+            if execution.quiet:
+                variant.quiet.append(execution)
+
+            if session.id in with_failures:
+                self._sessions[session.id] = session
+                self._executions[session.id] = execution
+        return passed_set_ids
+
+    def _named_passes(self, test_id: int, variant: VariantHistory) -> list[Execution]:
+        passes = []
+        for set_id, executions in variant.by_passed_set.items():
+            if test_id in self._passed_sets[set_id]:
+                passes += executions
+        return passes
+
+    def _failure_of(self, row: FailureRow, session: SessionRow) -> ExecutionFailure:
+        return ExecutionFailure(
+            id=row.id,
+            execution=self._executions[session.id],
+            signature=row.signature_id,
+            generic=row.generic,
+            passed_on_retry=row.outcome not in FAILING,
+            follows=row.position > 0,
+            same_error_as_first=self._patterns.repeats_first_error(row),
+            own_error=not self._patterns.is_shared(row),
+            reason=self._outside_cause(row, session),
+        )
+
+    def _outside_cause(self, row: FailureRow, session: SessionRow) -> Reason | None:
         if row.interrupted:
-            miss.reason = Reason.INTERRUPTED
-        elif faulty or self.suspects.cover(session.runner, session.created_at):
-            miss.reason = Reason.MACHINE
-        return miss
+            return Reason.INTERRUPTED
 
-    def _summarise(self, state: TestState, judgement: Judgement, rows: Sequence[Any]) -> None:
-        counted, sessions = judgement.counted, [self.rows[row.session_id] for row in rows]
-        state.failures = len(counted)
-        state.first_seen, state.last_seen = (datetime.fromtimestamp(counted[n].sitting.at, UTC) for n in (0, -1))
-        state.evidence = next((reason for reason in EVIDENCE if any(miss.reason == reason for miss in counted)), "")
-        commonest = Counter(row.signature_id for row in rows).most_common(1)[0][0]
-        state.cause, state.error = next(
-            (row.category, row.text) for row in reversed(rows) if row.signature_id == commonest
-        )
-        state.flake_signatures = sorted({miss.signature for miss in judgement.flakes})
-        state.workflows = sorted({session.workflow for session in sessions if session.workflow})
-        state.pools = [pool for pool, _ in Counter(session.pool or "" for session in sessions).most_common()]
-        days: dict[int, list[int]] = defaultdict(lambda: [0] * 4)
-        for day, executions in Counter(int(sitting.at // 86400) for sitting in judgement.executions).items():
-            days[day][0] = executions
-        for miss, session in zip(counted, sessions, strict=True):
-            totals = days[int(miss.sitting.at // 86400)]
-            totals[1] += 1
-            if not miss.passed_on_retry and miss.reason != Reason.RETRY:
-                totals[2] += (session.last_attempt or 1) > miss.sitting.attempt
-                totals[3] += (session.seconds or 0) // max(1, session.failed)  # shared with the job's other failures
-        state.days = np.array([(day, *totals) for day, totals in sorted(days.items())], DAY).tobytes()
+        if row.category in MACHINE_FAULTS or session.job_category in MACHINE_FAULTS:
+            return Reason.MACHINE
+        if self._patterns.is_machine_bound(row):
+            return Reason.MACHINE
+        if self._suspects.cover(session.runner, session.job_created_at):
+            return Reason.MACHINE
+        return None

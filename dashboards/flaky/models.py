@@ -1,6 +1,27 @@
+from typing import NamedTuple
+
 from django.db import models
 
+from dashboards.flaky.rules.terms import Reason
 from ingest.models import Repository, Test, Variant
+from ingest.models.fields import typed_json
+
+MAX_REASONS = 100  # of a test's latest failures; its page lists no more
+FINDING_PREFIX = "test:"
+
+
+def finding_key(test_id: int) -> str:
+    """Of the test's finding, and of its mute."""
+    return f"{FINDING_PREFIX}{test_id}"
+
+
+class FailureReason(NamedTuple):
+    """What judging made of one TestFailure."""
+
+    failure_id: int
+    reason: Reason
+    witness_id: int | None  # the session whose pass makes it evidence
+    witness_is_inferred: bool
 
 
 class TestState(models.Model):
@@ -15,13 +36,13 @@ class TestState(models.Model):
     last_seen = models.DateTimeField(null=True)
     broken_since = models.DateTimeField(null=True)
     in_nightly = models.BooleanField(default=False)  # its latest failures on the default branch were scheduled runs
-    cause = models.TextField(default="")
+    cause = models.TextField(default="")  # the category of its commonest error
     error = models.TextField(default="")
-    flake_signatures = models.JSONField(default=list)
-    workflows = models.JSONField(default=list)
-    pools = models.JSONField(default=list)
-    days = models.BinaryField(default=b"")  # rows of history.DAY
-    reasons = models.JSONField(default=list)  # the latest: [failure, reason, the passing session, inferred]
+    flake_signatures: list[int] = typed_json(list[int], empty=list)
+    workflows: list[str] = typed_json(list[str], empty=list)
+    pools: list[str] = typed_json(list[str], empty=list)  # where it failed most comes first
+    days = models.BinaryField(default=b"")  # see days.py
+    reasons: list[FailureReason] = typed_json(list[FailureReason], empty=list)  # newest first
     patterns = models.BigIntegerField(default=0)  # a digest of what other tests' failures said of its own
 
     class Meta:
@@ -29,6 +50,8 @@ class TestState(models.Model):
 
 
 class TestTiming(models.Model):
+    """How long one of a variant's slowest or slowing tests takes, and took."""
+
     variant = models.ForeignKey(Variant, models.CASCADE)
     repository = models.ForeignKey(Repository, models.CASCADE)
     test = models.ForeignKey(Test, models.CASCADE)
@@ -42,6 +65,8 @@ class TestTiming(models.Model):
 
 
 class JobTiming(models.Model):
+    """How long a long test job takes, and took."""
+
     variant = models.OneToOneField(Variant, models.CASCADE, primary_key=True)
     repository = models.ForeignKey(Repository, models.CASCADE)
     seconds = models.FloatField()

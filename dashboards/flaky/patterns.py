@@ -1,57 +1,112 @@
 """What only a look across all of a repository's failures can tell about one of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from math import comb
-from typing import Any
 
 from django.db.models import Count
 
+from dashboards.flaky.rows import FailureRow
 from ingest.models import Session
+from ingest.models.base import content_id
 from ingest.parsers.signatures import mask
 from ingest.parsers.types import FAILING
 
-MIN_TESTS, CHANCE = 3, 0.02
-MAX_TRIALS = 500
-
-
-def _at_least(hits: int, trials: int, share: float) -> float:
-    if trials > MAX_TRIALS:
-        hits, trials = hits * MAX_TRIALS // trials, MAX_TRIALS
-    return sum(comb(trials, n) * share**n * (1 - share) ** (trials - n) for n in range(hits, trials + 1))
+# Leaving failures out takes less proof than naming a suspect machine does.
+MIN_OCCASIONS = 3  # on which the error struck a further test on the machine
+MAX_CHANCE = 0.02  # that so many would fall to the machine, given its share of the work
+MAX_TRIALS = 500  # keeps the binomial coefficients within a float
 
 
 class Patterns:
-    def __init__(self, failures: Sequence[Any]) -> None:
-        self.error_of = cache(mask)
-        self.first_errors = {
-            row.session_id: self.error_of(row.text) for row in failures if not row.position and row.outcome in FAILING
-        }
-        by_error: dict[str, dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        for row in failures:
-            by_error[self.error_of(row.text)][row.test_id].append(row)
-        self.shared = {error for error, tests in by_error.items() if len(tests) > 1}
-        self.machine_bound = {id_ for tests in by_error.values() for id_ in _bound_to_a_machine(list(tests.values()))}
+    """Errors are compared by their masked text, since a generic signature differs from test to test."""
 
-    def of(self, row: Any) -> tuple[bool, bool]:
-        """Whether other tests have this failure's error, and whether it is one machine's doing."""
-        return self.error_of(row.text) in self.shared, row.id in self.machine_bound
+    def __init__(self, failures: Iterable[FailureRow]) -> None:
+        self._error_of = cache(mask)
+        self._first_errors: dict[int, str] = {}  # by session
+
+        by_error: dict[str, list[FailureRow]] = defaultdict(list)
+        for failure in failures:
+            if failure.interrupted:
+                continue
+
+            error = self._error_of(failure.text)
+            by_error[error].append(failure)
+            if failure.position == 0 and failure.outcome in FAILING:
+                self._first_errors[failure.session_id] = error
+
+        self._shared_errors: set[str] = set()
+        self._machine_bound: set[int] = set()
+        for error, alike in by_error.items():
+            by_test = group_by_test(alike)
+            if len(by_test) > 1:
+                self._shared_errors.add(error)
+                self._machine_bound |= _bound_to_a_machine(by_test.values())
+
+    def is_shared(self, failure: FailureRow) -> bool:
+        """Whether other tests have failed with this error."""
+        return self._error_of(failure.text) in self._shared_errors
+
+    def is_machine_bound(self, failure: FailureRow) -> bool:
+        return failure.id in self._machine_bound
+
+    def repeats_first_error(self, failure: FailureRow) -> bool:
+        """Whether it has the error of the first test to fail in its session."""
+        return self._error_of(failure.text) == self._first_errors.get(failure.session_id)
+
+    def content_id_of(self, failures: Sequence[FailureRow]) -> int:
+        """Changes when other tests' failures change what these mean. It is stored, so the tuples stay plain."""
+        meanings = Counter((self.is_shared(failure), self.is_machine_bound(failure)) for failure in failures)
+        return content_id(sorted(meanings.items()))
 
 
-def _bound_to_a_machine(by_test: Sequence[list[Any]]) -> list[int]:
+def group_by_test(failures: Iterable[FailureRow]) -> dict[int, list[FailureRow]]:
+    by_test = defaultdict(list)
+    for failure in failures:
+        by_test[failure.test_id].append(failure)
+    return by_test
+
+
+def _bound_to_a_machine(tests: Iterable[list[FailureRow]]) -> set[int]:
     """One error that strikes test after test on one machine, and those tests nowhere else, is the machine's.
 
-    Leaving failures out takes less proof than naming a suspect does.
+    Takes each test's failures with that error, and returns the ids of those that are a machine's.
     """
-    confined = [rows for rows in by_test if rows[0].runner and all(row.runner == rows[0].runner for row in rows)]
-    occasions = Counter(runner for runner, _ in {(rows[0].runner, min(row.at for row in rows)) for rows in confined})
-    bound = []
-    for runner, hits in occasions.items():
-        if hits >= MIN_TESTS:
-            own = [row for rows in confined for row in rows if row.runner == runner]
-            sessions = Session.objects.filter(variant__in={row.variant for row in own})
-            work = Counter(dict(sessions.values_list("job__runner").annotate(Count("id")).order_by()))
-            if _at_least(hits, occasions.total(), work[runner] / max(1, work.total())) < CHANCE:
-                bound += [row.id for row in own]
+    confined: dict[str, list[FailureRow]] = defaultdict(list)
+    occasions = set()  # tests that were first struck in the same session count once
+    for failures in tests:
+        runner = failures[0].runner
+        if runner and all(failure.runner == runner for failure in failures):
+            confined[runner] += failures
+            first_struck_at = min(failure.at for failure in failures)
+            occasions.add((runner, first_struck_at))
+
+    bound: set[int] = set()
+    for runner, hits in Counter(runner for runner, _at in occasions).items():
+        if hits < MIN_OCCASIONS:
+            continue
+
+        share = _share_of_the_work(runner, confined[runner])
+        if _chance_of_at_least(hits, len(occasions), share) < MAX_CHANCE:
+            bound.update(failure.id for failure in confined[runner])
     return bound
+
+
+def _share_of_the_work(runner: str, failures: Sequence[FailureRow]) -> float:
+    """Of the sessions in these failures' variants."""
+    sessions = Session.objects.filter(variant__in={failure.variant_id for failure in failures})
+    by_runner = dict(sessions.values_list("job__runner").annotate(Count("id")).order_by())
+    return by_runner.get(runner, 0) / max(1, sum(by_runner.values()))
+
+
+def _chance_of_at_least(hits: int, trials: int, share: float) -> float:
+    """The upper tail of the binomial distribution."""
+    if trials > MAX_TRIALS:
+        hits = hits * MAX_TRIALS // trials
+        trials = MAX_TRIALS
+
+    chance = 0.0
+    for count in range(hits, trials + 1):
+        chance += comb(trials, count) * share**count * (1 - share) ** (trials - count)
+    return chance

@@ -1,56 +1,30 @@
+"""The flaky and broken tests: as a report, folded for the page, as a weekly figure, and as a quarantine list."""
+
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import groupby
-from types import SimpleNamespace
-from typing import Literal
+from typing import NamedTuple
 
-import numpy as np
-from django.db.models import F
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from dashboards.findings.models import Mute
-from dashboards.flaky.evidence import interval
-from dashboards.flaky.history import DAY
-from dashboards.flaky.models import JobTiming, TestState, TestTiming
+from dashboards.flaky import days
+from dashboards.flaky.models import FINDING_PREFIX, TestState, finding_key
+from dashboards.flaky.ranking import Candidate, FlakyFilters, StateName, ranked
+from dashboards.flaky.rates import interval
+from dashboards.flaky.rules.terms import State
 from dashboards.kit import words
-from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
+from dashboards.kit.reports import EVERY_ROW, Headline, Paging, Report
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
-from dashboards.queue.pools import Pools
 from ingest.models import Test
 from ingest.models.base import batches
 from ingest.parsers.identity import base_name
 
-EVIDENCE_TEXT = {
-    "retry": "it passed on a retry within the job",
-    "attempt": "it passed when the job was run again",
-    "commit": "it both passed and failed on one commit",
-    "isolated": "one error keeps coming and going with no change to explain it",
-    "alike": "it has the same error as the proven flakes",
-}
-DISCOUNT_TEXT = {
-    "machine": "the machine was at fault",
-    "interrupted": "the job was cancelled or timed out while the test ran",
-    "mass": "over half of the session failed",
-    "cascade": "this error only ever comes after another test has failed",
-    "spell": "the test was broken at the time",
-    "own-change": "the branch's own change may have caused it",
-    "unexplained": "it has not recurred, so nothing shows it to be a flake",
-}
-_ORDER = ("broken", "flaky", "recovered", "fixed")
-_EPOCH = date(1970, 1, 1)
-_SUMMED = ("executions", "failures", "reruns", "seconds")
-_DETAILS = ("evidence", "first_seen", "last_seen", "cause", "error", "workflows")
-
-
-class FlakyFilters(Filters):
-    workflow: str = Field(default="", description="A workflow's name")
-    pool: str = Field(default="", description="A pool's name")
-    state: str = Field(default="", description="flaky, recovered, broken or fixed")
-
-
+NEW_FOR = timedelta(days=7)  # so that each weekly digest calls a test new once
+MAX_PARAMETER_SETS = 50  # listed under one test; some tests have thousands
 UNFILTERED = FlakyFilters()
 
 
@@ -58,7 +32,7 @@ class FlakyTest(BaseModel):
     id: str
     test_id: int
     repository: str
-    state: Literal["flaky", "recovered", "broken", "fixed"]
+    state: StateName
     new: bool = Field(description="First seen in the last 7 days")
     muted: bool
     failures: int = Field(description="In the window, without those that were discounted")
@@ -81,170 +55,146 @@ class FlakyReport(Report):
     tests: list[FlakyTest]
 
 
-def totals_of(state: TestState) -> dict[str, int]:
-    days = np.frombuffer(state.days, DAY)
-    return {name: int(days[name].sum()) for name in _SUMMED}
-
-
-def _totals_within(scope: Scope, packed: Sequence[bytes | memoryview]) -> list[list[int]]:
-    """Executions, failures, re-runs and seconds, for all tests at once."""
-    days = np.frombuffer(b"".join(packed), DAY)
-    within = (days["day"] >= (scope.since - _EPOCH).days) & (days["day"] < (scope.until - _EPOCH).days)
-    owners = np.repeat(np.arange(len(packed)), np.array([len(each) // DAY.itemsize for each in packed], int))
-    sums = [np.bincount(owners, days[name] * within, len(packed)) for name in _SUMMED]
-    return np.array(sums, np.int64).T.tolist()
-
-
-def _add_details(rows: Sequence[SimpleNamespace]) -> list[SimpleNamespace]:
-    """A test that was judged away meanwhile is left out."""
-    details = {
-        values["pk"]: values
-        for ids in batches([row.test_id for row in rows])
-        for values in TestState.objects.filter(pk__in=ids).exclude(state="").values("pk", *_DETAILS)
-    }
-    return [SimpleNamespace(**vars(row) | details[row.test_id]) for row in rows if row.test_id in details]
-
-
-def _candidates(scope: Scope, paging: Paging, filters: FlakyFilters) -> list[SimpleNamespace]:
-    """Light rows, ranked by harm. Only a page of them is made into report rows."""
-    states = TestState.objects.filter(repository_id__in=scope.ids, last_seen__gte=scope.start).exclude(state="")
-    if filters.state:
-        states = states.filter(state=filters.state)
-    pools, workflow = Pools(scope), filters.workflow
-    wanted_pools = set(pools.raw_names(filters.pool)) if filters.pool else None
-    needed = {paging.sort.removeprefix("-"), "workflows" if workflow else "", "error" if paging.search else ""}
-    fields = ("test_id", "repository_id", "state", "pools", "days", *needed.intersection(_DETAILS))
-    rows = [
-        SimpleNamespace(**values)
-        for values in states.values(*fields, id=F("test__name"))
-        if (not workflow or workflow in values["workflows"])
-        and (not wanted_pools or wanted_pools.intersection(values["pools"]))
-        and (not paging.search or paging.finds(values["id"], values["error"]))
-    ]
-    for row, totals in zip(rows, _totals_within(scope, [row.days for row in rows]), strict=True):
-        row.executions, row.failures, row.reruns, row.lost_s = totals
-        row.rate = row.failures / row.executions if row.executions else None
-        row.gpu_lost_s, row.repository = pools.gpu_seconds(row.pools[0], row.lost_s), scope.name(row.repository_id)
-    rows.sort(
-        key=lambda row: (_ORDER.index(row.state), -row.gpu_lost_s, -row.lost_s, -row.reruns, -row.failures, row.id)
-    )
-    return rows
-
-
-def _row(row: SimpleNamespace, scope: Scope, muted: set[str]) -> FlakyTest:
-    days, first, end = np.frombuffer(row.days, DAY), (scope.since - _EPOCH).days, (scope.until - _EPOCH).days
-    trend = np.histogram(
-        days["day"], max(1, min(15, end - first)), (first, max(end, first + 1)), weights=days["failures"]
-    )[0]
-    week_ago = timezone.now() - timedelta(days=7)
-    low, high = interval(row.failures, row.executions)
-    new = row.first_seen > week_ago > scope.visible[row.repository_id].since
-    return FlakyTest(
-        **vars(row), new=new, muted=f"test:{row.test_id}" in muted, rate_low=low, rate_high=high, trend=trend.tolist()
-    )
-
-
-def _muted(scope: Scope) -> set[str]:
-    return set(Mute.objects.in_force().filter(repository_id__in=scope.ids).values_list("key", flat=True))
-
-
-class Folded(FlakyTest):
+class FoldedTest(FlakyTest):
     """A test's worst parameter set, with the others under it."""
 
     others: list[FlakyTest]
 
 
+class Details(NamedTuple):
+    """What is loaded only for the tests on the page."""
+
+    test_id: int
+    evidence: str
+    cause: str
+    error: str
+    first_seen: datetime
+    last_seen: datetime
+
+
 def flaky(scope: Scope, paging: Paging = EVERY_ROW, filters: FlakyFilters = UNFILTERED) -> FlakyReport:
     """Flaky and broken tests that failed in the window, most harmful first. Filters: workflow, pool, state."""
-    rows, muted = _candidates(scope, paging, filters), _muted(scope)
-    return FlakyReport(
-        since=scope.since,
-        total=len(rows),
-        tests=[_row(row, scope, muted) for row in _add_details(paging.of_list(rows))],
-    )
+    candidates = ranked(scope, paging, filters)
+    tests = _report_rows(paging.of_list(candidates), scope)
+    return FlakyReport(since=scope.since, total=len(candidates), tests=tests)
 
 
-def folded(scope: Scope, paging: Paging, filters: FlakyFilters) -> tuple[list[Folded], int]:
-    groups, muted = defaultdict(list), _muted(scope)
-    for row in Paging(paging.sort).of_list(_candidates(scope, paging, filters)):
-        groups[row.repository_id, base_name(row.id)].append(row)
-    shown = Paging("", paging.limit, paging.offset).of_list(list(groups.values()))
-    whole = [_row(row, scope, muted) for row in _add_details([row for members in shown for row in members[:50]])]
-    rows = (alike for _, alike in groupby(whole, lambda row: (row.repository, base_name(row.id))))
-    return [Folded(**vars(first), others=others) for first, *others in rows], len(groups)
+def folded(scope: Scope, paging: Paging, filters: FlakyFilters) -> FlakyReport:
+    """As `flaky`, but a test and all its parameter sets take one row."""
+    candidates = Paging(sort=paging.sort).of_list(ranked(scope, paging, filters))
+    by_test = defaultdict(list)
+    for candidate in candidates:
+        by_test[_without_parameters(candidate)].append(candidate)
+
+    shown = []
+    for parameter_sets in Paging(limit=paging.limit, offset=paging.offset).of_list(list(by_test.values())):
+        shown += parameter_sets[:MAX_PARAMETER_SETS]
+
+    tests: list[FlakyTest] = []
+    for _test, rows in groupby(_report_rows(shown, scope), _without_parameters):
+        worst, *others = rows
+        tests.append(FoldedTest(**vars(worst), others=others))
+    return FlakyReport(since=scope.since, total=len(by_test), tests=tests)
 
 
 def headline(week: Scope) -> Headline:
-    states = TestState.objects.filter(repository_id__in=week.ids, last_seen__gte=week.previous().start)
-    packed = states.filter(state__in=("flaky", "recovered")).aggregate(all=Joined("days"))["all"] or b""
+    week_before = week.previous()
+    states = TestState.objects.filter(
+        repository_id__in=week.ids,
+        last_seen__gte=week_before.start,
+        state__in=(State.FLAKY, State.RECOVERED),
+    )
+    every_day = states.aggregate(days=Joined("days"))["days"] or b""
 
-    def flakes(scope: Scope) -> int:
-        return _totals_within(scope, [packed])[0][_SUMMED.index("failures")]
+    flakes = None
+    flakes_before = None
+    if Test.objects.filter(repository_id__in=week.ids).exists():
+        flakes = _failures_within(week, every_day)
+        if week_before.is_covered():
+            flakes_before = _failures_within(week_before, every_day)
 
-    known = Test.objects.filter(repository_id__in=week.ids).exists()
-    before = flakes(week.previous()) if known and week.previous().is_covered() else None
-    return Headline("Flaky failures", flakes(week) if known else None, before, words.plain, "flaky", week.link("flaky"))
+    return Headline("Flaky failures", flakes, flakes_before, words.plain, "flaky", week.link("flaky"))
 
 
 def quarantined(scope: Scope, filters: FlakyFilters, include_flaky: bool) -> list[str]:
     """Muted tests, and if asked every flaky one. A broken test is never added by itself."""
-    keys = Mute.objects.in_force().filter(repository_id__in=scope.ids, acknowledged=False, key__startswith="test:")
-    names = set(
-        Test.objects.filter(pk__in=[int(key[5:]) for key in keys.values_list("key", flat=True)]).values_list(
-            "name", flat=True
-        )
+    mutes = Mute.objects.in_force().filter(
+        repository_id__in=scope.ids, acknowledged=False, key__startswith=FINDING_PREFIX
     )
+    test_ids = [int(key.removeprefix(FINDING_PREFIX)) for key in mutes.values_list("key", flat=True)]
+    names = set(Test.objects.filter(pk__in=test_ids).values_list("name", flat=True))
+
     if include_flaky:
-        names |= {row.id for row in _candidates(scope, EVERY_ROW, filters) if row.state == "flaky"}
+        names.update(test.id for test in ranked(scope, EVERY_ROW, filters) if test.state == State.FLAKY)
+
+    # The list has one name a line.
     return sorted(name for name in names if name.isprintable())
 
 
-class SlowTest(BaseModel):
-    id: str
-    test_id: int
-    variant: str
-    seconds: float
-    earlier_s: float | None
-    added_s: float
+def why_none_is_listed(scope: Scope) -> str:
+    known = Test.objects.filter(repository_id__in=scope.ids).count()
+    if known:
+        return f"None of the {known:,} tests seen so far is flaky or broken here. A failure alone is not evidence."
+    return "No test has been named yet. Results come from job logs and report artifacts, which may still be arriving."
 
 
-class DriftingJob(BaseModel):
-    variant: str
-    seconds: float
-    earlier_s: float | None
-    limit_s: float | None
-    days_left: float | None
+def _without_parameters(test: Candidate | FlakyTest) -> tuple[str, str]:
+    return test.repository, base_name(test.id)
 
 
-class SlowReport(Report):
-    tests: list[SlowTest]
-    jobs: list[DriftingJob]
+def _failures_within(scope: Scope, packed: days.Packed) -> int:
+    [totals] = days.within([packed], scope.since, scope.until)
+    return totals.failures
 
 
-def slow(scope: Scope, paging: Paging = EVERY_ROW) -> SlowReport:
-    """The slowing and the slowest tests, and jobs that grow or are near their timeout."""
-    where = {"repository_id__in": scope.ids, "last_run__gte": scope.start}
-    timings = TestTiming.objects.filter(**where, **({"test__name__icontains": paging.search} if paging.search else {}))
-    ordered = timings.order_by("-added_s", "-seconds", "variant_id", "test_id").prefetch_related(
-        "test", "variant__workflow"
+def _report_rows(candidates: Sequence[Candidate], scope: Scope) -> list[FlakyTest]:
+    mutes = Mute.objects.in_force().filter(repository_id__in=scope.ids)
+    muted_keys = set(mutes.values_list("key", flat=True))
+    details_by_test = _load_details([candidate.test_id for candidate in candidates])
+
+    rows = []
+    for candidate in candidates:
+        # A test that was judged away meanwhile is left out.
+        if details := details_by_test.get(candidate.test_id):
+            muted = finding_key(candidate.test_id) in muted_keys
+            rows.append(_report_row(candidate, details, scope, muted))
+    return rows
+
+
+def _load_details(test_ids: Sequence[int]) -> dict[int, Details]:
+    by_test = {}
+    for batch in batches(test_ids):
+        states = TestState.objects.filter(pk__in=batch).exclude(state="")
+        for details in map(Details._make, states.values_list(*Details._fields)):
+            by_test[details.test_id] = details
+    return by_test
+
+
+def _report_row(candidate: Candidate, details: Details, scope: Scope, muted: bool) -> FlakyTest:
+    # In a history that is itself this young, every test would be new.
+    history_began = scope.visible[candidate.repository_id].since
+    is_new = history_began < timezone.now() - NEW_FOR < details.first_seen
+    likely_rate = interval(candidate.failures, candidate.executions)
+
+    return FlakyTest(
+        id=candidate.id,
+        test_id=candidate.test_id,
+        repository=candidate.repository,
+        state=candidate.state,
+        new=is_new,
+        muted=muted,
+        failures=candidate.failures,
+        executions=candidate.executions,
+        rate=candidate.rate,
+        rate_low=likely_rate.low,
+        rate_high=likely_rate.high,
+        reruns=candidate.reruns,
+        lost_s=candidate.lost_s,
+        gpu_lost_s=candidate.gpu_lost_s,
+        evidence=details.evidence,
+        cause=details.cause,
+        error=details.error,
+        first_seen=details.first_seen,
+        last_seen=details.last_seen,
+        trend=days.trend(candidate.days, scope.since, scope.until),
     )
-    tests = [
-        SlowTest(
-            id=t.test.name,
-            test_id=t.test_id,
-            variant=str(t.variant),
-            seconds=t.seconds,
-            earlier_s=t.earlier_s,
-            added_s=t.added_s,
-        )
-        for t in paging.of_query(ordered, {"id": "test__name"})
-    ]
-    jobs = [
-        DriftingJob(
-            variant=str(j.variant), seconds=j.seconds, earlier_s=j.earlier_s, limit_s=j.limit_s, days_left=j.days_left
-        )
-        for j in JobTiming.objects.filter(**where).select_related("variant__workflow")
-        if j.seconds > 0.75 * (j.limit_s or np.inf) or j.seconds > 1.15 * (j.earlier_s or np.inf)
-    ]
-    jobs.sort(key=lambda job: (-job.seconds / (job.limit_s or np.inf), job.variant))
-    return SlowReport(since=scope.since, total=timings.count(), tests=tests, jobs=jobs)

@@ -1,56 +1,123 @@
 """The columns of the flaky and slow tests' tables."""
 
-from typing import Any
-
 from django.utils.html import format_html, format_html_join
 
+from dashboards.flaky.detail import ReasonRow
+from dashboards.flaky.report import FlakyTest, FoldedTest
+from dashboards.flaky.rules.terms import Reason
+from dashboards.flaky.slow import SlowTest
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import link
 from ingest.parsers.identity import base_name
 
+ERROR_LENGTH = 110  # fits on one line under a test's name, beside its repository
+REASON_ERROR_LENGTH = 120
 
-def _name(row: Any) -> str:
-    name = format_html('<a href="{}">{}</a>', link("test", row.test_id), marks.code(row.id))
-    if not getattr(row, "others", None):
+
+def _linked_name(test: FlakyTest | SlowTest) -> str:
+    return format_html('<a href="{}">{}</a>', link("test", test.test_id), marks.code(test.id))
+
+
+def _name_with_parameter_sets(test: FlakyTest) -> str:
+    name = _linked_name(test)
+    if not isinstance(test, FoldedTest) or not test.others:
         return name
-    items = (
-        (link("test", each.test_id), each.id[len(base_name(each.id)) :], each.failures, each.state)
-        for each in row.others
-    )
-    others = format_html_join("", '<li><a href="{}"><code>{}</code></a> failed {}× ({})</li>', items)
-    summary = words.count(len(row.others), "more parameter set")
-    return format_html("{}<details><summary>{}</summary><ul>{}</ul></details>", name, summary, others)
+
+    summary = words.count(len(test.others), "more parameter set")
+    items = format_html_join("", "<li>{}</li>", [(_parameter_set(other),) for other in test.others])
+    return format_html("{}<details><summary>{}</summary><ul>{}</ul></details>", name, summary, items)
+
+
+def _parameter_set(test: FlakyTest) -> str:
+    parameters = test.id[len(base_name(test.id)) :]
+    url = link("test", test.test_id)
+    return format_html('<a href="{}">{}</a> failed {}× ({})', url, marks.code(parameters), test.failures, test.state)
+
+
+def _repository_and_error(test: FlakyTest) -> str:
+    return f"{test.repository} · {words.shortened(test.error, ERROR_LENGTH)}"
+
+
+def _state_note(test: FlakyTest) -> str:
+    if test.muted:
+        return "muted"
+    return "new this week" if test.new else ""
+
+
+def _likely_rate(test: FlakyTest) -> str:
+    return f"{words.percent(test.rate_low)}–{words.percent(test.rate_high)}"
+
+
+def _trend(test: FlakyTest) -> str:
+    return marks.sparkline(test.trend, "Failures over the window", from_zero=True)
 
 
 COLUMNS = (
-    Column("id", "Test", html=_name, note=lambda row: f"{row.repository} · {words.shortened(row.error, 110)}"),
-    Column(
-        "state",
-        "State",
-        html=lambda row: marks.badge(row.state),
-        note=lambda row: "muted" if row.muted else "new this week" if row.new else "",
-        term="flaky",
-    ),
+    Column("id", "Test", html=_name_with_parameter_sets, note=_repository_and_error),
+    Column("state", "State", html=lambda test: marks.badge(test.state), note=_state_note, term="flaky"),
     Column("cause", "Cause"),
-    Column("failures", "Failures", numeric=True, note=lambda row: f"of {row.executions:,}"),
-    Column(
-        "rate", "Rate", words.percent, True, note=lambda r: f"{words.percent(r.rate_low)}–{words.percent(r.rate_high)}"
-    ),
-    Column(
-        "trend", "Trend", html=lambda row: marks.sparkline(row.trend, "Failures over the window", True), sortable=False
-    ),
+    Column("failures", "Failures", numeric=True, note=lambda test: f"of {test.executions:,}"),
+    Column("rate", "Rate", words.percent, numeric=True, note=_likely_rate),
+    Column("trend", "Trend", html=_trend, sortable=False),
     Column("reruns", "Re-runs", numeric=True, term="harm"),
     Column(
-        "gpu_lost_s", "GPU-hours lost", words.hours, numeric=True, note=lambda row: f"{words.hours(row.lost_s)} runner"
+        "gpu_lost_s",
+        "GPU-hours lost",
+        words.hours,
+        numeric=True,
+        note=lambda test: f"{words.hours(test.lost_s)} runner",
     ),
-    Column("last_seen", "Last seen", words.day, numeric=True, note=lambda row: f"first {words.day(row.first_seen)}"),
+    Column(
+        "last_seen",
+        "Last seen",
+        words.day,
+        numeric=True,
+        note=lambda test: f"first {words.day(test.first_seen)}",
+    ),
 )
 
 
+def _log_links(row: ReasonRow) -> str:
+    if not row.log:
+        return ""
+    if row.reason == Reason.INTERRUPTED:
+        return format_html('<a href="{}">interruption</a>', row.log)
+    if row.witness:
+        return format_html('<a href="{}">failure</a> · <a href="{}">pass</a>', row.log, row.witness)
+    return format_html('<a href="{}">failure</a>', row.log)
+
+
+REASON_COLUMNS = (
+    Column("why", "Why", note=lambda row: words.shortened(row.error, REASON_ERROR_LENGTH)),
+    Column("branch", "Branch"),
+    Column("runner", "Machine"),
+    Column("at", "When", numeric=True),
+    Column("log", "See", html=_log_links, sortable=False),
+)
+
+
+def _growth(seconds: float) -> str:
+    """Zero is stored for a test that is not clearly slowing, so it is not shown as a measurement."""
+    return words.duration(seconds or None)
+
+
 SLOW_COLUMNS = (
-    Column("id", "Test", html=_name, note=lambda row: row.variant, term="slow-tests"),
+    Column("id", "Test", html=_linked_name, note=lambda test: test.variant, term="slow-tests"),
     Column("seconds", "Takes", words.duration, numeric=True),
     Column("earlier_s", "Took", words.duration, numeric=True),
-    Column("added_s", "Slower by", lambda seconds: words.duration(seconds or None), numeric=True),
+    Column("added_s", "Slower by", _growth, numeric=True),
+)
+
+
+def _days(days: float | None) -> str:
+    return words.UNKNOWN if days is None else words.count(round(days), "day")
+
+
+DRIFTING_JOB_COLUMNS = (
+    Column("variant", "Job"),
+    Column("seconds", "Takes", words.duration, numeric=True),
+    Column("earlier_s", "Took", words.duration, numeric=True),
+    Column("limit_s", "Timeout", words.duration, numeric=True),
+    Column("days_left", "Reaches it in", _days, numeric=True),
 )

@@ -2,36 +2,65 @@
 
 import warnings
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from statistics import median
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
+from django.db.models import QuerySet
+from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from dashboards.flaky.models import JobTiming, TestTiming
 from dashboards.verdicts.workflow_file import timeout_s
 from ingest.github.lookups import file_texts
-from ingest.models import Session, Variant
+from ingest.models import Session, Variant, Workflow
 from ingest.results.passes import all_seconds, load_sets
 from ingest.work.keys import Asker
 
-RECENT, EARLIER = 5, 40  # sessions
-SLOWING_BY, SLOWING_S = 1.3, 1.0
-KEPT = 50  # of the slowest and of the slowing, in each variant
-LONG_JOB_S = 600
-FILE_MAX_AGE = timedelta(days=1)
+SESSIONS_READ = 160  # a variant's shards each run only some tests, so each test needs several times its own share
+RECENT = 5  # executions, whose median two odd ones cannot move
+
+SLOW_TEST_S = 1.0  # a quicker test is not worth listing
+SLOWING_FACTOR = 1.3  # well beyond the 7% steps in which durations are stored
+SLOWING_S = 1.0  # and by enough to matter
+TESTS_KEPT = 50  # of the slowest and of the slowing, in each variant
+
+LONG_JOB_S = 600  # a shorter job is not worth a request for its workflow file
+GROWING_FACTOR = 1.1  # less may be noise, which is not to be extrapolated
+FILE_MAX_AGE = timedelta(days=1)  # a timeout is seldom edited
+
+
+class TimedSession(NamedTuple):
+    at: datetime
+    passed_id: int
+    durations: bytes | memoryview
+    job_id: int | None
+    job_seconds: int | None
+    job_conclusion: str | None
+
+
+class TimedJob(NamedTuple):
+    at: datetime
+    seconds: float
+
+
+class Durations(NamedTuple):
+    """A row for each session, newest first, and a column for each test."""
+
+    test_ids: NDArray[np.uint32]
+    seconds: NDArray[np.float32]  # NaN where the test did not pass, or its time is unknown
 
 
 def rebuild(variant: Variant) -> None:
-    sessions = Session.objects.filter(variant=variant).order_by("-at", "-position")
-    fields = ("at", "passed_id", "durations", "job_id", "job__duration_s", "job__conclusion", "run__sha")
-    trusted = sessions.filter(run__on_default=True)
-    rows = list(trusted.values_list(*fields, named=True)[: 4 * EARLIER]) or list(
-        sessions.values_list(*fields, named=True)[: 4 * EARLIER]
-    )
-    tests, job = _tests(variant, [row for row in rows if row.durations]), _job(variant, rows)
+    stored = Session.objects.filter(variant=variant)
+    # Another branch may have changed the tests, so it counts only where the default branch never runs them.
+    sessions = _newest(stored.filter(run__on_default=True)) or _newest(stored)
+
+    tests = _test_timings(variant, [session for session in sessions if session.durations])
+    job = _job_timing(variant, _passed_jobs(sessions))
+
     with transaction.atomic():
         TestTiming.objects.filter(variant=variant).delete()
         TestTiming.objects.bulk_create(tests)
@@ -39,56 +68,125 @@ def rebuild(variant: Variant) -> None:
         JobTiming.objects.bulk_create([job] if job else [])
 
 
-def _tests(variant: Variant, rows: Sequence[Any]) -> list[TestTiming]:
-    if not rows:
+def _newest(sessions: QuerySet[Session]) -> list[TimedSession]:
+    newest_first = sessions.order_by("-at", "-position")
+    rows = newest_first.values_list("at", "passed_id", "durations", "job_id", "job__duration_s", "job__conclusion")
+    return [TimedSession._make(values) for values in rows[:SESSIONS_READ]]
+
+
+def _test_timings(variant: Variant, sessions: Sequence[TimedSession]) -> list[TestTiming]:
+    if not sessions:
         return []
-    sets = load_sets(row.passed_id for row in rows)
-    ids = np.array(BitMap.union(*sets.values()).to_array())
-    seconds = np.full((len(rows), len(ids)), np.nan, np.float32)
-    for index, row in enumerate(rows):
-        seconds[index, ids.searchsorted(np.array(sets[row.passed_id].to_array()))] = all_seconds(bytes(row.durations))
-    age = np.cumsum(~np.isnan(seconds), axis=0)  # a shard runs only some tests, so each counts its own executions
-    slow = np.flatnonzero((age[-1] > 0) & (np.nan_to_num(seconds).max(axis=0) >= SLOWING_S))
-    seconds, age, ids = seconds[:, slow], age[:, slow], ids[slow]
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a new test has no earlier executions
-        recent = np.nanmedian(np.where(age <= RECENT, seconds, np.nan), axis=0)
-        older = np.where(age > np.maximum(RECENT, age[-1] // 2), seconds, np.nan)
-        earlier = np.where((~np.isnan(older)).sum(axis=0) >= RECENT, np.nanmedian(older, axis=0), np.nan)
-    added = np.where((recent >= SLOWING_BY * earlier) & (recent - earlier >= SLOWING_S), recent - earlier, 0)
-    kept = {*np.argsort(-recent)[:KEPT], *(index for index in np.argsort(-added)[:KEPT] if added[index])}
-    return [
-        TestTiming(
+
+    durations = _slow_durations(sessions)
+    # 1 at a test's newest execution, 2 at the one before: a shard runs only some tests, so each counts its own.
+    age = np.cumsum(~np.isnan(durations.seconds), axis=0)
+    executions = age[-1]
+
+    recent = _medians(durations.seconds, age <= RECENT, at_least=1)
+    in_older_half = age > np.maximum(RECENT, executions // 2)
+    earlier = _medians(durations.seconds, in_older_half, at_least=RECENT)
+
+    growth = recent - earlier
+    is_slowing = (recent >= SLOWING_FACTOR * earlier) & (growth >= SLOWING_S)
+    added = np.where(is_slowing, growth, 0)
+
+    slowest = np.argsort(-recent)[:TESTS_KEPT]
+    slowing = [column for column in np.argsort(-added)[:TESTS_KEPT] if added[column]]
+
+    timings = []
+    for column in sorted({*slowest, *slowing}):
+        newest_row = int(np.argmax(age[:, column] > 0))
+        timing = TestTiming(
             variant=variant,
             repository_id=variant.repository_id,
-            test_id=int(ids[index]),
-            seconds=float(recent[index]),
-            earlier_s=None if np.isnan(earlier[index]) else float(earlier[index]),
-            added_s=float(added[index]),
-            last_run=rows[int(np.argmax(age[:, index] > 0))].at,
+            test_id=int(durations.test_ids[column]),
+            seconds=float(recent[column]),
+            earlier_s=None if np.isnan(earlier[column]) else float(earlier[column]),
+            added_s=float(added[column]),
+            last_run=sessions[newest_row].at,
         )
-        for index in sorted(kept)
-    ]
+        timings.append(timing)
+    return timings
 
 
-def _job(variant: Variant, rows: Sequence[Any]) -> JobTiming | None:
-    passed = list(
-        {row.job_id: row for row in rows if row.job__conclusion == "success" and row.job__duration_s}.values()
+def _slow_durations(sessions: Sequence[TimedSession]) -> Durations:
+    """Of the tests that were slow at least once."""
+    passed_sets = load_sets(session.passed_id for session in sessions)
+    test_ids = np.array(BitMap.union(*passed_sets.values()).to_array())
+
+    seconds = np.full((len(sessions), len(test_ids)), np.nan, np.float32)
+    for row, session in enumerate(sessions):
+        passed_ids = np.array(passed_sets[session.passed_id].to_array())
+        columns = test_ids.searchsorted(passed_ids)
+        seconds[row, columns] = all_seconds(bytes(session.durations))
+
+    longest = np.nan_to_num(seconds).max(axis=0)
+    slow = np.flatnonzero(longest >= SLOW_TEST_S)
+    return Durations(test_ids[slow], seconds[:, slow])
+
+
+def _medians(seconds: NDArray[np.float32], wanted: NDArray[np.bool_], at_least: int) -> NDArray[np.float32]:
+    """Each test's median over the wanted executions, or NaN where it has too few."""
+    chosen = np.where(wanted, seconds, np.nan)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a new test has no earlier executions
+        medians = np.nanmedian(chosen, axis=0)
+
+    executions = np.count_nonzero(~np.isnan(chosen), axis=0)
+    return np.where(executions >= at_least, medians, np.nan)
+
+
+def _passed_jobs(sessions: Sequence[TimedSession]) -> list[TimedJob]:
+    """Each job once, however many sessions it had."""
+    by_id = {}
+    for session in sessions:
+        if session.job_conclusion == "success" and session.job_seconds:
+            by_id[session.job_id] = TimedJob(session.at, session.job_seconds)
+    return list(by_id.values())
+
+
+def _job_timing(variant: Variant, jobs: Sequence[TimedJob]) -> JobTiming | None:
+    # A variant with a step is a job's further suite, and the first one already times the job.
+    if variant.step or not variant.workflow or len(jobs) < RECENT:
+        return None
+
+    recent = _typical(jobs[:RECENT])
+    if recent.seconds < LONG_JOB_S:
+        return None
+
+    older_half = jobs[max(RECENT, len(jobs) // 2) :]
+    earlier = _typical(older_half) if len(older_half) >= RECENT else None
+    limit_s = _timeout_of(variant, variant.workflow)
+
+    return JobTiming(
+        variant=variant,
+        repository_id=variant.repository_id,
+        seconds=recent.seconds,
+        earlier_s=earlier.seconds if earlier else None,
+        limit_s=limit_s,
+        days_left=_days_until(limit_s, recent, earlier) if limit_s and earlier else None,
+        last_run=jobs[0].at,
     )
-    if variant.step or not variant.workflow or len(passed) < RECENT:
+
+
+def _typical(jobs: Sequence[TimedJob]) -> TimedJob:
+    middle = jobs[len(jobs) // 2]
+    return TimedJob(middle.at, median(job.seconds for job in jobs))
+
+
+def _days_until(limit_s: float, recent: TimedJob, earlier: TimedJob) -> float | None:
+    """If the job goes on growing as it has. None if it does not grow."""
+    days = (recent.at - earlier.at) / timedelta(days=1)
+    if days <= 0 or recent.seconds <= GROWING_FACTOR * earlier.seconds:
         return None
-    recent, older = passed[:RECENT], passed[max(RECENT, len(passed) // 2) :]
-    seconds = median(row.job__duration_s for row in recent)
-    if seconds < LONG_JOB_S:
-        return None
-    timing = JobTiming(variant=variant, repository_id=variant.repository_id, seconds=seconds, last_run=recent[0].at)
+
+    seconds_a_day = (recent.seconds - earlier.seconds) / days
+    return max(0, (limit_s - recent.seconds) / seconds_a_day)
+
+
+def _timeout_of(variant: Variant, workflow: Workflow) -> float | None:
+    """None until the workflow's file has arrived, which then has the variant timed again."""
     branch = variant.repository.default_branch
-    texts = file_texts(
-        variant.repository_id, variant.workflow.path, [branch], Asker(variant_id=variant.pk), FILE_MAX_AGE
-    )
-    timing.limit_s = timeout_s(texts.get(branch) or "", variant.job)
-    if len(older) >= RECENT:
-        timing.earlier_s = earlier = median(row.job__duration_s for row in older)
-        days = (recent[len(recent) // 2].at - older[len(older) // 2].at).total_seconds() / 86400
-        if timing.limit_s and days > 0 and seconds > 1.1 * earlier:
-            timing.days_left = max(0, (timing.limit_s - seconds) / ((seconds - earlier) / days))
-    return timing
+    asker = Asker(variant_id=variant.pk)
+    texts = file_texts(variant.repository_id, workflow.path, [branch], asker, FILE_MAX_AGE)
+    return timeout_s(texts.get(branch) or "", variant.job)

@@ -90,13 +90,13 @@ def _jobs_of(repository: Repository, day: date) -> list[DayJob]:
     return [DayJob._make(row) for row in joined.order_by("id").values_list(*DayJob._fields)]
 
 
-def _really_failed(job: DayJob) -> bool:
+def really_failed(job: DayJob) -> bool:
     return bool(job.signature_id) and job.category != Category.CANCELLED and not job.is_copy
 
 
 def passed_on_rerun(jobs: Sequence[DayJob]) -> set[int]:
     """The ids of the failed jobs that a later attempt got to pass."""
-    failed = [job for job in jobs if _really_failed(job)]
+    failed = [job for job in jobs if really_failed(job)]
     run_ids = {job.run_id for job in failed}
     passes = Job.objects.filter(run_id__in=run_ids, attempt__gt=1, conclusion="success", is_copy=False)
 

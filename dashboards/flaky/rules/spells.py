@@ -1,0 +1,138 @@
+"""Spells of being broken: streaks of failures that the test's flake rate does not explain."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dashboards.flaky.rules.terms import DAY_S, Execution, ExecutionFailure, Reason
+from dashboards.flaky.rules.timelines import (
+    Streak,
+    Timeline,
+    Timelines,
+    ends_with,
+    on_default_branch,
+    streaks_in,
+    times_passed,
+)
+
+BROKEN_AFTER = 3  # failures in a row, or branches in a streak; a flake often fails twice running
+STALE_BRANCH_S = 14 * DAY_S  # for which a branch may still carry a break that the default branch has fixed
+
+MIN_FLAKES_FOR_A_RATE = 3  # fewer say too little about how often the error comes
+MAX_FLAKES_A_STREAK = 2  # so that a second break does not pass for a high flake rate
+MIN_EXPECTED_STREAKS = 0.05  # a streak that fewer than one such history in 20 would hold is not luck
+
+
+@dataclass
+class Spells:
+    reached_default_branch: bool = False
+    broken_since: float | None = None  # set while the default branch is still in one
+
+
+class Period(NamedTuple):
+    start: float
+    end: float
+
+
+def discount_spells(timelines: Timelines, failures: Sequence[ExecutionFailure]) -> Spells:
+    """Marks the failures of each spell, and those of the branches that inherited it."""
+    spells: list[Streak] = []
+    unfixed_since = []
+    for timeline in timelines.values():
+        on_default = on_default_branch(timeline)
+        for spell in _lasting_spells(on_default, timeline):
+            spells.append(spell)
+            if ends_with(on_default, spell[-1]):
+                unfixed_since.append(spell[0].execution.at)
+        spells += _wide_spells(timeline)
+
+    result = Spells(broken_since=min(unfixed_since, default=None))
+    for spell in spells:
+        _discount_inherited(spell, timelines, failures)
+        for failure in spell:
+            failure.reason = Reason.SPELL
+            if failure.execution.on_default:
+                result.reached_default_branch = True
+    return result
+
+
+def _lasting_spells(on_default: Timeline, timeline: Timeline) -> list[Streak]:
+    spells = []
+    for streak in streaks_in(on_default):
+        if len(streak) >= BROKEN_AFTER and not _is_explained(streak, timeline):
+            spells.append(streak)
+    return spells
+
+
+def _wide_spells(timeline: Timeline) -> list[Streak]:
+    """A nightly may see a short break once or never, while every pull request in between fails."""
+    spells = []
+    for streak in streaks_in(timeline):
+        branches = {failure.execution.branch for failure in streak}
+        if len(branches) >= BROKEN_AFTER and not _is_explained(streak, timeline):
+            spells.append(streak)
+    return spells
+
+
+def _is_explained(streak: Streak, timeline: Timeline) -> bool:
+    """Whether, at the rate at which this error comes and goes at other times, such a streak was to be expected."""
+    signatures = {failure.signature for failure in streak}
+    first = streak[0].execution.at
+    last = streak[-1].execution.at
+    at_other_times = [observation for observation in timeline if not first <= observation.execution.at <= last]
+
+    flakes = 0
+    for other_streak in streaks_in(at_other_times):
+        alike = [failure for failure in other_streak if failure.signature in signatures]
+        flakes += min(len(alike), MAX_FLAKES_A_STREAK)
+    if flakes < MIN_FLAKES_FOR_A_RATE:
+        return False
+
+    passes = len(times_passed(at_other_times))
+    rate = flakes / (flakes + passes)
+    expected_streaks = rate ** len(streak) * passes
+    return expected_streaks >= MIN_EXPECTED_STREAKS
+
+
+def _discount_inherited(spell: Streak, timelines: Timelines, failures: Sequence[ExecutionFailure]) -> None:
+    """Failures with the spell's error, in any variant, while it lasted or on a branch that lacks the fix."""
+    period = _period_of(spell, timelines[spell[0].execution.variant])
+    signatures = {failure.signature for failure in spell}
+
+    for failure in failures:
+        if failure.reason or failure.passed_on_retry or failure.signature not in signatures:
+            continue
+
+        during = period.start < failure.execution.at < period.end
+        if during or _lacks_the_fix(failure.execution, period.end, timelines):
+            failure.reason = Reason.SPELL
+
+
+def _period_of(spell: Streak, timeline: Timeline) -> Period:
+    """From the last pass on the default branch before the spell to the first one after it."""
+    first = spell[0].execution.at
+    last = spell[-1].execution.at
+    passed_at = times_passed(on_default_branch(timeline))
+
+    if not passed_at:
+        # Nothing dates the break, so it is taken to be a day older than its first failure.
+        end = math.inf if ends_with(timeline, spell[-1]) else last + 1
+        return Period(first - DAY_S, end)
+
+    before = [at for at in passed_at if at < first]
+    after = [at for at in passed_at if at > last]
+    return Period(max(before, default=-math.inf), min(after, default=math.inf))
+
+
+def _lacks_the_fix(execution: Execution, fixed_at: float, timelines: Timelines) -> bool:
+    """Whether it ran on another branch soon after the fix, with code on which the test never passed."""
+    if execution.on_default:
+        return False
+    if not fixed_at <= execution.at < fixed_at + STALE_BRANCH_S:
+        return False
+
+    for observation in timelines.get(execution.variant, ()):
+        if not observation.failure and observation.execution.ran_same_code_as(execution):
+            return False
+    return True
