@@ -6,9 +6,8 @@ from dashboards.flaky.models import TestState
 from dashboards.flaky.rules.terms import State
 from dashboards.kit import words
 from ingest.models import Job, TestFailure
+from ingest.parsers.logs.sessions import UNEXPLAINED
 from ingest.parsers.types import MACHINE_FAULTS, Category
-
-NO_ERROR_TEXT = "Test failed"  # what is stored for a test whose error is not known
 
 
 def _new(reason: str, rerun: Rerun = Rerun.UNLIKELY) -> Assessment:
@@ -79,7 +78,7 @@ def _as_known_flake(job: Job, failure: TestFailure, state: TestState, precedents
 
 def _as_failing_on_default(failure: TestFailure, on_default: TestFailure) -> Assessment:
     # A generic signature is not enough, but the very same words are, if the log gave any.
-    same_words = failure.text == on_default.text and failure.text != NO_ERROR_TEXT
+    same_words = failure.text == on_default.text and failure.text != UNEXPLAINED
     if failure.signature.generic and not same_words:
         return _new("The test also fails on the default branch, but the error is too generic to call it the same.")
 
