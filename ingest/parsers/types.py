@@ -64,6 +64,7 @@ class Error:
     step: int | None = None  # the step's number in GitHub's list
     evidence: list[int] = field(default_factory=list)  # the few lines that explain it, in order, with `line`
     certain: bool = True  # False when nothing stood out, and the evidence is only the step's last lines
+    bare_verdict: bool = False  # the runner said that a test failed, and not why
     by_rule: bool = False  # a user's rule chose it
     corrected_by: str = ""  # the form of the correction that chose it
 

@@ -11,7 +11,6 @@ from ingest.results.shared_rows import MAX_TEST_NAME, add_missing, signature_of
 MAX_TEXT = 1000
 MAX_DETAIL = 4000
 _CASE_LOG_ENDINGS = ("", ".log", "_FAIL", "_FAIL.log")
-_HARNESS_VERDICTS = ("test failed", "second time")  # all that a case harness prints of a failure
 
 
 def cause_of(job: Job, log: Reading, sessions: Sequence[Session], files: Mapping[str, Reading]) -> Error | None:
@@ -45,8 +44,7 @@ def _failed_tests(sessions: Sequence[Session]) -> list[TestResult]:
 
 
 def _explain_by_own_log(test: TestResult, files: Mapping[str, Reading]) -> None:
-    error = test.error
-    if not (error and error.generic and error.text.lower().startswith(_HARNESS_VERDICTS)):
+    if not (test.error and test.error.bare_verdict):
         return
     endings = tuple(f"/{test.id}{ending}" for ending in _CASE_LOG_ENDINGS)
     for name, reading in files.items():

@@ -114,6 +114,7 @@ class CaseHarnessReader(RunnerReader):
 
         test = self.record(name, Outcome.FAILED)
         test.error = make_error(Category.TEST, f"Test failed ({how})", where=name, line=self.log.number)
+        test.error.bare_verdict = True
 
     @on(r"is blacklisted and will", r"Function '(.+?)' is blacklisted")
     def excluded(self, name: str) -> None:
@@ -152,6 +153,7 @@ class CaseHarnessReader(RunnerReader):
                 test.error = self.error(case.name, [], case.failed_check)
             else:
                 test.error = self.error(case.name, printed, marker)
+                test.error.bare_verdict = test.error.text == marker
 
         self._keep_metrics()
         self.case = Case(first_line=self.log.number)

@@ -112,7 +112,10 @@ class RunnerReader:
         is_explained = bool(message) and not message.startswith(UNEXPLAINED)
         if clue and (clue.raised or clue.category or not is_explained):
             return clue.error(Category.TEST, test_id)
-        return make_error(Category.TEST, message or UNEXPLAINED, where=test_id, line=self.log.number)
+
+        error = make_error(Category.TEST, message or UNEXPLAINED, where=test_id, line=self.log.number)
+        error.bare_verdict = not is_explained
+        return error
 
     def close(self, complete: bool = False, counts: dict[str, int] | None = None) -> None:
         if not self.session:
@@ -122,6 +125,7 @@ class RunnerReader:
         for test in tests:
             if not test.error and (test.outcome in FAILING or test.retries):
                 test.error = make_error(Category.TEST, UNEXPLAINED, where=test.id, line=test.line)
+                test.error.bare_verdict = True
 
         self.session.tests = tests
         self.session.complete = complete
