@@ -7,7 +7,7 @@ stay two, and so that a test has one id whether it was read from a log or from a
 import hashlib
 import html
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from ingest.parsers.patterns import Match, Pattern
@@ -48,6 +48,28 @@ def redact_test_id(test_id: str) -> str:
     data = test_id.encode(errors="replace")
     masked = _masked(data, _mask_with_checksum)
     return test_id if masked == data else masked.decode(errors="replace")
+
+
+def redact_lines(lines: Sequence[str]) -> list[str]:
+    """Neighbouring lines of a log, each of which stays a line. A private key, for one, runs over many."""
+    if not may_hold_secret("\n".join(lines).encode(errors="replace")):
+        return list(lines)
+
+    data = "\n".join(map(redact_text, lines)).encode(errors="replace")
+    return _masked(data, _mask_each_line).decode(errors="replace").split("\n")
+
+
+def redact_url(url: str) -> str:
+    """A query may be a signature under any name, so all of it goes. Two addresses stay two."""
+    address, _, query = url.encode(errors="replace").partition(b"?")
+    redacted = _masked(address, _mask_with_checksum)
+    if query:
+        redacted += b"?" + (query if query.startswith(MASK) else _mask_with_checksum(query))
+    return redacted.decode(errors="replace")
+
+
+def _mask_each_line(secret: bytes) -> bytes:
+    return b"\n".join(MASK if line else b"" for line in secret.split(b"\n"))
 
 
 def _plain_mask(_secret: bytes) -> bytes:

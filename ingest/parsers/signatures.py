@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from ingest.parsers.identity import base_name
 from ingest.parsers.patterns import Match, Pattern
+from ingest.parsers.redact import redact_text
 from ingest.parsers.types import Category, Error
 
 MAX_TEXT = 1000
@@ -90,7 +91,9 @@ def make_error(
 
     `essence` is the part of the text that identifies the fault, when that is not all of it.
     """
-    signature = mask(essence or text)
+    # Before masking, which would leave a key readable and no longer recognisable.
+    text = redact_text(text[: 2 * MAX_TEXT])
+    signature = mask(redact_text(essence) or text)
     generic = vague or bool(_GENERIC.search(signature))
     if generic and where:
         signature = f"{signature} in {base_name(where)[:MAX_SIGNATURE]}"

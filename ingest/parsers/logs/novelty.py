@@ -12,9 +12,11 @@ import numpy as np
 from ingest.parsers.logs.prefixes import split_line
 from ingest.parsers.logs.scan import LINE_HEAD, MAX_LOG_BYTES, without_escapes
 from ingest.parsers.patterns import Pattern
+from ingest.parsers.redact import redact_text
 from ingest.parsers.signatures import mask
 from ingest.parsers.text import blocks
 
+SKETCH_FORMAT = 1  # raise it with any change to how lines are hashed, since baselines are stored
 MAX_FORMS = 50_000  # 200 KB; few logs have a tenth as many different forms
 MAX_WORDS = 40  # of a line that count towards its form
 
@@ -23,12 +25,12 @@ _BYTE_ORDER_MARK = "\ufeff".encode()
 _SEPARATORS = (string.punctuation + "\t").encode()
 _WORDS_AND_ZEROS = bytes.maketrans(b"123456789" + _SEPARATORS, b"0" * 9 + b" " * len(_SEPARATORS))
 _ZERO = ord("0")
-_MASKS_AND_SPACES = Pattern(r"<path>|<id>|N bytes|N|\s|\x{FFFD}")
+_MASKS_AND_SPACES = Pattern(r"\*\*\*|<path>|<id>|N bytes|N|\s|\x{FFFD}")
 
 
 def line_form(line_text: str) -> str:
     """A cleaned line without its prefix and with what varies masked, for people to read. Empty if no word is left."""
-    form = mask(split_line(line_text).body)
+    form = mask(split_line(redact_text(line_text)).body)
     has_letters = any(character.isalpha() for character in "".join(literal_parts(form)))
     return form if has_letters else ""
 
