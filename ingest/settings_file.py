@@ -64,6 +64,10 @@ def problem() -> str:
     return _current().problem
 
 
+def uses_defaults() -> bool:
+    return not _current().values
+
+
 def check() -> None:
     if text := problem():
         raise UserError(text)

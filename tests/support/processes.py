@@ -66,11 +66,11 @@ class Installation:
         assert not (check and done.returncode), done.stderr
         return done
 
-    def start(self, *arguments):
+    def start(self, *arguments, program=None, **variables):
         with self.output.open("a") as output:
-            command = [*self.program, *map(str, arguments)]
+            command = [*(program or self.program), *map(str, arguments)]
             options = {"stdout": output, "stderr": output, "start_new_session": True}
-            self.started.append(subprocess.Popen(command, env=self.env, cwd=self.home, **options))
+            self.started.append(subprocess.Popen(command, env=self.env | variables, cwd=self.home, **options))
         return self.started[-1]
 
     def serve(self, *arguments):

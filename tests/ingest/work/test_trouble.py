@@ -1,0 +1,98 @@
+"""Trouble in one piece of the real pipeline: the rest goes on, and people are told."""
+
+from datetime import timedelta
+
+import pytest
+
+from ciwatch.demo.routes import Answer
+from ciwatch.demo.world import Step
+from ingest.errors import UserError
+from ingest.github import listed_rows
+from ingest.models import Job, Run
+from ingest.work import outcomes
+from ingest.work.types import Stage
+from ingest.work.wiring import pipeline
+from ingest.work.worker import Worker
+from tests.support.building import NAME, ago, command, report, suite
+
+
+def work_for(clock, minutes, stages=tuple(Stage)):
+    kinds = [kind for kind in pipeline().kinds if kind.stage in stages]
+    for _ in range(minutes):
+        Worker(kinds, rests=False).drain(periodic=True)
+        clock.shift(timedelta(seconds=61))
+
+
+def test_a_log_that_never_comes_holds_up_neither_sync_nor_the_first_alerts(project, slack, client, monkeypatch):
+    monkeypatch.setattr(outcomes, "FIRST_RETRY", timedelta(milliseconds=1))
+    project.night(1, suite())
+    project.night(0, suite({"test_a": "ValueError: the nightly broke"}))
+    stuck = project.push(ago(2), Step("Work", conclusion="failure")).attempts[0][0]
+    project.github.meddle = lambda request, _: Answer(502) if request.path.endswith(f"{stuck.id}/logs") else None
+
+    with pytest.raises(UserError, match=f"log {stuck.id}"):
+        project.sync()
+
+    assert "the nightly broke" in slack.texts[0]
+    set_aside = client.get("/status").text.partition("Work that was set aside")[2]
+    assert f'href="/jobs/{stuck.id}"' in set_aside
+    assert 'ciwatch_work_set_aside{kind="log"} 1.0' in client.get("/metrics").text
+
+    project.github.meddle = lambda *_: None
+    project.sync()
+    assert Job.objects.get(pk=stuck.id).log_state == "read"
+    assert "set aside" not in client.get("/status").text
+
+
+def test_any_exception_in_a_poll_counts_towards_the_sync_alert(project, slack, clock, monkeypatch):
+    project.push(ago(1))
+    project.sync()
+
+    with monkeypatch.context() as broken:
+        broken.setattr(listed_rows, "runs", lambda *_arguments: 1 / 0)
+        project.push(ago(minutes=10))
+        work_for(clock, minutes=35)
+    assert f"cannot sync {NAME}" in slack.texts[-1]
+    assert "ZeroDivisionError" in slack.texts[-1]
+
+    work_for(clock, minutes=2)
+    assert report("findings")["findings"] == []
+    assert Run.objects.count() == 2
+
+
+@pytest.mark.parametrize("character", [rb"\ud83d", rb"\u0000"], ids=["lone surrogate", "NUL"])
+def test_a_title_that_no_database_can_hold_loses_no_run(project, character):
+    for day in (1, 2, 3):
+        project.pull(ago(day))
+
+    def spoil(_request, answer):
+        if isinstance(answer.body, bytes):
+            answer.body = answer.body.replace(b"Proposal of 15", b"Spoilt " + character)
+
+    project.github.meddle = spoil
+    project.sync()
+
+    assert Run.objects.count() == 3
+    assert Run.objects.filter(title__startswith="Spoilt").count() == 1
+
+
+def stalled_stages(client):
+    metrics = client.get("/metrics").text
+    return [stage for stage in Stage if f'ciwatch_work_stalled{{stage="{stage}"}} 1.0' in metrics]
+
+
+def test_status_and_metrics_name_the_stages_that_no_worker_serves(project, client, clock):
+    project.push(ago(1), suite())
+    command("repo", "add", NAME)
+    assert stalled_stages(client) == []
+
+    work_for(clock, minutes=7, stages=[Stage.FETCH, Stage.ANALYSE, Stage.NOTIFY])
+    assert stalled_stages(client) == ["read"]
+    assert "ciwatch worker --queues read<" in client.get("/status").text
+
+    work_for(clock, minutes=1)
+    assert stalled_stages(client) == []
+    assert "No worker has finished" not in client.get("/status").text
+
+    clock.shift(timedelta(minutes=6))
+    assert "fetch" in stalled_stages(client)
