@@ -13,14 +13,17 @@ class TypedJSONField(models.JSONField):
     rows written before it still open.
     """
 
-    def __init__(self, shape: Any, empty: type[list[Any]] | type[dict[str, Any]]) -> None:
+    def __init__(self, shape: Any, empty: type[list[Any]] | type[dict[str, Any]] | None) -> None:
         self.shape = shape
         self.empty = empty
-        super().__init__(default=lambda: self.to_python(empty()))
+        if empty is None:
+            super().__init__()
+        else:
+            super().__init__(default=lambda: self.to_python(empty()))
 
     def clone(self) -> models.JSONField:  # type: ignore[override]
         """Migrations see a plain JSON column, so they do not depend on today's shape."""
-        return models.JSONField(default=self.empty)
+        return models.JSONField(default=self.empty or models.NOT_PROVIDED)
 
     def to_python(self, value: Any) -> Any:
         return msgspec.convert(value, self.shape)
@@ -36,6 +39,9 @@ class TypedJSONField(models.JSONField):
         return msgspec.to_builtins(self.value_from_object(obj))
 
 
-def typed_json(shape: Any, *, empty: type[list[Any]] | type[dict[str, Any]]) -> Any:
-    """Declares a TypedJSONField, and lets the model's annotation give the attribute its type."""
+def typed_json(shape: Any, *, empty: type[list[Any]] | type[dict[str, Any]] | None = None) -> Any:
+    """Declares a TypedJSONField, and lets the model's annotation give the attribute its type.
+
+    Without `empty`, the column has no default.
+    """
     return TypedJSONField(shape, empty)
