@@ -9,7 +9,7 @@ from dashboards.kit import words
 from dashboards.kit.pages import Page, find_repository, page
 from dashboards.kit.scope import Scope, workflow_names
 from dashboards.kit.tables import Table, paging
-from dashboards.verdicts.runs import submissions
+from dashboards.verdicts.submissions import submissions
 from ingest.models import PullRequest, Run
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Category

@@ -1,41 +1,60 @@
-from collections import Counter
+"""The chart under the nightlies' board."""
+
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
 
 from dashboards.config import zone
 from dashboards.kit.charts import Chart, axis
 from dashboards.nightly.report import Nightly
-from dashboards.verdicts.rules import Verdict
+from dashboards.verdicts.types import Verdict
 
+HEIGHT = 220  # pixels
+
+
+class _Look(NamedTuple):
+    colour: str
+    hatching: str = ""  # so that colour is never the only sign
+    opacity: float = 1
+
+
+# From the bottom of a bar to its top.
 _LOOKS = {
-    Verdict.PASSED: ("@good", ""),
-    Verdict.FAILED: ("@bad", "x"),
-    Verdict.HUNG: ("@purple", "/"),
-    Verdict.STARVED: ("@pink", "\\"),
-    Verdict.UNTESTED: ("@warn", "."),
-    Verdict.MISSED: ("@muted", "-"),
-    Verdict.SUPERSEDED: ("@line", ""),
-    Verdict.RUNNING: ("@accent", "|"),
+    Verdict.PASSED: _Look("@good", opacity=0.45),  # pale, so that trouble stands out
+    Verdict.FAILED: _Look("@bad", "x"),
+    Verdict.HUNG: _Look("@purple", "/"),
+    Verdict.STARVED: _Look("@pink", "\\"),
+    Verdict.UNTESTED: _Look("@warn", "."),
+    Verdict.MISSED: _Look("@muted", "-"),
+    Verdict.SUPERSEDED: _Look("@line"),
+    Verdict.RUNNING: _Look("@accent", "|"),
 }
 
 
 def verdicts_by_day(nightlies: Sequence[Nightly]) -> Chart:
-    traces = []
-    for verdict, (colour, shape) in _LOOKS.items():
-        days = Counter(
-            night.due.astimezone(zone()).date()
-            for each in nightlies
-            for night in each.nights
-            if night.verdict == verdict
-        )
-        if days:
-            marker = {
-                "opacity": 0.45 if verdict == Verdict.PASSED else 1,
-                "color": colour,
-                "pattern": {"shape": shape, "size": 6, "fillmode": "overlay", "fgopacity": 0.35},
-            }
-            traces.append(
-                {"type": "bar", "name": verdict.value, "x": list(days), "y": list(days.values()), "marker": marker}
-            )
-    return Chart(
-        "Verdicts for each day", traces, {"barmode": "stack", "xaxis": {"type": "date"}, "yaxis": axis("Nights")}, 220
-    )
+    time_zone = zone()
+    counts: dict[Verdict, Counter[date]] = defaultdict(Counter)
+    for nightly in nightlies:
+        for night in nightly.nights:
+            day = night.due.astimezone(time_zone).date()
+            counts[night.verdict][day] += 1
+
+    traces = [_bars(verdict, counts[verdict]) for verdict in _LOOKS if verdict in counts]
+    layout = {"barmode": "stack", "xaxis": {"type": "date"}, "yaxis": axis("Nights")}
+    return Chart("Verdicts for each day", traces, layout, HEIGHT)
+
+
+def _bars(verdict: Verdict, nights_by_day: Counter[date]) -> dict[str, object]:
+    look = _LOOKS[verdict]
+    return {
+        "type": "bar",
+        "name": verdict.value,
+        "x": list(nights_by_day),
+        "y": list(nights_by_day.values()),
+        "marker": {
+            "opacity": look.opacity,
+            "color": look.colour,
+            "pattern": {"shape": look.hatching, "size": 6, "fillmode": "overlay", "fgopacity": 0.35},
+        },
+    }

@@ -1,98 +1,194 @@
 """What a schedule's nights mean for its maintainers."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.nightly.firings import GRACE
+from dashboards.nightly.history import History, JudgedNight
 from dashboards.nightly.models import Schedule
-from dashboards.verdicts.rules import RED, Verdict, streak
-from dashboards.verdicts.runs import Night, facts
+from dashboards.nightly.stored import StreakNight, Turnover
+from dashboards.verdicts.runs import short_error, short_test_name
+from dashboards.verdicts.types import DECISIVE, Verdict
 from ingest.models import Job
 
-_VERBS = {Verdict.FAILED: "failed", Verdict.HUNG: "hung", Verdict.STARVED: "got no runner"}
-_NEXT_STEPS = {Verdict.HUNG: "Open the log where it stopped.", Verdict.STARVED: "Check that its runners are online."}
+NAMED_TESTS = 3  # as many as fit on a line of an alert
+
+_WHAT_HAPPENED = {
+    Verdict.FAILED: "failed",
+    Verdict.HUNG: "hung",
+    Verdict.STARVED: "got no runner",
+}
+_NEXT_STEPS = {
+    Verdict.FAILED: "Open the log at the cause.",
+    Verdict.HUNG: "Open the log where it stopped.",
+    Verdict.STARVED: "Check that its runners are online.",
+}
 
 
-def publish_for(schedule: Schedule, nights: Sequence[Night], jobs: dict[int, list[Job]]) -> None:
-    found = [_broken(schedule, nights, jobs), _untested(schedule, nights), _missed(schedule, nights)]
-    newest = max((night.run.updated_at for night in nights if night.run), default=None)
-    publish(f"schedule:{schedule.pk}", [finding for finding in found if finding], newest)
+def publish_for(schedule: Schedule, history: History) -> None:
+    if history.is_retired:
+        publish(schedule.finding_group, [])
+        return
+
+    candidates = [
+        _broken(schedule, history),
+        _untested(schedule, history.nights),
+        _missed(schedule, history.nights),
+    ]
+    found = [finding for finding in candidates if finding]
+    updates = [night.run.updated_at for night in history.nights if night.run]
+    publish(schedule.finding_group, found, max(updates, default=None))
 
 
-def _finding(schedule: Schedule, kind: FindingKind, nights: Sequence[Night], what: str) -> Finding:
-    name, last = schedule.workflow.name, nights[-1]
+def _finding(
+    schedule: Schedule,
+    kind: FindingKind,
+    nights: Sequence[JudgedNight],
+    *,
+    what_happened: str,
+    details: list[str],
+    next_step: str,
+    fingerprint: str = "",
+) -> Finding:
+    name = schedule.workflow.name
+    title = f"{name} {what_happened}"
+    if len(nights) > 1:
+        title += f", {len(nights)} times in a row"
+
+    last = nights[-1]
     return Finding(
         key=f"{kind}:{schedule.pk}",
         kind=kind,
         repository=schedule.repository,
         workflow=name,
         subject=name,
-        title=f"{name} {what}" + (f", {len(nights)} times in a row" if len(nights) > 1 else ""),
+        title=title,
+        details=details,
+        next_step=next_step,
         path=link("schedule", schedule.pk),
         weight=1 / len(nights),  # a fresh break needs a person more than one that everybody knows
+        fingerprint=fingerprint,
         began_at=nights[0].due,
         evidence_at=last.run.updated_at if last.run else last.due + GRACE,
     )
 
 
-def _broken(schedule: Schedule, nights: Sequence[Night], jobs: dict[int, list[Job]]) -> Finding | None:
-    red = [nights[index] for index in streak([night.judged.verdict for night in nights])]
-    if not red:
+def _broken(schedule: Schedule, history: History) -> Finding | None:
+    if not history.streak:
         return None
-    last, summary = red[-1].judged, schedule.summary
-    finding = _finding(schedule, FindingKind.NIGHTLY, red, _VERBS[last.verdict])
-    news = [night for night in schedule.streak_nights[1:] if night["news"]]
-    finding.fingerprint = f"{red[0].due:%F %R} {news[-1]['run_id'] if news else ''}"
-    by_id = {job.pk: job for night in red if night.run for job in jobs[night.run.pk]}
+
+    summary = schedule.summary
+    last_red = history.streak[-1]
     tonight = schedule.streak_nights[-1]
-    job = by_id.get(tonight["news"] or last.job_id or 0)
-    reason = last.reason if not job or job.pk == last.job_id else f"{job.name}: {facts(job).error}"
-    finding.details = [
-        f"Cause ({job.cause.signature.category}): {reason}"
-        if job and job.cause and last.verdict == Verdict.FAILED
-        else reason
-    ]
-    tests = tonight["tests"]
-    if (total := tests["new"]["count"] + tests["continuing"]["count"]) > 1:
-        names = [name.rpartition("::")[2] for name in (*tests["new"]["first"], *tests["continuing"]["first"])][:3]
-        finding.details.append(f"{total:,} tests fail: {', '.join(names)}{', …' * (total > 3)}")
-    changes = summary["changes"] or {}
-    if changes and last.verdict != Verdict.STARVED:
-        finding.details.append(f"Since the last pass: {changes['sentence']}.")
-    if summary["siblings"]:
-        finding.details.append(
-            f"The same error broke {words.listing(each['workflow'] for each in summary['siblings'])}."
-        )
-    if summary["fixed_in_run_id"]:
-        finding.next_step = "A later manual run passed, so the next night should too."
+    changes = summary.differences
+
+    details = [_why_red(last_red, history.jobs_of(last_red), tonight)]
+    if failing_tests := _several_failing_tests(tonight.tests):
+        details.append(failing_tests)
+    if changes and last_red.verdict != Verdict.STARVED:
+        details.append(f"Since the last pass: {changes.sentence}.")
+    if summary.siblings:
+        workflows = [sibling.workflow for sibling in summary.siblings]
+        details.append(f"The same error broke {words.listing(workflows)}.")
+
+    if summary.fixed_in_run_id:
+        next_step = "A later manual run passed, so the next night should too."
+    elif changes and changes.pin:
+        next_step = f"Pin {changes.pin}."
     else:
-        finding.next_step = (
-            f"Pin {changes['pin']}."
-            if changes.get("pin")
-            else _NEXT_STEPS.get(last.verdict, "Open the log at the cause.")
-        )
-    return finding
+        next_step = _NEXT_STEPS[last_red.verdict]
+
+    return _finding(
+        schedule,
+        FindingKind.NIGHTLY,
+        history.streak,
+        what_happened=_WHAT_HAPPENED[last_red.verdict],
+        details=details,
+        next_step=next_step,
+        fingerprint=_fingerprint(history.streak[0], schedule.streak_nights),
+    )
 
 
-def _untested(schedule: Schedule, nights: Sequence[Night]) -> Finding | None:
-    decisive = [night for night in nights if night.judged.verdict in (Verdict.PASSED, Verdict.UNTESTED, *RED)]
-    idle = list(takewhile(lambda night: night.judged.verdict == Verdict.UNTESTED, reversed(decisive)))[::-1]
-    if not idle:
+def _fingerprint(first_red: JudgedNight, streak_nights: Sequence[StreakNight]) -> str:
+    """The streak's start, and its latest run that failed in a new way.
+
+    Channels are told again whenever this differs from the stored one, so a change of its form would replay alerts.
+    """
+    changed = [night.run_id for night in streak_nights[1:] if night.new_failure_job_id]
+    last_changed = changed[-1] if changed else ""
+    return f"{first_red.due:%F %R} {last_changed}"
+
+
+def _why_red(night: JudgedNight, jobs: Sequence[Job], tonight: StreakNight) -> str:
+    """A job that fails in a new way comes before the one that gave the night its verdict."""
+    judgement = night.judgement
+    jobs_by_id = {job.pk: job for job in jobs}
+    job = jobs_by_id.get(tonight.new_failure_job_id or judgement.job_id or 0)
+    if not job:
+        return judgement.reason
+
+    reason = judgement.reason
+    if job.pk != judgement.job_id:
+        reason = f"{job.name}: {short_error(job)}"
+
+    if job.cause and night.verdict == Verdict.FAILED:
+        return f"Cause ({job.cause.signature.category}): {reason}"
+    return reason
+
+
+def _several_failing_tests(tests: Turnover) -> str | None:
+    """Nothing for a single test, which the cause has named."""
+    total = tests.new.count + tests.continuing.count
+    if total <= 1:
         return None
-    finding = _finding(schedule, FindingKind.UNTESTED, idle, "is green but did not test")
-    finding.details, finding.next_step = [idle[-1].judged.reason], "Find out why its tests did not run."
-    return finding
+
+    first = tests.new.first + tests.continuing.first
+    shown = [short_test_name(name) for name in first[:NAMED_TESTS]]
+    if total > NAMED_TESTS:
+        shown.append("…")
+    return f"{total:,} tests fail: {', '.join(shown)}"
 
 
-def _missed(schedule: Schedule, nights: Sequence[Night]) -> Finding | None:
-    missed = list(takewhile(lambda night: not night.run, reversed(nights)))[::-1]
+def _last_in_a_row(nights: Sequence[JudgedNight], verdict: Verdict) -> Sequence[JudgedNight]:
+    start = len(nights)
+    while start > 0 and nights[start - 1].verdict == verdict:
+        start -= 1
+    return nights[start:]
+
+
+def _untested(schedule: Schedule, nights: Sequence[JudgedNight]) -> Finding | None:
+    decisive = [night for night in nights if night.verdict in DECISIVE]
+    untested = _last_in_a_row(decisive, Verdict.UNTESTED)
+    if not untested:
+        return None
+
+    return _finding(
+        schedule,
+        FindingKind.UNTESTED,
+        untested,
+        what_happened="is green but did not test",
+        details=[untested[-1].judgement.reason],
+        next_step="Find out why its tests did not run.",
+    )
+
+
+def _missed(schedule: Schedule, nights: Sequence[JudgedNight]) -> Finding | None:
+    missed = _last_in_a_row(nights, Verdict.MISSED)
     if not missed:
         return None
-    finding = _finding(schedule, FindingKind.MISSED, missed, "did not start")
-    finding.details = [f"It was due on {words.moment(missed[0].due)}.", *filter(None, [schedule.summary["note"]])]
-    finding.next_step = "Start it by hand. GitHub drops schedules most often on the hour."
-    return finding
+
+    details = [f"It was due on {words.moment(missed[0].due)}."]
+    if schedule.summary.note:
+        details.append(schedule.summary.note)
+
+    return _finding(
+        schedule,
+        FindingKind.MISSED,
+        missed,
+        what_happened="did not start",
+        details=details,
+        next_step="Start it by hand. GitHub drops schedules most often on the hour.",
+    )

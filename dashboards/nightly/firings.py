@@ -1,12 +1,10 @@
 """When a schedule was due, and which run answered each time."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import islice, pairwise, takewhile
-from statistics import median
+from itertools import islice
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
@@ -14,81 +12,91 @@ from cronsim import CronSim, CronSimError
 from dashboards.verdicts.workflow_file import Cron
 
 GRACE = timedelta(hours=6)  # GitHub starts schedules late, sometimes by hours
-LONGEST_DELAY = timedelta(hours=24)
-EARLY = timedelta(minutes=2)
-MAX_FIRINGS = 3000
+LONGEST_DELAY = timedelta(hours=24)  # a run that starts later than this answers no due time
+EARLY = timedelta(minutes=2)  # a run may be stamped a little before its due time
+MAX_FIRINGS = 3000  # for one cron between two runs, so that one that fires every minute stays cheap
 
 
 @dataclass(frozen=True)
 class Firing:
     due: datetime
-    run: int | None  # its index among the runs; None if it was missed
+    run_index: int | None = None  # None if it was missed
 
 
 def due_times(crons: Sequence[Cron], after: datetime, until: datetime, most: int = MAX_FIRINGS) -> list[datetime]:
+    """At most `most` for each cron, and none for one that makes no sense."""
     times = set()
-    for expression, zone in crons:
+    for cron in crons:
         try:
-            upcoming = CronSim(expression, after.astimezone(ZoneInfo(zone)))
+            upcoming = CronSim(cron.expression, after.astimezone(ZoneInfo(cron.zone)))
         except (CronSimError, ZoneInfoNotFoundError, ValueError, OSError):
             continue
-        times |= {time.astimezone(UTC) for time in islice(takewhile(lambda time: time <= until, upcoming), most)}
+
+        for time in islice(upcoming, most):
+            if time > until:
+                break
+            times.add(time.astimezone(UTC))
     return sorted(times)
 
 
-def inferred(starts: Sequence[datetime]) -> tuple[Cron, ...]:
-    """The rhythm that runs show when the file cannot be read. Empty unless it is plain."""
-    if len(starts) < 5:
-        return ()
-    starts = [start.astimezone(UTC) for start in starts[-60:]]
-    gap_h = median((later - earlier).total_seconds() for earlier, later in pairwise(starts)) / 3600
-    period = next(
-        (hours for hours in (1, 2, 3, 4, 6, 8, 12) if abs(gap_h - hours) < 0.15 * hours), 24 if gap_h > 20 else 0
-    )
-    if not period:
-        return ()
-    # Delays only add, so the due time is where the cluster of start times begins.
-    offsets = sorted((start.hour * 60 + start.minute) % (period * 60) for start in starts)
-    gap, due = max(((later - earlier) % (period * 60), later) for earlier, later in pairwise([offsets[-1], *offsets]))
-    if gap and period * 60 - gap > min(period * 30, 300):
-        return ()
-    days = {(start - timedelta(minutes=due)).date() for start in starts}
-    span = [min(days) + timedelta(days=n) for n in range((max(days) - min(days)).days + 1)]
-    seen, possible = Counter(day.isoweekday() % 7 for day in days), Counter(day.isoweekday() % 7 for day in span)
-    weekdays = ",".join(str(weekday) for weekday in sorted(seen) if seen[weekday] >= possible[weekday] / 2) or "*"
-    hours = ",".join(str(hour) for hour in range(due // 60, 24, period))
-    return ((f"{due % 60} {hours} * * {'*' if weekdays.count(',') == 6 else weekdays}", "UTC"),)
-
-
 def firings(
-    starts: Sequence[datetime], crons: Sequence[Sequence[Cron]], cron_now: Sequence[Cron], known_until: datetime
+    starts: Sequence[datetime],
+    crons_at_runs: Sequence[Sequence[Cron]],
+    crons_now: Sequence[Cron],
+    known_until: datetime,
 ) -> list[Firing]:
-    """`crons[i]` was in force when run `i` started. Every run created up to `known_until` is among them."""
+    """`crons_at_runs[i]` were in force when run `i` started. Every run created up to `known_until` is among them."""
     found: list[Firing] = []
     for index, start in enumerate(starts):
+        crons = crons_at_runs[index]
         after = found[-1].due if found else start - LONGEST_DELAY
-        dues = due_times(crons[index], after, start + EARLY)
-        if index:
-            # The cron changed at some moment between two runs, so only what both versions ask for was surely due.
-            sure = dues if crons[index - 1] == crons[index] else due_times(crons[index - 1], after, start)
-            found += [Firing(due, None) for due in dues[:-1] if due in sure]
+        dues = due_times(crons, after, start + EARLY)
+
+        # The run answers the last of these times, so the others were missed.
+        if index > 0:
+            missed = dues[:-1]
+            previous_crons = crons_at_runs[index - 1]
+            if previous_crons != crons:
+                missed = _also_due_by(previous_crons, missed, after, start)
+            found.extend(map(Firing, missed))
+
         if dues and start - dues[-1] <= LONGEST_DELAY:
             found.append(Firing(dues[-1], index))
         else:
             _add_late(found, start, index)
+
     if found:
-        after, until = found[-1].due, known_until - GRACE
-        sure = due_times(crons[-1], after, until)
-        found += [Firing(due, None) for due in due_times(cron_now, after, until) if due in sure]
+        after = found[-1].due
+        until = known_until - GRACE
+        overdue = due_times(crons_now, after, until)
+        missed = _also_due_by(crons_at_runs[-1], overdue, after, until)
+        found.extend(map(Firing, missed))
     return found
 
 
-def _add_late(found: list[Firing], start: datetime, index: int) -> None:
+def _also_due_by(old_crons: Sequence[Cron], dues: list[datetime], after: datetime, until: datetime) -> list[datetime]:
+    """A cron changes at some unknown moment between two runs, so only what both versions ask for was surely due."""
+    old_dues = set(due_times(old_crons, after, until))
+    return [due for due in dues if due in old_dues]
+
+
+def _add_late(found: list[Firing], start: datetime, run_index: int) -> None:
     """Two runs after one due time: the first was so late that it was taken for the next, if one went unanswered."""
-    window = bisect_right([firing.due for firing in found], start - GRACE)
-    gap = next((at for at in range(len(found) - 1, window - 1, -1) if found[at].run is None), None)
-    if gap is None:
-        found.append(Firing(max(start, found[-1].due) if found else start, index))
+    unanswered = _last_unanswered(found, after=start - GRACE)
+    if unanswered is None:
+        due = max(start, found[-1].due) if found else start
+        found.append(Firing(due, run_index))
         return
-    runs = [*(firing.run for firing in found[gap + 1 :]), index]
-    found[gap:] = [Firing(firing.due, run) for firing, run in zip(found[gap:], runs, strict=True)]
+
+    # Each run since then moves back by one due time, which frees the last for this run.
+    for position in range(unanswered, len(found) - 1):
+        found[position] = Firing(found[position].due, found[position + 1].run_index)
+    found[-1] = Firing(found[-1].due, run_index)
+
+
+def _last_unanswered(found: Sequence[Firing], after: datetime) -> int | None:
+    first_position = bisect_right(found, after, key=lambda firing: firing.due)
+    for position in reversed(range(first_position, len(found))):
+        if found[position].run_index is None:
+            return position
+    return None

@@ -1,6 +1,8 @@
 from django.db import models
 
+from dashboards.nightly.stored import LegGrid, StoredNight, StreakNight, Summary
 from ingest.models import Repository, Workflow
+from ingest.models.fields import typed_json
 
 
 class Schedule(models.Model):
@@ -8,8 +10,12 @@ class Schedule(models.Model):
 
     workflow = models.OneToOneField(Workflow, models.CASCADE, primary_key=True)
     repository = models.ForeignKey(Repository, models.CASCADE)
-    nights = models.JSONField()  # [due, run, verdict, reason], oldest first
-    summary = models.JSONField()  # the other fields of a report.Nightly
-    legs = models.JSONField(default=dict)  # for each job, its verdict and id on the latest nights
-    streak_nights = models.JSONField(default=list)  # what is new, continuing or fixed on each
+    nights: list[StoredNight] = typed_json(list[StoredNight])  # oldest first
+    summary: Summary = typed_json(Summary)
+    legs: LegGrid = typed_json(LegGrid, empty=dict)
+    streak_nights: list[StreakNight] = typed_json(list[StreakNight], empty=list)  # oldest first
     next_check = models.DateTimeField(null=True)  # when the next night would count as missed
+
+    @property
+    def finding_group(self) -> str:
+        return f"schedule:{self.pk}"

@@ -1,5 +1,7 @@
+"""How every scheduled workflow stands."""
+
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from django.utils import timezone
 from pydantic import BaseModel, Field
@@ -8,8 +10,9 @@ from dashboards.kit import words
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.nightly.models import Schedule
+from dashboards.nightly.stored import StoredNight
 from dashboards.verdicts.differences import RunDifferences
-from dashboards.verdicts.rules import RED, Verdict
+from dashboards.verdicts.types import DECISIVE, RED, Verdict
 
 _WORST_FIRST = (*RED, Verdict.UNTESTED, Verdict.MISSED, Verdict.SUPERSEDED, Verdict.RUNNING, Verdict.PASSED)
 
@@ -59,57 +62,113 @@ class NightlyReport(Report):
     nightlies: list[Nightly]
 
 
-def latest(nights: list[list[Any]]) -> tuple[Verdict, str]:
-    telling = [night for night in nights if night[2] not in (Verdict.RUNNING, Verdict.SUPERSEDED)] or nights
-    return Verdict(telling[-1][2]), telling[-1][3]
+def nightly(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = UNFILTERED) -> NightlyReport:
+    """Every scheduled workflow with a night in the window, worst first. Filter: workflow."""
+    stored = Schedule.objects.filter(repository_id__in=scope.ids)
+    if filters.workflow:
+        stored = stored.filter(workflow__name=filters.workflow)
+
+    schedules = {}
+    for schedule in stored.select_related("workflow").defer("legs", "streak_nights"):
+        is_recent = schedule.nights[-1].due_text >= scope.since.isoformat()
+        if is_recent and paging.finds(schedule.workflow.name):
+            schedules[schedule.pk] = schedule
+
+    # Nights are most of the work, so only the rows that are shown get theirs.
+    rows = [_row_without_nights(schedule, scope) for schedule in schedules.values()]
+    rows.sort(key=_worst_first)
+    shown = paging.of_list(rows)
+    for row in shown:
+        row.nights = _nights(schedules[row.workflow_id], scope)
+
+    return NightlyReport(since=scope.since, total=len(rows), nightlies=shown)
 
 
-def _within(nights: list[list[Any]], scope: Scope) -> list[list[Any]]:
-    first, end = str(scope.since), str(scope.until)
-    return [night for night in nights if first <= night[0] < end]
+def row_of(schedule: Schedule, scope: Scope) -> Nightly:
+    row = _row_without_nights(schedule, scope)
+    row.nights = _nights(schedule, scope)
+    return row
 
 
-def _pass_rate(nights: list[list[Any]]) -> float | None:
-    counted = [night[2] == Verdict.PASSED for night in nights if night[2] in (Verdict.PASSED, Verdict.UNTESTED, *RED)]
-    return sum(counted) / len(counted) if counted else None
+def headline(week: Scope) -> Headline:
+    schedules = Schedule.objects.filter(repository_id__in=week.ids)
+    nights: list[StoredNight] = []
+    for nights_of_one in schedules.values_list("nights", flat=True):
+        nights.extend(nights_of_one)
+
+    return Headline(
+        title="Nights that really passed",
+        value=_pass_rate(_within(nights, week)),
+        before=_pass_rate(_within(nights, week.previous())),
+        show=words.percent,
+        meaning="verdict",
+        url=week.link("nightly"),
+        higher_is_better=True,
+    )
 
 
-def row_of(schedule: Schedule, scope: Scope, with_nights: bool = True) -> Nightly:
-    nights, ran = _within(schedule.nights, scope), schedule.summary["tests_last_ran"]
-    verdict, reason = latest(schedule.nights)
+def latest_telling(nights: Sequence[StoredNight]) -> StoredNight:
+    """The latest night that says anything, or else the last."""
+    for night in reversed(nights):
+        if night.verdict not in (Verdict.RUNNING, Verdict.SUPERSEDED):
+            return night
+    return nights[-1]
+
+
+def _row_without_nights(schedule: Schedule, scope: Scope) -> Nightly:
+    summary = schedule.summary
+    latest = latest_telling(schedule.nights)
+    siblings = [Sibling(workflow=sibling.workflow, run_id=sibling.run_id) for sibling in summary.siblings or ()]
+
+    tests_last_ran = _time(summary.tests_last_ran)
+    days_since_tests = (timezone.now() - tests_last_ran).days if tests_last_ran else None
+
     return Nightly(
         workflow=schedule.workflow.name,
         workflow_id=schedule.pk,
         repository=scope.name(schedule.repository_id),
-        verdict=verdict,
-        reason=reason,
-        pass_rate=_pass_rate(nights),
-        days_since_tests=(timezone.now() - datetime.fromisoformat(ran)).days if ran else None,
-        nights=[dict(zip(Night.model_fields, night, strict=True)) for night in nights if with_nights],  # type: ignore[misc]
-        **schedule.summary,
+        verdict=latest.verdict,
+        reason=latest.reason,
+        streak=summary.streak,
+        longest_streak=summary.longest_streak,
+        pass_rate=_pass_rate(_within(schedule.nights, scope)),
+        last_pass=_time(summary.last_pass),
+        tests_last_ran=tests_last_ran,
+        days_since_tests=days_since_tests,
+        time_to_recover_s=summary.time_to_recover_s,
+        cron=summary.cron,
+        cron_source=summary.cron_source.value,
+        note=summary.note,
+        nights=[],
+        changes=summary.differences,
+        siblings=siblings,
+        fixed_in_run_id=summary.fixed_in_run_id or None,
     )
 
 
-def nightly(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = UNFILTERED) -> NightlyReport:
-    """Every scheduled workflow with a night in the window, worst first. Filter: workflow."""
-    stored = (
-        Schedule.objects.filter(repository_id__in=scope.ids).select_related("workflow").defer("legs", "streak_nights")
-    )
-    if filters.workflow:
-        stored = stored.filter(workflow__name=filters.workflow)
-    schedules = {
-        each.pk: each for each in stored if each.nights[-1][0] >= str(scope.since) and paging.finds(each.workflow.name)
-    }
-    rows = [row_of(schedule, scope, with_nights=False) for schedule in schedules.values()]
-    rows.sort(
-        key=lambda row: (-row.streak, _WORST_FIRST.index(row.verdict), row.pass_rate or 0, row.repository, row.workflow)
-    )
-    shown = [row_of(schedules[row.workflow_id], scope) for row in paging.of_list(rows)]
-    return NightlyReport(since=scope.since, total=len(rows), nightlies=shown)
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
 
 
-def headline(week: Scope) -> Headline:
-    every = Schedule.objects.filter(repository_id__in=week.ids).values_list("nights", flat=True)
-    nights = [night for each in every for night in each]
-    now, before = (_pass_rate(_within(nights, scope)) for scope in (week, week.previous()))
-    return Headline("Nights that really passed", now, before, words.percent, "verdict", week.link("nightly"), True)
+def _nights(schedule: Schedule, scope: Scope) -> list[Night]:
+    nights = []
+    for night in _within(schedule.nights, scope):
+        nights.append(Night(due=night.due, run_id=night.run_id, verdict=night.verdict, reason=night.reason))
+    return nights
+
+
+def _within(nights: Sequence[StoredNight], scope: Scope) -> list[StoredNight]:
+    since = scope.since.isoformat()
+    until = scope.until.isoformat()
+    return [night for night in nights if since <= night.due_text < until]
+
+
+def _pass_rate(nights: Sequence[StoredNight]) -> float | None:
+    verdicts = [night.verdict for night in nights if night.verdict in DECISIVE]
+    if not verdicts:
+        return None
+    return verdicts.count(Verdict.PASSED) / len(verdicts)
+
+
+def _worst_first(row: Nightly) -> tuple[int, int, float, str, str]:
+    return -row.streak, _WORST_FIRST.index(row.verdict), row.pass_rate or 0, row.repository, row.workflow

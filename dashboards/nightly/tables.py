@@ -1,35 +1,56 @@
 """The columns of the nightlies' tables."""
 
+from datetime import datetime
+
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import link
-from dashboards.nightly.report import Night
+from dashboards.nightly.detail import LegRow
+from dashboards.nightly.report import Night, Nightly
+from dashboards.verdicts.types import Verdict
 
-STRIP_NIGHTS = 21
+STRIP_NIGHTS = 21  # three weeks fit beside the board's other columns
+MAX_NOTE = 110  # characters: about two lines under the strip
 
 
-def strip(nights: list[Night]) -> str:
-    return marks.strip(
-        marks.cell(
-            n.verdict, f"{words.moment(n.due)}: {n.verdict}. {n.reason}", link("run", n.run_id) if n.run_id else ""
-        )
-        for n in nights
-    )
+def _mark(due: datetime, verdict: Verdict, reason: str, url: str) -> str:
+    return marks.cell(verdict, f"{words.moment(due)}: {verdict}. {reason}", url)
+
+
+def _run_link(night: Night) -> str:
+    return link("run", night.run_id) if night.run_id else ""
+
+
+def _night_strip(row: Nightly) -> str:
+    cells = []
+    for night in row.nights[-STRIP_NIGHTS:]:
+        cells.append(_mark(night.due, night.verdict, night.reason, _run_link(night)))
+    return marks.strip(cells)
+
+
+def _leg_strip(row: LegRow) -> str:
+    cells = []
+    for due, night in zip(row.dues, row.nights, strict=True):
+        if night:
+            cells.append(_mark(due, night.verdict, night.reason, link("job", night.job_id)))
+        else:
+            cells.append(marks.BLANK)
+    return marks.strip(cells)
 
 
 COLUMNS = (
-    Column("workflow", "Workflow", link=lambda row: link("schedule", row.workflow_id), note=lambda row: row.repository),
     Column(
-        "verdict",
-        "Now",
-        html=lambda row: marks.badge(row.verdict),
-        term="verdict",
+        "workflow",
+        "Workflow",
+        link=lambda row: link("schedule", row.workflow_id),
+        note=lambda row: row.repository,
     ),
+    Column("verdict", "Now", html=lambda row: marks.badge(row.verdict), term="verdict"),
     Column(
         "nights",
         "Latest nights",
-        html=lambda row: strip(row.nights[-STRIP_NIGHTS:]),
-        note=lambda row: words.shortened(row.note or row.reason, 110),
+        html=_night_strip,
+        note=lambda row: words.shortened(row.note or row.reason, MAX_NOTE),
         sortable=False,
     ),
     Column("streak", "Streak", numeric=True, note=lambda row: f"longest {row.longest_streak}", term="streak"),
@@ -37,4 +58,16 @@ COLUMNS = (
     Column("days_since_tests", "Days since tests", numeric=True),
     Column("pass_rate", "Pass rate", words.percent, numeric=True),
     Column("time_to_recover_s", "Time to recover", words.duration, numeric=True),
+)
+
+LEG_COLUMNS = (
+    Column("job", "Job"),
+    Column("state", "State"),
+    Column("red", "Latest nights", html=_leg_strip, sortable=False),
+)
+
+NIGHT_COLUMNS = (
+    Column("due", "Due", link=_run_link),
+    Column("verdict", "Verdict", html=lambda night: marks.badge(night.verdict), term="verdict"),
+    Column("reason", "Reason"),
 )

@@ -9,7 +9,8 @@ from dashboards.kit.scope import Scope, whole_number
 from dashboards.kit.tables import Table
 from dashboards.runs import charts
 from dashboards.runs.tables import RUN_JOB_COLUMNS
-from dashboards.verdicts.runs import submissions, verdicts_of
+from dashboards.verdicts.runs import verdicts_of
+from dashboards.verdicts.submissions import submissions
 from ingest.models import Artifact, Job, Run
 
 MAX_FILES = 100  # a large matrix uploads thousands

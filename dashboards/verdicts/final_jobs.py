@@ -1,23 +1,41 @@
-from collections import defaultdict
+"""Which of a run's jobs count, when it has had several attempts."""
+
 from collections.abc import Sequence
 
 from ingest.models import Job, Run
 from ingest.models.base import batches
 
+JobsByRun = dict[int, list[Job]]
 
-def final_jobs(runs: Sequence[Run]) -> dict[int, list[Job]]:
+
+def final_jobs(runs: Sequence[Run]) -> JobsByRun:
     """Each job as it last really ran: a partial re-run copies the others, and the copies hold nothing."""
-    by_id = {run.pk: run for run in runs}
-    latest: dict[int, dict[str, list[Job]]] = defaultdict(dict)
-    for batch in batches(list(by_id)):
-        jobs = (
-            Job.objects.filter(run__in=batch).select_related("failure__signature").order_by("attempt", "is_copy", "id")
-        )
-        for job in jobs:
-            job.run = by_id[job.run_id]
-            namesakes = latest[job.run_id].get(job.name)
-            if not namesakes or (not job.is_copy and namesakes[0].attempt < job.attempt):
-                latest[job.run_id][job.name] = [job]
-            elif not job.is_copy:
-                namesakes.append(job)
-    return {run.pk: [job for namesakes in latest[run.pk].values() for job in namesakes] for run in runs}
+    runs_by_id = {run.pk: run for run in runs}
+    every_attempt: JobsByRun = {run_id: [] for run_id in runs_by_id}
+
+    for batch in batches(list(runs_by_id)):
+        jobs = Job.objects.filter(run__in=batch).select_related("failure__signature")
+        for job in jobs.order_by("attempt", "is_copy", "id"):
+            job.run = runs_by_id[job.run_id]  # so that callers need no query for it
+            every_attempt[job.run_id].append(job)
+
+    return {run_id: _last_executions(jobs) for run_id, jobs in every_attempt.items()}
+
+
+def _last_executions(oldest_first: Sequence[Job]) -> list[Job]:
+    by_name: dict[str, list[Job]] = {}  # several jobs of one attempt may share a name
+    for job in oldest_first:
+        namesakes = by_name.get(job.name)
+        if not namesakes:
+            by_name[job.name] = [job]
+        elif job.is_copy:
+            continue
+        elif job.attempt > namesakes[0].attempt:
+            by_name[job.name] = [job]
+        else:
+            namesakes.append(job)
+
+    jobs = []
+    for namesakes in by_name.values():
+        jobs.extend(namesakes)
+    return jobs

@@ -1,0 +1,132 @@
+"""From a schedule's history to the row that its pages read."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from statistics import median
+
+from dashboards.nightly import streaks
+from dashboards.nightly.firings import GRACE, due_times
+from dashboards.nightly.history import History, JudgedNight, can_miss_nights
+from dashboards.nightly.models import Schedule
+from dashboards.nightly.stored import CronSource, LegGrid, LegNight, StoredNight, Summary
+from dashboards.verdicts.differences import compare
+from dashboards.verdicts.streaks import past_streaks
+from dashboards.verdicts.types import Verdict
+from ingest.work.keys import Asker
+
+GRID_NIGHTS = 30  # as many as fit across the page
+LOOK_AHEAD = timedelta(days=400)  # finds the next time of even a yearly cron
+
+# By the workflow's state on GitHub.
+_WHY_STOPPED = {
+    "disabled_inactivity": "GitHub disabled this schedule after 60 idle days; enable it on the Actions tab.",
+    "disabled_manually": "Someone disabled this workflow.",
+    "deleted": "This workflow was deleted.",
+}
+
+
+def schedule_of(history: History) -> Schedule:
+    """Not yet saved."""
+    return Schedule(
+        workflow=history.workflow,
+        repository=history.workflow.repository,
+        nights=[_stored(night) for night in history.nights],
+        summary=_summary(history),
+        legs=_leg_grid(history.nights[-GRID_NIGHTS:]),
+        streak_nights=streaks.night_by_night(history),
+        next_check=_next_check(history),
+    )
+
+
+def _stored(night: JudgedNight) -> StoredNight:
+    return StoredNight(
+        due_text=night.due.isoformat(),
+        run_id=night.run.pk if night.run else None,
+        verdict=night.verdict,
+        reason=night.judgement.reason,
+    )
+
+
+def _leg_grid(nights: Sequence[JudgedNight]) -> LegGrid:
+    families: set[str] = set()
+    for night in nights:
+        families.update(night.judgement.legs)
+
+    grid = {}
+    for family in sorted(families):
+        grid[family] = [_leg_night(night, family) for night in nights]
+    return grid
+
+
+def _leg_night(night: JudgedNight, family: str) -> LegNight | None:
+    leg = night.judgement.legs.get(family)
+    if not leg:
+        return None
+    return LegNight(verdict=leg.verdict, job_id=leg.job_id, reason=leg.reason)
+
+
+def _summary(history: History) -> Summary:
+    nights = history.nights
+    passes = [night for night in nights if night.verdict == Verdict.PASSED]
+    tested = [night for night in nights if _ran_tests(history, night)]
+
+    lengths = [len(history.streak)]
+    recoveries_s = []
+    for past in past_streaks([night.verdict for night in nights]):
+        lengths.append(past.length)
+        recovery = nights[past.ending_pass].due - nights[past.first_red].due
+        recoveries_s.append(recovery.total_seconds())
+
+    summary = Summary(
+        streak=len(history.streak),
+        longest_streak=max(lengths),
+        time_to_recover_s=median(recoveries_s) if recoveries_s else None,
+        last_pass=_last_due_text(passes),
+        tests_last_ran=_last_due_text(tested),
+        cron=[f"{cron.expression} {cron.zone}" for cron in history.crons.now],
+        cron_source=history.crons.source,
+        note=_note(history),
+    )
+
+    if red_runs := history.streak_runs:
+        first_red = red_runs[0]
+        summary.siblings = streaks.siblings(first_red, history.jobs[first_red.pk])
+        summary.fixed_in_run_id = streaks.fixing_run_id(last_red=red_runs[-1])
+        if passes:
+            summary.changes = _changes(last_pass=passes[-1], first_red=history.streak[0])
+    return summary
+
+
+def _changes(last_pass: JudgedNight, first_red: JudgedNight) -> dict[str, object] | None:
+    if not (last_pass.run and first_red.run):
+        return None
+
+    asker = Asker(workflow_id=first_red.run.workflow_id)
+    changes = compare(last_pass.run, first_red.run, first_red.judgement.job_id, asker)
+    return changes.model_dump(mode="json")
+
+
+def _ran_tests(history: History, night: JudgedNight) -> bool:
+    return any(job.tests_run for job in history.jobs_of(night))
+
+
+def _last_due_text(nights: Sequence[JudgedNight]) -> str | None:
+    return nights[-1].due.isoformat() if nights else None
+
+
+def _note(history: History) -> str:
+    if history.workflow.state in _WHY_STOPPED:
+        return _WHY_STOPPED[history.workflow.state]
+    if history.crons.source == CronSource.REMOVED:
+        return "The schedule was removed."
+    return ""
+
+
+def _next_check(history: History) -> datetime | None:
+    listed_until = history.workflow.repository.listed_until
+    if not listed_until or not can_miss_nights(history.workflow):
+        return None
+
+    judged_until = max(history.nights[-1].due, listed_until - GRACE)
+    upcoming = due_times(history.crons.now, judged_until, listed_until + LOOK_AHEAD, most=1)
+    return upcoming[0] + GRACE if upcoming else None
