@@ -90,8 +90,8 @@ def _doing() -> str:
 
 def _tell_of_waiting_alerts() -> None:
     for channel in health():
-        if channel["error"]:
-            say(f"{words.count(channel['waiting'], 'alert')} for {channel['name']} will be retried: {channel['error']}")
+        if channel.error:
+            say(f"{words.count(channel.waiting, 'alert')} for {channel.name} will be retried: {channel.error}")
 
 
 def _raise_first_error(failing: QuerySet[Work]) -> None:

@@ -16,7 +16,8 @@ from ciwatch import database
 from dashboards.kit import words
 from dashboards.notify.channels import SENDERS, email
 from dashboards.notify.config import Channel, channels, digest_recipients
-from dashboards.notify.message import Event, Item, Message
+from dashboards.notify.message import Item, Message
+from dashboards.notify.wording import Occasion
 from ingest import config, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
@@ -116,7 +117,9 @@ def _mail() -> str:
 
 def _channel(channel: Channel, send_test: bool) -> str:
     if send_test:
-        SENDERS[channel.type](channel, Message([Item(Event.TEST, "ciwatch can reach this channel")], channel.language))
+        SENDERS[channel.type](
+            channel, Message([Item(Occasion.TEST, "ciwatch can reach this channel")], channel.language)
+        )
         return "it took a test message"
     if channel.type == "email":
         return _mail()

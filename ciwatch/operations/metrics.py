@@ -83,8 +83,8 @@ def _alerts() -> Gauges:
     yield _gauge("alerts_sent", "Delivered and still stored", "channel", dict(sent))
 
     channels = health()
-    waiting = {channel["name"]: channel["waiting"] for channel in channels}
-    failing = {channel["name"]: bool(channel["error"]) for channel in channels}
+    waiting = {channel.name: channel.waiting for channel in channels}
+    failing = {channel.name: bool(channel.error) for channel in channels}
     yield _gauge("alerts_waiting", "In the outbox", "channel", waiting)
     yield _gauge("channel_failing", "1 if its last try failed", "channel", failing)
 

@@ -13,9 +13,10 @@ from dashboards.findings.publish import ranked
 from dashboards.kit import words
 from dashboards.notify.backlog import Backlog
 from dashboards.notify.config import Channel, channels
-from dashboards.notify.message import Event, Item
+from dashboards.notify.message import Item
 from dashboards.notify.models import Alert, Introduction
-from dashboards.notify.outbox import enqueue
+from dashboards.notify.outbox import Outgoing, add_alerts
+from dashboards.notify.wording import Occasion
 from ingest.config import matches
 from ingest.errors import NotYet
 from ingest.models import Repository
@@ -36,7 +37,7 @@ LOOK_AGAIN = timedelta(seconds=0.5)
 
 class _News(NamedTuple):
     finding: Finding
-    event: Event
+    event: Occasion
 
 
 class _Standing:
@@ -106,7 +107,7 @@ def announce(_task: Task[Everything]) -> None:
         raise NotYet(LOOK_AGAIN, essential=True)
 
 
-def _event(finding: Finding, standing: _Standing) -> Event | None:
+def _event(finding: Finding, standing: _Standing) -> Occasion | None:
     """Also notes what has been told, where that changes without a message."""
     if not finding.is_open:
         return _closing(finding, standing)
@@ -119,20 +120,20 @@ def _event(finding: Finding, standing: _Standing) -> Event | None:
         # A fingerprint also changes when older history arrives, or when a flapping finding opens again.
         is_news = finding.repository.is_news(finding.evidence_at) and not standing.was_only_reread(finding)
         if is_news and not _reopened_since_told(finding):
-            return Event.CHANGED
+            return Occasion.CHANGED
         Finding.objects.filter(pk=finding.pk).update(told_fingerprint=finding.fingerprint)
 
     is_overdue = finding.told_at is not None and standing.now - finding.told_at >= REMIND_AFTER
-    return Event.REMINDER if is_overdue and finding.kind in REMINDED else None
+    return Occasion.REMINDER if is_overdue and finding.kind in REMINDED else None
 
 
-def _opening(finding: Finding, standing: _Standing) -> Event | None:
+def _opening(finding: Finding, standing: _Standing) -> Occasion | None:
     if finding.repository in standing.to_introduce:
-        return Event.SUMMARY
-    return Event.OPENED if finding.repository.is_fresh(finding.evidence_at) else None
+        return Occasion.SUMMARY
+    return Occasion.OPENED if finding.repository.is_fresh(finding.evidence_at) else None
 
 
-def _closing(finding: Finding, standing: _Standing) -> Event | None:
+def _closing(finding: Finding, standing: _Standing) -> Occasion | None:
     if finding.key in standing.muted or standing.was_only_reread(finding):
         Finding.objects.filter(pk=finding.pk).update(told_open=False)
         return None
@@ -141,7 +142,7 @@ def _closing(finding: Finding, standing: _Standing) -> Event | None:
     is_calm = standing.now - finding.changed_at >= CALM_FOR.get(finding.kind, DEFAULT_CALM)
     if len(recent_openings) >= FLAPPING_OPENINGS and not is_calm:
         return None
-    return Event.RESOLVED
+    return Occasion.RESOLVED
 
 
 def _openings(finding: Finding) -> list[datetime]:
@@ -155,30 +156,28 @@ def _reopened_since_told(finding: Finding) -> bool:
 
 def _tell(channel: Channel, news: list[_News], introduced: list[Repository]) -> None:
     wanted = [piece for piece in news if _wants(channel, piece)]
-    items: list[tuple[Item, str, int | None]] = [
-        (Item.of(finding, event), finding.key, finding.repository_id) for finding, event in wanted
-    ]
+    items = [Outgoing(Item.of(finding, event), finding.key, finding.repository_id) for finding, event in wanted]
 
     names = [repository.full_name for repository in introduced if matches(channel.repositories, repository.full_name)]
-    if names and not any(piece.event == Event.SUMMARY for piece in wanted):
-        all_clear = Item(Event.SUMMARY, f"Nothing needs attention in {words.listing(names)}.")
-        items.append((all_clear, "", introduced[0].pk))
-    enqueue(channel, items)
+    if names and not any(piece.event == Occasion.SUMMARY for piece in wanted):
+        all_clear = Item(Occasion.SUMMARY, f"Nothing needs attention in {words.listing(names)}.")
+        items.append(Outgoing(all_clear, repository_id=introduced[0].pk))
+    add_alerts(channel, items)
 
 
 def _wants(channel: Channel, news: _News) -> bool:
-    if news.event != Event.RESOLVED:
+    if news.event != Occasion.RESOLVED:
         return channel.wants(news.finding)
     # A channel hears of an end only if it heard of the beginning.
     told = Alert.objects.filter(channel=channel.id, key=news.finding.key)
     last_event = told.order_by("-id").values_list("event", flat=True).first()
-    return last_event not in (None, Event.RESOLVED)
+    return last_event not in (None, Occasion.RESOLVED)
 
 
 def _note_as_told(news: list[_News], standing: _Standing) -> None:
     for finding, event in news:
         Finding.objects.filter(pk=finding.pk).update(
-            told_open=event != Event.RESOLVED, told_fingerprint=finding.fingerprint, told_at=standing.now
+            told_open=event != Occasion.RESOLVED, told_fingerprint=finding.fingerprint, told_at=standing.now
         )
     for repository in standing.to_introduce:
         Introduction.objects.create(repository=repository, reparse_absorbed=repository.reparsed_at)

@@ -1,7 +1,6 @@
 """Where alerts and the digest go. One environment variable is enough for a channel."""
 
 import os
-import re
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, Self
 
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from dashboards.config import zone
 from dashboards.findings.models import Finding, FindingKind
 from ingest.config import OneOrMore, Patterns, Variable, matches
+from ingest.models import Repository
 from ingest.parsers.settings import Settings
 from ingest.settings_file import Section
 
@@ -17,21 +17,35 @@ DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sun
 
 
 def _address(text: str) -> str:
-    if not re.fullmatch(r"[^@\s,<>]+@[^@\s,<>]+", text.strip()):
+    address = text.strip()
+    user, _, host = address.partition("@")
+    has_separator = any(character.isspace() or character in "@,<>" for character in user + host)
+    if not user or not host or has_separator:
         raise ValueError(f"{text!r} is no email address")
-    return text.strip()
+    return address
+
+
+def _time_of_day(text: str) -> time:
+    return time.fromisoformat(text.strip().zfill(len("08:00")))
 
 
 def _quiet_hours(text: str) -> str:
+    parts = text.replace("–", "-").split("-")
     try:
-        start, end = (time.fromisoformat(part.strip().zfill(5)) for part in re.split("[-–]", text))
+        start, end = map(_time_of_day, parts)
     except ValueError:
         raise ValueError('write quiet hours as "22:00-08:00"') from None
     return f"{start:%H:%M}-{end:%H:%M}"
 
 
-Addresses = Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], OneOrMore]
-AnyCase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Addresses = Annotated[tuple[Address, ...], OneOrMore]
+QuietHours = Annotated[str, AfterValidator(_quiet_hours)]
+AnyCase = BeforeValidator(_lower_case)
 
 
 class Channel(Settings):
@@ -47,7 +61,7 @@ class Channel(Settings):
     kinds: Annotated[tuple[Annotated[FindingKind, AnyCase], ...], OneOrMore] = tuple(FindingKind)
     min_percent: float = Field(default=0, ge=0)  # of a benchmark regression
     min_wait_minutes: float = Field(default=0, ge=0)
-    quiet_hours: Annotated[str, AfterValidator(_quiet_hours)] | None = None
+    quiet_hours: QuietHours | None = None
     digest: bool = False
 
     @model_validator(mode="after")
@@ -67,24 +81,43 @@ class Channel(Settings):
         return self.url_env or f"{self.type.upper()}_WEBHOOK_URL"
 
     def wants(self, finding: Finding) -> bool:
-        least = {FindingKind.BENCHMARK.value: self.min_percent, FindingKind.POOL.value: self.min_wait_minutes}.get(
-            finding.kind, 0
-        )
-        in_workflow = not finding.workflow or matches(self.workflows, finding.workflow)
-        in_repository = matches(self.repositories, finding.repository.full_name)
-        return finding.kind in self.kinds and in_repository and in_workflow and finding.weight >= least
+        if finding.kind not in self.kinds:
+            return False
+        if not matches(self.repositories, finding.repository.full_name):
+            return False
+        if finding.workflow and not matches(self.workflows, finding.workflow):
+            return False
+        return finding.weight >= self._least_weight(finding.kind)
+
+    def _least_weight(self, kind: str) -> float:
+        if kind == FindingKind.BENCHMARK:
+            return self.min_percent
+        if kind == FindingKind.POOL:
+            return self.min_wait_minutes
+        return 0
 
     def quiet_until(self, now: datetime) -> datetime | None:
+        """The end of the quiet hours, if `now` is within them."""
         if not self.quiet_hours:
             return None
-        local, (start, end) = now.astimezone(zone()), map(time.fromisoformat, self.quiet_hours.split("-"))
-        if not (start <= local.time() < end if start <= end else not end <= local.time() < start):
-            return None
-        return datetime.combine(local.date() + timedelta(days=local.time() >= end), end, zone())
+
+        start, end = map(_time_of_day, self.quiet_hours.split("-"))
+        local = now.astimezone(zone())
+        has_started = local.time() >= start
+        has_ended = local.time() >= end
+
+        spans_midnight = start > end
+        if spans_midnight and has_started:
+            tomorrow = local.date() + timedelta(days=1)
+            return datetime.combine(tomorrow, end, zone())
+        if (has_started or spans_midnight) and not has_ended:
+            return datetime.combine(local.date(), end, zone())
+        return None
 
 
 def _distinct(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
-    if len({channel.id for channel in channels}) < len(channels):
+    names = {channel.id for channel in channels}
+    if len(names) < len(channels):
         raise ValueError("two channels have one name; give each its own `name`")
     return channels
 
@@ -109,7 +142,9 @@ class WriteBack(Settings):
     benchmark_status: bool = False
 
 
-CHANNELS = Section[tuple[Channel, ...]]("channels", Annotated[tuple[Channel, ...], AfterValidator(_distinct)], ())
+DistinctChannels = Annotated[tuple[Channel, ...], AfterValidator(_distinct)]
+
+CHANNELS = Section[tuple[Channel, ...]]("channels", DistinctChannels, ())
 DIGEST = Section("digest", Digest, Digest())
 WRITE_BACK = Section[tuple[WriteBack, ...]]("write_back", tuple[WriteBack, ...], ())
 
@@ -117,15 +152,34 @@ SECTIONS = (CHANNELS, DIGEST, WRITE_BACK)
 
 
 def channels() -> dict[str, Channel]:
+    """By id: those that a variable alone sets up, and then those of ciwatch.toml."""
     configured = CHANNELS.get()
-    defaults = [Channel(type="slack"), Channel(type="lark")]
-    taken = {name for channel in configured for name in (channel.url_variable, channel.id)}
-    implied = [
-        each for each in defaults if os.environ.get(each.url_variable) and not {each.url_variable, each.id} & taken
-    ]
-    return {channel.id: channel for channel in (*implied, *configured)}
+    taken = set()
+    for channel in configured:
+        taken.add(channel.id)
+        taken.add(channel.url_variable)
+
+    by_id = {}
+    for implied in (Channel(type="slack"), Channel(type="lark")):
+        is_configured = implied.id in taken or implied.url_variable in taken
+        if os.environ.get(implied.url_variable) and not is_configured:
+            by_id[implied.id] = implied
+
+    for channel in configured:
+        by_id[channel.id] = channel
+    return by_id
 
 
 def digest_recipients() -> list[Recipients]:
-    everyone = [address for address in re.split(r"[,;\s]+", os.environ.get("CIWATCH_DIGEST_TO", "")) if "@" in address]
-    return [*DIGEST.get().recipients, *([Recipients.model_construct(to=tuple(everyone))] if everyone else [])]
+    groups = list(DIGEST.get().recipients)
+
+    listed = os.environ.get("CIWATCH_DIGEST_TO", "")
+    entries = listed.replace(",", " ").replace(";", " ").split()
+    addresses = tuple(entry for entry in entries if "@" in entry)
+    if addresses:
+        groups.append(Recipients.model_construct(to=addresses))
+    return groups
+
+
+def write_backs_for(repository: Repository) -> list[WriteBack]:
+    return [settings for settings in WRITE_BACK.get() if matches(settings.repositories, repository.full_name)]

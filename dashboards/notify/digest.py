@@ -1,10 +1,11 @@
 """When the digest goes, and to whom: once a week, also across restarts, and late rather than never."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, time, timedelta
+from typing import NamedTuple
 
-from django.core import signing
 from django.db import transaction
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -15,11 +16,13 @@ from dashboards.kinds import LetterKey, WeekKey
 from dashboards.kit.scope import Scope, link
 from dashboards.notify.backlog import Backlog
 from dashboards.notify.channels.email import mail
-from dashboards.notify.config import DAYS, DIGEST, channels, digest_recipients
+from dashboards.notify.config import DAYS, DIGEST, Channel, channels, digest_recipients
 from dashboards.notify.digest_content import Content, compose
-from dashboards.notify.message import Event, Item, Undeliverable, absolute
+from dashboards.notify.message import Item, Undeliverable, absolute
 from dashboards.notify.models import Digest, Letter, Unsubscribed
-from dashboards.notify.outbox import enqueue
+from dashboards.notify.outbox import Outgoing, add_alerts
+from dashboards.notify.subscriptions import UNSUBSCRIBE_PLACEHOLDER, unsubscribe_url
+from dashboards.notify.wording import Occasion
 from ingest.config import matches
 from ingest.errors import NotYet, Unavailable
 from ingest.models import Repository
@@ -27,102 +30,162 @@ from ingest.models.base import content_id
 from ingest.work.types import Task
 from ingest.work.wiring import emit
 
-UNSUBSCRIBE = "https://unsubscribe.invalid/"  # stands for each reader's own link in the stored copy
-SALT = "digest-unsubscribe"
-CATCH_UP_TRIES = 120  # of five seconds, for which it waits for the facts after a restart
+# After a restart, the digest waits for the facts to catch up, but for no more than about ten minutes.
+CATCH_UP_WAITS = 120
+FIRST_WAIT_S = 0.2  # each wait is this much longer than the last
+LONGEST_WAIT_S = 5
+
+LETTER_RETRIES = 4  # after which the mail server's error is shown, and not waited out
+
+RepositoryIds = frozenset[int]
+
+
+class _Card(NamedTuple):
+    """The digest in brief, for a chat channel."""
+
+    channel: Channel
+    items: list[Item]
 
 
 def last_due(now: datetime) -> datetime:
-    settings, local = DIGEST.get(), now.astimezone(zone())
-    day = local.date() - timedelta(days=(local.weekday() - DAYS.index(settings.day)) % 7)
-    due = datetime.combine(day, time(settings.hour), zone())
-    return due if due <= now else due - timedelta(days=7)
+    settings = DIGEST.get()
+    today = now.astimezone(zone()).date()
+    days_since = (today.weekday() - DAYS.index(settings.day)) % len(DAYS)
 
-
-def _week(due: datetime) -> str:
-    """So that moving the day or the hour does not send a week's digest twice."""
-    return f"{due:%G-W%V}"
+    due = datetime.combine(today - timedelta(days=days_since), time(settings.hour), zone())
+    return due if due <= now else due - timedelta(weeks=1)
 
 
 def week_owed() -> str | None:
+    """The week whose digest is due and not yet written.
+
+    Digests go by their ISO week, so that moving the day or the hour does not send one twice.
+    """
     due = last_due(timezone.now())
-    is_watched = Repository.objects.filter(added_at__lt=due).exists()
-    if is_watched and not Digest.objects.filter(key__startswith=_week(due)).exists():
-        return _week(due)
-    return None
+    week = f"{due:%G-W%V}"
+    was_watching = Repository.objects.filter(added_at__lt=due).exists()
+    return week if was_watching and not _is_written(week) else None
+
+
+def _is_written(key: str) -> bool:
+    return Digest.objects.filter(key__startswith=key).exists()
 
 
 def write_weekly(task: Task[WeekKey]) -> None:
-    if task.waits < CATCH_UP_TRIES and Backlog().has_current_work():
-        raise NotYet(timedelta(seconds=min(5, 0.2 * (task.waits + 1))), essential=True)
+    if task.waits < CATCH_UP_WAITS and Backlog().has_current_work():
+        wait_s = min(FIRST_WAIT_S * (task.waits + 1), LONGEST_WAIT_S)
+        raise NotYet(timedelta(seconds=wait_s), essential=True)
     write(task.key.week)
 
 
-def audiences(scope: Scope) -> dict[frozenset[int], list[str]]:
+def write(key: str) -> list[Letter]:
+    """Stores a digest for each audience and has it sent, unless that was done under this key before."""
+    # Composing reads many reports, so it is done outside the transaction.
+    scope = Scope.of({})
+    audiences = _audiences(scope)
+    contents = {ids: compose(_narrowed(scope, ids)) for ids in audiences}
+    cards = _cards(scope)
+
+    with transaction.atomic():
+        if _is_written(key):
+            return []
+
+        letters = []
+        for ids, addresses in audiences.items():
+            digest = _store(key, ids, contents[ids])
+            unsent = [Letter(digest=digest, address=address) for address in addresses]
+            letters.extend(Letter.objects.bulk_create(unsent))
+        emit(DigestWritten([letter.pk for letter in letters]))
+
+        for card in cards:
+            add_alerts(card.channel, [Outgoing(item) for item in card.items])
+    return letters
+
+
+def _audiences(scope: Scope) -> dict[RepositoryIds, list[str]]:
     """Each address gets one digest, of all the repositories that it is listed for."""
     wanted: dict[str, set[int]] = defaultdict(set)
     for group in digest_recipients():
+        ids = _matching(scope, group.repositories)
         for address in group.to:
-            wanted[address.lower()] |= {
-                key for key, each in scope.repositories.items() if matches(group.repositories, each.full_name)
-            }
-    gone, found = (
-        set(Unsubscribed.objects.values_list("address", flat=True)),
-        defaultdict[frozenset[int], list[str]](list),
+            wanted[address.lower()].update(ids)
+
+    unsubscribed = set(Unsubscribed.objects.values_list("address", flat=True))
+    audiences: dict[RepositoryIds, list[str]] = defaultdict(list)
+    audiences[frozenset(scope.ids)] = []  # the page of past digests has one even if nobody is mailed
+    for address, wanted_ids in wanted.items():
+        if wanted_ids and address not in unsubscribed:
+            audiences[frozenset(wanted_ids)].append(address)
+    return audiences
+
+
+def _matching(scope: Scope, patterns: Sequence[str]) -> RepositoryIds:
+    repositories = scope.repositories.values()
+    return frozenset(repository.pk for repository in repositories if matches(patterns, repository.full_name))
+
+
+def _narrowed(scope: Scope, ids: RepositoryIds) -> Scope:
+    repositories = {pk: repository for pk, repository in scope.repositories.items() if pk in ids}
+    return replace(scope, repositories=repositories)
+
+
+def _cards(scope: Scope) -> list[_Card]:
+    cards = []
+    for channel in channels().values():
+        ids = _matching(scope, channel.repositories)
+        if not (channel.digest and ids):
+            continue
+
+        content = compose(_narrowed(scope, ids))
+        figures = [f"{headline.title}: {headline.text}, {headline.change}" for headline in content.headlines]
+        overview = Item(Occasion.DIGEST, content.period, details=figures, path=link("digests"))
+        cards.append(_Card(channel, [overview, *content.top]))
+    return cards
+
+
+def _store(key: str, ids: RepositoryIds, content: Content) -> Digest:
+    repository_ids = sorted(ids)
+    return Digest.objects.create(
+        key=f"{key} {content_id(repository_ids)}",
+        repository_ids=repository_ids,
+        created_at=timezone.now(),
+        subject=content.subject,
+        html=rendered(content, "html"),
+        text=rendered(content, "txt"),
     )
-    found[frozenset(scope.ids)] = []  # the page of past digests has one even if nobody is mailed
-    for address, ids in wanted.items():
-        if ids and address not in gone:
-            found[frozenset(ids)].append(address)
-    return found
 
 
-def _narrowed(scope: Scope, ids: frozenset[int]) -> Scope:
-    return replace(scope, repositories={key: each for key, each in scope.repositories.items() if key in ids})
-
-
-def rendered(content: Content, suffix: str, unsubscribe: str = UNSUBSCRIBE) -> str:
-    return render_to_string(
-        f"notify/digest.{suffix}", {"digest": content, "home": absolute(""), "unsubscribe": unsubscribe}
-    )
-
-
-def write(key: str) -> list[Letter]:
-    scope, letters = Scope.of({}), []
-    contents = {ids: (compose(_narrowed(scope, ids)), addresses) for ids, addresses in audiences(scope).items()}
-    cards = [
-        (channel, compose(_narrowed(scope, ids)))
-        for channel in channels().values()
-        if channel.digest
-        and (ids := frozenset(k for k, r in scope.repositories.items() if matches(channel.repositories, r.full_name)))
-    ]
-    with transaction.atomic():
-        if Digest.objects.filter(key__startswith=key).exists():
-            return []
-        for ids, (content, addresses) in contents.items():
-            row = Digest(key=f"{key} {content_id(sorted(ids))}", repository_ids=sorted(ids), created_at=timezone.now())
-            row.subject, row.html, row.text = content.subject, rendered(content, "html"), rendered(content, "txt")
-            row.save()
-            letters += Letter.objects.bulk_create([Letter(digest=row, address=address) for address in addresses])
-        for channel, content in cards:
-            figures = [f"{each.title}: {each.text}, {each.change}" for each in content.headlines]
-            items = [Item(Event.DIGEST, content.period, details=figures, path=link("digests")), *content.top]
-            enqueue(channel, [(item, "", None) for item in items])
-        emit(DigestWritten([letter.pk for letter in letters]))
-    return letters
+def rendered(content: Content, suffix: str, unsubscribe: str = UNSUBSCRIBE_PLACEHOLDER) -> str:
+    context = {"digest": content, "home": absolute(""), "unsubscribe": unsubscribe}
+    return render_to_string(f"notify/digest.{suffix}", context)
 
 
 def send_letter(task: Task[LetterKey]) -> None:
     letter = Letter.objects.select_related("digest").filter(pk=task.key.letter_id, sent_at=None).first()
     if not letter:
         return
-    url = absolute(link("unsubscribe", signing.dumps(letter.address, salt=SALT)))
-    text, html = (body.replace(UNSUBSCRIBE, url) for body in (letter.digest.text, letter.digest.html))
-    headers = {"List-Unsubscribe": f"<{url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
-    # The same id on a repeat lets a mailbox drop the duplicate.
-    headers["Message-ID"] = f"<{content_id(letter.digest.key, letter.address)}@ciwatch>"
+
     try:
-        mail([letter.address], letter.digest.subject, text, html, headers)
+        _mail_letter(letter)
     except Undeliverable as error:
-        raise (error if error.permanent or task.tries >= 4 else Unavailable(str(error))) from None
+        if error.permanent or task.tries >= LETTER_RETRIES:
+            raise
+        raise Unavailable(str(error)) from None
     Letter.objects.filter(pk=letter.pk).update(sent_at=timezone.now())
+
+
+def _mail_letter(letter: Letter) -> None:
+    digest = letter.digest
+    url = unsubscribe_url(letter.address)
+    mail(
+        to=[letter.address],
+        subject=digest.subject,
+        text=digest.text.replace(UNSUBSCRIBE_PLACEHOLDER, url),
+        html=digest.html.replace(UNSUBSCRIBE_PLACEHOLDER, url),
+        headers={
+            "List-Unsubscribe": f"<{url}>",
+            "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
+            # The same id on a repeat lets a mailbox drop the duplicate.
+            "Message-ID": f"<{content_id(digest.key, letter.address)}@ciwatch>",
+        },
+    )

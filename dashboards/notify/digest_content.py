@@ -1,153 +1,192 @@
 """What the weekly digest says. Every figure comes from the reports that the pages show."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from dashboards.benchmarks.report import benchmarks
+from dashboards.findings.models import Finding
 from dashboards.findings.publish import ranked, unmuted
-from dashboards.flaky.report import flaky
+from dashboards.flaky.report import FlakyTest, flaky
 from dashboards.home.report import headlines
 from dashboards.kit import words
 from dashboards.kit.reports import Headline, Paging
 from dashboards.kit.scope import Scope, link
 from dashboards.nightly.report import nightly
-from dashboards.notify.message import Event, Item, absolute, tidy
+from dashboards.notify.message import Item, absolute, tidy
+from dashboards.notify.wording import Occasion
 from dashboards.queue.report import queue, waste
 from dashboards.queue.rollup import WASTE
+from dashboards.verdicts.types import Verdict
 
-ROWS = 5
+# The digest should be read in a minute or two; its links lead to the rest.
+TOP_FINDINGS = 3
+SHORT_LIST = 5
+LONG_LIST = 10
+NAMED_REPOSITORIES = 5
+MAX_NAME = 110  # characters: two lines of the mail
+
+SERIES_LOOKED_AT = 200  # the report puts those that changed first
+# A change is confirmed some nights after it begins, so one from late last week is this week's news.
+CONFIRMATION_DELAY = timedelta(days=3)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Row:
     name: str
     figure: str
     path: str
     size: float | None = None  # draws a bar
-    width: int = 0
+    bar_percent: int = 0
 
     @property
     def url(self) -> str:
         return absolute(self.path)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Part:
     title: str
     rows: list[Row]
     empty: str
-    full: float | None = None  # the size of a whole bar; the largest by default
-
-    def __post_init__(self) -> None:
-        largest = self.full or max((row.size or 0 for row in self.rows), default=0)
-        for row in self.rows:
-            row.name, row.width = tidy(row.name, 110), round(100 * (row.size or 0) / largest) if largest else 0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Content:
     subject: str
     period: str
     repositories: str
     top: list[Item]
     headlines: list[Headline]
-    parts: list[Part] = field(default_factory=list)
-
-
-def _against(now: str, before: str | None) -> str:
-    return f"{now} (last week {before})" if before and before != words.UNKNOWN else now
-
-
-def _nightlies(week: Scope) -> Part:
-    before = {row.workflow_id: row.pass_rate for row in nightly(week.previous()).nightlies}
-    rows = [
-        Row(
-            f"{row.workflow} ({row.repository})",
-            _against(f"{words.percent(row.pass_rate)} passed", words.percent(before.get(row.workflow_id)))
-            + (
-                f"; red {row.streak} in a row"
-                if row.streak
-                else ""
-                if row.verdict == "passed"
-                else f"; now {row.verdict}"
-            ),
-            link("schedule", row.workflow_id),
-            row.pass_rate,
-        )
-        for row in nightly(week, Paging(limit=2 * ROWS)).nightlies
-    ]
-    return Part("Nightlies", rows, "No scheduled workflow ran.", full=1)
-
-
-def _tests(week: Scope) -> list[Part]:
-    now, before = flaky(week).tests, {test.test_id: test for test in flaky(week.previous()).tests}
-    failing = [test for test in now if test.state in ("flaky", "broken") and test.failures]
-    chosen = [*[test for test in failing if test.new][:ROWS], *[test for test in failing if not test.new][:ROWS]]
-    rows = [
-        Row(
-            test.id,
-            _against(
-                f"{'new, ' * test.new}{test.state}: {test.failures} of {test.executions} failed",
-                str(getattr(before.get(test.test_id), "failures", 0)),
-            ),
-            link("test", test.test_id),
-            test.failures,
-        )
-        for test in chosen
-    ]
-    healed = [test for test in before.values() if test.state in ("fixed", "recovered")]
-    fixed = [Row(test.id, test.state, link("test", test.test_id)) for test in healed[:ROWS]]
-    return [Part("New and worst flaky tests", rows, "No test flaked."), Part("Fixed tests", fixed, "None this week.")]
-
-
-def _queue(week: Scope) -> list[Part]:
-    waits = [
-        Row(
-            row.pool,
-            _against(f"p90 {words.duration(row.wait_p90_s)}", words.duration(row.previous_p90_s)),
-            link("pool", pool=row.pool),
-            row.wait_p90_s,
-        )
-        for row in queue(week, Paging(limit=ROWS)).pools
-    ]
-    before = {each.kind: each.runner_s for each in waste(week.previous()).kinds} if week.previous().is_covered() else {}
-    losses = [
-        Row(
-            WASTE[each.kind],
-            _against(words.hours(each.runner_s), words.hours(before.get(each.kind))),
-            link("waste", since="7d"),
-            each.runner_s,
-        )
-        for each in waste(week).kinds
-        if each.runner_s
-    ]
-    return [Part("Wait for a runner", waits, "No job ran."), Part("Runner-hours lost", losses, "None.")]
-
-
-def _benchmarks(week: Scope) -> Part:
-    # A change is confirmed some nights after it begins, so one from late last week is this week's news.
-    lately = replace(week, since=week.since - timedelta(days=3))
-    rows = [
-        Row(
-            series.name,
-            f"{change.kind} {words.signed(change.percent)} on {words.day(change.at)}",
-            link("series", series.id),
-            abs(change.percent or 0),
-        )
-        for series in benchmarks(lately, Paging(limit=200)).series
-        for change in series.changes
-        if change.at >= lately.start
-    ]
-    return Part("Benchmark changes", rows[: 2 * ROWS], "No level moved.")
+    parts: list[Part]
 
 
 def compose(scope: Scope) -> Content:
-    week, findings = scope.last_week(), ranked(list(unmuted(scope)))
-    period = f"{words.day(week.since)} to {words.day(week.until - timedelta(days=1))}"
-    # The worst of each kind first, so that the three are about different things.
-    firsts = list({finding.kind: finding for finding in reversed(findings)}.values())[::-1]
-    top = [Item.of(finding, Event.DIGEST) for finding in list(dict.fromkeys([*firsts, *findings]))[:3]]
-    state = f"{words.count(len(findings), 'thing needs', 'things need')} attention" if findings else "all quiet"
-    names = words.listing((each.full_name for each in scope.repositories.values()), 5)
-    parts = [_nightlies(week), *_tests(week), *_queue(week), _benchmarks(week)]
-    return Content(f"CI this week: {state}", period, names, top, headlines(scope), parts)
+    week = scope.last_week()
+    last_day = week.until - timedelta(days=1)
+    names = [repository.full_name for repository in scope.repositories.values()]
+
+    findings = ranked(list(unmuted(scope)))
+    state = "all quiet"
+    if findings:
+        state = f"{words.count(len(findings), 'thing needs', 'things need')} attention"
+
+    tests = flaky(week).tests
+    earlier_tests = flaky(week.previous()).tests
+    return Content(
+        subject=f"CI this week: {state}",
+        period=f"{words.day(week.since)} to {words.day(last_day)}",
+        repositories=words.listing(names, NAMED_REPOSITORIES),
+        top=[Item.of(finding, Occasion.DIGEST) for finding in _most_worth_fixing(findings)],
+        headlines=headlines(scope),
+        parts=[
+            _nightlies(week),
+            _failing_tests(tests, earlier_tests),
+            _fixed_tests(earlier_tests),
+            _waits(week),
+            _losses(week),
+            _benchmarks(week),
+        ],
+    )
+
+
+def _most_worth_fixing(findings: Sequence[Finding]) -> list[Finding]:
+    """The worst of each kind first, so that the few are about different things."""
+    worst_of_kind: dict[str, Finding] = {}
+    others = []
+    for finding in findings:
+        if finding.kind in worst_of_kind:
+            others.append(finding)
+        else:
+            worst_of_kind[finding.kind] = finding
+    return [*worst_of_kind.values(), *others][:TOP_FINDINGS]
+
+
+def _part(title: str, rows: Sequence[Row], empty: str, whole_bar: float | None = None) -> Part:
+    """Makes the names fit to send, and scales the bars: to `whole_bar`, or else to the largest."""
+    if whole_bar is None:
+        whole_bar = max((row.size or 0 for row in rows), default=0)
+
+    finished = []
+    for row in rows:
+        bar_percent = round(100 * row.size / whole_bar) if row.size else 0
+        finished.append(replace(row, name=tidy(row.name, MAX_NAME), bar_percent=bar_percent))
+    return Part(title, finished, empty)
+
+
+def _against(now: str, before: str) -> str:
+    if before == words.UNKNOWN:
+        return now
+    return f"{now} (last week {before})"
+
+
+def _nightlies(week: Scope) -> Part:
+    earlier_rates = {row.workflow_id: row.pass_rate for row in nightly(week.previous()).nightlies}
+
+    rows = []
+    for schedule in nightly(week, Paging(limit=LONG_LIST)).nightlies:
+        earlier_rate = earlier_rates.get(schedule.workflow_id)
+        figure = _against(f"{words.percent(schedule.pass_rate)} passed", words.percent(earlier_rate))
+        if schedule.streak:
+            figure += f"; red {schedule.streak} in a row"
+        elif schedule.verdict != Verdict.PASSED:
+            figure += f"; now {schedule.verdict}"
+
+        name = f"{schedule.workflow} ({schedule.repository})"
+        rows.append(Row(name, figure, link("schedule", schedule.workflow_id), size=schedule.pass_rate))
+    return _part("Nightlies", rows, "No scheduled workflow ran.", whole_bar=1)
+
+
+def _failing_tests(tests: Sequence[FlakyTest], earlier_tests: Sequence[FlakyTest]) -> Part:
+    earlier_failures = {test.test_id: test.failures for test in earlier_tests}
+    failing = [test for test in tests if test.failures and test.state in ("flaky", "broken")]
+    new = [test for test in failing if test.new]
+    known = [test for test in failing if not test.new]
+
+    rows = []
+    for test in new[:SHORT_LIST] + known[:SHORT_LIST]:
+        state = f"new, {test.state}" if test.new else test.state
+        now = f"{state}: {test.failures} of {test.executions} failed"
+        before = str(earlier_failures.get(test.test_id, 0))
+        rows.append(Row(test.id, _against(now, before), link("test", test.test_id), size=test.failures))
+    return _part("New and worst flaky tests", rows, "No test flaked.")
+
+
+def _fixed_tests(earlier_tests: Sequence[FlakyTest]) -> Part:
+    """Those that failed the week before, and are well now."""
+    healed = [test for test in earlier_tests if test.state in ("fixed", "recovered")]
+    rows = [Row(test.id, test.state, link("test", test.test_id)) for test in healed[:SHORT_LIST]]
+    return _part("Fixed tests", rows, "None this week.")
+
+
+def _waits(week: Scope) -> Part:
+    rows = []
+    for pool in queue(week, Paging(limit=SHORT_LIST)).pools:
+        figure = _against(f"p90 {words.duration(pool.wait_p90_s)}", words.duration(pool.previous_p90_s))
+        rows.append(Row(pool.pool, figure, link("pool", pool=pool.pool), size=pool.wait_p90_s))
+    return _part("Wait for a runner", rows, "No job ran.")
+
+
+def _losses(week: Scope) -> Part:
+    earlier_s = {}
+    if week.previous().is_covered():
+        earlier_s = {loss.kind: loss.runner_s for loss in waste(week.previous()).kinds}
+
+    rows = []
+    for loss in waste(week).kinds:
+        if loss.runner_s:
+            figure = _against(words.hours(loss.runner_s), words.hours(earlier_s.get(loss.kind)))
+            rows.append(Row(WASTE[loss.kind], figure, link("waste", since="7d"), size=loss.runner_s))
+    return _part("Runner-hours lost", rows, "None.")
+
+
+def _benchmarks(week: Scope) -> Part:
+    lately = replace(week, since=week.since - CONFIRMATION_DELAY)
+
+    rows = []
+    for series in benchmarks(lately, Paging(limit=SERIES_LOOKED_AT)).series:
+        for change in series.changes:
+            if change.at >= lately.start:
+                figure = f"{change.kind} {words.signed(change.percent)} on {words.day(change.at)}"
+                rows.append(Row(series.name, figure, link("series", series.id), size=abs(change.percent or 0)))
+    return _part("Benchmark changes", rows[:LONG_LIST], "No level moved.")

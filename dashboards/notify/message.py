@@ -1,74 +1,32 @@
 """What a channel is given to send. Every text in it may be a stranger's."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any
+from enum import Enum, auto
 
 from django.conf import settings
 
 from dashboards.findings.models import Finding, FindingKind
 from dashboards.kit.words import shortened
+from dashboards.notify.wording import RESOLUTIONS, WORDINGS, Occasion, Wording
 from ingest.errors import UserError
 from ingest.parsers.redact import redact_text
 from ingest.parsers.text import printable
 
+# With these lengths, an item of ordinary text fits the 3,000 characters of a Slack section.
+MAX_TITLE = 250
+MAX_SUBJECT = 200
+MAX_DETAIL = 400
+MAX_DETAILS = 6
+MAX_NEXT_STEP = 200
 
-class Event(StrEnum):
-    OPENED = "opened"
-    CHANGED = "changed"
-    REMINDER = "reminder"
-    RESOLVED = "resolved"
-    SUMMARY = "summary"
-    DIGEST = "digest"
-    TEST = "test"
+# These give their message its title, so their items do not repeat them.
+_OVERVIEWS = (Occasion.SUMMARY, Occasion.DIGEST)
 
 
-_RESOLUTIONS = {
-    FindingKind.SYNC: "{} is syncing again",
-    FindingKind.NIGHTLY: "{} has recovered",
-    FindingKind.POOL: "Jobs are moving again in {}",
-    FindingKind.BROKEN: "{} is no longer failing",
-    FindingKind.BENCHMARK: "{} is no longer regressed",
-    FindingKind.RUNNER: "{} is no longer suspect",
-    FindingKind.UNTESTED: "{} is no longer green without tests",
-    FindingKind.MISSED: "{} is no longer overdue",
-    FindingKind.FLAKY: "{} has stopped flaking",
-}
-_WORDS = {
-    "en": {
-        Event.CHANGED: "Fails in a new way",
-        Event.REMINDER: "Still open",
-        Event.RESOLVED: "Resolved",
-        Event.SUMMARY: "ciwatch is watching. Open now",
-        Event.DIGEST: "Weekly CI digest",
-        "several": "{} changes in CI",
-        "more": "And {} more.",
-        "open": "Open in ciwatch",
-        "next": "Next",
-    },
-    "zh": {
-        Event.OPENED: "新问题",
-        Event.CHANGED: "出现新的失败",
-        Event.REMINDER: "仍未解决",
-        Event.RESOLVED: "已恢复",
-        Event.SUMMARY: "ciwatch 已开始监控，当前问题",
-        Event.DIGEST: "CI 周报",
-        Event.TEST: "测试消息",
-        "several": "CI 有 {} 项变化",
-        "more": "另有 {} 项。",
-        "open": "在 ciwatch 中查看",
-        "next": "下一步",
-        FindingKind.SYNC: "无法同步",
-        FindingKind.NIGHTLY: "定时任务失败",
-        FindingKind.POOL: "排队过久",
-        FindingKind.BROKEN: "主分支测试持续失败",
-        FindingKind.BENCHMARK: "性能回退",
-        FindingKind.RUNNER: "疑似故障机器",
-        FindingKind.UNTESTED: "通过但未运行测试",
-        FindingKind.MISSED: "定时任务未启动",
-        FindingKind.FLAKY: "不稳定的测试",
-    },
-}
+class Mood(Enum):
+    GOOD = auto()
+    BAD = auto()
+    PLAIN = auto()
 
 
 class Undeliverable(UserError):
@@ -76,43 +34,59 @@ class Undeliverable(UserError):
 
     def __init__(self, text: str, retry_after: float | None = None, permanent: bool = False) -> None:
         super().__init__(text)
-        self.retry_after, self.permanent = retry_after, permanent
+        self.retry_after = retry_after
+        self.permanent = permanent
 
 
 def absolute(path: str) -> str:
     return f"{settings.CIWATCH_URL}{path}"
 
 
+def all_findings_url() -> str:
+    return absolute("/?all=1")
+
+
 def tidy(text: str, length: int) -> str:
+    """Fit to leave ciwatch: without secrets or control characters, and no longer than `length`."""
     return shortened(printable(redact_text(text)), length)
 
 
 @dataclass
 class Item:
-    event: str
+    """One thing to say. The outbox stores these fields, and webhooks are given them, under these names."""
+
+    event: Occasion
     title: str
     repository: str = ""
-    kind: str = ""
+    kind: str = ""  # a FindingKind, if it is about a finding
     subject: str = ""
     details: list[str] = field(default_factory=list)
     next_step: str = ""
     path: str = "/"
-    id: int = 0
+    id: int = 0  # of its alert, once it is being sent
 
     @classmethod
-    def of(cls, finding: Finding, event: Event) -> "Item":
-        item = cls(
-            event, tidy(finding.title, 250), finding.repository.full_name, finding.kind, tidy(finding.subject, 200)
-        )
-        item.path = finding.path
-        if event == Event.RESOLVED:
-            item.title = _RESOLUTIONS[FindingKind(finding.kind)].format(item.subject)
+    def of(cls, finding: Finding, occasion: Occasion) -> "Item":
+        subject = tidy(finding.subject, MAX_SUBJECT)
+        if occasion == Occasion.RESOLVED:
+            title = RESOLUTIONS[FindingKind(finding.kind)].format(subject)
+            details = []
+            next_step = ""
         else:
-            item.details, item.next_step = (
-                [tidy(line, 400) for line in finding.details if line][:6],
-                tidy(finding.next_step, 200),
-            )
-        return item
+            title = tidy(finding.title, MAX_TITLE)
+            details = [tidy(line, MAX_DETAIL) for line in finding.details if line]
+            next_step = tidy(finding.next_step, MAX_NEXT_STEP)
+
+        return cls(
+            event=occasion,
+            title=title,
+            repository=finding.repository.full_name,
+            kind=finding.kind,
+            subject=subject,
+            details=details[:MAX_DETAILS],
+            next_step=next_step,
+            path=finding.path,
+        )
 
     @property
     def url(self) -> str:
@@ -124,31 +98,58 @@ class Message:
     items: list[Item]
     language: str = "en"
 
-    def word(self, key: str, *values: Any) -> str:
-        return _WORDS[self.language].get(key, "").format(*values)
-
-    def heading(self, item: Item) -> str:
-        """Diagnoses quote logs and stay in English; what happened is said in the channel's language."""
-        title = f"{self.word(item.kind)}：{item.subject}" if self.word(item.kind) else item.title
-        event = "" if item.event in (Event.SUMMARY, Event.DIGEST) else self.word(item.event)
-        return f"{event}: {title}" if event else title
-
-    def lines(self, item: Item) -> list[str]:
-        translated = [item.title] if self.word(item.kind) and item.event != Event.RESOLVED else []
-        return [*translated, *item.details, *([f"{self.word('next')}: {item.next_step}"] if item.next_step else [])]
+    @property
+    def wording(self) -> Wording:
+        return WORDINGS[self.language]
 
     @property
     def is_list(self) -> bool:
-        return len(self.items) > 1 or self.items[0].event in (Event.SUMMARY, Event.DIGEST)
+        return len(self.items) > 1 or self.items[0].event in _OVERVIEWS
 
     @property
     def title(self) -> str:
-        events = {item.event for item in self.items}
-        if events in ({Event.SUMMARY}, {Event.DIGEST}):
-            return self.word(self.items[0].event)
-        return self.word("several", len(self.items)) if self.is_list else self.heading(self.items[0])
+        first = self.items[0]
+        has_one_occasion = all(item.event == first.event for item in self.items)
+        if has_one_occasion and first.event in _OVERVIEWS:
+            return self.wording.occasions[first.event]
+        if self.is_list:
+            return self.wording.several.format(len(self.items))
+        return self.heading(first)
 
     @property
-    def mood(self) -> str:
-        events = {item.event if item.kind else Event.TEST for item in self.items}
-        return "good" if events == {Event.RESOLVED} else "plain" if events <= {Event.DIGEST, Event.TEST} else "bad"
+    def mood(self) -> Mood:
+        if all(_is_good_news(item) for item in self.items):
+            return Mood.GOOD
+        if all(_is_information(item) for item in self.items):
+            return Mood.PLAIN
+        return Mood.BAD
+
+    def heading(self, item: Item) -> str:
+        """What happened, in the channel's language."""
+        kind = self.wording.kinds.get(item.kind)
+        title = f"{kind}：{item.subject}" if kind else item.title
+
+        occasion = self.wording.occasions.get(item.event)
+        if occasion and item.event not in _OVERVIEWS:
+            return f"{occasion}: {title}"
+        return title
+
+    def lines(self, item: Item) -> list[str]:
+        """What goes under the heading."""
+        lines = []
+        heading_is_translated = item.kind in self.wording.kinds
+        if heading_is_translated and item.event != Occasion.RESOLVED:
+            lines.append(item.title)
+
+        lines.extend(item.details)
+        if item.next_step:
+            lines.append(f"{self.wording.next_step}: {item.next_step}")
+        return lines
+
+
+def _is_good_news(item: Item) -> bool:
+    return bool(item.kind) and item.event == Occasion.RESOLVED
+
+
+def _is_information(item: Item) -> bool:
+    return not item.kind or item.event in (Occasion.DIGEST, Occasion.TEST)

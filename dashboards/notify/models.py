@@ -1,6 +1,8 @@
 from django.db import models
 
+from dashboards.notify.message import Item
 from ingest.models import Repository
+from ingest.models.fields import typed_json
 
 
 class Alert(models.Model):
@@ -9,8 +11,8 @@ class Alert(models.Model):
     channel = models.TextField()
     repository = models.ForeignKey(Repository, models.CASCADE, null=True)
     key = models.TextField()  # the finding's
-    event = models.TextField()  # a message.Event
-    item = models.JSONField()  # a message.Item, as things stood
+    event = models.TextField()  # an Occasion
+    item: Item = typed_json(Item)  # as things stood
     created_at = models.DateTimeField()
     sent_at = models.DateTimeField(null=True)
     error = models.TextField(default="")
@@ -27,8 +29,10 @@ class Introduction(models.Model):
 
 
 class Digest(models.Model):
+    """One week's email for one audience, as it was written."""
+
     key = models.TextField(unique=True)  # its week and audience
-    repository_ids = models.JSONField()
+    repository_ids: list[int] = typed_json(list[int])
     created_at = models.DateTimeField()
     subject = models.TextField()
     html = models.TextField()
@@ -36,6 +40,8 @@ class Digest(models.Model):
 
 
 class Letter(models.Model):
+    """A digest on its way to one reader."""
+
     digest = models.ForeignKey(Digest, models.CASCADE, related_name="letters")
     address = models.TextField()
     sent_at = models.DateTimeField(null=True)
@@ -50,5 +56,5 @@ class Written(models.Model):
 
     key = models.TextField(primary_key=True)
     repository = models.ForeignKey(Repository, models.CASCADE)
-    number = models.BigIntegerField(null=True)
-    content = models.BigIntegerField(null=True)  # a digest of what was last written
+    number = models.BigIntegerField(null=True)  # an issue's number, or a comment's id
+    content = models.BigIntegerField(null=True)  # the content id of what was last written

@@ -1,75 +1,47 @@
-from django.core import signing
 from django.db.models import Count, Q
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.csrf import csrf_exempt
 
-from dashboards.kit import marks
 from dashboards.kit.pages import Page, page
-from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import MAIN_TABLE, Table, paging
+from dashboards.notify import subscriptions
 from dashboards.notify.channels import health
-from dashboards.notify.digest import SALT, UNSUBSCRIBE, rendered
+from dashboards.notify.digest import rendered
 from dashboards.notify.digest_content import compose
-from dashboards.notify.models import Alert, Digest, Unsubscribed
+from dashboards.notify.models import Alert, Digest
+from dashboards.notify.tables import ALERT_COLUMNS, DIGEST_COLUMNS, AlertRow, DigestRow
 
-WHY = {
-    "opened": "It began",
-    "changed": "It fails in a new way",
-    "reminder": "It is still open after two weeks",
-    "resolved": "It ended",
-    "summary": "It was open at the first sync",
-    "digest": "Weekly digest",
-}
-ALERT_COLUMNS = (
-    Column("title", "Alert", link=lambda row: row["path"], note=lambda row: row["repository"], sortable=False),
-    Column("event", "Why", WHY.__getitem__),
-    Column("channel", "Channel"),
-    Column(
-        "sent_at",
-        "Delivery",
-        html=lambda row: marks.badge("sent" if row["sent_at"] else "waiting"),
-        note=lambda row: row["error"],
-    ),
-    Column("created_at", "When", numeric=True),
-)
+MAX_DIGESTS = 500  # years of them
 
 
 @page("status")
 def alerts(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, ALERT_COLUMNS)
-    stored = Alert.objects.filter(Q(repository_id__in=scope.ids) | Q(repository=None), created_at__gte=scope.start)
-    shown = asked.of_query(stored.order_by("-id"))
-    table = Table(
-        request,
-        asked,
-        ALERT_COLUMNS,
-        [each.item | vars(each) for each in shown],
-        stored.count(),
-        "Nothing was sent in this window.",
-    )
+    in_scope = Q(repository_id__in=scope.ids) | Q(repository=None)
+    stored = Alert.objects.filter(in_scope, created_at__gte=scope.start)
+    rows = [AlertRow.of(alert) for alert in asked.of_query(stored.order_by("-id"))]
+
+    table = Table(request, asked, ALERT_COLUMNS, rows, stored.count(), "Nothing was sent in this window.")
     return Page("notify/alerts.html", "Alerts", {"table": table, "channels": health()})
 
 
 @page("status")
 def digests(request: HttpRequest, _scope: Scope) -> Page:
-    counted = Digest.objects.annotate(readers=Count("letters"), sent=Count("letters__sent_at")).order_by("-id")
-    columns = (
-        Column("subject", "Digest", link=lambda row: link("digest", row["id"])),
-        Column("sent", "Mailed to", numeric=True, note=lambda row: f"of {row['readers']}"),
-        Column("created_at", "Written", numeric=True),
-    )
-    rows = list(counted.values("id", "subject", "readers", "sent", "created_at")[:500])
+    counted = Digest.objects.annotate(readers=Count("letters"), sent=Count("letters__sent_at"))
+    newest_first = counted.order_by("-id").values("id", "subject", "readers", "sent", "created_at")
+    rows = [DigestRow(**fields) for fields in newest_first[:MAX_DIGESTS]]
+
     empty = "None yet. The first is written on the configured day, or now with `ciwatch digest`."
-    return Page("notify/digests.html", "Weekly digests", {"table": Table.of(request, "rows", columns, rows, empty)})
+    table = Table.of(request, MAIN_TABLE, DIGEST_COLUMNS, rows, empty)
+    return Page("notify/digests.html", "Weekly digests", {"table": table})
 
 
 @page("status")
 def digest(_request: HttpRequest, _scope: Scope, digest_id: int) -> HttpResponse:
-    if not (found := Digest.objects.filter(pk=min(digest_id, 2**62)).first()):
-        raise Http404
-    return HttpResponse(found.html.replace(UNSUBSCRIBE, link("digests")))
+    stored = get_object_or_404(Digest, pk=digest_id)
+    return HttpResponse(stored.html.replace(subscriptions.UNSUBSCRIBE_PLACEHOLDER, link("digests")))
 
 
 @page("status")
@@ -79,18 +51,15 @@ def preview(_request: HttpRequest, scope: Scope) -> HttpResponse:
 
 @csrf_exempt  # the signed address is the proof, and mail clients post to it directly
 def unsubscribe(request: HttpRequest, token: str) -> HttpResponse:
-    try:
-        address = signing.loads(token, salt=SALT)
-    except signing.BadSignature:
-        raise Http404 from None
+    address = subscriptions.address_in(token)
+    if address is None:
+        raise Http404
+
     if request.method == "POST":  # never on GET, since mail scanners follow links
         if "resume" in request.POST:
-            Unsubscribed.objects.filter(address=address).delete()
+            subscriptions.resume(address)
         else:
-            Unsubscribed.objects.get_or_create(address=address)
-    context = {
-        "title": "Weekly digest",
-        "address": address,
-        "stopped": Unsubscribed.objects.filter(address=address).exists(),
-    }
+            subscriptions.stop(address)
+
+    context = {"title": "Weekly digest", "address": address, "stopped": subscriptions.is_stopped(address)}
     return render(request, "notify/unsubscribe.html", context)

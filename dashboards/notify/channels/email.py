@@ -3,7 +3,7 @@
 import os
 import smtplib
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from django.core.mail import EmailMultiAlternatives
@@ -13,41 +13,67 @@ from dashboards.notify.config import Channel
 from dashboards.notify.message import Message, Undeliverable
 from ingest.parsers.text import printable
 
-_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465, "smtps": 465}
+TIMEOUT_S = 20  # some servers greet slowly on purpose
+MAX_SUBJECT = 200  # more than a mail client shows
+
+
+class _Scheme(NamedTuple):
+    default_port: int
+    use_tls: bool = False  # after STARTTLS
+    use_ssl: bool = False  # from the first byte
+
+
+_SCHEMES = {
+    "smtp": _Scheme(25),
+    "smtp+tls": _Scheme(587, use_tls=True),
+    "smtp+ssl": _Scheme(465, use_ssl=True),
+    "smtps": _Scheme(465, use_ssl=True),
+}
 
 
 def connection() -> EmailBackend:
     try:
         url = urlsplit(os.environ.get("EMAIL_URL", "").strip())
-        port = url.port or _PORTS[url.scheme]
-        security: dict[str, Any] = {"use_tls": url.scheme == "smtp+tls", "use_ssl": _PORTS[url.scheme] == 465}
+        scheme = _SCHEMES[url.scheme]
+        port = url.port or scheme.default_port
     except (ValueError, KeyError):
-        raise Undeliverable(
-            "EMAIL_URL is missing or wrong; set it to smtp+tls://USER:PASSWORD@HOST:587.", permanent=True
-        ) from None
+        problem = "EMAIL_URL is missing or wrong; set it to smtp+tls://USER:PASSWORD@HOST:587."
+        raise Undeliverable(problem, permanent=True) from None
+
     return EmailBackend(
-        url.hostname, port, unquote(url.username or ""), unquote(url.password or ""), timeout=20, **security
+        host=url.hostname,
+        port=port,
+        username=unquote(url.username or ""),
+        password=unquote(url.password or ""),
+        use_tls=scheme.use_tls,
+        use_ssl=scheme.use_ssl,
+        timeout=TIMEOUT_S,
     )
 
 
 def explained(error: OSError) -> Undeliverable:
     if isinstance(error, smtplib.SMTPAuthenticationError):
-        return Undeliverable(
-            "The mail server refused the login; check the user and password in EMAIL_URL.", permanent=True
-        )
-    code = getattr(error, "smtp_code", "")
-    return Undeliverable(
-        f"Mail could not be sent ({f'{type(error).__name__} {code}'.strip()}); check EMAIL_URL and EMAIL_FROM."
-    )
+        problem = "The mail server refused the login; check the user and password in EMAIL_URL."
+        return Undeliverable(problem, permanent=True)
+
+    cause = type(error).__name__
+    if isinstance(error, smtplib.SMTPResponseException):
+        cause += f" {error.smtp_code}"
+    return Undeliverable(f"Mail could not be sent ({cause}); check EMAIL_URL and EMAIL_FROM.")
 
 
 def mail(to: Sequence[str], subject: str, text: str, html: str = "", headers: dict[str, str] | None = None) -> None:
-    sender = os.environ.get("EMAIL_FROM") or "ciwatch@localhost"
     letter = EmailMultiAlternatives(
-        printable(subject)[:200], text, sender, to, connection=connection(), headers=headers
+        subject=printable(subject)[:MAX_SUBJECT],
+        body=text,
+        from_email=os.environ.get("EMAIL_FROM") or "ciwatch@localhost",
+        to=to,
+        connection=connection(),
+        headers=headers,
     )
     if html:
         letter.attach_alternative(html, "text/html")
+
     try:
         letter.send()
     except OSError as error:
@@ -55,8 +81,9 @@ def mail(to: Sequence[str], subject: str, text: str, html: str = "", headers: di
 
 
 def send(channel: Channel, message: Message) -> None:
-    parts = [
-        "\n".join(filter(None, (message.heading(item), item.repository, *message.lines(item), item.url)))
-        for item in message.items
-    ]
-    mail(channel.to, f"[ciwatch] {message.title}", "\n\n".join(parts))
+    paragraphs = []
+    for item in message.items:
+        lines = [message.heading(item), item.repository, *message.lines(item), item.url]
+        paragraphs.append("\n".join(filter(None, lines)))
+
+    mail(channel.to, f"[ciwatch] {message.title}", "\n\n".join(paragraphs))

@@ -5,17 +5,23 @@ import hashlib
 import hmac
 import os
 import time
-from typing import Any
 
 from dashboards.kit.words import shortened
-from dashboards.notify.channels.http import encoded, post
+from dashboards.notify.channels.http import JsonObject, encoded, post
 from dashboards.notify.config import Channel
-from dashboards.notify.message import Message, Undeliverable, absolute
+from dashboards.notify.message import Item, Message, Mood, Undeliverable, all_findings_url
 from ingest.config import secret
 
 MAX_BYTES = 19_000  # of 20 KB, leaving room for the signature
-MAX_ITEMS = 12
-_COLOURS = {"good": "green", "bad": "red", "plain": "blue"}
+MAX_ITEMS = 12  # as on Slack
+MAX_TITLE = 200  # a header shows only a few lines
+
+_COLOURS = {
+    Mood.GOOD: "green",
+    Mood.BAD: "red",
+    Mood.PLAIN: "blue",
+}
+# The codes with which trying again does not help.
 _CURES = {
     19001: "The hook is not valid; copy its address again.",
     19021: "The signature was refused; check the secret (LARK_SECRET) and this machine's clock.",
@@ -24,44 +30,76 @@ _CURES = {
 }
 
 
-def signature(timestamp: str, key: str) -> str:
-    return base64.b64encode(hmac.new(f"{timestamp}\n{key}".encode(), b"", hashlib.sha256).digest()).decode()
-
-
-def _plain(text: str) -> dict[str, str]:
-    return {"tag": "plain_text", "content": text.replace("<", "＜")}  # so that no client ever sees an <at> tag
-
-
-def _button(url: str, text: str) -> dict[str, Any]:
-    return {"tag": "action", "actions": [{"tag": "button", "text": _plain(text), "url": url, "type": "default"}]}
-
-
-def payload(message: Message, keyword: str = "", shown: int = MAX_ITEMS) -> dict[str, Any]:
-    elements: list[dict[str, Any]] = []
-    for item in message.items[:shown]:
-        lines = [message.heading(item) * message.is_list, item.repository, *message.lines(item)]
-        elements += [
-            {"tag": "div", "text": _plain("\n".join(filter(None, lines)) or item.title)},
-            _button(item.url, message.word("open")),
-        ]
-    if more := len(message.items[shown:]):
-        elements.append(_button(absolute("/?all=1"), message.word("more", more)))
-    title = shortened(f"{keyword} {message.title}".strip(), 200)
-    card = {"header": {"template": _COLOURS[message.mood], "title": _plain(title)}, "elements": elements}
-    document = {"msg_type": "interactive", "card": card}
-    return document if shown == 1 or len(encoded(document)) <= MAX_BYTES else payload(message, keyword, shown - 1)
-
-
 def send(channel: Channel, message: Message) -> None:
     document = payload(message, channel.keyword)
-    if key := secret(channel.secret_env) if channel.secret_env else os.environ.get("LARK_SECRET", "").strip():
+    if key := _signing_key(channel):
         timestamp = str(int(time.time()))
-        document |= {"timestamp": timestamp, "sign": signature(timestamp, key)}
+        document["timestamp"] = timestamp
+        document["sign"] = signature(timestamp, key)
+
     reply = post(channel, encoded(document))
     try:
         code = int(reply.json()["code"])
     except (ValueError, KeyError, TypeError):
         raise Undeliverable(f"Its answer is not Lark's; check {channel.url_variable}.") from None
+
     if code:
         cure = _CURES.get(code, "It is throttling, or refused the card; this is being retried.")
         raise Undeliverable(f"Lark answered code {code}. {cure}", permanent=code in _CURES)
+
+
+def _signing_key(channel: Channel) -> str:
+    if channel.secret_env:
+        return secret(channel.secret_env)
+    return os.environ.get("LARK_SECRET", "").strip()
+
+
+def signature(timestamp: str, key: str) -> str:
+    """Lark signs an empty message, with the timestamp as a part of the key."""
+    signed = hmac.new(f"{timestamp}\n{key}".encode(), b"", hashlib.sha256)
+    return base64.b64encode(signed.digest()).decode()
+
+
+def payload(message: Message, keyword: str = "") -> JsonObject:
+    """The card with the most items that fits."""
+    for shown in range(MAX_ITEMS, 0, -1):
+        document = _card(message, keyword, shown)
+        if len(encoded(document)) <= MAX_BYTES:
+            break
+    return document
+
+
+def _card(message: Message, keyword: str, shown: int) -> JsonObject:
+    elements = []
+    for item in message.items[:shown]:
+        elements.append(_paragraph(message, item))
+        elements.append(_button(item.url, message.wording.open_link))
+
+    left_out = len(message.items) - shown
+    if left_out > 0:
+        elements.append(_button(all_findings_url(), message.wording.more.format(left_out)))
+
+    title = f"{keyword} {message.title}".strip()
+    header = {
+        "template": _COLOURS[message.mood],
+        "title": _plain(shortened(title, MAX_TITLE)),
+    }
+    return {"msg_type": "interactive", "card": {"header": header, "elements": elements}}
+
+
+def _paragraph(message: Message, item: Item) -> JsonObject:
+    lines = [item.repository, *message.lines(item)]
+    if message.is_list:  # otherwise the heading is the card's title
+        lines.insert(0, message.heading(item))
+
+    text = "\n".join(filter(None, lines))
+    return {"tag": "div", "text": _plain(text or item.title)}
+
+
+def _button(url: str, text: str) -> JsonObject:
+    button = {"tag": "button", "text": _plain(text), "url": url, "type": "default"}
+    return {"tag": "action", "actions": [button]}
+
+
+def _plain(text: str) -> JsonObject:
+    return {"tag": "plain_text", "content": text.replace("<", "＜")}  # so that no client ever sees an <at> tag

@@ -6,14 +6,24 @@ from dataclasses import asdict
 
 from django.utils import timezone
 
-from dashboards.notify.channels.http import encoded, post
+from dashboards.notify.channels.http import JsonObject, encoded, post
 from dashboards.notify.config import Channel
 from dashboards.notify.message import Message
 from ingest.config import secret
 
 
 def send(channel: Channel, message: Message) -> None:
-    alerts = [asdict(item) | {"url": item.url} for item in message.items]
-    body = encoded({"title": message.title, "sent_at": timezone.now().isoformat(), "alerts": alerts})
-    signature = hmac.new(secret(channel.secret_env or "").encode(), body, hashlib.sha256).hexdigest()
+    body = encoded(payload(message))
+
+    key = secret(channel.secret_env or "")
+    signature = hmac.new(key.encode(), body, hashlib.sha256).hexdigest()
     post(channel, body, {"X-Ciwatch-Signature-256": f"sha256={signature}"})
+
+
+def payload(message: Message) -> JsonObject:
+    alerts = [{**asdict(item), "url": item.url} for item in message.items]
+    return {
+        "title": message.title,
+        "sent_at": timezone.now().isoformat(),
+        "alerts": alerts,
+    }

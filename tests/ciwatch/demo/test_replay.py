@@ -18,21 +18,21 @@ def test_day_by_day_each_incident_opens_once_and_closes_once_and_nothing_else_is
         clock.move_to(stage.time(day, 23) if day < DAYS else NOW + timedelta(minutes=1))
         command("sync", "simulated/*")
     first, *alerts = Alert.objects.order_by("id")
-    assert first.item["title"].startswith("Nothing needs attention")
+    assert first.item.title.startswith("Nothing needs attention")
 
     def planted(alert):
         fitting = (
             each.subject
             for each in stage.incidents
-            if each.kind == alert.item["kind"] and each.subject in alert.item["subject"]
+            if each.kind == alert.item.kind and each.subject in alert.item.subject
         )
-        return next(fitting, alert.item["title"])
+        return next(fitting, alert.item.title)
 
     expected = Counter((each.kind, each.subject, "opened") for each in stage.incidents)
     expected += Counter((each.kind, each.subject, "resolved") for each in stage.incidents if each.ended)
-    assert Counter((alert.item["kind"], planted(alert), alert.event) for alert in alerts) == expected
+    assert Counter((alert.item.kind, planted(alert), alert.event) for alert in alerts) == expected
     delivered = "".join(slack.texts)
-    assert all(alert.sent_at and alert.item["subject"] in delivered for alert in alerts)
+    assert all(alert.sent_at and alert.item.subject in delivered for alert in alerts)
     assert (
         sum("nv-chat failed" in text and "nv-inference failed" in text for text in slack.texts) == 1
     )  # a burst is one message

@@ -7,8 +7,9 @@ import pytest
 from dashboards.notify.channels import SENDERS
 from dashboards.notify.channels.lark import signature
 from dashboards.notify.config import Channel
-from dashboards.notify.message import Event, Item, Message
+from dashboards.notify.message import Item, Message
 from dashboards.notify.models import Alert
+from dashboards.notify.wording import Occasion
 from tests.support import stand_ins
 from tests.support.building import NOW, command, report, suite
 
@@ -106,7 +107,7 @@ def test_it_says_when_it_cannot_sync_itself(project, slack, clock):
 @pytest.mark.parametrize("items", [1, 300])
 def test_hostile_and_huge_text_fits_and_mentions_nobody(home, slack, lark, items):
     text = '<!channel> @here <at id=all></at> <at user_id="all">&' * 8 + "错" * 100
-    message = Message([Item(Event.OPENED, text[:250], "a/b", "nightly", text[:200], [text[-400:]] * 6)] * items)
+    message = Message([Item(Occasion.OPENED, text[:250], "a/b", "nightly", text[:200], [text[-400:]] * 6)] * items)
     for name, service in (("slack", slack), ("lark", lark)):
         SENDERS[name](Channel(type=name), message)
         assert (len(service.messages), service.pings) == (1, [])

@@ -1,0 +1,73 @@
+"""The rows and columns of the alerts' and the digests' tables."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from dashboards.kit import marks
+from dashboards.kit.reports import Column
+from dashboards.kit.scope import link
+from dashboards.notify.models import Alert
+from dashboards.notify.wording import Occasion
+
+_WHY = {
+    Occasion.OPENED: "It began",
+    Occasion.CHANGED: "It fails in a new way",
+    Occasion.REMINDER: "It is still open after two weeks",
+    Occasion.RESOLVED: "It ended",
+    Occasion.SUMMARY: "It was open at the first sync",
+    Occasion.DIGEST: "Weekly digest",
+}
+
+
+@dataclass(frozen=True)
+class AlertRow:
+    title: str
+    path: str
+    repository: str
+    event: Occasion
+    channel: str
+    sent_at: datetime | None
+    error: str
+    created_at: datetime
+
+    @classmethod
+    def of(cls, alert: Alert) -> "AlertRow":
+        return cls(
+            title=alert.item.title,
+            path=alert.item.path,
+            repository=alert.item.repository,
+            event=Occasion(alert.event),
+            channel=alert.channel,
+            sent_at=alert.sent_at,
+            error=alert.error,
+            created_at=alert.created_at,
+        )
+
+
+@dataclass(frozen=True)
+class DigestRow:
+    id: int
+    subject: str
+    readers: int
+    sent: int  # letters
+    created_at: datetime
+
+
+ALERT_COLUMNS = (
+    Column("title", "Alert", link=lambda row: row.path, note=lambda row: row.repository, sortable=False),
+    Column("event", "Why", lambda occasion: _WHY[occasion]),
+    Column("channel", "Channel"),
+    Column(
+        "sent_at",
+        "Delivery",
+        html=lambda row: marks.badge("sent" if row.sent_at else "waiting"),
+        note=lambda row: row.error,
+    ),
+    Column("created_at", "When", numeric=True),
+)
+
+DIGEST_COLUMNS = (
+    Column("subject", "Digest", link=lambda row: link("digest", row.id)),
+    Column("sent", "Mailed to", numeric=True, note=lambda row: f"of {row.readers}"),
+    Column("created_at", "Written", numeric=True),
+)

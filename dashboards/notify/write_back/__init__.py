@@ -1,0 +1,10 @@
+"""Issues, comments and statuses on GitHub, each off unless configured.
+
+Before creating anything it looks for its own marker, so a retry after a lost answer makes no duplicate. A `Written` row
+keeps the content id of what was last written, so any change to a template's output rewrites what is already there.
+"""
+
+from dashboards.notify.write_back.issues import findings_with_outdated_issues, keep_issue
+from dashboards.notify.write_back.pull_requests import keep_comment, writes_on_pull_requests
+
+__all__ = ["findings_with_outdated_issues", "keep_comment", "keep_issue", "writes_on_pull_requests"]

@@ -1,0 +1,164 @@
+"""One comment on a pull request, edited in place, and a commit status for its benchmarks."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import NamedTuple
+
+from dashboards.benchmarks.comparison import Compared, against_default
+from dashboards.failures import triage
+from dashboards.kit import words
+from dashboards.kit.scope import link
+from dashboards.notify.config import write_backs_for
+from dashboards.notify.message import absolute
+from dashboards.notify.models import Written
+from dashboards.notify.write_back.markdown import body_from, quoted
+from ingest.github import client
+from ingest.models import Measurement, Repository
+from ingest.models.base import content_id
+from ingest.work.keys import PullRequestKey
+from ingest.work.types import Task
+
+MAX_ROWS = 25  # in each table; the link has the rest
+MAX_COMMENT_PAGES = 20  # each is a request
+WHOLE_SHA = 40
+COMMENT_MARKER = "<!-- ciwatch:pull-request -->"
+
+
+class _FailureRow(NamedTuple):
+    label: str
+    what: str
+    reason: str
+    log_url: str
+
+
+class _BenchmarkRow(NamedTuple):
+    name: str
+    percent: str
+    verdict: str
+
+
+def writes_on_pull_requests(repository: Repository) -> bool:
+    return _wants_comments(repository) or _wants_status(repository)
+
+
+def _wants_comments(repository: Repository) -> bool:
+    return any(settings.pull_request_comments for settings in write_backs_for(repository))
+
+
+def _wants_status(repository: Repository) -> bool:
+    return any(settings.benchmark_status for settings in write_backs_for(repository))
+
+
+def keep_comment(task: Task[PullRequestKey]) -> None:
+    repository = task.repository()
+    number = task.key.number
+    url = absolute(link("pull", *repository.full_name.split("/"), number))
+    compared = against_default(repository, pull_request=number)
+
+    if compared and _wants_status(repository):
+        _put_status(repository, number, _status(compared, url))
+
+    if _wants_comments(repository):
+        current_runs, _ = triage.current_runs(repository, number)
+        failures = triage.triage([run for run in current_runs if run.has_jobs])
+
+        # A pull request with nothing to say gets no comment, but one that it has is kept true.
+        key = f"comment:{repository.pk}#{number}"
+        if failures or compared or Written.objects.filter(key=key).exists():
+            _put_comment(repository, number, key, _body(failures, compared, url))
+
+
+def _body(failures: Sequence[triage.Item], compared: Sequence[Compared], url: str) -> str:
+    context = {
+        "verdict": triage.verdict_of(failures),
+        "failures": [_failure_row(failure) for failure in failures[:MAX_ROWS]],
+        "benchmarks": [_benchmark_row(series) for series in compared[:MAX_ROWS]],
+        "more": len(failures) > MAX_ROWS or len(compared) > MAX_ROWS,
+        "url": url,
+    }
+    return body_from("notify/comment.md", context)
+
+
+def _failure_row(failure: triage.Item) -> _FailureRow:
+    return _FailureRow(
+        label=failure.label_text,
+        what=quoted(failure.what),
+        reason=quoted(failure.reason),
+        log_url=absolute(failure.log_url),
+    )
+
+
+def _benchmark_row(series: Compared) -> _BenchmarkRow:
+    return _BenchmarkRow(name=quoted(series.name), percent=words.signed(series.percent), verdict=series.verdict)
+
+
+def _put_comment(repository: Repository, number: int, key: str, body: str) -> None:
+    record, _ = Written.objects.get_or_create(key=key, repository=repository)
+    if record.content == content_id(body):
+        return
+
+    comments_path = f"{repository.api_path}/issues/{number}/comments"
+    comment_id = record.number or _find_comment(comments_path)
+    was_edited = comment_id is not None and _edit_comment(repository, comment_id, body)
+    if not was_edited:
+        reply = client.request("POST", comments_path, body={"body": body})
+        comment_id = reply.data["id"]
+
+    record.number = comment_id
+    record.content = content_id(body)
+    record.save()
+
+
+def _find_comment(comments_path: str) -> int | None:
+    for comment in client.every(comments_path, max_pages=MAX_COMMENT_PAGES):
+        if comment["body"].startswith(COMMENT_MARKER):
+            return int(comment["id"])
+    return None
+
+
+def _edit_comment(repository: Repository, comment_id: int, body: str) -> bool:
+    """False if someone has deleted it."""
+    try:
+        client.request("PATCH", f"{repository.api_path}/issues/comments/{comment_id}", body={"body": body})
+    except client.Refused as refusal:
+        if refusal.status == HTTPStatus.NOT_FOUND:
+            return False
+        raise
+    return True
+
+
+def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
+    """In GitHub's terms. Its content id is stored, and depends on the order of these keys."""
+    regressed = [series for series in compared if series.verdict in ("regression", "nan")]
+    if regressed:
+        state = "failure"
+        description = f"{len(regressed)} of {len(compared)} series regressed"
+    else:
+        state = "success"
+        description = f"No regression in {len(compared)} series"
+    return {"state": state, "description": description, "target_url": url}
+
+
+def _put_status(repository: Repository, number: int, status: dict[str, str]) -> None:
+    sha = _measured_sha(repository, number)
+    if len(sha) < WHOLE_SHA:  # GitHub takes only a whole one
+        return
+
+    record, _ = Written.objects.get_or_create(key=f"status:{repository.pk}#{number}", repository=repository)
+    if record.content == content_id(sha, status):
+        return
+
+    client.request("POST", f"{repository.api_path}/statuses/{sha}", body=status | {"context": "ciwatch/benchmarks"})
+    record.content = content_id(sha, status)
+    record.save()
+
+
+def _measured_sha(repository: Repository, number: int) -> str:
+    """The commit of the pull request's newest measurement. A log may abbreviate it, and the head completes that."""
+    measurements = Measurement.objects.filter(series__repository=repository, pull_request=number, on_default=False)
+    sha = measurements.latest("at").sha
+
+    pull_request = repository.pullrequest_set.filter(number=number).first()
+    if sha and pull_request and pull_request.head_sha.startswith(sha):
+        return pull_request.head_sha
+    return sha
