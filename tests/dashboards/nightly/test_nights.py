@@ -1,16 +1,23 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.db import connection
 
 from ciwatch.demo.output import install_step
 from ciwatch.demo.routes import refusal
 from ciwatch.demo.world import Step
 from dashboards.nightly import firings
+from dashboards.nightly.models import Schedule
 from dashboards.verdicts import workflow_file
+from ingest import models
 from tests.support.building import NOW, ago, midnight, report, suite
 
 RED = {"test_a": "ValueError: wrong"}
 SKIPPED = Step("Unit tests", conclusion="skipped")
+TIMED_OUT = "It exceeded the maximum execution time"
+NO_RUNNER = "It has exceeded the maximum execution time while awaiting a runner"
+DAY_S = 24 * 3600
 
 
 def nightly(project, *options):
@@ -18,30 +25,59 @@ def nightly(project, *options):
     return report("nightly")["nightlies"][0]
 
 
+def verdicts_in(row):
+    return [night["verdict"] for night in row["nights"]]
+
+
 def verdicts(project, *options):
-    return [night["verdict"] for night in nightly(project, *options)["nights"]]
+    return verdicts_in(nightly(project, *options))
 
 
 def test_every_verdict_and_what_it_does_to_a_streak(project, client):
     project.night(9, suite())
     project.night(8, suite(RED))
     project.night(7, SKIPPED)
-    project.night(
-        6, suite(), Step("Report", 60, conclusion="cancelled"), annotations=["It exceeded the maximum execution time"]
-    )
+    project.night(6, suite(), Step("Report", 60, conclusion="cancelled"), annotations=[TIMED_OUT])
     project.night(4, Step("Unit tests", 60, conclusion="cancelled"))
-    project.night(
-        3, runner="", wait_s=86400, annotations=["It has exceeded the maximum execution time while awaiting a runner"]
-    )
+    project.night(3, runner="", wait_s=DAY_S, annotations=[NO_RUNNER])
     project.night(2, Step("Unit tests", 60, conclusion="failure", exit_code=124))
     project.night(1, suite(size=1))
-    project.night(0, Step("Unit tests", 86400))
+    project.night(0, Step("Unit tests", DAY_S))
+
     found = nightly(project)
+
     expected = "passed failed untested hung missed superseded starved hung untested running"
-    assert ([night["verdict"] for night in found["nights"]], found["streak"]) == (expected.split(), 4)
+    assert verdicts_in(found) == expected.split()
+    assert found["streak"] == 4
     assert found["nights"][3]["reason"] == "Its 4 tests passed, and then it hung in “Report”."
     assert found["nights"][8]["reason"] == "Only 1 of the usual 4 tests ran."
     assert "untested, after 4 red" in client.get(f"/nightly/{project.nightly.id}/badge.svg").text
+
+
+def test_a_test_that_was_cut_off_has_not_failed(project):
+    lines = [
+        "==================== test session starts ====================",
+        "collected 3 items",
+        "tests/test_x.py::test_a PASSED [ 33%]",
+        "tests/test_x.py::test_b ",
+    ]
+    project.night(1, suite(size=3))
+    project.night(0, Step("Unit tests", 60, lines, "cancelled"), annotations=[TIMED_OUT])
+
+    assert verdicts(project) == ["passed", "hung"]
+    assert models.TestFailure.objects.get().interrupted
+    (night,) = Schedule.objects.get().streak_nights
+    assert night.tests.new.count == 0
+
+
+def test_nights_are_stored_as_plain_lists(project):
+    run = project.night(0, suite())
+    project.sync()
+
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT CAST(nights AS TEXT) FROM dashboards_schedule")
+        (stored,) = cursor.fetchone()
+    assert json.loads(stored) == [["2026-06-17T00:00:00+00:00", run.id, "passed", "4 tests ran."]]
 
 
 def test_a_night_is_judged_by_its_last_attempt(project):
@@ -71,8 +107,10 @@ def test_a_skipped_test_step_shows_even_without_logs(project):
 
 
 def test_a_lasting_drop_becomes_the_new_normal(project):
-    for day in range(9, -1, -1):
-        project.night(day, suite(size=20 if day > 6 else 5))
+    for day in (9, 8, 7):
+        project.night(day, suite(size=20))
+    for day in range(6, -1, -1):
+        project.night(day, suite(size=5))
     assert verdicts(project) == ["passed"] * 3 + ["untested"] * 4 + ["passed"] * 3
 
 
@@ -88,7 +126,10 @@ def test_the_rhythm_is_inferred_where_the_file_cannot_be_read(project):
     project.github.meddle = lambda request, _: refusal(403) if "/contents/" in request.path else None
     for day in (*range(12, 2, -1), 1, 0):
         project.night(day)
-    assert (verdicts(project).index("missed"), nightly(project)["cron_source"]) == (10, "inferred")
+
+    found = nightly(project)
+    assert found["cron_source"] == "inferred"
+    assert verdicts_in(found).index("missed") == 10
 
 
 def test_a_gap_in_our_own_sync_is_no_missed_night(project, clock, slack):
@@ -96,7 +137,9 @@ def test_a_gap_in_our_own_sync_is_no_missed_night(project, clock, slack):
         project.night(day)
     project.sync()
     clock.move_to(NOW + timedelta(days=4))
-    assert [night["verdict"] for night in report("nightly")["nightlies"][0]["nights"]] == ["passed"] * 2
+
+    before_syncing = report("nightly")["nightlies"][0]
+    assert verdicts_in(before_syncing) == ["passed"] * 2
     assert verdicts(project) == ["passed"] * 6
     assert len(slack.messages) == 1
 
@@ -105,24 +148,24 @@ def test_a_disabled_or_removed_schedule_says_so(project):
     project.night(5)
     project.nightly.state = "disabled_inactivity"
     assert "GitHub disabled" in nightly(project)["note"]
+
     project.nightly.state = "active"
     project.nightly.versions.append((ago(4), "on: push"))
     project.clock.shift(timedelta(hours=6))
-    assert (nightly(project)["note"], report("findings")["findings"]) == ("The schedule was removed.", [])
+    assert nightly(project)["note"] == "The schedule was removed."
+    assert report("findings")["findings"] == []
 
 
 def test_a_leg_that_is_always_red_hides_no_new_break(project, client):
-    for day in (2, 1, 0):
-        legs = {"test (rocm)": RED, "test (cuda)": None if day else {"test_b": "KeyError: 'lr'"}}
-        project.remote.run(
-            project.nightly,
-            "schedule",
-            midnight(day),
-            [project.job(midnight(day), suite(f), name=n) for n, f in legs.items()],
-        )
+    for day, cuda_failures in [(2, None), (1, None), (0, {"test_b": "KeyError: 'lr'"})]:
+        start = midnight(day)
+        rocm = project.job(start, suite(RED), name="test (rocm)")
+        cuda = project.job(start, suite(cuda_failures), name="test (cuda)")
+        project.remote.run(project.nightly, "schedule", start, [rocm, cuda])
     project.sync()
+
     page = client.get(f"/nightly/{project.nightly.id}").context
-    assert [(leg["job"], leg["state"]) for leg in page["legs"].rows] == [
+    assert [(leg.job, leg.state) for leg in page["legs"].rows] == [
         ("test (cuda)", "red for 1 night"),
         ("test (rocm)", "always red"),
     ]
@@ -132,35 +175,67 @@ def test_a_leg_that_is_always_red_hides_no_new_break(project, client):
 def test_commits_drivers_the_workflow_file_and_a_manual_fix(project, client):
     good = project.night(1, install_step({"torch": "2"}, "A100", driver="535.1"), suite())
     project.remote.commit(ago(1), "Use the new kernel (#77)", "simulated-user-2")
-    project.nightly.versions.append((ago(1), project.nightly.versions[0][1] + "# edited"))
+    _, workflow_text = project.nightly.versions[0]
+    project.nightly.versions.append((ago(1), workflow_text + "# edited"))
     bad = project.night(0, install_step({"torch": "2"}, "A100", driver="550.2"), suite(RED))
-    fix = project.remote.run(project.nightly, "workflow_dispatch", ago(hours=1), [project.job(ago(hours=1), suite())])
+    fixed_at = ago(hours=1)
+    fix = project.remote.run(project.nightly, "workflow_dispatch", fixed_at, [project.job(fixed_at, suite())])
+
     found = nightly(project)
-    sentence = "1 commit, “Use the new kernel (#77)” by simulated-user-2; the workflow file changed; "
-    sentence += "same packages; driver 535.1 → 550.2"
-    assert (found["changes"]["sentence"], found["changes"]["commits"][0]["pull_request"]) == (sentence, 77)
+
+    sentence = (
+        "1 commit, “Use the new kernel (#77)” by simulated-user-2; the workflow file changed; "
+        "same packages; driver 535.1 → 550.2"
+    )
+    assert found["changes"]["sentence"] == sentence
+    assert found["changes"]["commits"][0]["pull_request"] == 77
     assert found["fixed_in_run_id"] == fix.id
-    assert client.get("/compare", {"before": good.id, "after": bad.id}).context["changes"].sentence == sentence
+    compared = client.get("/compare", {"before": good.id, "after": bad.id})
+    assert compared.context["changes"].sentence == sentence
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("CANN", "  ASCEND_TOOLKIT_HOME: /usr/local/Ascend/cann-{}"), ("ROCm", "ROCm version: {}")],
+)
+def test_a_new_toolkit_is_among_what_changed(project, name, line):
+    project.night(1, Step("Describe", 5, [line.format("7.1")]), suite())
+    project.night(0, Step("Describe", 5, [line.format("7.2")]), suite(RED))
+
+    assert nightly(project)["changes"]["sentence"] == f"same commit; {name} 7.1 → 7.2"
 
 
 def test_several_crons_weekdays_and_a_time_zone():
-    crons = workflow_file.crons(
-        "on:\n schedule:\n  - cron: '0 9 * * 1-5'\n    timezone: Asia/Shanghai\n  - cron: '0 12 * * 6'"
-    )
-    due = firings.due_times(crons, datetime(2026, 6, 19, tzinfo=UTC), datetime(2026, 6, 22, 12, tzinfo=UTC))
+    crons = workflow_file.crons("""
+        on:
+          schedule:
+            - cron: '0 9 * * 1-5'
+              timezone: Asia/Shanghai
+            - cron: '0 12 * * 6'
+    """)
+    friday = datetime(2026, 6, 19, tzinfo=UTC)
+    monday_noon = datetime(2026, 6, 22, 12, tzinfo=UTC)
+
+    due = firings.due_times(crons, friday, monday_noon)
+
     assert [f"{time:%a %H}" for time in due] == ["Fri 01", "Sat 12", "Mon 01"]
 
 
 @pytest.mark.parametrize("text", ["on: [", "- a", "on:\n schedule: 3", "on:\n schedule:\n  - cron: nonsense"])
 def test_a_nonsensical_workflow_file_has_no_due_times(text):
-    assert firings.due_times(workflow_file.crons(text) or (), ago(3), NOW) == []
+    crons = workflow_file.crons(text) or ()
+    assert firings.due_times(crons, ago(3), NOW) == []
 
 
 def test_a_nightly_learns_of_a_sibling_that_breaks_after_it(project):
     project.night(0, suite(RED))
     assert nightly(project)["siblings"] == []
+
     later = NOW + timedelta(minutes=5)
-    project.remote.run(project.remote.workflow("Weekly"), "schedule", later, [project.job(later, suite(RED))])
+    weekly = project.remote.workflow("Weekly")
+    project.remote.run(weekly, "schedule", later, [project.job(later, suite(RED))])
     project.sync(at=NOW + timedelta(hours=2))
-    found = {each["workflow"]: each["siblings"][0]["workflow"] for each in report("nightly")["nightlies"]}
-    assert found == {"Nightly": "Weekly", "Weekly": "Nightly"}
+
+    rows = report("nightly")["nightlies"]
+    sibling_of = {row["workflow"]: row["siblings"][0]["workflow"] for row in rows}
+    assert sibling_of == {"Nightly": "Weekly", "Weekly": "Nightly"}
