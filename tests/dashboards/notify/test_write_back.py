@@ -32,11 +32,16 @@ def test_nothing_is_written_unless_configured(project):
 def test_one_issue_for_a_streak_despite_a_lost_answer_and_a_rename(project, configure):
     configure(SETTINGS + "nightly_issues = true")
     lose_the_first_answers(project.github)
-    for day, failing in enumerate((None, RED, RED, None)):
+    nights_and_issues = [(None, []), (RED, ["open"]), (RED, ["open"]), (None, ["closed"])]
+
+    for day, (failing, issue_states) in enumerate(nights_and_issues):
         project.night(-day, suite(failing))
         project.sync(at=NOW + timedelta(days=day))
-        assert [issue["state"] for issue in project.remote.issues] == [[], ["open"], ["open"], ["closed"]][day]
-        project.remote.former_names, project.remote.full_name = [project.remote.full_name], f"acme/name-{day}"
+        assert [issue["state"] for issue in project.remote.issues] == issue_states
+
+        project.remote.former_names = [project.remote.full_name]
+        project.remote.full_name = f"acme/name-{day}"
+
     body = project.remote.issues[0]["body"]
     assert body.count("| failed | `test_a: ValueError: ask @everyone ˋnowˋ` |") == 2
 
@@ -53,7 +58,9 @@ def test_a_teams_own_issue_is_adopted(project, configure):
     project.remote.issues.append(issue)
     project.night(0, suite(RED))
     project.sync()
-    assert (len(project.remote.issues), "has been red since" in issue["body"]) == (1, True)
+
+    assert project.remote.issues == [issue]
+    assert "has been red since" in issue["body"]
 
 
 def test_one_comment_edited_in_place_and_a_benchmark_status(project, configure):
@@ -66,13 +73,18 @@ def test_one_comment_edited_in_place_and_a_benchmark_status(project, configure):
         project.push(ago(day), files=results(10 + day % 2 / 100))
     project.pull(ago(1), suite(RED))  # history, which gets no comment
     project.sync()
+
     lose_the_first_answers(project.github)
     run = project.pull(NOW + timedelta(minutes=1), suite(RED), files=results(12))
     project.sync(at=NOW + timedelta(minutes=5))
     (comment,) = project.remote.comments
-    assert ["New here" in comment["body"], "| regression |" in comment["body"]] == [True, True]
-    assert (project.remote.statuses[-1]["state"], project.remote.statuses[-1]["sha"]) == ("failure", run.sha)
+    assert "New here" in comment["body"]
+    assert "| regression |" in comment["body"]
+    assert project.remote.statuses[-1]["state"] == "failure"
+    assert project.remote.statuses[-1]["sha"] == run.sha
+
     project.rerun(run, suite(), files=results(10))
     project.sync(at=NOW + timedelta(hours=1))
-    assert (project.remote.comments, "Nothing fails" in comment["body"]) == ([comment], True)
+    assert project.remote.comments == [comment]
+    assert "Nothing fails" in comment["body"]
     assert project.remote.statuses[-1]["state"] == "success"
