@@ -17,7 +17,7 @@ from ingest import events
 from ingest.models import RED, Repository, Run
 from ingest.work.events import WorkSetAside
 from ingest.work.keys import Everything, PullRequestKey, RepositoryKey, WorkflowKey
-from ingest.work.types import Piece, Stage
+from ingest.work.types import Piece, Priority, Stage
 
 RunEvent = events.JobsStored | events.RunFinished | events.JobRead
 RepositoryPieces = Iterator[Piece[RepositoryKey]]
@@ -164,7 +164,7 @@ def series_under_new_settings(event: events.SettingsChanged) -> RepositoryPieces
 
 
 def week_without_digest(_event: events.Polled) -> Iterator[Piece[WeekKey]]:
-    if week := digest.week_owed():
+    if week := digest.unwritten_week():
         yield Piece(WeekKey(week))
 
 
@@ -194,7 +194,9 @@ def outdated_issues(_event: Announced) -> Iterator[Piece[FindingKey]]:
 
 
 def pull_request_of_run(event: RunEvent) -> Iterator[Piece[PullRequestKey]]:
-    return _pull_request(event.run.repository_id, event.run.pull_request, event.run)
+    is_reread = isinstance(event, events.JobRead) and event.priority == Priority.REPARSE
+    if not is_reread:
+        yield from _pull_request(event.run.repository_id, event.run.pull_request, event.run)
 
 
 def pull_request_of_file(event: events.LooseFileRead) -> Iterator[Piece[PullRequestKey]]:

@@ -8,6 +8,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from dashboards.benchmarks.models import LevelChange, Status, Trend
+from dashboards.benchmarks.recovery import has_recovered
 from dashboards.benchmarks.series import Point, default_points, settings_of
 from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
@@ -52,7 +53,7 @@ def publish_for(repository: Repository) -> None:
     ]
     points = default_points([trend.pk for trend in broken])
     found += [_out_of_bounds(trend, points[trend.pk]) for trend in broken if trend.pk in points]
-    publish(f"benchmarks:{repository.pk}", found, live.aggregate(at=Max("last_at"))["at"])
+    publish(f"benchmarks:{repository.pk}", found, live.aggregate(at=Max("last_at"))["at"], has_recovered)
 
 
 def _regression(key: str, changes: Sequence[LevelChange], explain: bool) -> Finding:

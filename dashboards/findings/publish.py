@@ -1,6 +1,6 @@
 """An analysis says what is wrong now; whatever it no longer says is over."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Protocol, TypeVar
 
@@ -48,8 +48,16 @@ R = TypeVar("R", bound=Rankable)
 
 
 @transaction.atomic
-def publish(group: str, found: Sequence[Finding], newest_fact: datetime | None = None) -> None:
-    """The duty to announce is written in the same transaction, so no alert can be lost between the two."""
+def publish(
+    group: str,
+    found: Sequence[Finding],
+    newest_fact: datetime | None = None,
+    has_recovered: Callable[[Finding], bool] = lambda _finding: True,
+) -> None:
+    """The duty to announce is written in the same transaction, so no alert can be lost between the two.
+
+    `has_recovered` is asked of each finding that is over. If it ended for another reason, the channels hear nothing.
+    """
     now = timezone.now()
     current = {finding.key: finding for finding in found}
     stored = {finding.key: finding for finding in Finding.objects.filter(group=group)}
@@ -61,11 +69,22 @@ def publish(group: str, found: Sequence[Finding], newest_fact: datetime | None =
 
     over = [key for key, finding in stored.items() if finding.is_open and key not in current]
     if over:
+        withdrawn = [key for key in over if not has_recovered(stored[key])]
+        Finding.objects.filter(key__in=withdrawn).update(told_open=False)
         Finding.objects.filter(key__in=over).update(is_open=False, changed_at=now, evidence_at=newest_fact or now)
         Mute.objects.filter(key__in=over, acknowledged=True).delete()
 
     if changed or over:
         emit(FindingsChanged())
+
+
+def note_if_restated(finding: Finding, fingerprint_at: datetime) -> None:
+    """Call it before `publish`, in one transaction, with the time of the newest fact behind the fingerprint.
+
+    If the stored finding already took that fact in, a new fingerprint only reads it differently, and is no news.
+    """
+    has_seen_fact = Finding.objects.filter(key=finding.key, is_open=True, evidence_at__gte=fingerprint_at)
+    has_seen_fact.exclude(fingerprint=finding.fingerprint).update(told_fingerprint=finding.fingerprint)
 
 
 def _is_news(finding: Finding, stored: Finding | None) -> bool:

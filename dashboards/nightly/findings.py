@@ -1,9 +1,10 @@
 """What a schedule's nights mean for its maintainers."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from dashboards.findings.models import Finding, FindingKind
-from dashboards.findings.publish import publish
+from dashboards.findings.publish import note_if_restated, publish
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.nightly.firings import GRACE
@@ -33,8 +34,12 @@ def publish_for(schedule: Schedule, history: History) -> None:
         publish(schedule.finding_group, [])
         return
 
+    broken = _broken(schedule, history)
+    if broken:
+        note_if_restated(broken, _fingerprint_at(schedule, history))
+
     candidates = [
-        _broken(schedule, history),
+        broken,
         _untested(schedule, history.nights),
         _missed(schedule, history.nights),
     ]
@@ -117,9 +122,23 @@ def _fingerprint(first_red: JudgedNight, streak_nights: Sequence[StreakNight]) -
 
     Channels are told again whenever this differs from the stored one, so a change of its form would replay alerts.
     """
-    changed = [night.run_id for night in streak_nights[1:] if night.new_failure_job_id]
-    last_changed = changed[-1] if changed else ""
-    return f"{first_red.due:%F %R} {last_changed}"
+    run_id = _latest_new_way(streak_nights) or ""
+    return f"{first_red.due:%F %R} {run_id}"
+
+
+def _fingerprint_at(schedule: Schedule, history: History) -> datetime:
+    """When the later of the runs in the fingerprint ended."""
+    runs = {run.pk: run for run in history.streak_runs}
+    run_id = _latest_new_way(schedule.streak_nights) or history.streak_runs[0].pk
+    return runs[run_id].updated_at
+
+
+def _latest_new_way(streak_nights: Sequence[StreakNight]) -> int | None:
+    """The id of the latest run, after the first, that failed as none before it had."""
+    for night in reversed(streak_nights[1:]):
+        if night.new_failure_job_id:
+            return night.run_id
+    return None
 
 
 def _why_red(night: JudgedNight, jobs: Sequence[Job], tonight: StreakNight) -> str:

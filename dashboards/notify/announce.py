@@ -37,7 +37,7 @@ LOOK_AGAIN = timedelta(seconds=0.5)
 
 class _News(NamedTuple):
     finding: Finding
-    event: Occasion
+    occasion: Occasion
 
 
 class _Standing:
@@ -65,6 +65,11 @@ class _Standing:
         introduction = self.introductions.get(repository.pk)
         return introduction is not None and introduction.reparse_absorbed != repository.reparsed_at
 
+    def _is_rereading(self, repository: Repository) -> bool:
+        if self.backlog.has_rereading_to_start(repository.pk):
+            return True
+        return self.is_absorbing_reparse(repository) and self.backlog.has_anything(repository.pk)
+
     def was_only_reread(self, finding: Finding) -> bool:
         """Whether it changed because old facts were read again, and not by a new one."""
         repository = finding.repository
@@ -82,8 +87,9 @@ class _Standing:
             runs_are_in = repository.listed_from and not self.backlog.has_runs_to_list(repository.pk)
             if not (runs_are_in and repository.is_news(finding.began_at)):
                 return not repository.error
-        if self.is_absorbing_reparse(repository) and self.backlog.has_anything(repository.pk):
-            return self.was_only_reread(finding)
+        if self._is_rereading(repository):
+            # A night that today's rules read would seem to differ from those that are not yet read again.
+            return self.was_only_reread(finding) or _has_changed_since_told(finding)
         return self.now - finding.changed_at < SETTLE and self.backlog.has_current_work()
 
 
@@ -96,8 +102,8 @@ def announce(_task: Task[Everything]) -> None:
         for finding in ranked(list(findings.select_related("repository"))):
             if standing.must_wait(finding):
                 waiting = True
-            elif event := _event(finding, standing):
-                news.append(_News(finding, event))
+            elif occasion := _occasion(finding, standing):
+                news.append(_News(finding, occasion))
 
         for channel in channels().values():
             _tell(channel, news, standing.to_introduce)
@@ -107,7 +113,7 @@ def announce(_task: Task[Everything]) -> None:
         raise NotYet(LOOK_AGAIN, essential=True)
 
 
-def _event(finding: Finding, standing: _Standing) -> Occasion | None:
+def _occasion(finding: Finding, standing: _Standing) -> Occasion | None:
     """Also notes what has been told, where that changes without a message."""
     if not finding.is_open:
         return _closing(finding, standing)
@@ -116,7 +122,7 @@ def _event(finding: Finding, standing: _Standing) -> Occasion | None:
     if not finding.told_open:
         return _opening(finding, standing)
 
-    if finding.fingerprint != finding.told_fingerprint:
+    if _has_changed_since_told(finding):
         # A fingerprint also changes when older history arrives, or when a flapping finding opens again.
         is_news = finding.repository.is_news(finding.evidence_at) and not standing.was_only_reread(finding)
         if is_news and not _reopened_since_told(finding):
@@ -149,35 +155,42 @@ def _openings(finding: Finding) -> list[datetime]:
     return [datetime.fromisoformat(time) for time in finding.openings]
 
 
+def _has_changed_since_told(finding: Finding) -> bool:
+    return finding.is_open and finding.told_open and finding.fingerprint != finding.told_fingerprint
+
+
 def _reopened_since_told(finding: Finding) -> bool:
     openings = _openings(finding)
     return bool(openings and finding.told_at and openings[-1] > finding.told_at)
 
 
 def _tell(channel: Channel, news: list[_News], introduced: list[Repository]) -> None:
-    wanted = [piece for piece in news if _wants(channel, piece)]
-    items = [Outgoing(Item.of(finding, event), finding.key, finding.repository_id) for finding, event in wanted]
+    outgoing = []
+    for finding, occasion in news:
+        if _wants(channel, finding, occasion):
+            outgoing.append(Outgoing(Item.of(finding, occasion), finding.key, finding.repository_id))
 
     names = [repository.full_name for repository in introduced if matches(channel.repositories, repository.full_name)]
-    if names and not any(piece.event == Occasion.SUMMARY for piece in wanted):
+    has_summary = any(alert.item.event == Occasion.SUMMARY for alert in outgoing)
+    if names and not has_summary:
         all_clear = Item(Occasion.SUMMARY, f"Nothing needs attention in {words.listing(names)}.")
-        items.append(Outgoing(all_clear, repository_id=introduced[0].pk))
-    add_alerts(channel, items)
+        outgoing.append(Outgoing(all_clear, repository_id=introduced[0].pk))
+    add_alerts(channel, outgoing)
 
 
-def _wants(channel: Channel, news: _News) -> bool:
-    if news.event != Occasion.RESOLVED:
-        return channel.wants(news.finding)
+def _wants(channel: Channel, finding: Finding, occasion: Occasion) -> bool:
+    if occasion != Occasion.RESOLVED:
+        return channel.wants(finding)
     # A channel hears of an end only if it heard of the beginning.
-    told = Alert.objects.filter(channel=channel.id, key=news.finding.key)
-    last_event = told.order_by("-id").values_list("event", flat=True).first()
-    return last_event not in (None, Occasion.RESOLVED)
+    told = Alert.objects.filter(channel=channel.id, key=finding.key)
+    last_occasion = told.order_by("-id").values_list("event", flat=True).first()
+    return last_occasion not in (None, Occasion.RESOLVED)
 
 
 def _note_as_told(news: list[_News], standing: _Standing) -> None:
-    for finding, event in news:
+    for finding, occasion in news:
         Finding.objects.filter(pk=finding.pk).update(
-            told_open=event != Occasion.RESOLVED, told_fingerprint=finding.fingerprint, told_at=standing.now
+            told_open=occasion != Occasion.RESOLVED, told_fingerprint=finding.fingerprint, told_at=standing.now
         )
     for repository in standing.to_introduce:
         Introduction.objects.create(repository=repository, reparse_absorbed=repository.reparsed_at)

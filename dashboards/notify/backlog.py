@@ -9,7 +9,7 @@ from ingest.work.types import Lane, Priority, Stage, WorkKind
 from ingest.work.wiring import pipeline
 
 
-class _Owed(NamedTuple):
+class _PendingWork(NamedTuple):
     repository_id: int | None  # None for work that spans them
     kind: WorkKind[Any]
     priority: int
@@ -21,26 +21,29 @@ class _Owed(NamedTuple):
 
 class Backlog:
     def __init__(self) -> None:
-        self._owed = []
+        self._pending = []
         for row in pending().values_list("repository_id", "kind", "priority", named=True).distinct():
             kind = pipeline().handlers_by_kind[row.kind].kind
-            # A poll is nearly always owed, and brings nothing by itself.
+            # A poll is nearly always pending, and brings nothing by itself.
             if kind.stage != Stage.NOTIFY and kind is not kinds.POLL:
-                self._owed.append(_Owed(row.repository_id, kind, row.priority))
+                self._pending.append(_PendingWork(row.repository_id, kind, row.priority))
 
     def has_current_work(self) -> bool:
         """Live facts or analyses, of any repository."""
-        return any(not owed.is_history for owed in self._owed)
+        return any(not work.is_history for work in self._pending)
 
     def has_anything(self, repository_id: int) -> bool:
-        return self._has(repository_id, lambda _owed: True)
+        return self._has(repository_id, lambda _work: True)
+
+    def has_rereading_to_start(self, repository_id: int) -> bool:
+        return self._has(repository_id, lambda work: work.kind is kinds.READ_AGAIN)
 
     def has_runs_to_list(self, repository_id: int) -> bool:
-        return self._has(repository_id, lambda owed: owed.is_history and owed.kind in (kinds.SCAN, kinds.FETCH_JOBS))
+        return self._has(repository_id, lambda work: work.is_history and work.kind in (kinds.SCAN, kinds.FETCH_JOBS))
 
     def has_work_for_first_summary(self, repository_id: int) -> bool:
         """The passing logs of other branches come last, and take hours; the summary does not wait for them."""
-        return self._has(repository_id, lambda owed: owed.priority < Priority.OTHER_LOG)
+        return self._has(repository_id, lambda work: work.priority < Priority.OTHER_LOG)
 
-    def _has(self, repository_id: int, counts: Callable[[_Owed], bool]) -> bool:
-        return any(counts(owed) for owed in self._owed if owed.repository_id in (repository_id, None))
+    def _has(self, repository_id: int, counts: Callable[[_PendingWork], bool]) -> bool:
+        return any(counts(work) for work in self._pending if work.repository_id in (repository_id, None))

@@ -56,7 +56,7 @@ def last_due(now: datetime) -> datetime:
     return due if due <= now else due - timedelta(weeks=1)
 
 
-def week_owed() -> str | None:
+def unwritten_week() -> str | None:
     """The week whose digest is due and not yet written.
 
     Digests go by their ISO week, so that moving the day or the hour does not send one twice.

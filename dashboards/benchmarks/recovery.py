@@ -1,0 +1,45 @@
+"""Whether a benchmark's finding ended because its values came back, or only because the settings excuse them."""
+
+from dashboards.benchmarks.models import LevelChange
+from dashboards.benchmarks.series import settings_of
+from dashboards.config import Benchmark
+from dashboards.findings.models import Finding
+from ingest.models import Measurement, Series
+
+
+def has_recovered(finding: Finding) -> bool:
+    """Of the series that the finding names, since that is the one that the alert would call well."""
+    named = Series.objects.filter(trend__repository_id=finding.repository_id, trend__name=finding.subject)
+    for series in named:
+        if not settings_of(series).alert:
+            continue
+        if finding.key == f"bounds:{series.pk}":
+            return _is_back_in_bounds(series, finding)
+        if finding.key.startswith("benchmark:") and _level_has_returned(series, finding):
+            return True
+    return False
+
+
+def _level_has_returned(series: Series, finding: Finding) -> bool:
+    changes = list(LevelChange.objects.filter(series=series, finding_key=finding.key))
+    if changes:
+        return all(change.kind == "regression" and not change.is_open for change in changes)
+
+    # The change is no longer found: later points showed it to be a blip, unless it is now too small to count.
+    return finding.weight >= settings_of(series).min_change_percent
+
+
+def _is_back_in_bounds(series: Series, finding: Finding) -> bool:
+    """Not if the value that the finding was about would pass today, for then it is the limit that moved."""
+    settings = settings_of(series)
+    blamed = Measurement.objects.filter(series=series, on_default=True, at=finding.evidence_at)
+    was_out = any(_is_out(value, settings) for value in blamed.values_list("value", flat=True))
+    return was_out and not _is_out(series.trend.last_value, settings)
+
+
+def _is_out(value: float | None, settings: Benchmark) -> bool:
+    if value is None:
+        return True
+    if settings.at_least is not None and value < settings.at_least:
+        return True
+    return settings.at_most is not None and value > settings.at_most
