@@ -1,10 +1,10 @@
 """The facts that lead to work. ingest/pipeline.py and dashboards/pipeline.py say which work."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import date
 
-from ingest.models import Job, Repository, Run
+from ingest.models import Correction, Job, Repository, Run
 from ingest.parsers.types import Link
 from ingest.work.keys import Asker
 from ingest.work.types import Priority
@@ -81,6 +81,26 @@ class JobBytesStored(Event):
 
 
 @dataclass(frozen=True)
+class PassesAwaited(Event):
+    """A failed job was not read yet, since the passes to compare it with are still on their way."""
+
+    job: Job
+    priority: Priority
+
+
+@dataclass(frozen=True)
+class PassingLogsWanted(Event):
+    jobs: Sequence[Job]
+    priority: Priority  # of the failed job that waits for them
+
+
+@dataclass(frozen=True)
+class PassesChosen(Event):
+    job: Job  # the failed one
+    priority: Priority
+
+
+@dataclass(frozen=True)
 class RunFilesStored(Event):
     """Files from an artifact or a bucket have arrived. Which job wrote them is not known yet."""
 
@@ -137,6 +157,13 @@ class SeriesChanged(Event):
 class QuestionAnswered(Event):
     repository_id: int
     asker: Asker
+
+
+@dataclass(frozen=True)
+class CorrectionChanged(Event):
+    """It was made, or undone."""
+
+    correction: Correction
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from datetime import timedelta
 from ingest import config, events
 from ingest.collect.buckets import buckets_of
 from ingest.github.wanted import file_priority, has_something_to_fetch, log_priority
-from ingest.models import RED, Artifact, FileState, LogMode, LogState, Repository
+from ingest.models import RED, Artifact, FileState, LogMode, LogState, Repository, Work
 from ingest.models.files import COLLECTED_FOR_RUN, FileOrigin
 from ingest.storage import links
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
-from ingest.work.keys import ArtifactKey, FileKey, JobKey, RunKey, StoredUntilKey
-from ingest.work.types import Piece, Priority
+from ingest.work.keys import ArtifactKey, CorrectionKey, Everything, FileKey, JobKey, RunKey, StoredUntilKey
+from ingest.work.types import Lane, Piece, Priority
 
 
 def _for_reading(fetch_priority: int) -> Priority:
@@ -76,6 +76,21 @@ def job_with_new_bytes(event: events.JobBytesStored) -> Iterator[Piece[JobKey]]:
     yield Piece(JobKey(job.pk), job.repository_id, _for_reading(event.priority), at=job.created_at)
 
 
+def job_being_compared(event: events.PassesAwaited | events.PassesChosen) -> Iterator[Piece[JobKey]]:
+    job = event.job
+    yield Piece(JobKey(job.pk), job.repository_id, _for_reading(event.priority), at=job.created_at)
+
+
+def passing_logs_out_of_turn(event: events.PassingLogsWanted) -> Iterator[Piece[JobKey]]:
+    """They are owed anyway, so this adds no request. Each is moved once, or one that fails would never back off."""
+    priority = Priority.NEW_RUN if Lane.LIVE.holds(event.priority) else Priority.READ
+    moved = Work.objects.filter(kind=kinds.FETCH_LOG.name, priority__lte=priority)
+    for job in event.jobs:
+        key = JobKey(job.pk)
+        if not moved.filter(key=str(key)).exists():
+            yield Piece(key, job.repository_id, priority, at=job.created_at)
+
+
 def run_with_new_files(event: events.RunFilesStored) -> Iterator[Piece[RunKey]]:
     yield Piece(RunKey(event.run_id), event.repository_id, _for_reading(event.priority))
 
@@ -109,9 +124,24 @@ def job_with_allowed_links(event: events.JobRead) -> Iterator[Piece[JobKey]]:
 
 
 def job_whose_log_does_not_come(event: WorkSetAside) -> Iterator[Piece[JobKey]]:
-    """It is read without, and again if the log does come."""
-    if event.kind is kinds.FETCH_LOG:
+    """It is read without its own, or those of its passes, and again if they do come."""
+    if event.kind in (kinds.FETCH_LOG, kinds.AWAIT_PASSES):
         yield Piece(JobKey.parse(event.key), event.repository_id, _for_reading(event.priority))
+
+
+def job_that_was_corrected(event: events.CorrectionChanged) -> Iterator[Piece[JobKey]]:
+    """Someone is looking at it."""
+    correction = event.correction
+    yield Piece(JobKey(correction.job_id), correction.repository_id, Priority.URGENT)
+
+
+def changed_correction(event: events.CorrectionChanged) -> Iterator[Piece[CorrectionKey]]:
+    yield Piece(CorrectionKey(event.correction.pk), event.correction.repository_id)
+
+
+def everything_if_any_is_stored(event: object) -> Iterator[Piece[Everything]]:
+    if any(all_that_is_stored(event)):
+        yield Piece(Everything())
 
 
 def all_that_is_stored(_event: object) -> Iterator[Piece[StoredUntilKey]]:

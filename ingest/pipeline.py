@@ -7,7 +7,7 @@ button or a webhook), and as the next page of a scan or a question that an analy
 from ingest import events, follow_ups, settings_watch
 from ingest.collect import again, artifacts, buckets, linked_files
 from ingest.github import following, job_logs, listing, lookups, runs
-from ingest.results import attribution, loose_files, reading, rereading
+from ingest.results import attribution, baselines, corrections, loose_files, reading, rereading, stored_secrets
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
 from ingest.work.wiring import Handler, Pipeline, Route
@@ -21,16 +21,19 @@ PIPELINE = Pipeline(
         Handler(kinds.REFRESH_RUN, runs.refresh_run),  # RunStored
         Handler(kinds.FETCH_JOBS, runs.fetch_jobs),  # JobsStored, JobFinished, JobProvedCopy, RunFinished
         Handler(kinds.FETCH_LOG, job_logs.fetch_log),  # JobBytesStored
+        Handler(kinds.AWAIT_PASSES, baselines.await_passes),  # PassingLogsWanted, PassesChosen
         Handler(kinds.FETCH_ARTIFACT, artifacts.fetch_artifact),  # RunFilesStored
         Handler(kinds.COLLECT_BUCKETS, buckets.collect_buckets),  # RunFilesStored
         Handler(kinds.COLLECT_LINKS, linked_files.collect_links),  # JobBytesStored
         Handler(kinds.COLLECT_AGAIN, again.collect_again),  # FilesListed
         Handler(kinds.ASK_GITHUB, lookups.ask_github),  # QuestionAnswered
         # Read
-        Handler(kinds.READ_JOB, reading.read_job),  # JobRead, SessionsChanged, SeriesChanged
+        Handler(kinds.READ_JOB, reading.read_job),  # JobRead, SessionsChanged, SeriesChanged; or PassesAwaited
         Handler(kinds.ATTRIBUTE_FILES, attribution.attribute_files),  # FilesAttributed
         Handler(kinds.READ_LOOSE_FILE, loose_files.read_loose_file),  # LooseFileRead, SessionsChanged, SeriesChanged
         Handler(kinds.READ_AGAIN, rereading.read_again),
+        Handler(kinds.APPLY_CORRECTION, corrections.read_affected_jobs),
+        Handler(kinds.REDACT_STORED, stored_secrets.redact_stored),  # HistoryChanged, SessionsChanged
     ],
     routes=[
         Route(events.Polled, kinds.REFRESH_RUN, follow_ups.runs_still_going),
@@ -43,15 +46,21 @@ PIPELINE = Pipeline(
         Route(events.FilesListed, kinds.FETCH_ARTIFACT, follow_ups.artifacts_of_run),
         Route(events.FilesListed, kinds.COLLECT_BUCKETS, follow_ups.run_with_buckets),
         Route(events.JobBytesStored, kinds.READ_JOB, follow_ups.job_with_new_bytes),
+        Route(events.PassesAwaited, kinds.AWAIT_PASSES, follow_ups.job_being_compared),
+        Route(events.PassingLogsWanted, kinds.FETCH_LOG, follow_ups.passing_logs_out_of_turn),
+        Route(events.PassesChosen, kinds.READ_JOB, follow_ups.job_being_compared),
         Route(events.RunFilesStored, kinds.ATTRIBUTE_FILES, follow_ups.run_with_new_files),
         Route(events.FilesAttributed, kinds.READ_JOB, follow_ups.jobs_whose_files_moved),
         Route(events.FilesAttributed, kinds.READ_LOOSE_FILE, follow_ups.loose_files),
         Route(events.JobRead, kinds.ATTRIBUTE_FILES, follow_ups.run_whose_files_it_may_explain),
         Route(events.JobRead, kinds.COLLECT_LINKS, follow_ups.job_with_allowed_links),
         Route(WorkSetAside, kinds.READ_JOB, follow_ups.job_whose_log_does_not_come),
+        Route(events.CorrectionChanged, kinds.READ_JOB, follow_ups.job_that_was_corrected),
+        Route(events.CorrectionChanged, kinds.APPLY_CORRECTION, follow_ups.changed_correction),
         Route(events.SettingsChanged, kinds.READ_AGAIN, follow_ups.all_if_rules_changed),
         Route(events.SettingsChanged, kinds.COLLECT_AGAIN, follow_ups.all_if_sources_changed),
         Route(events.ReadersChanged, kinds.READ_AGAIN, follow_ups.all_that_is_stored),
+        Route(events.ReadersChanged, kinds.REDACT_STORED, follow_ups.everything_if_any_is_stored),
     ],
     periodic=[
         settings_watch.notice_changes,  # SettingsChanged, ReadersChanged

@@ -15,6 +15,7 @@ from dashboards.notify.models import Alert, Digest
 from ingest.errors import NotYet
 from ingest.events import HistoryChanged, SessionsChanged, SettingsChanged
 from ingest.models import Artifact, Job, LogState, Repository, Run, Session, SourceFile, TestSet, Work
+from ingest.results import baselines
 from ingest.storage import raw
 from ingest.work.keys import Everything
 from ingest.work.kinds import VERY_LONG
@@ -44,6 +45,8 @@ def prune(retention: Retention) -> Counter[str]:
         deleted["logs"] = _delete_logs(old_jobs)
     if retention.runs:
         deleted["runs"] = _prune_runs(_days_ago(retention.runs))
+    if retention.logs or retention.runs:
+        baselines.forget_unused()
     if retention.alerts:
         deleted["alerts"] = _prune_alerts(retention.alerts)
     return deleted

@@ -60,6 +60,7 @@ def _is_arriving(history: History) -> bool:
     return (
         is_on_its_way(kinds.FETCH_JOBS, run_keys)
         or is_on_its_way(kinds.FETCH_LOG, job_keys)
+        or is_on_its_way(kinds.AWAIT_PASSES, job_keys)
         or is_on_its_way(kinds.READ_JOB, job_keys)
         or is_on_its_way(kinds.FETCH_ARTIFACT, artifact_keys)
     )

@@ -9,6 +9,10 @@ from ingest.events import JobBytesStored
 from ingest.models import Job, SourceFile
 from ingest.models.base import content_id
 from ingest.models.files import FileOrigin
+from ingest.models.runs import NotedLink
+from ingest.parsers.redact import redact_url
+from ingest.parsers.secrets import MASK
+from ingest.results.job_logs import read_job_log
 from ingest.storage import links
 from ingest.work.keys import JobKey
 from ingest.work.types import Task
@@ -23,7 +27,7 @@ def collect_links(task: Task[JobKey]) -> None:
         return
 
     known = set(job.files.values_list("id", flat=True))
-    for link in job.notes.links:
+    for link in _whole_links(job):
         file = SourceFile(
             id=content_id("link", job.pk, link.url),
             repository_id=job.repository_id,
@@ -47,9 +51,17 @@ def collect_links(task: Task[JobKey]) -> None:
             emit(JobBytesStored(job, task.priority))
 
 
+def _whole_links(job: Job) -> list[NotedLink]:
+    """Only the log has their signatures."""
+    whole = {}
+    if any(MASK.decode() in link.url for link in job.notes.links):
+        whole = {redact_url(link.url): link.url for link in read_job_log(job).links}
+    return [link._replace(url=whole.get(link.url, link.url)) for link in job.notes.links]
+
+
 def _download(job: Job, url: str) -> bytes:
     reruns = Job.objects.filter(run_id=job.run_id, name=job.name, attempt__gt=job.attempt, is_copy=False)
     for notes in reruns.values_list("notes", flat=True):
-        if any(link.url == url for link in notes.links):
+        if any(redact_url(link.url) == redact_url(url) for link in notes.links):
             raise links.LinkRefused("A later attempt wrote to the same address, so this attempt's file is gone.")
     return links.fetch(url, ARTIFACTS.get().max_bytes)

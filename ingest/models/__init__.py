@@ -1,3 +1,4 @@
+from ingest.models.causes import Comparison, Correction, Sketch
 from ingest.models.files import Artifact, FileState, SourceFile
 from ingest.models.measurements import Measurement, Series
 from ingest.models.repositories import CachedReply, FollowedName, LogMode, PullRequest, Quota, Repository, Workflow
@@ -11,6 +12,8 @@ __all__ = [
     "Artifact",
     "Attempt",
     "CachedReply",
+    "Comparison",
+    "Correction",
     "Environment",
     "Failure",
     "FileState",
@@ -26,6 +29,7 @@ __all__ = [
     "Series",
     "Session",
     "Signature",
+    "Sketch",
     "SourceFile",
     "StageActivity",
     "Test",

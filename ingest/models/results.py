@@ -1,5 +1,6 @@
 from django.db import models
 
+from ingest.models.causes import Correction
 from ingest.models.files import SourceFile
 from ingest.models.repositories import Repository, Workflow
 from ingest.models.runs import Job, Run
@@ -97,6 +98,10 @@ class Failure(models.Model):
     line = models.IntegerField(null=True)
     step = models.TextField(default="")
     test_name = models.TextField(default="")
+    evidence = models.JSONField(default=list)  # the numbers of the few lines that explain it, in order
+    certain = models.BooleanField(default=True)  # false if nothing stood out, and those are the step's last lines
+    by_rule = models.BooleanField(default=False)  # a user's rule chose it
+    correction = models.ForeignKey(Correction, models.SET_NULL, null=True, related_name="failures")
 
     class Meta:
         indexes = [models.Index(fields=fields) for fields in (["signature", "at"], ["repository", "at"], ["at"])]

@@ -14,6 +14,7 @@ from ingest.parsers.files import read_file
 from ingest.parsers.redact import redact
 from ingest.parsers.text import decode, is_binary, is_utf16, size_in_words, storable
 from ingest.parsers.types import JobContext, Metric, Reading
+from ingest.results.redaction import redact_reading
 from ingest.storage import raw
 
 _GZIP_MARK = b"\x1f\x8b"
@@ -70,7 +71,9 @@ def _read(file: SourceFile, data: bytes) -> Reading:
 
 def read_stored(file: SourceFile) -> Reading:
     with raw.opened(file.raw_key) as stream:
-        return _read(file, stream.read())
+        reading = _read(file, stream.read())
+    redact_reading(reading)  # an earlier release may have kept it, and missed a key
+    return reading
 
 
 def newest_versions(files: QuerySet[SourceFile]) -> list[SourceFile]:

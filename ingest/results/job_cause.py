@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ingest.models import RED, Failure, Job, Signature
+from ingest.models import RED, Correction, Failure, Job, Signature
 from ingest.parsers.text import storable
 from ingest.parsers.types import FAILING, Category, Error, Reading, Session, TestResult
+from ingest.results.redaction import redact_error
 from ingest.results.shared_rows import MAX_TEST_NAME, add_missing, signature_of
 
 MAX_TEXT = 1000
 MAX_DETAIL = 4000
+MAX_EVIDENCE = 20
 _CASE_LOG_ENDINGS = ("", ".log", "_FAIL", "_FAIL.log")
 
 
@@ -23,6 +25,12 @@ def cause_of(job: Job, log: Reading, sessions: Sequence[Session], files: Mapping
     for test in failed:
         _explain_by_own_log(test, files)
 
+    if cause.corrected_by or cause.by_rule:
+        return cause
+    for test in failed:
+        if test.error and test.error.by_rule and not test.interrupted and cause.category != Category.CANCELLED:
+            return _as_cause(test.error, test.id, cause)
+
     is_vague = cause.category == Category.UNKNOWN or (cause.category == Category.TEST and not cause.test_id)
     culprit = next((test for test in failed if test.id == cause.test_id), None)
     if not culprit and is_vague and failed:
@@ -32,7 +40,15 @@ def cause_of(job: Job, log: Reading, sessions: Sequence[Session], files: Mapping
 
     says_more = cause.generic and not culprit.error.generic
     if is_vague or says_more:
-        return replace(culprit.error, test_id=culprit.id, step=cause.step, line=culprit.error.line or cause.line)
+        return _as_cause(culprit.error, culprit.id, cause)
+    return cause
+
+
+def _as_cause(error: Error, test_id: str, logged: Error) -> Error:
+    """A report knows no lines, so it keeps those that the log gave."""
+    placed = error if error.line else logged
+    cause = replace(error, test_id=test_id, step=logged.step, line=placed.line, evidence=placed.evidence)
+    redact_error(cause)
     return cause
 
 
@@ -51,11 +67,13 @@ def _explain_by_own_log(test: TestResult, files: Mapping[str, Reading]) -> None:
         inner = reading.cause
         if inner and inner.line and f"/{name}".endswith(endings):
             category = Category.TEST if inner.category == Category.UNKNOWN else inner.category
-            test.error = replace(inner, category=category, line=test.line)
+            # Its lines are those of the case's log, and would point at nothing in the job's.
+            evidence = [test.line] if test.line else []
+            test.error = replace(inner, category=category, line=test.line, evidence=evidence, certain=True)
             return
 
 
-def save_cause(job: Job, cause: Error | None) -> None:
+def save_cause(job: Job, cause: Error | None, correction: Correction | None) -> None:
     if not cause:
         Failure.objects.filter(job=job).delete()
         return
@@ -72,6 +90,21 @@ def save_cause(job: Job, cause: Error | None) -> None:
         line=cause.line,
         step=job.step_names.get(cause.step or 0, ""),
         test_name=storable(cause.test_id, MAX_TEST_NAME),
+        evidence=cause.evidence[:MAX_EVIDENCE],
+        certain=cause.certain,
+        by_rule=cause.by_rule,
+        correction=correction,
     )
-    fields = ["signature", "text", "detail", "line", "step", "test_name"]
+    fields = [
+        "signature",
+        "text",
+        "detail",
+        "line",
+        "step",
+        "test_name",
+        "evidence",
+        "certain",
+        "by_rule",
+        "correction",
+    ]
     Failure.objects.bulk_create([failure], update_conflicts=True, unique_fields=["job"], update_fields=fields)

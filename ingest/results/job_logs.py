@@ -1,20 +1,32 @@
 """Reading a job's stored log."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ingest.config import RULES
 from ingest.models import Job
 from ingest.parsers.logs import read_log
 from ingest.parsers.logs.causes import cause_without_log
-from ingest.parsers.types import Reading, Session
+from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
+from ingest.parsers.types import Correction, Reading, Session
+from ingest.results.redaction import redact_reading
 from ingest.storage import raw
 
 
-def read_job_log(job: Job) -> Reading:
+def read_job_log(job: Job, baseline: Baseline = NO_BASELINE, corrections: Sequence[Correction] = ()) -> Reading:
+    """Redacted, but for its links, which must stay whole to be followed."""
     if job.is_copy:
         return Reading("none")
-    if not job.has_log:
-        return Reading("none", cause=cause_without_log(job.context()))
-    with raw.opened(job.raw_key) as stream:
-        return read_log(stream, job.context(), RULES.get())
+
+    if job.has_log:
+        context = replace(job.context(), corrections=tuple(corrections))
+        with raw.opened(job.raw_key) as stream:
+            reading = read_log(stream, context, RULES.get(), baseline)
+    else:
+        reading = Reading("none", cause=cause_without_log(job.context()))
+
+    redact_reading(reading)
+    return reading
 
 
 def sessions_in_log(job: Job) -> list[Session]:

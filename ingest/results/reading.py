@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from ingest.events import JobRead, SeriesChanged, SessionsChanged
-from ingest.models import Job, LogState, Run
+from ingest.events import JobRead, PassesAwaited, SeriesChanged, SessionsChanged
+from ingest.models import RED, Job, LogState, Run
 from ingest.models.runs import JobNotes, NotedLink, NotedMarker
+from ingest.parsers.redact import redact_url
 from ingest.parsers.text import storable
 from ingest.parsers.types import Environment, Metric, Reading, Session
-from ingest.results import files
+from ingest.results import corrections, files
+from ingest.results.baselines import baseline_for
 from ingest.results.job_cause import cause_of, save_cause
 from ingest.results.job_logs import read_job_log
 from ingest.results.measurement_rows import replace_measurements
@@ -62,7 +64,13 @@ def read_job(task: Task[JobKey]) -> None:
     job.run = Run.objects.select_related("repository").get(pk=job.run_id)
     job.repository = job.run.repository
 
-    log = read_job_log(job)
+    baseline = baseline_for(job, task.priority)
+    if baseline is None:
+        emit(PassesAwaited(job, task.priority))
+        return
+
+    in_force = corrections.in_force(job.repository_id) if job.conclusion in RED else []
+    log = read_job_log(job, baseline, corrections.for_parser(in_force))
     from_files = _read_files(job) if stored.files else _FromFiles({}, [], [])
     sourced = merged(log.sessions, from_files.sessions)
     sessions = [found.session for found in sourced]
@@ -78,7 +86,7 @@ def read_job(task: Task[JobKey]) -> None:
         series_ids = replace_measurements(origin, metrics) if metrics or stored.measurements else set()
         has_cause = cause is not None or stored.cause
         if has_cause:
-            save_cause(job, cause)
+            save_cause(job, cause, corrections.behind(cause, in_force))
         _save_job(job, log, sessions)
         emit(
             JobRead(job, task.priority, has_cause=has_cause, run_has_files=stored.run_files, links=log.links),
@@ -151,7 +159,7 @@ def _notes(job: Job, log: Reading, sessions: Sequence[Session]) -> JobNotes:
     return JobNotes(
         problems=log.problems,
         markers=[NotedMarker(marker.kind, storable(marker.text, 200), marker.line) for marker in markers],
-        links=[NotedLink(storable(link.name, 200), storable(link.url, 2000)) for link in log.links],
+        links=[NotedLink(storable(link.name, 200), storable(redact_url(link.url), 2000)) for link in log.links],
         artifact_ids=log.artifact_ids,
         test_steps=sorted({step_names[session.step] for session in sessions if session.step in step_names}),
         sessions=len(complete),

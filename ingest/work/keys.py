@@ -52,6 +52,10 @@ class FileKey(Key, frozen=True):
     file_id: int
 
 
+class CorrectionKey(Key, frozen=True):
+    correction_id: int
+
+
 class NameKey(Key, frozen=True):
     name: str  # OWNER/REPO or OWNER/*, in lower case
 

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 from ingest.work.keys import (
     ArtifactKey,
+    CorrectionKey,
+    Everything,
     FileKey,
     JobKey,
     NameKey,
@@ -28,6 +30,8 @@ FETCH_JOBS = WorkKind("jobs", RunKey, Stage.FETCH, Priority.RUN, LONG, needs_git
 FETCH_LOG = WorkKind("log", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
 FETCH_ARTIFACT = WorkKind("artifact", ArtifactKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
 ASK_GITHUB = WorkKind("lookup", QuestionKey, Stage.FETCH, Priority.NEW_FILE, BRIEF, needs_github=True)
+# It makes no request itself, but waits for some, and so rests while they do.
+AWAIT_PASSES = WorkKind("passes", JobKey, Stage.FETCH, Priority.READ, BRIEF, needs_github=True)
 COLLECT_BUCKETS = WorkKind("bucket", RunKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
 COLLECT_LINKS = WorkKind("links", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
 COLLECT_AGAIN = WorkKind("recollect", StoredUntilKey, Stage.FETCH, Priority.REPARSE, VERY_LONG, slow=True)
@@ -36,3 +40,5 @@ READ_JOB = WorkKind("read", JobKey, Stage.READ, Priority.READ, LONG)
 ATTRIBUTE_FILES = WorkKind("attribute", RunKey, Stage.READ, Priority.READ, LONG)
 READ_LOOSE_FILE = WorkKind("file", FileKey, Stage.READ, Priority.READ, LONG)
 READ_AGAIN = WorkKind("reread", StoredUntilKey, Stage.READ, Priority.READ, VERY_LONG, slow=True)
+APPLY_CORRECTION = WorkKind("correction", CorrectionKey, Stage.READ, Priority.READ, VERY_LONG, slow=True)
+REDACT_STORED = WorkKind("redact", Everything, Stage.READ, Priority.READ, VERY_LONG, slow=True)
