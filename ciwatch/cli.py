@@ -62,6 +62,9 @@ def start_django() -> None:
 
 
 def main() -> None:
+    if sys.platform == "win32":  # it needs file locks, process groups and gunicorn
+        sys.exit("ciwatch does not run on Windows itself; run it inside WSL (`wsl --install`), or in Docker.")
+
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help", "help") and not arguments:
         print(HELP)
