@@ -4,12 +4,31 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from ciwatch.demo.world import Step
 
-_COLOURS = {"PASSED": 32, "FAILED": 31, "SKIPPED": 33, "XFAIL": 33}
-_COUNTED = {"FAILED": "failed", "PASSED": "passed", "SKIPPED": "skipped", "XFAIL": "xfailed"}
+RED = 31
+GREEN = 32
+YELLOW = 33
+PYTEST_START_S = 5
+
+
+class Shown(NamedTuple):
+    """How pytest shows an outcome."""
+
+    colour: int
+    letter: str
+    in_summary: str
+
+
+OUTCOMES = {
+    "FAILED": Shown(RED, "F", "failed"),
+    "PASSED": Shown(GREEN, ".", "passed"),
+    "SKIPPED": Shown(YELLOW, "s", "skipped"),
+    "XFAIL": Shown(YELLOW, "x", "xfailed"),
+}
 
 
 @dataclass
@@ -23,76 +42,129 @@ class Case:
     def outcome(self) -> str:
         return "FAILED" if self.error else self.word
 
+    @property
+    def path(self) -> str:
+        return self.id.partition("::")[0]
 
-def _failure(case: Case) -> list[str]:
-    path, _, name = case.id.partition("::")
-    title = f"{'_' * 12} {name.replace('::', '.')} {'_' * 12}"
-    return [
-        title,
-        "",
-        f"{path}:41: in {name.partition('[')[0]}",
-        *(f"\x1b[31mE   {line}\x1b[0m" for line in case.error.split("\n")),
-    ]
+    @property
+    def name(self) -> str:
+        return self.id.partition("::")[2]
 
 
 def pytest_step(cases: Sequence[Case], name: str = "Unit tests", verbose: bool = True, durations: bool = True) -> Step:
+    failed = [case for case in cases if case.error]
+    seconds = sum(case.seconds for case in cases)
+
     lines = [
-        f"{'=' * 20} test session starts {'=' * 20}",
+        _banner("test session starts"),
         "platform linux -- Python 3.11.9, pytest-8.3.3, pluggy-1.5.0",
+        f"collected {len(cases)} items",
+        "",
     ]
-    lines += [f"collected {len(cases)} items", ""]
-    if verbose:
-        lines += [
-            f"{case.id} \x1b[{_COLOURS[case.outcome]}m{case.outcome}\x1b[0m [{100 * n // len(cases):3}%]"
-            for n, case in enumerate(cases, 1)
-        ]
-    else:
-        letters = {"PASSED": ".", "FAILED": "F", "SKIPPED": "s", "XFAIL": "x"}
-        for path, group in groupby(cases, lambda case: case.id.partition("::")[0]):
-            lines.append(f"{path} {''.join(letters[case.outcome] for case in group)}")
-    if failed := [case for case in cases if case.error]:
-        lines += [f"{'=' * 20} FAILURES {'=' * 20}", *(line for case in failed for line in _failure(case))]
-    if durations:
-        timed = sorted((case for case in cases if case.outcome != "SKIPPED"), key=lambda case: -case.seconds)
-        lines += [
-            f"{'=' * 20} slowest durations {'=' * 20}",
-            *(f"{case.seconds:.2f}s call     {case.id}" for case in timed),
-        ]
+    lines += _verbose_progress(cases) if verbose else _quiet_progress(cases)
     if failed:
-        lines.append(f"{'=' * 20} short test summary info {'=' * 20}")
-        lines += [f"FAILED {case.id} - {case.error.splitlines()[0][:60]}" for case in failed]
-    counts, seconds = Counter(case.outcome for case in cases), sum(case.seconds for case in cases)
-    summary = ", ".join(f"{counts[word]} {text}" for word, text in _COUNTED.items() if counts[word])
-    lines.append(f"{'=' * 20} {summary} in {seconds:.2f}s {'=' * 20}")
-    return Step(name, seconds + 5, lines, "failure" if failed else "success", "pytest tests")
+        lines += _failures(failed)
+    if durations:
+        lines += _durations(cases)
+    if failed:
+        lines += _short_summary(failed)
+    lines.append(_banner(f"{_totals(cases)} in {seconds:.2f}s"))
+
+    conclusion = "failure" if failed else "success"
+    return Step(name, seconds + PYTEST_START_S, lines, conclusion, script="pytest tests")
+
+
+def _banner(title: str) -> str:
+    return f"{'=' * 20} {title} {'=' * 20}"
+
+
+def _coloured(text: str, colour: int) -> str:
+    return f"\x1b[{colour}m{text}\x1b[0m"
+
+
+def _verbose_progress(cases: Sequence[Case]) -> list[str]:
+    lines = []
+    for number, case in enumerate(cases, 1):
+        outcome = _coloured(case.outcome, OUTCOMES[case.outcome].colour)
+        percent = 100 * number // len(cases)
+        lines.append(f"{case.id} {outcome} [{percent:3}%]")
+    return lines
+
+
+def _quiet_progress(cases: Sequence[Case]) -> list[str]:
+    lines = []
+    for path, in_file in groupby(cases, lambda case: case.path):
+        letters = "".join(OUTCOMES[case.outcome].letter for case in in_file)
+        lines.append(f"{path} {letters}")
+    return lines
+
+
+def _failures(failed: Sequence[Case]) -> list[str]:
+    lines = [_banner("FAILURES")]
+    for case in failed:
+        title = case.name.replace("::", ".")
+        function = case.name.partition("[")[0]
+        lines += [f"{'_' * 12} {title} {'_' * 12}", "", f"{case.path}:41: in {function}"]
+        for line in case.error.split("\n"):
+            lines.append(_coloured(f"E   {line}", RED))
+    return lines
+
+
+def _durations(cases: Sequence[Case]) -> list[str]:
+    lines = [_banner("slowest durations")]
+    for case in sorted(cases, key=lambda case: -case.seconds):
+        if case.outcome != "SKIPPED":
+            lines.append(f"{case.seconds:.2f}s call     {case.id}")
+    return lines
+
+
+def _short_summary(failed: Sequence[Case]) -> list[str]:
+    lines = [_banner("short test summary info")]
+    for case in failed:
+        first_line = case.error.splitlines()[0]
+        lines.append(f"FAILED {case.id} - {first_line[:60]}")
+    return lines
+
+
+def _totals(cases: Sequence[Case]) -> str:
+    counts = Counter(case.outcome for case in cases)
+    parts = []
+    for outcome, shown in OUTCOMES.items():
+        if counts[outcome]:
+            parts.append(f"{counts[outcome]} {shown.in_summary}")
+    return ", ".join(parts)
 
 
 def junit(cases: Sequence[Case]) -> bytes:
-    rows = []
-    for case in cases:
-        path, _, name = case.id.partition("::")
-        failure = (
-            f"<failure message={quoteattr(case.error.splitlines()[-1])}>{escape(case.error)}</failure>"
-            if case.error
-            else ""
-        )
-        names = f"classname={quoteattr(path.removesuffix('.py').replace('/', '.'))} name={quoteattr(name)}"
-        rows.append(f'<testcase {names} time="{case.seconds:.3f}">{failure}</testcase>')
-    return (
-        f'<testsuites><testsuite name="pytest" tests="{len(cases)}">{"".join(rows)}</testsuite></testsuites>'.encode()
-    )
+    elements = "".join(_junit_case(case) for case in cases)
+    return f'<testsuites><testsuite name="pytest" tests="{len(cases)}">{elements}</testsuite></testsuites>'.encode()
+
+
+def _junit_case(case: Case) -> str:
+    failure = ""
+    if case.error:
+        message = case.error.splitlines()[-1]
+        failure = f"<failure message={quoteattr(message)}>{escape(case.error)}</failure>"
+
+    module = case.path.removesuffix(".py").replace("/", ".")
+    names = f"classname={quoteattr(module)} name={quoteattr(case.name)}"
+    return f'<testcase {names} time="{case.seconds:.3f}">{failure}</testcase>'
 
 
 def checkout_step(repository: str, sha: str) -> Step:
+    short_name = repository.partition("/")[2]
     lines = [f"Syncing repository: {repository}", "[command]/usr/bin/git log -1 --format=%H", sha]
-    return Step(f"Check out {repository.partition('/')[2]}", 6, lines, script="actions/checkout@v4")
+    return Step(f"Check out {short_name}", 6, lines, script="actions/checkout@v4")
 
 
 def install_step(packages: dict[str, str], gpu: str = "", gpus: int = 4, driver: str = "550.90.07") -> Step:
-    lines = [f"| NVIDIA-SMI {driver}    Driver Version: {driver}    CUDA Version: 12.4 |"] if gpu else []
-    lines += [
-        f"|   {index}  {gpu}        On  | 00000000:0{index}:00.0 Off |    0 |" for index in range(gpus if gpu else 0)
-    ]
+    lines = []
+    if gpu:
+        lines.append(f"| NVIDIA-SMI {driver}    Driver Version: {driver}    CUDA Version: 12.4 |")
+        for index in range(gpus):
+            lines.append(f"|   {index}  {gpu}        On  | 00000000:0{index}:00.0 Off |    0 |")
+
     lines += ["Package          Version", "---------------- -------"]
-    lines += [f"{name:16} {version}" for name, version in sorted(packages.items())]
+    for name, version in sorted(packages.items()):
+        lines.append(f"{name:16} {version}")
     return Step("Install dependencies", 110, lines, script="pip install .\npip list")

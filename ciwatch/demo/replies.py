@@ -1,15 +1,13 @@
 """The world in GitHub's JSON, with GitHub's quirks."""
 
 import zipfile
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from io import BytesIO
-from typing import Any
 
-from ciwatch.demo.world import LONG_AGO, Artifact, Job, PullRequest, Repository, Run, Step, Workflow
+from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run, TimedStep, Workflow
 
-Json = dict[str, Any]
 FILES = "<files>"  # in a log line, stands for the simulated bucket's address
+FORK_ID_OFFSET = 10**6
 _USER_LINKS = "avatar events followers following gists html organizations received_events repos starred subscriptions"
 _REPOSITORY_LINKS = (
     "archive assignees blobs branches collaborators comments commits compare contents contributors deployments "
@@ -25,20 +23,24 @@ def stamp(time: datetime) -> str:
 
 
 def _links(url: str, names: str) -> Json:
-    return {"url": url} | {f"{name}_url": f"{url}/{name}" for name in names.split()}
+    links = {"url": url}
+    for name in names.split():
+        links[f"{name}_url"] = f"{url}/{name}"
+    return links
 
 
-def _timed_steps(job: Job) -> Iterator[tuple[Step, datetime, datetime]]:
-    start = job.started
-    for step in job.steps if job.runner else ():
-        end = start + timedelta(seconds=0 if step.conclusion == "skipped" else int(step.seconds))
-        yield step, start, end
-        start = end
+def _status(started: bool, finished: bool) -> str:
+    if finished:
+        return "completed"
+    return "in_progress" if started else "queued"
 
 
 def _conclusion(jobs: list[Job]) -> str:
     found = {job.conclusion for job in jobs}
-    return next((each for each in ("failure", "cancelled", "success") if each in found), "skipped")
+    for conclusion in ("failure", "cancelled", "success"):
+        if conclusion in found:
+            return conclusion
+    return "skipped"
 
 
 def archive(artifact: Artifact) -> bytes:
@@ -54,42 +56,68 @@ def archive(artifact: Artifact) -> bytes:
 def log(job: Job, files_url: str) -> bytes:
     if isinstance(job.log, bytes):
         return job.log
-    lines = [(job.started, "Current runner version: '2.330.0'"), (job.started, f"Runner name: '{job.runner}'")]
-    for step, start, end in _timed_steps(job):
-        if step.conclusion != "skipped":
-            script = (step.script or step.name).split("\n")
-            echo = [f"##[group]Run {script[0]}", *(f"\x1b[36;1m{line}\x1b[0m" for line in script)]
-            lines += [(start, line) for line in (*echo, "shell: /usr/bin/bash -e {0}", "##[endgroup]")]
-            lines += [
-                (start + (end - start) * (n + 1) / (len(step.lines) + 2), line) for n, line in enumerate(step.lines)
-            ]
-        if step.conclusion == "failure":
-            lines.append((end, f"##[error]Process completed with exit code {step.exit_code}."))
-        elif step.conclusion == "cancelled":
-            lines.append((end, "##[error]The operation was canceled."))
-    lines.append((job.completed, "Cleaning up orphan processes"))
-    text = "".join(f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%f}0Z {line}\n" for time, line in lines)
-    return f"\ufeff{text}".replace(FILES, files_url).encode()
+    lines = [
+        _log_line(job.started, "Current runner version: '2.330.0'"),
+        _log_line(job.started, f"Runner name: '{job.runner}'"),
+    ]
+    for timed in job.timed_steps():
+        if timed.step.conclusion != "skipped":
+            lines += _step_log(timed)
+    lines.append(_log_line(job.completed, "Cleaning up orphan processes"))
+
+    text = "\ufeff" + "".join(lines)
+    return text.replace(FILES, files_url).encode()
+
+
+def _log_line(time: datetime, text: str) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%f}0Z {text}\n"
+
+
+def _step_log(timed: TimedStep) -> list[str]:
+    step = timed.step
+    script = (step.script or step.name).split("\n")
+    echo = [f"##[group]Run {script[0]}"]
+    echo += [f"\x1b[36;1m{command}\x1b[0m" for command in script]
+    echo += ["shell: /usr/bin/bash -e {0}", "##[endgroup]"]
+    lines = [_log_line(timed.start, text) for text in echo]
+
+    duration = timed.end - timed.start
+    for number, text in enumerate(step.lines, 1):
+        elapsed = duration * number / (len(step.lines) + 2)
+        lines.append(_log_line(timed.start + elapsed, text))
+
+    if step.conclusion == "failure":
+        lines.append(_log_line(timed.end, f"##[error]Process completed with exit code {step.exit_code}."))
+    elif step.conclusion == "cancelled":
+        lines.append(_log_line(timed.end, "##[error]The operation was canceled."))
+    return lines
 
 
 class Replies:
     """One repository at one moment."""
 
     def __init__(self, base: str, repository: Repository, now: datetime) -> None:
-        self.base, self.of, self.now = base, repository, now
-        self.api, self.site = f"{base}/repos/{repository.full_name}", f"{base}/site/{repository.full_name}"
+        self.base = base
+        self.of = repository
+        self.now = now
+        self.api = f"{base}/repos/{repository.full_name}"
+        self.site = f"{base}/site/{repository.full_name}"
+
+    def _repository_id(self, fork: bool) -> int:
+        return self.of.id + FORK_ID_OFFSET if fork else self.of.id
 
     def user(self, login: str = "simulated-user") -> Json:
         identity = {"login": login, "id": 1, "node_id": "U", "gravatar_id": "", "type": "User", "site_admin": False}
         return identity | _links(f"{self.base}/users/{login}", _USER_LINKS)
 
     def repository(self, fork: bool = False) -> Json:
-        owner, name = ("simulated-fork", "fork") if fork else self.of.full_name.split("/")
+        full_name = "simulated-fork/fork" if fork else self.of.full_name
+        owner, name = full_name.split("/")
         return _links(self.api, _REPOSITORY_LINKS) | {
-            "id": self.of.id + 10**6 * fork,
+            "id": self._repository_id(fork),
             "node_id": "R",
             "name": name,
-            "full_name": f"{owner}/{name}",
+            "full_name": full_name,
             "fork": fork,
             "owner": self.user(owner),
             "private": self.of.private,
@@ -120,7 +148,8 @@ class Replies:
         }
 
     def _side(self, ref: str, sha: str, fork: bool = False) -> Json:
-        return {"ref": ref, "sha": sha, "repo": {"id": self.of.id + 10**6 * fork, "url": self.api, "name": "simulated"}}
+        repository = {"id": self._repository_id(fork), "url": self.api, "name": "simulated"}
+        return {"ref": ref, "sha": sha, "repo": repository}
 
     def pull(self, pull: PullRequest) -> Json:
         return {
@@ -138,10 +167,16 @@ class Replies:
 
     def run(self, run: Run, attempt: int = 0) -> Json:
         attempt = attempt or run.attempt_at(self.now)
-        jobs, pull = run.attempts[attempt - 1], run.pull if run.event == "pull_request" else None
+        jobs = run.attempts[attempt - 1]
+        pull = run.pull if run.event == "pull_request" else None
+        from_fork = bool(pull and pull.fork)
         started = min(job.created for job in jobs) if attempt > 1 else run.created
-        moments = [time for job in jobs for time in (job.started, job.completed) if started <= time <= self.now]
         finished = run.completed(attempt) <= self.now
+
+        updates = []
+        for job in jobs:
+            updates += [time for time in (job.started, job.completed) if started <= time <= self.now]
+
         return _links(f"{self.api}/actions/runs/{run.id}", _RUN_LINKS) | {
             "id": run.id,
             "node_id": "N",
@@ -153,29 +188,36 @@ class Replies:
             "run_attempt": attempt,
             "head_sha": run.sha,
             "repository": self.repository(),
-            "head_repository": self.repository(bool(pull and pull.fork)),
+            "head_repository": self.repository(from_fork),
             "head_commit": None,
             "actor": self.user(),
             "html_url": f"{self.site}/actions/runs/{run.id}",
             "head_branch": pull.branch if pull else "main",
             "display_title": run.pull.title if run.pull else run.workflow.name,
-            "status": "completed" if finished else "in_progress" if moments else "queued",
+            "status": _status(bool(updates), finished),
             "conclusion": _conclusion(jobs) if finished else None,
-            "pull_requests": [self.pull(pull)] if pull and not pull.fork else [],
+            "pull_requests": [self.pull(pull)] if pull and not from_fork else [],
             "created_at": stamp(run.created),
             "run_started_at": stamp(started),
-            "updated_at": stamp(max([started, *moments])),
+            "updated_at": stamp(max(updates, default=started)),
+        }
+
+    def _step(self, number: int, timed: TimedStep) -> Json:
+        started = timed.start <= self.now
+        finished = timed.end <= self.now
+        return {
+            "number": number,
+            "name": timed.step.name,
+            "started_at": stamp(timed.start) if started else None,
+            "status": _status(started, finished),
+            "conclusion": timed.step.conclusion if finished else None,
+            "completed_at": stamp(timed.end) if finished else None,
         }
 
     def job(self, run: Run, attempt: int, job: Job) -> Json:
-        finished, picked_up = job.completed <= self.now, bool(job.runner and job.steps) and job.started <= self.now
-        steps = [
-            {"number": number, "name": step.name, "started_at": stamp(start) if start <= self.now else None}
-            | {"status": "completed" if end <= self.now else "in_progress" if start <= self.now else "queued"}
-            | {"conclusion": step.conclusion if end <= self.now else None}
-            | {"completed_at": stamp(end) if end <= self.now else None}
-            for number, (step, start, end) in enumerate(_timed_steps(job), 1)
-        ]
+        finished = job.completed <= self.now
+        picked_up = bool(job.runner and job.steps) and job.started <= self.now
+        steps = [self._step(number, timed) for number, timed in enumerate(job.timed_steps(), 1)]
         return _links(f"{self.api}/actions/jobs/{job.id}", "run check_run html") | {
             "id": job.id,
             "node_id": "J",
@@ -189,7 +231,7 @@ class Replies:
             "runner_id": int(picked_up),
             "runner_group_id": int(picked_up),
             "steps": steps if picked_up else [],
-            "status": "completed" if finished else "in_progress" if picked_up else "queued",
+            "status": _status(picked_up, finished),
             "conclusion": job.conclusion if finished else None,
             "created_at": stamp(job.created),
             "started_at": stamp(job.started if picked_up else job.created),  # a queued job already has one

@@ -1,17 +1,26 @@
 """The endpoints under one simulated repository."""
 
 import base64
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from ciwatch.demo.replies import Json, Replies
-from ciwatch.demo.world import Run
+from ciwatch.demo.replies import Replies
+from ciwatch.demo.world import Artifact, Job, Json, PullRequest, Repository, Run
+from ingest.parsers.patterns import Pattern
 
-FILTERED_CAP = 1000
-MAX_BODY = 65_536
+# GitHub's own limits.
+DEFAULT_PAGE_SIZE = 30
+MAX_PAGE_SIZE = 100
+FILTERED_CAP = 1000  # runs, in a listing with a filter
+MAX_COMPARED_COMMITS = 250
+MAX_BODY = 65_536  # characters of an issue or a comment
+
+NO_CAP = 10**9
+
+Row = TypeVar("Row")
+Created = TypeVar("Created", Run, Artifact, PullRequest)
 
 
 @dataclass
@@ -26,12 +35,31 @@ def refusal(status: int, message: str = "Not Found") -> Answer:
 
 
 def paged(
-    query: dict[str, str], rows: Sequence[Any], show: Callable[[Any], Json], key: str = "", cap: int = 10**9
+    query: dict[str, str], rows: Sequence[Row], show: Callable[[Row], Json], key: str = "", cap: int = NO_CAP
 ) -> Answer:
-    size, page = min(100, int(query.get("per_page", 30))), int(query.get("page", 1))
-    shown = [show(row) for row in rows[:cap][(page - 1) * size : page * size]]
-    headers = {"Link": f'<?page={page + 1}>; rel="next"'} if page * size < min(cap, len(rows)) else {}
-    return Answer(200, {"total_count": len(rows), key: shown} if key else shown, headers)
+    """With a `key` the page comes in an object, beside the total."""
+    size = min(MAX_PAGE_SIZE, int(query.get("per_page", DEFAULT_PAGE_SIZE)))
+    page = int(query.get("page", 1))
+    end = page * size
+    listed = rows[:cap]
+    shown = [show(row) for row in listed[end - size : end]]
+
+    headers = {}
+    if end < len(listed):
+        headers["Link"] = f'<?page={page + 1}>; rel="next"'
+    body = {"total_count": len(rows), key: shown} if key else shown
+    return Answer(200, body, headers)
+
+
+def _newest_first(rows: Iterable[Created], until: datetime) -> list[Created]:
+    existing = [row for row in rows if row.created <= until]
+    existing.sort(key=lambda row: row.created)
+    return existing[::-1]
+
+
+class AttemptJob(NamedTuple):
+    attempt: int
+    job: Job
 
 
 @dataclass
@@ -43,157 +71,181 @@ class Routes:
     body: Json
     listing_cap: int  # of an unfiltered listing
 
+    @property
+    def stored(self) -> Repository:
+        return self.replies.of
+
+    @property
+    def now(self) -> datetime:
+        return self.replies.now
+
     def answer(self, method: str, path: str) -> Answer:
-        for pattern, name in _ROUTES.items():
-            if match := re.fullmatch(pattern, f"{method} {path}"):
-                if len(self.body.get("body", "")) > MAX_BODY:
-                    return refusal(422, "Body is too long")
-                try:
-                    found = getattr(self, name)(*match.groups())
-                except LookupError:
-                    break
-                return found if isinstance(found, Answer) else Answer(201 if method == "POST" else 200, found)
+        for pattern, endpoint in ENDPOINTS.items():
+            if match := pattern.fullmatch(f"{method} {path}"):
+                return self._call(method, endpoint, match.groups())
         return refusal(404)
 
+    def _call(self, method: str, endpoint: "Endpoint", arguments: Sequence[str]) -> Answer:
+        if len(self.body.get("body", "")) > MAX_BODY:
+            return refusal(422, "Body is too long")
+        try:
+            found = endpoint(self, *arguments)
+        except LookupError:
+            return refusal(404)
+        if isinstance(found, Answer):
+            return found
+        return Answer(201 if method == "POST" else 200, found)
+
     def _run(self, id_: str) -> Run:
-        if (run := self.replies.of.runs[int(id_)]).created > self.replies.now:
+        run = self.stored.runs[int(id_)]
+        if run.created > self.now:
             raise LookupError
         return run
 
-    def _newest_first(self, rows: Any, until: datetime | None = None) -> list[Any]:
-        return sorted((row for row in rows if row.created <= (until or self.replies.now)), key=lambda row: row.created)[
-            ::-1
-        ]
+    def _redirect(self, kind: str, id_: int) -> Answer:
+        location = f"{self.replies.base}/blobs/{self.stored.id}/{kind}/{id_}?sig=signed"
+        return Answer(302, headers={"Location": location})
 
     def repository(self) -> Json:
         return self.replies.whole_repository()
 
     def workflows(self) -> Answer:
-        return paged(self.query, self.replies.of.workflows, self.replies.workflow, "workflows")
+        return paged(self.query, self.stored.workflows, self.replies.workflow, "workflows")
 
     def runs(self) -> Answer:
-        until = datetime.fromisoformat(self.query["created"].removeprefix("<=")) if "created" in self.query else None
-        rows = self._newest_first(self.replies.of.runs.values(), until)
-        return paged(self.query, rows, self.replies.run, "workflow_runs", FILTERED_CAP if until else self.listing_cap)
+        until = self.now
+        cap = self.listing_cap
+        if "created" in self.query:
+            until = datetime.fromisoformat(self.query["created"].removeprefix("<="))
+            cap = FILTERED_CAP
+        rows = _newest_first(self.stored.runs.values(), until)
+        return paged(self.query, rows, self.replies.run, "workflow_runs", cap)
 
     def run(self, id_: str, attempt: str | None) -> Json:
         return self.replies.run(self._run(id_), int(attempt or 0))
 
     def jobs(self, id_: str) -> Answer:
-        run, now = self._run(id_), self.replies.now
-        attempts = list(enumerate(run.attempts[: run.attempt_at(now)], 1))[
-            0 if self.query.get("filter") == "all" else -1 :
-        ]
-        rows = [(run, number, job) for number, jobs in attempts for job in jobs if job.created <= now]
-        return paged(self.query, rows, lambda row: self.replies.job(*row), "jobs")
+        run = self._run(id_)
+        last = run.attempt_at(self.now)
+        first = 1 if self.query.get("filter") == "all" else last
+
+        rows = []
+        for attempt in range(first, last + 1):
+            for job in run.attempts[attempt - 1]:
+                if job.created <= self.now:
+                    rows.append(AttemptJob(attempt, job))
+        return paged(self.query, rows, lambda row: self.replies.job(run, row.attempt, row.job), "jobs")
 
     def log(self, id_: str) -> Answer:
-        job = self.replies.of.jobs[int(id_)]
-        if job.completed > self.replies.now or not job.runner:
+        job = self.stored.jobs[int(id_)]
+        if job.completed > self.now or not job.runner:
             raise LookupError
-        return refusal(410, "Gone") if job.log == 410 else self._redirect("logs", id_)
-
-    def _redirect(self, kind: str, id_: str) -> Answer:
-        return Answer(
-            302, headers={"Location": f"{self.replies.base}/blobs/{self.replies.of.id}/{kind}/{id_}?sig=signed"}
-        )
+        if job.log == 410:
+            return refusal(410, "Gone")
+        return self._redirect("logs", job.id)
 
     def artifacts(self) -> Answer:
-        return paged(
-            self.query, self._newest_first(self.replies.of.artifacts.values()), self.replies.artifact, "artifacts"
-        )
+        rows = _newest_first(self.stored.artifacts.values(), self.now)
+        return paged(self.query, rows, self.replies.artifact, "artifacts")
 
     def artifact(self, id_: str) -> Answer:
-        return self._redirect("artifacts", str(self.replies.of.artifacts[int(id_)].id))
+        artifact = self.stored.artifacts[int(id_)]
+        return self._redirect("artifacts", artifact.id)
 
     def annotations(self, id_: str) -> Answer:
-        return paged(self.query, self.replies.of.jobs[int(id_)].annotations, self.replies.annotation)
+        job = self.stored.jobs[int(id_)]
+        return paged(self.query, job.annotations, self.replies.annotation)
 
     def runners(self) -> Answer:
-        if self.replies.of.runners is None:
+        if self.stored.runners is None:
             return refusal(403, "Resource not accessible by personal access token")
-        return paged(
-            self.query, self.replies.of.runners, lambda row: {"id": 1, "os": "linux", "labels": []} | row, "runners"
-        )
+        defaults: Json = {"id": 1, "os": "linux", "labels": []}
+        return paged(self.query, self.stored.runners, lambda runner: defaults | runner, "runners")
 
     def pulls(self) -> Answer:
-        return paged(self.query, self._newest_first(self.replies.of.pulls), self.replies.pull)
+        return paged(self.query, _newest_first(self.stored.pulls, self.now), self.replies.pull)
 
     def contents(self, path: str) -> Json:
-        repository = self.replies.of
-        at = next((commit.at for commit in repository.commits if commit.sha == self.query.get("ref")), self.replies.now)
-        workflow = {each.path: each for each in repository.workflows}[path]
-        text = [text for since, text in workflow.versions if since <= at][-1]
-        return {"type": "file", "encoding": "base64", "content": base64.b64encode(text.encode()).decode()}
+        commit_times = {commit.sha: commit.at for commit in self.stored.commits}
+        at = commit_times.get(self.query.get("ref", ""), self.now)
+        workflows = {workflow.path: workflow for workflow in self.stored.workflows}
+        texts = [text for since, text in workflows[path].versions if since <= at]
+        content = base64.b64encode(texts[-1].encode()).decode()
+        return {"type": "file", "encoding": "base64", "content": content}
 
     def compare(self, base: str, head: str) -> Json:
-        commits = self.replies.of.commits
-        places = {commit.sha: index for index, commit in enumerate(commits)}
-        between = commits[places[base] + 1 : places[head] + 1]
-        edited = {
-            each.path for each in self.replies.of.workflows for at, _ in each.versions if at in {c.at for c in between}
-        }
-        rows = [
-            {"sha": each.sha, "commit": {"message": each.title}, "author": {"login": each.author}} for each in between
-        ]
-        return {
-            "total_commits": len(rows),
-            "commits": rows[:250],
-            "files": [{"filename": path} for path in sorted(edited)],
-        }
+        places = {commit.sha: index for index, commit in enumerate(self.stored.commits)}
+        between = self.stored.commits[places[base] + 1 : places[head] + 1]
+
+        commits = []
+        for commit in between[:MAX_COMPARED_COMMITS]:
+            commits.append({"sha": commit.sha, "commit": {"message": commit.title}, "author": {"login": commit.author}})
+
+        times = {commit.at for commit in between}
+        files = []
+        for workflow in sorted(self.stored.workflows, key=lambda workflow: workflow.path):
+            if any(since in times for since, _text in workflow.versions):
+                files.append({"filename": workflow.path})
+        return {"total_commits": len(between), "commits": commits, "files": files}
 
     def issues(self) -> Answer:
-        return paged(self.query, [issue for issue in self.replies.of.issues if issue["state"] == "open"], dict)
+        still_open = [issue for issue in self.stored.issues if issue["state"] == "open"]
+        return paged(self.query, still_open, dict)
 
     def new_issue(self) -> Json:
         labels = [{"name": name} for name in self.body.get("labels", ())]
-        self.replies.of.issues.append(
-            self.body | {"number": len(self.replies.of.issues) + 1, "state": "open", "labels": labels}
-        )
-        return self.replies.of.issues[-1]
+        issue = self.body | {"number": len(self.stored.issues) + 1, "state": "open", "labels": labels}
+        self.stored.issues.append(issue)
+        return issue
 
     def edit_issue(self, number: str) -> Json:
-        self.replies.of.issues[int(number) - 1] |= self.body
-        return self.replies.of.issues[int(number) - 1]
+        issue = self.stored.issues[int(number) - 1]
+        issue.update(self.body)
+        return issue
 
     def comments(self, number: str) -> Answer:
-        rows = [
-            row for row in self.replies.of.comments if row["number"] == int(number) and row["at"] <= self.replies.now
-        ]
+        rows = []
+        for comment in self.stored.comments:
+            if comment["number"] == int(number) and comment["at"] <= self.now:
+                rows.append(comment)
         return paged(self.query, rows, self.replies.comment)
 
     def new_comment(self, number: str) -> Json:
-        return self.replies.comment(self.replies.of.comment(int(number), self.replies.now, self.body["body"]))
+        comment = self.stored.comment(int(number), self.now, self.body["body"])
+        return self.replies.comment(comment)
 
     def edit_comment(self, id_: str) -> Json:
-        comment = {row["id"]: row for row in self.replies.of.comments}[int(id_)]
+        comments = {comment["id"]: comment for comment in self.stored.comments}
+        comment = comments[int(id_)]
         comment["body"] = self.body["body"]
         return self.replies.comment(comment)
 
     def new_status(self, sha: str) -> Json:
-        self.replies.of.statuses.append(self.body | {"sha": sha})
-        return self.replies.of.statuses[-1]
+        status = self.body | {"sha": sha}
+        self.stored.statuses.append(status)
+        return status
 
 
-_ROUTES = {
-    r"GET ": "repository",
-    r"GET /actions/workflows": "workflows",
-    r"GET /actions/runs": "runs",
-    r"GET /actions/runs/(\d+)(?:/attempts/(\d+))?": "run",
-    r"GET /actions/runs/(\d+)/jobs": "jobs",
-    r"GET /actions/jobs/(\d+)/logs": "log",
-    r"GET /actions/artifacts": "artifacts",
-    r"GET /actions/artifacts/(\d+)/zip": "artifact",
-    r"GET /actions/runners": "runners",
-    r"GET /check-runs/(\d+)/annotations": "annotations",
-    r"GET /pulls": "pulls",
-    r"GET /contents/(.+)": "contents",
-    r"GET /compare/(\w+)\.\.\.(\w+)": "compare",
-    r"GET /issues": "issues",
-    r"POST /issues": "new_issue",
-    r"PATCH /issues/(\d+)": "edit_issue",
-    r"GET /issues/(\d+)/comments": "comments",
-    r"POST /issues/(\d+)/comments": "new_comment",
-    r"PATCH /issues/comments/(\d+)": "edit_comment",
-    r"POST /statuses/(\w{40})": "new_status",
+Endpoint = Callable[..., Answer | Json]
+ENDPOINTS: dict[Pattern[str], Endpoint] = {
+    Pattern(r"GET "): Routes.repository,
+    Pattern(r"GET /actions/workflows"): Routes.workflows,
+    Pattern(r"GET /actions/runs"): Routes.runs,
+    Pattern(r"GET /actions/runs/(\d+)(?:/attempts/(\d+))?"): Routes.run,
+    Pattern(r"GET /actions/runs/(\d+)/jobs"): Routes.jobs,
+    Pattern(r"GET /actions/jobs/(\d+)/logs"): Routes.log,
+    Pattern(r"GET /actions/artifacts"): Routes.artifacts,
+    Pattern(r"GET /actions/artifacts/(\d+)/zip"): Routes.artifact,
+    Pattern(r"GET /actions/runners"): Routes.runners,
+    Pattern(r"GET /check-runs/(\d+)/annotations"): Routes.annotations,
+    Pattern(r"GET /pulls"): Routes.pulls,
+    Pattern(r"GET /contents/(.+)"): Routes.contents,
+    Pattern(r"GET /compare/(\w+)\.\.\.(\w+)"): Routes.compare,
+    Pattern(r"GET /issues"): Routes.issues,
+    Pattern(r"POST /issues"): Routes.new_issue,
+    Pattern(r"PATCH /issues/(\d+)"): Routes.edit_issue,
+    Pattern(r"GET /issues/(\d+)/comments"): Routes.comments,
+    Pattern(r"POST /issues/(\d+)/comments"): Routes.new_comment,
+    Pattern(r"PATCH /issues/comments/(\d+)"): Routes.edit_comment,
+    Pattern(r"POST /statuses/(\w{40})"): Routes.new_status,
 }

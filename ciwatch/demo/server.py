@@ -2,22 +2,28 @@
 
 import json
 import random
-import re
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from hashlib import md5
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ciwatch.demo import replies
 from ciwatch.demo.replies import Replies
-from ciwatch.demo.routes import Answer, Routes, paged, refusal
-from ciwatch.demo.world import World
+from ciwatch.demo.routes import NO_CAP, Answer, Routes, paged, refusal
+from ciwatch.demo.world import Json, World
+from ingest.parsers.patterns import Pattern
+
+PUBLIC_PREFIXES = ("/blobs/", "/files/", "/site/")  # these stand for other hosts than the API's
+OWNER_PATH = Pattern(r"/orgs/([^/]+)/repos")
+REPOSITORY_PATH = Pattern(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
+SHUTDOWN_POLL_S = 0.02  # the default would add half a second to every test
 
 
 @dataclass
@@ -27,42 +33,66 @@ class Request:
     query: dict[str, str]
     token: str
     etag: str
-    body: dict[str, Any]
+    body: Json
     status: int = 0
+
+
+class Fault(StrEnum):
+    ERROR = "error"  # a 502
+    CUT = "cut"  # half of the body
+    DROP = "drop"  # no answer at all
+
+
+class Delivery(NamedTuple):
+    answer: Answer
+    fault: Fault | None
 
 
 class SimulatedGitHub:
     def __init__(self, world: World, *, limit: int = 10**6, window_s: float = 3600, fault_rate: float = 0) -> None:
-        self.world, self.limit, self.window_s, self.fault_rate = world, limit, window_s, fault_rate
+        self.world = world
+        self.limit = limit
+        self.window_s = window_s
+        self.fault_rate = fault_rate
         self.token: str | None = None  # the only one accepted, if set
-        self.listing_cap = 10**9
+        self.listing_cap = NO_CAP
         # Sees each request with its answer, after any write has happened, and may return another.
         self.meddle: Callable[[Request, Answer], Answer | None] = lambda _request, _answer: None
         self.requests: list[Request] = []
-        self.used, self.resets_at = 0, 0.0
-        self._dice, self._lock = random.Random(0), threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"github": self}))
+        self.used = 0
+        self.resets_at = 0
+
+        self._dice = random.Random(0)
+        self._lock = threading.Lock()
+        handler = type("Handler", (_Handler,), {"github": self})
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=[SHUTDOWN_POLL_S], daemon=True).start()
         return self
 
     def __exit__(self, *_error: object) -> None:
         self._server.shutdown()
         self._server.server_close()
 
-    def respond(self, request: Request) -> tuple[Answer, str]:
-        """The answer, and how its delivery is to break."""
+    def respond(self, request: Request) -> Delivery:
         with self._lock:
-            public = request.path.startswith(("/blobs/", "/files/", "/site/"))
-            answer = self._download(request) if public else self._metered(request)
+            if request.path.startswith(PUBLIC_PREFIXES):
+                answer = self._download(request)
+            else:
+                answer = self._metered(request)
             answer = self.meddle(request, answer) or answer
-            fault = self._dice.choice(("error", "cut", "drop")) if self._dice.random() < self.fault_rate else ""
-            answer = Answer(502, b"<html>Bad gateway</html>") if fault == "error" else answer
+
+            fault = None
+            if self._dice.random() < self.fault_rate:
+                fault = self._dice.choice(list(Fault))
+            if fault == Fault.ERROR:
+                answer = Answer(502, b"<html>Bad gateway</html>")
+
             request.status = answer.status
             self.requests.append(request)
-            return answer, fault
+            return Delivery(answer, fault)
 
     def _download(self, request: Request) -> Answer:
         if request.token:
@@ -71,53 +101,93 @@ class SimulatedGitHub:
             return Answer(200, b"In a real installation, this link leads to GitHub.", {"Content-Type": "text/plain"})
         if data := self.world.files.get(request.path.removeprefix("/files/")):
             return Answer(200, data)
-        with suppress(LookupError, ValueError):
-            _, _, owner, kind, id_ = request.path.split("/")
-            repository = {each.id: each for each in self.world.repositories}[int(owner)]
-            if kind == "artifacts":
-                return Answer(200, replies.archive(repository.artifacts[int(id_)]))
-            if not isinstance((job := repository.jobs[int(id_)]).log, int):
-                return Answer(200, replies.log(job, f"{self.url}/files"))
-        return refusal(404)
+        try:
+            return self._blob(request.path)
+        except (LookupError, ValueError):
+            return refusal(404)
+
+    def _blob(self, path: str) -> Answer:
+        repository_id, kind, id_ = path.removeprefix("/blobs/").split("/")
+        repositories = {repository.id: repository for repository in self.world.repositories}
+        repository = repositories[int(repository_id)]
+        if kind == "artifacts":
+            return Answer(200, replies.archive(repository.artifacts[int(id_)]))
+
+        job = repository.jobs[int(id_)]
+        if isinstance(job.log, int):
+            return refusal(404)
+        return Answer(200, replies.log(job, f"{self.url}/files"))
 
     def _metered(self, request: Request) -> Answer:
         if not request.token or self.token not in (None, request.token):
             return refusal(401, "Bad credentials")
         if time.time() >= self.resets_at:
-            self.used, self.resets_at = 0, int(time.time() + self.window_s)
-        answer = refusal(403, "API rate limit exceeded") if self.used >= self.limit else self._api(request)
-        if answer.status == 200:
-            answer.body = json.dumps(answer.body).encode()
-            answer.headers["ETag"] = f'W/"{md5(answer.body, usedforsecurity=False).hexdigest()}"'
-            answer = Answer(304) if answer.headers["ETag"] == request.etag else answer
-        self.used = min(self.limit, self.used + (answer.status != 304))
-        quota = {"Limit": self.limit, "Remaining": self.limit - self.used, "Reset": int(self.resets_at)}
-        answer.headers |= {f"X-RateLimit-{name}": str(value) for name, value in quota.items()}
+            self.used = 0
+            self.resets_at = int(time.time() + self.window_s)
+
+        if self.used >= self.limit:
+            answer = refusal(403, "API rate limit exceeded")
+        else:
+            answer = _with_etag(self._api(request), request.etag)
+        if answer.status != 304:
+            self.used += 1
+        self.used = min(self.limit, self.used)
+
+        answer.headers["X-RateLimit-Limit"] = str(self.limit)
+        answer.headers["X-RateLimit-Remaining"] = str(self.limit - self.used)
+        answer.headers["X-RateLimit-Reset"] = str(self.resets_at)
         return answer
 
     def _api(self, request: Request) -> Answer:
-        now, repositories = datetime.now(UTC), self.world.repositories
         if request.path == "/rate_limit":
-            rate = {"limit": self.limit, "used": self.used, "remaining": self.limit - self.used}
-            rate["reset"] = int(self.resets_at)
-            return Answer(200, {"resources": {"core": rate, "search": rate}, "rate": rate})
-        if owner := re.fullmatch(r"/orgs/([^/]+)/repos", request.path):
-            owned = [each for each in repositories if each.full_name.lower().startswith(f"{owner[1].lower()}/")]
-            return (
-                paged(request.query, owned, lambda each: Replies(self.url, each, now).repository())
-                if owned
-                else refusal(404)
-            )
-        if match := re.fullmatch(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)", request.path):
+            return self._rate_limit()
+        if match := OWNER_PATH.fullmatch(request.path):
+            return self._repositories_of(match[1], request)
+        if match := REPOSITORY_PATH.fullmatch(request.path):
             name, id_, rest = match.groups("")
-            for each in repositories:
-                if name.lower() == each.full_name.lower() or id_ == str(each.id):
-                    routes = Routes(Replies(self.url, each, now), request.query, request.body, self.listing_cap)
-                    return routes.answer(request.method, rest)
-                if name in each.former_names:
-                    moved = {"Location": f"{self.url}/repositories/{each.id}{rest}"}
-                    return Answer(301 if request.method == "GET" else 307, {"message": "Moved"}, moved)
+            return self._under_repository(name, id_, rest, request)
         return refusal(404)
+
+    def _rate_limit(self) -> Answer:
+        rate = {"limit": self.limit, "used": self.used, "remaining": self.limit - self.used, "reset": self.resets_at}
+        return Answer(200, {"resources": {"core": rate, "search": rate}, "rate": rate})
+
+    def _repositories_of(self, owner: str, request: Request) -> Answer:
+        owned = []
+        for repository in self.world.repositories:
+            if repository.full_name.lower().startswith(f"{owner.lower()}/"):
+                owned.append(Replies(self.url, repository, datetime.now(UTC)))
+        if not owned:
+            return refusal(404)
+        return paged(request.query, owned, Replies.repository)
+
+    def _under_repository(self, name: str, id_: str, rest: str, request: Request) -> Answer:
+        for repository in self.world.repositories:
+            if name.lower() == repository.full_name.lower() or id_ == str(repository.id):
+                seen = Replies(self.url, repository, datetime.now(UTC))
+                routes = Routes(seen, request.query, request.body, self.listing_cap)
+                return routes.answer(request.method, rest)
+            if name in repository.former_names:
+                status = 301 if request.method == "GET" else 307
+                location = f"{self.url}/repositories/{repository.id}{rest}"
+                return Answer(status, {"message": "Moved"}, {"Location": location})
+        return refusal(404)
+
+
+def _with_etag(answer: Answer, known_etag: str) -> Answer:
+    if answer.status != 200:
+        return answer
+    body = json.dumps(answer.body).encode()
+    etag = f'W/"{md5(body, usedforsecurity=False).hexdigest()}"'
+    if etag == known_etag:
+        return Answer(304)
+    return Answer(200, body, answer.headers | {"ETag": etag})
+
+
+def _encoded(answer: Answer) -> bytes:
+    if isinstance(answer.body, bytes):
+        return answer.body
+    return json.dumps(answer.body).encode() if answer.body else b""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -129,24 +199,37 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # a worker was killed
             super().handle()
 
-    def do_GET(self) -> None:
-        url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        token, etag = self.headers.get("Authorization", "").partition(" ")[2], self.headers.get("If-None-Match", "")
-        request = Request(
-            self.command, unquote(url.path), dict(parse_qsl(url.query)), token, etag, json.loads(sent or "{}")
+    def _read_request(self) -> Request:
+        url = urlsplit(self.path)
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        _scheme, _, token = self.headers.get("Authorization", "").partition(" ")
+        return Request(
+            method=self.command,
+            path=unquote(url.path),
+            query=dict(parse_qsl(url.query)),
+            token=token,
+            etag=self.headers.get("If-None-Match", ""),
+            body=json.loads(sent or "{}"),
         )
-        answer, fault = self.github.respond(request)
-        self.close_connection = fault in ("cut", "drop")
-        if fault == "drop":
+
+    def do_GET(self) -> None:
+        answer, fault = self.github.respond(self._read_request())
+        self.close_connection = fault in (Fault.CUT, Fault.DROP)
+        if fault == Fault.DROP:
             return
-        body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode() * bool(answer.body)
+
+        body = _encoded(answer)
+        headers = answer.headers | {"Content-Length": str(len(body))}
         self.send_response(answer.status)
-        for name, value in (answer.headers | {"Content-Length": str(len(body))}).items():
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+
+        if fault == Fault.CUT:
+            body = body[: len(body) // 2]
+        self.wfile.write(body)
 
     do_POST = do_PATCH = do_GET
 
-    def log_message(self, *_arguments: Any) -> None:
+    def log_message(self, *_arguments: object) -> None:
         """Silent: `requests` is the record."""

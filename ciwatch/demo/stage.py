@@ -6,11 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
 from itertools import count
+from typing import NamedTuple
 
 from ciwatch.demo.world import Job, Step, World
 
 DAYS = 60
 AHEAD = 5  # days, so that a demo left running does not miss its nights
+PICK_UP_S = 3  # even a free machine takes this long
+LATE_HOURS = (0.03, 0.25)  # GitHub starts scheduled runs 2 to 15 minutes late
+MAX_DEVIATIONS = 2  # noise is cut off here, so that it never looks like an incident
+
+Action = Callable[[datetime], object]
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,17 @@ class Incident:
     ended: bool
 
 
+class Outage(NamedTuple):
+    start: datetime
+    end: datetime
+
+
+class Cue(NamedTuple):
+    at: datetime
+    order: int  # among cues of one time
+    action: Action
+
+
 @dataclass
 class Fleet:
     """Each job goes to the machine that is free first."""
@@ -27,30 +44,39 @@ class Fleet:
     labels: tuple[str, ...]
     machines: list[str]
     group: str = "Default"
-    outages: dict[str, list[tuple[datetime, datetime]]] = field(default_factory=dict)
+    outages: dict[str, list[Outage]] = field(default_factory=dict)
     free_at: dict[str, datetime] = field(default_factory=dict)
 
     def _start(self, machine: str, at: datetime) -> datetime:
         start = max(at, self.free_at.get(machine, at))
-        return next((end for first, end in self.outages.get(machine, ()) if first <= start < end), start)
+        for outage in self.outages.get(machine, ()):
+            if outage.start <= start < outage.end:
+                return outage.end
+        return start
+
+    def _choose(self, at: datetime) -> str:
+        """Of those that can start equally soon, the one that has been idle longest."""
+        never_used = at - timedelta(days=1)
+        return min(self.machines, key=lambda machine: (self._start(machine, at), self.free_at.get(machine, never_used)))
 
     def job(self, name: str, at: datetime, steps: Callable[[str], list[Step]], labels: tuple[str, ...] = ()) -> Job:
         """`steps` is given the machine, since what happens may depend on it."""
-        machine = min(
-            self.machines, key=lambda each: (self._start(each, at), self.free_at.get(each, at - timedelta(1)))
-        )
+        machine = self._choose(at)
         job = Job(name, at, steps(machine), machine, labels or self.labels, self.group)
-        job.wait_s = (self._start(machine, at) - at).total_seconds() + 3
+        wait = self._start(machine, at) - at
+        job.wait_s = wait.total_seconds() + PICK_UP_S
         self.free_at[machine] = job.completed
         return job
 
 
 class Stage:
     def __init__(self, end: datetime) -> None:
-        self.world, self.end, self.dice = World(), end.replace(microsecond=0), random.Random(1)
+        self.world = World()
+        self.end = end.replace(microsecond=0)
+        self.dice = random.Random(1)
         self.incidents: list[Incident] = []
         self.days = range(DAYS + 1 + AHEAD)  # day 60 is the day of `end`
-        self._events: list[tuple[datetime, int, Callable[[datetime], object]]] = []
+        self._cues: list[Cue] = []
         self._order = count()
 
     def time(self, day: int, hour: float = 0) -> datetime:
@@ -60,21 +86,24 @@ class Stage:
     def day_of(self, at: datetime) -> int:
         return (at - self.time(0)).days
 
-    def at(self, when: datetime, event: Callable[[datetime], object]) -> None:
-        heapq.heappush(self._events, (when, next(self._order), event))
+    def at(self, when: datetime, action: Action) -> None:
+        heapq.heappush(self._cues, Cue(when, next(self._order), action))
 
-    def nightly(self, hour: float, event: Callable[[datetime], object], dropped: tuple[int, ...] = ()) -> None:
+    def nightly(self, hour: float, action: Action, dropped: tuple[int, ...] = ()) -> None:
         for day in self.days:
             if day not in dropped:
-                self.at(self.time(day, hour + self.dice.uniform(0.03, 0.25)), event)  # GitHub starts them late
+                late = self.dice.uniform(*LATE_HOURS)
+                self.at(self.time(day, hour + late), action)
 
     def plant(self, kind: str, subject: str, ended: bool) -> None:
         self.incidents.append(Incident(kind, subject, ended))
 
     def noisy(self, value: float, spread: float = 0.04) -> float:
-        return value * (1 + spread * max(-2, min(2, self.dice.gauss(0, 1))))
+        deviations = self.dice.gauss(0, 1)
+        deviations = max(-MAX_DEVIATIONS, min(MAX_DEVIATIONS, deviations))
+        return value * (1 + spread * deviations)
 
     def play(self) -> None:
-        while self._events:
-            when, _, event = heapq.heappop(self._events)
-            event(when)
+        while self._cues:
+            cue = heapq.heappop(self._cues)
+            cue.action(cue.at)

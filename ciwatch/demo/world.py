@@ -4,9 +4,12 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha1
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
+FIRST_PULL_NUMBER = 101
+
+Json = dict[str, Any]
 
 
 def sha_of(*parts: object) -> str:
@@ -21,6 +24,18 @@ class Step:
     conclusion: str = "success"
     script: str = ""  # echoed before its output, as the runner does
     exit_code: int = 1
+
+    @property
+    def duration(self) -> timedelta:
+        if self.conclusion == "skipped":
+            return timedelta()
+        return timedelta(seconds=int(self.seconds))
+
+
+class TimedStep(NamedTuple):
+    step: Step
+    start: datetime
+    end: datetime
 
 
 @dataclass
@@ -40,18 +55,33 @@ class Job:
 
     @property
     def started(self) -> datetime:
-        return self.copy_of.started if self.copy_of else self.created + timedelta(seconds=int(self.wait_s))
+        if self.copy_of:
+            return self.copy_of.started
+        return self.created + timedelta(seconds=int(self.wait_s))
 
     @property
     def completed(self) -> datetime:
-        return self.started + timedelta(
-            seconds=sum(int(step.seconds) for step in self.steps if step.conclusion != "skipped")
-        )
+        return self.started + sum((step.duration for step in self.steps), timedelta())
 
     @property
     def conclusion(self) -> str:
-        ends = [step.conclusion for step in self.steps if step.conclusion in ("failure", "cancelled")]
-        return "cancelled" if not self.runner else ends[0] if ends else "success" if self.steps else "skipped"
+        if not self.runner:
+            return "cancelled"
+        for step in self.steps:
+            if step.conclusion in ("failure", "cancelled"):
+                return step.conclusion
+        return "success" if self.steps else "skipped"
+
+    def timed_steps(self) -> list[TimedStep]:
+        if not self.runner:
+            return []
+        timed = []
+        start = self.started
+        for step in self.steps:
+            end = start + step.duration
+            timed.append(TimedStep(step, start, end))
+            start = end
+        return timed
 
 
 @dataclass
@@ -85,10 +115,16 @@ class Run:
     pull: PullRequest | None = None
 
     def attempt_at(self, now: datetime) -> int:
-        return 1 + sum(min(job.created for job in jobs) <= now for jobs in self.attempts[1:])
+        attempt = 1
+        for jobs in self.attempts[1:]:
+            if min(job.created for job in jobs) <= now:
+                attempt += 1
+        return attempt
 
     def completed(self, attempt: int = 0) -> datetime:
-        return max((job.completed for job in self.attempts[attempt - 1]), default=self.created)
+        """Of the last attempt, unless one is given."""
+        jobs = self.attempts[attempt - 1]
+        return max((job.completed for job in jobs), default=self.created)
 
 
 @dataclass
@@ -121,48 +157,70 @@ class Repository:
     artifacts: dict[int, Artifact] = field(default_factory=dict)
     commits: list[Commit] = field(default_factory=list)
     pulls: list[PullRequest] = field(default_factory=list)
-    runners: list[dict[str, Any]] | None = None  # None where the token may not list them
-    issues: list[dict[str, Any]] = field(default_factory=list)
-    comments: list[dict[str, Any]] = field(default_factory=list)
-    statuses: list[dict[str, Any]] = field(default_factory=list)
+    runners: list[Json] | None = None  # None where the token may not list them
+    issues: list[Json] = field(default_factory=list)
+    comments: list[Json] = field(default_factory=list)
+    statuses: list[Json] = field(default_factory=list)
 
     def workflow(self, name: str, cron: str = "", job: str = "test", timeout_minutes: int = 360) -> Workflow:
         trigger = f"  schedule:\n    - cron: '{cron}'" if cron else "  pull_request:"
         text = f"on:\n{trigger}\njobs:\n  {job}:\n    timeout-minutes: {timeout_minutes}\n"
-        number = next(self.world.ids)
-        self.workflows.append(Workflow(number, name, f".github/workflows/workflow-{number}.yml", [(LONG_AGO, text)]))
-        return self.workflows[-1]
+        workflow_id = next(self.world.ids)
+        path = f".github/workflows/workflow-{workflow_id}.yml"
+        workflow = Workflow(workflow_id, name, path, versions=[(LONG_AGO, text)])
+        self.workflows.append(workflow)
+        return workflow
 
     def commit(self, at: datetime, title: str, author: str = "simulated-user") -> str:
-        self.commits.append(Commit(sha_of(self.id, at, title), at, title, author))
+        sha = sha_of(self.id, at, title)
+        self.commits.append(Commit(sha, at, title, author))
         self.commits.sort(key=lambda commit: commit.at)
-        return sha_of(self.id, at, title)
+        return sha
 
     def tip(self, at: datetime) -> str:
-        return next((commit.sha for commit in reversed(self.commits) if commit.at <= at), sha_of(self.id))
+        for commit in reversed(self.commits):
+            if commit.at <= at:
+                return commit.sha
+        return sha_of(self.id)
 
     def pull(self, at: datetime, title: str, fork: bool = False, branch: str = "") -> PullRequest:
-        number = 101 + len(self.pulls)
-        self.pulls.append(PullRequest(number, title, at, sha_of(self.id, number), fork, branch or f"change-{number}"))
-        return self.pulls[-1]
+        number = FIRST_PULL_NUMBER + len(self.pulls)
+        head = sha_of(self.id, number)
+        pull = PullRequest(number, title, at, head, fork, branch or f"change-{number}")
+        self.pulls.append(pull)
+        return pull
 
-    def comment(self, number: int, at: datetime, body: str) -> dict[str, Any]:
-        self.comments.append({"id": next(self.world.ids), "number": number, "at": at, "body": body})
-        return self.comments[-1]
+    def comment(self, number: int, at: datetime, body: str) -> Json:
+        comment = {"id": next(self.world.ids), "number": number, "at": at, "body": body}
+        self.comments.append(comment)
+        return comment
 
     def run(
         self, workflow: Workflow, event: str, at: datetime, jobs: list[Job], pull: PullRequest | None = None
     ) -> Run:
         sha = pull.head if pull and event == "pull_request" else self.tip(at)
-        run = Run(next(self.world.ids), workflow, len(self.runs) + 1, event, sha, at, [], pull)
+        run = Run(
+            id=next(self.world.ids),
+            workflow=workflow,
+            number=len(self.runs) + 1,
+            event=event,
+            sha=sha,
+            created=at,
+            attempts=[],
+            pull=pull,
+        )
         self.runs[run.id] = run
         self._add_attempt(run, jobs)
         return run
 
     def rerun(self, run: Run, jobs: list[Job]) -> None:
         """As GitHub does, this copies the jobs that are not run again into the new attempt."""
-        others = [job for job in run.attempts[-1] if job.name not in {each.name for each in jobs}]
-        copies = [replace(job, created=jobs[0].created, copy_of=job.copy_of or job, files={}) for job in others]
+        run_again = {job.name for job in jobs}
+        copies = []
+        for job in run.attempts[-1]:
+            if job.name not in run_again:
+                original = job.copy_of or job
+                copies.append(replace(job, created=jobs[0].created, copy_of=original, files={}))
         self._add_attempt(run, [*jobs, *copies])
 
     def _add_attempt(self, run: Run, jobs: list[Job]) -> None:
@@ -182,5 +240,6 @@ class World:
         self.files: dict[str, bytes] = {}  # served to anyone under /files/, like a public bucket
 
     def repository(self, full_name: str, private: bool = False) -> Repository:
-        self.repositories.append(Repository(self, next(self.ids), full_name, private))
-        return self.repositories[-1]
+        repository = Repository(self, next(self.ids), full_name, private)
+        self.repositories.append(repository)
+        return repository

@@ -7,8 +7,20 @@ from ciwatch.demo.output import Case, checkout_step, install_step, pytest_step
 from ciwatch.demo.stage import Fleet, Stage
 from ciwatch.demo.world import Step, sha_of
 
-BUSY_DAYS, MISSED_DAY = (14, 15, 45, *range(58, 99)), 24
-HUNG_DAYS, FAILED_DAYS, SLOW_KERNEL_DAYS, FASTER_DAY = (30, 31), range(43, 48), range(18, 28), 38
+BUSY_DAYS = (14, 15, 45, *range(58, 99))
+MISSED_DAY = 24
+HUNG_DAYS = (30, 31)
+FAILED_DAYS = range(43, 48)
+SLOW_KERNEL_DAYS = range(18, 28)
+FASTER_DAY = 38
+COMMIT_TITLES = {
+    SLOW_KERNEL_DAYS.start: "Check attention inputs for NaN",
+    SLOW_KERNEL_DAYS.stop: "Check for NaN only in debug mode",
+    FASTER_DAY: "Overlap all_gather with compute",
+    FAILED_DAYS.start: "Keep activations of every micro-batch",
+}
+
+BEFORE_TESTS_S = 125  # the check, two checkouts and the installation
 LIMIT_MINUTES = 90
 WORKER_ERROR = """\
 torch.multiprocessing.spawn.ProcessRaisedException:
@@ -21,79 +33,91 @@ CHECK = 'if [ "$used" -gt 2000 ]; then echo "GPU is available: false"; else echo
 PACKAGES = {"torch": "2.4.1", "triton": "3.0.0", "transformers": "4.39.3"}
 
 
-def _test_steps(stage: Stage, day: int) -> list[Step]:
-    if day in BUSY_DAYS:
-        return [Step("Install dependencies", conclusion="skipped"), Step("Unit Testing", conclusion="skipped")]
-    cases = [
-        Case(f"tests/test_{area}/test_{area}.py::test_case_{n}", stage.noisy(80, 0.02))
-        for area in ("pipeline", "tensor", "zero")
-        for n in range(13)
-    ]
-    cases.append(Case("tests/test_shard/test_shard_llama.py::test_llama", stage.noisy(400 + 19 * day, 0.02)))
-    cases[4].error = WORKER_ERROR if day in FAILED_DAYS else ""
-    tests = pytest_step(cases, "Unit Testing", verbose=False)
-    if day in HUNG_DAYS:
-        tests = Step(tests.name, 60 * LIMIT_MINUTES - 125, tests.lines[:6], "cancelled", tests.script)
-    return [install_step(PACKAGES, "NVIDIA H800", 8), tests]
+class Project:
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.repository = stage.world.repository("simulated/big-shard")
+        self.build = self.repository.workflow("Build on Schedule", "0 0 * * *", "build", LIMIT_MINUTES)
+        self.kernels = self.repository.workflow("Kernel benchmarks", "0 3 * * *", "kernels")
+        self.fleet = Fleet(("self-hosted", "8-gpu"), ["h800-a", "h800-b"])
 
+    def night(self, at: datetime) -> None:
+        day = self.stage.day_of(at)
+        available = "false" if day in BUSY_DAYS else "true"
+        steps = [
+            Step("Check GPU Availability", 3, [f"GPU is available: {available}"], script=CHECK),
+            checkout_step("simulated/nvme-offload", sha_of("nvme")),
+            checkout_step(self.repository.full_name, self.repository.tip(at)),
+            *self._test_steps(day),
+        ]
 
-def _results(stage: Stage, day: int) -> bytes:
-    seconds = {"attention": 0.0124 * (1.12 if day in SLOW_KERNEL_DAYS else 1), "layer_norm": 0.00081}
-    seconds["all_gather"] = 0.046 * (0.85 if day >= FASTER_DAY else 1)
-    rows = [
-        {
-            "name": f"{name}[{length}]",
-            "fullname": f"{name}[{length}]",
-            "params": None,
-            "stats": {"median": median, "mean": median},
+        job = self.fleet.job("build", at, lambda _machine: steps)
+        if day in BUSY_DAYS:
+            job.runner = "h800-b"
+        if day in HUNG_DAYS:
+            job.annotations = [f"The job has exceeded the maximum execution time of {LIMIT_MINUTES}m0s"]
+        self.repository.run(self.build, "schedule", at, [job])
+
+    def _test_steps(self, day: int) -> list[Step]:
+        if day in BUSY_DAYS:
+            return [Step("Install dependencies", conclusion="skipped"), Step("Unit Testing", conclusion="skipped")]
+
+        cases = []
+        for area in ("pipeline", "tensor", "zero"):
+            for number in range(13):
+                seconds = self.stage.noisy(80, 0.02)
+                cases.append(Case(f"tests/test_{area}/test_{area}.py::test_case_{number}", seconds))
+        ever_slower = self.stage.noisy(400 + 19 * day, 0.02)
+        cases.append(Case("tests/test_shard/test_shard_llama.py::test_llama", ever_slower))
+        if day in FAILED_DAYS:
+            cases[4].error = WORKER_ERROR
+
+        tests = pytest_step(cases, "Unit Testing", verbose=False)
+        if day in HUNG_DAYS:
+            tests.seconds = 60 * LIMIT_MINUTES - BEFORE_TESTS_S
+            tests.lines = tests.lines[:6]
+            tests.conclusion = "cancelled"
+        return [install_step(PACKAGES, "NVIDIA H800", 8), tests]
+
+    def measure(self, at: datetime) -> None:
+        steps = [install_step(PACKAGES, "NVIDIA H800", 8), Step("Measure", 600)]
+        job = self.fleet.job("kernels", at, lambda _machine: steps)
+        job.files = {
+            "results": {"kernels.json": self._results(self.stage.day_of(at))},
+            "wheel": {"big_shard.whl": b"\0" * 99},
         }
-        for name, level in seconds.items()
-        for length in (2048, 8192)
-        for median in [stage.noisy(level * length / 2048, 0.012)]
-    ]
-    return json.dumps({"machine_info": {}, "benchmarks": rows}).encode()
+        self.repository.run(self.kernels, "schedule", at, [job])
+
+    def _results(self, day: int) -> bytes:
+        seconds_at_2048 = {"attention": 0.0124, "layer_norm": 0.00081, "all_gather": 0.046}
+        if day in SLOW_KERNEL_DAYS:
+            seconds_at_2048["attention"] *= 1.12
+        if day >= FASTER_DAY:
+            seconds_at_2048["all_gather"] *= 0.85
+
+        rows = []
+        for kernel, seconds in seconds_at_2048.items():
+            for length in (2048, 8192):
+                name = f"{kernel}[{length}]"
+                median = self.stage.noisy(seconds * length / 2048, 0.012)
+                stats = {"median": median, "mean": median}
+                rows.append({"name": name, "fullname": name, "params": None, "stats": stats})
+        return json.dumps({"machine_info": {}, "benchmarks": rows}).encode()
 
 
 def tell(stage: Stage) -> None:
-    repository = stage.world.repository("simulated/big-shard")
-    build = repository.workflow("Build on Schedule", "0 0 * * *", "build", LIMIT_MINUTES)
-    kernels = repository.workflow("Kernel benchmarks", "0 3 * * *", "kernels")
-    fleet = Fleet(("self-hosted", "8-gpu"), ["h800-a", "h800-b"])
-    titles = {
-        SLOW_KERNEL_DAYS[0]: "Check attention inputs for NaN",
-        SLOW_KERNEL_DAYS[-1] + 1: "Check for NaN only in debug mode",
-    }
-    titles |= {FASTER_DAY: "Overlap all_gather with compute", FAILED_DAYS[0]: "Keep activations of every micro-batch"}
+    project = Project(stage)
     for day in stage.days:
-        repository.commit(stage.time(day, -8), f"{titles.get(day, 'Tidy the sharding policies')} (#{200 + day})")
+        title = COMMIT_TITLES.get(day, "Tidy the sharding policies")
+        project.repository.commit(stage.time(day, -8), f"{title} (#{200 + day})")
+    stage.nightly(0, project.night, dropped=(MISSED_DAY,))
+    stage.nightly(3, project.measure)
 
-    def night(at: datetime) -> None:
-        day = stage.day_of(at)
-        check = Step(
-            "Check GPU Availability", 3, [f"GPU is available: {str(day not in BUSY_DAYS).lower()}"], script=CHECK
-        )
-        checkouts = [
-            checkout_step("simulated/nvme-offload", sha_of("nvme")),
-            checkout_step(repository.full_name, repository.tip(at)),
-        ]
-        job = fleet.job("build", at, lambda _machine: [check, *checkouts, *_test_steps(stage, day)])
-        job.runner = "h800-b" if day in BUSY_DAYS else job.runner
-        if day in HUNG_DAYS:
-            job.annotations = [f"The job has exceeded the maximum execution time of {LIMIT_MINUTES}m0s"]
-        repository.run(build, "schedule", at, [job])
-
-    def measure(at: datetime) -> None:
-        job = fleet.job(
-            "kernels", at, lambda _machine: [install_step(PACKAGES, "NVIDIA H800", 8), Step("Measure", 600)]
-        )
-        job.files = {
-            "results": {"kernels.json": _results(stage, stage.day_of(at))},
-            "wheel": {"big_shard.whl": b"\0" * 99},
-        }
-        repository.run(kernels, "schedule", at, [job])
-
-    stage.nightly(0, night, dropped=(MISSED_DAY,))
-    stage.nightly(3, measure)
-    for kind, ended in [("untested", True)] * 2 + [("untested", False), ("missed", True)] + [("nightly", True)] * 2:
-        stage.plant(kind, build.name, ended)
+    build = project.build.name
+    stage.plant("untested", build, ended=True)
+    stage.plant("untested", build, ended=True)
+    stage.plant("untested", build, ended=False)
+    stage.plant("missed", build, ended=True)
+    stage.plant("nightly", build, ended=True)
+    stage.plant("nightly", build, ended=True)
     stage.plant("benchmark", "attention", ended=True)

@@ -1,96 +1,144 @@
 """A shell harness with retries and baselines, on a runner group, against each night's framework wheel."""
 
 from datetime import datetime
-from functools import partial
+from typing import NamedTuple
 
 from ciwatch.demo.replies import FILES
 from ciwatch.demo.stage import Fleet, Stage
 from ciwatch.demo.world import Step, sha_of
 
-SLOWER_DAY, NEW_BASELINE_DAY, WRONG_LOSS_DAYS = 51, 30, (8, 9)
+
+class Baseline(NamedTuple):
+    loss: float
+    ips: float
+    memory: float
+
+
+class CaseResult(NamedTuple):
+    lines: list[str]
+    passed: bool
+
+
 CASES = {
-    "llama_DP2-MP2": (9.41, 912, 6.2),
-    "llama_DP2-MP2-PP2": (9.38, 655, 4.4),
-    "gpt_DP4": (10.57, 3480, 9.1),
-    "qwen_MP4": (11.02, 508, 7.7),
+    "llama_DP2-MP2": Baseline(loss=9.41, ips=912, memory=6.2),
+    "llama_DP2-MP2-PP2": Baseline(loss=9.38, ips=655, memory=4.4),
+    "gpt_DP4": Baseline(loss=10.57, ips=3480, memory=9.1),
+    "qwen_MP4": Baseline(loss=11.02, ips=508, memory=7.7),
 }
-SLOWER, RETRIED, BLACKLISTED = "llama_DP2-MP2", "qwen_MP4", "baichuan_PP4"
+SLOWER = "llama_DP2-MP2"
+FRAGILE = "gpt_DP4"  # its loss is wrong for two nights, and one pull request slows it
+RETRIED = "qwen_MP4"
+BLACKLISTED = "baichuan_PP4"
+
+WRONG_LOSS_DAYS = (8, 9)
+NEW_BASELINE_DAY = 30
+SLOWER_DAY = 51
+SLOW_PULL_DAY = 58
+LEAST_IPS_SHARE = 0.95  # of its baseline, below which the harness fails a case
 
 
-def _case(stage: Stage, name: str, day: int, slowdown: float) -> tuple[list[str], bool]:
-    loss, ips, memory = CASES[name]
-    begin = f"=========== {name} run begin ==========="
-    lines = [begin]
-    if name == RETRIED and day >= 10 and day % 5 == 0:
-        lines += [
-            "OSError: NCCL error(2), unhandled system error, in ring 3",
-            " first time execute failed, try again!",
-            begin,
+class Project:
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.repository = stage.world.repository("simulated/parallel-nlp")
+        self.workflow = self.repository.workflow("Distribute CI (A100)", "1 0 * * *", "distribute", 80)
+        self.fleet = Fleet((), ["a100-1"], "Distribute")
+
+    def night(self, at: datetime) -> None:
+        steps = self._steps(self.stage.day_of(at), folder=f"{at:%Y%m%d}")
+        job = self.fleet.job("distribute", at, lambda _machine: steps)
+        self.repository.run(self.workflow, "schedule", at, [job])
+
+    def open_pull(self, at: datetime) -> None:
+        day = self.stage.day_of(at)
+        is_slow = day == SLOW_PULL_DAY
+        title = "Recompute attention to save memory" if is_slow else "Update a recipe"
+        pull = self.repository.pull(at, title, fork=True)
+
+        if day % 6 == 0:
+            steps = [Step("Test", 30, ["Changed Not CI case, Skips"])]
+        else:
+            steps = self._steps(day, folder=str(pull.number), fragile_speed=0.9 if is_slow else 1)
+        job = self.fleet.job("distribute", at, lambda _machine: steps)
+        self.repository.run(self.workflow, "pull_request", at, [job], pull)
+
+    def _steps(self, day: int, folder: str, fragile_speed: float = 1) -> list[Step]:
+        lines = [f"paddle commit: {sha_of('framework', day)}", " ---- running case 1/1: llm_auto"]
+        failed = []
+        for name in CASES:
+            result = self._run_case(name, day, speed=fragile_speed if name == FRAGILE else 1)
+            lines += result.lines
+            if not result.passed:
+                failed.append(name)
+        lines += _summary(failed)
+
+        log_path = f"logs/{folder}/result.log"
+        self.stage.world.files[log_path] = "\n".join(lines).encode()
+        printed = [f"{line}\r" for line in lines]
+        conclusion = "failure" if failed else "success"
+        return [
+            Step("Download the wheel", 200),
+            Step("Test", self.stage.noisy(2300), printed, conclusion, script="bash run_ci.sh"),
+            Step("Upload logs", 8, [f"result.log: {FILES}/{log_path}"]),
         ]
-    got_loss = loss + 0.00002 * (name == "gpt_DP4" and day in WRONG_LOSS_DAYS)
-    got_ips = stage.noisy(ips * slowdown * (0.965 if name == SLOWER and day >= SLOWER_DAY else 1), 0.004)
-    base_ips = ips * (0.98 if day < NEW_BASELINE_DAY else 1)
-    lines += [
-        f"result: loss={got_loss:.5f} ips={got_ips:.1f} mem={memory}",
-        f"loss_base: {loss:.5f} loss_test: {got_loss:.5f} loss_diff: 0.00%",
-    ]
-    if got_loss != loss:
-        return [*lines, f" {name} loss diff check failed!", " verification failed!"], False
-    lines.append(f"ips_base: {base_ips:.1f} ips_test: {got_ips:.1f} ips_diff: {100 * (got_ips / base_ips - 1):.2f}% ")
-    if got_ips < 0.95 * base_ips:
-        return [*lines, f" {name} IPS diff check failed!", " verification failed!"], False
-    return [
-        *lines,
-        f"mem_base: {memory} mem_test: {memory} mem_diff: 0.00%",
-        f"=========== {name} run  end ===========",
-        " test success!",
-    ], True
+
+    def _run_case(self, name: str, day: int, speed: float) -> CaseResult:
+        usual = CASES[name]
+        loss = usual.loss
+        if name == FRAGILE and day in WRONG_LOSS_DAYS:
+            loss += 0.00002
+        ips = usual.ips * speed
+        if name == SLOWER and day >= SLOWER_DAY:
+            ips *= 0.965
+        ips = self.stage.noisy(ips, 0.004)
+        base_ips = usual.ips * 0.98 if day < NEW_BASELINE_DAY else usual.ips
+
+        begin = f"=========== {name} run begin ==========="
+        lines = [begin]
+        if name == RETRIED and day >= 10 and day % 5 == 0:
+            lines.append("OSError: NCCL error(2), unhandled system error, in ring 3")
+            lines.append(" first time execute failed, try again!")
+            lines.append(begin)
+        lines.append(f"result: loss={loss:.5f} ips={ips:.1f} mem={usual.memory}")
+
+        lines.append(f"loss_base: {usual.loss:.5f} loss_test: {loss:.5f} loss_diff: 0.00%")
+        if loss != usual.loss:
+            return _failed_check(lines, name, "loss")
+
+        percent = 100 * (ips / base_ips - 1)
+        lines.append(f"ips_base: {base_ips:.1f} ips_test: {ips:.1f} ips_diff: {percent:.2f}% ")
+        if ips < LEAST_IPS_SHARE * base_ips:
+            return _failed_check(lines, name, "IPS")
+
+        lines.append(f"mem_base: {usual.memory} mem_test: {usual.memory} mem_diff: 0.00%")
+        lines.append(f"=========== {name} run  end ===========")
+        lines.append(" test success!")
+        return CaseResult(lines, passed=True)
 
 
-def _steps(stage: Stage, day: int, slowdown: float, prefix: str, _machine: str) -> list[Step]:
-    results = {name: _case(stage, name, day, slowdown if name == "gpt_DP4" else 1) for name in CASES}
-    failed = [name for name, (_, passed) in results.items() if not passed]
-    lines = [f"paddle commit: {sha_of('framework', day)}", " ---- running case 1/1: llm_auto"]
-    lines += [line for printed, _ in results.values() for line in printed]
-    lines += [f"Function '{BLACKLISTED}' is blacklisted and will be skipped.", f" \t  total tests :  {len(CASES) + 1}"]
-    lines += (
-        [f" ---- verification failed test  :  {len(failed)}", *(f"\t{name}(failed)" for name in failed)]
-        if failed
-        else [" ---- all cases Success"]
-    )
-    stage.world.files[f"logs/{prefix}/result.log"] = "\n".join(lines).encode()
-    tests = Step(
-        "Test", stage.noisy(2300), [f"{line}\r" for line in lines], "failure" if failed else "success", "bash run_ci.sh"
-    )
-    return [
-        Step("Download the wheel", 200),
-        tests,
-        Step("Upload logs", 8, [f"result.log: {FILES}/logs/{prefix}/result.log"]),
-    ]
+def _failed_check(lines: list[str], name: str, check: str) -> CaseResult:
+    return CaseResult([*lines, f" {name} {check} diff check failed!", " verification failed!"], passed=False)
+
+
+def _summary(failed: list[str]) -> list[str]:
+    lines = [f"Function '{BLACKLISTED}' is blacklisted and will be skipped.", f" \t  total tests :  {len(CASES) + 1}"]
+    if failed:
+        lines.append(f" ---- verification failed test  :  {len(failed)}")
+        lines += [f"\t{name}(failed)" for name in failed]
+    else:
+        lines.append(" ---- all cases Success")
+    return lines
 
 
 def tell(stage: Stage) -> None:
-    repository = stage.world.repository("simulated/parallel-nlp")
-    workflow = repository.workflow("Distribute CI (A100)", "1 0 * * *", "distribute", 80)
-    fleet = Fleet((), ["a100-1"], "Distribute")
+    project = Project(stage)
     for day in range(-2, len(stage.days), 3):
-        repository.commit(stage.time(day, 12), f"Add a training recipe (#{300 + day})")
-
-    def night(at: datetime) -> None:
-        steps = partial(_steps, stage, stage.day_of(at), 1, f"{at:%Y%m%d}")
-        repository.run(workflow, "schedule", at, [fleet.job("distribute", at, steps)])
-
-    def pull_request(at: datetime) -> None:
-        day = stage.day_of(at)
-        pull = repository.pull(at, "Recompute attention to save memory" if day == 58 else "Update a recipe", fork=True)
-        steps = partial(_steps, stage, day, 0.9 if day == 58 else 1, str(pull.number))
-        skipped = [Step("Test", 30, ["Changed Not CI case, Skips"])]
-        job = fleet.job("distribute", at, (lambda _machine: skipped) if day % 6 == 0 else steps)
-        repository.run(workflow, "pull_request", at, [job], pull)
-
-    stage.nightly(0.02, night)
+        project.repository.commit(stage.time(day, 12), f"Add a training recipe (#{300 + day})")
+    stage.nightly(0.02, project.night)
     for day in stage.days[::2]:
-        stage.at(stage.time(day, stage.dice.uniform(0.4, 3)), pull_request)
-    stage.plant("nightly", workflow.name, ended=True)
+        hour = stage.dice.uniform(0.4, 3)
+        stage.at(stage.time(day, hour), project.open_pull)
+
+    stage.plant("nightly", project.workflow.name, ended=True)
     stage.plant("flaky", RETRIED, ended=False)
     stage.plant("benchmark", f"{SLOWER} ips", ended=False)
