@@ -1,22 +1,48 @@
 """A pull request, a commit or two commits, against the default branch's noise."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
 from statistics import median
+from typing import NamedTuple
 
 from django.db.models import Q, Window
 from django.db.models.functions import DenseRank
 
 from dashboards.benchmarks.models import Trend
-from dashboards.benchmarks.series import Point, kind_of, points_of, settings_of
-from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
-from dashboards.kit.scope import link
+from dashboards.benchmarks.series import Point, change_kind, points_of, settings_of
+from dashboards.kit.scope import whole_number
+from ingest.errors import UserError
 from ingest.models import Measurement, Repository, Series
 from ingest.models.base import batches
+from ingest.parsers.patterns import Pattern
 
 BEYOND_NOISE = 3.5  # standard deviations, since a pull request is compared on many series at once
-BASE_POINTS = 5
+BASE_POINTS = 5  # enough for a steady median, and few enough to be the branch as it stood
+SPARE_POINTS = 2  # fetched as well, because the head's own commit may be among the newest
+ROWS_PER_SERIES = 3 * BASE_POINTS  # looked through, on average, so that a long history is not ranked whole
+SHORT_SHA = 7  # digits
+
+_SHA = Pattern(r"[0-9a-f]{7,64}")
+
+PointsBySeries = dict[int, list[Point]]
+
+
+class ComparisonVerdict(StrEnum):
+    """Most pressing first."""
+
+    NAN = "nan"
+    REGRESSION = "regression"
+    CHANGE = "change"
+    IMPROVEMENT = "improvement"
+    WITHIN_NOISE = "within noise"
+    TOO_LITTLE_HISTORY = "too little history"
+    NO_BASE = "no base"
+
+
+_VERDICT_RANKS = {verdict: rank for rank, verdict in enumerate(ComparisonVerdict)}
 
 
 @dataclass
@@ -28,80 +54,159 @@ class Compared:
     value: float | None
     percent: float | None
     noise_percent: float | None
-    verdict: str
+    verdict: ComparisonVerdict
 
 
-COLUMNS = (
-    Column("name", "Series", link=lambda row: link("series", row.series_id)),
-    Column("base", "Base", html=lambda row: words.quantity(row.base, row.unit), numeric=True),
-    Column("value", "This", html=lambda row: words.quantity(row.value, row.unit), numeric=True),
-    Column("percent", "Change", words.signed, numeric=True),
-    Column(
-        "noise_percent",
-        "Noise",
-        lambda noise: words.UNKNOWN if noise is None else f"± {noise:.1f}%",
-        True,
-        term="noise",
-    ),
-    Column("verdict", "Verdict", html=lambda row: marks.badge(row.verdict)),
-)
+class Sides(NamedTuple):
+    """What a reader asked to compare. Empty until they name a head."""
+
+    pull_request: int | None = None
+    sha: str = ""
+    base: str = ""
+
+    @classmethod
+    def parse(cls, head: str, base: str) -> "Sides":
+        head = _bare(head)
+        base = _sha_or_empty(_bare(base))
+        if head.isdecimal() and len(head) < SHORT_SHA:
+            return cls(pull_request=whole_number(head, "The number"), base=base)
+        return cls(sha=_sha_or_empty(head), base=base)
+
+    @property
+    def has_head(self) -> bool:
+        return self.pull_request is not None or bool(self.sha)
 
 
-def _at_commit(repository: Repository, sha: str) -> dict[int, list[Point]]:
-    alike = Q(sha__gte=sha, sha__lt=sha + "g") | Q(sha=sha[:7])
-    return points_of(Measurement.objects.filter(alike, series__repository=repository))
+def _bare(text: str) -> str:
+    return text.strip().lower().removeprefix("#")
 
 
-def _level(points: list[Point]) -> float | None:
+def _sha_or_empty(text: str) -> str:
+    if text and not _SHA.fullmatch(text):
+        raise UserError("Give a pull request's number, or a commit's SHA with 7 digits or more.")
+    return text
+
+
+def compare_sides(repositories: Iterable[Repository], sides: Sides) -> list[Compared]:
+    if not (sides.pull_request or sides.sha):
+        return []
+
+    rows = []
+    for repository in repositories:
+        rows += against_default(repository, sides.pull_request, sides.sha, sides.base)
+    return rows
+
+
+def against_default(
+    repository: Repository,
+    pull_request: int | None = None,
+    sha: str = "",
+    base: str = "",
+) -> list[Compared]:
+    """The head is the pull request, or else the commit `sha`. The commit `base` stands in for the default branch."""
+    heads = _at_pull_request(repository, pull_request) if pull_request else _at_commit(repository, sha)
+    if not heads:
+        return []
+
+    bases = _at_commit(repository, base) if base else _default_branch_before(heads)
+    series = Series.objects.in_bulk(heads)
+    trends = Trend.objects.defer("spark").in_bulk(heads)
+
+    rows = []
+    for series_id, head in heads.items():
+        trend = trends.get(series_id)
+        point_noise = trend.noise if trend else None
+        rows.append(_compare(series[series_id], point_noise, bases.get(series_id, []), head))
+    return sorted(rows, key=_most_pressing_first)
+
+
+def _most_pressing_first(row: Compared) -> tuple[int, float, str]:
+    return _VERDICT_RANKS[row.verdict], -abs(row.percent or 0), row.name
+
+
+def _at_pull_request(repository: Repository, number: int) -> PointsBySeries:
+    """For each series, the last commit at which it was measured."""
+    measurements = Measurement.objects.filter(pull_request=number, on_default=False, series__repository=repository)
+
+    heads = {}
+    for series_id, points in points_of(measurements).items():
+        last_sha = points[-1].sha
+        heads[series_id] = [point for point in points if point.sha == last_sha]
+    return heads
+
+
+def _at_commit(repository: Repository, sha: str) -> PointsBySeries:
+    begins_with_it = Q(sha__gte=sha, sha__lt=sha + "g")  # a range can use the index, and "g" follows every digit
+    is_its_short_form = Q(sha=sha[:SHORT_SHA])
+    return points_of(Measurement.objects.filter(begins_with_it | is_its_short_form, series__repository=repository))
+
+
+def _default_branch_before(heads: PointsBySeries) -> PointsBySeries:
+    """The default branch as it stood when the head was measured."""
+    measured_at = max(points[-1].at for points in heads.values())
+
+    bases = {}
+    for series_ids in batches(list(heads)):
+        for series_id, points in _newest_before(series_ids, measured_at).items():
+            head_sha = heads[series_id][-1].sha
+            at_other_commits = [point for point in points if not point.sha or point.sha != head_sha]
+            bases[series_id] = at_other_commits[-BASE_POINTS:]
+    return bases
+
+
+def _newest_before(series_ids: Sequence[int], moment: datetime) -> PointsBySeries:
+    earlier = Measurement.objects.filter(series__in=series_ids, on_default=True, at__lt=moment)
+
+    times = earlier.order_by("-at").values_list("at", flat=True)
+    if cutoff := times[ROWS_PER_SERIES * len(series_ids) :].first():
+        earlier = earlier.filter(at__gte=cutoff)
+
+    ranked = earlier.alias(age=Window(DenseRank(), partition_by="series_id", order_by="-at"))
+    return points_of(ranked.filter(age__lte=BASE_POINTS + SPARE_POINTS))
+
+
+def _compare(series: Series, point_noise: float | None, base: Sequence[Point], head: Sequence[Point]) -> Compared:
+    before = _level(base)
+    after = _level(head)
+    percent = None
+    noise_percent = None
+
+    if after is None:
+        verdict = ComparisonVerdict.NAN
+    elif before is None:
+        verdict = ComparisonVerdict.NO_BASE
+    elif point_noise is None:
+        verdict = ComparisonVerdict.TOO_LITTLE_HISTORY
+        percent = _percent_of(before, after - before)
+    else:
+        noise = point_noise * math.sqrt(1 / len(head) + 1 / len(base))  # of the difference
+        verdict = _judge_difference(series, before, after, noise)
+        percent = _percent_of(before, after - before)
+        noise_percent = _percent_of(before, noise)
+
+    return Compared(
+        series_id=series.pk,
+        name=str(series),
+        unit=series.unit,
+        base=before,
+        value=after,
+        percent=percent,
+        noise_percent=noise_percent,
+        verdict=verdict,
+    )
+
+
+def _level(points: Sequence[Point]) -> float | None:
     values = [point.value for point in points if point.value is not None]
     return median(values) if values else None
 
 
-def _levels_before(head: dict[int, list[Point]]) -> dict[int, list[Point]]:
-    """The default branch as it stood when the head was measured."""
-    at, found = max(points[-1].at for points in head.values()), dict[int, list[Point]]()
-    for ids in batches(list(head)):
-        earlier = Measurement.objects.filter(series__in=ids, on_default=True, at__lt=at)
-        edge = list(earlier.order_by("-at").values_list("at", flat=True)[3 * BASE_POINTS * len(ids) :][:1])
-        recent = (earlier.filter(at__gte=edge[0]) if edge else earlier).alias(
-            age=Window(DenseRank(), partition_by="series_id", order_by="-at")
-        )
-        found |= points_of(recent.filter(age__lte=BASE_POINTS + 2))  # the head's own commit may be among them
-    return {
-        key: [point for point in points if not point.sha or point.sha != head[key][-1].sha][-BASE_POINTS:]
-        for key, points in found.items()
-    }
+def _percent_of(level: float, amount: float) -> float | None:
+    return 100 * amount / abs(level) if level else None
 
 
-def against_default(
-    repository: Repository, pull_request: int | None = None, sha: str = "", base: str = ""
-) -> list[Compared]:
-    if pull_request:
-        every = points_of(
-            Measurement.objects.filter(pull_request=pull_request, on_default=False, series__repository=repository)
-        )
-        head = {key: [point for point in points if point.sha == points[-1].sha] for key, points in every.items()}
-    else:
-        head = _at_commit(repository, sha)
-    if not head:
-        return []
-    bases = _at_commit(repository, base) if base else _levels_before(head)
-    series, trends = Series.objects.in_bulk(head), Trend.objects.defer("spark").in_bulk(head)
-    rows = [_compared(series[key], trends.get(key), bases.get(key, []), points) for key, points in head.items()]
-    order = ("nan", "regression", "change", "improvement", "within noise", "too little history", "no base")
-    return sorted(rows, key=lambda row: (order.index(row.verdict), -abs(row.percent or 0), row.name))
-
-
-def _compared(series: Series, trend: Trend | None, base: list[Point], head: list[Point]) -> Compared:
-    before, after = _level(base), _level(head)
-    row = Compared(series.pk, str(series), series.unit, before, after, None, None, "no base")
-    if after is None:
-        row.verdict = "nan"
-    elif before is not None:
-        row.percent, row.verdict = 100 * (after - before) / abs(before) if before else None, "too little history"
-        if trend and trend.noise is not None:
-            noise = trend.noise * math.sqrt(1 / len(head) + 1 / len(base))
-            row.noise_percent = 100 * noise / abs(before) if before else None
-            least = max(BEYOND_NOISE * noise, abs(before) * settings_of(series).min_change_percent / 100)
-            row.verdict = kind_of(series, before, after) if abs(after - before) > least else "within noise"
-    return row
+def _judge_difference(series: Series, before: float, after: float, noise: float) -> ComparisonVerdict:
+    worth_telling = abs(before) * settings_of(series).min_change_percent / 100
+    if abs(after - before) > max(BEYOND_NOISE * noise, worth_telling):
+        return ComparisonVerdict(change_kind(series, before, after))
+    return ComparisonVerdict.WITHIN_NOISE

@@ -1,27 +1,36 @@
 """Change points: lasting shifts of level, which outliers neither cause nor hide.
 
-The series is cut into the level stretches that cost least, where a point costs its squared distance from its level, up
-to a cap, and each cut costs a penalty. The noise that scales both is measured on the series itself.
+`segmentation` proposes cuts, and `drift` joins those that follow one slope. Here the small ones are dropped, the rest
+are measured, and the newest points, too few to be a stretch, are judged apart.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from dashboards.benchmarks.drift import find_drifts
+from dashboards.benchmarks.segmentation import CONFIRMING_POINTS, MIN_HISTORY, Values, median, segment, stretch_medians
 
-MIN_CHANGE = 0.02
-CONFIRMING_POINTS = 3
-MIN_HISTORY = 5  # points before the first change, without which noise cannot be judged
+MIN_CHANGE = 0.02  # the default; a smaller shift may be real, but is seldom worth anyone's time
+MAX_POINTS = 2000  # the newest, which is over five years of nights
+MAX_VALUE = 1e150  # the square of a larger one could overflow
+
+# Costs are divided by the noise, so an exactly repeatable metric is given a little.
+RELATIVE_NOISE_FLOOR = 1e-5
+ABSOLUTE_NOISE_FLOOR = 1e-100  # for a series of zeros
+
 REPEATS = 5  # equal values that show a metric to be exactly repeatable
-MAX_POINTS = 2000  # the newest
-CAP = 3.3  # in noise widths; a point further out costs no more
-PENALTY = 26.0
-MAX_LEVELS, MAX_CUTS = 160, 40
+REPEATS_CHECKED = 30  # a stray value further back than this is forgiven
+SMALLEST_MOVE = 1e-12  # anything less is rounding, even where every change is asked for
+
+FAR_OUT = 3.5  # noise widths, which normal noise passes about once in 2,000 points
+Z_95 = 1.96  # standard errors on each side of a 95% interval
+MEDIAN_ERROR = 1.25  # a median's standard error, as a multiple of a mean's
 
 
 @dataclass(frozen=True)
@@ -34,177 +43,189 @@ class Shift:
     drift: bool = False
 
 
+class Level(NamedTuple):
+    start: int  # the index of its stretch's first point
+    value: float  # the stretch's median
+
+
 @dataclass(frozen=True)
 class Detection:
     shifts: list[Shift]
-    levels: list[tuple[int, float]]  # where each stretch starts, and its median
+    levels: list[Level]
     noise: float  # a standard deviation: relative to the level if `relative`, else in the series' unit
     relative: bool = True
     unconfirmed: Shift | None = None  # the last point or two are far out, but too few to tell
 
+    @property
+    def present_level(self) -> float | None:
+        return self.levels[-1].value if self.levels else None
 
-def _median(values: Values) -> float:
-    ordered, middle = np.sort(values), (len(values) - 1) / 2
-    return float(ordered[math.floor(middle)] + ordered[math.ceil(middle)]) / 2
-
-
-def _spread(deviations: Values) -> float:
-    """A standard deviation that counts a second mode as noise, but not a rare spike."""
-    sizes = np.sort(np.abs(deviations))
-    limit = 2.6 * sizes[int(0.85 * (len(sizes) - 1) + 0.5)]
-    return math.sqrt(float(np.mean(sizes[sizes <= limit] ** 2)))
+    def noise_at(self, level: float) -> float:
+        """One standard deviation, in the series' unit."""
+        return self.noise * level if self.relative else self.noise
 
 
-def _residuals(values: Values, cuts: Sequence[int]) -> Values:
-    return np.concatenate([part - _median(part) for part in np.split(values, cuts)])
+@dataclass(frozen=True)
+class _Sample:
+    """The points that can be used, and how noisy they are. A cut is an index into `values`."""
 
+    values: Values
+    indexes: NDArray[np.intp]  # where each value stands among all the points
+    relative: bool
+    noise: float
+    inflation: float
 
-def _cuts(values: Values, noise: float, penalty: float) -> list[int]:
-    """The best cuts, exactly, over a grid of levels. Each pass allows one more cut."""
-    scaled = values / noise
-    levels = np.unique(np.round(scaled * 4)) / 4
-    if len(levels) > MAX_LEVELS:
-        levels = np.unique(np.sort(scaled)[np.linspace(0, len(scaled) - 1, MAX_LEVELS).astype(int)])
-    cost = np.zeros((len(levels), len(values) + 1))
-    np.cumsum(np.minimum((scaled - levels[:, None]) ** 2, CAP**2), axis=1, out=cost[:, 1:])
-    best = cost.min(axis=0)
-    best[:MIN_HISTORY] = np.inf
-    for _ in range(MAX_CUTS):
-        cheapest_start = np.minimum.accumulate(best - cost, axis=1)[:, :-CONFIRMING_POINTS]
-        with_cut = (cost[:, CONFIRMING_POINTS:] + cheapest_start).min(axis=0) + penalty
-        if not (with_cut < best[CONFIRMING_POINTS:] - 1e-9).any():
-            break
-        np.minimum(best[CONFIRMING_POINTS:], with_cut, out=best[CONFIRMING_POINTS:])
-    cuts, end = list[int](), len(values)
-    while end >= MIN_HISTORY + CONFIRMING_POINTS and best[end] < cost[:, end].min() - 1e-9:
-        starts = end - CONFIRMING_POINTS + 1
-        end = int((best[:starts] + (cost[:, end, None] - cost[:, :starts]).min(axis=0)).argmin())
-        cuts.insert(0, end)
-    return cuts
+    def shift(self, cut: int, before: Values, after: Values, drift: bool = False) -> Shift:
+        index = int(self.indexes[cut])
+        old = median(before)
+        new = median(after)
+        if not old:
+            return Shift(index, old, new, percent=None, margin=None, drift=drift)
 
-
-def _segment(values: Values, floor: float) -> tuple[list[int], float, float]:
-    """The cuts, the noise, and by how much its correlation widens the error of a mean."""
-    noise = max(floor, _spread(np.diff(values)) / math.sqrt(2))
-    cuts, inflation = _cuts(values, noise, PENALTY), 1.0
-    for _ in range(3):
-        residuals = _residuals(values, cuts)
-        freedom = len(values) - 2 * len(cuts) - 1
-        noise = max(floor, _spread(residuals) * math.sqrt(len(values) / freedom))
-        clipped = np.clip(residuals, -2.5 * noise, 2.5 * noise)
-        clipped -= clipped.mean()
-        correlation = float(clipped[1:] @ clipped[:-1]) / max(float(clipped @ clipped), 1e-300) if noise > floor else 0
-        correlation = min(max(correlation + (1 + 2 * len(cuts)) / len(values) - 0.1, 0), 0.6)
-        inflation = (1 + correlation) / (1 - correlation)
-        if not cuts:
-            break
-        # Three points at the cap must still be able to pay for a cut, so correlation widens the noise instead.
-        again = _cuts(values, noise * math.sqrt(inflation) * (1 + 2 / freedom), PENALTY * 0.72)
-        if again == cuts:
-            break
-        cuts = again
-    return cuts, noise, inflation
-
-
-def _is_drift(values: Values, cuts: Sequence[int], noise: float) -> bool:
-    """Whether one ramp fits a staircase about as well as its steps do."""
-    steps = np.minimum((_residuals(values, cuts) / noise) ** 2, CAP**2).sum()
-    positions, medians = np.arange(len(values)), [_median(part) for part in np.split(values, cuts)]
-    tamed = values - _residuals(values, cuts) + np.clip(_residuals(values, cuts), -CAP * noise, CAP * noise)
-    ramps = []
-    for start in np.linspace(0, cuts[0], 4):
-        for end in np.linspace(cuts[-1] + 1, len(values), 3):
-            ramp = np.clip(positions, start, end)
-            ramp = ramp - ramp.mean()
-            fitted = tamed.mean() + ramp * (ramp @ tamed) / (ramp @ ramp)
-            ramps.append(np.minimum(((values - fitted) / noise) ** 2, CAP**2).sum())
-    return bool(min(ramps) < steps + 4 * (len(medians) - 2))
-
-
-def _drifts(values: Values, cuts: list[int], noise: float) -> dict[int, int]:
-    """The first and last cut of each staircase that is really a slope."""
-    edges, found = [0, *cuts, len(values)], {}
-    rising = [_median(after) > _median(before) for before, after in pairwise(np.split(values, cuts))]
-    first = 0
-    while first < len(cuts):
-        last = first
-        while last + 1 < len(cuts) and rising[last + 1] == rising[first]:
-            last += 1
-        start, end = edges[first], edges[last + 2]
-        if last > first and _is_drift(values[start:end], [cut - start for cut in cuts[first : last + 1]], noise):
-            found[cuts[first]] = cuts[last]
-        first = last + 1
-    return found
-
-
-def _change(before: float, after: float) -> float:
-    return (after - before) / abs(before) if before else math.inf if after else 0.0
-
-
-def _shift(index: int, before: Values, after: Values, error: float, relative: bool, drift: bool = False) -> Shift:
-    old, new = _median(before), _median(after)
-    if not old:
-        return Shift(index, old, new, None, None, drift)
-    margin = 1.96 * 1.25 * error * math.sqrt(1 / len(before) + 1 / len(after))  # a median's error is 1.25 of a mean's
-    return Shift(index, old, new, 100 * _change(old, new), 100 * margin * (new if relative else 1) / abs(old), drift)
-
-
-def _without_small(raw: Values, cuts: list[int], min_change: float) -> list[int]:
-    cuts = list(cuts)
-    while cuts:
-        sizes = [abs(_change(_median(before), _median(after))) for before, after in pairwise(np.split(raw, cuts))]
-        if min(sizes) >= min_change and min(sizes) > 0:
-            break
-        del cuts[sizes.index(min(sizes))]
-    return cuts
-
-
-def _break_of_repeats(raw: Values, start: int, min_change: float) -> int | None:
-    """An exactly repeatable metric needs no confirmation, unless it has strayed and come back before."""
-    for index in range(len(raw) - CONFIRMING_POINTS + 1, len(raw)):
-        earlier, level = raw[start:index], raw[index - 1]
-        moved = all(abs(_change(level, value)) >= max(min_change, 1e-12) for value in raw[index:])
-        if len(earlier) >= REPEATS and moved and (earlier[-30:] == level).all():
-            return index
-    return None
+        error = self.noise * math.sqrt(self.inflation)
+        half_interval = Z_95 * MEDIAN_ERROR * error * math.sqrt(1 / len(before) + 1 / len(after))
+        scale = new if self.relative else 1
+        return Shift(
+            index,
+            old,
+            new,
+            percent=100 * _relative_change(old, new),
+            margin=100 * half_interval * scale / abs(old),
+            drift=drift,
+        )
 
 
 def detect(points: Sequence[float | None], min_change: float = MIN_CHANGE) -> Detection:
     """Indexes count every point, though missing, NaN and infinite ones play no part."""
-    everything = np.array(points, dtype=float)
-    positions = np.flatnonzero(np.abs(everything) < 1e150)[-MAX_POINTS:]
-    raw = everything[positions]
-    if len(raw) <= MIN_HISTORY:
-        return Detection([], [(0, _median(raw))] if len(raw) else [], 0.0)
-    relative = bool(raw.min() > 0)
-    values = np.log(raw) if relative else raw
-    floor = max(1e-5 * (1 if relative else float(np.abs(raw).max())), 1e-100)
-    cuts, noise, inflation = _segment(values, floor)
-    drifts = _drifts(values, cuts, noise)
-    steps = {cut for first, last in drifts.items() for cut in cuts if first < cut <= last}
-    ends = dict(pairwise([*cuts, len(raw)]))
-    kept = _without_small(raw, [cut for cut in cuts if cut not in steps], min_change)
-    if repeated := _break_of_repeats(raw, kept[-1] if kept else 0, min_change):
-        kept.append(repeated)
-    parts, error = np.split(raw, kept), noise * math.sqrt(inflation)
-    shifts = [
-        _shift(int(positions[cut]), before, raw[drifts[cut] : ends[drifts[cut]]], error, relative, drift=True)
-        if cut in drifts
-        else _shift(int(positions[cut]), before, after, error, relative)
-        for cut, (before, after) in zip(kept, pairwise(parts), strict=True)
-    ]
-    drawn = sorted({*kept, *(step for step in steps if any(first in kept and first < step for first in drifts))})
-    levels = [(int(positions[at]), _median(part)) for at, part in zip([0, *drawn], np.split(raw, drawn), strict=True)]
-    tail = _far_out(raw[drawn[-1] if drawn else 0 :], noise, relative, min_change)
-    unconfirmed = _shift(int(positions[-tail]), parts[-1][:-tail], raw[-tail:], error, relative) if tail else None
-    return Detection(shifts, levels, noise if noise > floor else 0.0, relative, unconfirmed)
+    every_value = np.array(points, dtype=float)
+    indexes = np.flatnonzero(np.abs(every_value) < MAX_VALUE)[-MAX_POINTS:]
+    values = every_value[indexes]
+    if len(values) <= MIN_HISTORY:
+        levels = [Level(0, median(values))] if len(values) else []
+        return Detection(shifts=[], levels=levels, noise=0.0)
+
+    # A timing's noise grows with its level, and logarithms make it the same at every level.
+    relative = bool(values.min() > 0)
+    transformed = np.log(values) if relative else values
+    noise_floor = _noise_floor(values, relative)
+    cuts, noise, inflation = segment(transformed, noise_floor)
+    sample = _Sample(values, indexes, relative, noise, inflation)
+
+    drifts = find_drifts(transformed, cuts, noise)
+    drift_steps = _later_steps(cuts, drifts)
+    kept = _without_small(values, [cut for cut in cuts if cut not in drift_steps], min_change)
+    if first_move := _break_of_repeats(values, _last_start(kept), min_change):
+        kept.append(first_move)
+
+    # A drift is one shift, but its level is still followed step by step.
+    first_drift = min(drifts.keys() & set(kept), default=math.inf)
+    followed_steps = [step for step in drift_steps if step > first_drift]
+    level_cuts = sorted({*kept, *followed_steps})
+
+    return Detection(
+        shifts=_shifts(sample, kept, cuts, drifts),
+        levels=_levels(sample, level_cuts),
+        noise=noise if noise > noise_floor else 0.0,
+        relative=relative,
+        unconfirmed=_unconfirmed(sample, _last_start(kept), _last_start(level_cuts), min_change),
+    )
 
 
-def _far_out(stretch: Values, noise: float, relative: bool, min_change: float) -> int:
+def _noise_floor(values: Values, relative: bool) -> float:
+    if relative:
+        return RELATIVE_NOISE_FLOOR
+
+    largest = float(np.abs(values).max())
+    return max(RELATIVE_NOISE_FLOOR * largest, ABSOLUTE_NOISE_FLOOR)
+
+
+def _last_start(cuts: Sequence[int]) -> int:
+    """Where the last stretch begins."""
+    return cuts[-1] if cuts else 0
+
+
+def _relative_change(before: float, after: float) -> float:
+    if before:
+        return (after - before) / abs(before)
+    return math.inf if after else 0.0
+
+
+def _later_steps(cuts: Sequence[int], drifts: dict[int, int]) -> set[int]:
+    """The cuts that only continue a drift."""
+    steps: set[int] = set()
+    for first, last in drifts.items():
+        steps.update(cut for cut in cuts if first < cut <= last)
+    return steps
+
+
+def _without_small(values: Values, cuts: Sequence[int], min_change: float) -> list[int]:
+    """Dropping a cut moves the levels beside it, so they go one at a time, the smallest first."""
+    kept = list(cuts)
+    while kept:
+        levels = stretch_medians(values, kept)
+        sizes = [abs(_relative_change(before, after)) for before, after in pairwise(levels)]
+        smallest = min(sizes)
+        if smallest >= min_change and smallest > 0:
+            break
+        del kept[sizes.index(smallest)]
+    return kept
+
+
+def _break_of_repeats(values: Values, stretch_start: int, min_change: float) -> int | None:
+    """An exactly repeatable metric needs no confirmation, unless it has strayed and come back before."""
+    least_move = max(min_change, SMALLEST_MOVE)
+    first_unconfirmed = len(values) - CONFIRMING_POINTS + 1
+
+    for cut in range(first_unconfirmed, len(values)):
+        level = values[cut - 1]
+        earlier = values[stretch_start:cut]
+        has_moved = all(abs(_relative_change(level, value)) >= least_move for value in values[cut:])
+        if has_moved and len(earlier) >= REPEATS and (earlier[-REPEATS_CHECKED:] == level).all():
+            return cut
+    return None
+
+
+def _shifts(sample: _Sample, kept: list[int], every_cut: list[int], drifts: dict[int, int]) -> list[Shift]:
+    stretch_ends = dict(pairwise([*every_cut, len(sample.values)]))
+    neighbours = pairwise(np.split(sample.values, kept))
+
+    shifts = []
+    for cut, (before, after) in zip(kept, neighbours, strict=True):
+        if cut in drifts:
+            # A drift is as large as the whole way to its last step.
+            last_step = drifts[cut]
+            after = sample.values[last_step : stretch_ends[last_step]]
+        shifts.append(sample.shift(cut, before, after, drift=cut in drifts))
+    return shifts
+
+
+def _levels(sample: _Sample, cuts: list[int]) -> list[Level]:
+    medians = stretch_medians(sample.values, cuts)
+    return [Level(int(sample.indexes[start]), value) for start, value in zip([0, *cuts], medians, strict=True)]
+
+
+def _unconfirmed(sample: _Sample, shift_start: int, level_start: int, min_change: float) -> Shift | None:
+    """The last shift and the last level begin at the same point, except after a drift."""
+    far_out = _count_far_out(sample, sample.values[level_start:], min_change)
+    if not far_out:
+        return None
+
+    cut = len(sample.values) - far_out
+    return sample.shift(cut, sample.values[shift_start:cut], sample.values[cut:])
+
+
+def _count_far_out(sample: _Sample, stretch: Values, min_change: float) -> int:
     """How many of the last points, too few to confirm a shift, lie far out on one side."""
     if len(stretch) <= MIN_HISTORY:
         return 0
-    level = _median(stretch)
-    reach = max(3.5 * noise * (level if relative else 1), min_change * abs(level))
-    sides = [np.sign(value - level) * (abs(value - level) > reach) for value in stretch[-2:]]
-    return 0 if not sides[1] else 2 if sides[0] == sides[1] else 1
+
+    level = median(stretch)
+    scale = level if sample.relative else 1
+    reach = max(FAR_OUT * sample.noise * scale, min_change * abs(level))
+
+    previous, last = stretch[-2:] - level
+    if abs(last) <= reach:
+        return 0
+
+    on_one_side = (previous > 0) == (last > 0)
+    return 2 if on_one_side and abs(previous) > reach else 1

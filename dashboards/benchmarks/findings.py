@@ -1,13 +1,13 @@
-"""Regressions, grouped by the commit at which they began."""
+"""Regressions, grouped by the commit at which they began, and series that are out of bounds."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
-from dashboards.benchmarks.models import LevelChange, Status, Trend
+from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.recovery import has_recovered
 from dashboards.benchmarks.series import Point, default_points, settings_of
 from dashboards.findings.models import Finding, FindingKind
@@ -19,86 +19,137 @@ from ingest.models import Repository, Run
 from ingest.work.keys import Asker
 
 ABANDONED_AFTER = timedelta(days=30)  # a series with no point for this long can never recover
-ASKED_ABOUT = 20  # the newest groups, whose commits are worth a request
+MAX_EXPLAINED = 20  # the newest findings, whose commits are worth a request
+MAX_OUT_OF_BOUNDS = 500  # each has its whole history read
+MAX_LISTED = 4  # series in one finding's details
+SMALLEST_MARGIN = 0.05  # percent; less would be shown as ± 0.0
+
+# A finding weighs as much as its change, in percent. These stand in where there is no percentage.
+FROM_ZERO_WEIGHT = 100
+OUT_OF_BOUNDS_WEIGHT = 1000
+FROM_ZERO_RANK = 1000  # within its finding, such a change leads all but a tenfold one
 
 
-def what_changed(change: LevelChange, ask: bool = False) -> RunDifferences:
+def differences_at(change: LevelChange, ask: bool = False) -> RunDifferences:
+    """What differs between the runs on each side of a change. With `ask`, GitHub is asked for what is not yet known."""
     asker = Asker(series_id=change.series_id) if ask else None
+
     runs = Run.objects.select_related("workflow").in_bulk([change.previous_run_id, change.run_id])
     if len(runs) == 2:
         return compare(runs[change.previous_run_id], runs[change.run_id], change.job_id, asker)
     return between_commits(change.repository_id, change.previous_sha, change.sha, asker)
 
 
-def size(change: LevelChange) -> str:
-    levels = " → ".join(words.quantity(value, change.series.unit) for value in (change.before, change.after))
-    margin = f" ± {change.margin:.1f}" if change.margin and change.margin >= 0.05 else ""
-    return levels if change.percent is None else f"{words.signed(change.percent)}{margin} ({levels})"
+def describe_size(change: LevelChange) -> str:
+    """As in "+10.0% ± 0.4 (10 ms → 11 ms)"."""
+    before = words.quantity(change.before, change.series.unit)
+    after = words.quantity(change.after, change.series.unit)
+    if change.percent is None:
+        return f"{before} → {after}"
+
+    percent = words.signed(change.percent)
+    if change.margin and change.margin >= SMALLEST_MARGIN:
+        percent += f" ± {change.margin:.1f}"
+    return f"{percent} ({before} → {after})"
+
+
+def out_of_bounds_key(series_id: int) -> str:
+    return f"bounds:{series_id}"
 
 
 def publish_for(repository: Repository) -> None:
-    live = Trend.objects.filter(repository=repository, last_at__gte=timezone.now() - ABANDONED_AFTER)
-    regressions = LevelChange.objects.filter(series__trend__in=live, kind="regression", is_open=True).select_related(
-        "series"
-    )
-    groups = defaultdict(list)
-    for change in regressions.order_by("-at", "series_id"):
+    live_trends = Trend.objects.filter(repository=repository, last_at__gte=timezone.now() - ABANDONED_AFTER)
+    findings = _regression_findings(live_trends) + _out_of_bounds_findings(live_trends)
+
+    newest_point_at = live_trends.aggregate(at=Max("last_at"))["at"]
+    publish(f"benchmarks:{repository.pk}", findings, newest_point_at, has_recovered)
+
+
+def _regression_findings(trends: QuerySet[Trend]) -> list[Finding]:
+    regressions = LevelChange.objects.filter(series__trend__in=trends, kind=ChangeKind.REGRESSION, is_open=True)
+
+    by_key = defaultdict(list)
+    for change in regressions.select_related("series").order_by("-at", "series_id"):
         if settings_of(change.series).alert:
-            groups[change.finding_key].append(change)
-    found = [_regression(key, changes, rank < ASKED_ABOUT) for rank, (key, changes) in enumerate(groups.items())]
-    broken = [
-        t
-        for t in live.filter(status__in=(Status.NAN, Status.LIMIT)).select_related("series")[:500]
-        if settings_of(t.series).alert
-    ]
-    points = default_points([trend.pk for trend in broken])
-    found += [_out_of_bounds(trend, points[trend.pk]) for trend in broken if trend.pk in points]
-    publish(f"benchmarks:{repository.pk}", found, live.aggregate(at=Max("last_at"))["at"], has_recovered)
+            by_key[change.finding_key].append(change)
+
+    findings = []
+    for rank, (key, changes) in enumerate(by_key.items()):
+        findings.append(_regression_finding(key, changes, explain=rank < MAX_EXPLAINED))
+    return findings
 
 
-def _regression(key: str, changes: Sequence[LevelChange], explain: bool) -> Finding:
-    changes = sorted(changes, key=lambda change: -abs(change.percent or 1000))
-    worst, more = changes[0], len(changes) - 1
-    what = "drifted" if worst.drift else "regressed"
-    details = [f"{change.series}: {size(change)}" for change in changes[:4]] + [f"And {more - 3:,} more."] * (more > 3)
+def _regression_finding(key: str, changes: Sequence[LevelChange], explain: bool) -> Finding:
+    largest_first = sorted(changes, key=lambda change: -abs(change.percent or FROM_ZERO_RANK))
+    worst = largest_first[0]
+
+    details = [f"{change.series}: {describe_size(change)}" for change in largest_first[:MAX_LISTED]]
+    if len(changes) > MAX_LISTED:
+        details.append(f"And {len(changes) - MAX_LISTED:,} more.")
     if explain and not worst.drift:
-        details.append(f"What changed: {what_changed(worst, ask=True).sentence}.")
-    run = Run.objects.filter(pk=worst.run_id or 0).values_list("workflow__name", flat=True)
+        details.append(f"What changed: {differences_at(worst, ask=True).sentence}.")
+
+    workflow = Run.objects.filter(pk=worst.run_id or 0).values_list("workflow__name", flat=True).first()
     return Finding(
         key=key,
         kind=FindingKind.BENCHMARK,
         repository_id=worst.repository_id,
-        workflow=run.first() or "",
+        workflow=workflow or "",
         subject=str(worst.series),
-        title=f"{worst.series} {what} {words.signed(worst.percent)}"
-        + (f", with {words.count(more, 'other series', 'other series')}" if more else ""),
+        title=_regression_title(worst, others=len(changes) - 1),
         details=details,
         next_step="See what changed, or acknowledge it as intended.",
         path=link("series", worst.series_id),
-        weight=abs(worst.percent or 100),
+        weight=abs(worst.percent or FROM_ZERO_WEIGHT),
         began_at=worst.at,
         evidence_at=worst.confirmed_at,
     )
 
 
-def _out_of_bounds(trend: Trend, points: Sequence[Point]) -> Finding:
-    value = words.quantity(trend.last_value, trend.series.unit)
-    first = next((n + 1 for n in range(len(points) - 1, -1, -1) if points[n].value is not None), 0)
-    began = points[min(first, len(points) - 1)]
+def _regression_title(worst: LevelChange, others: int) -> str:
+    verb = "drifted" if worst.drift else "regressed"
+    title = f"{worst.series} {verb} {words.signed(worst.percent)}"
+    if others:
+        title += f", with {words.count(others, 'other series', 'other series')}"
+    return title
+
+
+def _out_of_bounds_findings(trends: QuerySet[Trend]) -> list[Finding]:
+    out_of_bounds = trends.filter(status__in=OUT_OF_BOUNDS).select_related("series")[:MAX_OUT_OF_BOUNDS]
+    alerting = [trend for trend in out_of_bounds if settings_of(trend.series).alert]
+
+    points = default_points([trend.pk for trend in alerting])
+    return [_out_of_bounds_finding(trend, points[trend.pk]) for trend in alerting if trend.pk in points]
+
+
+def _out_of_bounds_finding(trend: Trend, points: Sequence[Point]) -> Finding:
+    unit = trend.series.unit
+    if trend.status == Status.NAN:
+        title = f"{trend.name} turned NaN or infinite"
+    else:
+        title = f"{trend.name} is past its limit, at {words.quantity(trend.last_value, unit)}"
+
+    began = _first_of_final_nans(points) or points[-1]
+    commit = began.sha[:7] or "unknown"
     return Finding(
-        key=f"bounds:{trend.pk}",
+        key=out_of_bounds_key(trend.pk),
         kind=FindingKind.BENCHMARK,
         repository_id=trend.repository_id,
         subject=trend.name,
-        title=f"{trend.name} turned NaN or infinite"
-        if trend.status == Status.NAN
-        else f"{trend.name} is past its limit, at {value}",
-        details=[
-            f"Its level was {words.quantity(trend.level, trend.series.unit)}. Commit {began.sha[:7] or 'unknown'}."
-        ],
+        title=title,
+        details=[f"Its level was {words.quantity(trend.level, unit)}. Commit {commit}."],
         next_step="Open the run that measured it.",
         path=link("series", trend.pk),
-        weight=1000,
+        weight=OUT_OF_BOUNDS_WEIGHT,
         began_at=began.at,
         evidence_at=trend.last_at,
     )
+
+
+def _first_of_final_nans(points: Sequence[Point]) -> Point | None:
+    first = None
+    for point in reversed(points):
+        if point.value is not None:
+            break
+        first = point
+    return first

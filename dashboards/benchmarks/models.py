@@ -1,6 +1,16 @@
+from enum import StrEnum
+
 from django.db import models
 
 from ingest.models import Repository, Series
+
+
+class ChangeKind(StrEnum):
+    """What a move means, given which way is better."""
+
+    REGRESSION = "regression"
+    IMPROVEMENT = "improvement"
+    CHANGE = "change"  # which way is better is not known
 
 
 class Status(models.TextChoices):
@@ -13,6 +23,9 @@ class Status(models.TextChoices):
     UNCONFIRMED = "unconfirmed", "unconfirmed"
     IMPROVEMENT = "improvement", "improvement"
     STEADY = "steady", "steady"
+
+
+OUT_OF_BOUNDS = (Status.NAN, Status.LIMIT)  # the last value alone shows these, with no change of level
 
 
 class Trend(models.Model):
@@ -30,16 +43,21 @@ class Trend(models.Model):
     last_value = models.FloatField(null=True)
     level = models.FloatField(null=True)
     noise = models.FloatField(null=True)  # one standard deviation at the present level, in the series' unit
-    spark = models.JSONField()
+    spark = models.JSONField()  # the latest values, with null for NaN
 
     class Meta:
-        indexes = [models.Index(fields=["rank", "name"]), models.Index(fields=["repository", "last_at"])]
+        indexes = [
+            models.Index(fields=["rank", "name"]),
+            models.Index(fields=["repository", "last_at"]),
+        ]
 
 
 class LevelChange(models.Model):
+    """A shift that the detector found, with the runs on each side of it."""
+
     series = models.ForeignKey(Series, models.CASCADE, related_name="changes")
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
-    kind = models.TextField()  # regression, improvement or change
+    kind = models.TextField()  # a ChangeKind
     drift = models.BooleanField(default=False)
     is_open = models.BooleanField()  # the level has not returned
     at = models.DateTimeField()
@@ -57,3 +75,7 @@ class LevelChange(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["repository", "at"])]
+
+    @property
+    def is_open_regression(self) -> bool:
+        return self.is_open and self.kind == ChangeKind.REGRESSION

@@ -1,10 +1,13 @@
+"""Every series with its state, and the week's figure."""
+
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from dashboards.benchmarks.models import LevelChange, Trend
+from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.series import better_of
 from dashboards.findings.models import Mute
 from dashboards.kit import words
@@ -34,6 +37,10 @@ class ChangeRow(BaseModel):
     open: bool
     acknowledged: bool
 
+    @property
+    def is_open_regression(self) -> bool:
+        return self.open and self.kind == ChangeKind.REGRESSION
+
 
 class SeriesRow(BaseModel):
     id: int
@@ -53,6 +60,13 @@ class SeriesRow(BaseModel):
     spark: list[float | None]
     changes: list[ChangeRow] = Field(description="In the window, and any regression that is still open")
 
+    @property
+    def is_acknowledged(self) -> bool:
+        """It has regressed, and someone has accepted every regression that is still open."""
+        if self.status != Status.REGRESSION:
+            return False
+        return all(change.acknowledged for change in self.changes if change.is_open_regression)
+
 
 class BenchmarksReport(Report):
     series: list[SeriesRow]
@@ -61,45 +75,82 @@ class BenchmarksReport(Report):
 def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilters = UNFILTERED) -> BenchmarksReport:
     """Every series with a point in the window, open regressions first. Filter: state."""
     trends = Trend.objects.filter(repository_id__in=scope.ids, last_at__gte=scope.start)
-    trends = trends.filter(status=filters.state) if filters.state else trends
+    if filters.state:
+        trends = trends.filter(status=filters.state)
     for word in paging.search.lower().split():
         trends = trends.filter(search__contains=word)
-    shown = paging.of_query(trends.order_by("rank", "name", "pk").select_related("series"), {"status": "rank"})
-    muted, changes = set(Mute.objects.in_force().values_list("key", flat=True)), defaultdict(list)
-    for ids in batches([trend.pk for trend in shown]):
-        for each in LevelChange.objects.filter(series__in=ids).order_by("at"):
-            if each.at >= scope.start or (each.is_open and each.kind == "regression"):
-                changes[each.series_id].append(
-                    ChangeRow(**vars(each), open=each.is_open, acknowledged=each.finding_key in muted)
-                )
-    rows = [
-        SeriesRow.model_validate(
-            vars(trend.series)
-            | vars(trend)
-            | {
-                "better": better_of(trend.series) or None,
-                "repository": scope.name(trend.repository_id),
-                "changes": changes[trend.pk],
-            }
-        )
-        for trend in shown
-    ]
+
+    in_order = trends.order_by("rank", "name", "pk").select_related("series")
+    shown = paging.of_query(in_order, renamed={"status": "rank"})
+    changes = _changes_by_series(scope, [trend.pk for trend in shown])
+
+    rows = [_series_row(scope, trend, changes[trend.pk]) for trend in shown]
     return BenchmarksReport(since=scope.since, total=trends.count(), series=rows)
 
 
-def headline(week: Scope) -> Headline:
-    def regressions(scope: Scope) -> int | None:
-        found = LevelChange.objects.filter(
-            repository_id__in=scope.ids, kind="regression", at__gte=scope.start, at__lt=scope.end
-        )
-        return found.values("finding_key").distinct().count() if measured else None
+def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, list[ChangeRow]]:
+    muted_keys = set(Mute.objects.in_force().values_list("key", flat=True))
 
-    measured = Trend.objects.filter(repository_id__in=week.ids).exists()
-    return Headline(
-        "New benchmark regressions",
-        regressions(week),
-        regressions(week.previous()),
-        words.plain,
-        "change",
-        week.link("benchmarks"),
+    rows = defaultdict(list)
+    for batch in batches(series_ids):
+        for change in LevelChange.objects.filter(series__in=batch).order_by("at"):
+            if change.at >= scope.start or change.is_open_regression:
+                rows[change.series_id].append(_change_row(change, acknowledged=change.finding_key in muted_keys))
+    return rows
+
+
+def _change_row(change: LevelChange, acknowledged: bool) -> ChangeRow:
+    return ChangeRow(
+        run_id=change.run_id,
+        kind=ChangeKind(change.kind).value,
+        percent=change.percent,
+        margin=change.margin,
+        before=change.before,
+        after=change.after,
+        at=change.at,
+        sha=change.sha,
+        previous_sha=change.previous_sha,
+        drift=change.drift,
+        open=change.is_open,
+        acknowledged=acknowledged,
     )
+
+
+def _series_row(scope: Scope, trend: Trend, changes: list[ChangeRow]) -> SeriesRow:
+    series = trend.series
+    return SeriesRow(
+        id=series.pk,
+        repository=scope.name(trend.repository_id),
+        name=trend.name,
+        benchmark=series.benchmark,
+        metric=series.metric,
+        parameters=series.parameters,
+        hardware=series.hardware,
+        unit=series.unit,
+        better=better_of(series) or None,
+        status=trend.status,
+        percent=trend.percent,
+        points=trend.points,
+        last_value=trend.last_value,
+        last_at=trend.last_at,
+        spark=trend.spark,
+        changes=changes,
+    )
+
+
+def headline(week: Scope) -> Headline:
+    is_measured = Trend.objects.filter(repository_id__in=week.ids).exists()
+    return Headline(
+        title="New benchmark regressions",
+        value=_count_regressions(week) if is_measured else None,
+        before=_count_regressions(week.previous()) if is_measured else None,
+        show=words.plain,
+        meaning="change",
+        url=week.link("benchmarks"),
+    )
+
+
+def _count_regressions(scope: Scope) -> int:
+    """Those that began at one commit count once."""
+    changes = LevelChange.objects.filter(repository_id__in=scope.ids, at__gte=scope.start, at__lt=scope.end)
+    return changes.filter(kind=ChangeKind.REGRESSION).values("finding_key").distinct().count()

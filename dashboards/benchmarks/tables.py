@@ -8,10 +8,13 @@ from dashboards.kit.scope import link
 
 
 def _status(row: SeriesRow) -> str:
-    waved = row.status == Status.REGRESSION and all(
-        c.acknowledged for c in row.changes if c.open and c.kind == "regression"
-    )
-    return marks.badge("quiet", "acknowledged") if waved else marks.badge(row.status, Status(row.status).label)
+    if row.is_acknowledged:
+        return marks.badge("quiet", "acknowledged")
+    return marks.badge(row.status, Status(row.status).label)
+
+
+def _noise(percent: float | None) -> str:
+    return words.UNKNOWN if percent is None else f"± {percent:.1f}%"
 
 
 COLUMNS = (
@@ -22,4 +25,13 @@ COLUMNS = (
     Column("last_value", "Latest", html=lambda row: words.quantity(row.last_value, row.unit), numeric=True),
     Column("points", "Points", numeric=True),
     Column("last_at", "Measured", words.day, numeric=True),
+)
+
+COMPARISON_COLUMNS = (
+    Column("name", "Series", link=lambda row: link("series", row.series_id)),
+    Column("base", "Base", html=lambda row: words.quantity(row.base, row.unit), numeric=True),
+    Column("value", "This", html=lambda row: words.quantity(row.value, row.unit), numeric=True),
+    Column("percent", "Change", words.signed, numeric=True),
+    Column("noise_percent", "Noise", _noise, numeric=True, term="noise"),
+    Column("verdict", "Verdict", html=lambda row: marks.badge(row.verdict)),
 )

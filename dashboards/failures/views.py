@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 from django.http import Http404, HttpRequest
 
-from dashboards.benchmarks.comparison import COLUMNS as BENCHMARK_COLUMNS
 from dashboards.benchmarks.comparison import against_default
+from dashboards.benchmarks.tables import COMPARISON_COLUMNS as BENCHMARK_COLUMNS
 from dashboards.failures import charts, detail, report, tables, triage
 from dashboards.kit import words
 from dashboards.kit.pages import Page, find_repository, page

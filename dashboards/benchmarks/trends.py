@@ -1,0 +1,174 @@
+"""From a series' points to its trend and its changes of level."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+
+from dashboards.benchmarks.detection import Detection, Shift
+from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
+from dashboards.benchmarks.segmentation import MIN_HISTORY
+from dashboards.benchmarks.series import Point, change_kind, default_points, detection_of, settings_of
+from ingest.models import Series
+
+SPARK_POINTS = 40  # as many as a table's cell can show
+NEWS_FOR = timedelta(days=30)  # after which an improvement, or a change of unknown direction, is just the level
+SAME_CHANGE_WITHIN = 4  # points; later ones can move a change this far
+HISTORY_AFTER = 30  # points; a small shift takes many to show, but one this old is history rather than news
+UNDONE_SHARE = 0.25  # a change is over once no more than this much of it is left
+
+
+class _State(NamedTuple):
+    status: Status
+    percent: float | None = None  # of the change behind the status
+
+
+def rebuild(series_ids: Sequence[int]) -> None:
+    points = default_points(series_ids)
+    stored_changes = defaultdict(list)
+    for change in LevelChange.objects.filter(series__in=series_ids):
+        stored_changes[change.series_id].append(change)
+
+    trends = []
+    all_changes = []
+    for series in Series.objects.filter(pk__in=list(points)):
+        own_points = points[series.pk]
+        detection = detection_of(series, own_points)
+        changes = _level_changes(series, own_points, detection.shifts, stored_changes[series.pk])
+        trends.append(_trend(series, own_points, detection, changes))
+        all_changes.extend(changes)
+
+    with transaction.atomic():
+        Trend.objects.filter(series__in=series_ids).delete()
+        LevelChange.objects.filter(series__in=series_ids).delete()
+        Trend.objects.bulk_create(trends)
+        LevelChange.objects.bulk_create(all_changes)
+
+
+def _level_changes(
+    series: Series,
+    points: Sequence[Point],
+    shifts: Sequence[Shift],
+    stored_changes: Sequence[LevelChange],
+) -> list[LevelChange]:
+    changes = []
+    for number, shift in enumerate(shifts):
+        first = points[shift.index]
+        previous = _last_number(points[: shift.index])
+        is_undone = any(_undoes(later, shift) for later in shifts[number + 1 :])
+        new_key = f"benchmark:{series.repository_id}:{first.sha or first.at.date()}"
+
+        change = LevelChange(
+            series=series,
+            repository_id=series.repository_id,
+            kind=change_kind(series, shift.before, shift.after),
+            drift=shift.drift,
+            is_open=not is_undone,
+            at=first.at,
+            confirmed_at=_nearest(points, shift.index + HISTORY_AFTER).at,
+            run_id=first.run_id,
+            job_id=first.job_id,
+            sha=first.sha,
+            previous_run_id=previous.run_id,
+            previous_sha=previous.sha,
+            before=shift.before,
+            after=shift.after,
+            percent=shift.percent,
+            margin=shift.margin,
+            finding_key=_known_key(points, shift, stored_changes) or new_key,
+        )
+        changes.append(change)
+    return changes
+
+
+def _last_number(points: Sequence[Point]) -> Point:
+    return next(point for point in reversed(points) if point.value is not None)
+
+
+def _nearest(points: Sequence[Point], index: int) -> Point:
+    """The point at an index that may lie beyond either end."""
+    return points[min(max(index, 0), len(points) - 1)]
+
+
+def _undoes(later: Shift, shift: Shift) -> bool:
+    share_left = (later.after - shift.before) / (shift.after - shift.before)
+    return share_left <= UNDONE_SHARE
+
+
+def _known_key(points: Sequence[Point], shift: Shift, stored_changes: Sequence[LevelChange]) -> str | None:
+    """The finding that an earlier analysis gave this same change, so that it does not close and open again."""
+    earliest = _nearest(points, shift.index - SAME_CHANGE_WITHIN).at
+    latest = _nearest(points, shift.index + SAME_CHANGE_WITHIN).at
+    rises = shift.after > shift.before
+
+    for stored in stored_changes:
+        stored_rises = stored.after > stored.before
+        is_near = earliest <= stored.at <= latest
+        continues_drift = stored.is_open and (stored.drift or shift.drift)  # whose start can move any distance
+        if stored_rises == rises and (is_near or continues_drift):
+            return stored.finding_key
+    return None
+
+
+def _trend(series: Series, points: Sequence[Point], detection: Detection, changes: Sequence[LevelChange]) -> Trend:
+    state = _state(series, points, detection, changes)
+    level = detection.present_level
+
+    noise = None
+    if level is not None and len(points) > MIN_HISTORY:
+        noise = detection.noise_at(level)
+
+    return Trend(
+        series=series,
+        repository_id=series.repository_id,
+        name=str(series),
+        search=str(series).lower(),
+        status=state.status,
+        rank=Status.values.index(state.status),
+        percent=state.percent,
+        points=len(points),
+        last_at=points[-1].at,
+        last_value=points[-1].value,
+        level=level,
+        noise=noise,
+        spark=[_for_drawing(point.value) for point in points[-SPARK_POINTS:]],
+    )
+
+
+def _for_drawing(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.5g}")
+
+
+def _state(series: Series, points: Sequence[Point], detection: Detection, changes: Sequence[LevelChange]) -> _State:
+    last = points[-1]
+    if last.value is None:
+        was_a_number = any(point.value is not None for point in points)
+        return _State(Status.NAN if was_a_number else Status.STEADY)
+
+    if _is_past_limit(series, last.value):
+        return _State(Status.LIMIT)
+
+    regressions = [change for change in changes if change.is_open_regression]
+    if regressions:
+        return _State(Status.REGRESSION, regressions[-1].percent)
+
+    unconfirmed = detection.unconfirmed
+    if unconfirmed and change_kind(series, unconfirmed.before, unconfirmed.after) != ChangeKind.IMPROVEMENT:
+        return _State(Status.UNCONFIRMED, unconfirmed.percent)
+
+    open_changes = [change for change in changes if change.is_open]
+    if open_changes:
+        newest = open_changes[-1]
+        if last.at - newest.at < NEWS_FOR:
+            return _State(Status(newest.kind), newest.percent)
+
+    return _State(Status.STEADY)
+
+
+def _is_past_limit(series: Series, value: float) -> bool:
+    settings = settings_of(series)
+    if settings.at_least is not None and value < settings.at_least:
+        return True
+    return settings.at_most is not None and value > settings.at_most
