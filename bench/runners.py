@@ -4,7 +4,8 @@ from argparse import ArgumentParser
 from statistics import fmean, median
 
 from bench.simulated import fleets
-from dashboards.queue import replay
+from dashboards.queue.machines import Machine, observe
+from dashboards.queue.replay import mean_wait
 from dashboards.queue.suspects import suspects
 
 
@@ -12,7 +13,7 @@ def prediction_error(seed: int) -> float:
     """Of the mean wait with one more runner, as a share of what really follows."""
     fleet = fleets.Queueing(seed)
     seen = fleet.play()
-    predicted = replay.mean_wait(seen, [*replay.observe(seen), replay.Machine("new", frozenset({"gpu"}))]) or 0
+    predicted = mean_wait(seen, [*observe(seen), Machine("new", frozenset({"gpu"}))]) or 0
     return predicted / fmean(demand.wait for demand in fleet.play(extra_runners=1)) - 1
 
 

@@ -3,9 +3,12 @@
 import random
 from datetime import date, timedelta
 from types import SimpleNamespace
+from typing import cast
 
-from dashboards.queue.replay import Demand, Span
+from dashboards.kit.rollups import DayJob
+from dashboards.queue.machines import Demand
 from dashboards.queue.rollup import runner_days
+from dashboards.queue.spans import Span
 from dashboards.queue.suspects import Tally
 
 DAYS, DAY_S = 30, 86_400
@@ -41,8 +44,9 @@ def health(seed: int, with_bad_machine: bool) -> list[Tally]:
                 )
                 jobs.append(job)
         day = date(2026, 1, 1) + timedelta(days=number)
-        rows = runner_days({"day": day}, jobs)
-        tallies += [Tally(row.runner, job, day, *counts[:3]) for row in rows for job, counts in row.by_job.items()]
+        for row in runner_days(cast(list[DayJob], jobs)):
+            for job_kind, counts in row.by_job.items():
+                tallies.append(Tally(row.runner, job_kind, day, counts.jobs, counts.failures, counts.faults))
     return tallies
 
 

@@ -16,7 +16,7 @@ from dashboards.nightly.report import nightly
 from dashboards.notify.message import Item, absolute, tidy
 from dashboards.notify.wording import Occasion
 from dashboards.queue.report import queue, waste
-from dashboards.queue.rollup import WASTE
+from dashboards.queue.waste import WASTE_TITLES
 from dashboards.verdicts.types import Verdict
 
 # The digest should be read in a minute or two; its links lead to the rest.
@@ -176,7 +176,7 @@ def _losses(week: Scope) -> Part:
     for loss in waste(week).kinds:
         if loss.runner_s:
             figure = _against(words.hours(loss.runner_s), words.hours(earlier_s.get(loss.kind)))
-            rows.append(Row(WASTE[loss.kind], figure, link("waste", since="7d"), size=loss.runner_s))
+            rows.append(Row(WASTE_TITLES[loss.kind], figure, link("waste", since="7d"), size=loss.runner_s))
     return _part("Runner-hours lost", rows, "None.")
 
 

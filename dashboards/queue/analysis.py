@@ -1,6 +1,8 @@
+"""The queue's steps in the pipeline."""
+
 from dashboards.events import RunnerDaysChanged
 from dashboards.kit.rollups import changed_days
-from dashboards.queue import fleets, health, now
+from dashboards.queue import findings, fleets, health
 from dashboards.queue.rollup import roll_up
 from ingest.work.keys import Everything, RepositoryKey
 from ingest.work.types import Task
@@ -22,4 +24,4 @@ def study_machines(_task: Task[Everything]) -> None:
 
 
 def watch_pools(task: Task[RepositoryKey]) -> None:
-    now.publish_findings(task.repository())
+    findings.publish_for_pools(task.repository())

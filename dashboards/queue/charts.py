@@ -1,84 +1,117 @@
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from datetime import date
-from typing import Any
+"""Waits over time, a fleet's replays and its machines' week, and lost hours."""
 
-import numpy as np
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import NamedTuple, TypeVar
 
 from dashboards.config import TIME_ZONE, zone
 from dashboards.kit import words
 from dashboards.kit.charts import PALETTE, Chart, axis, label, local, time_scale
-from dashboards.kit.scope import Scope, start_of
-from dashboards.queue.report import Loss
-from dashboards.queue.rollup import WASTE
-from dashboards.queue.shapes import FleetRow
+from dashboards.kit.scope import Scope
+from dashboards.queue.half_hours import by_hour_of_week
+from dashboards.queue.models import MachineTimeline
+from dashboards.queue.pool_days import PoolDays, daily_percentile
+from dashboards.queue.shapes import FleetRow, Loss
+from dashboards.queue.waste import WASTE_TITLES
+
+Cell = TypeVar("Cell")
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-SCENARIOS = {
-    "as_is": "Replayed as it is",
-    "one_more_runner": "One more runner",
-    "one_fewer_runner": "One runner fewer",
-    "always_online": "Runners always online",
-    "without_waste": "Wasted work removed",
-}
+HOURS_A_DAY = 24
+POOL_PERCENTILES = (50, 90, 99)
+
+# In characters, beyond which a name would crowd out the chart.
+NAME_LENGTH = 45
+MACHINE_NAME_LENGTH = 30
+
+BAR_HEIGHT = 34  # pixels
+ROOM_FOR_CAPTIONS = 1.25  # the axis, as a multiple of the longest bar
+SHORTEST_AXIS = 1e-9  # Plotly cannot draw one of no length
 
 
-def waits_by_day(scope: Scope, lines: Sequence[tuple[str, str, dict[date, float | None]]], what: str) -> Chart:
-    """Each line is a name, its pool, and its wait on each day."""
-    scale, unit = time_scale(max((wait or 0 for *_, waits in lines for wait in waits.values()), default=0))
-    jobs_url = scope.link("jobs", sort="-wait_s")
-    traces = [
-        {
-            "type": "scatter",
-            "mode": "lines+markers",
-            "name": label(name, 45),
-            "x": list(waits),
-            "y": [None if wait is None else round(wait / scale, 2) for wait in waits.values()],
-            "hovertext": [words.duration(wait) for wait in waits.values()],
-            "hoverinfo": "x+text+name",
-            "customdata": [f"{pool_url}&day={day}" for day in waits],
-            "line": {"color": colour, "width": 2},
-            "marker": {"size": 5},
-        }
-        for (name, pool, waits), colour in zip(lines, PALETTE, strict=False)
-        for pool_url in [scope.link("jobs", sort="-wait_s", pool=pool) if pool else jobs_url]
-    ]
-    return Chart(f"{what} for each day", traces, {"yaxis": axis(f"{what}, {unit}", rangemode="tozero")}, 320)
+class _Line(NamedTuple):
+    name: str
+    pool: str
+    waits: dict[date, float | None]
 
 
-def heat_map(scope: Scope, days: Sequence[Any]) -> Chart:
-    totals = np.zeros((2, 7 * 24))
-    by_day = defaultdict(list)
-    for row in days:
-        by_day[row.day].append(row.half_hours)
-    for day, packed in by_day.items():
-        half_hours = np.frombuffer(b"".join(packed), "<f4").reshape(-1, 2, 48).sum(axis=0)
-        offset = start_of(day).replace(hour=12).astimezone(zone()).utcoffset()
-        slots = (
-            (day.weekday() * 48 + np.arange(48) + int(offset.total_seconds() // 1800 if offset else 0)) // 2 % (7 * 24)
-        )
-        for index in (0, 1):
-            np.add.at(totals[index], slots, half_hours[index])
-    means = [seconds / jobs if jobs else None for jobs, seconds in totals.T.tolist()]
-    scale, unit = time_scale(max(mean or 0 for mean in means))
-    url = scope.link("jobs", sort="-wait_s", pool=scope.get("pool"), gpu=not scope.get("pool") or None)
+class _Bar(NamedTuple):
+    name: str
+    seconds: float
+    colour: str
 
-    def grid(cells: Sequence[Any]) -> list[Sequence[Any]]:
-        return [cells[weekday * 24 : weekday * 24 + 24] for weekday in range(7)]
+
+def p90_of_pools(scope: Scope, days: PoolDays, names: Sequence[str]) -> Chart:
+    waits = days.daily_waits_by_pool()
+    lines = [_Line(name, name, daily_percentile(waits[name], 90)) for name in names]
+    return _waits_by_day(scope, lines, "p90 wait")
+
+
+def percentiles_of_pool(scope: Scope, days: PoolDays, name: str) -> Chart:
+    waits = days.daily_waits()
+    lines = [_Line(f"p{percent}", name, daily_percentile(waits, percent)) for percent in POOL_PERCENTILES]
+    return _waits_by_day(scope, lines, "Wait")
+
+
+def _waits_by_day(scope: Scope, lines: Sequence[_Line], what: str) -> Chart:
+    longest_s = 0.0
+    for line in lines:
+        for wait in line.waits.values():
+            longest_s = max(longest_s, wait or 0)
+    scale = time_scale(longest_s)
+
+    traces = [_line_trace(scope, line, scale.seconds, colour) for line, colour in zip(lines, PALETTE, strict=False)]
+    layout = {"yaxis": axis(f"{what}, {scale.unit}", rangemode="tozero")}
+    return Chart(f"{what} for each day", traces, layout, height=320)
+
+
+def _line_trace(scope: Scope, line: _Line, unit_s: int, colour: str) -> dict[str, object]:
+    jobs_url = scope.link("jobs", sort="-wait_s", pool=line.pool)
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": label(line.name, NAME_LENGTH),
+        "x": list(line.waits),
+        "y": [_in_unit(wait, unit_s) for wait in line.waits.values()],
+        "hovertext": [words.duration(wait) for wait in line.waits.values()],
+        "hoverinfo": "x+text+name",
+        "customdata": [f"{jobs_url}&day={day}" for day in line.waits],
+        "line": {"color": colour, "width": 2},
+        "marker": {"size": 5},
+    }
+
+
+def _in_unit(seconds: float | None, unit_s: int) -> float | None:
+    return None if seconds is None else round(seconds / unit_s, 2)
+
+
+def heat_map(scope: Scope, days: PoolDays, pool: str) -> Chart:
+    """Each cell leads to its jobs in `pool`, or in all GPU pools if that is empty."""
+    packed_by_day = days.half_hours()
+    hours = by_hour_of_week(packed_by_day, zone())
+    scale = time_scale(max(hour.mean_s or 0 for hour in hours))
+    jobs_url = scope.link("jobs", sort="-wait_s", pool=pool, gpu=None if pool else True)
+
+    means = []
+    texts = []
+    links = []
+    for number, hour in enumerate(hours):
+        weekday, hour_of_day = divmod(number, HOURS_A_DAY)
+        means.append(_in_unit(hour.mean_s, scale.seconds))
+        texts.append(f"{words.duration(hour.mean_s)} mean, {hour.jobs:.0f} jobs")
+        links.append(f"{jobs_url}&weekday={weekday + 1}&hour={hour_of_day}")
 
     trace = {
         "type": "heatmap",
-        "x": list(range(24)) if by_day else [],
+        "x": list(range(HOURS_A_DAY)) if packed_by_day else [],
         "y": list(WEEKDAYS),
-        "z": grid([None if mean is None else round(mean / scale, 2) for mean in means]),
-        "text": grid(
-            [f"{words.duration(mean)} mean, {jobs:.0f} jobs" for mean, jobs in zip(means, totals[0], strict=True)]
-        ),
-        "customdata": grid([f"{url}&weekday={slot // 24 + 1}&hour={slot % 24}" for slot in range(7 * 24)]),
+        "z": _by_weekday(means),
+        "text": _by_weekday(texts),
+        "customdata": _by_weekday(links),
         "hovertemplate": "%{y} %{x}:00, %{text}<extra></extra>",
         "hoverongaps": False,
         "colorscale": [[0, "@wash"], [1, "@orange"]],
-        "colorbar": {"title": {"text": unit}, "thickness": 10, "outlinewidth": 0},
+        "colorbar": {"title": {"text": scale.unit}, "thickness": 10, "outlinewidth": 0},
         "xgap": 2,
         "ygap": 2,
     }
@@ -86,64 +119,114 @@ def heat_map(scope: Scope, days: Sequence[Any]) -> Chart:
         "xaxis": axis(f"Hour in {TIME_ZONE.get()}", dtick=2, showgrid=False),
         "yaxis": {"autorange": "reversed", "showgrid": False},
     }
-    return Chart("Mean wait by weekday and hour", [trace], layout, 260)
+    return Chart("Mean wait by weekday and hour", [trace], layout, height=260)
 
 
-def concurrency(days: Sequence[Any]) -> Chart:
-    peaks: Counter[date] = Counter()
-    for row in days:
-        peaks[row.day] = max(peaks[row.day], row.peak)
+def _by_weekday(cells: list[Cell]) -> list[list[Cell]]:
+    return [cells[start : start + HOURS_A_DAY] for start in range(0, len(cells), HOURS_A_DAY)]
+
+
+def concurrency(days: PoolDays) -> Chart:
+    peaks = days.peaks()
     trace = {"type": "bar", "x": list(peaks), "y": list(peaks.values()), "marker": {"color": "@accent"}}
-    return Chart("Most jobs running at once, for each day", [trace], {"yaxis": axis("Most jobs at once")}, 220)
-
-
-def _bars(description: str, bars: Sequence[tuple[str, float, str, str]], unit: str) -> Chart:
-    names, lengths, texts, colours = zip(*bars, strict=True) if bars else ((),) * 4
-    trace: dict[str, Any] = {
-        "type": "bar",
-        "orientation": "h",
-        "y": [label(name, 45) for name in names],
-        "x": list(lengths),
-    }
-    trace |= {"text": list(texts), "textposition": "outside", "cliponaxis": False, "hoverinfo": "skip"}
-    layout = {"xaxis": axis(unit, range=[0, 1.25 * max([*lengths, 1e-9])]), "yaxis": {"autorange": "reversed"}}
-    return Chart(description, [trace | {"marker": {"color": list(colours)}}], layout, 70 + 34 * len(bars))
+    layout = {"yaxis": axis("Most jobs at once")}
+    return Chart("Most jobs running at once, for each day", [trace], layout, height=220)
 
 
 def what_if(fleet: FleetRow) -> Chart:
-    waits = [("Measured", fleet.wait_mean_s, "@muted")]
-    for name, title in SCENARIOS.items():
-        scenario = getattr(fleet.replay, name)
-        if scenario.wait_mean_s is not None and (fleet.replay_agrees or name == "as_is"):
-            waits.append((title, scenario.wait_mean_s, "@muted" if name == "as_is" else "@accent"))
-    scale, unit = time_scale(max(wait for _, wait, _ in waits))
-    bars = [(title, wait / scale, words.duration(wait), colour) for title, wait, colour in waits]
-    return _bars("Mean wait in each replay", bars, f"Mean wait, {unit}")
+    replays = fleet.replay
+    bars = [_Bar("Measured", fleet.wait_mean_s, "@muted")]
+    if replays.as_is.wait_mean_s is not None:
+        bars.append(_Bar("Replayed as it is", replays.as_is.wait_mean_s, "@muted"))
+
+    changes = {
+        "One more runner": replays.one_more_runner,
+        "One runner fewer": replays.one_fewer_runner,
+        "Runners always online": replays.always_online,
+        "Wasted work removed": replays.without_waste,
+    }
+    for name, scenario in changes.items():
+        if fleet.replay_agrees and scenario.wait_mean_s is not None:
+            bars.append(_Bar(name, scenario.wait_mean_s, "@accent"))
+
+    scale = time_scale(max(bar.seconds for bar in bars))
+    return _bar_chart("Mean wait in each replay", bars, f"Mean wait, {scale.unit}", scale.seconds, words.duration)
 
 
 def losses(kinds: Sequence[Loss]) -> Chart:
-    bars = [
-        (WASTE[each.kind], each.runner_s / 3600, words.hours(each.runner_s), "@orange")
-        for each in kinds
-        if each.runner_s
+    bars = [_Bar(WASTE_TITLES[loss.kind], loss.runner_s, "@orange") for loss in kinds if loss.runner_s]
+    bars.sort(key=lambda bar: -bar.seconds)
+    return _bar_chart("Runner-hours lost, by kind", bars, "Runner-hours", unit_s=3600, caption=words.hours)
+
+
+def _bar_chart(
+    description: str,
+    bars: Sequence[_Bar],
+    axis_title: str,
+    unit_s: int,
+    caption: Callable[[float], str],
+) -> Chart:
+    lengths = [bar.seconds / unit_s for bar in bars]
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [label(bar.name, NAME_LENGTH) for bar in bars],
+        "x": lengths,
+        "text": [caption(bar.seconds) for bar in bars],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+        "marker": {"color": [bar.colour for bar in bars]},
+    }
+
+    longest = max([*lengths, SHORTEST_AXIS])
+    layout = {
+        "xaxis": axis(axis_title, range=[0, ROOM_FOR_CAPTIONS * longest]),
+        "yaxis": {"autorange": "reversed"},
+    }
+    return Chart(description, [trace], layout, height=70 + BAR_HEIGHT * len(bars))
+
+
+def timeline(machines: Mapping[str, MachineTimeline]) -> Chart:
+    busy = {name: machine.busy for name, machine in machines.items()}
+    unavailable = {name: machine.unavailable for name, machine in machines.items()}
+    traces = [
+        _spans_trace("Busy", busy, "@accent", pattern={}),
+        _spans_trace("Unavailable while work waited", unavailable, "@orange", pattern={"shape": "/", "size": 5}),
     ]
-    return _bars("Runner-hours lost, by kind", sorted(bars, key=lambda bar: -bar[1]), "Runner-hours")
+
+    layout = {
+        "barmode": "overlay",
+        "xaxis": {"type": "date"},
+        "yaxis": {"autorange": "reversed", "type": "category"},
+    }
+    height = 100 + BAR_HEIGHT * len(machines)
+    return Chart("When each machine was busy, idle or unavailable", traces, layout, height)
 
 
-def timeline(machines: dict[str, dict[str, list[list[float]]]]) -> Chart:
-    traces = []
-    for state, name, colour in (
-        ("busy", "Busy", "@accent"),
-        ("unavailable", "Unavailable while work waited", "@orange"),
-    ):
-        spans: list[tuple[Any, ...]] = [
-            (label(machine, 30), *span) for machine, states in machines.items() for span in states[state]
-        ]
-        trace: dict[str, Any] = {"type": "bar", "orientation": "h", "name": name, "y": [span[0] for span in spans]}
-        trace |= {"base": [local(span[1]) for span in spans], "x": [1000 * (span[2] - span[1]) for span in spans]}
-        pattern = {"shape": "/", "size": 5} if state == "unavailable" else {}
-        traces.append(
-            trace | {"marker": {"color": colour, "line": {"width": 0}, "pattern": pattern}, "hoverinfo": "y+name"}
-        )
-    layout = {"barmode": "overlay", "xaxis": {"type": "date"}, "yaxis": {"autorange": "reversed", "type": "category"}}
-    return Chart("When each machine was busy, idle or unavailable", traces, layout, 100 + 34 * len(machines))
+def _spans_trace(
+    name: str,
+    spans_by_machine: Mapping[str, Sequence[tuple[int, int]]],
+    colour: str,
+    pattern: dict[str, object],
+) -> dict[str, object]:
+    machines = []
+    starts = []
+    milliseconds = []
+    for machine, spans in spans_by_machine.items():
+        machine_label = label(machine, MACHINE_NAME_LENGTH)
+        for start, end in spans:
+            machines.append(machine_label)
+            starts.append(local(start))
+            milliseconds.append(1000 * (end - start))
+
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": name,
+        "y": machines,
+        "base": starts,
+        "x": milliseconds,
+        "marker": {"color": colour, "line": {"width": 0}, "pattern": pattern},
+        "hoverinfo": "y+name",
+    }

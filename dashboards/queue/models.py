@@ -1,7 +1,54 @@
+from enum import StrEnum
+
 from django.db import models
+from msgspec import Struct, convert
 
 from dashboards.kit.rollups import DailyRollUp
 from ingest.models import Workflow
+from ingest.models.fields import typed_json
+
+
+class WasteKind(StrEnum):
+    """Why runner time bought nothing."""
+
+    HANG = "hang"
+    INFRASTRUCTURE = "infrastructure"
+    RERUN = "rerun"
+    SUPERSEDED = "superseded"
+    SETUP = "setup"
+
+
+class JobCounts(Struct, array_like=True, gc=False):
+    """What one machine made of one kind of job. It is stored as an array, so the order of the fields must stay."""
+
+    jobs: int = 0
+    failures: int = 0  # that were not seen elsewhere
+    faults: int = 0  # of the machine
+    passes: int = 0
+    passed_seconds: int = 0
+
+    def add(self, other: "JobCounts") -> None:
+        self.jobs += other.jobs
+        self.failures += other.failures
+        self.faults += other.faults
+        self.passes += other.passes
+        self.passed_seconds += other.passed_seconds
+
+    def without(self, other: "JobCounts") -> "JobCounts":
+        return JobCounts(
+            jobs=self.jobs - other.jobs,
+            failures=self.failures - other.failures,
+            faults=self.faults - other.faults,
+            passes=self.passes - other.passes,
+            passed_seconds=self.passed_seconds - other.passed_seconds,
+        )
+
+
+class MachineTimeline(Struct):
+    """Each span is a start and an end, in seconds since the epoch."""
+
+    busy: list[tuple[int, int]]
+    unavailable: list[tuple[int, int]]
 
 
 class RepositoryDay(DailyRollUp):
@@ -15,16 +62,16 @@ class RepositoryDay(DailyRollUp):
 class PoolDay(DailyRollUp):
     pool = models.TextField()
     jobs = models.IntegerField(default=0)  # picked up
-    waits = models.BinaryField(default=b"")
+    waits = models.BinaryField(default=b"")  # packed by percentiles.py
     wait_s = models.BigIntegerField(default=0)
     worst_s = models.IntegerField(default=0)
     busy_s = models.BigIntegerField(default=0)
     abandoned = models.IntegerField(default=0)
     abandoned_waits = models.BinaryField(default=b"")
-    half_hours = models.BinaryField(default=b"")  # for each of the 48: jobs, then seconds waited
+    half_hours = models.BinaryField(default=b"")  # packed by half_hours.py
     peak = models.IntegerField(default=0)  # the most that ran at once
-    gpus_seen = models.IntegerField(default=0)  # by nvidia-smi
-    gpu_named = models.IntegerField(default=0)  # jobs whose name, workflow or group names an accelerator
+    gpus_seen = models.IntegerField(default=0)  # accelerators of any make, as the vendor's tool listed them in a log
+    gpu_named = models.IntegerField(default=0)  # jobs whose name or workflow names an accelerator
 
     class Meta:
         indexes = [models.Index(fields=["repository", "day"]), models.Index(fields=["pool", "day"])]
@@ -44,7 +91,7 @@ class UsageDay(DailyRollUp):
 
 class WasteDay(DailyRollUp):
     pool = models.TextField()
-    kind = models.TextField()
+    kind = models.TextField()  # a WasteKind
     workflow = models.ForeignKey(Workflow, models.CASCADE, db_index=False)
     job = models.TextField()
     step = models.TextField()
@@ -60,9 +107,8 @@ class RunnerDay(DailyRollUp):
     jobs = models.IntegerField(default=0)
     failures = models.IntegerField(default=0)
     busy_s = models.BigIntegerField(default=0)
-    # For each kind of job: jobs, failures not seen elsewhere, machine faults, passes, and the seconds they took.
-    by_job = models.JSONField(default=dict)
-    causes = models.JSONField(default=dict)
+    by_job: dict[str, JobCounts] = typed_json(dict[str, JobCounts], empty=dict)  # by the content id of the job's kind
+    causes = models.JSONField(default=dict)  # failures, by category
 
     class Meta:
         indexes = [models.Index(fields=["repository", "day"]), models.Index(fields=["runner", "day"])]
@@ -75,7 +121,7 @@ class Runner(models.Model):
     repository_ids = models.JSONField(default=list)
     speed = models.FloatField(null=True)  # its time for a job, as a multiple of its peers'
     failure_rate_of_peers = models.FloatField(null=True)
-    causes = models.JSONField(default=dict)
+    causes = models.JSONField(default=dict)  # failures, by category
     gpu_model = models.TextField(default="")
     driver = models.TextField(default="")
     suspect = models.BooleanField(default=False)
@@ -86,8 +132,14 @@ class Runner(models.Model):
 
 
 class Fleet(models.Model):
-    id = models.BigIntegerField(primary_key=True)  # a digest of its first runner's name
+    """Machines that share pools, and so queue as one."""
+
+    id = models.BigIntegerField(primary_key=True)  # a content id of its first runner's name
     repository_ids = models.JSONField()
     pools = models.JSONField()
-    summary = models.JSONField()  # a report.FleetRow
-    timeline = models.JSONField()  # for each machine, its busy and unavailable spans in the last week
+    summary = models.JSONField()  # a shapes.FleetRow
+    timeline = models.JSONField()  # a MachineTimeline of the last week, by the machine's name
+
+    @property
+    def machine_timelines(self) -> dict[str, MachineTimeline]:
+        return convert(self.timeline, dict[str, MachineTimeline])

@@ -8,13 +8,18 @@ from numpy.typing import NDArray
 Histogram = NDArray[np.float64]
 
 _EXACT = 100  # seconds; shorter waits have a bucket each
-_EDGES = np.concatenate([np.arange(_EXACT), _EXACT * 1.02 ** np.arange(560)])  # up to 74 days
-_CENTRES = np.where(_EDGES < _EXACT, _EDGES, _EDGES * 1.02**0.5)
+_GROWTH = 1.02  # from one wider bucket to the next
+_WIDER_BUCKETS = 560  # which reach 74 days
+
+# Buckets are stored by their number, so none of this may change.
+_EDGES = np.concatenate([np.arange(_EXACT), _EXACT * _GROWTH ** np.arange(_WIDER_BUCKETS)])
+_CENTRES = np.where(_EDGES < _EXACT, _EDGES, _EDGES * _GROWTH**0.5)
 _PAIR = np.dtype([("bucket", "<u2"), ("count", "<u4")])
 
 
 def pack(waits: Sequence[float]) -> bytes:
-    buckets, counts = np.unique(np.searchsorted(_EDGES, waits, side="right") - 1, return_counts=True)
+    bucket_of_each = np.searchsorted(_EDGES, waits, side="right") - 1
+    buckets, counts = np.unique(bucket_of_each, return_counts=True)
     return np.array(list(zip(buckets, counts, strict=True)), _PAIR).tobytes()
 
 
@@ -24,8 +29,16 @@ def combine(packed: Iterable[bytes | memoryview]) -> Histogram:
 
 
 def percentiles(histogram: Histogram, *percents: float, worst: float = np.inf) -> list[float | None]:
+    """A bucket's centre can lie beyond the longest wait in it, so no answer is more than `worst`."""
     running = histogram.cumsum()
-    if not running[-1]:
+    count = running[-1]
+    if not count:
         return [None] * len(percents)
-    ranks = [int((running[-1] - 1) * percent / 100) for percent in percents]
-    return [min(round(float(centre), 1), worst) for centre in _CENTRES[running.searchsorted(ranks, side="right")]]
+
+    ranks = [int((count - 1) * percent / 100) for percent in percents]
+    centres = _CENTRES[running.searchsorted(ranks, side="right")]
+    return [min(round(float(centre), 1), worst) for centre in centres]
+
+
+def percentile(packed: Iterable[bytes | memoryview], percent: float) -> float | None:
+    return percentiles(combine(packed), percent)[0]

@@ -1,7 +1,11 @@
-"""Pools as the team knows them: named, merged and priced by ciwatch.toml."""
+"""Pools as the team knows them: named, merged and priced by ciwatch.toml.
+
+A pool's raw name is its runners' labels. In names here, "GPU" stands for any accelerator, NPUs too.
+"""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.db.models import Max, Sum
 
@@ -12,56 +16,104 @@ from ingest import names
 from ingest.config import matches
 
 UNKNOWN_POOL = "(no labels)"
+LOOK_BACK = timedelta(days=7)  # before the window, so that a short one still knows what its pools are
+
+_DEFAULT_SETTINGS = Pool(match=())
 
 
-def settings_of(raw: str) -> Pool | None:
-    return next((pool for pool in POOLS.get() if matches(pool.match, raw)), None)
+def settings_of(raw_name: str) -> Pool:
+    for settings in POOLS.get():
+        if matches(settings.match, raw_name):
+            return settings
+    return _DEFAULT_SETTINGS
 
 
-def name_of(raw: str) -> str:
-    return getattr(settings_of(raw), "name", "") or raw or UNKNOWN_POOL
+def name_of(raw_name: str) -> str:
+    return settings_of(raw_name).name or raw_name or UNKNOWN_POOL
+
+
+def cost_of(raw_name: str, seconds: float) -> float | None:
+    """None if the pool has no price."""
+    price = settings_of(raw_name).price
+    return None if price is None else price * seconds / 3600
 
 
 @dataclass
-class Known:
+class NamedPool:
     name: str
-    raw: list[str] = field(default_factory=list)
+    raw_names: list[str] = field(default_factory=list)
     gpu: bool = False
+
+
+class _Evidence(NamedTuple):
+    """What a pool's jobs show of its accelerators."""
+
+    raw_name: str
+    jobs: int = 0
+    gpu_named: int = 0
+    gpus_seen: int = 0
 
 
 class Pools:
     """The pools that a scope's repositories have used lately."""
 
     def __init__(self, scope: Scope) -> None:
-        self.by_name: dict[str, Known] = {}
-        self.by_raw: dict[str, Known] = {}
-        self.gpus: dict[str, int] = {}
-        recent = PoolDay.objects.filter(repository_id__in=scope.ids, day__gte=scope.since - timedelta(days=7))
-        totals = recent.values_list("pool").annotate(Sum("jobs"), Sum("gpu_named"), Max("gpus_seen"))
-        for raw, jobs, named, seen in scope.memo.setdefault("pools", totals):  # a query set runs once
-            self._add(raw, seen, named > jobs / 2)
+        self.by_name: dict[str, NamedPool] = {}
+        self.by_raw: dict[str, NamedPool] = {}
+        self._gpus_per_runner: dict[str, int] = {}
 
-    def _add(self, raw: str, gpus_seen: int = 0, jobs_name_one: bool = False) -> Known:
-        settings = settings_of(raw) or Pool(match=())
-        gpu = bool(settings.gpus or gpus_seen or jobs_name_one or names.names_accelerator(raw))
-        gpu = gpu and settings.gpus != 0 if settings.gpu is None else settings.gpu
-        known = self.by_raw[raw] = self.by_name.setdefault(name_of(raw), Known(name_of(raw)))
-        known.raw.append(raw)
-        known.gpu |= gpu
-        self.gpus[raw] = (settings.gpus or gpus_seen or 1) if gpu else 0
-        return known
+        if "pools" not in scope.memo:
+            scope.memo["pools"] = _evidence(scope)
+        for evidence in scope.memo["pools"]:
+            self._add(evidence)
 
-    def of(self, raw: str) -> Known:
-        return self.by_raw.get(raw) or self._add(raw)
+    def of(self, raw_name: str) -> NamedPool:
+        if raw_name not in self.by_raw:
+            self._add(_Evidence(raw_name))
+        return self.by_raw[raw_name]
 
     def raw_names(self, name: str) -> list[str]:
-        return self.by_name[name].raw if name in self.by_name else [name]
+        return self.by_name[name].raw_names if name in self.by_name else [name]
 
-    def gpu_seconds(self, raw: str, seconds: float) -> float:
-        self.of(raw)
-        return self.gpus[raw] * seconds
+    def gpu_seconds(self, raw_name: str, seconds: float) -> float:
+        if raw_name not in self.by_raw:
+            self._add(_Evidence(raw_name))
+        return self._gpus_per_runner[raw_name] * seconds
 
-    @staticmethod
-    def cost(raw: str, seconds: float) -> float | None:
-        price = getattr(settings_of(raw), "price", None)
-        return None if price is None else price * seconds / 3600
+    def with_gpus(self) -> list[NamedPool]:
+        return [pool for pool in self.by_name.values() if pool.gpu]
+
+    def _add(self, evidence: _Evidence) -> None:
+        raw_name = evidence.raw_name
+        name = name_of(raw_name)
+        gpus = _count_gpus(evidence)
+
+        pool = self.by_name.setdefault(name, NamedPool(name))
+        pool.raw_names.append(raw_name)
+        pool.gpu = pool.gpu or gpus > 0
+        self.by_raw[raw_name] = pool
+        self._gpus_per_runner[raw_name] = gpus
+
+
+def _evidence(scope: Scope) -> list[_Evidence]:
+    recent = PoolDay.objects.filter(repository_id__in=scope.ids, day__gte=scope.since - LOOK_BACK)
+    totals = recent.values_list("pool").annotate(Sum("jobs"), Sum("gpu_named"), Max("gpus_seen"))
+    return list(map(_Evidence._make, totals))
+
+
+def _count_gpus(evidence: _Evidence) -> int:
+    """On each of the pool's runners. Where nothing gives the number, it is taken to be one."""
+    settings = settings_of(evidence.raw_name)
+    if not _has_gpus(settings, evidence):
+        return 0
+    return settings.gpus or evidence.gpus_seen or 1
+
+
+def _has_gpus(settings: Pool, evidence: _Evidence) -> bool:
+    if settings.gpu is not None:
+        return settings.gpu
+    if settings.gpus is not None:
+        return settings.gpus > 0
+
+    most_jobs_name_one = evidence.gpu_named > evidence.jobs / 2
+    return evidence.gpus_seen > 0 or most_jobs_name_one or names.names_accelerator(evidence.raw_name)

@@ -1,219 +1,270 @@
-from collections import defaultdict
-from collections.abc import Sequence
-from datetime import date
-from types import SimpleNamespace
-from typing import Any
+"""Waits, machines and waste, from the roll-ups."""
 
-from django.db.models import Max, Sum
-from pydantic import BaseModel, Field
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db.models import Sum
+from pydantic import Field
 
 from dashboards.kit import words
-from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
+from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
-from dashboards.queue.models import Fleet, PoolDay, Runner, RunnerDay, WasteDay
-from dashboards.queue.percentiles import combine, percentiles
-from dashboards.queue.pools import Pools
-from dashboards.queue.rollup import WASTE
-from dashboards.queue.shapes import FleetRow
-from ingest.models import Workflow
+from dashboards.queue.models import Fleet, PoolDay, Runner, RunnerDay, WasteDay, WasteKind
+from dashboards.queue.percentiles import combine, percentile, percentiles
+from dashboards.queue.pool_days import PoolDays, PoolTotals
+from dashboards.queue.pools import NamedPool, Pools, cost_of
+from dashboards.queue.shapes import (
+    FleetRow,
+    Loss,
+    Offender,
+    PoolRow,
+    QueueReport,
+    RunnerRow,
+    RunnersReport,
+    WasteReport,
+)
+from dashboards.verdicts.runs import marker
+from ingest.models import Job, Workflow
+from ingest.parsers.types import MarkerKind
+
+MAX_UNTESTED_JOBS = 500  # the newest; each has its notes read
+MAX_UNTESTED_REASONS = 3
 
 
 class PoolFilters(Filters):
     pool: str = Field(default="", description="A pool's name")
 
 
+class RunnerFilters(Filters):
+    name: str = Field(default="", description="A machine's name")
+
+
 UNFILTERED = PoolFilters()
 
 
-class PoolRow(BaseModel):
-    pool: str
-    gpu: bool
-    jobs: int = Field(description="Picked up by a runner; copies and skipped jobs are left out")
-    wait_p50_s: float | None
-    wait_p90_s: float | None
-    wait_p99_s: float | None
-    wait_max_s: float | None
-    wait_mean_s: float | None
-    previous_p90_s: float | None = Field(description="In the window of equal length before, if history covers it")
-    abandoned: int
-    abandoned_wait_p50_s: float | None
-    busy_s: float
-
-
-class QueueReport(Report):
-    pools: list[PoolRow]
-    fleets: list[FleetRow]
-
-
-_MERGES: dict[str, Any] = {"worst_s": Max, "peak": Max} | dict.fromkeys(
-    ("waits", "abandoned_waits", "half_hours"), Joined
-)
-
-
-def pool_days(
-    scope: Scope, pools: Pools, filters: PoolFilters, *fields: str, only: Sequence[str] | None = None
-) -> dict[str, list[Any]]:
-    """Each pool's roll-ups, merged over its repositories, and over the days unless `day` is asked for."""
-    rows, by_name = PoolDay.objects.filter(**scope.days), defaultdict(list)
-    if filters.pool:
-        rows = rows.filter(pool__in=pools.raw_names(filters.pool))
-    if only is not None:
-        rows = rows.filter(pool__in=[raw for name in only for raw in pools.raw_names(name)])
-    keys = ("pool", "day") if "day" in fields else ("pool",)
-    merged = [name for name in fields if name not in keys]
-    for row in rows.values_list(*keys).annotate(*(_MERGES.get(name, Sum)(name) for name in merged)):
-        by_name[pools.of(row[0]).name].append(SimpleNamespace(**dict(zip((*keys, *merged), row, strict=True))))
-    return by_name
-
-
-def _pool(name: str, gpu: bool, days: Sequence[Any], before: Sequence[Any]) -> PoolRow:
-    jobs, worst = sum(day.jobs for day in days), max(day.worst_s for day in days)
-    p50, p90, p99 = percentiles(combine(day.waits for day in days), 50, 90, 99, worst=worst)
-    return PoolRow(
-        pool=name,
-        gpu=gpu,
-        jobs=jobs,
-        wait_p50_s=p50,
-        wait_p90_s=p90,
-        wait_p99_s=p99,
-        wait_max_s=worst if jobs else None,
-        wait_mean_s=round(sum(day.wait_s for day in days) / jobs, 1) if jobs else None,
-        previous_p90_s=percentiles(combine(day.waits for day in before), 90)[0],
-        abandoned=sum(day.abandoned for day in days),
-        abandoned_wait_p50_s=percentiles(combine(day.abandoned_waits for day in days), 50)[0],
-        busy_s=sum(day.busy_s for day in days),
-    )
-
-
-def fleets_in(scope: Scope) -> list[FleetRow]:
-    """A fleet's figures mix its repositories, so only a reader who may see them all sees it."""
-    rows = [
-        FleetRow(**summary)
-        for summary, ids in Fleet.objects.values_list("summary", "repository_ids")
-        if set(ids) & scope.repositories.keys() and (scope.sees_everything or set(ids) <= scope.visible.keys())
-    ]
-    return sorted((row for row in rows if row.end >= scope.start), key=lambda row: -row.wait_mean_s * row.jobs)
+# Waits
 
 
 def queue(scope: Scope, paging: Paging = EVERY_ROW, filters: PoolFilters = UNFILTERED) -> QueueReport:
     """How long jobs wait in each pool, and what would shorten it. Filter: pool."""
     pools = Pools(scope)
-    now = pool_days(
-        scope, pools, filters, "jobs", "waits", "wait_s", "worst_s", "busy_s", "abandoned", "abandoned_waits"
-    )
-    before = pool_days(scope.previous(), pools, filters, "waits") if scope.previous().is_covered() else {}
-    rows = [
-        _pool(name, pools.by_name[name].gpu, days, before.get(name, ()))
-        for name, days in now.items()
-        if paging.finds(name)
-    ]
-    rows.sort(key=lambda row: (not row.gpu, -(row.wait_mean_s or 0) * row.jobs, row.pool))
+    totals_by_pool = PoolDays.of(scope, pools, filters.pool).totals_by_pool()
+
+    previous_waits = {}
+    if scope.previous().is_covered():
+        previous_waits = PoolDays.of(scope.previous(), pools, filters.pool).waits_by_pool()
+
+    rows = []
+    for name, totals in totals_by_pool.items():
+        if paging.finds(name):
+            rows.append(_pool_row(pools.by_name[name], totals, previous_waits.get(name, [])))
+
+    rows.sort(key=_gpus_and_most_waiting_first)
     return QueueReport(since=scope.since, total=len(rows), pools=paging.of_list(rows), fleets=fleets_in(scope))
 
 
+def _gpus_and_most_waiting_first(row: PoolRow) -> tuple[bool, float, str]:
+    waited_s = (row.wait_mean_s or 0) * row.jobs
+    return not row.gpu, -waited_s, row.pool
+
+
+def _pool_row(pool: NamedPool, totals: Sequence[PoolTotals], previous_waits: Sequence[bytes]) -> PoolRow:
+    jobs = sum(each.jobs for each in totals)
+    wait_s = sum(each.wait_s for each in totals)
+    worst_s = max(each.worst_s for each in totals)
+    waits = combine(each.waits for each in totals)
+    p50, p90, p99 = percentiles(waits, 50, 90, 99, worst=worst_s)
+
+    return PoolRow(
+        pool=pool.name,
+        gpu=pool.gpu,
+        jobs=jobs,
+        wait_p50_s=p50,
+        wait_p90_s=p90,
+        wait_p99_s=p99,
+        wait_max_s=worst_s if jobs else None,
+        wait_mean_s=round(wait_s / jobs, 1) if jobs else None,
+        previous_p90_s=percentile(previous_waits, 90),
+        abandoned=sum(each.abandoned for each in totals),
+        abandoned_wait_p50_s=percentile([each.abandoned_waits for each in totals], 50),
+        busy_s=sum(each.busy_s for each in totals),
+    )
+
+
 def headline(week: Scope) -> Headline:
-    pools = Pools(week.previous())
-    gpu = [raw for raw, known in pools.by_raw.items() if known.gpu]
+    gpu_pools = []
+    for pool in Pools(week.previous()).with_gpus():
+        gpu_pools.extend(pool.raw_names)
 
-    def p90(scope: Scope) -> float | None:
-        rows = PoolDay.objects.filter(**scope.days, **({"pool__in": gpu} if gpu else {}))
-        return percentiles(combine([rows.aggregate(all=Joined("waits"))["all"] or b""]), 90)[0]
+    return Headline(
+        title="GPU wait, p90" if gpu_pools else "Wait, p90",
+        value=_p90(week, gpu_pools),
+        before=_p90(week.previous(), gpu_pools),
+        show=words.duration,
+        meaning="wait",
+        url=week.link("queue"),
+    )
 
-    title = "GPU wait, p90" if gpu else "Wait, p90"
-    return Headline(title, p90(week), p90(week.previous()), words.duration, "wait", week.link("queue"))
+
+def _p90(scope: Scope, raw_names: Sequence[str]) -> float | None:
+    """Of every pool, if none is named."""
+    days = PoolDay.objects.filter(**scope.days)
+    if raw_names:
+        days = days.filter(pool__in=raw_names)
+
+    waits = days.aggregate(all=Joined("waits"))["all"] or b""
+    return percentile([waits], 90)
 
 
-class RunnerRow(BaseModel):
+# Machines
+
+
+class _RunnerTotals(NamedTuple):
     name: str
     jobs: int
-    suspect: bool
-    evidence: str
     failures: int
-    failure_rate: float
-    failure_rate_of_peers: float | None = Field(description="On the same jobs, over 90 days, like causes and speed")
-    causes: dict[str, int]
-    speed: float | None = Field(description="Its time for a job as a multiple of its peers'")
-    busy_s: float
-    gpu_model: str
-    driver: str
+    busy_s: int
 
 
-class RunnersReport(Report):
-    runners: list[RunnerRow]
+def _may_see_all(scope: Scope, repository_ids: Sequence[int]) -> bool:
+    """The figures of a machine or a fleet mix its repositories."""
+    return scope.sees_everything or set(repository_ids) <= scope.visible.keys()
+
+
+def fleets_in(scope: Scope) -> list[FleetRow]:
+    """Where most time was spent waiting first."""
+    rows = []
+    for summary, repository_ids in Fleet.objects.values_list("summary", "repository_ids"):
+        is_asked_for = not scope.repositories.keys().isdisjoint(repository_ids)
+        if is_asked_for and _may_see_all(scope, repository_ids):
+            row = FleetRow.model_validate(summary)
+            if row.end >= scope.start:
+                rows.append(row)
+    return sorted(rows, key=lambda row: -row.wait_mean_s * row.jobs)
+
+
+def fleet_with_id(scope: Scope, fleet_id: int) -> FleetRow | None:
+    return next((fleet for fleet in fleets_in(scope) if fleet.id == fleet_id), None)
+
+
+def fleet_of_runner(scope: Scope, name: str) -> FleetRow | None:
+    return next((fleet for fleet in fleets_in(scope) if name in fleet.runners), None)
+
+
+def fleet_serving(fleets: Sequence[FleetRow], raw_names: Sequence[str]) -> FleetRow | None:
+    return next((fleet for fleet in fleets if set(fleet.pools) & set(raw_names)), None)
 
 
 def runners(scope: Scope, paging: Paging = EVERY_ROW) -> RunnersReport:
     """Each long-lived machine against its peers."""
-    known = {
-        runner.name: runner
-        for runner in Runner.objects.all()
-        if paging.finds(runner.name) and (scope.sees_everything or set(runner.repository_ids) <= scope.visible.keys())
-    }
-    days = RunnerDay.objects.filter(**scope.days, runner__in=list(known)).values_list("runner")
-    copied = ("suspect", "evidence", "failure_rate_of_peers", "speed", "gpu_model", "driver")
-    rows = [
-        RunnerRow(
-            name=name,
-            jobs=jobs,
-            failures=failures,
-            failure_rate=failures / jobs,
-            busy_s=busy_s,
-            causes=dict(sorted(known[name].causes.items(), key=lambda item: (-item[1], item[0]))),
-            **{field: getattr(known[name], field) for field in copied},
-        )
-        for name, jobs, failures, busy_s in days.annotate(Sum("jobs"), Sum("failures"), Sum("busy_s"))
-    ]
+    found = [runner for runner in Runner.objects.all() if paging.finds(runner.name)]
+    rows = _runner_rows(scope, found)
     rows.sort(key=lambda row: (not row.suspect, row.name))
     return RunnersReport(since=scope.since, total=len(rows), runners=paging.of_list(rows))
 
 
-class Loss(BaseModel):
+def runner_named(scope: Scope, name: str) -> RunnerRow | None:
+    rows = _runner_rows(scope, list(Runner.objects.filter(name=name)))
+    return rows[0] if rows else None
+
+
+def _runner_rows(scope: Scope, machines: Sequence[Runner]) -> list[RunnerRow]:
+    """Of those that the reader may see, and that worked in the window."""
+    visible = {runner.name: runner for runner in machines if _may_see_all(scope, runner.repository_ids)}
+    days = RunnerDay.objects.filter(**scope.days, runner__in=list(visible))
+    sums = days.values_list("runner").annotate(Sum("jobs"), Sum("failures"), Sum("busy_s"))
+    return [_runner_row(visible[totals.name], totals) for totals in map(_RunnerTotals._make, sums)]
+
+
+def _runner_row(runner: Runner, totals: _RunnerTotals) -> RunnerRow:
+    commonest_first = sorted(runner.causes, key=lambda cause: (-runner.causes[cause], cause))
+    return RunnerRow(
+        name=runner.name,
+        jobs=totals.jobs,
+        suspect=runner.suspect,
+        evidence=runner.evidence,
+        failures=totals.failures,
+        failure_rate=totals.failures / totals.jobs,
+        failure_rate_of_peers=runner.failure_rate_of_peers,
+        causes={cause: runner.causes[cause] for cause in commonest_first},
+        speed=runner.speed,
+        busy_s=totals.busy_s,
+        gpu_model=runner.gpu_model,
+        driver=runner.driver,
+    )
+
+
+def untested_reasons(scope: Scope, runner: str) -> list[tuple[str, int]]:
+    """What a machine's logs said when it was green without testing, and how often."""
+    jobs = Job.objects.filter(runner=runner, repository_id__in=scope.ids, created_at__gte=scope.start)
+    untested = jobs.filter(tests_run=0, conclusion="success").only("notes").order_by("-created_at")
+
+    reasons: Counter[str] = Counter()
+    for job in untested[:MAX_UNTESTED_JOBS]:
+        if text := marker(job, MarkerKind.UNTESTED):
+            reasons[text] += 1
+    return reasons.most_common(MAX_UNTESTED_REASONS)
+
+
+# Waste
+
+
+class _WasteTotals(NamedTuple):
+    pool: str
     kind: str
-    jobs: int = 0
-    runner_s: float = 0
-    gpu_s: float = 0
-    cost: float | None = Field(default=None, description="Of the priced pools only")
-
-
-class Offender(Loss):
-    repository: str
-    workflow: str
+    workflow_id: int
     job: str
     step: str
-
-
-class WasteReport(Report):
-    busy_s: float
-    kinds: list[Loss]
-    offenders: list[Offender]
+    jobs: int
+    seconds: int
 
 
 def waste(scope: Scope, paging: Paging = EVERY_ROW, filters: PoolFilters = UNFILTERED) -> WasteReport:
     """Runner time that bought nothing, by kind and by offender. Filter: pool."""
     pools = Pools(scope)
-    where = scope.days | ({"pool__in": pools.raw_names(filters.pool)} if filters.pool else {})
-    workflows = {each.pk: each for each in Workflow.objects.filter(repository_id__in=scope.ids)}
-    kinds, offenders = {kind: Loss(kind=kind) for kind in WASTE}, dict[tuple[Any, ...], Offender]()
-    groups = WasteDay.objects.filter(**where).values_list("pool", "kind", "workflow_id", "job", "step")
-    for pool, kind, workflow_id, job, step, jobs, seconds in groups.annotate(Sum("jobs"), Sum("seconds")):
-        if (key := (kind, workflow_id, job, step)) not in offenders:
-            repository, workflow = scope.name(workflows[workflow_id].repository_id), workflows[workflow_id].name
-            offenders[key] = Offender(kind=kind, repository=repository, workflow=workflow, job=job, step=step)
-        cost, gpu_s = pools.cost(pool, seconds), pools.gpu_seconds(pool, seconds)
-        for loss in (kinds[kind], offenders[key]):
-            loss.jobs, loss.runner_s, loss.gpu_s = loss.jobs + jobs, loss.runner_s + seconds, loss.gpu_s + gpu_s
-            loss.cost = loss.cost if cost is None else round((loss.cost or 0) + cost, 2)
+    waste_days = WasteDay.objects.filter(**scope.days)
+    pool_days = PoolDay.objects.filter(**scope.days)
+    if filters.pool:
+        waste_days = waste_days.filter(pool__in=pools.raw_names(filters.pool))
+        pool_days = pool_days.filter(pool__in=pools.raw_names(filters.pool))
+
+    sums = waste_days.values_list("pool", "kind", "workflow_id", "job", "step").annotate(Sum("jobs"), Sum("seconds"))
+    workflows = Workflow.objects.filter(repository_id__in=scope.ids).in_bulk()
+
+    kinds = {kind.value: Loss(kind=kind.value) for kind in WasteKind}
+    offenders: dict[tuple[object, ...], Offender] = {}
+    for totals in map(_WasteTotals._make, sums):
+        key = (totals.kind, totals.workflow_id, totals.job, totals.step)
+        if key not in offenders:
+            offenders[key] = _offender(scope, workflows[totals.workflow_id], totals)
+
+        gpu_s = pools.gpu_seconds(totals.pool, totals.seconds)
+        cost = cost_of(totals.pool, totals.seconds)
+        for loss in (kinds[totals.kind], offenders[key]):
+            loss.add(totals.jobs, totals.seconds, gpu_s, cost)
+
     rows = [row for row in offenders.values() if paging.finds(row.workflow, row.job, row.step)]
-    rows.sort(key=lambda row: (-max(row.gpu_s, row.runner_s), row.workflow, row.job, row.kind))
-    busy_s = PoolDay.objects.filter(**where).aggregate(total=Sum("busy_s"))["total"] or 0
+    rows.sort(key=_most_lost_first)
     return WasteReport(
-        since=scope.since, total=len(rows), busy_s=busy_s, kinds=list(kinds.values()), offenders=paging.of_list(rows)
+        since=scope.since,
+        total=len(rows),
+        busy_s=pool_days.aggregate(total=Sum("busy_s"))["total"] or 0,
+        kinds=list(kinds.values()),
+        offenders=paging.of_list(rows),
     )
 
 
-def daily_percentile(days: Sequence[Any], percent: float) -> dict[date, float | None]:
-    by_day = defaultdict(list)
-    for row in days:
-        by_day[row.day].append(row.waits)
-    return {day: percentiles(combine(waits), percent)[0] for day, waits in sorted(by_day.items())}
+def _offender(scope: Scope, workflow: Workflow, totals: _WasteTotals) -> Offender:
+    return Offender(
+        kind=totals.kind,
+        repository=scope.name(workflow.repository_id),
+        workflow=workflow.name,
+        job=totals.job,
+        step=totals.step,
+    )
+
+
+def _most_lost_first(row: Offender) -> tuple[float, str, str, str]:
+    return -max(row.gpu_s, row.runner_s), row.workflow, row.job, row.kind

@@ -1,170 +1,205 @@
 """A day's jobs into the roll-ups that the queue pages read."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, date
-from itertools import accumulate
-from typing import Any
+from datetime import date
+from typing import NamedTuple
 
-import numpy as np
 from django.db import transaction
-from django.db.models import Model
 
-from dashboards.kit.rollups import kind_of, passed_on_rerun
-from dashboards.queue import percentiles
-from dashboards.queue.models import PoolDay, RepositoryDay, RunnerDay, UsageDay, WasteDay
+from dashboards.kit.rollups import DailyRollUp, DayJob, kind_of
+from dashboards.queue import half_hours, percentiles
+from dashboards.queue.jobs import abandoned_wait, is_abandoned
+from dashboards.queue.models import JobCounts, PoolDay, RepositoryDay, RunnerDay, UsageDay, WasteDay
+from dashboards.queue.waste import waste_days
 from ingest import names
 from ingest.models import Job, Repository
 from ingest.models.base import content_id
 from ingest.parsers.types import MACHINE_FAULTS, Category
 
-WASTE = {
-    "hang": "Hangs",
-    "infrastructure": "Infrastructure failures",
-    "rerun": "Flaky failures that were re-run",
-    "superseded": "Superseded runs",
-    "setup": "Set-up steps",
-}
-INFRASTRUCTURE = {*MACHINE_FAULTS, Category.NETWORK}
+ROWS_A_STATEMENT = 1000
+SAMPLED_JOBS = 50  # a pool's machines are alike, so a few of its jobs show how many accelerators each has
 
 
-def is_abandoned(job: Any) -> bool:
-    return bool(job.conclusion == "cancelled" and not job.runner and not job.is_copy and job.completed_at)
+class _Work(NamedTuple):
+    """One kind of job at one commit."""
+
+    kind: tuple[int, str]
+    sha: str
 
 
-def abandoned_wait(job: Any) -> float:
-    return max(0, (job.completed_at - job.created_at).total_seconds())
-
-
-def waste_kind(job: Any, rerun_passed: bool) -> str | None:
-    """Why a whole job's time bought nothing. Each job has one reason at most, so each hour counts once."""
-    if job.category == Category.TIMEOUT:
-        return "hang"
-    if job.category in INFRASTRUCTURE:
-        return "infrastructure"
-    return "rerun" if rerun_passed else "superseded" if job.conclusion == "cancelled" else None
-
-
-def roll_up(repository: Repository, day: date, jobs: Sequence[Any]) -> None:
-    key = {"repository": repository, "day": day}
+def roll_up(repository: Repository, day: date, jobs: Sequence[DayJob]) -> None:
     picked_up = [job for job in jobs if job.wait_s is not None]
-    rows: dict[type[Model], Sequence[Model]] = {
-        RepositoryDay: [RepositoryDay(**key, jobs=len(jobs), copies=sum(job.is_copy for job in jobs))],
-        PoolDay: _pools(key, jobs),
-        UsageDay: _usage(key, picked_up),
-        WasteDay: _waste(key, picked_up),
-        RunnerDay: runner_days(key, picked_up),
+    copies = sum(job.is_copy for job in jobs)
+    rows_by_model: dict[type[DailyRollUp], Sequence[DailyRollUp]] = {
+        RepositoryDay: [RepositoryDay(jobs=len(jobs), copies=copies)],
+        PoolDay: _pool_days(repository, jobs),
+        UsageDay: _usage_days(picked_up),
+        WasteDay: waste_days(picked_up),
+        RunnerDay: runner_days(picked_up),
     }
+    for rows in rows_by_model.values():
+        for row in rows:
+            row.repository_id = repository.pk
+            row.day = day
+
     with transaction.atomic():
-        for model, fresh in rows.items():
-            model._default_manager.filter(**key).delete()
-            model._default_manager.bulk_create(fresh, batch_size=1000)
+        for model, rows in rows_by_model.items():
+            model._default_manager.filter(repository=repository, day=day).delete()
+            model._default_manager.bulk_create(rows, batch_size=ROWS_A_STATEMENT)
 
 
-def _pools(key: dict[str, Any], jobs: Sequence[Any]) -> list[PoolDay]:
+def _pool_days(repository: Repository, jobs: Sequence[DayJob]) -> list[PoolDay]:
     by_pool = defaultdict(list)
     for job in jobs:
         if job.wait_s is not None or is_abandoned(job):
             by_pool[job.pool].append(job)
-    workflows = dict(key["repository"].workflow_set.values_list("id", "name"))
-    rows = []
-    for pool, members in by_pool.items():
-        ran, abandoned = [job for job in members if job.wait_s is not None], [j for j in members if j.wait_s is None]
-        waits, half_hours = [job.wait_s for job in ran], np.zeros((2, 48), "<f4")
-        for job in ran:
-            created = job.created_at.astimezone(UTC)
-            half_hours[:, created.hour * 2 + created.minute // 30] += 1, job.wait_s
-        own = [job for job in ran if not names.is_hosted(pool, job.runner)]
-        row = PoolDay(
-            **key, pool=pool, jobs=len(ran), wait_s=sum(waits), worst_s=max(waits, default=0), peak=_peak(ran)
-        )
-        row.waits, row.half_hours = percentiles.pack(waits), half_hours.tobytes()
-        row.busy_s, row.abandoned = sum(job.duration_s or 0 for job in ran), len(abandoned)
-        row.abandoned_waits = percentiles.pack([abandoned_wait(job) for job in abandoned])
-        row.gpu_named = sum(names.names_accelerator(f"{job.name} {workflows.get(job.workflow_id)}") for job in own)
-        sample = Job.objects.filter(pk__in=[job.id for job in ran[:50]]).values_list(
-            "environment__facts", "runner_group"
-        )
-        row.gpus_seen = max(
-            ((facts or {}).get("gpu_count", names.names_accelerator(g)) for facts, g in sample), default=0
-        )
-        rows.append(row)
-    return rows
+
+    workflow_names = dict(repository.workflow_set.values_list("id", "name"))
+    return [_pool_day(pool, members, workflow_names) for pool, members in by_pool.items()]
 
 
-def _peak(jobs: Sequence[Any]) -> int:
-    spans = [(job.created_at.timestamp() + job.wait_s, job.duration_s) for job in jobs if job.duration_s]
-    steps = sorted(step for start, seconds in spans for step in ((start, 1), (start + seconds, -1)))
-    return max(accumulate(step for _, step in steps), default=0)
-
-
-def _usage(key: dict[str, Any], jobs: Sequence[Any]) -> list[UsageDay]:
-    rows: dict[tuple[Any, ...], UsageDay] = {}
+def _pool_day(pool: str, jobs: Sequence[DayJob], workflow_names: dict[int, str]) -> PoolDay:
+    picked_up = []
+    waits = []
+    abandoned_waits = []
     for job in jobs:
-        if (group := (job.pool, job.workflow_id, job.event)) not in rows:
-            rows[group] = UsageDay(**key, pool=job.pool, workflow_id=job.workflow_id, event=job.event)
-        rows[group].jobs += 1
-        rows[group].wait_s += job.wait_s
-        rows[group].busy_s += job.duration_s or 0
+        if job.wait_s is None:
+            abandoned_waits.append(abandoned_wait(job))
+        else:
+            picked_up.append(job)
+            waits.append(half_hours.Wait(job.created_at, job.wait_s))
+
+    seconds = [wait.seconds for wait in waits]
+    return PoolDay(
+        pool=pool,
+        jobs=len(picked_up),
+        waits=percentiles.pack(seconds),
+        wait_s=sum(seconds),
+        worst_s=max(seconds, default=0),
+        busy_s=sum(job.duration_s or 0 for job in picked_up),
+        abandoned=len(abandoned_waits),
+        abandoned_waits=percentiles.pack(abandoned_waits),
+        half_hours=half_hours.pack(waits),
+        peak=_most_at_once(picked_up),
+        gpus_seen=_accelerators_seen(picked_up),
+        gpu_named=_count_naming_accelerator(picked_up, workflow_names),
+    )
+
+
+def _most_at_once(jobs: Sequence[DayJob]) -> int:
+    # At one moment an end sorts before a start, so a handover is no overlap.
+    steps = []
+    for job in jobs:
+        if job.duration_s and job.wait_s is not None:
+            start = job.created_at.timestamp() + job.wait_s
+            steps.append((start, +1))
+            steps.append((start + job.duration_s, -1))
+
+    running = 0
+    most = 0
+    for _moment, step in sorted(steps):
+        running += step
+        most = max(most, running)
+    return most
+
+
+def _accelerators_seen(jobs: Sequence[DayJob]) -> int:
+    """The most that a log listed. Where none did, a runner group that is named after an accelerator counts as one."""
+    sample = Job.objects.filter(pk__in=[job.id for job in jobs[:SAMPLED_JOBS]])
+
+    most = 0
+    for facts, runner_group in sample.values_list("environment__facts", "runner_group"):
+        if facts and "gpu_count" in facts:
+            most = max(most, facts["gpu_count"])
+        elif names.names_accelerator(runner_group):
+            most = max(most, 1)
+    return most
+
+
+def _count_naming_accelerator(jobs: Sequence[DayJob], workflow_names: dict[int, str]) -> int:
+    """On GitHub's own runners, such a job only builds for one."""
+    count = 0
+    for job in jobs:
+        if not names.is_hosted(job.pool, job.runner):
+            count += names.names_accelerator(f"{job.name} {workflow_names.get(job.workflow_id)}")
+    return count
+
+
+def _usage_days(jobs: Sequence[DayJob]) -> list[UsageDay]:
+    rows: dict[tuple[str, int, str], UsageDay] = {}
+    for job in jobs:
+        key = (job.pool, job.workflow_id, job.event)
+        if key not in rows:
+            rows[key] = UsageDay(pool=job.pool, workflow_id=job.workflow_id, event=job.event)
+        row = rows[key]
+        row.jobs += 1
+        row.wait_s += job.wait_s or 0
+        row.busy_s += job.duration_s or 0
     return list(rows.values())
 
 
-def _waste(key: dict[str, Any], jobs: list[Any]) -> list[WasteDay]:
-    rows: dict[tuple[Any, ...], WasteDay] = {}
-    reruns = passed_on_rerun(jobs)
-    hung = Job.objects.in_bulk([job.id for job in jobs if job.category == Category.TIMEOUT])
-    for job in jobs:
-        kind = waste_kind(job, job.id in reruns)
-        seconds, step = (job.duration_s or 0, "") if kind else (job.setup_s, "")
-        if kind == "hang":
-            step = job.failed_step
-            seconds = _seconds_in(hung[job.id], step) or seconds  # the steps before it did their work
-        if seconds:
-            # Set-up and superseded time is spread over every job, so the workflow is the useful offender.
-            family = names.family(job.name) if kind not in (None, "superseded") else ""
-            if (group := (job.pool, kind or "setup", job.workflow_id, family, step)) not in rows:
-                rows[group] = WasteDay(
-                    **key, **dict(zip(("pool", "kind", "workflow_id", "job", "step"), group, strict=True))
-                )
-            rows[group].jobs += 1
-            rows[group].seconds += seconds
-    return list(rows.values())
+def runner_days(jobs: Sequence[DayJob]) -> list[RunnerDay]:
+    self_hosted = [job for job in jobs if not names.is_hosted(job.pool, job.runner)]
+    blamed_ids = _blamed_on_machines([job for job in self_hosted if _failed(job)])
 
-
-def _seconds_in(job: Job, step_name: str) -> int:
-    for step in job.steps:
-        if step.name == step_name and step.started_at and (end := step.completed_at or job.completed_at):
-            return max(0, min(round((end - step.started_at).total_seconds()), job.duration_s or 0))
-    return 0
-
-
-def runner_days(key: dict[str, Any], jobs: Sequence[Any]) -> list[RunnerDay]:
-    own = [job for job in jobs if not names.is_hosted(job.pool, job.runner)]
-    failed = [
-        job for job in own if job.conclusion in ("failure", "timed_out") or job.category not in (None, "cancelled")
-    ]
-    failed_ids, failed_on = {job.id for job in failed}, defaultdict(set)
-    for job in failed:
-        failed_on[kind_of(job), job.sha].add(job.runner)
     rows: dict[str, RunnerDay] = {}
-    counted: set[tuple[Any, ...]] = set()
-    for job in own:
+    for job in self_hosted:
         if job.runner not in rows:
-            rows[job.runner] = RunnerDay(**key, runner=job.runner)
-        row, work = rows[job.runner], (kind_of(job), job.sha)
+            rows[job.runner] = RunnerDay(runner=job.runner, by_job={})
+        row = rows[job.runner]
         row.jobs += 1
         row.busy_s += job.duration_s or 0
-        if job.id in failed_ids:
-            row.failures += 1
-            row.causes = dict(Counter(row.causes) + Counter([job.category or "unknown"]))
-        elif job.conclusion != "success":
-            continue
-        fault, passed = job.category in MACHINE_FAULTS, job.id not in failed_ids
-        # A commit that is simply broken fails again and again, and must count against no machine more than once.
-        if not passed and not fault and (len(failed_on[work]) > 1 or work in counted):
-            continue
-        counted |= set() if passed else {work}
-        tally = row.by_job.setdefault(str(content_id(kind_of(job))), [0] * 5)
-        for index, amount in enumerate((1, not passed, fault, passed, passed * (job.duration_s or 0))):
-            tally[index] += amount
+
+        if _failed(job):
+            _add_failure(row, job, is_blamed=job.id in blamed_ids)
+        elif job.conclusion == "success":
+            _add_pass(row, job)
     return list(rows.values())
+
+
+def _failed(job: DayJob) -> bool:
+    return job.conclusion in ("failure", "timed_out") or job.category not in (None, Category.CANCELLED)
+
+
+def _blamed_on_machines(failed: Sequence[DayJob]) -> set[int]:
+    """The ids of the failures that count against their machine.
+
+    A commit that is simply broken fails again and again. So unless the fault is plainly the machine's, a failure counts
+    only if that work failed nowhere else, and then only once.
+    """
+    by_work = defaultdict(list)
+    for job in failed:
+        by_work[_Work(kind_of(job), job.sha)].append(job)
+
+    blamed = {job.id for job in failed if job.category in MACHINE_FAULTS}
+    for failures in by_work.values():
+        runners = {job.runner for job in failures}
+        if len(runners) == 1:
+            blamed.add(failures[0].id)
+    return blamed
+
+
+def _add_failure(row: RunnerDay, job: DayJob, is_blamed: bool) -> None:
+    cause = job.category or Category.UNKNOWN.value
+    row.failures += 1
+    row.causes[cause] = row.causes.get(cause, 0) + 1
+
+    if is_blamed:
+        counts = _counts_of_kind(row, job)
+        counts.jobs += 1
+        counts.failures += 1
+        if job.category in MACHINE_FAULTS:
+            counts.faults += 1
+
+
+def _add_pass(row: RunnerDay, job: DayJob) -> None:
+    counts = _counts_of_kind(row, job)
+    counts.jobs += 1
+    counts.passes += 1
+    counts.passed_seconds += job.duration_s or 0
+
+
+def _counts_of_kind(row: RunnerDay, job: DayJob) -> JobCounts:
+    kind_id = str(content_id(kind_of(job)))
+    return row.by_job.setdefault(kind_id, JobCounts())

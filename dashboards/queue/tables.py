@@ -1,9 +1,39 @@
-"""The columns of the queue's tables."""
+"""The columns of the queue's tables. Those whose links keep the reader's repository and window come from functions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
-from dashboards.kit.scope import link
-from dashboards.queue.rollup import WASTE
+from dashboards.kit.scope import Scope, link
+from dashboards.queue.models import WasteKind
+from dashboards.queue.pool_days import UsageRow
+from dashboards.queue.shapes import Offender, PoolRow, RunnerRow
+from dashboards.queue.waste import WASTE_TITLES
+
+Row = TypeVar("Row")
+
+# The filter of the list of jobs that shows each kind of waste.
+_JOB_STATES: dict[str, str] = {
+    WasteKind.HANG: "timeout",
+    WasteKind.INFRASTRUCTURE: "failed",
+    WasteKind.RERUN: "failed",
+    WasteKind.SUPERSEDED: "cancelled",
+    WasteKind.SETUP: "",
+}
+
+
+def _with_links(columns: Sequence[Column], links: Mapping[str, Callable[[Row], str]]) -> list[Column]:
+    return [replace(column, link=links.get(column.name, column.link)) for column in columns]
+
+
+# Pools
+
+
+def _abandoned_after(row: PoolRow) -> str:
+    return f"after {words.duration(row.abandoned_wait_p50_s)}" if row.abandoned else ""
+
 
 POOL_COLUMNS = (
     Column("pool", "Pool", term="pool", note=lambda row: "GPU" if row.gpu else ""),
@@ -13,45 +43,121 @@ POOL_COLUMNS = (
     Column("previous_p90_s", "p90 before", words.duration, numeric=True),
     Column("wait_p99_s", "p99", words.duration, numeric=True),
     Column("wait_max_s", "Worst", words.duration, numeric=True),
-    Column(
-        "abandoned",
-        "Abandoned",
-        numeric=True,
-        term="abandoned",
-        note=lambda row: f"after {words.duration(row.abandoned_wait_p50_s)}" if row.abandoned else "",
-    ),
+    Column("abandoned", "Abandoned", numeric=True, term="abandoned", note=_abandoned_after),
 )
+
+
+def pool_columns(scope: Scope) -> list[Column]:
+    def to_pool(row: PoolRow) -> str:
+        return scope.link("pool", pool=row.pool)
+
+    def to_jobs(row: PoolRow) -> str:
+        return scope.link("jobs", pool=row.pool, sort="-wait_s")
+
+    def to_abandoned(row: PoolRow) -> str:
+        return scope.link("jobs", pool=row.pool, state="abandoned") if row.abandoned else ""
+
+    return _with_links(POOL_COLUMNS, {"pool": to_pool, "jobs": to_jobs, "abandoned": to_abandoned})
+
+
+def usage_columns(scope: Scope, pool: str) -> list[Column]:
+    def to_jobs(row: UsageRow) -> str:
+        return scope.link("jobs", pool=pool, workflow=row.workflow, event=row.event)
+
+    return [
+        Column("workflow", "Workflow", link=to_jobs),
+        Column("event", "Event"),
+        Column("jobs", "Jobs", numeric=True),
+        Column("wait_mean_s", "Mean wait", words.duration, numeric=True, term="wait"),
+        Column("busy_s", "Runner-hours", words.hours, numeric=True),
+    ]
+
+
+LIVE_COLUMNS = (
+    Column("job", "Job", link=lambda row: link("job", row.id), note=lambda row: row.workflow),
+    Column("pool", "Pool"),
+    Column("state", "State", html=lambda row: marks.badge(row.state)),
+    Column("seconds", "For", words.duration, numeric=True),
+    Column("runner", "Machine"),
+)
+
+
+# Fleets and machines
+
+
+def fleet_columns(scope: Scope) -> list[Column]:
+    return [
+        Column(
+            "runners",
+            "Machines",
+            link=lambda row: scope.link("fleet", row.id),
+            note=lambda row: row.advice,
+            sortable=False,
+            term="fleet",
+        ),
+        Column("jobs", "Jobs", numeric=True),
+        Column("wait_mean_s", "Mean wait", words.duration, numeric=True),
+        Column("unavailable_share", "Wait from unavailable machines", words.percent, numeric=True, term="unavailable"),
+        Column("utilisation", "Utilisation", words.percent, numeric=True),
+    ]
+
+
+def machine_columns(scope: Scope) -> list[Column]:
+    return [
+        Column("name", "Machine", link=lambda row: scope.link("runner", name=row.name)),
+        Column("jobs", "Jobs", numeric=True),
+        Column("utilisation", "Utilisation", words.percent, numeric=True),
+        Column("unavailable_s", "Unavailable while work waited", words.hours, numeric=True, term="unavailable"),
+    ]
+
+
+def _health(row: RunnerRow) -> str:
+    return marks.badge("suspect") if row.suspect else marks.badge("quiet", "not suspect")
+
+
+def _causes(failures_by_cause: Mapping[str, int]) -> str:
+    return words.listing(f"{failures} {cause}" for cause, failures in failures_by_cause.items())
+
+
+def _speed(multiple: float | None) -> str:
+    return f"{multiple:.2f}×" if multiple else words.UNKNOWN
 
 
 RUNNER_COLUMNS = (
     Column("name", "Machine", link=lambda row: link("runner", name=row.name), note=lambda row: row.gpu_model),
-    Column(
-        "suspect",
-        "Health",
-        html=lambda row: marks.badge("suspect") if row.suspect else marks.badge("quiet", "not suspect"),
-        note=lambda row: row.evidence,
-        term="suspect-runner",
-    ),
+    Column("suspect", "Health", html=_health, note=lambda row: row.evidence, term="suspect-runner"),
     Column("jobs", "Jobs", numeric=True),
     Column("failure_rate", "Failed", words.percent, numeric=True),
-    Column("causes", "Causes in 90 days", lambda by: words.listing(f"{n} {c}" for c, n in by.items()), sortable=False),
-    Column("speed", "Time against peers", lambda speed: f"{speed:.2f}×" if speed else words.UNKNOWN, numeric=True),
+    Column("causes", "Causes in 90 days", _causes, sortable=False),
+    Column("speed", "Time against peers", _speed, numeric=True),
     Column("driver", "Driver"),
 )
 
 
+# Waste
+
+
+def _whereabouts(row: Offender) -> str:
+    parts = [row.repository]
+    if row.job:
+        parts.append(row.job)
+    if row.step:
+        parts.append(f"step “{row.step}”")
+    return " · ".join(parts)
+
+
 LOSS_COLUMNS = (
-    Column("kind", "Lost to", WASTE.__getitem__, term="waste"),
+    Column("kind", "Lost to", lambda kind: WASTE_TITLES[kind], term="waste"),
     Column("jobs", "Jobs", numeric=True),
     Column("runner_s", "Runner-hours", words.hours, numeric=True),
     Column("gpu_s", "GPU-hours", words.hours, numeric=True),
     Column("cost", "Cost", words.money, numeric=True),
 )
-OFFENDER_COLUMNS = (
-    Column(
-        "workflow",
-        "Where",
-        note=lambda row: " · ".join(filter(None, (row.repository, row.job, row.step and f"step “{row.step}”"))),
-    ),
-    *LOSS_COLUMNS,
-)
+OFFENDER_COLUMNS = (Column("workflow", "Where", note=_whereabouts), *LOSS_COLUMNS)
+
+
+def offender_columns(scope: Scope) -> list[Column]:
+    def to_jobs(row: Offender) -> str:
+        return scope.link("jobs", repo=row.repository, workflow=row.workflow, state=_JOB_STATES[row.kind])
+
+    return _with_links(OFFENDER_COLUMNS, {"workflow": to_jobs})
