@@ -8,6 +8,7 @@ from ingest.collect.buckets import buckets_of
 from ingest.github.wanted import file_priority, has_something_to_fetch, log_priority
 from ingest.models import RED, Artifact, FileState, LogMode, LogState, Repository, Work
 from ingest.models.files import COLLECTED_FOR_RUN, FileOrigin
+from ingest.results.progress import taken_in_until
 from ingest.storage import links
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
@@ -147,8 +148,7 @@ def everything_if_any_is_stored(event: object) -> Iterator[Piece[Everything]]:
 def all_that_is_stored(_event: object) -> Iterator[Piece[StoredUntilKey]]:
     for repository in Repository.objects.all():
         if repository.listed_until or repository.listed_from or repository.sourcefile_set.exists():
-            until = repository.listed_until or repository.added_at
-            yield Piece(StoredUntilKey(repository.pk, until), repository.pk)
+            yield Piece(StoredUntilKey(repository.pk, taken_in_until(repository)), repository.pk)
 
 
 def all_if_rules_changed(event: events.SettingsChanged) -> Iterator[Piece[StoredUntilKey]]:
