@@ -12,6 +12,8 @@ class Series(models.Model):
     hardware = models.TextField(default="")
     unit = models.TextField(default="")
     better = models.TextField(default="")
+    # The series that takes this one's measurements: the same one, from before its hardware could be read.
+    continued_in = models.BigIntegerField(null=True)
 
     def __str__(self) -> str:
         title = self.benchmark if self.metric == "value" else f"{self.benchmark} {self.metric}"

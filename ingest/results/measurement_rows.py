@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from ingest import names
-from ingest.models import Measurement, Series
-from ingest.models.base import content_id
+from ingest.models import LogState, Measurement, Series
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.text import storable
 from ingest.parsers.types import Metric
 from ingest.results.origin import Origin
+from ingest.results.series_continuity import continuations, continue_earlier, id_of
 from ingest.results.shared_rows import ROWS_A_STATEMENT
 
 # These name a tool rather than a benchmark, so the job tells their series apart.
@@ -21,8 +21,6 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     """Returns the series that changed."""
     old = Measurement.objects.filter(owner=origin.owner)
     old_series_ids = set(old.values_list("series_id", flat=True))
-    if old_series_ids:
-        old.delete()
 
     series_by_id = {}
     measurements = []
@@ -33,8 +31,21 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
 
     in_order = [series_by_id[series_id] for series_id in sorted(series_by_id)]  # so that writers never deadlock
     Series.objects.bulk_create(in_order, ignore_conflicts=True, batch_size=ROWS_A_STATEMENT)
+
+    # A job whose files came before its log also gains its hardware, but that says nothing of the series' past.
+    changed = set(old_series_ids)
+    if origin.job and origin.job.log_state == LogState.READ:
+        changed |= continue_earlier(in_order, old_series_ids)
+
+    continued_in = continuations(in_order)
+    for measurement in measurements:
+        measurement.series_id = continued_in.get(measurement.series_id, measurement.series_id)
+        changed.add(measurement.series_id)
+
+    if old_series_ids:
+        old.delete()
     Measurement.objects.bulk_create(measurements, batch_size=ROWS_A_STATEMENT)
-    return old_series_ids | series_by_id.keys()
+    return changed
 
 
 def _series(origin: Origin, metric: Metric) -> Series:
@@ -45,20 +56,17 @@ def _series(origin: Origin, metric: Metric) -> Series:
     if origin.job and (metric.benchmark in _TOOL_NAMES or _MATRIX_VALUES.search(family)):
         parameters["job"] = family.rpartition(" / ")[2]
 
-    benchmark = storable(metric.benchmark, 300)
-    name = storable(metric.metric, 300)
-    hardware = storable(metric.hardware or origin.hardware, 300)
-    unit = storable(metric.unit, 40)
-    return Series(
-        id=content_id(origin.repository_id, [benchmark, name, hardware], parameters, unit),
+    series = Series(
         repository_id=origin.repository_id,
-        benchmark=benchmark,
-        metric=name,
+        benchmark=storable(metric.benchmark, 300),
+        metric=storable(metric.metric, 300),
         parameters=parameters,
-        hardware=hardware,
-        unit=unit,
+        hardware=storable(metric.hardware or origin.hardware, 300),
+        unit=storable(metric.unit, 40),
         better=metric.better or "",
     )
+    series.id = id_of(series, series.hardware)
+    return series
 
 
 def _measurement(origin: Origin, metric: Metric, series_id: int) -> Measurement:

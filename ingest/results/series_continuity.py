@@ -1,0 +1,53 @@
+"""Keeping a series whole when a newer reader finds a machine's model in logs where an older one found none.
+
+Hardware tells series apart, so a job that is read again would move to a new series. It would leave behind the points
+whose logs are gone, and the links, mutes and settings that name the old one. Instead the old series goes on.
+"""
+
+from collections.abc import Collection, Iterable
+
+from ingest.models import Measurement, Series
+from ingest.models.base import batches, content_id
+
+
+def id_of(series: Series, hardware: str) -> int:
+    """For a series that was just made from a metric: a database may not keep the order of its parameters."""
+    return content_id(series.repository_id, [series.benchmark, series.metric, hardware], series.parameters, series.unit)
+
+
+def continue_earlier(found: Iterable[Series], earlier_ids: Collection[int]) -> set[int]:
+    """`earlier_ids` are those that the last reading of the same log gave. Returns the series that were emptied."""
+    emptied = set()
+    for series in found:
+        if series.pk in earlier_ids:
+            continue
+
+        earlier_id = id_of(series, hardware="")
+        if earlier_id in earlier_ids and _take_over(series.pk, earlier_id):
+            emptied.add(series.pk)
+    return emptied
+
+
+def _take_over(series_id: int, earlier_id: int) -> bool:
+    """The longer history keeps its name. New jobs may have begun the other before any old one was read again."""
+    if Series.objects.filter(pk=series_id, continued_in=earlier_id).exists():
+        return False
+
+    measurements = Measurement.objects.filter(series_id=series_id)
+    if measurements.count() > Measurement.objects.filter(series_id=earlier_id).count():
+        return False
+
+    measurements.update(series_id=earlier_id)
+    Series.objects.filter(pk=series_id).update(continued_in=earlier_id)
+    return True
+
+
+def continuations(found: Iterable[Series]) -> dict[int, int]:
+    """The series that takes the measurements of each of these, where that is another."""
+    ids = [series.pk for series in found if series.hardware]
+
+    continued_in: dict[int, int] = {}
+    for batch in batches(ids):
+        continued = Series.objects.filter(pk__in=batch, continued_in__isnull=False)
+        continued_in.update(continued.values_list("id", "continued_in"))
+    return continued_in
