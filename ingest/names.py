@@ -32,7 +32,8 @@ _ACCELERATORS = (
     # AWS instance types
     r"g[456](?:dn|e)?[.-]\d*xlarge|p[345](?:de?|en?)?[.-]\d+xlarge",
 )
-_ACCELERATOR = Pattern(rf"(?i)(?:^|[^a-z0-9])(?:{'|'.join(_ACCELERATORS)})(?:$|[^a-z0-9])")
+_CARDS = r"(?:x[1-9]\d?)?"  # as in `w7900x2`
+_ACCELERATOR = Pattern(rf"(?i)(?:^|[^a-z0-9])(?:{'|'.join(_ACCELERATORS)}){_CARDS}(?:$|[^a-z0-9])")
 _ASCEND_IMAGE = Pattern(r"(?i)(?:910[abc]|310[bp])\d?-image")  # building an image for a chip takes no card
 
 _SETUP = Pattern(

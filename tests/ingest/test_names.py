@@ -27,6 +27,11 @@ def test_an_ascend_pool_is_an_accelerator_pool(pool):
     assert names_accelerator(pool)
 
 
+@pytest.mark.parametrize("pool", ["iree-w7900x2,linux", "mi300x8", "a100x4", "910b3x16"])
+def test_a_number_of_cards_may_follow_the_model(pool):
+    assert names_accelerator(pool)
+
+
 @pytest.mark.parametrize(
     "pool",
     ["linux-aarch64-a3-0", "linux-310p-image", "azure-a2-4", "linux-aarch64-8", "host-e910b4", "scanner", "input"],
