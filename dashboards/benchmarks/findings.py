@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.recovery import has_recovered
 from dashboards.benchmarks.series import Point, default_points, settings_of
@@ -51,10 +52,6 @@ def describe_size(change: LevelChange) -> str:
     if change.margin and change.margin >= SMALLEST_MARGIN:
         percent += f" ± {change.margin:.1f}"
     return f"{percent} ({before} → {after})"
-
-
-def out_of_bounds_key(series_id: int) -> str:
-    return f"bounds:{series_id}"
 
 
 def publish_for(repository: Repository) -> None:

@@ -1,7 +1,8 @@
 """Whether a benchmark's finding ended because its values came back, or only because the settings excuse them."""
 
-from dashboards.benchmarks.models import LevelChange
-from dashboards.benchmarks.series import settings_of
+from dashboards.benchmarks.finding_keys import is_change_key, out_of_bounds_key
+from dashboards.benchmarks.models import ChangeKind, LevelChange
+from dashboards.benchmarks.series import is_past_limit, settings_of
 from dashboards.config import Benchmark
 from dashboards.findings.models import Finding
 from ingest.models import Measurement, Series
@@ -13,9 +14,9 @@ def has_recovered(finding: Finding) -> bool:
     for series in named:
         if not settings_of(series).alert:
             continue
-        if finding.key == f"bounds:{series.pk}":
+        if finding.key == out_of_bounds_key(series.pk):
             return _is_back_in_bounds(series, finding)
-        if finding.key.startswith("benchmark:") and _level_has_returned(series, finding):
+        if is_change_key(finding.key) and _level_has_returned(series, finding):
             return True
     return False
 
@@ -23,7 +24,7 @@ def has_recovered(finding: Finding) -> bool:
 def _level_has_returned(series: Series, finding: Finding) -> bool:
     changes = list(LevelChange.objects.filter(series=series, finding_key=finding.key))
     if changes:
-        return all(change.kind == "regression" and not change.is_open for change in changes)
+        return all(change.kind == ChangeKind.REGRESSION and not change.is_open for change in changes)
 
     # The change is no longer found: later points showed it to be a blip, unless it is now too small to count.
     return finding.weight >= settings_of(series).min_change_percent
@@ -38,8 +39,4 @@ def _is_back_in_bounds(series: Series, finding: Finding) -> bool:
 
 
 def _is_out(value: float | None, settings: Benchmark) -> bool:
-    if value is None:
-        return True
-    if settings.at_least is not None and value < settings.at_least:
-        return True
-    return settings.at_most is not None and value > settings.at_most
+    return value is None or is_past_limit(settings, value)

@@ -55,6 +55,12 @@ def better_of(series: Series) -> str:
     return settings_of(series).better or series.better
 
 
+def is_past_limit(settings: Benchmark, value: float) -> bool:
+    if settings.at_least is not None and value < settings.at_least:
+        return True
+    return settings.at_most is not None and value > settings.at_most
+
+
 def change_kind(series: Series, before: float, after: float) -> ChangeKind:
     better = better_of(series)
     if not better:

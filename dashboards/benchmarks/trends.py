@@ -8,9 +8,10 @@ from typing import NamedTuple
 from django.db import transaction
 
 from dashboards.benchmarks.detection import Detection, Shift
+from dashboards.benchmarks.finding_keys import change_key
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.segmentation import MIN_HISTORY
-from dashboards.benchmarks.series import Point, change_kind, default_points, detection_of, settings_of
+from dashboards.benchmarks.series import Point, change_kind, default_points, detection_of, is_past_limit, settings_of
 from ingest.models import Series
 
 SPARK_POINTS = 40  # as many as a table's cell can show
@@ -58,7 +59,6 @@ def _level_changes(
         first = points[shift.index]
         previous = _last_number(points[: shift.index])
         is_undone = any(_undoes(later, shift) for later in shifts[number + 1 :])
-        new_key = f"benchmark:{series.repository_id}:{first.sha or first.at.date()}"
 
         change = LevelChange(
             series=series,
@@ -77,7 +77,7 @@ def _level_changes(
             after=shift.after,
             percent=shift.percent,
             margin=shift.margin,
-            finding_key=_known_key(points, shift, stored_changes) or new_key,
+            finding_key=_known_key(points, shift, stored_changes) or change_key(series.repository_id, first),
         )
         changes.append(change)
     return changes
@@ -147,7 +147,7 @@ def _state(series: Series, points: Sequence[Point], detection: Detection, change
         was_a_number = any(point.value is not None for point in points)
         return _State(Status.NAN if was_a_number else Status.STEADY)
 
-    if _is_past_limit(series, last.value):
+    if is_past_limit(settings_of(series), last.value):
         return _State(Status.LIMIT)
 
     regressions = [change for change in changes if change.is_open_regression]
@@ -165,10 +165,3 @@ def _state(series: Series, points: Sequence[Point], detection: Detection, change
             return _State(Status(newest.kind), newest.percent)
 
     return _State(Status.STEADY)
-
-
-def _is_past_limit(series: Series, value: float) -> bool:
-    settings = settings_of(series)
-    if settings.at_least is not None and value < settings.at_least:
-        return True
-    return settings.at_most is not None and value > settings.at_most

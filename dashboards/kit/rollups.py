@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from django.db import models
 from django.db.models import F
@@ -41,6 +41,31 @@ class DayJob(NamedTuple):
     signature_id: int | None
     category: str | None
     failed_step: str | None
+
+
+class JobOutcome(Protocol):
+    """The part of a DayJob, or of any such row, that says how one attempt at a job ended."""
+
+    @property
+    def id(self) -> int: ...
+
+    @property
+    def run_id(self) -> int: ...
+
+    @property
+    def attempt(self) -> int: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_copy(self) -> bool: ...
+
+    @property
+    def signature_id(self) -> int | None: ...
+
+    @property
+    def category(self) -> str | None: ...
 
 
 class Joined(models.Aggregate):
@@ -90,11 +115,11 @@ def _jobs_of(repository: Repository, day: date) -> list[DayJob]:
     return [DayJob._make(row) for row in joined.order_by("id").values_list(*DayJob._fields)]
 
 
-def really_failed(job: DayJob) -> bool:
+def really_failed(job: JobOutcome) -> bool:
     return bool(job.signature_id) and job.category != Category.CANCELLED and not job.is_copy
 
 
-def passed_on_rerun(jobs: Sequence[DayJob]) -> set[int]:
+def passed_on_rerun(jobs: Sequence[JobOutcome]) -> set[int]:
     """The ids of the failed jobs that a later attempt got to pass."""
     failed = [job for job in jobs if really_failed(job)]
     run_ids = {job.run_id for job in failed}

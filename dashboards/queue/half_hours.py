@@ -1,13 +1,11 @@
 """A UTC day's waits by the half hour, which is fine enough to lay them on the hours of nearly any time zone."""
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from dashboards.kit.scope import start_of
 
 HOURS_A_WEEK = 7 * 24
 _HALF_HOURS = 48
@@ -56,7 +54,7 @@ def by_hour_of_week(packed_by_day: Mapping[date, bytes], zone: tzinfo) -> list[H
 
 def _hours_of_week(day: date, zone: tzinfo) -> NDArray[np.int_]:
     """Where each of a day's half hours falls. On the day that the clocks change, noon decides."""
-    noon = start_of(day).replace(hour=12)
+    noon = datetime.combine(day, time(hour=12), UTC)
     offset = noon.astimezone(zone).utcoffset() or timedelta()
     first = day.weekday() * _HALF_HOURS + offset // _HALF_HOUR
     return (first + np.arange(_HALF_HOURS)) // 2 % HOURS_A_WEEK

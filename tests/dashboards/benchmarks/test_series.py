@@ -1,5 +1,4 @@
 import json
-import random
 from datetime import timedelta
 
 import pytest
@@ -7,22 +6,11 @@ import pytest
 from ciwatch.demo.output import install_step
 from ciwatch.demo.world import Step
 from ciwatch.models import ApiToken
+from dashboards.benchmarks.comparison import Sides
+from ingest.errors import UserError
 from ingest.work.worker import Worker
+from tests.support.benchmarks import measured, results, titles
 from tests.support.building import NAME, NOW, ago, command, report
-
-
-def results(ms, names=("prefill",)):
-    return json.dumps([{"name": name, "unit": "ms", "value": ms} for name in names]).encode()
-
-
-def measured(project, *levels, last_day=0, names=("prefill",)):
-    dice = random.Random(last_day)
-    for day, level in enumerate(reversed(levels), last_day):
-        project.push(ago(day, hours=1), files={"r": results(level * dice.gauss(1, 0.004), names)})
-
-
-def titles():
-    return [finding["title"] for finding in report("findings")["findings"]]
 
 
 def test_changes_at_one_commit_are_one_finding_that_closes_when_the_level_returns(project, client):
@@ -102,7 +90,8 @@ def test_an_upload_needs_its_token_and_is_idempotent(project, client):
             headers={"Authorization": f"Bearer {token}"},
         )
 
-    reader, uploader = ApiToken.issue("r", "read"), ApiToken.issue("u", "upload")
+    reader = ApiToken.issue("r", "read")
+    uploader = ApiToken.issue("u", "upload")
     assert [post(token).status_code for token in ("guess", reader, uploader, uploader)] == [401, 403, 201, 200]
     assert "say what it measured" in post(uploader, query="").json()["detail"]
     assert post(uploader, b'{"a": "b"}').status_code == 400
@@ -122,3 +111,21 @@ def test_a_dated_table_imports_a_history_and_detect_agrees(project, tmp_path):
         [("regression", 20)],
     )
     assert json.loads(command("detect", path, "--json"))["changes"] == [12]
+
+
+@pytest.mark.parametrize(
+    ("head", "base", "expected"),
+    [
+        (" #321", "", Sides(pull_request=321)),
+        ("1234567", "ABCDEF1", Sides(sha="1234567", base="abcdef1")),
+        ("", "", Sides()),
+    ],
+)
+def test_a_short_number_is_a_pull_request_and_a_long_one_a_commit(head, base, expected):
+    assert Sides.parse(head, base) == expected
+
+
+@pytest.mark.parametrize(("head", "base"), [("main", ""), ("abc12", ""), ("321", "320")])
+def test_anything_else_is_explained(head, base):
+    with pytest.raises(UserError, match="7 digits or more"):
+        Sides.parse(head, base)
