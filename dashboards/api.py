@@ -12,6 +12,7 @@ from dashboards.kit.pages import scope_of
 from dashboards.kit.reports import Paging
 from dashboards.kit.scope import DEFAULT_WINDOW
 from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
+from dashboards.runs.job_report import JobReport, job_report
 from ingest.errors import Unavailable, UserError
 from ingest.results import uploads
 
@@ -76,6 +77,13 @@ def _add_route(name: str, spec: ReportSpec) -> None:
 
 for _name, _spec in REPORTS.items():
     _add_route(_name, _spec)
+
+
+@api.get(
+    "/jobs/{int:job_id}", response=JobReport, url_name="job-report", summary="One job, its cause and the evidence."
+)
+def job(request: HttpRequest, job_id: int) -> JobReport:
+    return job_report(scope_of(request), job_id)
 
 
 def _quarantined(request: HttpRequest, include: str) -> list[str]:

@@ -30,6 +30,7 @@ JUDGE_SERIES = WorkKind("series", RepositoryKey, Stage.ANALYSE, Priority.ANALYSI
 JUDGE_TESTS = WorkKind("tests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True)
 JUDGE_SCHEDULE = WorkKind("schedule", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 STUDY_MACHINES = WorkKind("machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True)
+REDACT_MESSAGES = WorkKind("redact-messages", Everything, Stage.ANALYSE, Priority.ANALYSIS, LONG, slow=True)
 WATCH_POOLS = WorkKind("pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
 
 ANNOUNCE = WorkKind("announce", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)

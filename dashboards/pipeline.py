@@ -6,7 +6,7 @@ from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsCha
 from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
 from dashboards.nightly import analysis as nightly
-from dashboards.notify import announce, digest, outbox, sync_trouble, write_back
+from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
 from dashboards.queue import analysis as queue
 from ingest import events
 from ingest.work.events import WorkSetAside
@@ -23,6 +23,7 @@ PIPELINE = Pipeline(
         Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
         Handler(kinds.JUDGE_TESTS, flaky.judge_tests),  # FindingsChanged
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
+        Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         # Notify
         Handler(kinds.ANNOUNCE, announce.announce),  # AlertsAdded, Announced
         Handler(kinds.DELIVER, outbox.deliver),
@@ -74,6 +75,7 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.WATCH_POOLS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
+        Route(events.ReadersChanged, kinds.REDACT_MESSAGES, follow_ups.everything),
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(FindingsChanged, kinds.ANNOUNCE, follow_ups.everything),

@@ -9,7 +9,7 @@ from dashboards.home import views as home
 from dashboards.nightly import views as nightly
 from dashboards.notify import views as notify
 from dashboards.queue import views as queue
-from dashboards.runs import job_list, job_page, log_page, run_page
+from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page
 from dashboards.status import views as status
 
 urlpatterns = [
@@ -54,6 +54,11 @@ urlpatterns = [
     path("jobs/<int:job_id>/log", log_page.show_log, name="log"),
     path("jobs/<int:job_id>/fetch-log", log_page.fetch_log, name="fetch-log"),
     path("files/<int:file_id>", log_page.show_file, name="file"),
+    # Corrections
+    path("jobs/<int:job_id>/preview-correction", correction_pages.preview, name="preview-correction"),
+    path("jobs/<int:job_id>/correct", correction_pages.make, name="correct"),
+    path("corrections", correction_pages.list_corrections, name="corrections"),
+    path("corrections/<int:correction_id>/undo", correction_pages.undo, name="undo-correction"),
     # Alerts and digests
     path("alerts", notify.alerts, name="alerts"),
     path("digests", notify.digests, name="digests"),

@@ -17,7 +17,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 SELF_GUARDED = ("webhook", "unsubscribe")  # by a signature; so are the pages under /accounts/
 # These are about the installation, or hold files that GitHub never published.
-NEVER_PUBLIC = ("status", "alerts", "digests", "digest", "digest-preview", "metrics", "file")
+NEVER_PUBLIC = ("status", "alerts", "digests", "digest", "digest-preview", "metrics", "file", "corrections")
 # Plotly writes inline styles.
 POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'"
 

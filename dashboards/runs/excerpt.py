@@ -1,57 +1,86 @@
-"""A window on a log of any size, with its groups, and a search through it."""
+"""What a page shows of a log: a window with its groups, only its new lines, or the lines that a search finds."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import islice
 from typing import IO, NamedTuple
 
-import numpy as np
-from django.utils.html import escape, format_html_join
+from django.utils.html import escape, format_html, format_html_join
 
+from dashboards.kit import words
 from dashboards.runs.ansi import coloured
-from ingest.parsers.logs.scan import MAX_LOG_BYTES, clean, without_escapes
+from dashboards.runs.log_lines import LogLine, lines_between, lines_with
+from ingest.parsers.logs.novelty import Baseline
 from ingest.parsers.patterns import Pattern
-from ingest.parsers.text import blocks
 
-WINDOW_LINES = 600  # enough for a long traceback, and quick to render
-LINES_BEFORE = 200  # of those, how many come before the line that was asked for
 MAX_MATCHES = 200
 MATCH_LENGTH = 400  # characters shown of a matching line
+NEW_LINES_REACH = 10_000  # lines that are compared on either side of the place; they take a tenth of a second
 
 _COMMAND = Pattern(r"##\[(\w+)\]")
-_LINE_HTML = '<div class="line {1}" id="L{0}"><a href="?line={0}#L{0}" tabindex="-1">{0}</a><span>{2}</span></div>'
+_LINE_HTML = '<div class="line {1}" id="L{0}"><a href="{3}line={0}#L{0}" tabindex="-1">{0}</a><span>{2}</span></div>'
+
+
+class Reach(NamedTuple):
+    """How many lines are shown on either side of a place."""
+
+    before: int
+    after: int
+
+
+PAGE = Reach(before=200, after=399)  # enough for a long traceback, and quick to render
 
 
 class Look(StrEnum):
     """A line's class in the style sheet."""
 
-    PLAIN = ""
     CHOSEN = "chosen"
+    EVIDENCE = "evidence"
     ERROR = "error"
     WARNING = "warning"
 
 
 _LOOK_OF_COMMAND = {"error": Look.ERROR, "warning": Look.WARNING}
+_WORTH_OPENING = frozenset({Look.CHOSEN, Look.EVIDENCE, Look.ERROR})
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The place to show, the lines to mark, and where a line's number leads."""
+
+    line: int
+    chosen: int | None = None
+    evidence: Collection[int] = ()
+    link: str = "?"  # an address that lacks only its last parameter
+
+    def marks(self, number: int) -> bool:
+        return number == self.chosen or number in self.evidence
 
 
 @dataclass
 class Line:
     number: int
     html: str
-    look: Look = Look.PLAIN
+    looks: Sequence[Look] = ()
 
 
 @dataclass
 class Group:
-    title: Line | None  # None for lines outside any group
+    link: str
+    title: Line | None = None  # None for lines outside any group
     lines: list[Line] = field(default_factory=list)
     open: bool = False
+    left_out: int = 0  # lines between the last group and this one
 
     @property
     def html(self) -> str:
         """In Python, since a template takes several times as long for each line."""
-        return format_html_join("", _LINE_HTML, ((line.number, line.look, line.html) for line in self.lines))
+        rows = ((line.number, " ".join(line.looks), line.html, self.link) for line in self.lines)
+        lines = format_html_join("", _LINE_HTML, rows)
+        if not self.left_out:
+            return lines
+        return format_html('<div class="gap">{}</div>{}', words.count(self.left_out, "line") + " left out", lines)
 
 
 @dataclass
@@ -59,21 +88,8 @@ class Window:
     groups: list[Group]
     first: int
     last: int
-    more_follow: bool
-
-    @property
-    def earlier(self) -> int | None:
-        """The line to ask for, to see the window before this one."""
-        if self.first == 1:
-            return None
-        return max(1, self.first - WINDOW_LINES + LINES_BEFORE)
-
-    @property
-    def later(self) -> int | None:
-        """The line to ask for, to see the window after this one."""
-        if not self.more_follow:
-            return None
-        return self.last + 1 + LINES_BEFORE
+    earlier: int | None  # the line to ask for, to see the window before this one
+    later: int | None
 
 
 @dataclass
@@ -85,77 +101,67 @@ class Matches:
         return len(self.lines) == MAX_MATCHES
 
 
-class _Block(NamedTuple):
-    first_line: int
-    line_count: int
-    data: bytes
-
-
-class _RawLine(NamedTuple):
-    number: int
-    data: bytes
-
-
 class _Command(NamedTuple):
     name: str  # empty for an ordinary line
     text: str
 
 
-def window(stream: IO[bytes], line: int, marked: bool = True) -> Window:
-    """The lines around one."""
-    first = max(1, line - LINES_BEFORE)
-    lines = list(islice(_lines_from(stream, first), WINDOW_LINES + 1))
-    shown = lines[:WINDOW_LINES]
+def window(stream: IO[bytes], focus: Focus) -> Window:
+    """The lines around a place."""
+    first = max(1, focus.line - PAGE.before)
+    last = first + PAGE.before + PAGE.after
+    lines = lines_between(stream, first, last + 1)
+    shown = [line for line in lines if line.number <= last]
     return Window(
-        groups=_grouped(shown, chosen=line if marked else None),
+        groups=_grouped(shown, focus),
         first=first,
         last=first + len(shown) - 1,
-        more_follow=len(lines) > len(shown),
+        earlier=max(1, first - PAGE.after - 1) if first > 1 else None,
+        later=last + 1 + PAGE.before if len(lines) > len(shown) else None,
     )
 
 
+def new_window(stream: IO[bytes], focus: Focus, baseline: Baseline, reach: Reach = PAGE) -> Window:
+    """The lines around a place that the passing logs lack. Marked lines stay, whether they are new or not."""
+    first = max(1, focus.line - NEW_LINES_REACH)
+    last = focus.line + NEW_LINES_REACH
+    lines = lines_between(stream, first, last)
+    kept = [line for line in lines if focus.marks(line.number) or _is_new(line, baseline)]
+    before = [line for line in kept if line.number < focus.line]
+    after = [line for line in kept if line.number >= focus.line]
+
+    if len(before) > reach.before:
+        first = before[-reach.before].number
+    if len(after) > reach.after + 1:
+        last = after[reach.after].number
+    end_of_log = lines[-1].number if lines else 0
+
+    return Window(
+        groups=_in_runs([line for line in kept if first <= line.number <= last], focus),
+        first=first,
+        last=min(last, end_of_log),
+        earlier=first - 1 if first > 1 else None,
+        later=last + 1 if last <= end_of_log else None,
+    )
+
+
+def in_context(stream: IO[bytes], focus: Focus, reach: Reach) -> list[Group]:
+    """The marked lines and those around the place."""
+    marked = [number for number in focus.evidence if abs(number - focus.line) <= PAGE.before]
+    first = max(1, focus.line - reach.before)
+    last = focus.line + reach.after
+    lines = lines_between(stream, min([first, *marked]), max([last, *marked]))
+    return _in_runs([line for line in lines if first <= line.number <= last or line.number in marked], focus)
+
+
 def search(stream: IO[bytes], text: str) -> Matches:
-    """For plain text, in any letter case."""
-    matching = islice(_lines_with(stream, text.encode().lower()), MAX_MATCHES)
-    return Matches([Line(line.number, escape(clean(line.data)[:MATCH_LENGTH])) for line in matching])
+    matching = islice(lines_with(stream, text), MAX_MATCHES)
+    return Matches([Line(line.number, escape(line.text[:MATCH_LENGTH])) for line in matching])
 
 
-def _numbered_blocks(stream: IO[bytes]) -> Iterator[_Block]:
-    first_line = 1
-    for data in blocks(stream, MAX_LOG_BYTES, []):
-        # This is far quicker than bytes.count.
-        line_count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        yield _Block(first_line, line_count, data)
-        first_line += line_count
-
-
-def _lines_from(stream: IO[bytes], first: int) -> Iterator[_RawLine]:
-    """Blocks that end before `first` are only counted, never split."""
-    for block in _numbered_blocks(stream):
-        skipped = max(0, first - block.first_line)
-        if skipped >= block.line_count:
-            continue
-
-        lines = block.data.split(b"\n")[skipped:-1]
-        for number, data in enumerate(lines, block.first_line + skipped):
-            yield _RawLine(number, data)
-
-
-def _lines_with(stream: IO[bytes], needle: bytes) -> Iterator[_RawLine]:
-    for block in _numbered_blocks(stream):
-        plain = without_escapes(block.data)
-        lowered = plain.lower()
-        number = block.first_line
-        counted_to = 0
-
-        found = lowered.find(needle)
-        while found >= 0:
-            start = plain.rfind(b"\n", 0, found) + 1
-            end = plain.find(b"\n", found) + 1
-            number += plain.count(b"\n", counted_to, start)
-            counted_to = start
-            yield _RawLine(number, plain[start:end])
-            found = lowered.find(needle, end)
+def _is_new(line: LogLine, baseline: Baseline) -> bool:
+    """A line of which the baseline cannot tell is shown."""
+    return not baseline.knows(line.text)
 
 
 def _command_of(text: str) -> _Command:
@@ -166,22 +172,44 @@ def _command_of(text: str) -> _Command:
     return _Command(match[1], text[match.end() :])
 
 
-def _grouped(raw_lines: list[_RawLine], chosen: int | None) -> list[Group]:
-    """A group is open if it holds the chosen line or an error."""
-    groups = [Group(title=None)]
-    for number, data in raw_lines:
-        command = _command_of(clean(data))
-        look = Look.CHOSEN if number == chosen else _LOOK_OF_COMMAND.get(command.name, Look.PLAIN)
-        line = Line(number, coloured(command.text), look)
+def _drawn(number: int, command: _Command, focus: Focus) -> Line:
+    looks = []
+    if number == focus.chosen:
+        looks.append(Look.CHOSEN)
+    if number in focus.evidence:
+        looks.append(Look.EVIDENCE)
+    if command.name in _LOOK_OF_COMMAND:
+        looks.append(_LOOK_OF_COMMAND[command.name])
+    return Line(number, coloured(command.text), looks)
 
+
+def _grouped(lines: Iterable[LogLine], focus: Focus) -> list[Group]:
+    """A group is open if it holds a marked line or an error."""
+    groups = [Group(focus.link)]
+    for log_line in lines:
+        command = _command_of(log_line.styled)
+        line = _drawn(log_line.number, command, focus)
         if command.name == "group":
-            groups.append(Group(title=line))
+            groups.append(Group(focus.link, title=line))
         elif command.name == "endgroup":
-            groups.append(Group(title=None))
+            groups.append(Group(focus.link))
         else:
             groups[-1].lines.append(line)
 
-        if look in (Look.CHOSEN, Look.ERROR):
+        if _WORTH_OPENING.intersection(line.looks):
             groups[-1].open = True
 
     return [group for group in groups if group.title or group.lines]
+
+
+def _in_runs(lines: Iterable[LogLine], focus: Focus) -> list[Group]:
+    """A group for each run of neighbouring lines."""
+    groups: list[Group] = []
+    previous = 0
+    for line in lines:
+        left_out = line.number - previous - 1 if groups else 0
+        if left_out or not groups:
+            groups.append(Group(focus.link, left_out=left_out))
+        groups[-1].lines.append(_drawn(line.number, _command_of(line.styled), focus))
+        previous = line.number
+    return groups

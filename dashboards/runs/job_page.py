@@ -7,9 +7,10 @@ from django.http import HttpRequest
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import Table, paging
-from dashboards.runs import job_tests
+from dashboards.runs import evidence, job_tests
+from dashboards.runs.log_state import standing_of
 from dashboards.runs.tables import TEST_COLUMNS
-from ingest.models import Environment, Job, LogState, Measurement
+from ingest.models import Environment, Job, Measurement
 from ingest.parsers.types import MarkerKind, Step
 
 # A job can hold thousands of each, and the page must stay quick.
@@ -35,10 +36,6 @@ def _facts(environment: Environment) -> list[tuple[str, str]]:
     return [(name.replace("_", " "), value) for name, value in sorted(environment.facts.items())]
 
 
-def _is_changing(job: Job) -> bool:
-    return job.is_live or job.log_state in (LogState.OWED, LogState.STORED)
-
-
 def _listed_passes(job: Job) -> int | None:
     """How many are listed, if that is not all of them."""
     if (job.tests_run or 0) > job_tests.MAX_LISTED:
@@ -48,8 +45,9 @@ def _listed_passes(job: Job) -> int | None:
 
 @page("failures")
 def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
-    jobs = Job.objects.select_related("repository", "run__workflow", "environment", "failure__signature")
-    job = find(scope, jobs, pk=job_id)
+    jobs = Job.objects.select_related("repository", "run__workflow", "environment")
+    job = find(scope, jobs.select_related("failure__signature", "failure__correction"), pk=job_id)
+    standing = standing_of(job)
     environment = job.environment or Environment()
     measurements = Measurement.objects.filter(owner=job_id).select_related("series").order_by("id")
 
@@ -61,11 +59,14 @@ def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "run": job.run,
         "repository": job.repository,
         "cause": job.cause,
+        "evidence": evidence.evidence_of(job, only_new=bool(scope.get("new"))),
+        "last_pass": evidence.last_pass(job) if job.cause else None,
+        "standing": standing,
         "steps": [_timed(step) for step in job.steps],
         "facts": _facts(environment),
         "packages": sorted(environment.packages.items()),
         "other_commit": not job.run.sha.startswith(job.notes.commit),
-        "sessions": sessions,
+        "sessions": job_tests.summaries_of(sessions),
         "tests": Table.of(request, "rows", TEST_COLUMNS, tests, "No test is named."),
         "most_passes": _listed_passes(job),
         "excluded": [marker.text for marker in job.notes.markers if marker.kind == MarkerKind.EXCLUDED],
@@ -73,4 +74,4 @@ def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "measurements": measurements[:MAX_MEASUREMENTS],
         "files": job.files.order_by("name")[:MAX_FILES],
     }
-    return Page("runs/job.html", job.name, context, live=_is_changing(job))
+    return Page("runs/job.html", job.name, context, live=job.is_live or standing.is_changing)

@@ -1,5 +1,6 @@
 """The tests of one job: those that failed, in their order, then those that passed, by name."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
@@ -22,6 +23,26 @@ class TestRow:
     error: str = ""
     seconds: float | None = None
     log_url: str = ""
+
+
+@dataclass
+class SessionSummary:
+    session: Session
+    counts: list[tuple[str, int]]  # by outcome
+
+
+def summaries_of(sessions: Sequence[Session]) -> list[SessionSummary]:
+    """A session stores the test that was running when it was stopped among its failures."""
+    stopped = TestFailure.objects.filter(session__in=sessions, interrupted=True)
+    interrupted = Counter(stopped.values_list("session_id", flat=True))
+
+    summaries = []
+    for session in sessions:
+        counts = Counter(session.counts)
+        counts["failed"] -= interrupted[session.pk]
+        counts["interrupted"] = interrupted[session.pk]
+        summaries.append(SessionSummary(session, [(name, count) for name, count in counts.items() if count > 0]))
+    return summaries
 
 
 def tests_of(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]:

@@ -48,7 +48,7 @@ def every_address(project, github, clock, settings, monkeypatch, smtp):
         "digest_id": Digest.objects.get().pk,
     }
     values |= {"fleet_id": next(fleet["id"] for fleet in report("queue")["fleets"] if "open" in fleet["runners"])}
-    values |= {"token": "guess", "uidb64": "MQ"}
+    values |= {"token": "guess", "uidb64": "MQ", "correction_id": 1}
     query = f"?q=classif&pool=classified,gpu&name=classified&head=101&before={run.pk}&after={run.pk}"
     paths = [re.sub(r"<(?:\w+:)?(\w+)>", lambda part: str(values[part[1]]), route) for route in routes()]
     settings.LOGIN_REQUIRED = True

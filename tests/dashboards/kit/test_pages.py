@@ -105,6 +105,6 @@ def test_a_log_can_be_fetched_on_request_and_opens_at_its_cause(project, client)
 
 @pytest.mark.parametrize("line", [1, 200, 10_400, 10_500, 20_971, 29_999])
 def test_a_window_has_the_right_lines_across_blocks(line):
-    window = excerpt.window(BytesIO(b"".join(b"%099d\n" % n for n in range(1, 30_001))), line)
+    window = excerpt.window(BytesIO(b"".join(b"%099d\n" % n for n in range(1, 30_001))), excerpt.Focus(line))
     assert window.first <= line <= window.last
     assert [int(each.html) for each in window.groups[0].lines] == list(range(window.first, window.last + 1))

@@ -25,6 +25,15 @@ def test_a_link_is_fetched_only_once_its_prefix_is_allowed(project, configure, c
     assert list(Job.objects.values_list("tests_run", flat=True)) == [1, 1, 1]
 
 
+def test_a_signed_link_is_followed_whole_though_its_query_is_not_stored(project, configure):
+    configure(f"[links]\nallow = '{project.github.url}/files/logs/'")
+    project.github.world.files["logs/r.xml"] = junit([Case("t.py::a")])
+    project.push(ago(1), Step("Upload", 5, [f"r.xml: {FILES}/logs/r.xml?s=unguessable"]))
+    project.sync()
+    assert [request.query for request in project.asked("r.xml")] == [{"s": "unguessable"}]
+    assert "unguessable" not in str(Job.objects.get().notes)
+
+
 def test_a_redirect_out_of_the_prefix_is_not_followed(project, configure):
     configure(f"[links]\nallow = '{project.github.url}/files/logs/'")
     linking(project, 1)
