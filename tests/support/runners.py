@@ -75,6 +75,7 @@ RUNS = {
         "cpp", "./shop --gtest_filter=*Cart* --gtest_output=xml:junit.xml", CMAKE, GOOGLETEST, "junit.xml"
     ),
     "ctest": Run("cpp", "ctest --output-on-failure --output-junit junit.xml", CMAKE, GOOGLETEST, "junit.xml"),
+    "ctest-both": Run("cpp", "ctest --verbose --output-on-failure", CMAKE, GOOGLETEST),
     "ctest-verbose": Run("cpp", "ctest --verbose --repeat until-pass:2", CMAKE, GOOGLETEST),
 }
 

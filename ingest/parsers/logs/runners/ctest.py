@@ -21,6 +21,7 @@ class CTestReader(WrapperReader):
         self.statuses: dict[str, str] = {}
         self.failed_outputs: dict[str, Output] = {}
         self.just_failed: Mark | None = None
+        self.verbose = False
 
     @on(r" Start +\d+: ", r" +Start +\d+: (.+)")
     def start_of_program(self, name: str) -> None:
@@ -55,8 +56,8 @@ class CTestReader(WrapperReader):
     def _read_verbose_output(self, start: Mark, stream: Stream) -> None:
         last_line = self.last_line_since(start, stream)
         self._explain(start.name, self.output_since(start, stream, _unless_preamble(last_line)))
-        if last_line is None:
-            self.just_failed = self.mark(start.name)
+        self.verbose = last_line is not None
+        self.just_failed = self.mark(start.name)
 
     def _read_output_on_failure(self) -> None:
         mark = self.just_failed
@@ -64,13 +65,19 @@ class CTestReader(WrapperReader):
         if mark is None:
             return
 
-        if last_line := self.last_line_since(mark, self.stream):
-            self._explain(mark.name, self.output_since(mark, self.stream, _unless_preamble(last_line)))
+        last_line = self.last_line_since(mark, self.stream)
+        output = self.output_since(mark, self.stream, _unless_preamble(last_line))
+        if self.verbose:  # with both options, the output is printed twice
+            self.drop_sessions(mark, output.sessions)
+        elif last_line:
+            self._explain(mark.name, output)
 
     def _explain(self, name: str, output: Output) -> None:
         self.failed_outputs[name] = output
         if test := self.tests.get(name):
             status = self.statuses[name]
+            if "SegFault" in status:  # unlike an abort, it comes without last words
+                output.last_line = None
             words = " ".join(status.replace("***Exception:", "").split())
             self.explain_program(test, output, words, _category(status))
 

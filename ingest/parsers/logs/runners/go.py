@@ -35,6 +35,11 @@ def _plain_pass(text: str) -> Groups | None:
     return None
 
 
+def _plain_package(text: str) -> Groups | None:
+    fields = text.split("\t")
+    return ("ok  ", fields[1]) if len(fields) > 2 and fields[0] == "ok  " and fields[1] else None
+
+
 class GoReader(LineReader):
     framework = "go"
 
@@ -67,7 +72,7 @@ class GoReader(LineReader):
             self.panic = Line(self.log.number, text)
             self.panicked = names
 
-    @on(r"(ok  |FAIL)\t", r"(ok  |FAIL)\t(\S+)\t")
+    @on(r"(ok  |FAIL)\t", r"(ok  |FAIL)\t(\S+)\t", shortcut=_plain_package)
     def end_of_package(self, verdict: str, package: str) -> None:
         if verdict == "FAIL":
             self._fail_unfinished()

@@ -56,10 +56,16 @@ class GradleReader(LineReader):
 
     @on(r"BUILD (SUCCESSFUL|FAILED)", r"BUILD (SUCCESSFUL|FAILED)")
     def end_of_build(self, verdict: str) -> None:
-        if not self.session:
-            return
+        if self.session:
+            self._finish_build(failed=verdict == "FAILED")
 
-        self.session.stopped_early = verdict == "FAILED"  # the tasks after the failed one have not run
+    def end_of_step(self, interrupted: bool) -> None:
+        if self.failed and not interrupted:
+            self._finish_build(failed=True)
+        super().end_of_step(interrupted)
+
+    def _finish_build(self, failed: bool) -> None:
+        self.open().stopped_early = failed  # the tasks after the failed one have not run
         named_failures = self.count_named(Outcome.FAILED)
         self.totals = {
             "passed": max(self.passed, self.count_named(Outcome.PASSED)),

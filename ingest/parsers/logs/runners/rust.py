@@ -4,7 +4,9 @@ from ingest.parsers.logs.runners.lines import Line, until
 from ingest.parsers.patterns import Pattern
 
 _PANIC = Pattern(r"^\s*thread '.*'.* panicked at ")
-_OTHER_ERROR = Pattern(r"^\s*(?:Error: |error(?:\[E\d+\])?: |note: test did not panic)|has overflowed its stack")
+_OTHER_ERROR = Pattern(
+    r"^\s*(?:Error: |error(?:\[E\d+\])?: |note: test did not panic)|: error: |has overflowed its stack"
+)
 _END_OF_MESSAGE = Pattern(r"^\s*(?:$|note: run with|stack backtrace:|thread '|test \S+ \.\.\. |-->)")
 
 

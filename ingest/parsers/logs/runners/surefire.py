@@ -13,6 +13,18 @@ _FRAME = Pattern(r"^\s+at |^Caused by: ")
 _METHOD_OF_CLASS = Pattern(r"^(.+)\(([\w.$]+)\)$")
 _QUALIFIED = Pattern(r"^[\w$]+\.[\w$]")
 
+_START_OF_RESULTS = Pattern(r"^Results ?:")
+_HEADINGS = {
+    "Failures:": Outcome.FAILED,
+    "Failed tests:": Outcome.FAILED,
+    "Errors:": Outcome.ERROR,
+    "Tests in error:": Outcome.ERROR,
+    "Flakes:": None,
+    "Flaked tests:": None,
+}
+# `  CartTest>BaseTest.adds:14->check:30 » IllegalState the message`
+_ENTRY = Pattern(r"^  (?P<class>[A-Z][\w$.]*)(?:>[\w$]+)?\.(?P<method>[\w$]+)(?::\d\S*)? (?:» )?(?P<message>.*)")
+
 
 class SurefireReader(LineReader):
     framework = "surefire"
@@ -64,9 +76,23 @@ class SurefireReader(LineReader):
     )
     def summary(self, ran: str, failures: str, errors: str, skipped: str) -> None:
         self.open()
+        if not self.tests and (int(failures) or int(errors)):
+            self._read_results()
+
         counts = {"failed": int(failures), "error": int(errors), "skipped": int(skipped)}
         self.totals = counts | {"passed": max(0, int(ran) - sum(counts.values()))}
         self.finish()
+
+    def _read_results(self) -> None:
+        """Another reporter has replaced the traces. The closing list still names each failure, without its package."""
+        results = list(until(_START_OF_RESULTS, self.preceding(TRACE_LINES)))
+        outcome = None
+        for line in reversed(results):
+            if line.text in _HEADINGS:
+                outcome = _HEADINGS[line.text]
+            elif outcome and (entry := _ENTRY.search(line.text)):
+                test = self.record(f"{entry['class']}.{entry['method']}", outcome)
+                self.explain(test, [Line(line.number, entry["message"])])
 
     def _test_id(self, name: str) -> str:
         """3.x prints `shop.Cart.adds`. 2.x prints `adds(shop.Cart)` for JUnit 4, and only `adds` for JUnit 5."""

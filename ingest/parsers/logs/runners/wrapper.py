@@ -58,15 +58,14 @@ class WrapperReader(LineReader):
         elif clues:
             output.error = self.error(mark.name, clues)
 
-        self._drop_namesakes(mark, inner)
+        # CMake can make a program of each GoogleTest case, which is then one test and not two.
+        self.drop_sessions(mark, [session for session in inner if _names_only(session, mark.name)])
         return output
 
-    def _drop_namesakes(self, mark: Mark, inner: list[Session]) -> None:
-        """CMake can make a program of each GoogleTest case, which is then one test and not two."""
-        namesakes = {id(session) for session in inner if [test.id for test in session.tests] == [mark.name]}
-        if namesakes:
-            later = self.sessions.found[mark.sessions_before :]
-            self.sessions.found[mark.sessions_before :] = [session for session in later if id(session) not in namesakes]
+    def drop_sessions(self, mark: Mark, sessions: list[Session]) -> None:
+        dropped = {id(session) for session in sessions}
+        later = self.sessions.found[mark.sessions_before :]
+        self.sessions.found[mark.sessions_before :] = [session for session in later if id(session) not in dropped]
 
     def explain_program(self, test: TestResult, output: Output, status: str, category: Category) -> None:
         """`status` is the wrapper's word for how the program ended, and `category` what that word implies."""
@@ -93,6 +92,10 @@ class WrapperReader(LineReader):
                 "passed": session.counts.get("passed", 0) + healed,
                 "rerun": session.counts.get("rerun", 0) + healed,
             }
+
+
+def _names_only(session: Session, test_id: str) -> bool:
+    return len(session.tests) == 1 and session.tests[0].id == test_id
 
 
 def _failed_tests(sessions: list[Session]) -> list[TestResult]:

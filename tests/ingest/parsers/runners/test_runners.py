@@ -153,6 +153,7 @@ CTEST_FAILURES = {
     "Stock.Counts": Failure("failed", "free(): invalid pointer"),
     "prices": Failure("failed", MISSING),
 }
+CTEST = Expected(["ctest: 1 passed, 3 failed", *GOOGLETEST.counts], CTEST_FAILURES | GOOGLETEST.failures)
 
 EXPECTED = {
     "jest": JEST,
@@ -177,14 +178,15 @@ EXPECTED = {
     "go-verbose": Expected(["go: 2 passed, 2 failed, 1 skipped", "go: 1 failed", "go: 1 failed"], GO_FAILURES),
     "go-broken": Expected([], {}),
     "googletest": GOOGLETEST,
-    "ctest": Expected(["ctest: 1 passed, 3 failed", *GOOGLETEST.counts], CTEST_FAILURES | GOOGLETEST.failures),
+    "ctest": CTEST,
+    "ctest-both": CTEST,
     "ctest-verbose": Expected(
         ["ctest: 1 passed, 3 failed, 3 rerun", *GOOGLETEST.counts, *GOOGLETEST.counts],
         {name: failure._replace(retries=1) for name, failure in CTEST_FAILURES.items()} | GOOGLETEST.failures,
     ),
 }
 # A second start of these costs many seconds, and their other sample covers the same program.
-RECORDED_ONLY = {"surefire-3", "gradle", "bazel"}
+RECORDED_ONLY = {"surefire-3", "gradle", "bazel", "ctest-both"}
 
 PREFIXES = {
     "turborepo": "@shop/web:test:unit: ",
@@ -267,7 +269,7 @@ def test_mocha_names_match_its_report(tmp_path):
     assert failed_keys(read(sample("mocha"))) == failed_keys_in_reports(tmp_path, "mocha-xunit")
 
 
-@pytest.mark.parametrize("name", [name for name in EXPECTED if name != "ctest-verbose"])
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name not in ("ctest-verbose", "ctest-both")])
 def test_prefixes_change_nothing(name):
     for tool, prefix in PREFIXES.items():
         if tool == "maven" and name.startswith("surefire"):
@@ -359,6 +361,16 @@ Executed 0 out of 3 tests: 1 test passes, 1 fails to build and 1 was skipped.
     assert session.stopped_early
 
 
+def test_surefire_results_name_the_failures_when_another_reporter_hides_the_traces():
+    first_module = sample("surefire").partition("Building stock")[0]
+    results = "[INFO] Results:" + first_module.partition("Results:")[2]
+    expected = {
+        "CartTest.addsTax": Failure("failed", "expected: <120> but was: <119>"),
+        "CartTest.readsPrice": Failure("error", MISSING),
+    }
+    assert_reads_as(read(results), Expected(SUREFIRE_2.counts[:1], expected))
+
+
 def test_gradle_counts_a_retried_test_once():
     retry = "\nCartTest > addsTax() PASSED\n\n5 tests completed, 2 failed, 1 skipped"
     reading = read(sample("gradle").replace("4 tests completed, 2 failed, 1 skipped", retry))
@@ -389,7 +401,7 @@ ok
 
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_shortcuts_agree_with_their_patterns(runner):
-    lines = {"test_adds (shop.Cart.test_adds) ... ok"}
+    lines = {"test_adds (shop.Cart.test_adds) ... ok", "ok  \tshop/cart\t0.014s"}
     for name in EXPECTED:
         lines.update(sample(name).splitlines())
 
