@@ -16,6 +16,7 @@ from ingest.parsers.signatures import make_error
 from ingest.parsers.types import Category, Error, JobContext, Session
 
 MAX_SESSION_SECONDS = 10**6  # a log may claim any duration
+TERMINATED = 143  # the exit code after SIGTERM, which a runner sends when it is shut down
 MAX_EARLIER_STEPS = 3  # tried when the failed step only passes on an earlier one's failure
 
 _VANISHED = Stop(Category.RUNNER_LOST, "The log stops in the middle of a step.")
@@ -90,7 +91,9 @@ class CauseFinder:
         endings = [step.ending.text] if step.ending else []
 
         # A step that failed by itself stays the cause, even if the job was stopped afterwards.
-        if step.exit_code is not None and conclusion == "failure":
+        if step.exit_code == TERMINATED:
+            endings += [annotation.text for annotation in self.steps.annotations]
+        elif step.exit_code is not None and conclusion == "failure":
             return None
 
         if stop := stop_in([*self.context.annotations, *endings]):
@@ -114,7 +117,8 @@ class CauseFinder:
         if not (self.context.conclusion or self.steps.annotations or test_error or tests.unnamed):
             return None  # nothing says that this job failed
 
-        output = StepOutput(step, self._where(step), self.clues, self.baseline)
+        tests_passed = any(session.complete and session.counts.get("passed") for session in sessions)
+        output = StepOutput(step, self._where(step), self.clues, self.baseline, tests_passed)
         if test_error and not timed_out:
             return _explained_by_output(test_error, output, signal)
         if tests.unnamed:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 
 from ingest.parsers.logs.causes.categories import category_by_context
+from ingest.parsers.logs.causes.purposes import purpose_at
 from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.causes.stops import EXIT_CODES, Stop
 from ingest.parsers.logs.clues import Clue, Clues, is_wrapper
@@ -25,12 +26,17 @@ EVIDENCE_LINES = 5
 MAX_FINDINGS = 200  # of a linter, that go into the signature
 SCRIPT_QUOTE_LENGTH = 16
 
+_NAMES_FILE = Pattern(r"^(?:Line +)?[\w./\\-]+\.[a-z]{1,5}(?:$|[:(]\d)|^[\w./-]+:\d+[: ]")
 _GIVES_UP = Pattern(r"\bexit +[1-9]|sys\.exit\([1-9]|process\.exit\([1-9]")
 
 
 class StepOutput:
-    def __init__(self, step: LoggedStep, where: str, clues: Clues, baseline: Baseline) -> None:
+    def __init__(
+        self, step: LoggedStep, where: str, clues: Clues, baseline: Baseline, tests_passed: bool = False
+    ) -> None:
+        """`tests_passed` says that the step's tests ran to their end, so that its error is not theirs."""
         self.step = step
+        self.tests_passed = tests_passed
         self.where = where
         self.baseline = baseline
         self.passage = step.output or Passage.of(b"")
@@ -43,7 +49,7 @@ class StepOutput:
 
     def error(self, otherwise: Category | None = None) -> Error | None:
         """None if nothing stands out. `otherwise` is the category when no rule gives one."""
-        clue = self._standing_out()
+        clue = self._standing_out() or self._lint_finding()
         signal = EXIT_CODES.get(self.step.exit_code or 0)
         if signal and not (clue and self._led_to(clue, signal)):
             return self._signal_error(signal)
@@ -52,7 +58,7 @@ class StepOutput:
 
         if signal:
             otherwise = signal.category
-        category = otherwise or category_by_context(clue, self.clues, self.where)
+        category = otherwise or self._category(clue)
         error = clue.error(category, self.where)
         if clue.kind is Kind.PLAIN and not otherwise:
             return replace(error, category=Category.UNKNOWN)
@@ -67,7 +73,7 @@ class StepOutput:
         telling = [clue for clue in near if clue.raised or clue.category or clue.kind is Kind.VERDICT]
         if not telling:
             return None
-        return telling[0].error(category_by_context(telling[0], self.clues, self.where), self.where)
+        return telling[0].error(self._category(telling[0]), self.where)
 
     def admission(self) -> Error | None:
         """The step's last lines, under a signature that claims no more than its exit code does."""
@@ -82,13 +88,42 @@ class StepOutput:
             text = f"No error stands out. The step ended after: {split_line(self.passage.text(line)).body}"
         else:
             line = ending.line if ending else self.passage.last
-            text = essence
+            text = self._silent_ending() or essence
 
         detail = "\n".join(self.passage.text(number) for number in numbers)
         error = make_error(
             Category.UNKNOWN, text, where=self.where, line=line, detail=detail, vague=True, essence=essence
         )
         return replace(error, certain=False, evidence=numbers or [line])
+
+    def _silent_ending(self) -> str:
+        """All that is known of a step that printed nothing is what it ran, such as a test of other jobs' results."""
+        if not self.step.command or self.step.exit_code is None:
+            return ""
+        return f"The step printed nothing and exited with code {self.step.exit_code}. It ran: {self.step.command}"
+
+    def _category(self, clue: Clue) -> Category:
+        purpose = self._purpose(clue.line)
+        if purpose == Category.TEST and self.tests_passed:
+            purpose = None
+        return category_by_context(clue, self.clues, purpose)
+
+    def _purpose(self, line: int) -> Category | None:
+        script = self.step.script if self.step.is_script else self.step.command
+        return purpose_at(self.passage, line, self.where, script)
+
+    def _lint_finding(self) -> Clue | None:
+        """A linter that fails has found something, even if it only warns, or only names a file."""
+        if self._purpose(self.passage.last) != Category.LINT:
+            return None
+
+        for number in self._last_numbers(LAST_LINES):
+            if _NAMES_FILE.search(self._finder.lines[number].body):
+                return self._finder.clue_at(number, Kind.FATAL_WARNING)
+        return None
+
+    def _last_numbers(self, count: int) -> range:
+        return range(max(self.passage.first, self.passage.last - count), self.passage.last + 1)
 
     def _standing_out(self) -> Clue | None:
         best = self._best(self.clues)
@@ -116,8 +151,7 @@ class StepOutput:
 
     def _new_line(self) -> Clue | None:
         """The first of the last few lines that the job never prints when it passes."""
-        first = max(self.passage.first, self.passage.last - LAST_LINES_WITH_BASELINE)
-        numbers = range(first, self.passage.last + 1)
+        numbers = self._last_numbers(LAST_LINES_WITH_BASELINE)
         new = [number for number in numbers if self.baseline.is_new(self.passage.text(number))]
         telling = [number for number in new if self._says_something(number)]
         if not telling or len(telling) > MAX_NEW_LINES:
@@ -130,14 +164,16 @@ class StepOutput:
 
     def _last_lines(self) -> list[int]:
         """Without those that only say that the step failed, unless there are no others."""
-        numbers = range(max(self.passage.first, self.passage.last - LAST_LINES), self.passage.last + 1)
+        numbers = self._last_numbers(LAST_LINES)
         telling = [number for number in numbers if self._says_something(number)]
         printed = [number for number in numbers if self.passage.text(number)]
         return (telling or printed)[-EVIDENCE_LINES:]
 
     def _says_something(self, number: int) -> bool:
-        body = split_line(self.passage.text(number)).body
-        return not self._is_dismissed(number) and not is_wrapper(body) and form_of(body).kind is not Kind.NOISE
+        body = self._finder.lines[number].body
+        if self._is_dismissed(number) or is_wrapper(body):
+            return False
+        return form_of(body).kind not in (Kind.NOISE, Kind.SUCCESS)
 
     def _add_own_complaint(self) -> None:
         """A script that prints a message of its own and then exits has said why, in whatever words."""

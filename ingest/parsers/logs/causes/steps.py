@@ -18,17 +18,21 @@ MAX_COMMAND = 81
 MAX_SCRIPT_BYTES = 8000
 KEPT_OUTPUT_BYTES = 32 * 2**20  # of all failed steps together; later ones keep only their last bytes
 LAST_BYTES = 32 * 2**10
+MAX_LINES_AFTER_FAILING = 12  # an action that prints more after its last error has got over it
 
 _STEP_START = "##[group]Run "
 _ANNOTATION = "##[error]"
 _RUNNER_ECHO = (b"shell: ", b"with:", b"env:")
+_CONTAINER_ACTION = "docker run --name"
+_FINDS_NOTHING = Pattern(r"^No (?:files were found with|test report files were found|test results found)")
 _EXIT = Pattern(r"(?:completed|failed) with exit code (-?\d{1,10})")
 _CONTAINER_EXIT = Pattern(r"failed to run script step.*(?:exit code|Container:) (\d{1,3})")
 # Steps that do a job's real work. Unlike uploads and summaries, they do not run once the job has failed.
 _WORK = Pattern(
     r"(?m)^(?:actions/(?:setup-|checkout)|\s*(?:(?:python3? -m|uv run|poetry run|npx) )?"
     r"(?:pytest|tox|nox|ctest|jest|vitest|(?:npm|pnpm|yarn)(?: run)? (?:ci|test|build)|cargo (?:build|test)"
-    r"|go (?:build|test)|dotnet (?:build|test)|cmake --build|mvn |\./mvnw |\./gradlew (?:build|test|assemble)))"
+    r"|go (?:build|test)|dotnet (?:build|test)|cmake --build|mvn |\./mvnw |\./gradlew (?:build|test|assemble)"
+    r"|bazel (?:build|test)|docker build|make(?: -j\S*)?(?:$| all| build| test)|flutter (?:build|test)))"
 )
 
 
@@ -49,6 +53,8 @@ class LoggedStep:
     last_annotation: Annotation | None = None  # of those that a tool asked for
     ending: Annotation | None = None  # the runner's word that it failed or was stopped
     exit_code: int | None = None
+    is_container_action: bool = False  # which fails without a word from the runner
+    went_on: bool = False  # it printed a good deal after its last annotation
     output: Passage | None = field(default=None, repr=False)  # kept only if it may have failed
 
     @property
@@ -100,16 +106,28 @@ class StepReader:
     def failed(self) -> list[LoggedStep]:
         """The step that failed the job, then the earlier ones whose failure it may only be passing on."""
         failed = [step for step in self.steps if step.failed_at]
+        if silent := self._failed_silently(failed):
+            return [silent]
         if not failed:
             return []
 
-        chosen = self._named_by_github(failed) or self._first_not_tolerated(failed)
+        stopped = [step for step in failed if not step.went_on]
+        chosen = self._named_by_github(failed) or self._first_not_tolerated(stopped or failed)
         earlier = [step for step in failed if step.last < chosen.first]
         return [chosen, *reversed(earlier)]
 
     def everything(self) -> LoggedStep:
         """For a log that does not say which step failed."""
         return self.whole or self._up_to(self.log.number)
+
+    def _failed_silently(self, failed: Sequence[LoggedStep]) -> LoggedStep | None:
+        """The last container action, if nothing else failed, or only steps that found none of its results."""
+        if not self.whole or self.context.conclusion != "failure":
+            return None
+        if not all(step.failed_at and _FINDS_NOTHING.search(step.failed_at.text) for step in failed):
+            return None
+
+        return next((step for step in reversed(self.steps) if step.is_container_action), None)
 
     def _named_by_github(self, failed: Sequence[LoggedStep]) -> LoggedStep | None:
         if self.context.conclusion == "cancelled":
@@ -213,9 +231,15 @@ class StepReader:
         if len(self.steps) >= (2 * MAX_STEPS if step.failed_at else MAX_STEPS):
             return
 
-        if step.failed_at and self._may_have_failed:
+        if self._may_have_failed and not step.is_script:
+            step.is_container_action = _CONTAINER_ACTION in self._first_line_of(step)
+        if self._may_have_failed and (step.failed_at or step.is_container_action):
             step.output = self._output_of(step)
+            step.went_on = _went_on(step, step.output)
         self.steps.append(step)
+
+    def _first_line_of(self, step: LoggedStep) -> str:
+        return self.log.passage(step.first, step.first).text(step.first)
 
     def _output_of(self, step: LoggedStep) -> Passage:
         last = step.last
@@ -227,6 +251,14 @@ class StepReader:
             output = output.tail(LAST_BYTES)
         self._kept_bytes += len(output.data) + output.line_ends.nbytes
         return output
+
+
+def _went_on(step: LoggedStep, output: Passage) -> bool:
+    """The further lines of an annotation do not count. They have no timestamp."""
+    if step.ending or not step.last_annotation:
+        return False
+    last_lines = range(output.last - MAX_LINES_AFTER_FAILING, output.last + 1)
+    return all(number > step.last_annotation.line and output.is_stamped(number) for number in last_lines)
 
 
 def _exit_code(step: LoggedStep, reported: int) -> int:

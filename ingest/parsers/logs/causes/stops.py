@@ -37,6 +37,11 @@ EXIT_CODES = {
     136: Stop(Category.CRASH, "The process died of an arithmetic fault (exit code 136)."),
     137: Stop(Category.OOM, "The process was killed, as happens when memory runs out (exit code 137)."),
     139: Stop(Category.CRASH, "The process died of a segmentation fault (exit code 139)."),
+    # Windows reports the status of the fault itself.
+    -1073741819: Stop(Category.CRASH, "The process died of an access violation (exit code 0xC0000005)."),
+    -1073741571: Stop(Category.CRASH, "The process overflowed its stack (exit code 0xC00000FD)."),
+    -1073740791: Stop(Category.CRASH, "The process aborted (exit code 0xC0000409)."),
+    -1073741515: Stop(Category.DEPENDENCY, "The program needs a DLL that is missing (exit code 0xC0000135)."),
 }
 
 

@@ -80,7 +80,8 @@ class Clue:
             return self.category
 
         category = self.category
-        if not category and (match := built_in_match(message.own_text)):
+        match = built_in_match(message.own_text)
+        if match and match.rank < self.rank:
             category = match.category
 
         if category == Category.DEPENDENCY and is_own_import(message.text, detail, self.repository):

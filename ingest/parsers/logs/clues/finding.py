@@ -1,15 +1,17 @@
 """From a passage to its clues: which lines are worth a look, and what each of them is."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ingest.parsers.logs.clues import reports
 from ingest.parsers.logs.clues.categories import RuleMatch, built_in_match
 from ingest.parsers.logs.clues.clue import Clue
 from ingest.parsers.logs.clues.forms import LOUD_WORDS, NEXT_LINE, STACK_FRAME, Form, Kind, form_of
+from ingest.parsers.logs.clues.lines import Lines
+from ingest.parsers.logs.clues.tracebacks import Tracebacks
 from ingest.parsers.logs.clues.wrappers import is_wrapper, says_nothing
 from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.prefilter import compile_patterns
@@ -22,15 +24,12 @@ from ingest.parsers.types import Category
 FIRST_LOUD_LINES = 300
 LAST_LOUD_LINES = 1200
 CLASSIFIED_WIDTH = 600  # characters of a line; its form shows at its start
-MAX_TRACEBACK_LINES = 600
-MAX_HEADED_LINES = 40  # looked at under a heading
 FRAME_PATTERN_INDEX = 0
 
-_CHAIN_SENTENCES = ("During handling of the above", "The above exception was")
-_MAY_DEPEND_ON_NEXT_LINE = Pattern(rb"^(?:[Ee]rror|[A-Z]{1,5}\d{3,4} |invalid-syntax)")
-_PYTHON_EXCEPTION = Pattern(r"^[A-Za-z_][\w.<>]*(?::|$|\()")
 _EXIT_STATUS = Pattern(r"^\+ +where .*\.(?:returncode|exitcode|exit_code|ret)$")
-_HOOK_RESULT = ("Passed", "Failed", "Skipped")
+_CONSOLE_HEADINGS = (b"console.error", b"console.warn", b"console.log")  # Jest's, over what a test logs
+_FORGIVING = (b"+ true", b"...ignoring", b"(ignored)")  # of a traced shell, Ansible and make
+_BIOME_WARNING = ("! ", "⚠", "i ", "ℹ")
 _WEAK_KINDS = (Kind.PLAIN, Kind.WORDED)
 
 
@@ -43,7 +42,7 @@ class _Reading(NamedTuple):
 @lru_cache(maxsize=4096)  # every rank, and every test that one fault fails, says the same
 def _read(body: str) -> _Reading:
     form = form_of(body)
-    if form.kind is Kind.NOISE:
+    if form.kind in (Kind.NOISE, Kind.SUCCESS):
         return _Reading(form, None, False)
     return _Reading(form, built_in_match(body), form.kind is not Kind.DIAGNOSTIC and is_wrapper(body))
 
@@ -68,26 +67,28 @@ class Finder:
         self.own_rules = own_rules
         self.repository = repository
         self._found: dict[int, Clue] = {}
-        self._lines: dict[int, Line] = {}
-        self._frames: list[int] = []
+        self.lines = Lines(passage)
+        self._tracebacks = Tracebacks(self.lines)
         self._finished_stages: dict[str, int] = {}
-        self._followed_to: dict[str, int] = {}  # for each process, the end of its last traceback
         self._hook = ""
+        self._skip_to = 0
+        self._warnings_are_fatal = False
 
     def find(self, last_lines: int = 0, is_dismissed: Callable[[int], bool] = lambda _line: False) -> list[Clue]:
         """Lines with a loud word are looked at, and so many last lines whatever their words."""
         for number in self._candidates(last_lines, is_dismissed):
-            if number not in self._found:
+            if number not in self._found and number > self._skip_to:
                 self._look_at(number)
 
         clues = [clue for _number, clue in sorted(self._found.items())]
         return [clue for clue in clues if clue.line > self._finished_stages.get(clue.parts.stage, 0)]
 
     def position(self, number: int) -> int:
-        return number - bisect_left(self._frames, number)
+        return self.lines.position(number)
 
-    def clue_at(self, number: int, kind: Kind) -> Clue:
-        parts = self._line(number)
+    def clue_at(self, number: int, kind: Kind, line: Line | None = None) -> Clue:
+        """`line` is given if it was split in some other way than by its prefix's shape."""
+        parts = line or self.lines[number]
         reading = _read(parts.body[:CLASSIFIED_WIDTH])
         clue = Clue(
             line=number,
@@ -117,64 +118,56 @@ class Finder:
         numbers = hits.lines + passage.first
 
         frames = set(numbers[hits.patterns == FRAME_PATTERN_INDEX].tolist())
-        self._frames = sorted(frames)
+        self.lines.frames = sorted(frames)
 
         loud = [number for number in np.unique(numbers).tolist() if number not in frames and not is_dismissed(number)]
         last = range(max(passage.first, passage.last - last_lines + 1), passage.last + 1)
         quiet = [number for number in last if number not in frames and not is_dismissed(number)]
         return sorted({*loud[:FIRST_LOUD_LINES], *loud[-LAST_LOUD_LINES:], *quiet})
 
-    def _line(self, number: int) -> Line:
-        if number not in self._lines:
-            self._lines[number] = split_line(self.passage.text(number))
-        return self._lines[number]
-
-    def _add(self, number: int, kind: Kind) -> Clue:
-        clue = self._found[number] = self.clue_at(number, kind)
-        return clue
+    def _add(self, number: int, kind: Kind, line: Line | None = None) -> Clue:
+        self._found[number] = self.clue_at(number, kind, line)
+        return self._found[number]
 
     def _look_at(self, number: int) -> None:
-        line = self._line(number)
+        line = self.lines[number]
         if not line.body:
             return
         if line.stage and line.body.startswith("DONE "):
             self._finished_stages[line.stage] = number
             return
         if Mark.PYTEST in line.marks and self._begins_test_exception(number, line):
-            clue = self._add(number, Kind.EXCEPTION)
-            clue.marked = True
-            if "assert " in line.body and _EXIT_STATUS.search(self._line(number + 1).body):
-                clue.is_wrapper = True
+            self._add_test_exception(number, line)
             return
 
         form = self._form(number, line)
-        if form.kind is Kind.TRACEBACK:
-            self._follow_traceback(number, line)
-        elif form.kind is Kind.WHAT_WENT_WRONG:
-            self._follow_verdict(number)
-        elif form.kind is Kind.FAILED_HOOK:
-            self._follow_hook(number)
+        if follow := _FOLLOWERS.get(form.kind):
+            follow(self, number)
         elif kind := self._kind(number, line, form):
             clue = self._add(number, kind)
             clue.form_category = form.category
             clue.chained = line.body.startswith("Caused by")
             clue.is_wrapper = clue.is_wrapper and kind is not Kind.DIAGNOSTIC
+            if line.stage and clue.is_wrapper and line.body.startswith("ERROR: "):
+                self._add_last_words(number)
 
     def _form(self, number: int, line: Line) -> Form:
         body = line.body[:CLASSIFIED_WIDTH]
         form = _read(body).form
-        if form.kind is not Kind.NOISE and _MAY_DEPEND_ON_NEXT_LINE.match(body[:20].encode(errors="replace")):
-            with_next = form_of(body + NEXT_LINE + self._line(number + 1).body[:4])
+        if form.kind is not Kind.NOISE and _may_depend_on_next_line(body):
+            with_next = form_of(body + NEXT_LINE + self.lines[number + 1].body[:4])
             if with_next.kind in (Kind.DIAGNOSTIC, Kind.EXCEPTION):
                 return with_next
         return form
 
     def _kind(self, number: int, line: Line, form: Form) -> Kind | None:
-        """What the line is, given its prefix too. None if it is no clue."""
+        """What the line is, given its prefix and neighbours too. None if it is no clue."""
         if self.own_rules and rule_for(self.own_rules, self.passage.text(number)):
             return Kind.LABELLED
         if form.kind is Kind.NOISE:
             return None
+        if self._is_shrugged_off(number, line, form.kind):
+            return Kind.WORDED
         if form.kind not in _WEAK_KINDS:
             is_logged = form.kind is Kind.LABELLED and Mark.TIMED in line.marks
             return Kind.LOGGED if is_logged else form.kind
@@ -188,79 +181,95 @@ class Finder:
             return Kind.WORDED
         return None
 
+    def _is_shrugged_off(self, number: int, line: Line, kind: Kind) -> bool:
+        """Whether a neighbouring line shows that this error stopped nothing."""
+        if kind is Kind.DIAGNOSTIC:  # Biome gives the severity two lines down
+            return " lint/" in line.body and self.lines[number + 2].body.startswith(_BIOME_WARNING)
+        if kind not in (Kind.EXCEPTION, Kind.LABELLED, Kind.COMPLAINT):
+            return False
+
+        above = self.passage.raw(number - 1).rstrip()
+        below = self.passage.raw(number + 1).rstrip()
+        return above.endswith(_CONSOLE_HEADINGS) or b"stderr | " in above or below.endswith(_FORGIVING)
+
     def _begins_test_exception(self, number: int, line: Line) -> bool:
         """The first of a run of pytest's `E` lines, or the one after the source of a syntax error."""
         if line.body.startswith(('File "', "Traceback")):
             return False
-        above = self._line(number - 1)
+        above = self.lines[number - 1]
         if Mark.PYTEST not in above.marks:
             return True
         return above.body.startswith("^") and line.body.startswith(("SyntaxError", "IndentationError", "TabError"))
 
-    def _follow_traceback(self, header_number: int, header: Line) -> None:
-        """Whatever ends a Python traceback is an exception, whatever its name. Other processes may talk meanwhile."""
-        process = header.process
-        if header_number <= self._followed_to.get(process, 0):
-            return
+    def _add_test_exception(self, number: int, line: Line) -> None:
+        clue = self._add(number, Kind.EXCEPTION)
+        clue.marked = True
+        if "assert " in line.body and _EXIT_STATUS.search(self.lines[number + 1].body):
+            clue.is_wrapper = True
 
-        above = [self._line(header_number - distance).body for distance in (1, 2)]
-        is_ignored = above[0].startswith("Exception ignored")
+    def _add_last_words(self, ending: int) -> None:
+        number = reports.last_words_of_stage(self.lines, ending)
+        if number and number not in self._found:
+            self._add(number, Kind.WORDED)
 
-        for number in range(header_number + 1, min(header_number + MAX_TRACEBACK_LINES, self.passage.last) + 1):
-            self._followed_to[process] = number
-            if self._is_frame(number) or self._is_frame(number - 1, and_source=number):
-                continue
-
-            line = self._line(number)
-            if line.indent > header.indent or line.process != process or not _PYTHON_EXCEPTION.match(line.body):
-                continue
-
-            clue = self._add(number, Kind.WORDED if is_ignored else Kind.EXCEPTION)
+    def _follow_traceback(self, header: int) -> None:
+        if raised := self._tracebacks.exception_of(header):
+            clue = self._add(raised.number, Kind.WORDED if raised.ignored else Kind.EXCEPTION, raised.line)
             clue.ends_traceback = True
-            clue.chained = above[1].startswith(_CHAIN_SENTENCES)
-            return
-
-    def _is_frame(self, number: int, and_source: int = 0) -> bool:
-        """With `and_source`, whether that line is the frame's source. Both are told without cleaning a line."""
-        index = bisect_left(self._frames, number)
-        if index == len(self._frames) or self._frames[index] != number:
-            return False
-        return not and_source or b"    " in self.passage.raw(and_source)
+            clue.chained = raised.chained
 
     def _follow_verdict(self, heading: int) -> None:
-        """Gradle names the failed task, and under it ever deeper reasons. The first that says something counts."""
-        numbers = []
-        for number in range(heading + 1, heading + MAX_HEADED_LINES):
-            body = self._line(number).body
-            if body.startswith("* ") or (numbers and not body):
-                break
-            if body.startswith("> ") or not numbers:
-                numbers.append(number)
-
-        for number in numbers[1:] or numbers:
+        """The first reason that says something counts."""
+        for number in reports.gradle_reasons(self.lines, heading):
             if not self._add(number, Kind.VERDICT).is_wrapper:
                 return
 
     def _follow_hook(self, banner: int) -> None:
-        """pre-commit prints a failed hook's name, how it failed, and then its output."""
-        self._hook = self._line(banner).body.removesuffix("Failed").rstrip(".")
-        reason = banner
-        for number in range(banner + 1, min(banner + MAX_HEADED_LINES, self.passage.last) + 1):
-            body = self._line(number).body
-            if body.startswith("- files were modified"):
-                reason = number
-                break
-            if body.endswith(_HOOK_RESULT):
-                break
-            if body and not body.startswith("- ") and form_of(body).kind is not Kind.NOISE:
-                reason = number
-                break
-
-        if self._form(reason, self._line(reason)).kind in (Kind.DIAGNOSTIC, Kind.EXCEPTION):
-            return  # it speaks for itself
+        self._hook = self.lines[banner].body.removesuffix("Failed").rstrip(".")
+        reason = reports.hook_reason(self.lines, banner)
+        if self._form(reason, self.lines[reason]).kind in (Kind.DIAGNOSTIC, Kind.EXCEPTION):
+            self._look_at(reason)  # it speaks for itself
+            return
 
         clue = self._add(reason, Kind.VERDICT)
         said = "the hook failed" if reason == banner else clue.text.removeprefix("- ")
         clue.parts = clue.parts._replace(body=f"{self._hook}: {said}")
         clue.form_category = Category.LINT
         clue.is_wrapper = False
+
+    def _follow_powershell(self, heading: int) -> None:
+        number = reports.powershell_message(self.lines, heading)
+        line = self.lines[number]
+        self._add(number, Kind.COMPLAINT, line._replace(body=line.body.lstrip("| ")))
+
+    def _follow_diff(self, heading: int) -> None:
+        """Its lines are source code, whatever they say. It is as near to the step's end as its own end is."""
+        self._skip_to = reports.end_of_diff(self.lines, heading)
+        clue = self._add(heading, Kind.DIFFERENCE)
+        clue.position = self.position(self._skip_to)
+        clue.parts = clue.parts._replace(body=f"{clue.text.rpartition(' b/')[2]} differs from what is committed")
+
+    def _follow_fatal_warnings(self, verdict: int) -> None:
+        self._add(verdict, Kind.LABELLED)
+        if self._warnings_are_fatal:
+            return
+
+        self._warnings_are_fatal = True
+        if warning := reports.fatal_warning(self.lines, verdict):
+            self._add(warning, Kind.FATAL_WARNING)
+
+
+_FOLLOWERS = {
+    Kind.TRACEBACK: Finder._follow_traceback,
+    Kind.WHAT_WENT_WRONG: Finder._follow_verdict,
+    Kind.FAILED_HOOK: Finder._follow_hook,
+    Kind.POWERSHELL: Finder._follow_powershell,
+    Kind.DIFFERENCE: Finder._follow_diff,
+    Kind.NO_WARNINGS_ALLOWED: Finder._follow_fatal_warnings,
+}
+
+
+def _may_depend_on_next_line(body: str) -> bool:
+    """An error's label, or a linter's code such as `F401`."""
+    first_word = body[:12].partition(" ")[0]
+    return body.startswith(("error", "Error", "invalid-syntax")) or (first_word.isupper() and first_word[-1].isdigit())

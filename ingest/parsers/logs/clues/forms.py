@@ -11,19 +11,24 @@ class Kind(Enum):
     NOISE = auto()  # it may hold frightening words, but reports no error
     DIAGNOSTIC = auto()  # a compiler or linter points at a place in a file
     VERDICT = auto()  # a build tool's own account of what went wrong
+    FATAL_WARNING = auto()  # of a tool that was told to allow none
     EXCEPTION = auto()
     ASSERTION = auto()
     COMPLAINT = auto()  # of a shell or a small program, which then stops
     LABELLED = auto()  # it calls itself an error
     FAILED_TEST = auto()
     LOGGED = auto()  # a running program's error, which it often outlives
+    DIFFERENCE = auto()  # git shows that a file has changed
     WORDED = auto()  # only its words suggest trouble
     PLAIN = auto()  # nothing suggests trouble
+    SUCCESS = auto()  # a tool says that it ended well, so it outlived whatever it printed
 
     # These are no errors themselves, but say where one is.
     TRACEBACK = auto()
     WHAT_WENT_WRONG = auto()
     FAILED_HOOK = auto()
+    POWERSHELL = auto()
+    NO_WARNINGS_ALLOWED = auto()
 
 
 class Form(NamedTuple):
@@ -44,13 +49,26 @@ _SYSTEM_ERROR = (
     r"[Nn]o such file or directory|[Pp]ermission denied|[Ii]s a directory|[Nn]ot a directory|File exists"
     r"|Operation not permitted|Argument list too long|Exec format error|Text file busy|Directory not empty"
 )
+_FAILED_CHECK = r"in \x22|-\[|\w+\.\w+ : |CHECK\w*\("  # Boost.Test, XCTest and doctest write it as a compiler would
 _FAILURE_SIGN = "[✖✗✘×❌⨯🚨⛔💥🛑]"
+_SUCCESS = (
+    r"^Successfully (?:installed|built)|^BUILD SUCCESS|^Build succeeded|^-- Configuring done|^test result: ok"
+    r"|^Tests run: \d+, Failures: 0, Errors: 0, Skipped: \d+$|^Tests:? +\d+ passed|^added \d+ packages"
+    r"|Compiled successfully|^✓ built in|^Finished .* target\(s\)|^100% tests passed"
+)
 
 # The first form that fits is the line's.
 FORMS = (
-    Form(Kind.TRACEBACK, r"^(?:\+ Exception Group )?Traceback \(most recent call last\):$"),
+    Form(Kind.TRACEBACK, r"Traceback \(most recent call last\)(?::$| ─)"),
     Form(Kind.WHAT_WENT_WRONG, r"^\* What went wrong:"),
     Form(Kind.FAILED_HOOK, r"\.{4}Failed$", Category.LINT),
+    Form(Kind.POWERSHELL, r"^[\w.-]+: \S+\.ps1:\d+$"),
+    Form(Kind.DIFFERENCE, r"^diff --git a/", Category.LINT),
+    Form(Kind.NO_WARNINGS_ALLOWED, r"warnings? (?:treated as errors\)|in strict mode|found and -Werror)"),
+    Form(Kind.NO_WARNINGS_ALLOWED, r"found too many warnings|^Code style issues found", Category.LINT),
+    Form(Kind.SUCCESS, _SUCCESS),
+    Form(Kind.FAILED_TEST, r"^##\[group\]❌ .* \(failed\)$", Category.TEST),
+    Form(Kind.DIAGNOSTIC, r"^\^-*\^? SC\d{4}", Category.LINT),
     # Commands, source code, stack frames and differences.
     Form(Kind.NOISE, r"^\++ |^\[command\]|^##\[|^::|^[$#%] |^// |^/?\* [a-z@]|^[-+](?:$|[\s+]{2}|[A-Za-z_#/<}])|^@@ "),
     Form(Kind.NOISE, r"^(?:>|❯)? ?\d+ *[|│]|^[|^~]|^at \S+(?: ?\(| \[|:\d+|$)|^at (?:async|new) |^File \x22|^❯ "),
@@ -66,6 +84,9 @@ FORMS = (
     Form(Kind.NOISE, r"^(?:-> )?\[Help \d|^After correcting|^mvn <|^A complete log|^Please (?:refer|see|report|file)"),
     Form(Kind.NOISE, r"^If you |^This (?:error originates|is probably not|usually)|^Some errors have|^Log files were"),
     Form(Kind.NOISE, r"^During handling of the|^The above exception|^Exception ignored|^Errors? +\d+ errors?$"),
+    Form(Kind.NOISE, r"^(?:found )?\d+ (?:\w+ severity )?vulnerabilit(?:y|ies)(?:$| \()|^\W*YN000[07]"),
+    Form(Kind.NOISE, r"pip's dependency resolver does not|^Treating warnings as errors|^https?://\S+(?: -- .*)?$"),
+    Form(Kind.NOISE, r"^(?:\{.*\x22(?:level|severity)\x22: ?\x22|(?:time=.* )?level=)(?i:debug|info|warn)"),
     # What went well, or was shrugged off.
     Form(Kind.NOISE, r"^(?:[✓✔√✅]|ok\b|PASS|SKIP|XFAIL|RERUN|--- (?:PASS|SKIP)|=== [A-Z]+ |\[ +(?:RUN|OK) +\])"),
     Form(
@@ -75,7 +96,7 @@ FORMS = (
         Kind.NOISE,
         r"(?i)\(ignored\)|\bnon-?fatal\b|\bretrying\b|\bwill retry\b|\bfalling back\b|, (?:continu|skipp|ignor)ing",
     ),
-    Form(Kind.NOISE, r"^-- (?:Performing|Looking|Check)|^checking |^(?:Failed|Errors?|Failures?)\b[\w ]*:? +0$"),
+    Form(Kind.NOISE, r"^-- [A-Z]|^checking |^debconf: |/_logs/\S+\.log$|^(?:Failed|Errors?|Failures?)\b[\w ]*:? +0$"),
     # Compilers and linters.
     Form(
         Kind.DIAGNOSTIC, rf"^{_SCRIPT_FILE}:(?:cell \d+:)?\d+(?::\d+)?(?:-[\d:]+)?(?::| -)? \[?error\b", Category.LINT
@@ -85,28 +106,45 @@ FORMS = (
     Form(Kind.DIAGNOSTIC, rf"^{_FILE}:\d+:\d+:? (?:lint|assist)/|^{_FILE} format ━|^\S+:\d+: \S+ ==> ", Category.LINT),
     Form(Kind.DIAGNOSTIC, r"^\S+\.(?:go|java|kt):\d+(?::\d+)?: .*(?: \([a-z]+\d*\)| \[[A-Z]\w+\])$", Category.LINT),
     Form(Kind.DIAGNOSTIC, r"^(?:[Ww]ould reformat:? |Diff in )\S|^\S+ Imports are incorrectly", Category.LINT),
-    Form(Kind.DIAGNOSTIC, r"^\^-*\^? SC\d{4}|^\S+\.py:\d+:\d+(?:-[\d:]+)?: \S", Category.LINT),
+    Form(Kind.DIAGNOSTIC, r"^\S+\.py:\d+:\d+(?:-[\d:]+)?: \S|^Line \d+:\d+: |^>> Issue: \[", Category.LINT),
+    Form(Kind.DIAGNOSTIC, r"^error [•-] .* [•-] |^\S+:\d+(?::\d+)?:? [A-Z]{2}\d{4} ", Category.LINT),
+    Form(
+        Kind.ASSERTION,
+        rf"^{_FILE}{_PLACE}: (?:fatal )?(?i:error): (?:{_FAILED_CHECK})",
+        Category.TEST,
+    ),
     Form(Kind.DIAGNOSTIC, rf"^{_FILE}{_PLACE} ?(?::| -) (?:[Ff]atal )?(?:[Ee]rror|ERROR)\b", Category.BUILD),
     Form(Kind.DIAGNOSTIC, rf"^{_FILE}:\[\d+,\d+\] |^e: \S|^\S+\.go:\d+:\d+: |^\S+\.scala:\d+:\d+: ", Category.BUILD),
     Form(Kind.DIAGNOSTIC, r"^error\[E\d+\]|(?:^|: )(?:fatal )?error [A-Z]{1,6}\d{3,5} ?:|^CMake Error", Category.BUILD),
     Form(
         Kind.DIAGNOSTIC,
-        r"undefined reference to|^Undefined symbols|^\S*\bld(?:\.\w+)?: (?:error|cannot)",
+        r"undefined reference to|multiple definition of|^duplicate symbol|^Undefined symbols"
+        r"|^\S*\bld(?:\.\w+)?: (?:error|cannot)",
         Category.BUILD,
     ),
     Form(
         Kind.DIAGNOSTIC,
-        r"^Type error: |^Module not found: |^ERROR in \S|^configure: error|^! [A-Z].*\.$",
+        r"^Type error: |^Module not found: |^ERROR in \S|^configure: error|^! (?:\w+ ){1,2}(?:Error: |control)",
         Category.BUILD,
     ),
     Form(Kind.DIAGNOSTIC, r"^error(?:\[[\w-]+\])?: .*\x00-->|^Error: \S+:\d+:\d+: ", Category.BUILD),
     Form(Kind.DIAGNOSTIC, r"^(?:[A-Z]{1,5}\d{3,4}|invalid-syntax:) .*\x00-->", Category.LINT),
+    Form(Kind.DIAGNOSTIC, r"^\*\* \((?:Compile|Syntax)Error\)|^Rollup failed", Category.BUILD),
+    Form(Kind.DIAGNOSTIC, r"^Severity: (?:moderate|high|critical)$|^Vulnerability #\d+: ", Category.DEPENDENCY),
+    # A tool's own last word.
+    Form(Kind.VERDICT, r"^\S+: line \d+: (?:\S+: unbound variable|syntax error|unexpected EOF)", Category.SCRIPT),
+    Form(Kind.VERDICT, r"^Failed to execute goal "),
+    Form(
+        Kind.VERDICT,
+        r"(?i)coverage.*(?:is below|not met|does not meet|less than fail-under|not reached)",
+        Category.TEST,
+    ),
     # Exceptions and panics.
     Form(
         Kind.EXCEPTION, rf"^(?:Caused by: |Uncaught |Unhandled exception\. )?(?:{_EXCEPTION_NAME})(?: \[\w+\])?(?::|$)"
     ),
     Form(Kind.EXCEPTION, rf"^(?:{_EXCEPTION_NAME})(?: at \S+:\d+$| : |\(\w+\): )|^Exception in thread \x22.*\x22 \w"),
-    Form(Kind.EXCEPTION, r"^Error(?: \[\w+\])?: .*\x00at |^\S+:\d+:in .*\([\w:]+\)$|^\*\* \([\w.]+\) |^Error in .* :"),
+    Form(Kind.EXCEPTION, r"^Error(?: \[\w+\])?: .*\x00at |^\S+:\d+:in .*\([\w:]+\)$|^\*\* \([\w.]+\) |^Error in .*: "),
     Form(Kind.EXCEPTION, r"^panic: |^fatal error: |^thread '.* panicked at |^(?:PHP )?(?:Fatal|Parse) error: "),
     Form(Kind.EXCEPTION, r"^what\(\): |Fatal Python error: |^=+\d+=+ ?ERROR: |^Failed: |^WARNING: DATA RACE"),
     Form(
@@ -120,6 +158,8 @@ FORMS = (
     Form(Kind.COMPLAINT, rf"^[\w./\\-]+: .*(?:{_SYSTEM_ERROR})|^fatal: |^curl: \(\d+\)|^(?:gh|jq|ssh|scp|rsync): "),
     Form(Kind.COMPLAINT, r"^[a-z][\w.-]*: (?:cannot|can't|could not|unable to|invalid|unrecognized|unknown|missing) "),
     Form(Kind.COMPLAINT, r"^\S*make(?:\[\d+\])?: \*\*\* [^\[]|^\S+: No module named|^! \[(?:remote )?rejected\]"),
+    Form(Kind.COMPLAINT, r"^An error occurred trying to start process "),
+    Form(Kind.COMPLAINT, r"^CONFLICT \(|^(?:nothing|no changes)(?: added)? to commit|^[a-z][\w.-]*: [\w./-]+: not \w"),
     # Tests of runners that no reader knows.
     Form(
         Kind.FAILED_TEST,
@@ -131,17 +171,18 @@ FORMS = (
         r"^[✕●] |^\d+\) \S|(?: > .*|\.\.\.|\(\)) FAILED$|\*\*\* FAILED \*\*\*|TEST FAIL",
         Category.TEST,
     ),
-    Form(Kind.FAILED_TEST, r"^Failed \S+ \[.*s\]$|^\[FAIL(?:ED)?\] |^(?:Failure|Error):$", Category.TEST),
+    Form(Kind.FAILED_TEST, r"^Failed \S+ \[.*s\]$|^\[FAIL(?:ED)?\] |^\S+#test_\S+(?: \[.*\])?:$", Category.TEST),
     # Anything that calls itself an error.
     Form(
         Kind.LABELLED,
-        r"^(?:[\w./@\[\]-]+:? ){0,2}\W{0,3}(?i:error|fatal|fatal error|err|critical)(?: ?[\[(][\w .-]+[\])])?[:!]",
+        r"^(?:[\w./@\[\]-]+:? ){0,2}\W{0,8}(?i:error|fatal|fatal error|err|critical)(?: ?[\[(][\w .-]+[\])])?[:!]",
     ),
-    Form(
-        Kind.LABELLED, rf"^(?:error|Error|E:|ERR_\w+|ERR!) |^{_FAILURE_SIGN}|^An error occurred|\blevel=(?:error|fatal)"
-    ),
+    Form(Kind.LABELLED, rf"^(?:error|Error|E:|ERR_\w+|ERR!) |^{_FAILURE_SIGN}|^An error occurred|\blevel=fatal"),
     Form(Kind.LABELLED, r"^go: .*(?:: |requires|updates to)|^Because \S+ depends|^Your requirements could not"),
     Form(Kind.LABELLED, r"^[Nn]o tests? (?:ran|found|files found|were found)|^=+ no tests ran|^Missing script"),
+    Form(Kind.LABELLED, r"^Total: [1-9]\d* \(.*(?:HIGH|CRITICAL): ", Category.DEPENDENCY),
+    Form(Kind.LABELLED, r"\bleaks found: [1-9]", Category.LINT),
+    Form(Kind.LOGGED, r"\blevel=error|^\{.*\x22(?:level|severity)\x22: ?\x22(?i:error|fatal|critical)"),
     # Progress, where a frightening word is only part of a name.
     Form(Kind.NOISE, r"^(?:Compiling|Download(?:ing|ed)|Collecting|Checking|Installing|Building|Running|Requirement) "),
     Form(Kind.NOISE, r"^(?:Unpacking|Setting up|Selecting|Preparing|copying|creating|adding|inflating|Removing|Get:)"),
@@ -152,7 +193,11 @@ FORMS = (
         r"|denied|refused|invalid|missing|unexpected|unknown|unsupported|unrecognized|unauthorized|forbidden|no such"
         r"|(?:does|do|did|is|are|was|were) ?n[o']t|not (?:set|met|allowed|supported|available|installed|formatted)"
         r"|must|is required|timed out|aborted|mismatch|conflicts?|exceed(?:s|ed)|out of (?:date|sync)|violations?"
-        r"|vulnerabilit(?:y|ies)|rejected|expired|already exists|too (?:many|large|long|low)|below)(?:$|[\s:.,;!)\]])",
+        r"|vulnerabilit(?:y|ies)|rejected|expired|already exists|too (?:many|large|long|low|old)|below"
+        r"|regress(?:ion|ed)s?|illegal|incorrect(?:ly)?|incompatible|insufficient|undefined|unresolved|unhealthy|broken"
+        r"|malformed|outdated|differs?|duplicated?|not (?:a|an|in|valid|up.to.date|installable)|only supports?|requires"
+        r"|no \S+(?: \S+)? (?:found|given|provided|specified|available|matched)|unavailable|uncommitted|is empty)"
+        r"(?:$|[\s:.,;!)\]])|失败|错误|失敗|エラー|실패|[Оо]шибка",
     ),
 )
 PLAIN = Form(Kind.PLAIN, "")
@@ -176,6 +221,9 @@ LOUD_WORDS = (
     r"^E(?: |$)|\] ?E  |^[eE]: |What went wrong|#\d+ DONE|not ok |\[ fail \]|\*\* \(|what\(\): ",
     r"ould reformat|Diff in |undefined reference|Undefined symbols|ssertion .*failed|Check failed|expect\(rec",
     r"not found|o such file|ermission denied|: line \d+: |\*\*\* |exit (?:code|status)|--> ",
+    r"diff --git a/|\.ps1:\d|Successfully (?:inst|built)|BUILD SUCCESS|Build succeeded|Configuring done|result: ok",
+    r"added \d+ packages|Compiled successfully|multiple definition|CONFLICT \(|Issue: \[|many warnings|strict mode",
+    r"Severity: [mhc]|Vulnerability #",
     "✖|✗|✘|×|❌|⨯|✕|●",
 )
 STACK_FRAME = r"(?:  |\t)(?:at \S|File \x22|\d+: +0x|#\d+ +0x)|frame #\d"

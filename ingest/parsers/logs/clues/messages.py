@@ -16,11 +16,14 @@ DETAIL_WIDTH = 300
 DETAIL_SIZE = 3000
 
 _BRANCHES = ("├", "╰", "│", "> ", "Caused by:")
-_FRAME_OR_SOURCE = Pattern(r"^(?:at \S|File \x22|from \S+:\d|❯ |>? ?\d* *[|│]|[\^~]|Traceback |\d+: +0x|#\d+ |##\[)")
+_FRAME_OR_SOURCE = Pattern(
+    r"^(?:at \S|File \x22|from \S+:\d|❯ |>? ?\d* *[|│]|[\^~]|Traceback |\d+: +0x|#\d+ |##\[|\* Try)"
+)
 _NEEDS_MORE = Pattern(r":$|^[\w.]+(?:Error|Exception)$|: Failure$|^Traceback ")
 _PLACE_BELOW = Pattern(r"^(?:-->|┌─|╭─\[?) ?([^\s\]]+)")
-_PLACE_WITHOUT_FILE = Pattern(r"^\d+:\d+:? ")
-_FILE_HEADING = Pattern(r"^\S+\.\w+$")
+_PLACE_WITHOUT_FILE = Pattern(r"^(?:Line )?\d+:\d+:? ")
+_FILE_HEADING = Pattern(r"^(?:##\[group\])?(\S+\.\w+)$")
+_SHELLCHECK_HEADING = Pattern(r"^In (\S+) line (\d+):$")
 _FATAL_PYTHON_ERROR = "Fatal Python error"
 
 
@@ -32,7 +35,7 @@ class Message(NamedTuple):
 
 
 def message_at(passage: Passage, number: int, head: Line, kind: Kind, ends_traceback: bool) -> Message:
-    if kind is Kind.DIAGNOSTIC and (located := _with_place(passage, number, head.body)):
+    if kind in (Kind.DIAGNOSTIC, Kind.FATAL_WARNING) and (located := _with_place(passage, number, head.body)):
         return located
 
     following = _continuation(passage, number, head)
@@ -64,13 +67,22 @@ def _with_place(passage: Passage, number: int, body: str) -> Message | None:
         text = f"{place[1]}: {body}"
         return Message(text, text, text, [number, number + 1])
 
+    if body.startswith("^"):
+        return _with_shellcheck_place(passage, number, body)
     if not _PLACE_WITHOUT_FILE.match(body):
         return None
 
     for above in range(number - 1, number - MAX_FILE_HEADING_DISTANCE, -1):
-        heading = split_line(passage.text(above)).body
-        if _FILE_HEADING.match(heading):
-            text = f"{heading}:{' '.join(body.split())}"
+        if heading := _FILE_HEADING.match(split_line(passage.text(above)).body):
+            text = f"{heading[1]}:{' '.join(body.removeprefix('Line ').split())}"
+            return Message(text, text, text, [above, number])
+    return None
+
+
+def _with_shellcheck_place(passage: Passage, number: int, body: str) -> Message | None:
+    for above in range(number - 1, number - MAX_LOOK_AHEAD, -1):
+        if heading := _SHELLCHECK_HEADING.match(passage.text(above)):
+            text = f"{heading[1]}:{heading[2]}: {body.lstrip('^- ')}"
             return Message(text, text, text, [above, number])
     return None
 
@@ -111,6 +123,8 @@ def _is_same_record(head: Line, line: Line) -> bool:
     """pytest, npm and some loggers repeat their prefix on each line of one message."""
     if Mark.PYTEST in head.marks:
         return Mark.PYTEST in line.marks
+    if head.prefix.startswith("│"):  # Terraform's box
+        return line.prefix.startswith("│")
     is_repeating = Mark.TIMED in head.marks or head.prefix.startswith("npm")
     return is_repeating and Mark.ERROR in head.marks and line.prefix.rstrip() == head.prefix.rstrip()
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ingest.parsers.logs.clues.clue import Clue
 from ingest.parsers.logs.clues.forms import Kind
-from ingest.parsers.logs.clues.wrappers import is_echo
+from ingest.parsers.logs.clues.wrappers import is_echo, is_vague
 from ingest.parsers.logs.prefixes import Mark
 from ingest.parsers.types import Category
 
@@ -13,21 +13,28 @@ from ingest.parsers.types import Category
 STRENGTH = {
     Kind.DIAGNOSTIC: 105,
     Kind.VERDICT: 92,
+    Kind.FATAL_WARNING: 85,
     Kind.EXCEPTION: 80,
     Kind.ASSERTION: 78,
     Kind.COMPLAINT: 68,
     Kind.LABELLED: 64,
     Kind.FAILED_TEST: 60,
     Kind.LOGGED: 48,
+    Kind.DIFFERENCE: 44,
     Kind.WORDED: 36,
     Kind.PLAIN: 25,
+    Kind.SUCCESS: 0,
 }
 CLEAR = STRENGTH[Kind.ASSERTION]  # from here up, a line needs nothing else to speak for it
 WRAPPER_STRENGTH = 10
 EXPLAINED_WRAPPER_STRENGTH = 52  # a rule knows something in it, such as the signal that killed the process
 PLAYED_DOWN_PENALTY = 32
 ECHO_PENALTY = 15
-AFTER_FAILED_TEST_BONUS = 10
+VAGUE_PENALTY = 30  # puts it just under a line that gives a reason in any words
+OUTLIVED_PENALTY = 46  # the next thing that a tool said of itself is that it ended well
+WORK_WENT_ON_PENALTY = 12  # its tool failed, but a later one ended well
+LAST_WORD_BONUS = 20  # a shell stops at the command that fails, so a complaint that ends the step is why
+AFTER_FAILED_TEST_BONUS = 16
 AFTER_FAILED_TEST_LINES = 6
 
 # A line that a rule knows is at least a labelled error. Faults of the machine explain the errors around them.
@@ -62,32 +69,53 @@ def strength(clue: Clue) -> int:
     elif names_fault:
         points += RULE_BONUS
 
-    if clue.is_played_down:
+    if clue.is_played_down and clue.kind is not Kind.FATAL_WARNING:
         points -= PLAYED_DOWN_PENALTY
+    elif clue.kind is Kind.LABELLED and not clue.category and is_vague(clue.text):
+        points -= VAGUE_PENALTY
     return points
 
 
 def scores(clues: Sequence[Clue], end: int) -> list[float]:
-    """Each clue's strength, less for its distance from `end`, which is a position."""
-    distances = []
-    next_wrapper = end
-    for clue in reversed(clues):
-        distances.append(next_wrapper - clue.position + (end - next_wrapper) * WEIGHT_OF_AFTERMATH)
-        if clue.is_wrapper and not clue.is_played_down:
-            next_wrapper = clue.position
-
+    """Each clue's strength, given its neighbours and its distance from `end`, which is a position."""
     found = []
     last_failed_test = -math.inf
-    for clue, distance in zip(clues, reversed(distances), strict=True):
-        score = strength(clue) - PENALTY_PER_DOUBLING * math.log2(1 + max(distance, 0) / NEAR_LINES)
+    has_wrapper = any(clue.is_wrapper for clue in clues)  # then it may only be clearing up after a failure
+    for clue, penalty in zip(clues, _penalties_for_what_follows(clues, end), strict=True):
+        score = strength(clue) - penalty
         if clue.kind is Kind.FAILED_TEST:
             last_failed_test = clue.position
         elif clue.position - last_failed_test <= AFTER_FAILED_TEST_LINES:
             score += AFTER_FAILED_TEST_BONUS
+        if clue.kind is Kind.COMPLAINT and clue.position == end and not has_wrapper:
+            score += LAST_WORD_BONUS
         if clue.raised and is_echo(clue.text):
             score -= ECHO_PENALTY
         found.append(score)
     return found
+
+
+def _penalties_for_what_follows(clues: Sequence[Clue], end: int) -> list[float]:
+    penalties = []
+    next_wrapper = end
+    is_outlived = False
+    work_went_on = False
+    for clue in reversed(clues):
+        distance = next_wrapper - clue.position + (end - next_wrapper) * WEIGHT_OF_AFTERMATH
+        penalty = PENALTY_PER_DOUBLING * math.log2(1 + max(distance, 0) / NEAR_LINES)
+        if is_outlived and clue.kind is not Kind.VERDICT:
+            penalty += OUTLIVED_PENALTY
+        elif work_went_on:
+            penalty += WORK_WENT_ON_PENALTY
+        penalties.append(penalty)
+
+        if clue.kind is Kind.SUCCESS:
+            is_outlived = True
+            work_went_on = True
+        elif clue.is_wrapper and not clue.is_played_down:
+            next_wrapper = clue.position
+            is_outlived = False
+    return penalties[::-1]
 
 
 def best_of_step(clues: Sequence[Clue], end: int) -> Clue | None:
@@ -113,7 +141,8 @@ def _first_of_run(earlier: Sequence[Clue], best: Clue) -> Clue:
     first = best
     reach = best.position
     for clue in reversed(earlier):
-        if reach - clue.position > gap:
+        begins_report = clue.kind is Kind.FAILED_TEST and best.kind in (Kind.LABELLED, Kind.LOGGED)
+        if reach - clue.position > gap or begins_report or clue.kind is Kind.SUCCESS:
             break
         if clue.kind is best.kind:
             reach = clue.position

@@ -2,9 +2,11 @@
 
 import string
 
-from ingest.parsers.patterns import PatternSet
+from ingest.parsers.logs.clues.forms import Kind, form_of
+from ingest.parsers.patterns import Pattern, PatternSet
 
 MAX_WORDS_OF_EMPTY_REPORT = 14
+MIN_WORDS_OF_REASON = 4  # beside the empty ones, before a line that sends its reader to a log is worth reading itself
 
 _WRAPPERS = PatternSet(
     (
@@ -13,10 +15,11 @@ _WRAPPERS = PatternSet(
         r"(?i)\bnon-?zero (?:exit|code|status|return)|\breturn ?code\b|\bexit(?:ed|ing)? (?:with )?(?:code )?\(?\d",
         r"(?i)\b(?:failed|finished|terminated|ended) with (?:error )?(?:code|status|errors?\W*$)|\bexit_code\b",
         # It points elsewhere.
-        r"(?i)\b(?:see|check|review|look at)\b.{0,50}\b(?:above|below|logs?|output for|report|stack ?trace)\b",
+        r"(?i)\b(?:see|check|review|look at) [a-z() ]{0,50}\b(?:above|below|output for)\b",
         r"(?i)\bsee root cause|\blook up to see|\b(?:errors?|failures?) (?:above|below)|\babove errors?\b",
         # It counts failures.
         r"(?i)^\W*(?:found |total:? )?\d+ (?:\w+ )?(?:errors?|problems?|fail\w+|issues?)\b|\bprevious errors?\b",
+        r"^\W*\d+ of \d+ failed\b|^\d+ tests? passed, \d+ failed|^!+ stopping after",
         r"(?i)^\W*(?:tests?|test (?:suites|files|result)|specs?|suites|results?)(?: run)?:? .*\d+ (?:fail|pass)",
         r"^Tests run: \d|^FAILED \(|^\d+ (?:tests?|examples?|runs?)\b.*\d+ fail|^=+ .*\d+ (?:failed|errors?)\b",
         # Python's launchers and pools.
@@ -40,7 +43,24 @@ _WRAPPERS = PatternSet(
         r"^\S+: (?:FAIL code|commands failed)|^evaluation failed|^(?:nox > )?(?:Session|Command) .* failed",
         r"^Failed to compile|^error during build:$|Errors while running CTest|^The following tests FAILED",
         r"^FAIL\t|^FAIL +\S+ +(?:[\d.]+s|\[\w+ failed\])$|test failed, to rerun|^failed to build app|^Execution halted",
+        r"^tar: (?:Child returned|Error is not recov|Exiting with)|^Automatic merge failed|failed to push some refs",
+        r"^\S+@\S+ \S+: `|^(?:node|npm) +v\d|^argv |Analysis of target .* build aborted|\*\* [A-Z]+ FAILED \*\*",
+        r"^\S*(?:make|scons)\S*: \*\*\* .*Error \d|Recipe `\S+` failed|^task: Failed to run task|^\S+: Error \d+$",
+        r"(?i)^[\w.]*(?:Error|Exception): (?:the |some )?(?:build|command|tests?|process|script|step|job)s? failed\W*$",
         r"custom container implementation failed|failed to run script step|^Unable to process file command",
+    )
+)
+
+_SENDS_TO_LOG = Pattern(r"(?i)\b(?:see|check|review|look at)\b.{0,50}\b(?:logs?|report|stack ?trace)\b")
+
+# A reason may stand before `, exiting`, or after the exit status.
+_AROUND_STATUS = Pattern(r"(?i)^(.*)[,.;] exiting\b|(?:code|status|value)(?: was|:)? ?\(?-?\d+\b\W*(.{12,})")
+
+# It names what could not be done, and gives no reason.
+_VAGUE = PatternSet(
+    (
+        r"(?i)^\W*(?:error:? )?(?:(?:failed|unable) to [a-z]+(?: the)? [a-z]+\W*)+$",
+        r"(?i)^\W*(?:error:? )?(?:[a-z]+ ){1,3}(?:failed|failure)\W*$",
     )
 )
 
@@ -61,14 +81,37 @@ _EMPTY_WORDS = frozenset(
     in is issues it job jobs least lint linting m more ms not occurred of on one or pass please problems process ran
     result run running s script sec seconds some something stage status step steps stopped successfully suite summary
     target task tasks terminated test testing tests the them there these this to total unsuccessful unsuccessfully
-    validation was went were while with wrong
+    validation was went were while with wrong x
     """.split()  # noqa: SIM905
 )
 _WORDS_APART = bytes.maketrans((string.punctuation + string.digits).encode(), b" " * 42)
 
 
 def is_wrapper(text: str) -> bool:
-    return bool(_WRAPPERS.matching(text)) or says_nothing(text)
+    if _WRAPPERS.matching(text):
+        return not _gives_reason_too(text)
+    if says_nothing(text):
+        return True
+
+    may_send = "log" in text or "report" in text or "trace" in text
+    sending = _SENDS_TO_LOG.search(text) if may_send else None
+    if not sending:
+        return False
+    return len(set(_words(text[: sending.start()])) - _EMPTY_WORDS) < MIN_WORDS_OF_REASON
+
+
+def _gives_reason_too(text: str) -> bool:
+    around = _AROUND_STATUS.search(text)
+    if not around:
+        return False
+
+    reason = around[1] or around[2] or ""
+    is_trouble = form_of(reason).kind not in (Kind.PLAIN, Kind.NOISE, Kind.SUCCESS)
+    return is_trouble and not _WRAPPERS.matching(reason) and not says_nothing(reason)
+
+
+def is_vague(text: str) -> bool:
+    return bool(_VAGUE.matching(text))
 
 
 def is_echo(text: str) -> bool:
@@ -82,5 +125,9 @@ def says_nothing(text: str) -> bool:
     if not text.isascii() and any(character.isalpha() and not character.isascii() for character in text):
         return False
 
-    words = text.encode("ascii", "ignore").lower().translate(_WORDS_APART).decode().split()
+    words = _words(text)
     return len(words) <= MAX_WORDS_OF_EMPTY_REPORT and _EMPTY_WORDS.issuperset(words)
+
+
+def _words(text: str) -> list[str]:
+    return text.encode("ascii", "ignore").lower().translate(_WORDS_APART).decode().split()

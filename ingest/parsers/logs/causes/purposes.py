@@ -1,0 +1,57 @@
+"""What kind of work a step was doing, by the commands that it ran."""
+
+from ingest.parsers.logs.passages import Passage
+from ingest.parsers.patterns import Pattern, PatternSet
+from ingest.parsers.types import Category
+
+ECHO_REACH = 2000  # lines back from an error in which its command's echo is looked for
+
+# Where a command has words of several, the first wins: `cargo test --no-build` tests.
+_PURPOSES = {
+    r"(?i)\b(?:\w*lint\w*|ruff|flake8|mypy|pyright|black|isort|prettier|clippy|pre-commit|prek|fmt|gofmt|rustfmt|vet"
+    r"|checkstyle\w*|spotless\w*|detekt|rubocop|phpstan|phpcs|psalm|shellcheck|codespell|cspell|typos|biome|knip"
+    r"|type-?check|bandit|semgrep|cppcheck|clang-tidy|staticcheck|(?:flutter|dart) analyze|lychee\w*|link-?check\w*)\b"
+    r"|(?:^|[ :]|clang-)format(?:ting)?(?:$|[ :-])": Category.LINT,
+    r"(?i)\b(?:(?:npm|pnpm|yarn|cargo|pip|bundler?)[ -]audit|cargo[ -]deny|govulncheck)\b": Category.DEPENDENCY,
+    r"(?i)(?:^|[ :/_])(?:tests?|pytest|unittest|jest|vitest|mocha|rspec|phpunit|ctest|cypress|e2e)(?:$|[ :._-])": (
+        Category.TEST
+    ),
+    r"(?i)(?:^|[ :/_])(?:build|compile|cmake|mvnw?|gradlew?|bazel|xcodebuild|fastlane|msbuild|tsc|assemble\w*|sphinx)"
+    r"(?:$|[ :._-])": Category.BUILD,
+    r"(?i)(?:^| )(?:install|npm ci|uv sync|restore|mod (?:download|tidy)|dependencies)\b": Category.DEPENDENCY,
+}
+_PATTERNS = PatternSet(_PURPOSES)
+_CATEGORIES = list(_PURPOSES.values())
+
+# How npm, Yarn, tox, nox, actions, Gradle and Maven announce a command.
+_ECHO = Pattern(
+    rb"(?m)^(?:\S+Z )?(?:> \S+@\S+ |\$ |\[command\]|\S+: commands\[\d+\]> |nox > |Execution failed for task "
+    rb"|\[ERROR\] Failed to execute goal \S*?:)([^\n(]{1,300})"
+)
+_INSTALLING = Pattern(r"\b(?:install|add)\b")
+
+
+def purpose_of(command: str) -> Category | None:
+    found = _PATTERNS.matching(command)
+    if not found:
+        return None
+
+    # `pip install ruff pytest` runs neither.
+    category = _CATEGORIES[found[0]]
+    installing = _INSTALLING.search(command)
+    if installing and not _PATTERNS.matching(command[: installing.start()]):
+        return Category.DEPENDENCY if _CATEGORIES[found[-1]] == Category.DEPENDENCY else None
+    return category
+
+
+def purpose_at(output: Passage, line: int, name: str, script: str) -> Category | None:
+    """That of the last command announced before the line, or else of the step's script, or else of its name."""
+    echoes = list(_ECHO.finditer(output.between(line - ECHO_REACH, line).data))
+    if echoes and (announced := purpose_of(echoes[-1][1].decode(errors="replace").strip())):
+        return announced
+
+    commands = [command for command in script.splitlines() if not command.lstrip().startswith(("#", "echo"))]
+    purposes = {purpose_of(command) for command in commands} - {None}
+    if len(purposes) == 1:
+        return purposes.pop()
+    return None if name.startswith("Run ") and len(purposes) > 1 else purpose_of(name)
