@@ -13,7 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from ingest.errors import Unavailable, UserError
 
-_MIGRATION_LOCK = 0xC1_3A7C
+_MIGRATION_LOCK = 0xC1_3A7C  # any number that other users of the database are unlikely to lock
 
 
 def check_home() -> None:
@@ -24,14 +24,15 @@ def check_home() -> None:
 
 def explained(error: Exception) -> Unavailable:
     reason = str(error).strip().partition("\n")[0]
-    cure = (
-        "check DATABASE_URL, and that PostgreSQL is running" if connection.vendor == "postgresql" else "check the disk"
-    )
+    if connection.vendor == "postgresql":
+        cure = "check DATABASE_URL, and that PostgreSQL is running"
+    else:
+        cure = "check the disk"
     return Unavailable(f"The database cannot be used ({reason}); {cure}.")
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _migration_lock() -> Iterator[None]:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
@@ -43,18 +44,21 @@ def _alone() -> Iterator[None]:
             yield
 
 
+def _refuse_if_newer(executor: MigrationExecutor) -> None:
+    for app, name in executor.loader.applied_migrations:
+        if app in ("ingest", "dashboards") and (app, name) not in executor.loader.graph.nodes:
+            raise UserError("The database was written by a newer ciwatch; upgrade this one.")
+
+
 def migrate() -> None:
     """Every process does this as it starts, so an upgrade has no step of its own."""
     check_home()
     try:
-        with _alone():
+        with _migration_lock():
             executor = MigrationExecutor(connection)
-            known = executor.loader.graph.nodes
-            if any(
-                key not in known for key in executor.loader.applied_migrations if key[0] in ("ingest", "dashboards")
-            ):
-                raise UserError("The database was written by a newer ciwatch; upgrade this one.")
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            _refuse_if_newer(executor)
+            latest = executor.loader.graph.leaf_nodes()
+            if executor.migration_plan(latest):
                 call_command("migrate", verbosity=0, skip_checks=True)
             call_command("createcachetable", verbosity=0)
     except DatabaseError as error:

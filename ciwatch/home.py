@@ -11,19 +11,26 @@ IS_CHECKOUT = (ROOT / "manage.py").exists() and (ROOT / "templates").exists()
 
 
 def folder() -> Path:
-    default = (ROOT if IS_CHECKOUT else Path.home()) / ".ciwatch"
-    return Path(os.environ.get("CIWATCH_HOME") or default).expanduser().resolve()
+    parent = ROOT if IS_CHECKOUT else Path.home()
+    chosen = os.environ.get("CIWATCH_HOME") or parent / ".ciwatch"
+    return Path(chosen).expanduser().resolve()
 
 
 def secret_key() -> str:
-    path, fresh = folder() / "secret-key", secrets.token_urlsafe(50)
+    path = folder() / "secret-key"
+    fresh = secrets.token_urlsafe(50)
     try:
         if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-                draft.write(fresh)
-                draft.flush()
-                os.link(draft.name, path)  # whole, and only if no other process was first
+            _write_once(path, fresh)
         return path.read_text().strip() or fresh
     except OSError:
         return fresh  # commands that need the folder say what is wrong with it
+
+
+def _write_once(path: Path, text: str) -> None:
+    """The file appears whole, and only if no other process was first."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+        draft.write(text)
+        draft.flush()
+        os.link(draft.name, path)

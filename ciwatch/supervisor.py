@@ -21,22 +21,34 @@ from ciwatch.terminal import say
 from ingest.errors import UserError
 
 SUPERVISED = "CIWATCH_SUPERVISED"
+PORT_WAIT_S = 1  # the children of a killed `up` take a moment to go
+LOOK_EVERY_S = 0.2
+
+# The pause before a restart doubles, until the process has once stayed up for a while.
+FIRST_PAUSE_S = 1
 LONGEST_PAUSE_S = 30
+STEADY_AFTER_S = 60
 
 
 def check_port(host: str, port: int) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for tries_left in range(10, -1, -1):  # the children of a killed `up` take a moment to go
+    deadline = time.monotonic() + PORT_WAIT_S
+    while True:
         try:
             socket.create_server((host, port), family=family).close()
             return
         except OSError as error:
-            if not tries_left:
-                reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such address"
-                raise UserError(
-                    f"Port {port} of {host} cannot be used ({reason}); choose another with --port."
-                ) from None
-            time.sleep(0.1)
+            if time.monotonic() >= deadline:
+                raise _unusable_port(host, port, error) from None
+        time.sleep(LOOK_EVERY_S)
+
+
+def _unusable_port(host: str, port: int, error: OSError) -> UserError:
+    if error.errno and error.errno > 0:
+        reason = os.strerror(error.errno).lower()
+    else:  # the resolver's errors are negative
+        reason = "no such address"
+    return UserError(f"Port {port} of {host} cannot be used ({reason}); choose another with --port.")
 
 
 @contextmanager
@@ -57,40 +69,55 @@ def die_with_supervisor() -> bool:
         os.read(pipe, 1)
         os.killpg(0, signal.SIGKILL)
 
-    if supervised := bool(os.environ.pop(SUPERVISED, None)):
+    supervised = bool(os.environ.pop(SUPERVISED, None))
+    if supervised:
         threading.Thread(target=watch, args=[os.dup(0)], daemon=True).start()
     return supervised
 
 
+def _program() -> list[str]:
+    if home.IS_CHECKOUT:
+        return [sys.executable, str(home.ROOT / "manage.py")]
+    return [sys.executable, "-P", "-m", "ciwatch"]
+
+
 class Child:
-    def __init__(self, *arguments: str) -> None:
-        self.arguments, self.pause = arguments, 0.5
-        self.restart_at: float | None = None
+    def __init__(self, command: str, *options: str) -> None:
+        self.command = command
+        self.options = options
+        self.next_pause_s = FIRST_PAUSE_S
         self._start()
 
     def _start(self) -> None:
-        command = [sys.executable, *([str(home.ROOT / "manage.py")] if home.IS_CHECKOUT else ["-P", "-m", "ciwatch"])]
         self.process = subprocess.Popen(
-            [*command, *self.arguments],
+            [*_program(), self.command, *self.options],
             stdin=subprocess.PIPE,
             env=os.environ | {SUPERVISED: "1"},
             start_new_session=True,
         )
-        self.started, self.restart_at = time.monotonic(), None
+        self.started_at = time.monotonic()
+        self.restart_at: float | None = None
 
     def keep_running(self) -> None:
-        now = time.monotonic()
-        if self.restart_at is None and self.process.poll() is not None:
-            self.send(signal.SIGKILL)  # whatever it forked
-            self.pause = 1 if now - self.started > 60 else min(2 * self.pause, LONGEST_PAUSE_S)
-            self.restart_at = now + self.pause
-            say(f"{self.arguments[0]} ended ({self.process.returncode}); restarting it in {self.pause:.0f} s.")
-        elif self.restart_at is not None and now >= self.restart_at:
+        if self.restart_at is None:
+            if self.process.poll() is not None:
+                self._plan_restart()
+        elif time.monotonic() >= self.restart_at:
             self._start()
 
-    def send(self, number: signal.Signals) -> None:
+    def _plan_restart(self) -> None:
+        self.kill()  # whatever it forked
+        now = time.monotonic()
+        was_steady = now - self.started_at > STEADY_AFTER_S
+        pause_s = FIRST_PAUSE_S if was_steady else self.next_pause_s
+
+        self.restart_at = now + pause_s
+        self.next_pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+        say(f"{self.command} ended ({self.process.returncode}); restarting it in {pause_s} s.")
+
+    def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
+            os.killpg(self.process.pid, signal.SIGKILL)
 
 
 def _listens(host: str, port: int) -> bool:
@@ -103,19 +130,22 @@ def supervise(host: str, port: int) -> None:
     """Until Ctrl-C or SIGTERM."""
     os.environ["CIWATCH_URL"] = os.environ.get("CIWATCH_URL") or url_of(host, port)
     shutil.rmtree(Path(settings.CIWATCH_HOME) / "broker", ignore_errors=True)  # a kill may have left half a message
+
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
+
     children = [Child("web", "--host", host, "--port", str(port)), Child("worker"), Child("beat")]
     announced = False
     try:
-        while not stop.wait(0.2):
+        while not stop.wait(LOOK_EVERY_S):
             for child in children:
                 child.keep_running()
-            if not announced and (announced := _listens(host, port)):
+            if not announced and _listens(host, port):
+                announced = True
                 say(f"ciwatch is at {os.environ['CIWATCH_URL']}/ (Ctrl-C stops it)")
     finally:
         # Work is idempotent and its claims lapse, so nothing is gained by waiting for it.
         for child in children:
-            child.send(signal.SIGKILL)
+            child.kill()
             child.process.wait()

@@ -24,10 +24,14 @@ def print_table(titles: Sequence[str], rows: Iterable[Sequence[str]], numeric: S
     for title in titles:
         table.add_column(title, justify="right" if title in numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(table)
+        cells = [Text(printable(cell)) for cell in row]
+        table.add_row(*cells)
+
+    width = None if sys.stdout.isatty() else PIPE_WIDTH
+    Console(width=width).print(table)
 
 
 class RedactingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return "\n".join(map(printable, redact_text(super().format(record)).split("\n")))
+        text = redact_text(super().format(record))
+        return "\n".join(printable(line) for line in text.split("\n"))

@@ -1,12 +1,12 @@
 """Who allauth lets in: local accounts that an operator made, and members of one organisation or domain."""
 
-from typing import Any
 from urllib.parse import quote
 
 import requests
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialLogin
 from django.http import HttpRequest
 from django.shortcuts import render
 
@@ -28,18 +28,28 @@ def _is_member(organisation: str, token: str) -> bool:
         return False
 
 
+def _has_address_at(domain: str, sociallogin: SocialLogin) -> bool:
+    for address in sociallogin.email_addresses:
+        its_domain = address.email.rpartition("@")[2]
+        if address.verified and its_domain.lower() == domain:
+            return True
+    return False
+
+
 class SocialAccounts(DefaultSocialAccountAdapter):
-    def is_open_for_signup(self, request: HttpRequest, sociallogin: Any) -> bool:
+    def is_open_for_signup(self, request: HttpRequest, sociallogin: SocialLogin) -> bool:
         return True
 
-    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         """At every sign-in, so that someone who has left cannot come back."""
         limits = sociallogin.provider.app.settings
         if organisation := limits.get("organisation"):
-            allowed, who = _is_member(organisation, sociallogin.token.token), f"members of {organisation}"
+            allowed = _is_member(organisation, sociallogin.token.token)
+            who = f"members of {organisation}"
         else:
-            domains = {each.email.rpartition("@")[2].lower() for each in sociallogin.email_addresses if each.verified}
-            allowed, who = limits["domain"] in domains, f"verified addresses at {limits['domain']}"
+            allowed = _has_address_at(limits["domain"], sociallogin)
+            who = f"verified addresses at {limits['domain']}"
+
         if not allowed:
             context = {
                 "title": "You cannot sign in",

@@ -1,7 +1,6 @@
 """One gate before every view. A route that is not named here needs a login."""
 
 from collections.abc import Callable
-from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
@@ -36,46 +35,65 @@ def content_security_policy(view: View) -> View:
 def needs_login(request: HttpRequest) -> bool:
     """A request that came from, or through, another machine needs one whatever the settings say."""
     forwarded = "X-Forwarded-For" in request.headers or "Forwarded" in request.headers
-    return settings.LOGIN_REQUIRED or forwarded or not is_loopback(request.META.get("REMOTE_ADDR", ""))
+    remote = not is_loopback(request.META.get("REMOTE_ADDR", ""))
+    return settings.LOGIN_REQUIRED or forwarded or remote
 
 
 def may_edit(request: HttpRequest) -> bool:
-    return not needs_login(request) or (hasattr(request, "user") and request.user.is_staff)
+    if not needs_login(request):
+        return True
+    return hasattr(request, "user") and request.user.is_staff
 
 
-def context(request: HttpRequest) -> dict[str, Any]:
+def context(request: HttpRequest) -> dict[str, bool]:
     return {"may_edit": may_edit(request), "simulated": settings.CIWATCH_DEMO}
 
 
-def _refuse_token(request: HttpRequest, scope: str) -> HttpResponse | None:
+def _check_token(request: HttpRequest, scope: str) -> HttpResponse | None:
+    """The refusal, unless it has a token of this scope."""
     kind, _, secret = request.headers.get("Authorization", "").partition(" ")
     held = ApiToken.scope_of(secret.strip()) if kind.lower() == "bearer" else None
     if held == scope:
         return None
     detail = f"Send `Authorization: Bearer TOKEN` with a token from `ciwatch token create NAME --scope {scope}`."
-    return JsonResponse({"detail": detail}, status=403 if held else 401, headers={"WWW-Authenticate": "Bearer"})
+    status = 403 if held else 401
+    return JsonResponse({"detail": detail}, status=status, headers={"WWW-Authenticate": "Bearer"})
+
+
+def _is_for_programs(request: HttpRequest, route: str | None) -> bool:
+    if route == "metrics":
+        return True
+    return request.path.startswith("/api/") and route != "openapi-view"
+
+
+def _refuse_viewer(request: HttpRequest) -> HttpResponse:
+    problem = "Only editors can change things; ask an administrator to run `ciwatch user add YOU --role editor`."
+    return render(request, "problem.html", {"title": "You are a viewer", "problem": problem}, status=403)
 
 
 class Gate(MiddlewareMixin):
-    def process_view(self, request: HttpRequest, *_view: Any) -> HttpResponse | None:
-        name = request.resolver_match.url_name if request.resolver_match else ""
-        if name in SELF_GUARDED or request.path.startswith("/accounts/"):
+    def process_view(self, request: HttpRequest, *_view: object) -> HttpResponse | None:
+        """None lets the request through."""
+        route = request.resolver_match.url_name if request.resolver_match else ""
+        if route in SELF_GUARDED or request.path.startswith("/accounts/"):
             return None
+
         reading = request.method in ("GET", "HEAD")
-        for_programs = name == "metrics" or (request.path.startswith("/api/") and name != "openapi-view")
+        for_programs = _is_for_programs(request, route)
         if for_programs and not reading:  # never by cookie, since the API checks no CSRF token
-            return _refuse_token(request, ApiToken.Scope.UPLOAD)
-        if may_edit(request) or (reading and request.user.is_authenticated):
+            return _check_token(request, ApiToken.Scope.UPLOAD)
+
+        if may_edit(request):
             return None
         if request.user.is_authenticated:
-            problem = (
-                "Only editors can change things; ask an administrator to run `ciwatch user add YOU --role editor`."
-            )
-            return render(request, "problem.html", {"title": "You are a viewer", "problem": problem}, status=403)
+            return None if reading else _refuse_viewer(request)
+
         offers_token = for_programs and "Authorization" in request.headers
-        if reading and settings.PUBLIC_READING and name not in NEVER_PUBLIC and not offers_token:
+        is_public = settings.PUBLIC_READING and route not in NEVER_PUBLIC
+        if reading and is_public and not offers_token:
             request.public_only = True  # type: ignore[attr-defined]
             return None
-        return (
-            _refuse_token(request, ApiToken.Scope.READ) if for_programs else redirect_to_login(request.get_full_path())
-        )
+
+        if for_programs:
+            return _check_token(request, ApiToken.Scope.READ)
+        return redirect_to_login(request.get_full_path())

@@ -15,8 +15,9 @@ from django.utils.http import urlsafe_base64_encode
 
 def one_time_link(user: User) -> str:
     """It stops working when the password is set, or after a day."""
-    arguments = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
-    return settings.CIWATCH_URL + reverse("welcome", args=arguments)
+    user_id = urlsafe_base64_encode(str(user.pk).encode())
+    token = default_token_generator.make_token(user)
+    return settings.CIWATCH_URL + reverse("welcome", args=[user_id, token])
 
 
 def first_administrator() -> User | None:
@@ -27,8 +28,10 @@ def first_administrator() -> User | None:
 
 
 def bad_request(_request: HttpRequest, exception: Exception) -> HttpResponse:
-    unknown_host = "ciwatch does not answer to this host name; set CIWATCH_URL to the address that people use."
-    text = unknown_host if isinstance(exception, DisallowedHost) else "The request is malformed or too large."
+    if isinstance(exception, DisallowedHost):
+        text = "ciwatch does not answer to this host name; set CIWATCH_URL to the address that people use."
+    else:
+        text = "The request is malformed or too large."
     return HttpResponse(text, "text/plain", status=400)
 
 

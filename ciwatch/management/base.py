@@ -5,6 +5,7 @@ from argparse import ArgumentTypeError, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from functools import partial
 from inspect import cleandoc
+from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
@@ -73,6 +74,14 @@ def add_repositories(parser: CommandParser) -> None:
     )
 
 
+def read_up_to(path: Path, size: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise UserError(f"{path} cannot be opened ({error.strerror}); check the path.") from None
+
+
 def stored_repository(name: str) -> Repository:
     repository = Repository.objects.filter(full_name__iexact=name).first()
     if not repository:
@@ -98,5 +107,8 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
             if not (offline_is_fine and name.lower() in known):
                 raise
             say(str(error))
+
+    logs_of_all = None if named else logs
+    extend_all = bool(since) and not named
     for repository in Repository.objects.filter(paused=False):
-        following.follow(repository, start, None if named else logs, extend=bool(since and not named))
+        following.follow(repository, start, logs_of_all, extend=extend_all)

@@ -1,7 +1,5 @@
 """One zip with every table and raw file. It holds rows rather than SQL, so it moves between SQLite and PostgreSQL."""
 
-import json
-import re
 import shutil
 import zipfile
 import zlib
@@ -9,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
 
 import msgspec
 from django.apps import apps
@@ -17,19 +14,68 @@ from django.conf import settings
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import ExpressionWrapper, F, JSONField
+from django.db.models import DateField, ExpressionWrapper, F, JSONField, Model
 
 from ciwatch import database
 from ingest import settings_file
 from ingest.errors import UserError
 from ingest.models import Job, LogState, Repository, SourceFile
 from ingest.models.fields import TypedJSONField
+from ingest.parsers.patterns import Pattern
 from ingest.storage import raw
 
 FORMAT = 1
-ROWS = 2000
+ROWS_A_MEMBER = 2000  # so that neither side holds a whole table in memory
+MANIFEST = "manifest.json"
+SETTINGS = "ciwatch.toml"
 _APPS = ("ciwatch", "dashboards", "ingest", "account", "socialaccount")
-_RAW_KEY = r"raw/(\d+/(?:logs|files)/\d+\.zst)"
+_RAW_MEMBER = Pattern(r"raw/(?P<key>\d+/(?:logs|files)/\d+\.zst)")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, msgspec.DecodeError)
+
+Row = tuple[object, ...]
+
+
+class Versioned(msgspec.Struct):
+    """What the manifest of any format has."""
+
+    format: int
+
+
+class Manifest(Versioned):
+    migrations: list[tuple[str, str]]  # the last of each app
+    tables: dict[str, list[str]]  # the columns of each model's rows
+
+
+def write(path: Path, with_raw: bool = True) -> None:
+    try:
+        with NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as draft:
+            try:
+                with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                    _fill(archive, with_raw)
+                draft.flush()
+                Path(draft.name).replace(path)  # an earlier backup is replaced only by a whole one
+            finally:
+                Path(draft.name).unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written ({error.strerror}); choose another place.") from None
+
+
+def _fill(archive: zipfile.ZipFile, with_raw: bool) -> None:
+    tables = {}
+    with _snapshot():
+        for model in apps.get_models():
+            if model._meta.app_label in _APPS or model._meta.label == "auth.User":
+                tables[model._meta.label] = _write_table(archive, model)
+        raw_keys = _raw_keys() if with_raw else []
+
+    for key in raw_keys:
+        with suppress(FileNotFoundError):  # it was pruned meanwhile
+            _write_raw(archive, key)
+    if settings_file.path().exists():
+        archive.write(settings_file.path(), SETTINGS)
+
+    migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
+    archive.writestr(MANIFEST, msgspec.json.encode(Manifest(FORMAT, migrations, tables)))
 
 
 @contextmanager
@@ -48,80 +94,44 @@ def _snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def _as_stored(model: Any, name: str) -> Any:
+def _write_table(archive: zipfile.ZipFile, model: type[Model]) -> list[str]:
+    """Returns its columns."""
+    columns = [field.attname for field in model._meta.concrete_fields]
+    for number, rows in enumerate(_batches_of_rows(model, columns)):
+        archive.writestr(f"tables/{model._meta.label}/{number}", msgspec.msgpack.encode(rows))
+    return columns
+
+
+def _batches_of_rows(model: type[Model], columns: list[str]) -> Iterator[list[Row]]:
+    key_position = columns.index(model._meta.pk.attname)
+    selected = [_as_stored(model, name) for name in columns]
+    table = model._default_manager.order_by("pk").values_list(*selected)
+
+    remaining = table
+    while rows := list(remaining[:ROWS_A_MEMBER]):
+        yield rows
+        remaining = table.filter(pk__gt=rows[-1][key_position])
+
+
+def _as_stored(model: type[Model], name: str) -> str | ExpressionWrapper:
     """A backup holds plain JSON, which opens whatever shape a later release gives it."""
     if isinstance(model._meta.get_field(name), TypedJSONField):
         return ExpressionWrapper(F(name), output_field=JSONField())
     return name
 
 
-def _chunks(model: Any, fields: list[str]) -> Iterator[list[Any]]:
-    columns = [_as_stored(model, name) for name in fields]
-    ordered = model._default_manager.order_by("pk").values_list("pk", *columns)
-    rows = list(ordered[:ROWS])
-    while rows:
-        yield [row[1:] for row in rows]
-        rows = list(ordered.filter(pk__gt=rows[-1][0])[:ROWS])
-
-
 def _raw_keys() -> list[str]:
     jobs = Job.objects.filter(log_state__in=(LogState.STORED, LogState.READ)).only("repository_id")
     files = SourceFile.objects.filter(stored=True).only("repository_id")
-    return [each.raw_key for rows in (jobs, files) for each in rows.iterator()]
+    keys = [job.raw_key for job in jobs.iterator()]
+    keys += [file.raw_key for file in files.iterator()]
+    return keys
 
 
-def _fill(archive: zipfile.ZipFile, with_raw: bool) -> None:
-    models = [
-        model for model in apps.get_models() if model._meta.app_label in _APPS or model._meta.label == "auth.User"
-    ]
-    tables = {model._meta.label: [field.attname for field in model._meta.concrete_fields] for model in models}
-    with _snapshot():
-        for model in models:
-            for number, rows in enumerate(_chunks(model, tables[model._meta.label])):
-                archive.writestr(f"tables/{model._meta.label}/{number}", msgspec.msgpack.encode(rows))
-        keys = _raw_keys() if with_raw else []
-    for key in keys:
-        with suppress(FileNotFoundError), raw.opened_packed(key) as packed:  # it was pruned meanwhile
-            with archive.open(zipfile.ZipInfo(f"raw/{key}"), "w", force_zip64=True) as member:
-                shutil.copyfileobj(packed, member)
-    if settings_file.path().exists():
-        archive.write(settings_file.path(), "ciwatch.toml")
-    migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
-    archive.writestr("manifest.json", json.dumps({"format": FORMAT, "migrations": migrations, "tables": tables}))
-
-
-def write(path: Path, with_raw: bool = True) -> None:
-    try:
-        with NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as draft:
-            try:
-                with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                    _fill(archive, with_raw)
-                draft.flush()
-                Path(draft.name).replace(path)  # an earlier backup is replaced only by a whole one
-            finally:
-                Path(draft.name).unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(f"{path} cannot be written ({error.strerror}); choose another place.") from None
-
-
-def _load_tables(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> None:
-    """Into the tables as they were when the backup was made; the usual migrations then bring them up to date."""
-    executor, targets = MigrationExecutor(connection), [tuple(each) for each in manifest["migrations"]]
-    if manifest["format"] > FORMAT or any(target not in executor.loader.graph.nodes for target in targets):
-        raise UserError("The backup was made by a newer ciwatch; upgrade this one first.")
-    executor.migrate(targets)
-    then = MigrationExecutor(connection).loader.project_state(targets).apps
-    models = [then.get_model(label) for label in manifest["tables"]]
-    with transaction.atomic(), connection.cursor() as cursor:
-        for model, (label, fields) in zip(models, manifest["tables"].items(), strict=True):
-            model._default_manager.all()._raw_delete(connection.alias)
-            for field in model._meta.concrete_fields:
-                field.auto_now = field.auto_now_add = False
-            for name in (name for name in archive.namelist() if name.startswith(f"tables/{label}/")):
-                rows = msgspec.msgpack.decode(archive.read(name))
-                model._default_manager.bulk_create([model(**dict(zip(fields, row, strict=True))) for row in rows])
-        for statement in connection.ops.sequence_reset_sql(no_style(), models):
-            cursor.execute(statement)
+def _write_raw(archive: zipfile.ZipFile, key: str) -> None:
+    uncompressed = zipfile.ZipInfo(f"raw/{key}")  # since it is packed already
+    with raw.opened_packed(key) as packed, archive.open(uncompressed, "w", force_zip64=True) as member:
+        shutil.copyfileobj(packed, member)
 
 
 def restore(path: Path) -> None:
@@ -129,18 +139,61 @@ def restore(path: Path) -> None:
         raise UserError("This database is in use; restore into an empty one, with a new CIWATCH_HOME or DATABASE_URL.")
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest = json.loads(archive.read("manifest.json"))
-            if "ciwatch.toml" in archive.namelist() and not settings_file.path().exists():
-                archive.extract("ciwatch.toml", settings.CIWATCH_HOME)
-            for name in archive.namelist():
-                if key := re.fullmatch(_RAW_KEY, name):
-                    with archive.open(name) as packed:
-                        raw.put_packed(key[1], packed)
+            manifest = _read_manifest(archive)
+            if SETTINGS in archive.namelist() and not settings_file.path().exists():
+                archive.extract(SETTINGS, settings.CIWATCH_HOME)
+            _load_raw(archive)
             _load_tables(archive, manifest)
     except OSError as error:
         raise UserError(f"{path} cannot be read ({error.strerror}); check the path.") from None
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, msgspec.DecodeError):
-        raise UserError(
-            f"{path} is damaged, or is no ciwatch backup; use a file that `ciwatch backup` wrote."
-        ) from None
+    except _DAMAGE:
+        cure = "use a file that `ciwatch backup` wrote"
+        raise UserError(f"{path} is damaged, or is no ciwatch backup; {cure}.") from None
     database.migrate()
+
+
+def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
+    too_new = UserError("The backup was made by a newer ciwatch; upgrade this one first.")
+    text = archive.read(MANIFEST)
+    if msgspec.json.decode(text, type=Versioned).format > FORMAT:
+        raise too_new
+
+    manifest = msgspec.json.decode(text, type=Manifest)
+    known = MigrationExecutor(connection).loader.graph.nodes
+    if not set(manifest.migrations) <= known.keys():
+        raise too_new
+    return manifest
+
+
+def _load_raw(archive: zipfile.ZipFile) -> None:
+    for name in archive.namelist():
+        if match := _RAW_MEMBER.fullmatch(name):
+            with archive.open(name) as packed:
+                raw.put_packed(match["key"], packed)
+
+
+def _load_tables(archive: zipfile.ZipFile, manifest: Manifest) -> None:
+    """Into the tables as they were when the backup was made; the usual migrations then bring them up to date."""
+    MigrationExecutor(connection).migrate(manifest.migrations)
+    apps_then = MigrationExecutor(connection).loader.project_state(manifest.migrations).apps
+    models = [apps_then.get_model(label) for label in manifest.tables]
+
+    with transaction.atomic(), connection.cursor() as cursor:
+        for model in models:
+            _load_table(archive, model, manifest.tables[model._meta.label])
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+
+
+def _load_table(archive: zipfile.ZipFile, model: type[Model], columns: list[str]) -> None:
+    model._default_manager.all()._raw_delete(connection.alias)
+    for field in model._meta.concrete_fields:
+        if isinstance(field, DateField):  # the stored times stay
+            field.auto_now = False
+            field.auto_now_add = False
+
+    for name in archive.namelist():
+        if name.startswith(f"tables/{model._meta.label}/"):
+            rows = msgspec.msgpack.decode(archive.read(name))
+            values = [dict(zip(columns, row, strict=True)) for row in rows]
+            model._default_manager.bulk_create([model(**fields) for fields in values])

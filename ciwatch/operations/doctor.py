@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import StrEnum
 from functools import partial
 from io import BytesIO
 
@@ -21,23 +22,30 @@ from dashboards.notify.wording import Occasion
 from ingest import config, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
-from ingest.github.permissions import OPTIONAL
+from ingest.github.permissions import OPTIONAL, Feature
 from ingest.models import Repository
 from ingest.parsers.text import size_in_words
 from ingest.storage import raw, s3
 
-LOW_DISK = 2**30
-IDLE_AFTER = timedelta(minutes=10)
+LOW_DISK_BYTES = 2**30
+IDLE_AFTER = timedelta(minutes=10)  # many polls
+REDIS_TIMEOUT_S = 5
 
 
 class Caveat(UserError):
     """ciwatch works, with less."""
 
 
+class State(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    FAIL = "FAIL"
+
+
 @dataclass
 class Result:
     subject: str
-    state: str  # ok, note or FAIL
+    state: State
     text: str
 
 
@@ -60,7 +68,10 @@ def _broker() -> str:
     import redis
 
     try:
-        redis.Redis.from_url(settings.REDIS_URL, socket_timeout=5, socket_connect_timeout=5).ping()
+        server = redis.Redis.from_url(
+            settings.REDIS_URL, socket_timeout=REDIS_TIMEOUT_S, socket_connect_timeout=REDIS_TIMEOUT_S
+        )
+        server.ping()
     except (redis.RedisError, ValueError) as error:
         raise UserError(f"Redis does not answer ({type(error).__name__}); check REDIS_URL, and that it runs.") from None
     return "Redis answers"
@@ -71,39 +82,54 @@ def _raw_store() -> str:
     raw.delete("doctor.zst")
     if store := config.RAW_STORE.get():
         return f"the bucket {store.bucket} can be written"
-    if (free := shutil.disk_usage(settings.CIWATCH_HOME).free) < LOW_DISK:
+    free = shutil.disk_usage(settings.CIWATCH_HOME).free
+    if free < LOW_DISK_BYTES:
         raise Caveat(f"Only {size_in_words(free)} are free; make room, or run `prune`.")
     return f"{size_in_words(free)} free in the data folder"
 
 
 def _token() -> str:
     try:
-        core = following.patiently(lambda: client.get("/rate_limit")).data["resources"]["core"]
+        reply = following.patiently(lambda: client.get("/rate_limit"))
     except client.Refused:
         return "accepted; this server has no rate limit"
+    core = reply.data["resources"]["core"]
     return f"accepted; {core['remaining']:,} of {core['limit']:,} requests are left"
 
 
 def _repository(repository: Repository) -> str:
     following.patiently(partial(following.check_readable, repository.full_name))
-    job = repository.job_set.order_by("-id").values_list("id", flat=True).first()
-    paths = {"contents": "contents/.github", "pulls": "pulls", "runners": "actions/runners"}
-    missing = []
-    for feature, path in (paths | ({"annotations": f"check-runs/{job}/annotations"} if job else {})).items():
-        try:
-            following.patiently(partial(client.get, f"{repository.api_path}/{path}", per_page=1))
-        except client.Refused as refusal:
-            missing += [OPTIONAL[feature]] if refusal.status == 403 or feature == "runners" else []
-    if not repository.paused and timezone.now() - (repository.listed_until or repository.added_at) > IDLE_AFTER:
-        missing.append("Nothing has polled it for ten minutes; start `up`, or `worker` and `beat`.")
-    if missing:
-        raise Caveat(" ".join(missing))
+    caveats = _missing_permissions(repository)
+    last_poll = repository.listed_until or repository.added_at
+    if not repository.paused and timezone.now() - last_poll > IDLE_AFTER:
+        caveats.append("Nothing has polled it for ten minutes; start `up`, or `worker` and `beat`.")
+    if caveats:
+        raise Caveat(" ".join(caveats))
+
     state = "paused" if repository.paused else f"polled {words.ago(repository.listed_until)}"
     return f"every permission is there; {state}"
 
 
+def _missing_permissions(repository: Repository) -> list[str]:
+    paths = {Feature.CONTENTS: "contents/.github", Feature.PULLS: "pulls", Feature.RUNNERS: "actions/runners"}
+    newest_job_id = repository.job_set.order_by("-id").values_list("id", flat=True).first()
+    if newest_job_id:
+        paths[Feature.ANNOTATIONS] = f"check-runs/{newest_job_id}/annotations"
+
+    missing = []
+    for feature, path in paths.items():
+        try:
+            following.patiently(partial(client.get, f"{repository.api_path}/{path}", per_page=1))
+        except client.Refused as refusal:
+            # Elsewhere a 404 only means that the thing is not there; every repository has a list of runners.
+            if refusal.status == 403 or feature == Feature.RUNNERS:
+                missing.append(OPTIONAL[feature])
+    return missing
+
+
 def _bucket(bucket: config.Bucket) -> str:
-    next(s3.objects(bucket, bucket.keys[0].partition("{")[0]), None)
+    fixed_prefix = bucket.keys[0].partition("{")[0]
+    next(s3.objects(bucket, fixed_prefix), None)
     return "it can be listed"
 
 
@@ -117,34 +143,40 @@ def _mail() -> str:
 
 def _channel(channel: Channel, send_test: bool) -> str:
     if send_test:
-        SENDERS[channel.type](
-            channel, Message([Item(Occasion.TEST, "ciwatch can reach this channel")], channel.language)
-        )
+        item = Item(Occasion.TEST, "ciwatch can reach this channel")
+        SENDERS[channel.type](channel, Message([item], channel.language))
         return "it took a test message"
     if channel.type == "email":
         return _mail()
-    for variable in filter(None, (channel.url_variable, channel.secret_env)):
-        config.secret(variable)
+    config.secret(channel.url_variable)
+    if channel.secret_env:
+        config.secret(channel.secret_env)
     return "set up; try it with --send-test"
 
 
 def _try(subject: str, check: Callable[[], str]) -> Result:
     try:
-        return Result(subject, "ok", check())
+        return Result(subject, State.OK, check())
+    except Caveat as caveat:
+        return Result(subject, State.NOTE, str(caveat))
     except UserError as error:
-        return Result(subject, "note" if isinstance(error, Caveat) else "FAIL", str(error))
+        return Result(subject, State.FAIL, str(error))
 
 
 def examine(send_test: bool = False) -> Iterator[Result]:
     basics = [_try("configuration", _configuration), _try("database", _database)]
     yield from basics
     yield _try("broker", _broker)
-    if any(result.state == "FAIL" for result in basics):  # the other checks need both
+    if any(result.state == State.FAIL for result in basics):  # the other checks need both
         return
+
     yield _try("raw logs", _raw_store)
-    yield (token := _try("GitHub token", _token))
-    for repository in Repository.objects.all() if token.state == "ok" else ():
-        yield _try(repository.full_name, partial(_repository, repository))
+    token = _try("GitHub token", _token)
+    yield token
+    if token.state == State.OK:
+        for repository in Repository.objects.all():
+            yield _try(repository.full_name, partial(_repository, repository))
+
     for bucket in config.BUCKETS.get():
         yield _try(f"bucket {bucket.bucket}", partial(_bucket, bucket))
     for name, channel in channels().items():

@@ -22,11 +22,20 @@ from ingest.work.types import Lane
 FIRST_WINDOW = "12d"
 
 
+def _start_afresh() -> None:
+    folder = Path(settings.CIWATCH_HOME)
+    shutil.rmtree(folder / "raw", ignore_errors=True)
+    for path in folder.glob("ciwatch.sqlite3*"):
+        path.unlink()
+    settings_file.path().write_text(story.SETTINGS)
+    database.migrate()
+
+
 def _pull_the_rest() -> None:
     """Logs wait for all runs, so a short window is pulled first, and every page has something to show soon."""
     while pending().filter(priority__gte=Lane.HISTORY.first).exists():
         time.sleep(0.3)
-    base.follow_all([], f"{DAYS}d", None)
+    base.follow_all([], since=f"{DAYS}d", logs=None)
 
 
 class Command(base.Command):
@@ -37,7 +46,8 @@ class Command(base.Command):
     each time. No alert leaves the machine.
     """
 
-    needs_database = needs_config = False
+    needs_database = False
+    needs_config = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         base.add_address(parser, host=False)
@@ -46,16 +56,12 @@ class Command(base.Command):
         database.check_home()
         with supervisor.only_one():
             supervisor.check_port("127.0.0.1", port)
-            folder = Path(settings.CIWATCH_HOME)
-            shutil.rmtree(folder / "raw", ignore_errors=True)
-            for path in folder.glob("ciwatch.sqlite3*"):
-                path.unlink()
-            settings_file.path().write_text(story.SETTINGS)
-            database.migrate()
+            _start_afresh()
             world = story.tell(timezone.now()).world
             with SimulatedGitHub(world) as github:
                 os.environ["GITHUB_API_URL"] = github.url
-                base.follow_all([each.full_name for each in world.repositories], FIRST_WINDOW, None)
+                names = [repository.full_name for repository in world.repositories]
+                base.follow_all(names, since=FIRST_WINDOW, logs=None)
                 threading.Thread(target=_pull_the_rest, daemon=True).start()
                 say("Everything in the demo is simulated.")
                 supervisor.supervise("127.0.0.1", port)

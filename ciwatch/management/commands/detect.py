@@ -7,9 +7,8 @@ from django.core.management.base import CommandParser
 
 from ciwatch.management import base
 from ciwatch.terminal import print_table, say
-from dashboards.benchmarks.detection import MIN_CHANGE, detect
+from dashboards.benchmarks.detection import MIN_CHANGE, Shift, detect
 from dashboards.kit import words
-from ingest.errors import UserError
 from ingest.parsers.benchmarks import series_file
 from ingest.parsers.files import MAX_DOCUMENT_BYTES
 
@@ -22,7 +21,8 @@ class Command(base.Command):
     from 0, of the first point at the new level. Rows with dates are put in order.
     """
 
-    needs_database = needs_config = False
+    needs_database = False
+    needs_config = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
@@ -30,24 +30,25 @@ class Command(base.Command):
         parser.add_argument("--json", dest="as_json", action="store_true", help="one line for each series")
 
     def handle(self, file: Path, min_change: float, as_json: bool, **_options: Any) -> None:
-        try:
-            with file.open("rb") as stream:
-                series, problems = series_file.read(stream.read(MAX_DOCUMENT_BYTES + 1), file.name)
-        except OSError as error:
-            raise UserError(f"{file} cannot be opened ({error.strerror}); check the path.") from None
+        series, problems = series_file.read(base.read_up_to(file, MAX_DOCUMENT_BYTES + 1), file.name)
+
         rows = []
         for name, values in series:
             shifts = detect(values, min_change / 100).shifts
             if as_json:
                 print(json.dumps({"id": name, "changes": [shift.index for shift in shifts]}))
-            sizes = [
-                f"{words.signed(shift.percent)} {'drifting from' if shift.drift else 'at'} {shift.index}"
-                for shift in shifts
-            ]
-            rows.append([str(name), str(len(values)), ", ".join(sizes) or "none"])
-        if rows and not as_json:
-            print_table(["Series", "Points", "Changes"], rows, ["Points"])
+            else:
+                changes = ", ".join(_describe(shift) for shift in shifts)
+                rows.append([str(name), str(len(values)), changes or "none"])
+        if rows:
+            print_table(["Series", "Points", "Changes"], rows, numeric=["Points"])
+
         for problem in problems:
             say(f"{file}: {problem}")
         if problems:
             sys.exit(1)
+
+
+def _describe(shift: Shift) -> str:
+    how = "drifting from" if shift.drift else "at"
+    return f"{words.signed(shift.percent)} {how} {shift.index}"

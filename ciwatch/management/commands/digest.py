@@ -23,9 +23,12 @@ class Command(base.Command):
 
     def handle(self, dry_run: bool, **_options: Any) -> None:
         if dry_run:
-            print(digest.rendered(compose(Scope.of({})), "txt", unsubscribe=""))
+            content = compose(Scope.of({}))
+            print(digest.rendered(content, "txt", unsubscribe=""))
             return
-        if not (digest_recipients() or any(channel.digest for channel in channels().values())):
+
+        goes_to_chat = any(channel.digest for channel in channels().values())
+        if not (digest_recipients() or goes_to_chat):
             raise UserError("The digest has no readers; set CIWATCH_DIGEST_TO and EMAIL_URL, or use --dry-run.")
         letters = digest.write(f"manual {timezone.now().isoformat()}")
         catch_up(only=[SEND_LETTER, DELIVER])

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from ciwatch.management import base
-from ciwatch.operations.doctor import examine
+from ciwatch.operations.doctor import State, examine
 from ingest.parsers.redact import redact_text
 from ingest.parsers.text import printable
 
@@ -15,7 +15,8 @@ class Command(base.Command):
     Each problem comes with its cure. The exit code is 1 if any check fails.
     """
 
-    needs_database = needs_config = False
+    needs_database = False
+    needs_config = False
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--send-test", action="store_true", help="send a message to each channel")
@@ -23,7 +24,9 @@ class Command(base.Command):
     def handle(self, send_test: bool, **_options: Any) -> None:
         failed = False
         for result in examine(send_test):
-            print(printable(redact_text(f"{result.state:4}  {result.subject}: {result.text}")), flush=True)
-            failed |= result.state == "FAIL"
+            line = f"{result.state:4}  {result.subject}: {result.text}"
+            print(printable(redact_text(line)), flush=True)
+            if result.state == State.FAIL:
+                failed = True
         if failed:
             sys.exit(1)

@@ -21,10 +21,15 @@ class Command(base.Command):
             parser.add_argument(f"--{name}", type=base.positive, metavar="DAYS", help=f"keep {name} for this long")
 
     def handle(self, **options: Any) -> None:
-        given = {name: min(options[name], MAX_DAYS) for name in Retention.model_fields if options[name]}
+        given = {}
+        for name in Retention.model_fields:
+            if options[name]:
+                given[name] = min(options[name], MAX_DAYS)
         retention = Retention(**given) if given else RETENTION.get()
         if retention == Retention():
             say("Everything is kept; to delete, give --logs, --runs or --alerts, or set [retention] in ciwatch.toml.")
             return
+
         deleted = prune(retention)
-        say(f"Deleted {', '.join(f'{deleted[name]:,} {name}' for name in Retention.model_fields)}.")
+        counts = [f"{deleted[name]:,} {name}" for name in Retention.model_fields]
+        say(f"Deleted {', '.join(counts)}.")

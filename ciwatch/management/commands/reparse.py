@@ -9,6 +9,7 @@ from dashboards.kit import words
 from dashboards.kit.scope import parse_since, start_of
 from ingest.collect.again import look_in_buckets
 from ingest.models import Repository
+from ingest.results.progress import taken_in_until
 from ingest.results.rereading import EVER, enqueue_rereading
 from ingest.work.types import Stage
 from ingest.work.wiring import pipeline
@@ -30,8 +31,9 @@ class Command(base.Command):
         start = start_of(parse_since(since)) if since else EVER
         jobs = 0
         for repository in repositories:
-            jobs += enqueue_rereading(repository, repository.listed_until, start)
-            look_in_buckets(repository, repository.listed_until, start)
+            stored_until = taken_in_until(repository)
+            jobs += enqueue_rereading(repository, stored_until, start)
+            look_in_buckets(repository, stored_until, start)
 
         catch_up([kind for kind in pipeline().kinds if not kind.needs_github and kind.stage != Stage.NOTIFY])
         say(f"Read {words.count(jobs, 'job')} again.")

@@ -29,18 +29,26 @@ class Command(base.Command):
     def handle(self, action: str, repositories: list[str], since: str, logs: str, **_options: Any) -> None:
         if action != "list" and not repositories:
             raise UserError(f"Name a repository, as in `ciwatch repo {action} OWNER/REPO`.")
+
         if action == "add":
             base.follow_all(repositories, since, logs)
-        for name in repositories:
-            if action == "remove":
+        elif action == "remove":
+            for name in repositories:
                 _remove(name)
-            elif action in ("pause", "resume"):
-                Repository.objects.filter(pk=base.stored_repository(name).pk).update(paused=action == "pause")
-        rows = [
-            (each.full_name, "paused" if each.paused else each.error or "followed", words.day(each.since), each.logs)
-            for each in Repository.objects.all()
-        ]
-        print_table(["Repository", "State", "Since", "Logs"], rows)
+        elif action in ("pause", "resume"):
+            for name in repositories:
+                repository = base.stored_repository(name)
+                repository.paused = action == "pause"
+                repository.save(update_fields=["paused"])
+        _print_repositories()
+
+
+def _print_repositories() -> None:
+    rows = []
+    for repository in Repository.objects.all():
+        state = "paused" if repository.paused else (repository.error or "followed")
+        rows.append((repository.full_name, state, words.day(repository.since), repository.logs))
+    print_table(["Repository", "State", "Since", "Logs"], rows)
 
 
 def _remove(name: str) -> None:
@@ -49,8 +57,11 @@ def _remove(name: str) -> None:
     if name.endswith("/*"):
         FollowedName.objects.filter(name=name.lower()).delete()
         return
+
     repository = base.stored_repository(name)
-    if FollowedName.objects.filter(name=(everything := f"{name.lower().partition('/')[0]}/*")).exists():
+    owner = name.lower().partition("/")[0]
+    everything = f"{owner}/*"
+    if FollowedName.objects.filter(name=everything).exists():
         raise UserError(f"{name} would come back with {everything}; pause it, or remove {everything} first.")
     FollowedName.objects.filter(name=name.lower()).delete()
     remove(repository)

@@ -22,15 +22,29 @@ class Command(base.Command):
         parser.add_argument("--scope", choices=ApiToken.Scope.values, default="read")
 
     def handle(self, action: str, name: str, scope: str, **_options: Any) -> None:
-        named = ApiToken.objects.filter(name=name)
         if action == "list":
-            rows = [(each.name, each.scope, words.day(each.created_at)) for each in ApiToken.objects.order_by("name")]
-            print_table(["Name", "Scope", "Created"], rows)
+            _print_tokens()
         elif action == "create":
-            if not name or named.exists():
-                raise UserError("Give the token a name that no other has; see `ciwatch token list`.")
-            print(ApiToken.issue(name, scope))
-        elif named.delete()[0]:
-            say(f"Revoked {name}.")
+            _create(name, scope)
         else:
-            raise UserError(f"There is no token {name!r}; see `ciwatch token list`.")
+            _revoke(name)
+
+
+def _print_tokens() -> None:
+    tokens = ApiToken.objects.order_by("name")
+    rows = [(token.name, token.scope, words.day(token.created_at)) for token in tokens]
+    print_table(["Name", "Scope", "Created"], rows)
+
+
+def _create(name: str, scope: str) -> None:
+    if not name or ApiToken.objects.filter(name=name).exists():
+        raise UserError("Give the token a name that no other has; see `ciwatch token list`.")
+    print(ApiToken.issue(name, scope))
+
+
+def _revoke(name: str) -> None:
+    token = ApiToken.objects.filter(name=name).first()
+    if not token:
+        raise UserError(f"There is no token {name!r}; see `ciwatch token list`.")
+    token.delete()
+    say(f"Revoked {name}.")

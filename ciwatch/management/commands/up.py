@@ -32,8 +32,10 @@ class Command(base.Command):
             base.follow_all(repositories, since, logs, offline_is_fine=True)
             if Repository.objects.filter(paused=False).exists():
                 client.check_credentials()
+
             if not os.environ.get("CIWATCH_URL"):
                 settings.CIWATCH_URL = url_of(host, port)
-            if (settings.LOGIN_REQUIRED or not is_loopback(host)) and (administrator := first_administrator()):
+            needs_login = settings.LOGIN_REQUIRED or not is_loopback(host)
+            if needs_login and (administrator := first_administrator()):
                 say(f"Choose the password of `admin` with this one-time link: {one_time_link(administrator)}")
             supervisor.supervise(host, port)

@@ -1,5 +1,6 @@
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,24 @@ from ciwatch import database
 from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
-from dashboards.api import MAX_UPLOAD_BYTES
+from dashboards.api import MAX_UPLOAD_BYTES, Receipt
 from dashboards.kinds import JUDGE_SERIES, JUDGE_TESTS
 from ingest.errors import UserError
 from ingest.models import Repository
 from ingest.results import uploads
+
+TIMEOUT_S = 300  # for the largest file on a slow line
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the results belong to."""
+
+    repository: str
+    commit: str
+    pull_request: int | None
+    run_id: int | None
+    hardware: str
 
 
 class Command(base.Command):
@@ -41,18 +55,22 @@ class Command(base.Command):
         parser.add_argument("--hardware", default="", help="such as A100; it splits a series")
 
     def handle(self, files: list[Path], **options: Any) -> None:
-        token, failed = os.environ.get("CIWATCH_TOKEN", "").strip(), False
+        target = Target(options["repo"], options["commit"], options["pr"], options["run"], options["hardware"])
+        token = os.environ.get("CIWATCH_TOKEN", "").strip()
         if not token:
             database.migrate()
+
+        failed = False
         for path in files:
             try:
-                receipt = _post(path, token, options) if token else _store(path, options)
+                receipt = _post(path, target, token) if token else _store(path, target)
             except UserError as error:
                 say(str(error))
                 failed = True
             else:
-                state = "stored" if receipt["new"] else "already stored"
-                say(" ".join([f"{path}: {state} as {receipt['kind']}.", *receipt["problems"]]))
+                state = "stored" if receipt.new else "already stored"
+                say(" ".join([f"{path}: {state} as {receipt.kind}.", *receipt.problems]))
+
         if not token:
             catch_up(only=[JUDGE_SERIES, JUDGE_TESTS])
         if failed:
@@ -60,38 +78,50 @@ class Command(base.Command):
 
 
 def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_UPLOAD_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"{path} cannot be opened ({error.strerror}); check the path.") from None
+    data = base.read_up_to(path, MAX_UPLOAD_BYTES + 1)
     if len(data) > MAX_UPLOAD_BYTES:
         raise UserError(f"{path} is over 20 MB; compress it with gzip, or split it.")
     return data
 
 
-def _store(path: Path, options: dict[str, Any]) -> dict[str, Any]:
-    if not options["repo"] and Repository.objects.count() != 1:
+def _repository(name: str) -> Repository:
+    if name:
+        return base.stored_repository(name)
+    if Repository.objects.count() != 1:
         raise UserError("Say which repository the results are for, with --repo OWNER/REPO.")
-    repository = base.stored_repository(options["repo"]) if options["repo"] else Repository.objects.get()
-    where = {"commit": options["commit"], "pull_request": options["pr"], "run_id": options["run"]}
-    file, new = uploads.accept(repository, path.name, _content(path), hardware=options["hardware"], **where)
-    return {"new": new, "kind": file.kind, "problems": file.problems}
+    return Repository.objects.get()
 
 
-def _post(path: Path, token: str, options: dict[str, Any]) -> dict[str, Any]:
-    query = {name: options[name] for name in ("repo", "commit", "pr", "hardware")}
-    query |= {"run_id": options["run"], "name": path.name}
+def _store(path: Path, target: Target) -> Receipt:
+    file, new = uploads.accept(
+        _repository(target.repository),
+        path.name,
+        _content(path),
+        commit=target.commit,
+        pull_request=target.pull_request,
+        run_id=target.run_id,
+        hardware=target.hardware,
+    )
+    return Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems)
+
+
+def _post(path: Path, target: Target, token: str) -> Receipt:
+    url = f"{settings.CIWATCH_URL}/api/v1/results"
+    query = {
+        "repo": target.repository,
+        "commit": target.commit,
+        "pr": target.pull_request,
+        "run_id": target.run_id,
+        "hardware": target.hardware,
+        "name": path.name,
+    }
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/octet-stream"}
     try:
-        reply = requests.post(
-            f"{settings.CIWATCH_URL}/api/v1/results", _content(path), params=query, headers=headers, timeout=300
-        )
-        answer: dict[str, Any] = reply.json()
+        reply = requests.post(url, _content(path), params=query, headers=headers, timeout=TIMEOUT_S)
+        answer = reply.json()
     except requests.RequestException as error:
-        raise UserError(
-            f"No ciwatch answers at {settings.CIWATCH_URL} ({type(error).__name__}); check CIWATCH_URL."
-        ) from None
+        reason = type(error).__name__
+        raise UserError(f"No ciwatch answers at {settings.CIWATCH_URL} ({reason}); check CIWATCH_URL.") from None
     if not reply.ok:
         raise UserError(str(answer.get("detail")))
-    return answer
+    return Receipt(**answer)

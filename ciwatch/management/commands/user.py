@@ -26,26 +26,46 @@ class Command(base.Command):
         parser.add_argument("--role", choices=("viewer", "editor"), default="viewer")
 
     def handle(self, action: str, name: str, role: str, **_options: Any) -> None:
-        user = User.objects.filter(username__iexact=name).first()
         if action == "list":
-            rows = User.objects.filter(is_active=True).order_by("username")
-            cells = [
-                (each.username, "editor" if each.is_staff else "viewer", words.ago(each.last_login)) for each in rows
-            ]
-            print_table(["Name", "Role", "Signed in"], cells)
-        elif action == "add" and user:
-            User.objects.filter(pk=user.pk).update(is_staff=role == "editor", is_active=True)
+            _print_accounts()
         elif action == "add":
-            try:
-                User._meta.get_field("username").clean(name, None)
-            except ValidationError:
-                raise UserError("Give a name of up to 150 letters, digits and @.+-_ characters.") from None
-            print(one_time_link(User.objects.create_user(name.lower(), is_staff=role == "editor")))
-        elif not user:
-            raise UserError(f"There is no account {name!r}; see `ciwatch user list`.")
+            _add(name, is_editor=role == "editor")
         elif action == "link":
-            print(one_time_link(user))
-        else:  # the row stays, or a GitHub or OIDC sign-in would make it again
-            user.is_active = False
-            user.set_unusable_password()
-            user.save()
+            print(one_time_link(_account(name)))
+        else:
+            _switch_off(_account(name))
+
+
+def _print_accounts() -> None:
+    rows = []
+    for user in User.objects.filter(is_active=True).order_by("username"):
+        role = "editor" if user.is_staff else "viewer"
+        rows.append((user.username, role, words.ago(user.last_login)))
+    print_table(["Name", "Role", "Signed in"], rows)
+
+
+def _account(name: str) -> User:
+    user = User.objects.filter(username__iexact=name).first()
+    if not user:
+        raise UserError(f"There is no account {name!r}; see `ciwatch user list`.")
+    return user
+
+
+def _add(name: str, is_editor: bool) -> None:
+    if existing := User.objects.filter(username__iexact=name).first():
+        User.objects.filter(pk=existing.pk).update(is_staff=is_editor, is_active=True)
+        return
+
+    try:
+        User._meta.get_field("username").clean(name, None)
+    except ValidationError:
+        raise UserError("Give a name of up to 150 letters, digits and @.+-_ characters.") from None
+    user = User.objects.create_user(name.lower(), is_staff=is_editor)
+    print(one_time_link(user))
+
+
+def _switch_off(user: User) -> None:
+    """The row stays, or a GitHub or OIDC sign-in would make it again."""
+    user.is_active = False
+    user.set_unusable_password()
+    user.save()
