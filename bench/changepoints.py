@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,78 +18,156 @@ from bench.simulated.series import series
 from dashboards.benchmarks.detection import detect
 
 PEERS = ("apache-otava==0.8.0", "ruptures==1.1.10")
-NEAR = 2  # nights
-FIRST_NIGHT, NIGHTS, SHIFT_AT = 12, 50, 35
+NEAR = 2  # nights by which a reported change may miss the true one
+FIRST_NIGHT = 12
+NIGHTS = 50
+SHIFT_AT = 35
+LONGEST_WAIT = 12
+
+# Sizes of a shift, in spreads of the noise.
+ANY_SHIFT = (2, 8)
+LARGE_SHIFT = (6, 10)
+NO_SHIFT = (0, 0)
+
+# The targets.
+LEAST_F1 = 0.95
+MOST_FALSE_ALERTS = 1
+MOST_NIGHTS_TO_ALERT = 3
+MOST_SECONDS = 60
+
+# From many series to the changes of each, so that a peer's process starts only once.
 Detector = Callable[[list[list[float]]], list[list[int]]]
 
 
+class Score(NamedTuple):
+    f1: float
+    false_alerts: float
+    nights_to_alert: float
+
+
 def ours(many: list[list[float]]) -> list[list[int]]:
-    return [[shift.index for shift in detect(values).shifts] for values in many]
+    found = []
+    for values in many:
+        found.append([shift.index for shift in detect(values).shifts])
+    return found
 
 
 def peer(python: Path, name: str, many: list[list[float]]) -> list[list[int]]:
     command = [python, "-W", "ignore", Path(__file__).with_name("peers.py"), name]
-    return json.loads(
-        subprocess.run(command, input=json.dumps(many), stdout=subprocess.PIPE, text=True, check=True).stdout
-    )
+    done = subprocess.run(command, input=json.dumps(many), stdout=subprocess.PIPE, text=True, check=True)
+    return json.loads(done.stdout)
+
+
+def install_peers() -> dict[str, Detector]:
+    environment = Path(os.environ["CIWATCH_HOME"]) / "peers"
+    python = environment / "bin" / "python"
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", *PEERS], check=True)
+    return {name: partial(peer, python, name) for name in ("otava", "ruptures")}
+
+
+def _is_found(truth: int, reported: list[int]) -> bool:
+    return any(abs(truth - at) <= NEAR for at in reported)
 
 
 def hindsight_f1(detector: Detector, dice: np.random.Generator) -> float:
     lengths = dice.integers(40, 150, 200).tolist()
-    truths = [
-        sorted(dice.choice(range(12, nights - 10, 9), n % 3, replace=False).tolist())
-        for n, nights in enumerate(lengths)
-    ]
-    found = detector([series(dice, n, nights, truths[n], (2, 8)) for n, nights in enumerate(lengths)])
-    right = sum(
-        any(abs(at - each) <= NEAR for each in said) for said, truth in zip(found, truths, strict=True) for at in truth
-    )
-    return 2 * right / sum(map(len, found + truths))
+    truths = []
+    for number, nights in enumerate(lengths):
+        places = range(12, nights - 10, 9)
+        shifts = dice.choice(places, size=number % 3, replace=False)
+        truths.append(sorted(shifts.tolist()))
+    many = [series(dice, number, nights, truths[number], ANY_SHIFT) for number, nights in enumerate(lengths)]
+
+    right = 0
+    reported_or_true = 0
+    for reported, truth in zip(detector(many), truths, strict=True):
+        right += sum(_is_found(at, reported) for at in truth)
+        reported_or_true += len(reported) + len(truth)
+    return 2 * right / reported_or_true
+
+
+def _night_by_night(detector: Detector, many: list[list[float]], nights: range) -> list[list[list[int]]]:
+    """For each series, what is reported on each of these nights."""
+    beginnings = []
+    for values in many:
+        beginnings += [values[:night] for night in nights]
+    found = detector(beginnings)
+    return [found[start : start + len(nights)] for start in range(0, len(found), len(nights))]
 
 
 def false_alerts(detector: Detector, dice: np.random.Generator) -> float:
     """For each 1,000 nights, on steady series that are judged again every night."""
-    nights, steady = range(FIRST_NIGHT, NIGHTS + 1), [series(dice, n, NIGHTS, [], (0, 0)) for n in range(100)]
-    found, alerts = detector([values[:night] for values in steady for night in nights]), 0
-    for start in range(0, len(found), len(nights)):
-        said = sorted({at for changes in found[start : start + len(nights)] for at in changes})
-        alerts += sum(not index or at - said[index - 1] > NEAR for index, at in enumerate(said))
-    return 1000 * alerts / len(found)
+    nights = range(FIRST_NIGHT, NIGHTS + 1)
+    steady = [series(dice, number, NIGHTS, [], NO_SHIFT) for number in range(100)]
+
+    alerts = 0
+    for reports in _night_by_night(detector, steady, nights):
+        previous = -np.inf
+        for at in sorted(set().union(*reports)):
+            if at - previous > NEAR:  # a change that only moves a little is not alerted on again
+                alerts += 1
+            previous = at
+    return 1000 * alerts / (len(steady) * len(nights))
 
 
 def nights_to_alert(detector: Detector, dice: np.random.Generator) -> float:
-    waits, shifted = range(1, 13), [series(dice, n, NIGHTS, [SHIFT_AT], (6, 10)) for n in range(50)]
-    found = iter(detector([values[: SHIFT_AT + wait] for values in shifted for wait in waits]))
-    return median(
-        min([wait for wait in waits if any(abs(at - SHIFT_AT) <= NEAR for at in next(found))], default=np.inf)
-        for _ in shifted
+    nights = range(SHIFT_AT + 1, SHIFT_AT + LONGEST_WAIT + 1)
+    shifted = [series(dice, number, NIGHTS, [SHIFT_AT], LARGE_SHIFT) for number in range(50)]
+
+    waits = []
+    for reports in _night_by_night(detector, shifted, nights):
+        alerted = [wait for wait, reported in enumerate(reports, 1) if _is_found(SHIFT_AT, reported)]
+        waits.append(min(alerted, default=np.inf))
+    return median(waits)
+
+
+def score(detector: Detector, seed: int) -> Score:
+    return Score(
+        f1=hindsight_f1(detector, np.random.default_rng(seed)),
+        false_alerts=false_alerts(detector, np.random.default_rng(seed)),
+        nights_to_alert=nights_to_alert(detector, np.random.default_rng(seed)),
     )
+
+
+def seconds_for_a_year_of_many(seed: int) -> float:
+    dice = np.random.default_rng(seed)
+    many = []
+    for number in range(10_000):
+        shifts = [100, 250][: number % 3]
+        many.append(series(dice, number, 365, shifts, ANY_SHIFT))
+
+    started = time.process_time()
+    ours(many)
+    return time.process_time() - started
 
 
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--alone", action="store_true", help="do not install and run the peers")
-    options, detectors, scores = parser.parse_args(), dict[str, Detector](ciwatch=ours), {}
+    options = parser.parse_args()
+
+    detectors: dict[str, Detector] = {"ciwatch": ours}
     if not options.alone:
-        python = Path(os.environ["CIWATCH_HOME"]) / "peers/bin/python"
-        subprocess.run([sys.executable, "-m", "venv", python.parent.parent], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *PEERS], check=True)
-        detectors |= {name: partial(peer, python, name) for name in ("otava", "ruptures")}
+        detectors |= install_peers()
+
+    scores = {}
     for name, detector in detectors.items():
-        scores[name] = [
-            each(detector, np.random.default_rng(options.seed))
-            for each in (hindsight_f1, false_alerts, nights_to_alert)
-        ]
+        result = score(detector, options.seed)
+        scores[name] = result
         print(
-            "{}: F1 {:.3f}, {:.1f} false alerts in 1,000 nights, a large shift alerted on night {}".format(
-                name, *scores[name]
-            )
+            f"{name}: F1 {result.f1:.3f}, {result.false_alerts:.1f} false alerts in 1,000 nights,",
+            f"a large shift alerted on night {result.nights_to_alert}",
         )
-    dice = np.random.default_rng(options.seed)
-    many = [series(dice, n, 365, [100, 250][: n % 3], (2, 8)) for n in range(10_000)]
-    started = time.process_time()
-    ours(many)
-    print(f"10,000 series of 365 points: {(seconds := time.process_time() - started):.0f} s on one core")
-    f1, noise, delay = scores["ciwatch"]
-    return f1 >= 0.95 and noise <= 1 and delay <= 3 and seconds < 60
+
+    seconds = seconds_for_a_year_of_many(options.seed)
+    print(f"10,000 series of 365 points: {seconds:.0f} s on one core")
+
+    own = scores["ciwatch"]
+    return (
+        own.f1 >= LEAST_F1
+        and own.false_alerts <= MOST_FALSE_ALERTS
+        and own.nights_to_alert <= MOST_NIGHTS_TO_ALERT
+        and seconds < MOST_SECONDS
+    )

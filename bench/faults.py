@@ -13,17 +13,23 @@ from pathlib import Path
 
 from bench.simulated.load import busy_repository
 from ciwatch.demo.server import SimulatedGitHub
-from ciwatch.demo.world import Job, Step, World
+from ciwatch.demo.world import Job, Repository, Step, Workflow, World
 from tests.support.processes import Installation, children_of
 from tests.support.servers import Postgres, Redis, until
 from tests.support.stand_ins import Slack
 
 OUTAGE_S = 4
+BETWEEN_OUTAGES_S = 3
+KINDS_OF_OUTAGE = 4
+GITHUB_FAULT_RATE = 0.05
+SLACK_FAULTS = [(500, "", {}), (429, "", {"Retry-After": "2"}), (503, "", {})]
 
 
 class Trouble:
     def __init__(self, ciwatch: Installation, postgres: Postgres, redis: Redis) -> None:
-        self.ciwatch, self.postgres, self.redis = ciwatch, postgres, redis
+        self.ciwatch = ciwatch
+        self.postgres = postgres
+        self.redis = redis
         self.workers = [ciwatch.start("worker") for _ in range(2)]
         self.kinds: list[Callable[[], None]] = [self.fill_disk, self.kill_workers, self.lose_redis, self.crash_postgres]
 
@@ -45,63 +51,81 @@ class Trouble:
 
     def fill_disk(self) -> None:
         """With a file size limit of 0 the kernel refuses the workers' writes, as it does on a full disk."""
-        processes = [pid for worker in self.workers for pid in children_of(worker.pid)]
-        for limit, pause in ((0, OUTAGE_S), (resource.RLIM_INFINITY, 0)):
-            for pid in processes:
-                with suppress(ProcessLookupError):
-                    resource.prlimit(pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
-            time.sleep(pause)
+        processes: list[int] = []
+        for worker in self.workers:
+            processes += children_of(worker.pid)
+        _limit_file_size(processes, 0)
+        time.sleep(OUTAGE_S)
+        _limit_file_size(processes, resource.RLIM_INFINITY)
+
+
+def _limit_file_size(processes: list[int], limit: int) -> None:
+    for pid in processes:
+        with suppress(ProcessLookupError):
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+
+
+def _fail_now(repository: Repository, nightly: Workflow) -> None:
+    began = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=1)
+    job = Job("test", began, [Step("Test", 1, ["ValueError: no"], "failure")], wait_s=0)
+    repository.run(nightly, "schedule", began, [job])
+
+
+def _not_alerted(nightlies: list[Workflow], slack: Slack) -> list[str]:
+    told = "".join(slack.texts)
+    return [nightly.name for nightly in nightlies if f"{nightly.name} failed" not in told]
 
 
 def _difference(one: object, other: object) -> str:
-    return "\n".join(unified_diff(*(json.dumps(each, indent=1).splitlines() for each in (one, other)), lineterm=""))
+    one_lines = json.dumps(one, indent=1).splitlines()
+    other_lines = json.dumps(other, indent=1).splitlines()
+    return "\n".join(unified_diff(one_lines, other_lines, lineterm=""))
 
 
 def run(folder: Path, postgres: Postgres, redis: Redis, runs: int, rounds: int) -> list[str]:
     """What went wrong."""
     world = World()
     repository = busy_repository(world, runs, datetime.now(UTC), log_kb=25)
-    nightlies = [repository.workflow(f"Nightly {chr(65 + n)}") for n in range(4 * rounds)]
+    # One of these fails just before each outage.
+    nightlies = [repository.workflow(f"Nightly {chr(ord('A') + n)}") for n in range(KINDS_OF_OUTAGE * rounds)]
+
     with SimulatedGitHub(world) as github, Slack() as slack:
         variables = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url, "SLACK_WEBHOOK_URL": slack.url}
         with Installation(folder / "disturbed", GITHUB_API_URL=github.url, **variables) as ciwatch:
             ciwatch.run("repo", "add", repository.full_name)
             ciwatch.serve("web")
             ciwatch.start("beat")
-            github.fault_rate, trouble = 0.05, Trouble(ciwatch, postgres, redis)
-            slack.script = [(500, "", {}), (429, "", {"Retry-After": "2"}), (503, "", {})]
+            github.fault_rate = GITHUB_FAULT_RATE
+            trouble = Trouble(ciwatch, postgres, redis)
+            slack.script = list(SLACK_FAULTS)
+
             until(lambda: any("/blobs/" in request.path for request in github.requests), 600)
-            for workflow, fault in zip(nightlies, trouble.kinds * rounds, strict=True):
-                now = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=1)
-                repository.run(
-                    workflow,
-                    "schedule",
-                    now,
-                    [Job("test", now, [Step("Test", 1, ["ValueError: no"], "failure")], wait_s=0)],
-                )
-                fault()
-                time.sleep(3)
+            for nightly, outage in zip(nightlies, trouble.kinds * rounds, strict=True):
+                _fail_now(repository, nightly)
+                outage()
+                time.sleep(BETWEEN_OUTAGES_S)
             until(lambda: slack.received, 600)
             trouble.kill_workers()  # during delivery
+
             ciwatch.wait_until_idle(len(repository.runs))
             with suppress(TimeoutError):
-                until(lambda: all(f"{each.name} failed" in "".join(slack.texts) for each in nightlies), 300)
-            github.fault_rate, disturbed = 0, ciwatch.reports()
+                until(lambda: not _not_alerted(nightlies, slack), 300)
+            github.fault_rate = 0
+            disturbed = ciwatch.reports()
+
         with Installation(folder / "undisturbed", GITHUB_API_URL=github.url) as calm:
             calm.run("sync", repository.full_name)
             undisturbed = calm.reports()
+
     print(
-        f"{len(repository.jobs):,} jobs, {4 * rounds + 1} outages,",
+        f"{len(repository.jobs):,} jobs, {len(nightlies) + 1} outages,",
         f"{len(github.requests):,} requests, {len(slack.messages)} messages",
     )
-    lost = [
-        f"the alert for {each.name} was lost" for each in nightlies if f"{each.name} failed" not in "".join(slack.texts)
-    ]
-    return lost + [
-        f"{name}, undisturbed against disturbed:\n{_difference(report, disturbed[name])}"
-        for name, report in undisturbed.items()
-        if disturbed[name] != report
-    ]
+    wrong = [f"the alert for {name} was lost" for name in _not_alerted(nightlies, slack)]
+    for name, report in undisturbed.items():
+        if disturbed[name] != report:
+            wrong.append(f"{name}, undisturbed against disturbed:\n{_difference(report, disturbed[name])}")
+    return wrong
 
 
 def main() -> bool:
@@ -111,5 +135,5 @@ def main() -> bool:
     options = parser.parse_args()
     with Postgres() as postgres, Redis() as redis:
         wrong = run(Path(os.environ["CIWATCH_HOME"]), postgres, redis, options.runs, options.rounds)
-    print(*wrong or ["every report is equal, and no alert was lost"], sep="\n")
+    print("\n".join(wrong) or "every report is equal, and no alert was lost")
     return not wrong

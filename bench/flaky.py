@@ -2,7 +2,7 @@
 
 import os
 from argparse import ArgumentParser
-from collections import Counter
+from dataclasses import dataclass
 
 from django.core.management import call_command
 from django.utils import timezone
@@ -14,32 +14,68 @@ from dashboards.flaky.report import flaky
 from dashboards.kit.scope import Scope
 
 WINDOW = f"{DAYS + 2}d"
+LEAST_FLAKES = 3  # a test that flaked less often need not be found
+
+# The targets.
+LEAST_PRECISION = 0.98
+LEAST_RECALL = 0.95
+
+
+@dataclass
+class Score:
+    named: int = 0
+    right: int = 0
+    wanted: int = 0
+    found: int = 0
+
+    def add(self, named: set[str], flaky: set[str], wanted: set[str]) -> None:
+        self.named += len(named)
+        self.right += len(named & flaky)
+        self.wanted += len(wanted)
+        self.found += len(named & wanted)
+
+    @property
+    def precision(self) -> float:
+        return self.right / self.named
+
+    @property
+    def recall(self) -> float:
+        return self.found / self.wanted
+
+    def __str__(self) -> str:
+        precision = f"precision {self.precision:.3f} ({self.right}/{self.named})"
+        return f"{precision}, recall {self.recall:.3f} ({self.found}/{self.wanted})"
+
+
+def _named_by_ciwatch(history: History) -> set[str]:
+    scope = Scope.of({"repo": history.repository.full_name, "since": WINDOW})
+    return {row.id for row in flaky(scope).tests if row.state in ("flaky", "recovered")}
 
 
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=12)
-    options, world = parser.parse_args(), World()
+    options = parser.parse_args()
+
+    world = World()
     histories = [History(world, options.first_seed + n, timezone.now()) for n in range(options.seeds)]
     with SimulatedGitHub(world) as github:
         os.environ["GITHUB_API_URL"] = github.url
         call_command("sync", "simulated/*", "--since", WINDOW)
-    totals: dict[str, Counter[str]] = {"ciwatch": Counter(), "one-commit rule": Counter()}
+
+    ours = Score()
+    one_commit_rule = Score()
     for history in histories:
-        rows, truth = flaky(Scope.of({"repo": history.repository.full_name, "since": WINDOW})).tests, history.truth
-        ours = {row.id for row in rows if row.state in ("flaky", "recovered")}
-        wanted = {test for test, times in truth.flakes.items() if times >= 3}
-        for tally, named in zip(totals.values(), (ours, truth.by_the_one_commit_rule()), strict=True):
-            tally.update(
-                named=len(named), right=len(named & truth.flaky), wanted=len(wanted), found=len(named & wanted)
-            )
-        print(f"seed {history.seed}: wrongly named {sorted(ours - truth.flaky)}, missed {sorted(wanted - ours)}")
-    print(f"{sum(len(each.repository.jobs) for each in histories):,} jobs")
-    for name, t in totals.items():
-        print(
-            f"{name}: precision {t['right'] / t['named']:.3f} ({t['right']}/{t['named']}),",
-            f"recall {t['found'] / t['wanted']:.3f} ({t['found']}/{t['wanted']})",
-        )
-    tally = totals["ciwatch"]
-    return tally["right"] >= 0.98 * tally["named"] and tally["found"] >= 0.95 * tally["wanted"]
+        truth = history.truth
+        named = _named_by_ciwatch(history)
+        wanted = {test for test, times in truth.flakes.items() if times >= LEAST_FLAKES}
+        ours.add(named, truth.flaky, wanted)
+        one_commit_rule.add(truth.by_the_one_commit_rule(), truth.flaky, wanted)
+        print(f"seed {history.seed}: wrongly named {sorted(named - truth.flaky)}, missed {sorted(wanted - named)}")
+
+    jobs = sum(len(history.repository.jobs) for history in histories)
+    print(f"{jobs:,} jobs")
+    print(f"ciwatch: {ours}")
+    print(f"one-commit rule: {one_commit_rule}")
+    return ours.precision >= LEAST_PRECISION and ours.recall >= LEAST_RECALL

@@ -12,6 +12,13 @@ from tests.support.processes import REPORTS, Installation
 from tests.support.servers import Postgres
 
 TRIES = 40
+WARM_UP_TRIES = 2
+
+# The targets.
+SLOWEST_MS = 200
+INSTANT_MS = 50  # above this, ten times the data may take at most twice as long
+MOST_BYTES_A_PASS = 4
+
 OUTCOME_TABLES = """ingest_session ingest_testset ingest_test ingest_testfailure ingest_variant
 dashboards_teststate dashboards_testtiming"""
 PLAIN_PAGES = """/ /nightly /failures /failures/1 /flaky /flaky/jobs /flaky/slow /queue /queue/now /queue/fleets
@@ -27,20 +34,25 @@ print(*Job.objects.order_by("-id").values_list("id", flat=True)[:2])
 
 
 def addresses(ciwatch: Installation) -> dict[str, str]:
-    job, run, repository, pull, sha, small_log, large_log = ciwatch.run(
-        "shell", "-v", "0", "-c", _NEWEST
-    ).stdout.split()
-    nightly, queue = ciwatch.api("nightly")["nightlies"][0], ciwatch.api("queue")
+    printed = ciwatch.run("shell", "-v", "0", "-c", _NEWEST).stdout
+    job, run, repository, pull, sha, small_log, large_log = printed.split()
+    nightly = ciwatch.api("nightly")["nightlies"][0]
     nights = [night["run_id"] for night in nightly["nights"] if night["run_id"]]
-    return {path: path for path in (*PLAIN_PAGES.split(), *(f"/api/v1/{name}" for name in (*REPORTS, "slow")))} | {
+    test = ciwatch.api("flaky")["tests"][0]
+    fleet = ciwatch.api("queue")["fleets"][0]
+    change = ciwatch.api("benchmarks")["series"][0]["changes"][0]
+
+    plain = PLAIN_PAGES.split()
+    plain += [f"/api/v1/{name}" for name in (*REPORTS, "slow")]
+    return {path: path for path in plain} | {
         "a nightly": f"/nightly/{nightly['workflow_id']}",
         "its badge": f"/nightly/{nightly['workflow_id']}/badge.svg",
         "two runs": f"/compare?before={nights[0]}&after={nights[-1]}",
-        "a test": f"/tests/{ciwatch.api('flaky')['tests'][0]['test_id']}",
-        "a fleet": f"/queue/fleets/{queue['fleets'][0]['id']}",
+        "a test": f"/tests/{test['test_id']}",
+        "a fleet": f"/queue/fleets/{fleet['id']}",
         "a pull request": f"/repos/{repository}/pull/{pull}",
         "a commit": f"/repos/{repository}/commit/{sha}",
-        "two commits": f"/benchmarks/compare?head={ciwatch.api('benchmarks')['series'][0]['changes'][0]['sha']}",
+        "two commits": f"/benchmarks/compare?head={change['sha']}",
         "a run": f"/runs/{run}",
         "a job": f"/jobs/{job}",
         "a 100 KB log": f"/jobs/{small_log}/log",
@@ -49,14 +61,16 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
 
 
 def p95_ms(ciwatch: Installation, tries: int = TRIES) -> dict[str, float]:
-    found, session = {}, requests.Session()
+    found = {}
+    session = requests.Session()
     for name, path in addresses(ciwatch).items():
         times = []
-        for _ in range(tries + 2):
+        for _ in range(WARM_UP_TRIES + tries):
             started = time.perf_counter()
             session.get(ciwatch.url + path).raise_for_status()
             times.append(1000 * (time.perf_counter() - started))
-        found[name] = sorted(times[2:])[round(0.95 * tries) - 1]
+        quickest_first = sorted(times[WARM_UP_TRIES:])
+        found[name] = quickest_first[round(0.95 * tries) - 1]
     return found
 
 
@@ -68,26 +82,34 @@ def measure(name: str, scale: float, url: str = "") -> dict[str, float]:
 
 
 def bytes_a_pass(url: str) -> float:
+    size_query = "SELECT sum(pg_total_relation_size(t)) FROM unnest(%s::text[]) t"
     with psycopg.connect(url) as sql:
-        size = sql.execute(
-            "SELECT sum(pg_total_relation_size(t)) FROM unnest(%s::text[]) t", [OUTCOME_TABLES.split()]
-        ).fetchall()[0][0]
-        return float(size / sql.execute("SELECT sum(executed - failed) FROM ingest_session").fetchall()[0][0])
+        [(size,)] = sql.execute(size_query, [OUTCOME_TABLES.split()])
+        [(passes,)] = sql.execute("SELECT sum(executed - failed) FROM ingest_session")
+    return float(size / passes)
 
 
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="1 is a million jobs")
     scale = parser.parse_args().scale
+
     with Postgres() as postgres:
         tenth = measure("tenth", scale / 10, postgres.new_database())
-        whole = measure("whole", scale, url := postgres.new_database())
-        stored = bytes_a_pass(url)
-    sqlite, holds = measure("sqlite", scale / 10), stored <= 4
+        whole_url = postgres.new_database()
+        whole = measure("whole", scale, whole_url)
+        stored = bytes_a_pass(whole_url)
+    sqlite = measure("sqlite", scale / 10)
+
+    all_hold = stored <= MOST_BYTES_A_PASS
     print(f"{'p95, ms':42}{'PostgreSQL':>12}{'a tenth':>12}{'SQLite, a tenth':>18}")
     for name, ms in whole.items():
-        within = max(ms, sqlite[name]) < 200 and (ms <= 50 or ms <= 2 * tenth[name])
-        holds &= within
-        print(f"{name:42}{ms:12.0f}{tenth[name]:12.0f}{sqlite[name]:18.0f}{'' if within else '   over'}")
+        is_quick = max(ms, sqlite[name]) < SLOWEST_MS
+        scales = ms <= INSTANT_MS or ms <= 2 * tenth[name]
+        line = f"{name:42}{ms:12.0f}{tenth[name]:12.0f}{sqlite[name]:18.0f}"
+        if not (is_quick and scales):
+            all_hold = False
+            line += "   over"
+        print(line)
     print(f"{stored:.2f} bytes stored for each passing outcome")
-    return holds
+    return all_hold

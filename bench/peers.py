@@ -18,11 +18,15 @@ def ruptures(values: list[float]) -> list[int]:
     from ruptures import Pelt
 
     points = np.array(values)
-    noise = 1.05 * np.median(np.abs(np.diff(points)))
-    return [
-        int(at) for at in Pelt("l1", min_size=3, jump=1).fit_predict(points / noise, 2.5 * np.log(len(points)))[:-1]
-    ]
+    noise = 1.05 * np.median(np.abs(np.diff(points)))  # the standard deviation, if the noise is normal
+    penalty = 2.5 * np.log(len(points))
+    segment_ends = Pelt("l1", min_size=3, jump=1).fit_predict(points / noise, penalty)
+    return [int(end) for end in segment_ends[:-1]]
 
+
+DETECTORS = {"otava": otava, "ruptures": ruptures}
 
 if __name__ == "__main__":
-    json.dump(list(map({"otava": otava, "ruptures": ruptures}[sys.argv[1]], json.load(sys.stdin))), sys.stdout)
+    detector = DETECTORS[sys.argv[1]]
+    changes = [detector(values) for values in json.load(sys.stdin)]
+    json.dump(changes, sys.stdout)

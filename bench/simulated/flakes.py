@@ -4,12 +4,25 @@ import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import islice
+from typing import NamedTuple
 
 from ciwatch.demo.output import Case, install_step, pytest_step
 from ciwatch.demo.world import Job, PullRequest, Step, World, sha_of
 
-DAYS, TESTS, FLAKY = 30, 70, 10
-MATRIX, SHARDS = ("cu118", "cu124"), (1, 2)
+DAYS = 30
+TESTS = 70
+FLAKY = 10
+HEADER_LINES = 4  # of a pytest session
+MACHINES = 6
+BAD_GPU_MACHINE = 0
+CORRUPT_MACHINE = 1  # a bad machine that does not say so
+
+# One draw from 0 to 1 decides a job's accident: it is the last of these that the draw is above.
+CANCELLED_ABOVE = 0.965
+HUB_DOWN_ABOVE = 0.985
+DISK_FULL_ABOVE = 0.995
+
 FLAKE_ERRORS = (
     "RuntimeError: Watchdog caught collective operation timeout after 600012 ms",
     "OSError: [Errno 98] Address already in use",
@@ -18,6 +31,24 @@ FLAKE_ERRORS = (
     "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20 MiB",
 )
 VICTIM = "FileNotFoundError: [Errno 2] No such file or directory: 'configs'"
+
+
+class Leg(NamedTuple):
+    """One job of the matrix."""
+
+    cuda: str
+    shard: int
+
+
+LEGS = (Leg("cu118", 1), Leg("cu118", 2), Leg("cu124", 1), Leg("cu124", 2))
+
+
+class Checkout(NamedTuple):
+    """What a run tests."""
+
+    day: int
+    sha: str
+    own_errors: dict[str, str]  # by test: what the pull request breaks
 
 
 @dataclass
@@ -34,17 +65,30 @@ class History:
     """Odd seeds print quiet pytest output. Every session runs its shard in a random order."""
 
     def __init__(self, world: World, seed: int, end: datetime) -> None:
-        self.dice, self.seed, self.start = random.Random(seed), seed, end - timedelta(days=DAYS + 1)
+        self.dice = random.Random(seed)
+        self.seed = seed
+        self.verbose = seed % 2 == 0
+        self.prints_packages = seed % 4 < 2
+        self.start = end - timedelta(days=DAYS + 1)
         self.repository = world.repository(f"simulated/flakes-{seed}")
-        self.ci, self.nightly = self.repository.workflow("CI"), self.repository.workflow("Nightly")
+        self.ci = self.repository.workflow("CI")
+        self.nightly = self.repository.workflow("Nightly")
         self.tests = [f"tests/test_area{n % 7}.py::test_{n}" for n in range(TESTS)]
-        roles = self.dice.sample(self.tests, TESTS)
-        self.rates = {test: self.dice.uniform(0.01, 0.08) for test in roles[:FLAKY]}
-        self.errors = {test: self.dice.choice(FLAKE_ERRORS) for test in self.rates}
-        self.polluter, self.matrix_only = roles[0], roles[10]  # the first leaves the session in a wrong folder
+
+        roles = iter(self.dice.sample(self.tests, TESTS))
+        flaky = list(islice(roles, FLAKY))
+        self.rates = {test: self.dice.uniform(0.01, 0.08) for test in flaky}
+        self.errors = {test: self.dice.choice(FLAKE_ERRORS) for test in flaky}
+        self.polluter = flaky[0]  # when it flakes, it leaves the session in a wrong folder
         self.rates[self.polluter] = 0.03
-        self.released, self.spells = roles[11:14], {test: self._span(2, 4) for test in roles[14:17]}
-        self.release_days, self.bad_gpu_days, self.corrupt_days = self._span(3, 6), self._span(3, 6), self._span(8, 14)
+
+        self.needs_new_cuda = next(roles)
+        self.broken_by_release = list(islice(roles, 3))
+        self.broken_days = {test: self._span(2, 4) for test in islice(roles, 3)}
+        self.release_days = self._span(3, 6)
+        self.bad_gpu_days = self._span(3, 6)
+        self.corrupt_days = self._span(8, 14)
+
         self.truth = Truth(set(self.rates))
         for day in range(DAYS):
             self._day(day)
@@ -54,78 +98,113 @@ class History:
         first = self.dice.randrange(2, DAYS - length + 2)
         return range(first, first + length)
 
-    def _day(self, day: int) -> None:
-        def at(hour: float) -> datetime:
-            return self.start + timedelta(days=day, hours=hour)
+    def _time(self, day: int, hour: float) -> datetime:
+        return self.start + timedelta(days=day, hours=hour)
 
-        self._run("schedule", at(0), day)
+    def _day(self, day: int) -> None:
+        self._run("schedule", day, hour=0)
         if day + 1 not in (self.release_days.start, self.release_days.stop):  # a release then meets an unchanged commit
-            self.repository.commit(at(3), f"Change {day}")
-            self._run("push", at(3), day)
-        for hour in (6, 14):
-            pull = self.repository.pull(at(hour), f"Proposal {day}.{hour}", fork=self.dice.random() < 0.5)
-            if self.dice.random() < 0.3:
-                error = self.dice.choice(
-                    ("AssertionError", "TypeError: bad argument", f"NameError: name 'x{day}y' is not defined")
-                )
-                self._run("pull_request", at(hour), day, pull, dict.fromkeys(self.dice.sample(self.tests, 2), error))
-                pull.head, hour = sha_of(pull.head), hour + 4
-            self._run("pull_request", at(hour), day, pull)
+            self.repository.commit(self._time(day, 3), f"Change {day}")
+            self._run("push", day, hour=3)
+        self._pull_request(day, hour=6)
+        self._pull_request(day, hour=14)
+
+    def _pull_request(self, day: int, hour: int) -> None:
+        fork = self.dice.random() < 0.5
+        pull = self.repository.pull(self._time(day, hour), f"Proposal {day}.{hour}", fork)
+        if self.dice.random() < 0.3:  # it breaks two tests, and is fixed four hours later
+            mistakes = ("AssertionError", "TypeError: bad argument", f"NameError: name 'x{day}y' is not defined")
+            error = self.dice.choice(mistakes)
+            broken = self.dice.sample(self.tests, 2)
+            self._run("pull_request", day, hour, pull, dict.fromkeys(broken, error))
+            pull.head = sha_of(pull.head)
+            hour += 4
+        self._run("pull_request", day, hour, pull)
 
     def _run(
-        self, event: str, at: datetime, day: int, pull: PullRequest | None = None, own: dict[str, str] | None = None
+        self, event: str, day: int, hour: int, pull: PullRequest | None = None, own_errors: dict[str, str] | None = None
     ) -> None:
+        at = self._time(day, hour)
         sha = pull.head if pull else self.repository.tip(at)
-        places = [(cuda, shard) for cuda in MATRIX for shard in SHARDS]
-        jobs = [self._job(at, day, sha, place, own or {}) for place in places]
-        run = self.repository.run(self.nightly if event == "schedule" else self.ci, event, at, jobs, pull)
-        red = [place for place, job in zip(places, jobs, strict=True) if job.conclusion != "success"]
-        if red and self.dice.random() < (0.6 if pull else 0.25):
-            self.repository.rerun(
-                run, [self._job(at + timedelta(hours=1), day, sha, place, own or {}) for place in red]
-            )
+        checkout = Checkout(day, sha, own_errors or {})
+        workflow = self.nightly if event == "schedule" else self.ci
+        jobs = {leg: self._job(at, checkout, leg) for leg in LEGS}
+        run = self.repository.run(workflow, event, at, list(jobs.values()), pull)
 
-    def _lasting_error(self, test: str, day: int, cuda: str) -> str:
-        if test == self.matrix_only and cuda == "cu118" and day >= DAYS - 8:
+        red_legs = [leg for leg, job in jobs.items() if job.conclusion != "success"]
+        rerun_rate = 0.6 if pull else 0.25
+        if red_legs and self.dice.random() < rerun_rate:
+            later = at + timedelta(hours=1)
+            self.repository.rerun(run, [self._job(later, checkout, leg) for leg in red_legs])
+
+    def _lasting_error(self, test: str, checkout: Checkout, leg: Leg) -> str:
+        if test in checkout.own_errors:
+            return checkout.own_errors[test]
+        if test == self.needs_new_cuda and leg.cuda == "cu118" and checkout.day >= DAYS - 8:
             return "RuntimeError: this kernel needs a newer CUDA"
-        if test in self.released and day in self.release_days:
+        if test in self.broken_by_release and checkout.day in self.release_days:
             return "AttributeError: 'Config' object has no attribute 'rope'"
-        return f"KeyError: '{test[-7:]}'" if day in self.spells.get(test, ()) else ""
+        if checkout.day in self.broken_days.get(test, ()):
+            return f"KeyError: '{test[-7:]}'"
+        return ""
 
-    def _job(self, at: datetime, day: int, sha: str, place: tuple[str, int], own: dict[str, str]) -> Job:
-        (cuda, shard), machine, accident = place, self.dice.randrange(6), self.dice.random()
-        cases = [
-            Case(test, 3, own.get(test) or self._lasting_error(test, day, cuda)) for test in self.tests[shard - 1 :: 2]
-        ]
+    def _job(self, at: datetime, checkout: Checkout, leg: Leg) -> Job:
+        machine = self.dice.randrange(MACHINES)
+        accident = self.dice.random()
+        shard = self.tests[leg.shard - 1 :: 2]
+        cases = [Case(test, 3, self._lasting_error(test, checkout, leg)) for test in shard]
         self.dice.shuffle(cases)
         unlucky = self.dice.randrange(len(cases))
-        if machine == 0 and day in self.bad_gpu_days and accident < 0.5:
+
+        if machine == BAD_GPU_MACHINE and checkout.day in self.bad_gpu_days and accident < 0.5:
             cases[unlucky].error = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
-        elif machine == 1 and day in self.corrupt_days and accident < 0.8:  # a bad machine that does not say so
+        elif machine == CORRUPT_MACHINE and checkout.day in self.corrupt_days and accident < 0.8:
             cases[unlucky].error = "AssertionError: Tensor-likes are not close"
-        elif accident > 0.995:
+        elif accident > DISK_FULL_ABOVE:
             cases[unlucky].error = "OSError: [Errno 28] No space left on device"
-        elif accident > 0.985:
+        elif accident > HUB_DOWN_ABOVE:
             for case in cases[3:]:
                 case.error = "huggingface_hub.errors.HfHubHTTPError: 503 Server Error"
-        cancelled = 0.965 < accident <= 0.985
-        cases = self._flake(cases[:unlucky] if cancelled else cases) + cases[unlucky : unlucky + cancelled]
-        for case in cases:
-            self.truth.outcomes[case.id, sha].add(bool(case.error) or (cancelled and case is cases[-1]))
-        step = pytest_step(cases, verbose=self.seed % 2 == 0, durations=False)
-        if cancelled:
-            shown = [*step.lines[: 3 + len(cases)], f"{cases[-1].id} "] if self.seed % 2 == 0 else step.lines[:5]
-            step = Step(step.name, 60, shown, "cancelled")
-        packages = {"transformers": f"4.{45 + (day >= self.release_days.start) + (day >= self.release_days.stop)}.0"}
-        setup = [install_step(packages)] if self.seed % 4 < 2 else []  # half of the repositories print no packages
-        return Job(f"test ({cuda}, shard {shard})", at, [*setup, step], f"gpu-{self.seed}-{machine}")
 
-    def _flake(self, cases: list[Case]) -> list[Case]:
+        if CANCELLED_ABOVE < accident <= HUB_DOWN_ABOVE:
+            tests = self._cancelled_session(cases[:unlucky], cases[unlucky], checkout.sha)
+        else:
+            self._execute(cases, checkout.sha)
+            tests = pytest_step(cases, verbose=self.verbose, durations=False)
+
+        steps = [*self._setup(checkout.day), tests]
+        return Job(f"test ({leg.cuda}, shard {leg.shard})", at, steps, f"gpu-{self.seed}-{machine}")
+
+    def _setup(self, day: int) -> list[Step]:
+        if not self.prints_packages:
+            return []
+        minor = 45
+        if day >= self.release_days.start:
+            minor += 1
+        if day >= self.release_days.stop:  # the release that mends it
+            minor += 1
+        return [install_step({"transformers": f"4.{minor}.0"})]
+
+    def _cancelled_session(self, finished: list[Case], running: Case, sha: str) -> Step:
+        self._execute(finished, sha)
+        self.truth.outcomes[running.id, sha].add(True)
+
+        whole = pytest_step([*finished, running], verbose=self.verbose, durations=False)
+        if self.verbose:
+            shown = [*whole.lines[: HEADER_LINES + len(finished)], f"{running.id} "]
+        else:
+            shown = whole.lines[: HEADER_LINES + 1]
+        return Step(whole.name, 60, shown, "cancelled")
+
+    def _execute(self, cases: list[Case], sha: str) -> None:
+        """Lets the flaky ones flake, and notes the truth."""
         polluted = False
         for case in cases:
             if polluted and self.tests.index(case.id) % 5 == 0:
                 case.error = VICTIM
             elif not case.error and self.dice.random() < self.rates.get(case.id, 0):
-                case.error, polluted = self.errors[case.id], polluted or case.id == self.polluter
+                case.error = self.errors[case.id]
                 self.truth.flakes[case.id] += 1
-        return cases
+                if case.id == self.polluter:
+                    polluted = True
+            self.truth.outcomes[case.id, sha].add(bool(case.error))

@@ -22,7 +22,13 @@ def _noise(dice: Generator, kind: str, nights: int) -> np.ndarray:
 
 def series(dice: Generator, number: int, nights: int, shifts: list[int], sizes: tuple[float, float]) -> list[float]:
     """The spread is 0.5% to 3%. Each shift is up or down by `sizes` spreads, and by 3% at least."""
-    spread, levels = dice.uniform(0.005, 0.03), np.full(nights, dice.lognormal(0, 5))
+    spread = dice.uniform(0.005, 0.03)
+    levels = np.full(nights, dice.lognormal(0, 5))
     for at in shifts:
-        levels[at:] *= 1 + dice.choice((-1, 1)) * max(0.03, spread * dice.uniform(*sizes))
-    return (levels * (1 + spread * _noise(dice, NOISES[number % len(NOISES)], nights))).tolist()
+        direction = dice.choice((-1, 1))
+        size = max(0.03, spread * dice.uniform(*sizes))
+        levels[at:] *= 1 + direction * size
+
+    noise = _noise(dice, NOISES[number % len(NOISES)], nights)
+    values = levels * (1 + spread * noise)
+    return values.tolist()
