@@ -18,7 +18,7 @@ MAX_HISTORY_RUNS = 12
 MIN_HISTORY_RUNS = 3  # the fewest whose median ignores an odd one
 HISTORY_JOBS = 300  # shared among the page's runs
 
-# What GitHub itself leaves as the error of a job in which nothing better was found.
+# GitHub's own words for a failure. They are all that there is for a job with no log and no telling annotation.
 _BARE_FAILURE = Pattern(r"Failure$|Process completed with exit code")
 
 
@@ -48,7 +48,6 @@ def short_test_name(test_name: str) -> str:
 
 def facts(job: Job) -> JobFacts:
     cause = job.cause
-    error = short_error(job)
     annotations = job.annotations or ()
 
     return JobFacts(
@@ -56,8 +55,8 @@ def facts(job: Job) -> JobFacts:
         family=names.family(job.name),
         conclusion=job.conclusion,
         category=cause.signature.category if cause else "",
-        error=error,
-        error_is_specific=bool(error) and not _BARE_FAILURE.match(error),
+        error=short_error(job),
+        error_is_specific=_has_specific_error(job),
         step=cause.step if cause else "",
         waited_s=_waited_in_vain_s(job),
         queue_expired=any(QUEUE_EXPIRY in text for text in annotations),
@@ -69,6 +68,15 @@ def facts(job: Job) -> JobFacts:
         test_steps=job.notes.test_steps,
         steps={step.name: step.conclusion for step in job.steps},
     )
+
+
+def _has_specific_error(job: Job) -> bool:
+    cause = job.cause
+    if not cause or not cause.text:
+        return False
+
+    is_only_last_lines = bool(cause.evidence) and not cause.certain
+    return not is_only_last_lines and not _BARE_FAILURE.match(short_error(job))
 
 
 def _waited_in_vain_s(job: Job) -> float | None:

@@ -172,6 +172,15 @@ def test_a_leg_that_is_always_red_hides_no_new_break(project, client):
     assert page["cause"].text == "KeyError: 'lr'"
 
 
+def test_a_job_that_only_sums_up_the_others_is_not_the_reason(project):
+    start = midnight(0)
+    gate = project.job(start, Step("Check", 5, ["Looking at 1 job"], "failure"), name="all green")
+    tests = project.job(start, suite(RED))
+    project.remote.run(project.nightly, "schedule", start, [gate, tests])
+
+    assert nightly(project)["reason"] == "test: test_a: ValueError: wrong"
+
+
 def test_commits_drivers_the_workflow_file_and_a_manual_fix(project, client):
     good = project.night(1, install_step({"torch": "2"}, "A100", driver="535.1"), suite())
     project.remote.commit(ago(1), "Use the new kernel (#77)", "simulated-user-2")
