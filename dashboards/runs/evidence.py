@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from django.db.models import Q
+
 from dashboards.kit.scope import link
 from dashboards.runs import excerpt
 from dashboards.runs.log_lines import LogLine, lines_between
@@ -51,7 +53,11 @@ def passes_of(job: Job) -> Passes:
 
 
 def last_pass(job: Job) -> Job | None:
-    passes = earlier_passes(job)
+    """On its own branch or the default one. What changed since a pass on any other says nothing."""
+    branches = Q(on_default=True)
+    if not job.run.on_default:
+        branches |= Q(branch=job.run.branch)
+    passes = earlier_passes(job, among=branches)
     return Job.objects.select_related("run").filter(pk=passes[0].pk).first() if passes else None
 
 

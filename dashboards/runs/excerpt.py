@@ -151,6 +151,15 @@ def in_context(stream: IO[bytes], focus: Focus, reach: Reach) -> list[Group]:
     first = max(1, focus.line - reach.before)
     last = focus.line + reach.after
     lines = lines_between(stream, min([first, *marked]), max([last, *marked]))
+
+    # What lies beyond the edge of a group is the echoed script, or another step.
+    for line in lines:
+        command = _command_of(line.text).name
+        if command == "endgroup" and line.number < focus.line:
+            first = max(first, line.number + 1)
+        elif command == "group" and line.number > focus.line:
+            last = min(last, line.number - 1)
+
     return _in_runs([line for line in lines if first <= line.number <= last or line.number in marked], focus)
 
 

@@ -16,6 +16,8 @@ from ingest.parsers.secrets import FINDERS, MASK, may_hold_secret
 MAX_PASSES = 3  # a mask can change how the value beside it reads; rarely twice over
 CHECKSUM_BYTES = 4  # a thousand cases of one test collide once in ten thousand suites
 
+_KEY_MARKER = Pattern(r"-----(BEGIN|END) [A-Z ]*PRIVATE KEY")
+_KEY_OPENING = "-----BEGIN PRIVATE KEY-----"
 _TEST_ELEMENT = Pattern(rb"""<test(?:case|suite)(?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))+""")
 _XML_ATTRIBUTE = Pattern(rb"""([\w:.-]+)\s*=\s*("[^"]*"|'[^']*')""")
 _JSON_NAME = Pattern(rb'("(?:nodeid|name|fullname)":\s*)("(?:[^"\\\n]|\\.)*")')
@@ -57,6 +59,14 @@ def redact_lines(lines: Sequence[str]) -> list[str]:
 
     data = "\n".join(map(redact_text, lines)).encode(errors="replace")
     return _masked(data, _mask_each_line).decode(errors="replace").split("\n")
+
+
+def redact_last_lines(text: str) -> str:
+    """Lines that were cut from a log, perhaps in the middle of a private key."""
+    marker = _KEY_MARKER.search(text)
+    if marker and marker[1] == "END":
+        return redact_text(_KEY_OPENING + text).removeprefix(_KEY_OPENING)
+    return redact_text(text)
 
 
 def redact_url(url: str) -> str:

@@ -31,6 +31,8 @@ FIRST_WAIT = timedelta(seconds=0.1)  # it doubles
 LONGEST_WAIT = timedelta(seconds=10)
 LIVE_WAITS = 9  # about half a minute, after which a new failure's alert matters more than its comparison
 
+_ANY_RUN = Q()
+
 
 class Compared(NamedTuple):
     passed_job_ids: list[int]
@@ -81,14 +83,14 @@ def compared_for_reader(job: Job) -> Compared:
     """What the job was read against, or else those of its earlier passes whose logs are here. It stores nothing."""
     comparison = Comparison.objects.select_related("sketch").filter(job=job).first()
     if comparison and comparison.sketch and comparison.sketch.pk == _sketch_id(comparison.passed_job_ids):
-        return Compared(comparison.passed_job_ids, Baseline.from_bytes(comparison.sketch.hashes))
+        return Compared(comparison.passed_job_ids, Baseline.from_bytes(bytes(comparison.sketch.hashes)))
 
     passed_job_ids = [passed.pk for passed in earlier_passes(job) if passed.has_log]
     return Compared(passed_job_ids, _baseline_of(job.repository_id, passed_job_ids))
 
 
-def earlier_passes(job: Job) -> list[Job]:
-    """Newest first, whether or not their logs are here."""
+def earlier_passes(job: Job, among: Q = _ANY_RUN) -> list[Job]:
+    """Newest first, whether or not their logs are here. `among` narrows the runs."""
     passes = Job.objects.filter(name=job.name, conclusion="success", is_copy=False, created_at__lt=job.created_at)
     passes = passes.exclude(log_state=LogState.NONE)
     if job.completed_at:
@@ -97,7 +99,7 @@ def earlier_passes(job: Job) -> list[Job]:
 
     found: list[Job] = []
     for most in RUNS_SEARCHED:
-        run_ids = list(_earlier_runs(job).values_list("id", flat=True)[:most])
+        run_ids = list(_earlier_runs(job).filter(among).values_list("id", flat=True)[:most])
         found = list(passes.filter(run_id__in=run_ids)[:PASSES])
         if len(found) == PASSES or len(run_ids) < most:
             break
@@ -177,7 +179,7 @@ def _baseline_of(repository_id: int, passed_job_ids: Sequence[int]) -> Baseline:
     if not passed_job_ids:
         return NO_BASELINE
     if sketch := Sketch.objects.filter(pk=_sketch_id(passed_job_ids)).first():
-        return Baseline.from_bytes(sketch.hashes)
+        return Baseline.from_bytes(bytes(sketch.hashes))
 
     baseline = NO_BASELINE
     for job_id in passed_job_ids:

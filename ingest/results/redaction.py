@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ingest.parsers.redact import redact_test_id, redact_text
+from ingest.parsers.redact import redact_last_lines, redact_test_id, redact_text
 from ingest.parsers.types import Environment, Error, Metric, Reading
 
 CACHED_PHRASES = 20_000  # the same versions, facts and names of metrics come back in every job
@@ -32,7 +32,7 @@ def redact_error(error: Error) -> None:
     """Whole, which only a job's cause needs. `make_error` has seen to the text of a test's, and no more is stored."""
     error.text = redact_text(error.text)
     error.signature = redact_text(error.signature)
-    error.detail = redact_text(error.detail)
+    error.detail = redact_last_lines(error.detail)
     error.test_id = redact_test_id(error.test_id)
 
 

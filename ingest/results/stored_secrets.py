@@ -14,7 +14,7 @@ from ingest.events import HistoryChanged, SessionsChanged
 from ingest.models import Environment, Failure, Job, Repository, Series, Signature, Test, TestFailure, Variant
 from ingest.models.base import content_id
 from ingest.parsers.identity import match_key
-from ingest.parsers.redact import redact_test_id, redact_text, redact_url
+from ingest.parsers.redact import redact_last_lines, redact_test_id, redact_text, redact_url
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import Category
 from ingest.results.redaction import redact_phrase
@@ -77,7 +77,8 @@ def _redact_causes() -> int:
         test_name = redact_test_id(failure.test_name)
         if text != failure.text:
             _remake_signature(failure.signature_id, text, where=test_name or failure.step)
-        changes += update_if_different(failure, text=text, detail=redact_text(failure.detail), test_name=test_name)
+        detail = redact_last_lines(failure.detail)
+        changes += update_if_different(failure, text=text, detail=detail, test_name=test_name)
     return changes
 
 

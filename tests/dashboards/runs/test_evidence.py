@@ -38,6 +38,16 @@ def test_the_evidence_is_marked_and_the_switch_leaves_only_what_is_new(project, 
     assert "2 lines left out" in new
 
 
+def test_the_job_page_leaves_out_the_echoed_script_and_names_the_last_pass_of_its_branch(project, client):
+    on_default = project.push(ago(3), passing())
+    project.pull(ago(2), passing())
+    failed = project.push(ago(1), failing())
+    project.sync()
+    text = client.get(f"/jobs/{job_of(failed)}").text
+    assert "shell: " not in text
+    assert f"/compare?before={on_default.id}&amp;after={failed.id}" in text
+
+
 @pytest.mark.parametrize(
     ("has_passed", "mode", "log", "said"),
     [

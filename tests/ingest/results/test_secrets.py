@@ -31,7 +31,7 @@ def leak(project, day):
     project.night(day, pytest_step(cases))
     link = Step("Publish", 9, ["report.xml: https://files.example.com/report.xml?s=SiGnAtUrE"])
     error = f"RuntimeError: refused WANDB_API_KEY=\x1b[1m{KEYS[0]}\x1b[0m"
-    project.push(ago(day), link, Step("Upload", 9, [error], "failure"))
+    project.push(ago(day), link, Step("Upload", 9, [*PEM, error], "failure"))
 
 
 def traces_in(text):
