@@ -8,6 +8,10 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["workflow", "created_at"], name="runs_of_workflow"),
+        ),
         migrations.AddField(
             model_name="failure",
             name="by_rule",

@@ -54,6 +54,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["repository", "created_at"]),
             models.Index(fields=["workflow", "event", "created_at"]),
+            models.Index(fields=["workflow", "created_at"], name="runs_of_workflow"),
             models.Index(fields=["repository", "pull_request"]),
             models.Index(fields=["repository", "branch"]),
             models.Index(fields=["sha"]),

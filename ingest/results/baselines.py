@@ -7,6 +7,8 @@ move a cause. A job is not read until those passes are in, so the choice does no
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from heapq import nlargest
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.db import transaction
@@ -91,16 +93,15 @@ def compared_for_reader(job: Job) -> Compared:
 
 def earlier_passes(job: Job, among: Q = _ANY_RUN) -> list[Job]:
     """Newest first, whether or not their logs are here. `among` narrows the runs."""
-    passes = Job.objects.filter(name=job.name, conclusion="success", is_copy=False, created_at__lt=job.created_at)
-    passes = passes.exclude(log_state=LogState.NONE)
-    if job.completed_at:
-        passes = passes.filter(completed_at__lte=job.completed_at)
-    passes = passes.only("repository_id", "log_state", "created_at").order_by("-created_at", "-id")
+    passes = Job.objects.filter(name=job.name, conclusion="success", is_copy=False).exclude(log_state=LogState.NONE)
+    passes = passes.only("repository_id", "log_state", "created_at", "completed_at")
 
     found: list[Job] = []
     for most in RUNS_SEARCHED:
         run_ids = list(_earlier_runs(job).filter(among).values_list("id", flat=True)[:most])
-        found = list(passes.filter(run_id__in=run_ids)[:PASSES])
+        # Asked for a time or an order, the database may walk through every job rather than those of the runs.
+        earlier = [passed for passed in passes.filter(run_id__in=run_ids) if _is_before(passed, job)]
+        found = nlargest(PASSES, earlier, key=attrgetter("created_at", "pk"))
         if len(found) == PASSES or len(run_ids) < most:
             break
     return found
@@ -135,7 +136,7 @@ def _are_runs_arriving(job: Job, passes: Sequence[Job], priority: Priority) -> b
     if Lane.LIVE.holds(priority):
         work = work.filter(priority__lte=Lane.LIVE.last)  # a backfill takes hours
 
-    runs = _earlier_runs(job).filter(has_jobs=False)
+    runs = _earlier_runs(job).filter(repository_id=job.repository_id, has_jobs=False).order_by()
     if len(passes) == PASSES:
         runs = runs.filter(updated_at__gte=passes[-1].created_at)
     elif work.filter(kind=kinds.SCAN.name).exists():
@@ -151,13 +152,32 @@ def _has_given_up(job: Job) -> bool:
 
 def _choose(job: Job, passes: Sequence[Job]) -> Comparison:
     """Of two workers that choose at once, the first has its way."""
-    ever_stored = [passed.pk for passed in passes if passed.has_log or passed.log_state == LogState.PRUNED]
-    chosen = [passed.pk for passed in passes if passed.has_log]
-    if ever_stored != chosen and Sketch.objects.filter(pk=_sketch_id(ever_stored)).exists():
-        chosen = ever_stored  # a long streak of failures outlasts the logs of its last passes
-
+    streak = _comparison_of_streak(job, passes)
+    chosen = streak.passed_job_ids if streak else [passed.pk for passed in passes if passed.has_log]
     Comparison.objects.bulk_create([Comparison(job=job, passed_job_ids=chosen)], ignore_conflicts=True)
     return Comparison.objects.get(job=job)
+
+
+def _comparison_of_streak(job: Job, passes: Sequence[Job]) -> Comparison | None:
+    """That of the job's last failure, if it has not passed since.
+
+    It names the same passes, unless their logs came late or were pruned. Neither must look like a new way to fail.
+    """
+    runs = _earlier_runs(job).filter(head_repository_id=job.run.head_repository_id)
+    run_ids = list(runs.values_list("id", flat=True)[: min(RUNS_SEARCHED)])
+    comparisons = Comparison.objects.filter(job__run_id__in=run_ids, job__name=job.name).select_related("job")
+
+    earlier = [comparison for comparison in comparisons if comparison.job.created_at < job.created_at]
+    latest = max(earlier, key=attrgetter("job.created_at", "pk"), default=None)
+    if latest and all(_is_before(passed, latest.job) for passed in passes):
+        return latest
+    return None
+
+
+def _is_before(one: Job, other: Job) -> bool:
+    if one.completed_at and other.completed_at and one.completed_at > other.completed_at:
+        return False
+    return one.created_at < other.created_at
 
 
 def _sketched(job: Job, comparison: Comparison) -> Baseline:

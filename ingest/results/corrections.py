@@ -170,13 +170,13 @@ def _own_cause(proposal: Proposal, corrections: Sequence[types.Correction]) -> E
     if proposal.job.conclusion not in RED:
         raise UserError("This job did not fail, so it has no cause; mark the line in the log of one that did.")
     if not proposal.form:
-        raise UserError(f"Line {proposal.line:,} has no words by which to know it again; choose one that has.")
+        raise UserError(f"Line {proposal.line:,} has no words by which to know it again; go back and choose another.")
 
     cause = _corrected_cause(proposal.job, proposal.form, corrections)
     if not cause:
         raise UserError(
-            f"Line {proposal.line:,} cannot be the cause: it is part of an echoed script, or it is outside the step "
-            "that ended the job. Choose a line that this step printed."
+            f"Line {proposal.line:,} cannot be the cause: an echoed script never is, and the step that ended the job "
+            "comes before the others. Go back, and choose a line that this step printed."
         )
     return cause
 

@@ -35,10 +35,10 @@ def cause_of(job: Job, log: Reading, sessions: Sequence[Session], files: Mapping
     culprit = next((test for test in failed if test.id == cause.test_id), None)
     if not culprit and is_vague and failed:
         culprit = failed[0]
-    if not (culprit and culprit.error):
+    if not (culprit and culprit.error) or (cause.bare_verdict and culprit.error.bare_verdict):
         return cause
 
-    says_more = cause.generic and not culprit.error.generic
+    says_more = cause.bare_verdict or (cause.generic and not culprit.error.generic)
     if is_vague or says_more:
         return _as_cause(culprit.error, culprit.id, cause)
     return cause

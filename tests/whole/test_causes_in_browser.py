@@ -1,8 +1,9 @@
-"""From a red job to its new lines, and through a correction, in real Chromium."""
+"""From a red job to its new lines, and through a correction, in real Chromium; and what a backup keeps of it."""
 
 from datetime import UTC, datetime
 
 import pytest
+import requests
 from playwright.sync_api import expect
 
 from ciwatch.demo.server import SimulatedGitHub
@@ -89,3 +90,20 @@ def test_a_correction_is_made_and_undone_by_keyboard_without_javascript(browser,
     expect(page.locator("main")).to_contain_text("undone")
     expect_cause(NEW)
     page.close()
+
+
+def test_a_restored_backup_keeps_the_correction_and_the_comparison(served, tmp_path_factory):
+    ciwatch, job = served
+    with requests.Session() as session:
+        session.get(f"{ciwatch.url}{job}/log")
+        form = {"line": 7, "category": "disk", "csrfmiddlewaretoken": session.cookies["ciwatch_csrf"]}
+        session.post(f"{ciwatch.url}{job}/correct", form).raise_for_status()
+    until(lambda: ciwatch.get(f"/api/v1{job}").json()["cause"]["text"] == REASON)
+    ciwatch.run("backup", "backup.zip")
+
+    with Installation(tmp_path_factory.mktemp("restored")) as restored:
+        restored.run("restore", ciwatch.home / "backup.zip")
+        restored.run("reparse")
+        restored.serve("web")
+        assert restored.get(f"/api/v1{job}").json() == ciwatch.get(f"/api/v1{job}").json()
+        assert CHATTER[0] not in restored.get(f"{job}?new=1").text

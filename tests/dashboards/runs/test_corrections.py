@@ -217,3 +217,18 @@ def test_a_correction_outlives_its_job(project, nights, client, configure):
     command("reparse")
     assert not Job.objects.filter(pk=nights[0]).exists()
     assert "the cause of 2 jobs" in client.get("/corrections").text
+
+
+def test_a_correction_that_sets_the_last_night_apart_is_no_new_way_to_fail(project, client, slack):
+    project.night(0, export(line="all is well"))
+    project.sync()
+    last = job_of(project.night(-1, export()))
+    project.sync(at=NOW + timedelta(days=1))
+    sent = len(slack.messages)
+
+    ask(client, "correct", last)
+    project.sync()
+    assert groups() == [("disk", 1), ("script", 1)]
+    client.post(f"/corrections/{Correction.objects.get().pk}/undo")
+    project.sync()
+    assert len(slack.messages) == sent == 1

@@ -34,7 +34,7 @@ def test_the_evidence_is_marked_and_the_switch_leaves_only_what_is_new(project, 
 
     new = client.get(f"/jobs/{failed}{page}?new=1").text
     assert (NEW in new, CHATTER[0] in new) == (True, False)
-    assert f'href="/jobs/{passed}"' in new.partition("Left out are")[2].partition("</p>")[0]
+    assert f'href="/jobs/{passed}"' in new.partition("numbers aside")[2].partition("</p>")[0]
     assert "2 lines left out" in new
 
 

@@ -5,6 +5,7 @@ import pytest
 from ciwatch.demo.routes import refusal
 from ingest.errors import UserError
 from ingest.models import Comparison, Failure, Job, Sketch
+from ingest.results import baselines
 from ingest.work import outcomes
 from tests.support.building import NOW, ago, command
 from tests.support.jobs import NEW, failing, passing
@@ -85,7 +86,45 @@ def test_a_pass_that_arrives_late_moves_no_cause_and_sends_no_alert(project, sla
     project.sync()
     assert Job.objects.count() == 3
     assert list(Failure.objects.order_by("pk").values_list("signature_id", "text")) == causes
+
+    project.night(-1, failing())
+    project.sync(at=NOW + timedelta(days=1))
+    assert len(set(Failure.objects.values_list("signature_id", flat=True))) == 1
     assert len(slack.messages) == sent == 1
+
+
+def test_a_streak_ends_with_a_pass_and_the_next_failure_is_compared_with_that(project):
+    project.push(ago(3), failing())
+    project.sync()
+    passed = project.push(ago(-1), passing())
+    failed = project.push(ago(-2), failing())
+    project.sync(at=ago(-3))
+    assert Comparison.objects.get(pk=id_of(failed)).passed_job_ids == [id_of(passed)]
+
+
+def test_a_new_failure_is_told_once_with_the_cause_that_its_slow_pass_gives(project, github, slack):
+    project.night(0, passing(), name="other")
+    project.sync()
+    ending = f"/{id_of(project.night(-1, passing()))}/logs"
+    project.night(-2, failing())
+    github.meddle = lambda request, _: (
+        refusal(502, "Server Error") if request.path.endswith(ending) and len(project.asked(ending)) < 3 else None
+    )
+    project.sync(at=NOW + timedelta(days=2))
+    told = [text for text in slack.texts if "Nightly failed" in text]
+    assert [NEW in text for text in told] == [True]
+
+
+def test_a_new_failure_does_not_wait_long_for_a_pass(project, github, monkeypatch):
+    monkeypatch.setattr(baselines, "LIVE_WAITS", 1)
+    project.sync()
+    ending = f"/{id_of(project.night(-1, passing()))}/logs"
+    project.night(-2, failing())
+    github.meddle = lambda request, _: (
+        refusal(502, "Server Error") if request.path.endswith(ending) and len(project.asked(ending)) < 5 else None
+    )
+    project.sync(at=NOW + timedelta(days=2))
+    assert Comparison.objects.get().passed_job_ids == []
 
 
 @pytest.mark.parametrize("slow", ["/actions/jobs/{job}/logs", "/actions/runs/{run}/jobs"])

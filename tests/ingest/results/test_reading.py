@@ -27,6 +27,16 @@ def test_a_report_goes_to_the_attempt_that_wrote_it(project):
     assert report("flaky")["tests"][0]["evidence"] == "attempt"
 
 
+def test_a_case_that_a_harness_only_calls_failed_is_explained_by_its_own_log(project):
+    lines = ["---- running case 1/1: gpt ----", "=== gpt_dp2 run begin ===", " second time execute failed, exit!"]
+    own_log = b"step 1\n" * 50 + b"Traceback (most recent call last):\nValueError: the shapes of q and k differ\n"
+    project.push(ago(1), Step("Test", 60, lines, "failure"), files={"logs": {"gpt_dp2_FAIL.log": own_log}})
+    project.sync()
+    cause = Failure.objects.get()
+    assert (cause.text, cause.test_name) == ("ValueError: the shapes of q and k differ", "gpt_dp2")
+    assert cause.evidence == [cause.line] == [9]
+
+
 def test_a_suite_that_runs_twice_is_two_variants(project):
     project.push(ago(1), suite(name="Tests"), suite(name="Tests again"))
     project.sync()

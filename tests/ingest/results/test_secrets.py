@@ -1,4 +1,4 @@
-"""No key in a job's log reaches a row, a page or an alert, whether it is read now or was stored by an earlier release."""
+"""No key in a job's log reaches a row, a page or an alert, whether it is read now or was stored before an upgrade."""
 
 from contextlib import contextmanager
 from datetime import timedelta
