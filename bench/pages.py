@@ -24,7 +24,7 @@ dashboards_teststate dashboards_testtiming"""
 PLAIN_PAGES = """/ /nightly /failures /failures/1 /flaky /flaky/jobs /flaky/slow /queue /queue/now /queue/fleets
 /queue/waste /queue/runners /queue/pool?pool=gpu,pool-1 /queue/runner?name=machine-1-1 /benchmarks /benchmarks/1
 /benchmarks?q=kernel_7 /jobs /jobs?state=failed /jobs?pool=gpu,pool-1&sort=-wait_s /status /alerts /digests
-/definitions /search?q=case_12 /queue?since=90d /flaky?since=90d /failures?since=90d"""
+/definitions /search?q=case_12 /failures?q=error /queue?since=90d /flaky?since=90d /failures?since=90d"""
 _NEWEST = """
 from ingest.models import *
 job, run = Failure.objects.latest("at").job, Run.objects.exclude(pull_request=None).latest("created_at")

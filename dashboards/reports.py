@@ -31,6 +31,7 @@ class ReportSpec:
     columns: Sequence[Column] = ()
     filters: type[Filters] | None = None
     other_sort_keys: Sequence[str] = ()  # fields that the API sorts by, though no column shows them
+    search_columns: Sequence[Column] = ()  # that a terminal shows for a search, if they differ
 
     @property
     def shape(self) -> type[Report]:
@@ -92,6 +93,7 @@ REPORTS = {
         failures.failures,
         rows="groups",
         columns=failure_tables.COLUMNS,
+        search_columns=failure_tables.SEARCH_COLUMNS,
         filters=failures.FailureFilters,
     ),
     "flaky-jobs": ReportSpec(

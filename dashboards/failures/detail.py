@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, Min, OuterRef, Q
 
+from dashboards.failures.hits import Hit, Hits, Selection, find_hits
+from dashboards.failures.models import FailureDay
+from dashboards.failures.spread import Spread, one_for_each_job, spread_of
+from dashboards.failures.terms import Terms, exact_terms
 from dashboards.kit.scope import Scope
 from dashboards.verdicts.runs import verdicts_of
-from ingest.models import Failure, Run, TestFailure
+from ingest.models import Failure, Run, Signature, TestFailure
 
 RECENT_JOBS = 200  # the list of jobs has the rest
 
@@ -29,6 +33,31 @@ class Occurrence:
 
 
 @dataclass
+class TestOccurrence:
+    """A test that failed with the signature, where that was not the job's cause."""
+
+    test_id: int
+    test: str
+    text: str
+    line: int | None
+    at: datetime
+    job_id: int | None
+    job: str
+    branch: str
+    runner: str
+
+
+@dataclass
+class GroupDetail:
+    signature: Signature
+    spread: Spread | None  # None if all its jobs were pruned
+    causes: list[Occurrence]
+    tests: list[TestOccurrence]
+    narrowed: bool  # the search leaves some of its jobs out
+    cut_at: datetime | None
+
+
+@dataclass
 class RunRow:
     id: int
     workflow: str
@@ -37,17 +66,87 @@ class RunRow:
     at: datetime
 
 
-def latest_occurrences(scope: Scope, signature_id: int) -> list[Occurrence]:
+def group_detail(scope: Scope, signature_id: int, search: str) -> GroupDetail | None:
+    """None if this reader has never had the signature. A search that matches none of its jobs is ignored."""
+    selection = Selection(scope, signature_id=signature_id)
+    hits = find_hits(selection)
+    days = FailureDay.objects.filter(signature_id=signature_id, repository_id__in=scope.ids)
+    first_rolled_up = days.aggregate(day=Min("day"))["day"]
+    if not hits.newest_first and not first_rolled_up:
+        return None
+
+    terms = exact_terms(search)
+    narrower = _narrower(selection, terms, hits)
+    hits = narrower or hits
+
+    spread = None
+    if hits.newest_first:
+        first_seen = hits.newest_first[-1].day
+        if first_rolled_up and not narrower:
+            first_seen = min(first_seen, first_rolled_up)
+        spread = spread_of(hits.newest_first, first_seen, scope)
+
+    jobs = one_for_each_job(hits.newest_first)
+    return GroupDetail(
+        signature=Signature.objects.get(pk=signature_id),
+        spread=spread,
+        causes=_occurrences([hit for hit in jobs if hit.is_cause]),
+        tests=_test_occurrences(
+            [hit for hit in jobs if not hit.is_cause], terms.condition("text") if narrower else Q()
+        ),
+        narrowed=bool(narrower),
+        cut_at=hits.cut_at,
+    )
+
+
+def _narrower(selection: Selection, terms: Terms, every: Hits) -> Hits | None:
+    """The hits that match, if they are some of the jobs and not all."""
+    if not terms.words:
+        return None
+
+    matching = find_hits(selection, terms)
+    matching_jobs = len(one_for_each_job(matching.newest_first))
+    return matching if 0 < matching_jobs < len(one_for_each_job(every.newest_first)) else None
+
+
+def _test_occurrences(hits: Sequence[Hit], matching: Q) -> list[TestOccurrence]:
+    if not hits:
+        return []
+
+    by_session = {hit.session_id: hit for hit in hits[:RECENT_JOBS]}
+    failures = TestFailure.objects.filter(
+        matching, session__in=by_session, signature_id=hits[0].signature_id, interrupted=False
+    )
+
+    rows = []
+    for failure in failures.select_related("test").order_by("-session__at", "position")[:RECENT_JOBS]:
+        hit = by_session[failure.session_id]
+        row = TestOccurrence(
+            test_id=failure.test_id,
+            test=failure.test.name,
+            text=failure.text,
+            line=failure.line,
+            at=hit.at,
+            job_id=hit.job_id,
+            job=hit.job or "",
+            branch=f"#{hit.pull_request}" if hit.pull_request else hit.branch or "",
+            runner=hit.machine or "",
+        )
+        rows.append(row)
+    return rows
+
+
+def _occurrences(hits: Sequence[Hit]) -> list[Occurrence]:
     interruption = TestFailure.objects.filter(
         session__job=OuterRef("job"), test__name=OuterRef("test_name"), interrupted=True
     )
     causes = (
-        Failure.objects.filter(signature_id=signature_id, repository_id__in=scope.ids)
+        Failure.objects.filter(job__in=[hit.job_id for hit in hits[:RECENT_JOBS]])
         .select_related("signature", "job__run__workflow")
         .annotate(interrupted=Exists(interruption))
         .order_by("-at")
     )
-    return [_occurrence(cause, cause.interrupted) for cause in causes[:RECENT_JOBS]]
+    return [_occurrence(cause, cause.interrupted) for cause in causes]
 
 
 def run_rows(runs: Sequence[Run]) -> list[RunRow]:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple, TypeVar
 
 from django.db.models import Count, Max, Min, Q, QuerySet, Sum, Window
 from pydantic import BaseModel, Field
 
+from dashboards.failures.hits import Selection
 from dashboards.failures.models import FailureDay, FlakyJobDay
+from dashboards.failures.search import Found, search
+from dashboards.failures.spread import Spread, spread_of
+from dashboards.kit import words
 from dashboards.kit.reports import EVERY_ROW, Filters, Paging, Report
 from dashboards.kit.scope import Scope, today
 from ingest.models import Signature, Workflow
@@ -41,17 +45,34 @@ class Group(BaseModel):
     signature: str
     category: str
     generic: bool
-    jobs: int
+    jobs: int = Field(description="Whose cause it was. 0 if a search found it only among failed tests")
     on_default: int
     lost_s: float
     new: bool = Field(description="First seen in the last 7 days, in a history that reaches further back")
     first_seen: date
     last_seen: date
     workflows: list[str]
+    match: Spread | None = Field(default=None, description="With `q`: the errors that match, if they are still stored")
 
 
 class FailuresReport(Report):
     groups: list[Group]
+    approximate: bool = Field(default=False, description="`q` matches only without its numbers, paths or prefix")
+    earlier_from: date | None = Field(default=None, description="The first match of `q`, if it is before the window")
+    cut_at: datetime | None = Field(default=None, description="Set if a limit may have left out older matches of `q`")
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if self.approximate:
+            remarks.append("No error here holds every word. These match apart from numbers, paths or a prefix.")
+        if self.cut_at:
+            remarks.append(
+                f"There were too many errors to read, so matches before {words.moment(self.cut_at)} may be missing. "
+                "Add words, or choose a repository or workflow."
+            )
+        if self.earlier_from:
+            remarks.append(f"There are matches before this window, back to {self.earlier_from}.")
+        return remarks
 
 
 class FlakyJob(BaseModel):
@@ -79,6 +100,18 @@ class GroupTotals(NamedTuple):
     all_groups: int  # before paging
 
 
+class MatchingGroup(NamedTuple):
+    """Enough to sort by, so that only one page of groups is built."""
+
+    signature_id: int
+    signature: str
+    category: str
+    jobs: int
+    on_default: int
+    lost_s: int
+    last_seen: date
+
+
 @dataclass
 class GroupHistory:
     first_seen: date  # ever, and not only in the window
@@ -99,26 +132,26 @@ class FlakyJobTotals(NamedTuple):
 
 def failures(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters = UNFILTERED) -> FailuresReport:
     """Failed jobs grouped by signature; plain cancellations are left out. Filters: workflow, category."""
-    days = _filtered(FailureDay.objects.all(), scope, paging, filters)
-    by_signature = days.values_list("signature_id").annotate(
-        total_jobs=Sum("jobs"),
-        total_on_default=Sum("on_default"),
-        lost_s=Sum("seconds"),
-        last_seen=Max("day"),
-    )
+    if paging.search.strip():
+        return _searched(scope, paging, filters)
+
+    by_signature = _totals_by_signature(_filtered(FailureDay.objects.all(), scope, filters))
 
     # Counting in the same query saves grouping every day twice. Only a page beyond the end needs a second one.
     counted = by_signature.annotate(all_groups=Window(Count("*")))
-    ordered = counted.order_by("-lost_s", "-total_jobs", "signature_id")
-    shown = [GroupTotals._make(values) for values in paging.of_query(ordered, _SORTS)]
+    shown = [GroupTotals._make(values) for values in paging.of_query(counted, _SORTS)]
     total = shown[0].all_groups if shown else by_signature.count()
 
-    return FailuresReport(since=scope.since, total=total, groups=_groups(shown, scope, filters))
+    histories = _histories([totals.signature_id for totals in shown], scope, filters)
+    return FailuresReport(since=scope.since, total=total, groups=_groups(shown, histories, scope))
 
 
 def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters = UNFILTERED) -> FlakyJobsReport:
     """Jobs that failed with no test to blame and passed on a re-run. Filters: workflow, category."""
-    days = _filtered(FlakyJobDay.objects.all(), scope, paging, filters)
+    days = _filtered(FlakyJobDay.objects.all(), scope, filters)
+    for word in paging.search.split():
+        days = days.filter(signature__text__icontains=word)
+
     by_job = days.values_list(
         "repository_id", "workflow__name", "job", "signature_id", "signature__text", "signature__category"
     )
@@ -130,21 +163,80 @@ def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters
     return FlakyJobsReport(since=scope.since, total=by_job.distinct().count(), jobs=jobs)
 
 
-def _filtered(days: QuerySet[RollUp], scope: Scope, paging: Paging, filters: FailureFilters) -> QuerySet[RollUp]:
+def _filtered(days: QuerySet[RollUp], scope: Scope, filters: FailureFilters) -> QuerySet[RollUp]:
     days = days.filter(**scope.days)
     if filters.workflow:
         days = days.filter(workflow__name=filters.workflow)
     if filters.category:
         days = days.filter(signature__category=filters.category)
-    for word in paging.search.split():
-        days = days.filter(signature__text__icontains=word)
     return days
 
 
-def _groups(shown: Sequence[GroupTotals], scope: Scope, filters: FailureFilters) -> list[Group]:
-    signature_ids = [totals.signature_id for totals in shown]
-    signatures = Signature.objects.in_bulk(signature_ids)
-    histories = _histories(signature_ids, scope, filters)
+def _totals_by_signature(days: QuerySet[FailureDay]) -> QuerySet[FailureDay, tuple[int, int, int, int, date]]:
+    """The most time lost comes first."""
+    totals = days.values_list("signature_id").annotate(
+        total_jobs=Sum("jobs"),
+        total_on_default=Sum("on_default"),
+        lost_s=Sum("seconds"),
+        last_seen=Max("day"),
+    )
+    return totals.order_by("-lost_s", "-total_jobs", "signature_id")
+
+
+def _searched(scope: Scope, paging: Paging, filters: FailureFilters) -> FailuresReport:
+    found = search(Selection(scope, filters.workflow, filters.category), paging.search)
+    matching = _matching_groups(found, scope, filters)
+    shown = paging.of_list(matching)
+
+    histories = _histories([row.signature_id for row in shown], scope, filters)
+    for row in shown:
+        # An error that only ever failed tests is in no roll-up.
+        first_match = found.first_seen[row.signature_id]
+        history = histories.setdefault(row.signature_id, GroupHistory(first_match))
+        history.first_seen = min(history.first_seen, first_match)
+        history.workflows.update(hit.workflow for hit in found.hits.get(row.signature_id, ()) if hit.workflow)
+
+    groups = _groups(shown, histories, scope)
+    for group in groups:
+        if hits := found.hits.get(group.id):
+            group.match = spread_of(hits, found.first_seen[group.id], scope)
+
+    return FailuresReport(
+        since=scope.since,
+        total=len(matching),
+        groups=groups,
+        approximate=found.approximate,
+        earlier_from=found.earlier_from,
+        cut_at=found.cut_at,
+    )
+
+
+def _matching_groups(found: Found, scope: Scope, filters: FailureFilters) -> list[MatchingGroup]:
+    days = _filtered(FailureDay.objects.all(), scope, filters)
+    signatures = Signature.objects.in_bulk(found.first_seen)
+
+    rows = {}
+    for batch in batches(list(signatures)):
+        for signature_id, *totals in _totals_by_signature(days.filter(signature_id__in=batch)):
+            signature = signatures[signature_id]
+            rows[signature_id] = MatchingGroup._make((signature_id, signature.text, signature.category, *totals))
+
+    for signature_id, hits in found.hits.items():
+        signature = signatures[signature_id]
+        last_match = hits[0].day
+        never_a_cause = MatchingGroup(
+            signature_id, signature.text, signature.category, jobs=0, on_default=0, lost_s=0, last_seen=last_match
+        )
+        row = rows.get(signature_id, never_a_cause)
+        rows[signature_id] = row._replace(last_seen=max(row.last_seen, last_match))
+
+    return sorted(rows.values(), key=lambda row: (-row.lost_s, -row.jobs, row.signature_id))
+
+
+def _groups(
+    shown: Sequence[GroupTotals | MatchingGroup], histories: dict[int, GroupHistory], scope: Scope
+) -> list[Group]:
+    signatures = Signature.objects.in_bulk([totals.signature_id for totals in shown])
 
     # In a history that is itself this young, every signature would be new.
     new_after = today() - NEW_FOR

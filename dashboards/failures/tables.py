@@ -1,12 +1,18 @@
 """The columns of the failures' tables."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 from django.utils.html import format_html
 
+from dashboards.failures import wording
 from dashboards.failures.detail import Occurrence
 from dashboards.failures.report import FlakyJob, Group
+from dashboards.failures.spread import Spread
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
-from dashboards.kit.scope import link
+from dashboards.kit.scope import link, log_link
 
 SIGNATURE_LENGTH = 170  # about two lines of its cell
 
@@ -39,6 +45,42 @@ COLUMNS = (
     Column("last_seen", "Last seen", numeric=True),
 )
 
+
+def _matching_error(group: Group, search: str) -> str:
+    if not group.match:
+        return _signature_with_badge(group)
+
+    return format_html(
+        '{} <a href="{}">{}</a><small>Matches in {}</small><small>{}</small>',
+        marks.badge("new") if group.new else "",
+        link("failure", group.id, q=search),
+        marks.code(words.shortened(group.match.text, SIGNATURE_LENGTH)),
+        wording.when(group.match),
+        wording.where(group.match),
+    )
+
+
+def columns_for(search: str) -> tuple[Column, ...]:
+    """A search shows each error as it was printed, since its signature may mask the very words that were asked for."""
+    if not search.strip():
+        return COLUMNS
+
+    signature, *others = COLUMNS
+    return (replace(signature, html=partial(_matching_error, search=search)), *others)
+
+
+def _of_match(show: Callable[[Spread], str]) -> Callable[[Spread | None], str]:
+    return lambda match: show(match) if match else words.UNKNOWN
+
+
+SEARCH_COLUMNS = (
+    Column("signature", "Signature"),
+    Column("category", "Cause"),
+    Column("match", "Latest match", _of_match(lambda match: words.shortened(match.text, SIGNATURE_LENGTH))),
+    Column("match", "Matches in", _of_match(wording.when)),
+    Column("match", "Where", _of_match(wording.where)),
+)
+
 FLAKY_JOB_COLUMNS = (
     Column("job", "Job", note=lambda job: f"{job.repository} · {job.workflow}", term="flaky-job"),
     Column("signature", "Signature", html=_linked_signature),
@@ -65,6 +107,14 @@ OCCURRENCE_COLUMNS = (
     Column("job", "Job", link=_job_url, note=lambda occurrence: occurrence.workflow),
     Column("branch", "Branch"),
     Column("test", "First failure", note=_test_note, term="cascade"),
+    Column("runner", "Machine"),
+    Column("at", "When", numeric=True),
+)
+
+TEST_OCCURRENCE_COLUMNS = (
+    Column("test", "Test", link=lambda row: link("test", row.test_id), note=lambda row: row.text),
+    Column("job", "Job", link=lambda row: log_link(row.job_id, row.line)),
+    Column("branch", "Branch"),
     Column("runner", "Machine"),
     Column("at", "When", numeric=True),
 )

@@ -27,9 +27,12 @@ def groups(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.COLUMNS)
     found = report.failures(scope, asked, report.FailureFilters.of(scope))
 
+    columns = tables.columns_for(asked.search)
     context = {
-        "table": Table(request, asked, tables.COLUMNS, found.groups, found.total, "No job failed in this window."),
-        "chart": charts.jobs_by_day(scope),
+        "table": Table(request, asked, columns, found.groups, found.total, "No job failed in this window."),
+        "report": found,
+        # The chart is of every failure, and would pass for one of the matches.
+        "chart": None if asked.search else charts.jobs_by_day(scope),
         "filters": {
             "workflow": workflow_names(scope),
             "category": [category.value for category in Category if category != Category.CANCELLED],
@@ -53,18 +56,19 @@ def flaky_jobs(request: HttpRequest, scope: Scope) -> Page:
 
 @page("failures")
 def group(request: HttpRequest, scope: Scope, signature_id: int) -> Page:
-    occurrences = detail.latest_occurrences(scope, min(signature_id, LARGEST_SIGNATURE_ID))
-    if not occurrences:
+    found = detail.group_detail(scope, min(signature_id, LARGEST_SIGNATURE_ID), scope.get("q"))
+    if not found:
         raise Http404
 
-    latest = occurrences[0]
     context = {
-        "latest": latest.cause,
-        "latest_was_interrupted": latest.interrupted,
+        "group": found,
+        "latest": found.causes[0] if found.causes else None,
+        "whole_url": scope.link("failure", signature_id),
         "chart": charts.jobs_by_day(scope, signature_id),
-        "table": Table.of(request, "rows", tables.OCCURRENCE_COLUMNS, occurrences),
+        "table": Table.of(request, "rows", tables.OCCURRENCE_COLUMNS, found.causes),
+        "tests": Table.of(request, "tests", tables.TEST_OCCURRENCE_COLUMNS, found.tests),
     }
-    return Page("failures/group.html", words.shortened(latest.cause.signature.text, TITLE_LENGTH), context)
+    return Page("failures/group.html", words.shortened(found.signature.text, TITLE_LENGTH), context)
 
 
 @page("failures")

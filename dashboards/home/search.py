@@ -1,11 +1,15 @@
-"""One box for a test, job, runner, pull request, commit or benchmark."""
+"""One box for an error, test, job, runner, pull request, commit or benchmark."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from dashboards.benchmarks.models import Trend
+from dashboards.failures import wording
+from dashboards.failures.report import Group, failures
+from dashboards.kit import words
 from dashboards.kit.reports import Paging
-from dashboards.kit.scope import Scope, link
+from dashboards.kit.scope import EARLIEST_DAY, Scope, link
 from dashboards.queue.pools import Pools
 from dashboards.queue.report import runners
 from ingest.models import Job, PullRequest, Run, Test, Workflow
@@ -15,6 +19,7 @@ MAX_RESULTS = 12  # from each finder
 RECENT_JOBS = 20_000  # names have no index, so only the newest jobs are searched
 MAX_MATCHING_JOBS = 300  # most of them share a name
 MAX_RUNS_OF_PULL_REQUEST = 200
+ERROR_LENGTH = 200  # about two lines
 
 _PULL_REQUEST_NUMBER = Pattern(r"#?(\d{1,9})")
 _GITHUB_ID = Pattern(r"\d{1,18}")
@@ -25,6 +30,7 @@ class Result(NamedTuple):
     text: str
     place: str  # its repository, or what kind of thing it is
     url: str
+    notes: tuple[str, ...] = ()  # quieter lines below it
 
 
 Finder = Callable[[Scope, str], Iterator[Result]]
@@ -124,12 +130,34 @@ def _benchmarks(scope: Scope, text: str) -> Iterator[Result]:
         yield Result(trend.name, scope.name(trend.repository_id), link("series", trend.pk))
 
 
+def _error(group: Group, scope: Scope, text: str) -> Result:
+    url = scope.link("failure", group.id, q=text)
+    if not group.match:
+        seen = f"First seen {words.day(group.first_seen)}, last seen {words.day(group.last_seen)}"
+        return Result(group.signature, group.category, url, (seen,))
+
+    notes = (wording.when(group.match), wording.where(group.match))
+    return Result(words.shortened(group.match.text, ERROR_LENGTH), group.category, url, notes)
+
+
+def _errors(scope: Scope, text: str) -> Iterator[Result]:
+    """The search page has no window, so all history is searched."""
+    found = failures(replace(scope, since=EARLIEST_DAY), Paging(sort="-last_seen", limit=MAX_RESULTS, search=text))
+    for group in found.groups:
+        yield _error(group, scope, text)
+
+    if found.total > len(found.groups) or found.remarks():
+        url = scope.link("failures", q=text, since=EARLIEST_DAY)
+        yield Result(f"See {words.count(found.total, 'group')} on the Failures page", "", url, tuple(found.remarks()))
+
+
 _SECTIONS: dict[str, list[Finder]] = {
     "Pull requests and commits": [_pull_requests, _commits],
     "Tests": [_tests],
     "Jobs and workflows": [_jobs_and_runs_by_id, _jobs_by_name, _workflows],
     "Runners": [_machines, _pools],
     "Benchmarks": [_benchmarks],
+    "Errors": [_errors],
 }
 
 

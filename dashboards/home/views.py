@@ -8,7 +8,7 @@ from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
 from dashboards.queue.report import fleets_in
 
-MAX_SEARCH_LENGTH = 300
+MAX_SEARCH_LENGTH = 1000  # as long as a stored error
 
 
 @page("home")

@@ -19,6 +19,10 @@ class Report(BaseModel):
     since: date = Field(description="The first UTC day covered")
     total: int = Field(description="Rows before paging")
 
+    def remarks(self) -> list[str]:
+        """What a reader must know to trust the rows."""
+        return []
+
 
 class Filters(BaseModel):
     """What narrows one report. Each field is a query parameter of its page and its API route, and is empty for all."""

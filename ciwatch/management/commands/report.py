@@ -7,8 +7,9 @@ from ciwatch.management import base
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
 from dashboards.kit.reports import Column, Paging, Report, value_of
-from dashboards.kit.scope import DEFAULT_WINDOW, Scope
+from dashboards.kit.scope import DEFAULT_WINDOW, MAX_PARAMETER_LENGTH, Scope
 from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
+from ingest.parsers.text import storable
 
 TABLE_ROWS = 50  # about a screen
 
@@ -18,25 +19,31 @@ class Command(base.Command):
 
     ciwatch report queue --since 7d
     ciwatch report flaky --repo huggingface/trl --json
+    ciwatch report failures --search DynamicCache
     """
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", choices=sorted(REPORTS), metavar="NAME", help=", ".join(sorted(REPORTS)))
         parser.add_argument("--repo", default="", help="OWNER/REPO; all by default")
         parser.add_argument("--since", default=DEFAULT_WINDOW, help="days, as in 30d (the default), or a date")
+        parser.add_argument("-q", "--search", default="", metavar="WORDS", help="words that a row must hold")
         parser.add_argument("--json", action="store_true", help="every row, with every field")
         for name in COMMON_FILTERS:
             parser.add_argument(f"--{name}", default="", help="a filter, for the reports that have it")
 
-    def handle(self, name: str, json: bool, **options: Any) -> None:
+    def handle(self, name: str, json: bool, search: str, **options: Any) -> None:
         spec = REPORTS[name]
         scope = Scope.of({key: options[key] for key in ("repo", "since", *COMMON_FILTERS)})
-        report = spec.run(scope, Paging(limit=None if json else TABLE_ROWS))
+        report = spec.run(
+            scope, Paging(limit=None if json else TABLE_ROWS, search=storable(search, MAX_PARAMETER_LENGTH))
+        )
 
         if json:
             print(report.model_dump_json(ensure_ascii=True))
         elif spec.rows:
-            _print_rows(report, spec)
+            _print_rows(report, spec, search)
+            for remark in report.remarks():
+                say(remark)
         else:
             _print_figures(report)
 
@@ -50,15 +57,19 @@ def _cells(row: object, columns: Sequence[Column]) -> list[str]:
     return [column.show(value_of(row, column.name)) for column in columns]
 
 
-def _print_rows(report: Report, spec: ReportSpec) -> None:
+def _print_rows(report: Report, spec: ReportSpec, search: str) -> None:
     rows = getattr(report, spec.rows)
+    if not rows and search:
+        say(f"Nothing matches since {report.since}; try fewer words, or a longer --since.")
+        return
     if not rows:
         say(f"Nothing since {report.since}; try a longer --since, or `ciwatch sync` first.")
         return
 
-    titles = [column.title for column in spec.columns]
-    numeric_titles = [column.title for column in spec.columns if column.numeric]
-    print_table(titles, [_cells(row, spec.columns) for row in rows], numeric_titles)
+    columns = spec.search_columns if search.strip() and spec.search_columns else spec.columns
+    titles = [column.title for column in columns]
+    numeric_titles = [column.title for column in columns if column.numeric]
+    print_table(titles, [_cells(row, columns) for row in rows], numeric_titles)
 
     if report.total > len(rows):
         say(f"These are the first {len(rows)} of {report.total:,}; --json prints them all.")
