@@ -24,7 +24,8 @@ class Hit(NamedTuple):
     at: datetime
     repository_id: int
     session_id: int | None  # None for a job's cause
-    # The rest of its place is None for an uploaded report that names no run.
+    # The rest of its place can be None for a test report whose job or run is not known.
+    run_id: int | None
     job_id: int | None
     job: str | None
     machine: str | None
@@ -125,6 +126,7 @@ def _cause_hits(causes: QuerySet[Failure]) -> list[Hit]:
         "signature_id": "signature_id",
         "at": "at",
         "repository_id": "repository_id",
+        "run_id": "job__run_id",
         "job_id": "job_id",
         "job": "job__name",
         "machine": "job__runner",
@@ -146,6 +148,7 @@ def _test_hits(failures: QuerySet[TestFailure]) -> list[Hit]:
         "at": "session__at",
         "repository_id": "session__repository_id",
         "session_id": "session_id",
+        "run_id": "session__run_id",
         "job_id": "session__job_id",
         "job": "session__job__name",
         "machine": "session__job__runner",

@@ -64,7 +64,7 @@ class FailuresReport(Report):
     def remarks(self) -> list[str]:
         remarks = []
         if self.approximate:
-            remarks.append("No error here holds every word. These match apart from numbers, paths or a prefix.")
+            remarks.append("No error here holds every word, so numbers, paths and prefixes were ignored.")
         if self.cut_at:
             remarks.append(
                 f"There were too many errors to read, so matches before {words.moment(self.cut_at)} may be missing. "

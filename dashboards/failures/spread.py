@@ -29,7 +29,7 @@ class Spread(BaseModel):
     """Each list begins with what was hit most."""
 
     text: str = Field(description="The latest error, as it was printed")
-    jobs: int = Field(description="An uploaded report that names no job counts as one")
+    jobs: int = Field(description="A test report whose job is not known counts as one")
     jobs_caused: int = Field(description="Those whose cause it was. In the others it only failed a test")
     first_seen: date = Field(description="Ever, and not only in the window")
     last_seen: date
@@ -41,12 +41,17 @@ class Spread(BaseModel):
 def one_for_each_job(hits: Sequence[Hit]) -> list[Hit]:
     """A job's cause is often a test's failure too, and then stands for both."""
     caused = {hit.job_id for hit in hits if hit.is_cause}
+    runs_with_jobs = {hit.run_id for hit in hits if hit.job_id}
     seen = set()
 
     kept = []
     for hit in hits:
-        if hit.job_id is None or hit.is_cause:
+        if hit.is_cause:
             kept.append(hit)
+        elif hit.job_id is None:
+            # An artifact does not say which job wrote it, and most likely repeats one of its run's.
+            if hit.run_id not in runs_with_jobs:
+                kept.append(hit)
         elif hit.job_id not in caused and hit.job_id not in seen:
             kept.append(hit)
             seen.add(hit.job_id)

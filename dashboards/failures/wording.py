@@ -29,8 +29,8 @@ def _jobs(spread: Spread) -> str:
     if not only_in_tests:
         return jobs
     if not spread.jobs_caused:
-        return f"{jobs} (it failed a test, but was not the cause)"
-    return f"{jobs} (in {only_in_tests:,} it failed a test, but was not the cause)"
+        return f"{jobs} (as a test's error, not as the cause)"
+    return f"{jobs} (in {only_in_tests:,} as a test's error, not as the cause)"
 
 
 def _names(places: Sequence[Place]) -> list[str]:

@@ -82,7 +82,7 @@ def test_a_pasted_line_finds_errors_with_other_numbers_and_paths(project, find, 
         assert found["approximate"]
 
     for path in ("/failures", "/search"):
-        assert "apart from numbers, paths or a prefix" in client.get(path, {"q": OTHER_DEVICE}).text
+        assert "numbers, paths and prefixes were ignored" in client.get(path, {"q": OTHER_DEVICE}).text
 
 
 def test_a_number_tells_of_its_own_jobs_within_the_group(project, find, client):
@@ -133,6 +133,18 @@ def test_an_error_that_was_not_the_jobs_cause_is_found_and_has_a_page(project, f
     models.TestFailure.objects.update(interrupted=True)
     assert find("DynamicCache")["total"] == 0
     assert client.get(f"/failures/{group['id']}").status_code == 404
+
+
+def test_a_report_whose_job_is_not_known_is_found_and_not_counted_twice(project, find, client):
+    project.push(ago(1), suite({"test_a": DEVICE, "test_b": CACHE}))
+    project.sync()
+    models.Session.objects.update(job=None)
+    assert find("507033")["groups"][0]["match"]["jobs"] == 1
+
+    models.Session.objects.update(run=None)
+    (group,) = find("DynamicCache")["groups"]
+    assert (group["match"]["jobs"], group["match"]["branches"]) == (1, [])
+    assert "test_b" in client.get(f"/failures/{group['id']}").text
 
 
 def test_a_traceback_is_searched(project, find):
