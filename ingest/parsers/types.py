@@ -160,6 +160,13 @@ class Reading:
     artifact_ids: list[int] = field(default_factory=list)  # those that the log says it uploaded
     lines: int = 0
 
+    @property
+    def tests(self) -> list[TestResult]:
+        tests = []
+        for session in self.sessions:
+            tests += session.tests
+        return tests
+
 
 class Step(NamedTuple):
     """Jobs store their steps as arrays in this order."""

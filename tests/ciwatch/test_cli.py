@@ -65,6 +65,21 @@ def test_inspect_goes_on_past_a_bad_file_and_needs_no_database(ciwatch):
     assert not list(ciwatch.home.glob("*.sqlite3"))
 
 
+def test_inspect_sets_aside_what_passing_logs_print_and_hides_secrets(ciwatch):
+    key = "e3b0" + "c44298fc1c" * 3 + "149afb"
+    (ciwatch.home / "one.log").write_text("ERROR: the cache is cold\n")
+    (ciwatch.home / "other.log.gz").write_bytes(gzip.compress(b"fatal: no tag matches\n"))
+    (ciwatch.home / "job.log").write_text(
+        f"ERROR: the cache is cold\nlogged out with WANDB_API_KEY={key}\nfatal: no tag matches\n"
+    )
+    arguments = ["inspect", "job.log", "--conclusion", "failure", "--baseline", "one.log", "--baseline", "other.log.gz"]
+
+    as_json = ciwatch.run(*arguments, "--json").stdout
+    assert json.loads(as_json)["cause"]["evidence"] == [2]
+    assert key not in as_json + ciwatch.run(*arguments).stdout
+    assert "check the path" in ciwatch.run(*arguments, "--baseline", "gone.log", check=False).stderr
+
+
 def test_detect_goes_on_past_a_bad_line(ciwatch):
     (ciwatch.home / "s.jsonl").write_text(
         '{"id": "a", "values": "no"}\n' + json.dumps({"id": "b", "values": [1] * 9 + [2] * 3})

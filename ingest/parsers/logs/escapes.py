@@ -36,24 +36,14 @@ def _without_sequences(data: bytes, opening: bytes, is_final: NDArray[np.bool_])
 
     finals = _skip_parameters(octets, starts + len(opening))
     is_whole = is_final[octets[finals]]
-    positions = starts[is_whole]
-    finals = finals[is_whole]
-
-    # Overwrite every sequence with escape bytes, which one native pass then deletes.
-    blanked = bytearray(data)
-    writable = np.frombuffer(blanked, np.uint8)
-    while len(positions):
-        writable[positions] = _ESCAPE[0]
-        is_unfinished = positions < finals
-        positions = positions[is_unfinished] + 1
-        finals = finals[is_unfinished]
-
-    return bytes(blanked).translate(None, _ESCAPE)
+    kept_starts = [0, *(finals[is_whole] + 1).tolist()]
+    kept_ends = [*starts[is_whole].tolist(), len(data)]
+    return b"".join([data[start:end] for start, end in zip(kept_starts, kept_ends, strict=True)])
 
 
 def _positions_of(opening: bytes, octets: Octets) -> Indexes:
     """Only those that at least one more byte follows."""
-    positions = np.flatnonzero(octets[: -len(opening)] == opening[0])
+    positions = (octets[: -len(opening)] == opening[0]).nonzero()[0]
     for offset in range(1, len(opening)):
         positions = positions[octets[positions + offset] == opening[offset]]
     return positions

@@ -23,6 +23,8 @@ def clean(raw: bytes) -> str:
     text = raw.decode("utf-8", "replace")
     if text[27:29] == "Z " and text[10] == "T":  # GitHub's own stamp, which nearly every line has
         text = text[29:]
+    elif text[28:30] == "Z " and text[0] == "\ufeff":  # it begins each part of a log with a byte order mark
+        text = text[30:]
     elif text[10:11] == "T" or text[:1] == "\ufeff":
         text = _STAMP.sub("", text, 1)
 
@@ -38,13 +40,21 @@ class Passage:
 
     @classmethod
     def of(cls, data: bytes, first: int = 1) -> Self:
-        return cls(first, data, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        return cls(first, data, (np.frombuffer(data, np.uint8) == ord("\n")).nonzero()[0])
 
     @classmethod
     def joining(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        return cls.of(b"".join(part.data for part in parts), parts[0].first if parts else 1)
+        if not parts:
+            return cls.of(b"")
+
+        line_ends = []
+        offset = 0
+        for part in parts:
+            line_ends.append(part.line_ends + offset)
+            offset += len(part.data)
+        return cls(parts[0].first, b"".join(part.data for part in parts), np.concatenate(line_ends))
 
     @property
     def last(self) -> int:
@@ -59,6 +69,14 @@ class Passage:
 
     def text(self, number: int) -> str:
         return clean(self.raw(number))
+
+    def texts(self, first: int, last: int) -> list[str]:
+        """Those of the lines that it holds."""
+        return [clean(raw) for raw in self.between(first, last).data.split(b"\n")[:-1]]
+
+    def number_at(self, offset: int) -> int:
+        """Of the line that holds that byte."""
+        return self.first + int(self.line_ends.searchsorted(offset))
 
     def is_stamped(self, number: int) -> bool:
         return self.raw(number)[10:11] == b"T"
@@ -76,8 +94,7 @@ class Passage:
 
     def tail(self, size: int) -> "Passage":
         """About so many of its last bytes, in whole lines."""
-        skipped = int(self.line_ends.searchsorted(len(self.data) - size))
-        return self.between(self.first + skipped, self.last)
+        return self.between(self.number_at(len(self.data) - size), self.last)
 
     def _start_of(self, index: int) -> int:
         return self.line_ends.item(index - 1) + 1 if index else 0

@@ -4,6 +4,7 @@ Without it, another process's traceback reads as a traceback, and one error read
 """
 
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from ingest.parsers.patterns import Pattern, PatternSet
@@ -83,9 +84,14 @@ class Line(NamedTuple):
         return ""
 
 
+@lru_cache(maxsize=1024)
+def _marks_of(prefix: str) -> tuple[Mark, ...]:
+    return tuple(_MARK_NAMES[index] for index in _MARK_PATTERNS.matching(prefix))
+
+
 def split_line(text: str) -> Line:
     """Takes a line as `scan.clean` gives it."""
-    found = _PREFIX.match(text[:MAX_PREFIX].encode(errors="replace"))
+    found = _PREFIX.match(text[:MAX_PREFIX].encode(errors="replace")) if text else None
     prefix = found[0].decode(errors="replace") if found else ""
 
     rest = text[len(prefix) :]
@@ -93,6 +99,4 @@ def split_line(text: str) -> Line:
     indent = len(rest) - len(body)
     if not prefix:
         return Line("", indent, body)
-
-    marks = tuple(_MARK_NAMES[index] for index in _MARK_PATTERNS.matching(prefix))
-    return Line(prefix, indent, body, marks)
+    return Line(prefix, indent, body, _marks_of(prefix))

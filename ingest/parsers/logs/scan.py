@@ -127,7 +127,7 @@ class Log:
 
     def passage(self, first: int, last: int) -> Passage:
         """Those lines, or as many of the last of them as are still remembered."""
-        parts = [block.between(first, last) for block in self._recent if block.last >= first and block.first <= last]
+        parts = [block.between(first, last) for block in self._recent if block.first <= last and block.last >= first]
         return Passage.joining(parts)
 
     def scan(

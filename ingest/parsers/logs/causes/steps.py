@@ -23,7 +23,6 @@ MAX_LINES_AFTER_FAILING = 12  # an action that prints more after its last error 
 _STEP_START = "##[group]Run "
 _ANNOTATION = "##[error]"
 _RUNNER_ECHO = (b"shell: ", b"with:", b"env:")
-_CONTAINER_ACTION = "docker run --name"
 _FINDS_NOTHING = Pattern(r"^No (?:files were found with|test report files were found|test results found)")
 _EXIT = Pattern(r"(?:completed|failed) with exit code (-?\d{1,10})")
 _CONTAINER_EXIT = Pattern(r"failed to run script step.*(?:exit code|Container:) (\d{1,3})")
@@ -60,7 +59,7 @@ class LoggedStep:
     @property
     def script(self) -> str:
         echo = Passage.of(self.echo)
-        return "\n".join([self.command, *(echo.text(number) for number in range(1, echo.last + 1))])
+        return "\n".join([self.command, *echo.texts(1, echo.last)])
 
     @property
     def is_script(self) -> bool:
@@ -93,6 +92,7 @@ class StepReader:
         self.triggers: list[Trigger] = [
             (r"##\[(group\]Run |endgroup|error)", self._command),
             (r"^Current runner version|^Post job cleanup|^Cleaning up orphan proc", self._lifecycle),
+            (r"##\[command\]\S*docker run --name", self._container_action),
         ]
 
     @property
@@ -160,6 +160,9 @@ class StepReader:
         self._end_step(self.log.number - 1, interrupted=self.job_was_stopped)
         self._current = LoggedStep(first=self.log.number + 1)
         self.whole = self.whole or self._up_to(self.log.number - 1)
+
+    def _container_action(self, _text: str) -> None:
+        self._current.is_container_action = not self._current.is_script
 
     def _up_to(self, last: int) -> LoggedStep:
         is_needed = self._may_have_failed and not any(step.failed_at for step in self.steps)
@@ -231,15 +234,10 @@ class StepReader:
         if len(self.steps) >= (2 * MAX_STEPS if step.failed_at else MAX_STEPS):
             return
 
-        if self._may_have_failed and not step.is_script:
-            step.is_container_action = _CONTAINER_ACTION in self._first_line_of(step)
         if self._may_have_failed and (step.failed_at or step.is_container_action):
             step.output = self._output_of(step)
             step.went_on = _went_on(step, step.output)
         self.steps.append(step)
-
-    def _first_line_of(self, step: LoggedStep) -> str:
-        return self.log.passage(step.first, step.first).text(step.first)
 
     def _output_of(self, step: LoggedStep) -> Passage:
         last = step.last

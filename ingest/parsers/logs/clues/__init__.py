@@ -19,6 +19,8 @@ __all__ = ["Clue", "Clues", "innermost_of_test", "is_wrapper"]
 
 MAX_DISMISSED_RANGES = 200_000  # past it the oldest half is forgotten
 
+_CAPTURED = b"-- Captured "
+
 
 class Clues:
     """The clues of one log, and the stretches of it that are already accounted for."""
@@ -35,6 +37,17 @@ class Clues:
 
     def between(self, first: int, last: int) -> list[Clue]:
         return self.finder(self.log.passage(first, last)).find(0, self.is_dismissed)
+
+    def of_report(self, first: int, last: int) -> Clue | None:
+        """The error in pytest's report of a failure. The captured output is long, and is read only if it may matter."""
+        report = self.log.passage(first, last)
+        captured_at = report.data.find(_CAPTURED)
+        if captured_at >= 0 and not self.rules.cause:
+            traceback = report.between(first, report.number_at(captured_at))
+            clue = innermost_of_test(self.finder(traceback).find(0, self.is_dismissed))
+            if clue and clue.marked and not clue.is_wrapper:
+                return clue
+        return innermost_of_test(self.finder(report).find(0, self.is_dismissed))
 
     def since(self, line: int) -> list[Clue]:
         """Those from that line up to the current one."""

@@ -148,8 +148,7 @@ def _rest_of_paragraph(passage: Passage, number: int, head: Line) -> dict[int, s
 
 def detail_around(passage: Passage, last: int) -> str:
     """The lines that lead up to an error, such as the end of its traceback."""
-    numbers = range(max(passage.first, last - DETAIL_LINES + 1), last + 1)
-    detail = "\n".join(passage.text(number)[:DETAIL_WIDTH] for number in numbers)
+    detail = "\n".join([text[:DETAIL_WIDTH] for text in passage.texts(last - DETAIL_LINES + 1, last)])
     if len(detail) > DETAIL_SIZE:
         return detail[-DETAIL_SIZE:].partition("\n")[2]
     return detail

@@ -18,6 +18,7 @@ RERUN = "RERUN"
 WORDS = (*OUTCOMES, RERUN)
 
 _UNAMBIGUOUS_WORDS = ("PASSED", "SKIPPED", "XFAIL", "XPASS", RERUN)  # no logger has such a level
+_PROGRESS_LETTERS = ".FEsxXRu,-"
 _PROGRESS_CHARACTERS = " 0123456789%/"
 _ANY_WORD = "|".join(WORDS)
 _BRACKET_BEFORE_OUTCOME = Pattern(rf"\] (?:{_ANY_WORD})\b")
@@ -55,6 +56,14 @@ class Duration(NamedTuple):
     test_id: str
     seconds: float
     phase: str
+
+
+class Progress(NamedTuple):
+    """A line of dots."""
+
+    file: str
+    letters: str
+    has_percentage: bool
 
 
 class Summary(NamedTuple):
@@ -117,6 +126,17 @@ def late_outcome(text: str) -> str:
     if text.endswith("]") and (found := _WORD_BEFORE_PROGRESS.search(text)):
         return found[1]
     return ""
+
+
+def progress(text: str) -> Progress:
+    file, _, marks = text.partition(" ")
+    if not file.endswith(".py"):
+        file = ""
+        marks = text
+
+    after = marks.lstrip(_PROGRESS_LETTERS)
+    letters = marks[: len(marks) - len(after)]
+    return Progress(file, letters, has_percentage=after.endswith("]") and _is_progress(after.lstrip()))
 
 
 def worker_result(text: str) -> Listed | None:

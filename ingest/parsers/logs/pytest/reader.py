@@ -18,7 +18,6 @@ _SECTIONS = (*_FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "warnings sum
 _LETTERS = {".": "passed", "F": "failed", "E": "error", "s": "skipped", "x": "xfailed", "X": "xpassed", "R": "rerun"}
 
 _FAILURE_TITLE = Pattern(r"_+ (?:ERROR (collecting|at setup of|at teardown of) )?(\S.*?) _+$")
-_PROGRESS = Pattern(r"(?:(\S+\.py) )?([.FEsxXRu,-]*) *(\[[ \d%/]+\]$)?")
 _FRAME = Pattern(r'File "(.+?\.py)", line \d+,? in (test\w*)')
 _PLACE = Pattern(r"(\S+\.py):\d+: ")
 
@@ -29,6 +28,7 @@ class PytestReader(RunnerReader):
     def __init__(self, sessions: Sessions) -> None:
         super().__init__(sessions)
         self._reset()
+        self._stack_read_to = 0
         self.triggers = [
             # Running to the line's end makes one match of a line that has both an id and an outcome.
             (r"(\.[a-z]{1,5}::|PASSED|FAILED|SKIPPED|XFAIL|XPASS|RERUN).*\n|^ERROR( |$)|ERROR +\[", self._result),
@@ -138,15 +138,14 @@ class PytestReader(RunnerReader):
         return test is not None and test.outcome == Outcome.FAILED and not test.retries
 
     def _progress(self, text: str) -> None:
-        progress = None if self.section else _PROGRESS.match(text)
-        if not progress:
+        if self.section:
             return
 
-        file, letters, percentage = progress.groups()
-        if self.session or percentage:
+        progress = lines.progress(text)
+        if self.session or progress.has_percentage:
             self.open()
-            self.file = file or self.file
-            self.letters.append(letters)
+            self.file = progress.file or self.file
+            self.letters.append(progress.letters)
 
     def _stopped(self, text: str) -> None:
         if not self.session or self.nested:
@@ -158,9 +157,10 @@ class PytestReader(RunnerReader):
 
     def _dying(self, _text: str) -> None:
         """Dots do not name the running test, but the dumped stack does."""
-        if self.running or self.section:
+        if self.running or self.section or self.log.number <= self._stack_read_to:
             return
 
+        self._stack_read_to = self.log.number + LINES_OF_STACK_DUMP
         stack = list(self.log.after(LINES_OF_STACK_DUMP))
         frames = (_FRAME.search(line) for line in stack if " in test" in line)
         frame = next(filter(None, frames), None)
@@ -217,7 +217,7 @@ class PytestReader(RunnerReader):
         self.report = None
         last = (self.own_error_line or self.log.number) - 1
         if self.section in _FAILURE_SECTIONS and len(self.recap.reports) < MAX_FAILURES:
-            clue = innermost_of_test(self.clues.between(report.line + 1, last))
+            clue = self.clues.of_report(report.line + 1, last)
             report.clue = clue and clue.detached()
             self.recap.reports.append(report)
         self.clues.dismiss(report.line, last)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from ingest.parsers.patterns import Pattern
@@ -92,6 +93,7 @@ def on(
     return declare
 
 
+@cache
 def forms_of(reader: type) -> list[LineForm]:
     return [member for member in vars(reader).values() if isinstance(member, LineForm)]
 

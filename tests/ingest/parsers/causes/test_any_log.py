@@ -68,6 +68,7 @@ HOSTILE = {
     "fatal warnings": lambda _n: "ESLint found too many warnings",
     "failed steps": lambda n: f"error: {n} is odd\n##[error]Process completed with exit code 1.",
     "failed tests": lambda n: f"t.py::test_{n} FAILED\n__ test_{n} __\nE   KeyError: {n}",
+    "crashes": lambda _n: "Fatal Python error: Aborted",
     "an assertion's lines": lambda n: f"E   assert {n}",
 }
 

@@ -37,7 +37,7 @@ FAILED {TEST} - {error}
 
 
 def failed_ids(reading):
-    return [test.id for session in reading.sessions for test in session.tests if test.outcome in FAILING]
+    return [test.id for test in reading.tests if test.outcome in FAILING]
 
 
 def baseline_of(output):
