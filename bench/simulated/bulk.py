@@ -95,7 +95,7 @@ def _insert(model: type[Model], rows: list[Row]) -> None:
 
 
 def _column(field: Field, rows: list[Row]) -> list[object]:
-    default = field.get_default()
+    default = field.get_prep_value(field.get_default())  # in its stored form, as the rows give theirs
     values = [row.get(field.attname, default) for row in rows]
     if field.get_internal_type() == "JSONField":
         return [None if value is None else json.dumps(value) for value in values]
