@@ -25,7 +25,7 @@ def _size(session: Session) -> int:
 
 def failed_tests(sessions: Sequence[Session]) -> FailedTests:
     """A test that passed on its retry is left out, and so is one that was only interrupted."""
-    failed_ids = set()
+    failed_ids: set[str] = set()
     for session in sessions:
         failed_ids.update(test.id for test in session.tests if test.outcome in FAILING)
 

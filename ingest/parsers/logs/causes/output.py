@@ -10,6 +10,7 @@ from ingest.parsers.logs.causes.stops import EXIT_CODES, Stop
 from ingest.parsers.logs.clues import Clue, Clues, is_wrapper
 from ingest.parsers.logs.clues.forms import Kind, form_of
 from ingest.parsers.logs.clues.ranking import CLEAR, NEAR_LINES, best_of_step, scores, strength
+from ingest.parsers.logs.clues.wrappers import says_nothing
 from ingest.parsers.logs.novelty import Baseline
 from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.prefixes import split_line
@@ -25,8 +26,10 @@ SIGNAL_REACH = 30  # lines between an error and the signal that it led to
 EVIDENCE_LINES = 5
 MAX_FINDINGS = 200  # of a linter, that go into the signature
 SCRIPT_QUOTE_LENGTH = 16
+ECHO_QUOTE_LENGTH = 6  # shorter, since a variable soon follows
 
 _NAMES_FILE = Pattern(r"^(?:Line +)?[\w./\\-]+\.[a-z]{1,5}(?:$|[:(]\d)|^[\w./-]+:\d+[: ]")
+_STATUS_OR_POINTER = Pattern(r"(?i)\bexit|\bcode\b|\berror \d|\babove\b|^\W*(?:found )?\d")
 _GIVES_UP = Pattern(r"\bexit +[1-9]|sys\.exit\([1-9]|process\.exit\([1-9]")
 
 
@@ -82,6 +85,11 @@ class StepOutput:
         if not numbers and not ending:
             return None
 
+        category = Category.UNKNOWN
+        if report := self._own_report(numbers):
+            category = self._category(report)
+            numbers = [*(number for number in numbers if number < report.line), report.line][-EVIDENCE_LINES:]
+
         essence = ending.text if ending else "Failure"
         if numbers:
             line = numbers[-1]
@@ -91,10 +99,18 @@ class StepOutput:
             text = self._silent_ending() or essence
 
         detail = "\n".join(self.passage.text(number) for number in numbers)
-        error = make_error(
-            Category.UNKNOWN, text, where=self.where, line=line, detail=detail, vague=True, essence=essence
-        )
+        error = make_error(category, text, where=self.where, line=line, detail=detail, vague=True, essence=essence)
         return replace(error, certain=False, evidence=numbers or [line])
+
+    def _own_report(self, last_lines: list[int]) -> Clue | None:
+        """A script's closing word that something failed, where that says more than the lines before it."""
+        reports = [clue for clue in self.clues if clue.is_wrapper and clue.line >= max(last_lines, default=0)]
+        if not reports or _STATUS_OR_POINTER.search(reports[0].text):
+            return None
+
+        last_words = self._finder.lines[last_lines[-1]].body
+        is_only_echoing = last_words[:ECHO_QUOTE_LENGTH] in self.step.script
+        return reports[0] if is_only_echoing or not says_nothing(reports[0].text) else None
 
     def _silent_ending(self) -> str:
         """All that is known of a step that printed nothing is what it ran, such as a test of other jobs' results."""

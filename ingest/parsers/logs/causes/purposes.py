@@ -13,7 +13,7 @@ _PURPOSES = {
     r"|type-?check|bandit|semgrep|cppcheck|clang-tidy|staticcheck|(?:flutter|dart) analyze|lychee\w*|link-?check\w*)\b"
     r"|(?:^|[ :]|clang-)format(?:ting)?(?:$|[ :-])": Category.LINT,
     r"(?i)\b(?:(?:npm|pnpm|yarn|cargo|pip|bundler?)[ -]audit|cargo[ -]deny|govulncheck)\b": Category.DEPENDENCY,
-    r"(?i)(?:^|[ :/_])(?:tests?|pytest|unittest|jest|vitest|mocha|rspec|phpunit|ctest|cypress|e2e)(?:$|[ :._-])": (
+    r"(?i)(?:^|[ :/_]|--)(?:tests?|pytest|unittest|jest|vitest|mocha|rspec|phpunit|ctest|cypress|e2e)(?:$|[ :._-])": (
         Category.TEST
     ),
     r"(?i)(?:^|[ :/_])(?:build|compile|cmake|mvnw?|gradlew?|bazel|xcodebuild|fastlane|msbuild|tsc|assemble\w*|sphinx)"
@@ -54,4 +54,6 @@ def purpose_at(output: Passage, line: int, name: str, script: str) -> Category |
     purposes = {purpose_of(command) for command in commands} - {None}
     if len(purposes) == 1:
         return purposes.pop()
-    return None if name.startswith("Run ") and len(purposes) > 1 else purpose_of(name)
+
+    is_unnamed = name == "Run " + script.partition("\n")[0]  # GitHub then names it after its first line
+    return None if is_unnamed else purpose_of(name)

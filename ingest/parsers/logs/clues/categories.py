@@ -7,7 +7,10 @@ from ingest.parsers.logs.rules import built_in
 from ingest.parsers.patterns import Pattern, PatternSet
 from ingest.parsers.types import Category
 
-_QUOTATION = Pattern(r"^(?:AssertionError: )?assert\b|^(?:AssertionError: )?(?:Expected )?[Rr]egex|DID NOT RAISE")
+_QUOTATION = Pattern(
+    r"^(?:AssertionError: )?(?:assert\b|(?:Expected )?[Rr]egex)|DID NOT RAISE"
+    r"|^(?:Error: )?expect\(|^[\w.]*Assertion\w*Error: (?i:expected)\b"
+)
 _MISSING_NAME = Pattern(r"cannot import name \S+ from (?:partially initialized module )?'([\w.]+)'(.*)")
 _MISSING_MODULE = Pattern(r"No module named '?([\w.]+)")
 _WORKSPACE = Pattern(r"[/\\](?:_?work|__w|a)[/\\]([\w.-]+)[/\\]")

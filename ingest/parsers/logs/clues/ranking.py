@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ingest.parsers.logs.clues.clue import Clue
 from ingest.parsers.logs.clues.forms import Kind
@@ -33,6 +34,7 @@ ECHO_PENALTY = 15
 VAGUE_PENALTY = 30  # puts it just under a line that gives a reason in any words
 OUTLIVED_PENALTY = 46  # the next thing that a tool said of itself is that it ended well
 WORK_WENT_ON_PENALTY = 12  # its tool failed, but a later one ended well
+UNCONFIRMED_PENALTY = 15  # such as a probe of the compiler, which is meant to fail
 LAST_WORD_BONUS = 20  # a shell stops at the command that fails, so a complaint that ends the step is why
 AFTER_FAILED_TEST_BONUS = 16
 AFTER_FAILED_TEST_LINES = 6
@@ -50,6 +52,9 @@ NEAR_LINES = 8
 # Once a tool has said that it failed, what follows is mostly clearing up, and counts for little.
 WEIGHT_OF_AFTERMATH = 0.15
 
+MIN_LIST_LENGTH = 4
+LIST_GAP = 40  # lines; enough for an error with its quoted source
+DIAGNOSTIC_REACH = 500  # lines within which a build that a compiler has stopped says so
 BURST_GAP = 200  # lines; exceptions further apart belong to different events
 # Errors of these kinds come in runs with at most such gaps, and the first of a run explains the rest.
 _RUN_GAPS = {Kind.DIAGNOSTIC: 400, Kind.VERDICT: 400, Kind.LABELLED: 4, Kind.LOGGED: 4, Kind.FAILED_TEST: 30}
@@ -103,6 +108,8 @@ def _penalties_for_what_follows(clues: Sequence[Clue], end: int) -> list[float]:
     for clue in reversed(clues):
         distance = next_wrapper - clue.position + (end - next_wrapper) * WEIGHT_OF_AFTERMATH
         penalty = PENALTY_PER_DOUBLING * math.log2(1 + max(distance, 0) / NEAR_LINES)
+        if clue.kind is Kind.DIAGNOSTIC and distance > DIAGNOSTIC_REACH:
+            penalty += UNCONFIRMED_PENALTY
         if is_outlived and clue.kind is not Kind.VERDICT:
             penalty += OUTLIVED_PENALTY
         elif work_went_on:
@@ -133,6 +140,7 @@ def best_of_step(clues: Sequence[Clue], end: int) -> Clue | None:
     elif not best.is_wrapper:
         best = _first_of_run(clues[:index], best)
 
+    best = _first_of_list(clues, best)
     return next(clue for clue in clues if clue.text == best.text and strength(clue) >= strength(best))
 
 
@@ -149,6 +157,24 @@ def _first_of_run(earlier: Sequence[Clue], best: Clue) -> Clue:
             if strength(clue) >= strength(best):
                 first = clue
     return first
+
+
+def _first_of_list(clues: Sequence[Clue], best: Clue) -> Clue:
+    """Many errors of one shape are a tool's list of faults. Its first stays the same when it grows."""
+    earlier = [clue for clue in clues if clue.line < best.line]
+    listed = [best]
+    for above, clue in reversed(list(pairwise([best, *earlier]))):
+        if clue.kind is Kind.SUCCESS or listed[-1].position - clue.position > LIST_GAP:
+            break
+        if clue.kind is not best.kind or strength(clue) < strength(best):
+            continue
+
+        # Exceptions are a list only under tests' names. Elsewhere a program outlives all but its last.
+        is_sibling = above.kind is Kind.FAILED_TEST if best.raised else clue.text[:2] == best.text[:2]
+        if is_sibling:
+            listed.append(clue)
+
+    return listed[-1] if len(listed) >= MIN_LIST_LENGTH else best
 
 
 def _exception_behind(earlier: Sequence[Clue], fault: Clue) -> Clue:

@@ -16,7 +16,8 @@ _WRAPPERS = PatternSet(
         r"(?i)\b(?:failed|finished|terminated|ended) with (?:error )?(?:code|status|errors?\W*$)|\bexit_code\b",
         # It points elsewhere.
         r"(?i)\b(?:see|check|review|look at) [a-z() ]{0,50}\b(?:above|below|output for)\b",
-        r"(?i)\bsee root cause|\blook up to see|\b(?:errors?|failures?) (?:above|below)|\babove errors?\b",
+        r"(?i)\b(?:see|for|for the) root cause|\blook up to see",
+        r"(?i)\b(?:errors?|failures?) (?:above|below)|\babove errors?\b",
         # It counts failures.
         r"(?i)^\W*(?:found |total:? )?\d+ (?:\w+ )?(?:errors?|problems?|fail\w+|issues?)\b|\bprevious errors?\b",
         r"^\W*\d+ of \d+ failed\b|^\d+ tests? passed, \d+ failed|^!+ stopping after",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 from ingest.parsers.patterns import Pattern
@@ -93,7 +92,6 @@ def on(
     return declare
 
 
-@cache
 def forms_of(reader: type) -> list[LineForm]:
     return [member for member in vars(reader).values() if isinstance(member, LineForm)]
 
