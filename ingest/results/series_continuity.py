@@ -46,8 +46,9 @@ def continuations(found: Iterable[Series]) -> dict[int, int]:
     """The series that takes the measurements of each of these, where that is another."""
     ids = [series.pk for series in found if series.hardware]
 
-    continued_in: dict[int, int] = {}
+    continued_in = {}
     for batch in batches(ids):
-        continued = Series.objects.filter(pk__in=batch, continued_in__isnull=False)
-        continued_in.update(continued.values_list("id", "continued_in"))
+        for series_id, other_id in Series.objects.filter(pk__in=batch).values_list("id", "continued_in"):
+            if other_id is not None:
+                continued_in[series_id] = other_id
     return continued_in
