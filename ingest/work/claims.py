@@ -102,8 +102,9 @@ def _claim_first(rows: str) -> Claim | None:
 
 
 def _claim_by_lock(rows: str, times: Mapping[str, object]) -> Claim | None:
-    first = f"SELECT {_COLUMNS} {rows} LIMIT 1 FOR UPDATE SKIP LOCKED"
-    claims = _fetch(f"{_LEASE} FROM ({first}) AS before WHERE ingest_work.id = before.id RETURNING before.*", times)
+    """Unless it is materialized, the planner may run the search once for each row, and so lease them all."""
+    first = f"WITH before AS MATERIALIZED (SELECT {_COLUMNS} {rows} LIMIT 1 FOR UPDATE SKIP LOCKED)"
+    claims = _fetch(f"{first} {_LEASE} FROM before WHERE ingest_work.id = before.id RETURNING before.*", times)
     return claims[0] if claims else None
 
 

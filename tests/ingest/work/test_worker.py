@@ -4,6 +4,7 @@ import time
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from ingest.errors import NotYet, Unavailable, UserError
 from ingest.models import Work
@@ -93,6 +94,19 @@ def test_a_claim_keeps_others_off_until_its_owner_is_taken_for_dead(handle_with,
     assert claims.take(analyses_first=False) is None
     clock.shift(LEASE)
     assert claims.take(analyses_first=False).key == "a"
+
+
+def test_a_claim_takes_one_piece_though_the_planner_thinks_that_there_are_none(handle_with):
+    handle_with()
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("UPDATE pg_class SET reltuples = 0, relpages = 1 WHERE relname = 'ingest_work'")
+    for day in range(1, 9):
+        add(f"log of {day} days ago", at=ago(day))
+
+    Claims([PROBE]).take(analyses_first=False)
+
+    assert Work.objects.filter(claimed=True).count() == 1
 
 
 def test_work_whose_worker_died_once_is_done_by_the_next(handle_with, clock):
