@@ -26,6 +26,8 @@ from ingest.work.wiring import emit
 
 REMIND_AFTER = timedelta(days=14)
 REMINDED = (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.SYNC)
+# These weigh many logs together, so their newest fact does not say what ended them.
+FROM_MANY_LOGS = (FindingKind.BROKEN, FindingKind.FLAKY, FindingKind.RUNNER)
 FLAPPING_OPENINGS = 3
 FLAPPING_WITHIN = timedelta(days=7)
 # How long a flapping finding must stay closed before that is believed.
@@ -75,6 +77,8 @@ class _Standing:
         repository = finding.repository
         if not (repository.reparsed_at and self.is_absorbing_reparse(repository)):
             return False
+        if not finding.is_open and finding.kind in FROM_MANY_LOGS:
+            return True  # it may have, and a false "recovered" is worse than none
         return finding.evidence_at < repository.reparsed_at
 
     def must_wait(self, finding: Finding) -> bool:

@@ -23,6 +23,7 @@ from ingest.parsers.text import blocks, storable
 from ingest.parsers.types import Category, Error
 from ingest.results.baselines import compared_for_reader
 from ingest.results.job_logs import read_job_log
+from ingest.results.progress import taken_in_until
 from ingest.results.rereading import enqueue_jobs, note_rereading
 from ingest.results.shared_rows import signature_of
 from ingest.storage import raw
@@ -151,7 +152,7 @@ def read_affected_jobs(task: Task[CorrectionKey]) -> None:
 
 def _note_change(correction: Correction) -> None:
     repository = Repository.objects.get(pk=correction.repository_id)
-    note_rereading(repository, repository.listed_until)
+    note_rereading(repository, taken_in_until(repository))
     emit(CorrectionChanged(correction))
 
 

@@ -21,6 +21,14 @@ SERIES = "[[benchmarks]]\nmatch = 'prefill*'\n"
 LIMIT = SERIES + "min_change_percent = 50\nat_most = 0.0105\n"
 WRITE_BACK = "[[write_back]]\nrepositories = 'acme/*'\nnightly_issues = true\npull_request_comments = true\n"
 RULE = "[[rules.cause]]\npattern = 'is flapping'\ncategory = 'network'\n"
+CASE_RULE = """
+[[rules.test]]
+pattern = 'CASE (?P<id>warmup) OK'
+outcome = 'passed'
+[[rules.test]]
+pattern = 'CASE (?P<id>warmup) BAD'
+outcome = 'failed'
+"""
 
 
 def occasions():
@@ -175,3 +183,22 @@ def test_a_deleted_comment_is_not_posted_again(project, configure, read_again):
 
     assert signatures() != before
     assert project.remote.comments == []
+
+
+def test_a_test_that_is_no_longer_read_as_broken_has_not_recovered(project, configure, slack):
+    def push(day, outcome, conclusion):
+        project.push(ago(-day, hours=1), Step("Cases", 9, [f"CASE warmup {outcome}"], conclusion))
+        project.sync(at=NOW + timedelta(days=day))
+
+    configure(CASE_RULE)
+    push(0, "OK", "success")
+    for day in (1, 2, 3):
+        push(day, "BAD", "failure")
+    assert [finding["kind"] for finding in open_findings()] == ["broken"]
+
+    configure(CASE_RULE.replace("warmup", "other"))
+    project.push(ago(-4, hours=1), Step("Cases", 9, ["CASE other OK"]))
+    project.sync(at=NOW + timedelta(days=4))
+
+    assert open_findings() == []
+    assert occasions() == ["opened"]
