@@ -14,6 +14,7 @@ from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.logs.runners import runner_readers
 from ingest.parsers.logs.runners.configured import ConfiguredReader
+from ingest.parsers.logs.runners.googletest import error_in_report
 from ingest.parsers.logs.scan import Log, without_escapes
 from ingest.parsers.logs.sessions import UNEXPLAINED, RunnerReader, Sessions
 from ingest.parsers.signatures import make_error
@@ -67,6 +68,9 @@ def describe(message: str, traceback: str, test_id: str, rules: Rules = NO_RULES
     clue = innermost_of_test(Finder(passage, rules.cause).find())
     if clue and (clue.raised or clue.category):
         return replace(clue.error(Category.TEST, test_id), line=None, evidence=[])
+
+    if stated := error_in_report(text.lstrip(), test_id):
+        return replace(stated, line=None, evidence=[])
 
     first_line = text.strip().partition("\n")[0].strip()
     return make_error(Category.TEST, first_line or UNEXPLAINED, where=test_id, detail=traceback[-MAX_DETAIL:])

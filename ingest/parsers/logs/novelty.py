@@ -9,6 +9,7 @@ from typing import IO, Self
 
 import numpy as np
 
+from ingest.parsers.logs.columns import without_columns
 from ingest.parsers.logs.prefixes import split_line
 from ingest.parsers.logs.scan import LINE_HEAD, MAX_LOG_BYTES, without_escapes
 from ingest.parsers.patterns import Pattern
@@ -72,7 +73,7 @@ class Baseline:
     @classmethod
     def of(cls, stream: IO[bytes]) -> Self:
         hashes: set[int] = set()
-        for block in blocks(stream, MAX_LOG_BYTES, []):
+        for block in without_columns(blocks(stream, MAX_LOG_BYTES, [])):
             hashes |= _hashes_of_block(block)
             if len(hashes) > 2 * MAX_FORMS:
                 hashes = set(sorted(hashes)[:MAX_FORMS])

@@ -7,6 +7,7 @@ from typing import IO
 
 import numpy as np
 
+from ingest.parsers.logs.columns import without_columns
 from ingest.parsers.logs.escapes import without_escapes
 from ingest.parsers.logs.passages import LINE_HEAD, Passage, clean
 from ingest.parsers.logs.prefilter import Hits, compile_patterns
@@ -142,7 +143,7 @@ class Log:
         Only `always` see an echoed script. `changing` differ from log to log, and so are compiled on their own.
         """
         dispatch = _Dispatch([*always, *triggers], changing)
-        source = (without_escapes(block) for block in blocks(stream, MAX_LOG_BYTES, self.problems))
+        source = map(without_escapes, without_columns(blocks(stream, MAX_LOG_BYTES, self.problems)))
         lines_read = 0
         previous = b""
 

@@ -10,7 +10,9 @@ from ingest.parsers.logs.causes.output import StepOutput
 from ingest.parsers.logs.causes.overrides import Overrides
 from ingest.parsers.logs.causes.steps import LoggedStep, StepReader, step_at
 from ingest.parsers.logs.causes.stops import EXIT_CODES, RED, Stop, cause_without_log, failed_step, stop_error, stop_in
+from ingest.parsers.logs.clues import innermost_of_test, is_wrapper
 from ingest.parsers.logs.novelty import Baseline
+from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.sessions import RunnerReader, Sessions, is_unexplained
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import Category, Error, JobContext, Session
@@ -18,6 +20,8 @@ from ingest.parsers.types import Category, Error, JobContext, Session
 MAX_SESSION_SECONDS = 10**6  # a log may claim any duration
 TERMINATED = 143  # the exit code after SIGTERM, which a runner sends when it is shut down
 MAX_EARLIER_STEPS = 3  # tried when the failed step only passes on an earlier one's failure
+WRAPPER_REACH = 300  # lines; enough for the tracebacks of a few ranks
+CLOSING_LINES = 4  # at a log's end, in which a tool may have said that it failed
 
 _VANISHED = Stop(Category.RUNNER_LOST, "The log stops in the middle of a step.")
 
@@ -101,9 +105,15 @@ class CauseFinder:
             return stop_error(stop, self._where(step), line or None)
         if conclusion in ("cancelled", "timed_out"):
             return cause_without_log(self.context)
-        if self.steps.vanished and conclusion:
+        if self.steps.vanished and conclusion and not self._ends_with_failure():
             return stop_error(_VANISHED, self._where(step), self.log.number)
         return None
+
+    def _ends_with_failure(self) -> bool:
+        """A tool had just given up, so the log has only lost the runner's last lines."""
+        last = self.log.number
+        closing = self.clues.finder(self.log.passage(last - CLOSING_LINES + 1, last)).find(CLOSING_LINES)
+        return any(clue.is_wrapper and not clue.is_played_down and not clue.raised for clue in closing)
 
     def _failure(self, step: LoggedStep, earlier: Sequence[LoggedStep]) -> Error | None:
         sessions = [session for session in self.sessions if step.holds(session.line)]
@@ -112,7 +122,7 @@ class CauseFinder:
         signal = EXIT_CODES.get(step.exit_code or 0)
         timed_out = signal is not None and signal.category == Category.TIMEOUT
         if test_error and not is_unexplained(test_error) and not timed_out:
-            return test_error
+            return self._behind_wrapper(test_error, step) or test_error
 
         if not (self.context.conclusion or self.steps.annotations or test_error or tests.unnamed):
             return None  # nothing says that this job failed
@@ -132,6 +142,19 @@ class CauseFinder:
             or self._annotation_error(step)
             or output.admission()
         )
+
+    def _behind_wrapper(self, test_error: Error, step: LoggedStep) -> Error | None:
+        """A server that a test started prints into the step's output, where the runner does not see it."""
+        line = test_error.line
+        if not line or test_error.category != Category.TEST or not is_wrapper(test_error.text.partition("\n")[0]):
+            return None
+
+        passage = step.output or Passage.of(b"")
+        printed = self.clues.finder(passage.between(line - WRAPPER_REACH, line)).find(0, self.clues.is_dismissed)
+        clue = innermost_of_test([clue for clue in printed if not clue.marked], wrapped=True)
+        if not clue or clue.is_wrapper or not clue.ends_traceback:
+            return None
+        return replace(clue.error(Category.TEST, test_error.test_id), test_id=test_error.test_id)
 
     def _passed_on(self, step: LoggedStep, earlier: Sequence[LoggedStep]) -> Error | None:
         """A step may run the tests, or fail and be forgiven, and leave it to a later one to fail the job."""

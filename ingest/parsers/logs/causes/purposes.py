@@ -28,10 +28,12 @@ _ECHO = Pattern(
     rb"(?m)^(?:\S+Z )?(?:> \S+@\S+ |\$ |\[command\]|\S+: commands\[\d+\]> |nox > |Execution failed for task "
     rb"|\[ERROR\] Failed to execute goal \S*?:)([^\n(]{1,300})"
 )
+_SHORT_OPTION = Pattern(r" -[A-Za-z]\S*")  # `-Xlint` and `-Dcheckstyle.skip` name no work
 _INSTALLING = Pattern(r"\b(?:install|add)\b")
 
 
 def purpose_of(command: str) -> Category | None:
+    command = _SHORT_OPTION.sub("", command) if " -" in command else command
     found = _PATTERNS.matching(command)
     if not found:
         return None

@@ -150,6 +150,8 @@ class Finder:
             clue.is_wrapper = clue.is_wrapper and kind is not Kind.DIAGNOSTIC
             if line.stage and clue.is_wrapper and line.body.startswith("ERROR: "):
                 self._add_last_words(number)
+            elif clue.is_wrapper and line.body.endswith(":"):
+                self._add_announced(number)
 
     def _form(self, number: int, line: Line) -> Form:
         body = line.body[:CLASSIFIED_WIDTH]
@@ -211,6 +213,16 @@ class Finder:
         number = reports.last_words_of_stage(self.lines, ending)
         if number and number not in self._found:
             self._add(number, Kind.WORDED)
+
+    def _add_announced(self, heading: int) -> None:
+        """What follows `Build failed:` is the reason, in whatever words."""
+        number = reports.first_under(self.lines, heading)
+        if not number:
+            return
+
+        line = self.lines[number]
+        if self._form(number, line).kind in _WEAK_KINDS and not is_wrapper(line.body):
+            self._add(number, Kind.LABELLED)
 
     def _follow_traceback(self, header: int) -> None:
         if raised := self._tracebacks.exception_of(header):

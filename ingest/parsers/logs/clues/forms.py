@@ -55,6 +55,8 @@ _SUCCESS = (
     r"^Successfully (?:installed|built)|^BUILD SUCCESS|^Build succeeded|^-- Configuring done|^test result: ok"
     r"|^Tests run: \d+, Failures: 0, Errors: 0, Skipped: \d+$|^Tests:? +\d+ passed|^added \d+ packages"
     r"|Compiled successfully|^✓ built in|^Finished .* target\(s\)|^100% tests passed"
+    r"|^Passed! +- Failed: +0|^All checks passed|^Success: no issues|Build completed successfully|^Build complete!"
+    r"|^\d+ examples?, 0 failures(?:$|, \d+ pending$)|^OK \(\d+ tests?|^=+ \d+ passed(?:, \d+ [dswx]\w+)* in "
 )
 
 # The first form that fits is the line's.
@@ -69,12 +71,14 @@ FORMS = (
     Form(Kind.SUCCESS, _SUCCESS),
     Form(Kind.FAILED_TEST, r"^##\[group\]❌ .* \(failed\)$", Category.TEST),
     Form(Kind.DIAGNOSTIC, r"^\^-*\^? SC\d{4}", Category.LINT),
+    Form(Kind.EXCEPTION, r"^# +(?:SIG[A-Z]+|EXCEPTION_\w+) \(0x|^# There is insufficient memory"),  # Java's last words
     # Commands, source code, stack frames and differences.
     Form(Kind.NOISE, r"^\++ |^\[command\]|^##\[|^::|^[$#%] |^// |^/?\* [a-z@]|^[-+](?:$|[\s+]{2}|[A-Za-z_#/<}])|^@@ "),
     Form(Kind.NOISE, r"^(?:>|❯)? ?\d+ *[|│]|^[|^~]|^at \S+(?: ?\(| \[|:\d+|$)|^at (?:async|new) |^File \x22|^❯ "),
     Form(Kind.NOISE, r"^(?:raise|except|if|elif|with|def|class|return|throw|catch|import|from|echo|const|let|self)\b"),
     Form(Kind.NOISE, r"^[\w.]+\(.*[(,{]$|^(?:print|console\.\w+|log(?:ger|ging)?\.\w+)\(|^\w+ = |^[\w-]+=\S*$"),
     Form(Kind.NOISE, rf"^{_FILE}:\d+: (?:in \S+|\w*(?:Error|Exception|Failed))$|^{_FILE}:\d+:?$|^\.\.\. \d+ more"),
+    Form(Kind.NOISE, r"^[a-z]\w*: (?:\[[A-Z][\w/: ]*\]|undefined|null|true|false|[\[{]),?$|^Serialized Error: "),
     # Warnings and advice.
     Form(Kind.NOISE, r"^(?i:\W{0,4}(?:warn(?:ing)?|deprecat\w+|notice|note|hint|help|info|debug|tip)\b)|^⚠|^[wW]: "),
     Form(
@@ -114,12 +118,13 @@ FORMS = (
         Category.TEST,
     ),
     Form(Kind.DIAGNOSTIC, rf"^{_FILE}{_PLACE} ?(?::| -) (?:[Ff]atal )?(?:[Ee]rror|ERROR)\b", Category.BUILD),
+    Form(Kind.DIAGNOSTIC, r"^[^:]*(?::\\[^:]*)?\.\w+(?:\(\d+(?:,\d+)*\) ?| ): error ?:", Category.BUILD),
     Form(Kind.DIAGNOSTIC, rf"^{_FILE}:\[\d+,\d+\] |^e: \S|^\S+\.go:\d+:\d+: |^\S+\.scala:\d+:\d+: ", Category.BUILD),
     Form(Kind.DIAGNOSTIC, r"^error\[E\d+\]|(?:^|: )(?:fatal )?error [A-Z]{1,6}\d{3,5} ?:|^CMake Error", Category.BUILD),
     Form(
         Kind.DIAGNOSTIC,
         r"undefined reference to|multiple definition of|^duplicate symbol|^Undefined symbols"
-        r"|^\S*\bld(?:\.\w+)?: (?:error|cannot)",
+        r"|^\S*\bld(?:\.\w+)?: (?:error|cannot)|^(?:nvcc|ptxas|nvlink) (?:fatal|error) +: ",
         Category.BUILD,
     ),
     Form(
@@ -144,7 +149,8 @@ FORMS = (
         Kind.EXCEPTION, rf"^(?:Caused by: |Uncaught |Unhandled exception\. )?(?:{_EXCEPTION_NAME})(?: \[\w+\])?(?::|$)"
     ),
     Form(Kind.EXCEPTION, rf"^(?:{_EXCEPTION_NAME})(?: at \S+:\d+$| : |\(\w+\): )|^Exception in thread \x22.*\x22 \w"),
-    Form(Kind.EXCEPTION, r"^Error(?: \[\w+\])?: .*\x00at |^\S+:\d+:in .*\([\w:]+\)$|^\*\* \([\w.]+\) |^Error in .*: "),
+    Form(Kind.EXCEPTION, r"^Error(?: \[\w+\])?: .*\x00(?:at|❯) |^\S+:\d+:in .*\([\w:]+\)$"),
+    Form(Kind.EXCEPTION, r"^\*\* \([\w.]+\) |^Error in .*: "),
     Form(Kind.EXCEPTION, r"^panic: |^fatal error: |^thread '.* panicked at |^(?:PHP )?(?:Fatal|Parse) error: "),
     Form(Kind.EXCEPTION, r"^what\(\): |Fatal Python error: |^=+\d+=+ ?ERROR: |^Failed: |^WARNING: DATA RACE"),
     Form(
@@ -179,7 +185,8 @@ FORMS = (
     ),
     Form(Kind.LABELLED, rf"^(?:error|Error|E:|ERR_\w+|ERR!) |^{_FAILURE_SIGN}|^An error occurred|\blevel=fatal"),
     Form(Kind.LABELLED, r"^go: .*(?:: |requires|updates to)|^Because \S+ depends|^Your requirements could not"),
-    Form(Kind.LABELLED, r"^[Nn]o tests? (?:ran|found|files found|were found)|^=+ no tests ran|^Missing script"),
+    Form(Kind.LABELLED, r"^[Nn]o tests? (?:ran|found|files found|were found)|^=+ no tests ran"),
+    Form(Kind.LABELLED, r"^[Mm]issing script", Category.SCRIPT),
     Form(Kind.LABELLED, r"^Total: [1-9]\d* \(.*(?:HIGH|CRITICAL): ", Category.DEPENDENCY),
     Form(Kind.LABELLED, r"\bleaks found: [1-9]", Category.LINT),
     Form(Kind.LOGGED, r"\blevel=error|^\{.*\x22(?:level|severity)\x22: ?\x22(?i:error|fatal|critical)"),
@@ -223,7 +230,7 @@ LOUD_WORDS = (
     r"not found|o such file|ermission denied|: line \d+: |\*\*\* |exit (?:code|status)|--> ",
     r"diff --git a/|\.ps1:\d|Successfully (?:inst|built)|BUILD SUCCESS|Build succeeded|Configuring done|result: ok",
     r"added \d+ packages|Compiled successfully|multiple definition|CONFLICT \(|Issue: \[|many warnings|strict mode",
-    r"Severity: [mhc]|Vulnerability #",
+    r"Severity: [mhc]|Vulnerability #|Passed! |All checks passed|Success: no|Build complete|, 0 failures|OK \(\d",
     "✖|✗|✘|×|❌|⨯|✕|●",
 )
 STACK_FRAME = r"(?:  |\t)(?:at \S|File \x22|\d+: +0x|#\d+ +0x)|frame #\d"

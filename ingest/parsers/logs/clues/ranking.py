@@ -54,7 +54,8 @@ WEIGHT_OF_AFTERMATH = 0.15
 
 MIN_LIST_LENGTH = 4
 LIST_GAP = 40  # lines; enough for an error with its quoted source
-DIAGNOSTIC_REACH = 500  # lines within which a build that a compiler has stopped says so
+# Within so many lines, a build that a compiler has stopped says so, and a script whose command complained ends.
+_REACHES = {Kind.DIAGNOSTIC: 500, Kind.COMPLAINT: 15}
 BURST_GAP = 200  # lines; exceptions further apart belong to different events
 # Errors of these kinds come in runs with at most such gaps, and the first of a run explains the rest.
 _RUN_GAPS = {Kind.DIAGNOSTIC: 400, Kind.VERDICT: 400, Kind.LABELLED: 4, Kind.LOGGED: 4, Kind.FAILED_TEST: 30}
@@ -108,7 +109,7 @@ def _penalties_for_what_follows(clues: Sequence[Clue], end: int) -> list[float]:
     for clue in reversed(clues):
         distance = next_wrapper - clue.position + (end - next_wrapper) * WEIGHT_OF_AFTERMATH
         penalty = PENALTY_PER_DOUBLING * math.log2(1 + max(distance, 0) / NEAR_LINES)
-        if clue.kind is Kind.DIAGNOSTIC and distance > DIAGNOSTIC_REACH:
+        if distance > _REACHES.get(clue.kind, math.inf):
             penalty += UNCONFIRMED_PENALTY
         if is_outlived and clue.kind is not Kind.VERDICT:
             penalty += OUTLIVED_PENALTY

@@ -27,6 +27,11 @@ def gradle_reasons(lines: Lines, heading: int) -> list[int]:
     return numbers[1:] or numbers
 
 
+def first_under(lines: Lines, heading: int) -> int | None:
+    """At most one blank line may stand between."""
+    return next((number for number in lines.after(heading, 2) if lines[number].body), None)
+
+
 def hook_reason(lines: Lines, banner: int) -> int:
     """pre-commit prints a failed hook's name, how it failed, and then its output. The banner, if it printed none."""
     for number in lines.after(banner, MAX_HEADED_LINES):

@@ -16,7 +16,7 @@ _WRAPPERS = PatternSet(
         r"(?i)\b(?:failed|finished|terminated|ended) with (?:error )?(?:code|status|errors?\W*$)|\bexit_code\b",
         # It points elsewhere.
         r"(?i)\b(?:see|check|review|look at) [a-z() ]{0,50}\b(?:above|below|output for)\b",
-        r"(?i)\b(?:see|for|for the) root cause|\blook up to see",
+        r"(?i)\b(?:see|for|for the) root cause|\blook up to see|: for help,? (?:visit|see) ",
         r"(?i)\b(?:errors?|failures?) (?:above|below)|\babove errors?\b",
         # It counts failures.
         r"(?i)^\W*(?:found |total:? )?\d+ (?:\w+ )?(?:errors?|problems?|fail\w+|issues?)\b|\bprevious errors?\b",
@@ -34,6 +34,7 @@ _WRAPPERS = PatternSet(
         r"make(?:\[\d+\])?: (?:\*\*\* (?:\[|Waiting)|Target .* not remade)|^ninja: build stopped|^FAILED: \S",
         r"^(?:> )?Task \S+ FAILED|^Execution failed for task|^FAILURE: Build|^> (?:A failure occurred|There were fail)",
         r"Compilation (?:fail|error)|COMPILATION ERROR|There (?:are|were) test failures|Command execution failed",
+        r"forked VM terminated without|Failed to build gem native extension|ProjectBuildingException: Some problems",
         r"(?:TaskExecution|LifecycleExecution|MojoFailure|LocationAware|MultipleBuildFailures)Exception",
         r"could not compile|failed to run custom build command|linking with .* failed|[Ll]inker command failed",
         r"Build did NOT complete|failed: \(Exit \d|^Target \S+ failed to build|Configuring incomplete",
@@ -49,6 +50,7 @@ _WRAPPERS = PatternSet(
         r"^\S*(?:make|scons)\S*: \*\*\* .*Error \d|Recipe `\S+` failed|^task: Failed to run task|^\S+: Error \d+$",
         r"(?i)^[\w.]*(?:Error|Exception): (?:the |some )?(?:build|command|tests?|process|script|step|job)s? failed\W*$",
         r"custom container implementation failed|failed to run script step|^Unable to process file command",
+        r"^buildx (?:bake )?failed with: |^Done Building Project .* -- FAILED",
     )
 )
 
@@ -108,7 +110,7 @@ def _gives_reason_too(text: str) -> bool:
 
     reason = around[1] or around[2] or ""
     is_trouble = form_of(reason).kind not in (Kind.PLAIN, Kind.NOISE, Kind.SUCCESS)
-    return is_trouble and not _WRAPPERS.matching(reason) and not says_nothing(reason)
+    return is_trouble and not _WRAPPERS.matching(reason) and not is_wrapper(reason)
 
 
 def is_vague(text: str) -> bool:

@@ -29,6 +29,20 @@ class Explained(NamedTuple):
     last_line: int
 
 
+def stated_error(test_id: str, message: Sequence[Line], detail: Sequence[Line]) -> Error:
+    """The error that a runner states in these lines."""
+    text = " ".join(" ".join(line.text.split()) for line in message)
+    detail_lines = [line.text[:DETAIL_WIDTH] for line in detail[:DETAIL_LINES]]
+    return make_error(
+        Category.TEST,
+        text,
+        where=test_id,
+        line=message[0].number,
+        detail="\n".join(detail_lines).strip("\n"),
+        vague=bool(_BARE_COMPARISON.search(text)),
+    )
+
+
 class LineReader(RunnerReader):
     """Reads one runner in one stream. A subclass marks its methods with `on`."""
 
@@ -81,16 +95,7 @@ class LineReader(RunnerReader):
         if not shown:
             return
 
-        text = " ".join(" ".join(line.text.split()) for line in shown)
-        detail_lines = [line.text[:DETAIL_WIDTH] for line in (detail or message)[:DETAIL_LINES]]
-        test.error = make_error(
-            Category.TEST,
-            text,
-            where=test.id,
-            line=shown[0].number,
-            detail="\n".join(detail_lines).strip("\n"),
-            vague=bool(_BARE_COMPARISON.search(text)),
-        )
+        test.error = stated_error(test.id, shown, detail or message)
         self._uncategorised.append(Explained(test.id, test.error, shown[0].number, shown[-1].number))
 
     def _categorise(self, forget_clues: bool) -> None:

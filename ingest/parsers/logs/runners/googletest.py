@@ -1,15 +1,16 @@
 """GoogleTest."""
 
-from ingest.parsers.logs.runners.base import FAILURE_LINES, LineReader
+from ingest.parsers.logs.runners.base import FAILURE_LINES, MESSAGE_LINES, LineReader, stated_error
 from ingest.parsers.logs.runners.lines import Groups, Line, on, until
 from ingest.parsers.patterns import Pattern
-from ingest.parsers.types import Outcome
+from ingest.parsers.types import Error, Outcome
 
 _OUTCOMES = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
 _MAX_DIGITS = 12
 _NAME = r"([^\s,]+\.[^\s,]+)"
 _STATUS = Pattern(r"\[ +(?:RUN|OK|FAILED|SKIPPED) +\]|\[[=-]{10}\]")
 _PLACE_OF_FAILURE = Pattern(r": Failure$")
+_PLACE_IN_REPORT = Pattern(r"^(?:\S+\.\w+:\d+|unknown file)$")
 _END_OF_MESSAGE = Pattern(r": Failure$|^$|^Stack trace:")
 _END_OF_SUMMARY = Pattern(r"^(?:$|[^\[]|\[=|\[-|\[ RUN )")
 _SUMMARY_LINES = 2000  # it lists every skipped test before the failed ones
@@ -100,3 +101,14 @@ class GoogleTestReader(LineReader):
 def _is_uncaught_exception(message: list[Line]) -> bool:
     """What the test logged as it threw says more than GoogleTest's wrapping of it."""
     return bool(message) and "C++ exception" in message[0].text
+
+
+def error_in_report(failure: str, test_id: str) -> Error | None:
+    """In GoogleTest's XML a failure begins with its place alone, and goes on as it does in the log."""
+    texts = failure.split("\n", FAILURE_LINES)[:FAILURE_LINES]
+    if not _PLACE_IN_REPORT.search(texts[0].strip()):
+        return None
+
+    printed = [Line(number, text.rstrip()) for number, text in enumerate(texts, 1)]
+    message = list(until(_END_OF_MESSAGE, printed[1:]))[:MESSAGE_LINES]
+    return stated_error(test_id, message, printed) if message else None

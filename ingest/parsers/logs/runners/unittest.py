@@ -4,6 +4,7 @@ from itertools import dropwhile
 
 from ingest.parsers.logs.runners.base import FAILURE_LINES, LineReader
 from ingest.parsers.logs.runners.lines import Groups, Line, first_match, on, until
+from ingest.parsers.logs.sessions import is_unexplained
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import FAILING, Outcome
 
@@ -100,7 +101,9 @@ class UnittestReader(LineReader):
 
         raised = [clue for clue in self.clues.take_since(self.traceback_line) if clue.raised]
         if raised:
-            test.error = self.error(test.id, raised)
+            # What the test printed as it ran says more than a report that another process failed.
+            if is_unexplained(test.error) or not all(clue.is_wrapper for clue in raised):
+                test.error = self.error(test.id, raised)
         else:
             printed = list(self.preceding(min(FAILURE_LINES, self.log.number - self.traceback_line)))[::-1]
             self.explain(test, _exception_in(printed), printed)

@@ -4,9 +4,10 @@ from io import BytesIO
 
 import pytest
 
+from ingest.parsers.logs import describe, read_log
 from ingest.parsers.logs.novelty import Baseline, line_form
-from ingest.parsers.types import FAILING, Category, Correction
-from tests.ingest.parsers.causes.support import cause_of, read, step
+from ingest.parsers.types import FAILING, Category, Correction, JobContext
+from tests.ingest.parsers.causes.support import STAMP, cause_of, read, step
 
 START = "===== test session starts =====\ncollected 2 items\n"
 TEST = "tests/test_serve.py::test_start"
@@ -271,3 +272,50 @@ def test_the_latest_correction_wins_over_a_rule_and_fits_other_runs():
 
     cause = cause_of(output, rules=RULES, corrections=corrections)
     assert (cause.category, cause.line, cause.corrected_by) == (Category.GPU, 5, form)
+
+
+# Other forms of a log
+
+
+def test_the_columns_of_githubs_command_line_tool_change_nothing():
+    log = step(failed_session("KeyError: 'labels'"))
+    with_columns = "".join(f"unit (3.12)\tRun tests\t{line}\n" for line in log.splitlines())
+
+    assert read(with_columns).cause == read(log).cause
+    assert failed_ids(read(with_columns)) == [TEST]
+
+
+@pytest.mark.parametrize(
+    ("output", "category"),
+    [(failed_session("KeyError: 'labels'"), Category.TEST), (traceback("KeyError: 'probe'"), Category.RUNNER_LOST)],
+)
+def test_a_log_that_breaks_off_has_lost_its_runner_unless_a_tool_had_just_failed(output, category):
+    log = f"{STAMP}Current runner version: '2.330.0'\n{step(output, exit_code=0)}"
+    assert read_log(BytesIO(log.encode()), JobContext("failure")).cause.category == category
+
+
+@pytest.mark.parametrize("start", ["", "test_start (serving.Serve.test_start) ... starting\n"])
+def test_a_servers_error_is_found_behind_a_unittest_that_waited_for_it(start):
+    output = f"""{start}{traceback("KeyError: 'rope_base'")}
+ERROR
+{"=" * 70}
+ERROR: test_start (serving.Serve.test_start)
+{"-" * 70}
+{traceback("Exception: The server exited with code 1. Check its logs for errors.")}
+
+Ran 1 test in 9.000s
+
+FAILED (errors=1)"""
+    cause = cause_of(output)
+    assert cause.text == "KeyError: 'rope_base'"
+    assert cause.test_id == "serving.Serve.test_start"
+
+
+def test_a_googletest_report_gives_the_assertion_as_its_log_does():
+    assertion = "Value of: cart.empty()\n  Actual: false\nExpected: true"
+    logged = cause_of(f"[ RUN      ] Cart.Starts\ncart.cc:9: Failure\n{assertion}\n[  FAILED  ] Cart.Starts (1 ms)")
+    failure = f"/shop/cart.cc:9\n{assertion}"
+    reported = describe(failure, failure, "Cart.Starts")
+
+    assert reported.text == "Value of: cart.empty() Actual: false Expected: true"
+    assert reported.signature == logged.signature
