@@ -98,7 +98,7 @@ def test_a_log_can_be_fetched_on_request_and_opens_at_its_cause(project, client)
     client.post(f"/jobs/{job}/fetch-log")
     Worker().drain()
     page = client.get(f"/jobs/{job}/log").text
-    assert 'class="line chosen" id="L3007"' in page
+    assert 'class="line chosen evidence" id="L3007"' in page
     assert '<span class="c1">ValueError: &lt;late&gt;</span>' in page
     assert "?line=3007#L3007" in client.get(f"/jobs/{job}/log?q=valueerror").text
 

@@ -58,6 +58,7 @@ def test_a_correction_is_previewed_applied_kept_and_undone_without_an_alert(proj
     assert (groups(), Correction.objects.count()) == (before, 0)
 
     assert ask(client, "correct", nights[0]).url == f"/jobs/{nights[0]}"
+    assert "about to be read again" in client.get(f"/jobs/{nights[0]}").text
     Worker(rests=False).drain()
     assert groups() == [("disk", 5), ("script", 1)]
     assert "A correction</a> chose this cause" in client.get(f"/jobs/{nights[1]}").text
