@@ -55,6 +55,12 @@ RUNS = {
     "mocha": Run("mocha", "mocha --color"),
     "mocha-dot": Run("mocha", "mocha --reporter=dot"),
     "mocha-xunit": Run("mocha", "mocha --reporter=xunit --reporter-option=output=junit.xml", reports="junit.xml"),
+    "playwright": Run("playwright", "playwright test --reporter=list"),
+    "playwright-line": Run("playwright", "playwright test --reporter=line"),
+    "node-tap": Run("node", "node --test --test-reporter=tap"),
+    "node-spec": Run("node", "node --test --test-reporter=spec"),
+    "rspec": Run("rspec", "rspec"),
+    "phpunit": Run("phpunit", "phpunit CartTest.php"),
     "surefire": Run(
         "jvm", f"{MAVEN} -Dsurefire.rerunFailingTestsCount=1", libraries=SUREFIRE, reports="*/target/*/TEST-*.xml"
     ),

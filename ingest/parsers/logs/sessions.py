@@ -137,6 +137,15 @@ class RunnerReader:
 
     def end_of_step(self, interrupted: bool) -> None:
         """The process is gone, and with it the test that was running."""
-        if self.running:
-            self.record(self.running[0], Outcome.FAILED).interrupted = interrupted
+        self.fail_running(interrupted)
         self.close()
+
+    def fail_running(self, interrupted: bool) -> None:
+        """It has no result, so unless it printed an error, all there is to show is where it started."""
+        if self.running:
+            test_id, started = self.running
+            test = self.record(test_id, Outcome.FAILED)
+            test.interrupted = interrupted
+            if is_unexplained(test.error):
+                test.line = started
+                test.error = None

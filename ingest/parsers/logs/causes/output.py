@@ -28,7 +28,9 @@ MAX_FINDINGS = 200  # of a linter, that go into the signature
 SCRIPT_QUOTE_LENGTH = 16
 ECHO_QUOTE_LENGTH = 6  # shorter, since a variable soon follows
 
-_NAMES_FILE = Pattern(r"^(?:Line +)?[\w./\\-]+\.[a-z]{1,5}(?:$|[:(]\d)|^[\w./-]+:\d+[: ]")
+_NAMES_FILE = Pattern(
+    r"^(?:(?:Line|Changed) +)?[\w./\\-]+\.[a-z]{1,5}(?:$|[:(]\d)|^[\w./-]+:\d+[: ]| [•-] \S+:\d+:\d+ [•-] "
+)
 _STATUS_OR_POINTER = Pattern(r"(?i)\bexit|\bcode\b|\berror \d|\babove\b|^\W*(?:found )?\d")
 _GIVES_UP = Pattern(r"\bexit +[1-9]|sys\.exit\([1-9]|process\.exit\([1-9]")
 

@@ -30,6 +30,7 @@ _EXIT_STATUS = Pattern(r"^\+ +where .*\.(?:returncode|exitcode|exit_code|ret)$")
 _CONSOLE_HEADINGS = (b"console.error", b"console.warn", b"console.log")  # Jest's, over what a test logs
 _FORGIVING = (b"+ true", b"...ignoring", b"(ignored)")  # of a traced shell, Ansible and make
 _BIOME_WARNING = ("! ", "⚠", "i ", "ℹ")
+_OPEN_STARTS = ("error", "Error", "invalid-syntax", "x ", "× ", "--- ")
 _WEAK_KINDS = (Kind.PLAIN, Kind.WORDED)
 
 
@@ -158,7 +159,7 @@ class Finder:
         form = _read(body).form
         if form.kind is not Kind.NOISE and _may_depend_on_next_line(body):
             with_next = form_of(body + NEXT_LINE + self.lines[number + 1].body[:4])
-            if with_next.kind in (Kind.DIAGNOSTIC, Kind.EXCEPTION):
+            if with_next.kind in (Kind.DIAGNOSTIC, Kind.EXCEPTION, Kind.DIFFERENCE):
                 return with_next
         return form
 
@@ -259,7 +260,7 @@ class Finder:
         self._skip_to = reports.end_of_diff(self.lines, heading)
         clue = self._add(heading, Kind.DIFFERENCE)
         clue.position = self.position(self._skip_to)
-        clue.parts = clue.parts._replace(body=f"{clue.text.rpartition(' b/')[2]} differs from what is committed")
+        clue.parts = clue.parts._replace(body=reports.meaning_of_diff(clue.text))
 
     def _follow_fatal_warnings(self, verdict: int) -> None:
         self._add(verdict, Kind.LABELLED)
@@ -282,6 +283,6 @@ _FOLLOWERS = {
 
 
 def _may_depend_on_next_line(body: str) -> bool:
-    """An error's label, or a linter's code such as `F401`."""
+    """An error's label, the head of a diff, or a linter's code such as `F401`."""
     first_word = body[:12].partition(" ")[0]
-    return body.startswith(("error", "Error", "invalid-syntax")) or (first_word.isupper() and first_word[-1].isdigit())
+    return body.startswith(_OPEN_STARTS) or (first_word.isupper() and first_word[-1].isdigit())

@@ -65,7 +65,7 @@ FORMS = (
     Form(Kind.WHAT_WENT_WRONG, r"^\* What went wrong:"),
     Form(Kind.FAILED_HOOK, r"\.{4}Failed$", Category.LINT),
     Form(Kind.POWERSHELL, r"^[\w.-]+: \S+\.ps1:\d+$"),
-    Form(Kind.DIFFERENCE, r"^diff --git a/", Category.LINT),
+    Form(Kind.DIFFERENCE, r"^diff --git a/|^--- [a-z./].*\x00\+\+\+ ", Category.LINT),
     Form(Kind.NO_WARNINGS_ALLOWED, r"warnings? (?:treated as errors\)|in strict mode|found and -Werror)"),
     Form(Kind.NO_WARNINGS_ALLOWED, r"found too many warnings|^Code style issues found", Category.LINT),
     Form(Kind.SUCCESS, _SUCCESS),
@@ -79,6 +79,7 @@ FORMS = (
     Form(Kind.NOISE, r"^[\w.]+\(.*[(,{]$|^(?:print|console\.\w+|log(?:ger|ging)?\.\w+)\(|^\w+ = |^[\w-]+=\S*$"),
     Form(Kind.NOISE, rf"^{_FILE}:\d+: (?:in \S+|\w*(?:Error|Exception|Failed))$|^{_FILE}:\d+:?$|^\.\.\. \d+ more"),
     Form(Kind.NOISE, r"^[a-z]\w*: (?:\[[A-Z][\w/: ]*\]|undefined|null|true|false|[\[{]),?$|^Serialized Error: "),
+    Form(Kind.NOISE, r"^Error (?:Trace|Context):|^Error Message:$"),
     # Warnings and advice.
     Form(Kind.NOISE, r"^(?i:\W{0,4}(?:warn(?:ing)?|deprecat\w+|notice|note|hint|help|info|debug|tip)\b)|^⚠|^[wW]: "),
     Form(
@@ -91,14 +92,10 @@ FORMS = (
     Form(Kind.NOISE, r"^(?:found )?\d+ (?:\w+ severity )?vulnerabilit(?:y|ies)(?:$| \()|^\W*YN000[07]"),
     Form(Kind.NOISE, r"pip's dependency resolver does not|^Treating warnings as errors|^https?://\S+(?: -- .*)?$"),
     Form(Kind.NOISE, r"^(?:\{.*\x22(?:level|severity)\x22: ?\x22|(?:time=.* )?level=)(?i:debug|info|warn)"),
-    # What went well, or was shrugged off.
+    # What went well.
     Form(Kind.NOISE, r"^(?:[✓✔√✅]|ok\b|PASS|SKIP|XFAIL|RERUN|--- (?:PASS|SKIP)|=== [A-Z]+ |\[ +(?:RUN|OK) +\])"),
     Form(
         Kind.NOISE, r" (?:PASSED|SKIPPED|XFAIL|STARTED)\b|\.\.\. ?(?:ok|ignored|skipped)\b|\.(?: +)?Passed\b|\[ pass \]"
-    ),
-    Form(
-        Kind.NOISE,
-        r"(?i)\(ignored\)|\bnon-?fatal\b|\bretrying\b|\bwill retry\b|\bfalling back\b|, (?:continu|skipp|ignor)ing",
     ),
     Form(Kind.NOISE, r"^-- [A-Z]|^checking |^debconf: |/_logs/\S+\.log$|^(?:Failed|Errors?|Failures?)\b[\w ]*:? +0$"),
     # Compilers and linters.
@@ -133,6 +130,7 @@ FORMS = (
         Category.BUILD,
     ),
     Form(Kind.DIAGNOSTIC, r"^error(?:\[[\w-]+\])?: .*\x00-->|^Error: \S+:\d+:\d+: ", Category.BUILD),
+    Form(Kind.DIAGNOSTIC, r"^[x×] .*\x00(?:,-|╭─)\[|^error: TS\d{4}|^ld: (?:library|framework) ", Category.BUILD),
     Form(Kind.DIAGNOSTIC, r"^(?:[A-Z]{1,5}\d{3,4}|invalid-syntax:) .*\x00-->", Category.LINT),
     Form(Kind.DIAGNOSTIC, r"^\*\* \((?:Compile|Syntax)Error\)|^Rollup failed", Category.BUILD),
     Form(Kind.DIAGNOSTIC, r"^Severity: (?:moderate|high|critical)$|^Vulnerability #\d+: ", Category.DEPENDENCY),
@@ -159,8 +157,16 @@ FORMS = (
         Category.TEST,
     ),
     Form(Kind.ASSERTION, r"[Aa]ssertion (?:.* )?failed|^\S+:\d+: (?:Failure$|FAILED:)|Check failed: ", Category.TEST),
+    # What was shrugged off. Above, the same words are only part of a message.
+    Form(
+        Kind.NOISE,
+        r"(?i)\(ignored\)|\bnon-?fatal\b|\bretrying\b|\bwill retry\b|\bfalling back\b|, (?:continu|skipp|ignor)ing",
+    ),
     # Shells and small programs.
-    Form(Kind.COMPLAINT, r"^\S+: (?:-c: |eval: )?(?:line )?\d+: \S|: command not found|is not recognized as "),
+    Form(
+        Kind.COMPLAINT,
+        r"^\S+: (?:-c: |eval: )?(?:line )?\d+: \S|: command not found|^Command not found|is not recognized as ",
+    ),
     Form(Kind.COMPLAINT, rf"^[\w./\\-]+: .*(?:{_SYSTEM_ERROR})|^fatal: |^curl: \(\d+\)|^(?:gh|jq|ssh|scp|rsync): "),
     Form(Kind.COMPLAINT, r"^[a-z][\w.-]*: (?:cannot|can't|could not|unable to|invalid|unrecognized|unknown|missing) "),
     Form(Kind.COMPLAINT, r"^\S*make(?:\[\d+\])?: \*\*\* [^\[]|^\S+: No module named|^! \[(?:remote )?rejected\]"),
@@ -183,9 +189,10 @@ FORMS = (
         Kind.LABELLED,
         r"^(?:[\w./@\[\]-]+:? ){0,2}\W{0,8}(?i:error|fatal|fatal error|err|critical)(?: ?[\[(][\w .-]+[\])])?[:!]",
     ),
-    Form(Kind.LABELLED, rf"^(?:error|Error|E:|ERR_\w+|ERR!) |^{_FAILURE_SIGN}|^An error occurred|\blevel=fatal"),
+    Form(Kind.LABELLED, rf"^(?:error|Error|E:|ERR_\w+|ERR!) |^\[?{_FAILURE_SIGN}|^An error occurred|\blevel=fatal"),
     Form(Kind.LABELLED, r"^go: .*(?:: |requires|updates to)|^Because \S+ depends|^Your requirements could not"),
-    Form(Kind.LABELLED, r"^[Nn]o tests? (?:ran|found|files found|were found)|^=+ no tests ran"),
+    Form(Kind.LABELLED, r"^[Nn]o tests? (?:ran|found|files found|were found)"),
+    Form(Kind.LOGGED, r"^=+ no tests ran"),  # weaker than the reason, which pytest gives next
     Form(Kind.LABELLED, r"^[Mm]issing script", Category.SCRIPT),
     Form(Kind.LABELLED, r"^Total: [1-9]\d* \(.*(?:HIGH|CRITICAL): ", Category.DEPENDENCY),
     Form(Kind.LABELLED, r"\bleaks found: [1-9]", Category.LINT),
@@ -228,6 +235,7 @@ LOUD_WORDS = (
     r"^E(?: |$)|\] ?E  |^[eE]: |What went wrong|#\d+ DONE|not ok |\[ fail \]|\*\* \(|what\(\): ",
     r"ould reformat|Diff in |undefined reference|Undefined symbols|ssertion .*failed|Check failed|expect\(rec",
     r"not found|o such file|ermission denied|: line \d+: |\*\*\* |exit (?:code|status)|--> ",
+    r"^--- [a-z./]|  x [A-Za-z]",
     r"diff --git a/|\.ps1:\d|Successfully (?:inst|built)|BUILD SUCCESS|Build succeeded|Configuring done|result: ok",
     r"added \d+ packages|Compiled successfully|multiple definition|CONFLICT \(|Issue: \[|many warnings|strict mode",
     r"Severity: [mhc]|Vulnerability #|Passed! |All checks passed|Success: no|Build complete|, 0 failures|OK \(\d",

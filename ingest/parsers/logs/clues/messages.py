@@ -20,7 +20,7 @@ _FRAME_OR_SOURCE = Pattern(
     r"^(?:at \S|File \x22|from \S+:\d|❯ |>? ?\d* *[|│]|[\^~]|Traceback |\d+: +0x|#\d+ |##\[|\* Try)"
 )
 _NEEDS_MORE = Pattern(r":$|^[\w.]+(?:Error|Exception)$|: Failure$|^Traceback ")
-_PLACE_BELOW = Pattern(r"^(?:-->|┌─|╭─\[?) ?([^\s\]]+)")
+_PLACE_BELOW = Pattern(r"^(?:-->|┌─|╭─\[?|,-\[) ?([^\s\]]+)")
 _PLACE_WITHOUT_FILE = Pattern(r"^(?:Line )?\d+:\d+:? ")
 _FILE_HEADING = Pattern(r"^(?:##\[group\])?(\S+\.\w+)$")
 _SHELLCHECK_HEADING = Pattern(r"^In (\S+) line (\d+):$")

@@ -1,4 +1,4 @@
-"""Reports of several lines, whose heading only says where the error is. Each function returns lines' numbers."""
+"""Reports of several lines, whose heading only says where the error is."""
 
 from ingest.parsers.logs.clues.forms import Kind, form_of
 from ingest.parsers.logs.clues.lines import Lines
@@ -61,6 +61,12 @@ def end_of_diff(lines: Lines, heading: int) -> int:
             break
         last = number
     return last
+
+
+def meaning_of_diff(heading: str) -> str:
+    if heading.startswith("diff --git"):
+        return f"{heading.rpartition(' b/')[2]} differs from what is committed"
+    return f"{heading.split()[1]} differs from what is expected"
 
 
 def fatal_warning(lines: Lines, verdict: int) -> int | None:

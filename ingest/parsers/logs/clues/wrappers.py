@@ -20,6 +20,7 @@ _WRAPPERS = PatternSet(
         r"(?i)\b(?:errors?|failures?) (?:above|below)|\babove errors?\b",
         # It counts failures.
         r"(?i)^\W*(?:found |total:? )?\d+ (?:\w+ )?(?:errors?|problems?|fail\w+|issues?)\b|\bprevious errors?\b",
+        r"(?i)^(?:error: )?\d+ (?:\w+ ){1,2}found\W*$|^found \d+ warnings? and \d+ errors?",
         r"^\W*\d+ of \d+ failed\b|^\d+ tests? passed, \d+ failed|^!+ stopping after",
         r"(?i)^\W*(?:tests?|test (?:suites|files|result)|specs?|suites|results?)(?: run)?:? .*\d+ (?:fail|pass)",
         r"^Tests run: \d|^FAILED \(|^\d+ (?:tests?|examples?|runs?)\b.*\d+ fail|^=+ .*\d+ (?:failed|errors?)\b",
@@ -50,7 +51,7 @@ _WRAPPERS = PatternSet(
         r"^\S*(?:make|scons)\S*: \*\*\* .*Error \d|Recipe `\S+` failed|^task: Failed to run task|^\S+: Error \d+$",
         r"(?i)^[\w.]*(?:Error|Exception): (?:the |some )?(?:build|command|tests?|process|script|step|job)s? failed\W*$",
         r"custom container implementation failed|failed to run script step|^Unable to process file command",
-        r"^buildx (?:bake )?failed with: |^Done Building Project .* -- FAILED",
+        r"^buildx (?:bake )?failed with: |^Done Building Project .* -- FAILED|Failed to collect page data for",
     )
 )
 

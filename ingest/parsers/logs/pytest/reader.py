@@ -306,8 +306,7 @@ class PytestReader(RunnerReader):
             for test_id in self.in_workers:
                 if interrupted and test_id not in self.tests:
                     self.record(test_id, Outcome.FAILED).interrupted = True
-            if self.running:
-                self.record(self.running[0], Outcome.FAILED).interrupted = interrupted
+            self.fail_running(interrupted)
 
         self._finish(None)
 

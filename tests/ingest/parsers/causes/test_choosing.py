@@ -7,7 +7,7 @@ import pytest
 from ingest.parsers.logs import describe, read_log
 from ingest.parsers.logs.novelty import Baseline, line_form
 from ingest.parsers.types import FAILING, Category, Correction, JobContext
-from tests.ingest.parsers.causes.support import STAMP, cause_of, read, step
+from tests.ingest.parsers.causes.support import LINES_BEFORE_OUTPUT, STAMP, cause_of, read, step
 
 START = "===== test session starts =====\ncollected 2 items\n"
 TEST = "tests/test_serve.py::test_start"
@@ -319,3 +319,8 @@ def test_a_googletest_report_gives_the_assertion_as_its_log_does():
 
     assert reported.text == "Value of: cart.empty() Actual: false Expected: true"
     assert reported.signature == logged.signature
+
+
+def test_a_test_that_ends_its_process_is_found_where_it_started():
+    cause = cause_of(f"{START}{OTHER} PASSED\n{TEST}")
+    assert (cause.test_id, cause.line) == (TEST, LINES_BEFORE_OUTPUT + 4)

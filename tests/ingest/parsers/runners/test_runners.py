@@ -154,6 +154,32 @@ CTEST_FAILURES = {
     "prices": Failure("failed", MISSING),
 }
 CTEST = Expected(["ctest: 1 passed, 3 failed", *GOOGLETEST.counts], CTEST_FAILURES | GOOGLETEST.failures)
+PLAYWRIGHT = Expected(
+    ["playwright: 2 passed, 2 failed, 1 skipped, 1 rerun"],
+    {
+        "cart.spec.js::total › adds tax": Failure("failed", "Expected: 120 Received: 119"),
+        "cart.spec.js::reads a price": Failure("failed", MISSING),
+        "cart.spec.js::connects": Failure("passed", HUNG_UP, 1),
+    },
+)
+NODE = Expected(
+    ["node: 1 passed, 2 failed, 1 skipped"],
+    {"adds tax": Failure("failed", "119 !== 120"), "reads a price": Failure("failed", MISSING)},
+)
+RSPEC = Expected(
+    ["rspec: 1 passed, 2 failed, 1 skipped"],
+    {
+        "cart total adds tax": Failure("failed", "expected: 120 got: 119"),
+        "cart reads a price": Failure("failed", f"KeyError: {MISSING}"),
+    },
+)
+PHPUNIT = Expected(
+    ["phpunit: 2 passed, 1 failed, 1 error, 1 skipped"],
+    {
+        "Shop.CartTest::testAddsTax": Failure("failed", "119 is identical to 120"),
+        "Shop.CartTest::testReadsPrice": Failure("error", MISSING),
+    },
+)
 
 EXPECTED = {
     "jest": JEST,
@@ -164,6 +190,12 @@ EXPECTED = {
     "vitest-dot": VITEST,
     "mocha": MOCHA,
     "mocha-dot": MOCHA,
+    "playwright": PLAYWRIGHT,
+    "playwright-line": PLAYWRIGHT,
+    "node-tap": NODE,
+    "node-spec": NODE,
+    "rspec": RSPEC,
+    "phpunit": PHPUNIT,
     "surefire": SUREFIRE_2,
     "surefire-3": SUREFIRE_3,  # written by 3.5.4, which Debian does not package
     "gradle": GRADLE,
@@ -187,6 +219,7 @@ EXPECTED = {
 }
 # A second start of these costs many seconds, and their other sample covers the same program.
 RECORDED_ONLY = {"surefire-3", "gradle", "bazel", "ctest-both"}
+RECORDED_ONLY |= {"playwright", "playwright-line", "rspec", "phpunit"}  # .ci/run does not install these
 
 PREFIXES = {
     "turborepo": "@shop/web:test:unit: ",
@@ -431,3 +464,47 @@ def test_a_damaged_log_is_still_read(name, random):
     for session in reading.sessions:
         assert all(count >= 0 for count in session.counts.values())
         assert all(test.error for test in session.tests if test.outcome in FAILING)
+
+
+# These two need registries that CI does not reach, so their output is written here after its form.
+
+
+def test_dotnet_projects_that_run_side_by_side_keep_their_failures():
+    output = """\
+  Failed Shop.CartTests.AddsTax(rate: 20) [< 1 ms]
+  Error Message:
+   Assert.Equal() Failure: Values differ
+Expected: 120
+Actual:   119
+  Stack Trace:
+     at Shop.CartTests.AddsTax() in /shop/CartTests.cs:line 9
+Passed!  - Failed:     0, Passed:     4, Skipped:     0, Total:     4, Duration: 2 s - Stock.dll (net8.0)
+Failed!  - Failed:     1, Passed:     2, Skipped:     1, Total:     4, Duration: 3 s - Cart.dll (net8.0)
+"""
+    failures = {"Shop.CartTests.AddsTax(rate: 20)": Failure("failed", "Expected: 120 Actual: 119")}
+    assert_reads_as(read(output), Expected(["dotnet: 6 passed, 1 failed, 1 skipped"], failures))
+
+
+def test_darts_errors_are_told_from_what_its_tests_print():
+    output = f"""\
+✅ /shop/test/cart_test.dart: starts empty
+##[group]❌ /shop/test/cart_test.dart: adds tax (failed)
+looking up the rate
+Expected: <120>
+  Actual: <119>
+
+package:matcher           expect
+test/cart_test.dart 9:5  main.<fn>
+##[endgroup]
+##[group]❌ /shop/test/cart_test.dart: reads a price (failed)
+looking up the price
+Bad state: {MISSING}
+test/cart_test.dart 14:5  main.<fn>
+##[endgroup]
+##[error]1 test passed, 2 failed.
+"""
+    failures = {
+        "test/cart_test.dart::adds tax": Failure("failed", "Expected: <120> Actual: <119>"),
+        "test/cart_test.dart::reads a price": Failure("failed", MISSING),
+    }
+    assert_reads_as(read(output), Expected(["dart: 1 passed, 2 failed"], failures))

@@ -1,0 +1,1 @@
+module.exports = { retries: 1, projects: [{ name: "chromium" }] };
