@@ -70,7 +70,9 @@ def blocks(stream: IO[bytes], limit: int, problems: list[str]) -> Iterator[bytes
 
     for chunk in _chunks(stream, limit, problems):
         end_of_lines = chunk.rfind(b"\n") + 1
-        if end_of_lines:
+        if end_of_lines and end_of_lines == len(chunk) and not unfinished_line:
+            yield chunk
+        elif end_of_lines:
             yield b"".join((unfinished_line, memoryview(chunk)[:end_of_lines]))
             unfinished_line = chunk[end_of_lines:]
         elif len(unfinished_line) < MAX_LINE_BYTES:

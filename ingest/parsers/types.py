@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+import msgspec
+
 
 class Outcome(StrEnum):
     PASSED = "passed"
@@ -69,8 +71,9 @@ class Error:
     corrected_by: str = ""  # the form of the correction that chose it
 
 
-@dataclass(slots=True)
-class TestResult:
+class TestResult(msgspec.Struct, gc=False):
+    """A log can name a quarter of a million, and a Struct is made several times faster than a dataclass."""
+
     id: str
     outcome: Outcome  # the final one
     retries: int = 0

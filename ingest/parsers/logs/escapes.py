@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_PARAMETER_BYTES = 48  # two true colours and their styles
+DENSE_BYTES_PER_SEQUENCE = 250  # cutting one out costs about what masking so many bytes does
 
 _ESCAPE = b"\x1b"
 _SPELLED_ESCAPES = (b"^[[", b"\\033[")  # as `gh run view --log` and shell scripts leave them
@@ -36,9 +37,21 @@ def _without_sequences(data: bytes, opening: bytes, is_final: NDArray[np.bool_])
 
     finals = _skip_parameters(octets, starts + len(opening))
     is_whole = is_final[octets[finals]]
-    kept_starts = [0, *(finals[is_whole] + 1).tolist()]
-    kept_ends = [*starts[is_whole].tolist(), len(data)]
-    return b"".join([data[start:end] for start, end in zip(kept_starts, kept_ends, strict=True)])
+    kept_starts = np.concatenate(([0], finals[is_whole] + 1))
+    kept_ends = np.concatenate((starts[is_whole], [len(data)]))
+    if len(starts) * DENSE_BYTES_PER_SEQUENCE > len(data):
+        return octets[_mask_of(kept_starts, kept_ends)].tobytes()
+
+    view = memoryview(data)
+    return b"".join([view[start:end] for start, end in zip(kept_starts.tolist(), kept_ends.tolist(), strict=True)])
+
+
+def _mask_of(starts: Indexes, ends: Indexes) -> NDArray[np.bool_]:
+    """True within each range. The first begins at 0, and the mask ends with the last."""
+    edges = np.column_stack((starts, ends)).ravel()
+    is_inside = np.zeros(len(edges) - 1, np.bool_)
+    is_inside[::2] = True
+    return is_inside.repeat(np.diff(edges))
 
 
 def _positions_of(opening: bytes, octets: Octets) -> Indexes:
@@ -50,10 +63,9 @@ def _positions_of(opening: bytes, octets: Octets) -> Indexes:
 
 
 def _skip_parameters(octets: Octets, positions: Indexes) -> Indexes:
-    moving = np.arange(len(positions))
     for _ in range(MAX_PARAMETER_BYTES):
-        moving = moving[_IS_PARAMETER[octets.take(positions[moving], mode="clip")]]
-        if not len(moving):
+        is_parameter = _IS_PARAMETER.take(octets.take(positions, mode="clip"))
+        if not np.count_nonzero(is_parameter):
             break
-        positions[moving] += 1
+        positions += is_parameter
     return np.minimum(positions, len(octets) - 1)

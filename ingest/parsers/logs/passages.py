@@ -1,7 +1,7 @@
 """A run of a log's lines, held as raw bytes. Only the lines that someone asks for become text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -32,39 +32,44 @@ def clean(raw: bytes) -> str:
     return text.rpartition("\r")[2] if "\r" in text else text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Passage:
     first: int  # the number of its first line
     data: bytes
     line_ends: Indexes
+    last: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.last = self.first + len(self.line_ends) - 1
 
     @classmethod
     def of(cls, data: bytes, first: int = 1) -> Self:
         return cls(first, data, (np.frombuffer(data, np.uint8) == ord("\n")).nonzero()[0])
 
-    @classmethod
-    def joining(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
-        if not parts:
-            return cls.of(b"")
+    @staticmethod
+    def across(blocks: Iterable["Passage"], first: int, last: int) -> "Passage":
+        """As much of those lines as the blocks, which follow each other, hold."""
+        holding = [block for block in blocks if block.first <= last and block.last >= first]
+        if not holding:
+            return Passage.of(b"")
+        if len(holding) == 1:
+            return holding[0].between(first, last)
 
+        views = []  # so that megabytes are copied only once
         line_ends = []
-        offset = 0
-        for part in parts:
-            line_ends.append(part.line_ends + offset)
-            offset += len(part.data)
-        return cls(parts[0].first, b"".join(part.data for part in parts), np.concatenate(line_ends))
-
-    @property
-    def last(self) -> int:
-        return self.first + len(self.line_ends) - 1
+        size = 0
+        for block in holding:
+            start, end = block._bytes_of(first, last)
+            views.append(memoryview(block.data)[start:end])
+            line_ends.append(block._line_ends_of(first, last) + (size - start))
+            size += end - start
+        return Passage(max(first, holding[0].first), b"".join(views), np.concatenate(line_ends))
 
     def raw(self, number: int) -> bytes:
         """Empty for a line outside the passage."""
-        index = number - self.first
-        if not 0 <= index < len(self.line_ends):
+        if not self.first <= number <= self.last:
             return b""
+        index = number - self.first
         return self.data[self._start_of(index) : self.line_ends.item(index)]
 
     def text(self, number: int) -> str:
@@ -72,7 +77,8 @@ class Passage:
 
     def texts(self, first: int, last: int) -> list[str]:
         """Those of the lines that it holds."""
-        return [clean(raw) for raw in self.between(first, last).data.split(b"\n")[:-1]]
+        start, end = self._bytes_of(first, last)
+        return [clean(raw) for raw in self.data[start:end].split(b"\n")[:-1]]
 
     def number_at(self, offset: int) -> int:
         """Of the line that holds that byte."""
@@ -83,18 +89,23 @@ class Passage:
 
     def between(self, first: int, last: int) -> "Passage":
         """As much of those lines as it holds."""
-        first = max(first, self.first)
-        last = min(last, self.last)
-        if first > last:
-            return Passage.of(b"", first)
-
-        line_ends = self.line_ends[first - self.first : last - self.first + 1]
-        start = self._start_of(first - self.first)
-        return Passage(first, self.data[start : line_ends.item(-1) + 1], line_ends - start)
+        start, end = self._bytes_of(first, last)
+        return Passage(max(first, self.first), self.data[start:end], self._line_ends_of(first, last) - start)
 
     def tail(self, size: int) -> "Passage":
         """About so many of its last bytes, in whole lines."""
         return self.between(self.number_at(len(self.data) - size), self.last)
+
+    def _line_ends_of(self, first: int, last: int) -> Indexes:
+        return self.line_ends[max(first - self.first, 0) : max(last - self.first + 1, 0)]
+
+    def _bytes_of(self, first: int, last: int) -> tuple[int, int]:
+        """Where those of the lines that it holds start and end."""
+        first = max(first, self.first)
+        last = min(last, self.last)
+        if first > last:
+            return 0, 0
+        return self._start_of(first - self.first), self.line_ends.item(last - self.first) + 1
 
     def _start_of(self, index: int) -> int:
         return self.line_ends.item(index - 1) + 1 if index else 0

@@ -21,7 +21,7 @@ NEIGHBOURHOOD = 64 * 2**10  # how far `before` and `after` are sure to reach
 REMEMBERED_BYTES = 8 * 2**20  # how far back a passage can begin; few steps print more
 MAX_REMEMBERED_LINES = 10**6  # each costs eight bytes, however short it is
 
-RUN_BYTES = 16 * 2**10  # looked at in one go; the copy is wasted when no run follows
+RUN_BYTES = 64 * 2**10  # taken in one go
 STAMP_LENGTH = 29  # of GitHub's timestamp, with its space
 
 Handler = Callable[[str], None]
@@ -114,22 +114,27 @@ class Log:
 
     def take_run(self, run: LineRun) -> list[str]:
         """The lines of that kind that follow this one, cleaned. The current handler is not called for them."""
-        following = self._buffer[self._end + 1 : min(self._end + RUN_BYTES, self._block_end)]
-        is_stamped = following[STAMP_LENGTH - 2 : STAMP_LENGTH] == b"Z "
-        found = (run.stamped if is_stamped else run.bare).match(following)
-        if not found:
+        start = self._end + 1
+        is_stamped = self._buffer.startswith(b"Z ", start + STAMP_LENGTH - 2)
+        pattern = run.stamped if is_stamped else run.bare
+        end = pattern.end_of_match(self._buffer, start, min(start + RUN_BYTES, self._block_end))
+        if end is None:
             return []
 
-        start = STAMP_LENGTH if is_stamped else 0
-        lines = found[0].decode(errors="replace").split("\n")[:-1]
+        lines = self._buffer[start : end - 1].decode(errors="replace").split("\n")
         self._taken_by = self._handler
         self._taken_until = self.number + len(lines)
-        return [line[start:].rstrip() for line in lines]
+        stamp_length = STAMP_LENGTH if is_stamped else 0
+        return [line[stamp_length:].rstrip() for line in lines]
 
     def passage(self, first: int, last: int) -> Passage:
         """Those lines, or as many of the last of them as are still remembered."""
-        parts = [block.between(first, last) for block in self._recent if block.first <= last and block.last >= first]
-        return Passage.joining(parts)
+        return Passage.across(self._recent, first, last)
+
+    def forget(self) -> None:
+        """Readers refer to each other, so their megabytes would otherwise wait for the garbage collector."""
+        self._recent.clear()
+        self._buffer = b""
 
     def scan(
         self,
@@ -152,7 +157,9 @@ class Log:
             following = next(source, None)
             block = Passage.of(data, lines_read + 1)
             self._remember(block)
-            self._buffer = b"".join((previous, data, (following or b"")[:NEIGHBOURHOOD]))
+            self._buffer = (
+                b"".join((previous, data, (following or b"")[:NEIGHBOURHOOD])) if previous or following else data
+            )
             self._handle(block, len(previous), dispatch, len(always))
 
             lines_read = block.last
@@ -173,23 +180,20 @@ class Log:
 
     def _handle(self, block: Passage, offset: int, dispatch: _Dispatch, seeing_echo: int) -> None:
         calls = dispatch.calls(block)
-        numbers = calls.lines + block.first
-        starts = np.append(0, block.line_ends + 1)[calls.lines] + offset
-        ends = block.line_ends[calls.lines] + offset
-
+        line_ends = block.line_ends.data  # which gives Python's own integers, and sooner than an array does
         buffer = self._buffer
         handlers = dispatch.handlers
         self._block_end = offset + len(block.data)
         text = ""
-        rows = zip(numbers.tolist(), starts.tolist(), ends.tolist(), calls.patterns.tolist(), strict=True)
-        for number, start, end, handler in rows:
+        for number, handler in zip((calls.lines + block.first).tolist(), calls.patterns.tolist(), strict=True):
             if number <= self._taken_until and handler == self._taken_by:
                 continue
             if number != self.number:
+                index = number - block.first
                 self.number = number
-                self._start = start
-                self._end = end
-                text = clean(buffer[start:end])
+                self._start = offset + line_ends[index - 1] + 1 if index else offset
+                self._end = offset + line_ends[index]
+                text = clean(buffer[self._start : self._end])
             if not self.echoing or handler < seeing_echo:
                 self._handler = handler
                 handlers[handler](text)

@@ -15,8 +15,8 @@ UNEXPLAINED = "Test failed"  # how the error of a test begins when nothing says 
 
 
 def tally(tests: list[TestResult]) -> dict[str, int]:
-    counts: Counter[str] = Counter(test.outcome for test in tests)
-    counts["rerun"] = sum(test.retries for test in tests)
+    counts: Counter[str] = Counter([test.outcome for test in tests])
+    counts["rerun"] = sum([test.retries for test in tests])
     return {name: counts[name] for name in COUNT_NAMES}
 
 
@@ -41,6 +41,11 @@ class Sessions:
 
         self.note(f"The log names over {MAX_TESTS:,} tests; the later ones are counted but not named.")
         return False
+
+    @property
+    def room(self) -> int:
+        """How many more tests can be named, whatever their outcome."""
+        return max(MAX_TESTS - self.named, 0)
 
     def note(self, problem: str) -> None:
         if problem not in self.log.problems:

@@ -12,6 +12,10 @@ MAX_BRACKETS_TRIED = 20  # as the end of a listed test's parameters
 LINES_TO_FIRST_PLACE = 80  # from a failure's title to the `file.py:12:` of its traceback
 LINES_OF_STACK_DUMP = 400
 
+# Looking up a member of an enum is slow enough to matter once a test.
+_PASSED = Outcome.PASSED
+_SKIPPED = Outcome.SKIPPED
+
 _SHORT_SUMMARY = "short test summary info"
 _FAILURE_SECTIONS = ("FAILURES", "ERRORS", "RERUNS")
 _SECTIONS = (*_FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "warnings summary")
@@ -98,28 +102,37 @@ class PytestReader(RunnerReader):
 
     def _read_uneventful_results(self) -> None:
         """Passes and skips that printed nothing, and xdist's lines that announce a test."""
-        for number, text in enumerate(self.log.take_run(lines.UNEVENTFUL_RESULTS), self.log.number + 1):
-            outcome = Outcome.SKIPPED
-            before, word, after = text.partition(" SKIPPED")
-            if not word:
-                outcome = Outcome.PASSED
-                before, word, after = text.partition(" PASSED")
+        run = self.log.take_run(lines.UNEVENTFUL_RESULTS)
+        tests = self.tests
+        named_before = len(tests)
+        all_fit = len(run) <= self.sessions.room
 
+        for number, text in enumerate(run, self.log.number + 1):
+            outcome = _SKIPPED
+            test_id, word, after = text.partition(" SKIPPED")
+            if not word:
+                outcome = _PASSED
+                test_id, word, after = text.partition(" PASSED")
             if not word:
                 self._announced(text, number)
-            elif text[0] == "[":
-                self.in_workers.pop(after[1:], None)
-                self._record_quickly(after[1:], outcome, None, number)
-            else:
-                seconds, unit, _ = after.partition("s]")
-                is_timed = unit and after[1] == "["
-                self._record_quickly(before, outcome, float(seconds[2:]) if is_timed else None, number)
+                continue
 
-    def _record_quickly(self, test_id: str, outcome: Outcome, seconds: float | None, line: int) -> None:
-        if test_id in self.tests:
-            self.record(test_id, outcome, seconds)
-        elif self.sessions.has_room_for(outcome):
-            self.tests[test_id] = TestResult(test_id, outcome, 0, seconds, line)
+            seconds = None
+            if text[0] == "[":
+                test_id = after[1:]
+                self.in_workers.pop(test_id, None)
+            else:
+                timing, unit, _ = after.partition("s]")
+                if unit and after[1] == "[":
+                    seconds = float(timing[2:])
+
+            if test_id in tests:
+                self.record(test_id, outcome, seconds)
+            elif all_fit or self.sessions.has_room_for(outcome):
+                tests[test_id] = TestResult(test_id, outcome, 0, seconds, number)
+
+        if all_fit:
+            self.sessions.named += len(tests) - named_before
 
     def _announced(self, test_id: str, line: int) -> None:
         if test_id and len(self.in_workers) < MAX_FAILURES:

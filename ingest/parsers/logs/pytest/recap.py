@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
+
 from ingest.parsers.identity import match_key
 from ingest.parsers.logs.clues import Clue, is_wrapper
 from ingest.parsers.logs.clues.ranking import roots_in_order
@@ -29,8 +31,7 @@ class ListedMessage(NamedTuple):
     line: int
 
 
-@dataclass(slots=True)
-class Timing:
+class Timing(msgspec.Struct, gc=False):
     seconds: float = 0.0
     was_called: bool = False
 
