@@ -46,7 +46,6 @@ def read_log(
 
     cause = causes.finish()
     harness.end_of_step(interrupted=False)  # metrics printed outside any suite
-    log.forget()
     return Reading(
         kind="log",
         problems=log.problems,

@@ -36,7 +36,10 @@ class AcceleratorReader:
         self.found = found
         self._amd_smi_devices: set[str] = set()
         self._rocminfo_gpus: int | None = None  # None until a listing starts
-        self.triggers: list[Trigger] = [
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [
             (r"Driver Version: ", self._nvidia_versions),
             (r"(On|Off) +\| [0-9A-F]{4}|^GPU \d+: ", self._nvidia_gpu),
             (r"\| npu-smi ", self._npu_smi),

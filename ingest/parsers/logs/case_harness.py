@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ingest.parsers.logs.runners.lines import LineForm, forms_of, on
+from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.signatures import make_error
@@ -38,13 +39,16 @@ class CaseHarnessReader(RunnerReader):
 
     def __init__(self, sessions: Sessions) -> None:
         super().__init__(sessions)
-        self.triggers = [(form.trigger, partial(self._read, form)) for form in _PATTERNS]
         self.metrics: list[Metric] = []
         self.markers: list[Marker] = []
         self.suite_name = ""
         self.totalled = False
         self.case = Case()
         self.checks: list[Check] = []
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [(form.trigger, partial(self._read, form)) for form in _PATTERNS]
 
     def _read(self, form: LineForm, text: str) -> None:
         if self.sessions.quoting:

@@ -40,16 +40,19 @@ class EnvironmentReader:
         self.found = Environment()
         self._checking_out = ""
 
-        self.triggers: list[Trigger] = [(fact.trigger, partial(self._fact, fact)) for fact in _FACTS]
-        self.triggers += PackageReader(log, self.found.packages).triggers
-        self.triggers += AcceleratorReader(log, self.found).triggers
-        self.triggers += [
+    @property
+    def triggers(self) -> list[Trigger]:
+        triggers: list[Trigger] = [(fact.trigger, partial(self._fact, fact)) for fact in _FACTS]
+        triggers += PackageReader(self.log, self.found.packages).triggers
+        triggers += AcceleratorReader(self.log, self.found).triggers
+        triggers += [
             (r"^Syncing repository: ", self._checkout),
             (r"git(\.exe\")? log -1 --format", self._checked_out),
             (r"refs/(remotes/)?pull/\d+/(merge|head)", self._pull_request),
             (r"^WANDB_TAGS: ", self._wandb_tags),
             (r"^[\w-]+ commit: [0-9a-f]{7}", self._extra_commit),
         ]
+        return triggers
 
     def _fact(self, fact: Fact, text: str) -> None:
         match = fact.value.search(text)

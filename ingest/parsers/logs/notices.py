@@ -27,18 +27,21 @@ _CLOCK = Pattern(r"(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 class NoticeReader:
     def __init__(self, log: Log, rules: Rules) -> None:
         self.log = log
+        self.rules = rules
         self.metrics: list[Metric] = []
         self.markers: list[Marker] = []
         self.links: list[Link] = []
         self.artifact_ids: list[int] = []
         self._serving_blocks: Counter[frozenset[tuple[str, str]]] = Counter()  # by their settings
 
-        self.triggers: list[Trigger] = []
-        for rule in (*rules.untested, *built_in().untested):
-            self.triggers.append((rule.pattern, partial(self._untested, rule)))
-        for metric_rule in rules.metric:
-            self.triggers.append((metric_rule.pattern, partial(self._metric, metric_rule)))
-        self.triggers += [
+    @property
+    def triggers(self) -> list[Trigger]:
+        triggers: list[Trigger] = []
+        for rule in (*self.rules.untested, *built_in().untested):
+            triggers.append((rule.pattern, partial(self._untested, rule)))
+        for metric_rule in self.rules.metric:
+            triggers.append((metric_rule.pattern, partial(self._metric, metric_rule)))
+        triggers += [
             (r"^Submitted batch job \d", partial(self._mark, MarkerKind.SUBMITTED)),
             (r"\*\*\* \w+ metrics \*\*\*", self._trainer_block),
             (r"^\{'train_runtime': ", self._trainer_dict),
@@ -46,6 +49,7 @@ class NoticeReader:
             (r"[^ :]: https?://", self._link),
             (r"Artifact ID (is )?\d", self._uploaded),
         ]
+        return triggers
 
     def _mark(self, kind: MarkerKind, text: str) -> None:
         if len(self.markers) < MAX_MARKERS:

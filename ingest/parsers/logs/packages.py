@@ -23,7 +23,10 @@ class PackageReader:
     def __init__(self, log: Log, versions: dict[str, str]) -> None:
         self.log = log
         self.versions = versions
-        self.triggers: list[Trigger] = [
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [
             (r"^Package +Version|^# Name +Version|^  Name +Version +Build", self._table),
             (r"Successfully installed ", self._installed),
             (r"^( [+~] )?[A-Za-z][\w.-]*==\d", self._pinned),

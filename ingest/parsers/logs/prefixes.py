@@ -3,7 +3,7 @@
 Without it, another process's traceback reads as a traceback, and one error reads the same from every rank.
 """
 
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ _PREFIX = Pattern(("(?:(?:" + "|".join(_SHAPES) + ") ?)+").encode())
 _PROCESS_NAME = Pattern(_PROCESS)
 
 
-class Mark(Enum):
+class Mark(StrEnum):
     """What a prefix says of its line."""
 
     ERROR = auto()

@@ -31,8 +31,12 @@ Trigger = tuple[str, Handler]
 class LineRun:
     """A kind of line that comes by the thousand. RE2 checks a whole run of them in one call."""
 
-    def __init__(self, lines: str) -> None:
-        """`lines` matches one or more lines, with `{start}` before each and `{end}` after it."""
+    def __init__(self, lines: str, leaves_last: bool = False) -> None:
+        """`lines` matches one or more lines, with `{start}` before each and `{end}` after it.
+
+        `leaves_last` leaves a run's last line to the handler, for when what follows that line matters.
+        """
+        self.leaves_last = leaves_last
         repeated = "(?:" + lines.replace("{end}", r"[ \r]*\n") + ")+"
         self.bare = Pattern(repeated.replace("{start}", "").encode())
         self.stamped = Pattern(repeated.replace("{start}", r"\d{4}-\d\d-\d\dT[\d:.]{16}Z ").encode())
@@ -122,6 +126,8 @@ class Log:
             return []
 
         lines = self._buffer[start : end - 1].decode(errors="replace").split("\n")
+        if run.leaves_last:
+            lines.pop()
         self._taken_by = self._handler
         self._taken_until = self.number + len(lines)
         stamp_length = STAMP_LENGTH if is_stamped else 0
@@ -130,11 +136,6 @@ class Log:
     def passage(self, first: int, last: int) -> Passage:
         """Those lines, or as many of the last of them as are still remembered."""
         return Passage.across(self._recent, first, last)
-
-    def forget(self) -> None:
-        """Readers refer to each other, so their megabytes would otherwise wait for the garbage collector."""
-        self._recent.clear()
-        self._buffer = b""
 
     def scan(
         self,

@@ -64,7 +64,11 @@ class RunnerReader:
         self.session: Session | None = None
         self.tests: dict[str, TestResult] = {}
         self.running: tuple[str, int] | None = None  # a test that has started, and its line
-        self.triggers: list[Trigger] = []
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        """Not stored, since a reader that holds its own methods is freed only by the garbage collector."""
+        return []
 
     def open(self) -> Session:
         if self.session:

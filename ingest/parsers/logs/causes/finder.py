@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from ingest.parsers.logs.causes.annotations import annotation_error, explain_tests, informative
 from ingest.parsers.logs.causes.failed_tests import error_of_first, failed_count, failed_tests, unexplained_failures
@@ -33,17 +34,11 @@ class CauseFinder:
         self.log = sessions.log
         self.clues = sessions.clues
         self.sessions = sessions.found
-        self.readers = readers
         self.context = context
         self.baseline = baseline
-        self.steps = StepReader(self.log, context, self._end_sessions)
+        self.steps = StepReader(self.log, context, partial(_end_sessions, readers))
         self.overrides = Overrides(self.log, self.clues.rules, context.corrections, self.steps.steps)
         self._github_step = failed_step(context)
-
-    def _end_sessions(self, interrupted: bool) -> None:
-        for reader in self.readers:
-            if reader.session:
-                reader.end_of_step(interrupted)
 
     def finish(self) -> Error | None:
         self.steps.finish()
@@ -180,6 +175,12 @@ class CauseFinder:
                 line = step.ending.line if step.ending else None
                 return annotation_error(text, Category.UNKNOWN, self._where(step), line)
         return None
+
+
+def _end_sessions(readers: Sequence[RunnerReader], interrupted: bool) -> None:
+    for reader in readers:
+        if reader.session:
+            reader.end_of_step(interrupted)
 
 
 def _explained_by_output(test_error: Error, output: StepOutput, signal: Stop | None) -> Error:

@@ -42,8 +42,11 @@ class Overrides:
         self._hits: deque[_Hit] = deque(maxlen=MAX_HITS)
         self._step_of_last_hit: dict[int, int] = {}
 
-        self.triggers: list[Trigger] = [(rule.pattern, self._try_rules) for rule in self.rules]
-        self.triggers += [(_trigger(form), self._try_corrections) for form in self._corrections if literal_parts(form)]
+    @property
+    def triggers(self) -> list[Trigger]:
+        triggers: list[Trigger] = [(rule.pattern, self._try_rules) for rule in self.rules]
+        triggers += [(_trigger(form), self._try_corrections) for form in self._corrections if literal_parts(form)]
+        return triggers
 
     def _try_rules(self, text: str) -> None:
         if rule := rule_for(self.rules, text):

@@ -89,7 +89,10 @@ class StepReader:
         self._current = LoggedStep(first=1)
         self._kept_bytes = 0
         self._may_have_failed = context.conclusion in (*RED, "")
-        self.triggers: list[Trigger] = [
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [
             (r"##\[(group\]Run |endgroup|error)", self._command),
             (r"^Current runner version|^Post job cleanup|^Cleaning up orphan proc", self._lifecycle),
             (r"##\[command\]\S*docker run --name", self._container_action),

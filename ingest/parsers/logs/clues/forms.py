@@ -1,13 +1,13 @@
 """The forms that errors take, whatever they are about. Patterns see a line without its prefix and indentation."""
 
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from ingest.parsers.patterns import PatternSet
 from ingest.parsers.types import Category
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     NOISE = auto()  # it may hold frightening words, but reports no error
     DIAGNOSTIC = auto()  # a compiler or linter points at a place in a file
     VERDICT = auto()  # a build tool's own account of what went wrong

@@ -4,6 +4,7 @@ from ingest.parsers.logs.clues import Clue, innermost_of_test
 from ingest.parsers.logs.pytest import lines
 from ingest.parsers.logs.pytest.lines import OUTCOMES, RERUN, Listed
 from ingest.parsers.logs.pytest.recap import FailureReport, ListedMessage, Recap
+from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.logs.sessions import MAX_FAILURES, MAX_TESTS, RunnerReader, Sessions
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import COUNT_NAMES, FAILING, Category, Error, Outcome, TestResult
@@ -33,7 +34,10 @@ class PytestReader(RunnerReader):
         super().__init__(sessions)
         self._reset()
         self._stack_read_to = 0
-        self.triggers = [
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [
             # Running to the line's end makes one match of a line that has both an id and an outcome.
             (r"(\.[a-z]{1,5}::|PASSED|FAILED|SKIPPED|XFAIL|XPASS|RERUN).*\n|^ERROR( |$)|ERROR +\[", self._result),
             (r"^=+ [a-zA-Z]", self._section),

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ingest.parsers.logs.runners.lines import Line, LineForm, Stream, non_blank
+from ingest.parsers.logs.runners.lines import UNPREFIXED, Line, LineForm, Stream, non_blank
+from ingest.parsers.logs.scan import LineRun
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.signatures import make_error
@@ -62,6 +63,12 @@ class LineReader(RunnerReader):
         if self._uncategorised and self._uncategorised[-1].last_line < self.log.number:
             self._categorise(forget_clues=True)
         form.method(self, *groups)
+
+    def take_run(self, run: LineRun) -> list[str]:
+        """None are taken behind a prefix, or while an error waits for the next line to give it a category."""
+        if self.stream != UNPREFIXED or self._uncategorised:
+            return []
+        return self.log.take_run(run)
 
     def following(self, limit: int = FAILURE_LINES) -> Iterator[Line]:
         for distance, text in enumerate(self.log.after(limit), 1):

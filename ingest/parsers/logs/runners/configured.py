@@ -3,6 +3,7 @@
 from functools import partial
 
 from ingest.parsers.logs.rules import Rules, TestRule
+from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
 from ingest.parsers.types import FAILING
 
@@ -14,7 +15,11 @@ class ConfiguredReader(RunnerReader):
 
     def __init__(self, sessions: Sessions, rules: Rules) -> None:
         super().__init__(sessions)
-        self.triggers = [(rule.pattern, partial(self._read, rule)) for rule in rules.test]
+        self.rules = rules
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [(rule.pattern, partial(self._read, rule)) for rule in self.rules.test]
 
     def _read(self, rule: TestRule, text: str) -> None:
         match = rule.search(text)

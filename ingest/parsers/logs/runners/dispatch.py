@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from ingest.parsers.logs.runners.base import LineReader, Readers
-from ingest.parsers.logs.runners.lines import LineForm, Stream, forms_of
+from ingest.parsers.logs.runners.lines import UNPREFIXED, LineForm, Stream, forms_of
+from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
 from ingest.parsers.patterns import Pattern
 
 MAX_STREAMS = 256  # at once; more than any machine runs side by side
-_UNPREFIXED = Stream()
 
 
 @cache
@@ -18,19 +18,27 @@ def _pattern_of(form: LineForm) -> Pattern[str]:
     return form.behind_prefix()
 
 
+@cache
+def _forms_of_all(runners: tuple[type[LineReader], ...]) -> list[tuple[type[LineReader], LineForm]]:
+    return [(runner, form) for runner in runners for form in forms_of(runner)]
+
+
 class Dispatcher(RunnerReader):
     def __init__(self, sessions: Sessions, runners: Sequence[type[LineReader]]) -> None:
         super().__init__(sessions)
         self.streams: dict[Stream, Readers] = {}
-        for runner in runners:
-            for form in forms_of(runner):
-                self.triggers.append((form.trigger, partial(self._read, runner, form)))
+        self.runners = runners
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        read = self._read
+        return [(form.trigger, partial(read, runner, form)) for runner, form in _forms_of_all(tuple(self.runners))]
 
     def _read(self, runner: type[LineReader], form: LineForm, text: str) -> None:
         if self.sessions.quoting:
             return
 
-        stream = _UNPREFIXED
+        stream = UNPREFIXED
         groups = form.shortcut(text) if form.shortcut else None
         if groups is None:
             match = _pattern_of(form).match(text)

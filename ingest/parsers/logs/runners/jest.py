@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ingest.parsers.logs.runners.base import LineReader
 from ingest.parsers.logs.runners.javascript import EXTENSION, javascript_id, javascript_message
 from ingest.parsers.logs.runners.lines import Groups, Line, counts_in, on, until
+from ingest.parsers.logs.scan import LineRun
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Outcome
 
@@ -16,6 +17,7 @@ _END_OF_FAILURE = Pattern(r"^ {0,3}\S")
 _END_OF_RETRIES = Pattern(r"^ ?(?:PASS|FAIL|LOGGING RETRY ERRORS) ")
 _RETRY = Pattern(r"^ ?RETRY \d+$")
 _THROWN = Pattern(r"^    \w*Error\b")
+_PASSED_FILES = LineRun(r"{start}PASS [\w./@-]+\.[jt]sx?{end}", leaves_last=True)  # a tree may follow the last
 
 # The tree of tests that --verbose prints under a file. Windows has signs of its own.
 _TREE_LINES = 5000
@@ -60,6 +62,8 @@ class JestReader(LineReader):
             self._read_tree(path)
         if self.failing_file:
             self._read_unmarked_failures()
+        else:
+            self.take_run(_PASSED_FILES)  # they name no test
 
     @on(r"Errors thrown in ", r"(?:##\[group\]|::group::)Errors thrown in (\S+)")
     def start_of_file_on_github(self, path: str) -> None:

@@ -54,6 +54,8 @@ class Stream(NamedTuple):
         return text
 
 
+UNPREFIXED = Stream()
+
 Groups = tuple[str, ...]
 Shortcut = Callable[[str], Groups | None]
 

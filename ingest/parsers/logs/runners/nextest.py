@@ -3,6 +3,7 @@
 from ingest.parsers.logs.runners.base import LineReader
 from ingest.parsers.logs.runners.lines import Groups, Line, counts_in, is_decimal, non_blank, on, until
 from ingest.parsers.logs.runners.rust import rust_message
+from ingest.parsers.logs.scan import LineRun
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Category, Outcome, TestResult
 
@@ -14,6 +15,7 @@ _INTERRUPTS = ("SIGINT", "SIGTERM", "INT", "TERM")
 _SIGNAL = Pattern(r"^(?:SIG.*|ABORT|ABRT|SEGV|BUS|ILL|FPE|KILL|TRAP|HUP|QUIT|PIPE|ALRM|INT|TERM)$")
 _END_OF_OUTPUT = Pattern(r"[A-Za-z\d] \[[ >]*\d+\.\d+s\] |^(?:─{12}|-{12})$|^error: test run failed")
 _BOILERPLATE = Pattern(r"(?i)^\W*(?:TRY \d+ )?(?:stdout|stderr|output)\b|^\s*running 1 test|^\s*\(test ")
+_QUICK_PASSES = LineRun(r"{start} *PASS \[  [ \d]\d\.\d{3}s\] (?:\( *\d+/\d+\) )?[\w:/-]+ +[\w:]+{end}")
 
 
 def _plain_pass(text: str) -> Groups | None:
@@ -58,6 +60,8 @@ class NextestReader(LineReader):
         test.interrupted = status in _INTERRUPTS
         if not passed:
             self._explain(test, status)
+        elif self.totals is None:
+            self._read_quick_passes()
 
     @on(r" Summary \[ *\d", r" *Summary \[ *(\d+\.\d+)s\] \d+(/\d+)? tests? run: (.*)")
     def summary(self, seconds: str, planned: str, verdicts: str) -> None:
@@ -79,6 +83,17 @@ class NextestReader(LineReader):
     def start_of_cargo_test(self) -> None:
         if self.totals is not None:
             self.finish()
+
+    def _read_quick_passes(self) -> None:
+        passed = Outcome.PASSED
+        for number, text in enumerate(self.take_run(_QUICK_PASSES), self.log.number + 1):
+            _status, _bracket, timing, *_count, binary, name = text.split()
+            test_id = f"{binary}::{name}"
+            seconds = float(timing.removesuffix("s]"))
+            if test_id in self.tests:
+                self.record(test_id, passed, seconds).interrupted = False
+            elif self.sessions.has_room_for(passed):
+                self.tests[test_id] = TestResult(test_id, passed, 0, seconds, number)
 
     def _explain(self, test: TestResult, status: str) -> None:
         printed = list(until(_END_OF_OUTPUT, self.following()))
