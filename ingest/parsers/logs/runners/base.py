@@ -1,9 +1,9 @@
 """What the readers of line-oriented runners share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
-from ingest.parsers.logs.runners.lines import UNPREFIXED, Line, LineForm, Stream, non_blank
+from ingest.parsers.logs.runners.lines import UNPREFIXED, Line, LineForm, Stream, forms_of, non_blank
 from ingest.parsers.logs.scan import LineRun
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
 from ingest.parsers.patterns import Pattern
@@ -46,6 +46,11 @@ def stated_error(test_id: str, message: Sequence[Line], detail: Sequence[Line]) 
 
 class LineReader(RunnerReader):
     """Reads one runner in one stream. A subclass marks its methods with `on`."""
+
+    forms: ClassVar[list[LineForm]]
+
+    def __init_subclass__(cls) -> None:
+        cls.forms = forms_of(cls)
 
     def __init__(self, sessions: Sessions, stream: Stream, streams: Mapping[Stream, Readers]) -> None:
         super().__init__(sessions)

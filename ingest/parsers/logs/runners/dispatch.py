@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from ingest.parsers.logs.runners.base import LineReader, Readers
-from ingest.parsers.logs.runners.lines import UNPREFIXED, LineForm, Stream, forms_of
+from ingest.parsers.logs.runners.lines import UNPREFIXED, LineForm, Stream
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
 from ingest.parsers.patterns import Pattern
@@ -18,11 +18,6 @@ def _pattern_of(form: LineForm) -> Pattern[str]:
     return form.behind_prefix()
 
 
-@cache
-def _forms_of_all(runners: tuple[type[LineReader], ...]) -> list[tuple[type[LineReader], LineForm]]:
-    return [(runner, form) for runner in runners for form in forms_of(runner)]
-
-
 class Dispatcher(RunnerReader):
     def __init__(self, sessions: Sessions, runners: Sequence[type[LineReader]]) -> None:
         super().__init__(sessions)
@@ -32,7 +27,7 @@ class Dispatcher(RunnerReader):
     @property
     def triggers(self) -> list[Trigger]:
         read = self._read
-        return [(form.trigger, partial(read, runner, form)) for runner, form in _forms_of_all(tuple(self.runners))]
+        return [(form.trigger, partial(read, runner, form)) for runner in self.runners for form in runner.forms]
 
     def _read(self, runner: type[LineReader], form: LineForm, text: str) -> None:
         if self.sessions.quoting:
