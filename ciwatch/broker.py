@@ -1,8 +1,10 @@
-"""kombu's file broker, made safe for a reader that looks while a message is being written."""
+"""kombu's file broker, made safe against half a message, and against the death of a worker's process."""
 
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
+from queue import Empty
 from typing import Any
 
 from kombu.transport import filesystem
@@ -18,4 +20,20 @@ class Channel(filesystem.Channel):
 
 
 class Transport(filesystem.Transport):
+    """It runs in Celery's event loop, as Redis does, so that each process of the pool gets a pipe of its own.
+
+    Otherwise they share one behind a lock, and an idle process that is killed takes the lock with it for good.
+    """
+
     Channel = Channel
+    channels: Any
+    implements = filesystem.Transport.implements.extend(asynchronous=True)
+
+    def register_with_event_loop(self, connection: Any, loop: Any) -> None:
+        loop.call_repeatedly(self.polling_interval, self._deliver_waiting)
+
+    def _deliver_waiting(self) -> None:
+        for channel in self.channels:
+            with suppress(Empty):  # there is no message left, or no room for one
+                while True:
+                    channel.drain_events()

@@ -1,7 +1,10 @@
 """Real Celery workers and the real `sync`: their queues, how they start, and work that tries to stop them."""
 
+import os
+import signal
 import subprocess
 import sys
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -11,7 +14,7 @@ from bench.simulated.load import busy_repository
 from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.world import World
 from ciwatch.home import ROOT
-from tests.support.processes import Installation
+from tests.support.processes import Installation, children_of
 from tests.support.servers import until
 
 pytestmark = pytest.mark.slow
@@ -77,6 +80,23 @@ def test_workers_start_under_spawn(remote, tmp_path):
         children = subprocess.check_output(["ps", "-ww", "-o", "args=", "--ppid", str(worker.pid)], text=True)
         assert "spawn_main" in children
         assert "Traceback" not in ciwatch.output.read_text()
+
+
+def test_a_worker_on_the_folder_broker_outlives_its_idle_processes(remote, tmp_path):
+    with Installation(tmp_path, GITHUB_API_URL=remote.url) as ciwatch:
+        ciwatch.serve("web")
+        worker = ciwatch.start("worker")
+        until(lambda: len(children_of(worker.pid)) == 2)
+        time.sleep(2)  # so that they are waiting for a task; with no beat, none comes
+        for pid in children_of(worker.pid):
+            os.kill(pid, signal.SIGKILL)
+
+        ciwatch.start("beat")
+        ciwatch.run("repo", "add", "simulated/busy")
+        ciwatch.wait_until_idle(RUNS)
+
+        worker.send_signal(signal.SIGTERM)
+        assert worker.wait(timeout=60) == 0
 
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
