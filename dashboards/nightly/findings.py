@@ -13,7 +13,8 @@ from dashboards.nightly.models import Schedule
 from dashboards.nightly.stored import StreakNight, Turnover
 from dashboards.verdicts.runs import short_error, short_test_name
 from dashboards.verdicts.types import DECISIVE, Verdict
-from ingest.models import Job
+from ingest.models import Job, LogState
+from ingest.parsers.types import Category
 
 NAMED_TESTS = 3  # as many as fit on a line of an alert
 
@@ -27,6 +28,7 @@ _NEXT_STEPS = {
     Verdict.HUNG: "Open the log where it stopped.",
     Verdict.STARVED: "Check that its runners are online.",
 }
+_LOG_NOT_HERE = (LogState.UNWANTED, LogState.OWED, LogState.EXPIRED, LogState.MISSING)
 
 
 def publish_for(schedule: Schedule, history: History) -> None:
@@ -90,7 +92,8 @@ def _broken(schedule: Schedule, history: History) -> Finding | None:
     tonight = schedule.streak_nights[-1]
     changes = summary.differences
 
-    details = [_why_red(last_red, history.jobs_of(last_red), tonight)]
+    job = _telling_job(last_red, history.jobs_of(last_red), tonight)
+    details = [_why_red(last_red, job)]
     if failing_tests := _several_failing_tests(tonight.tests):
         details.append(failing_tests)
     if changes and last_red.verdict != Verdict.STARVED:
@@ -103,6 +106,8 @@ def _broken(schedule: Schedule, history: History) -> Finding | None:
         next_step = "A later manual run passed, so the next night should too."
     elif changes and changes.pin:
         next_step = f"Pin {changes.pin}."
+    elif job and job.log_state in _LOG_NOT_HERE and last_red.verdict != Verdict.STARVED:
+        next_step = "Open the job on GitHub; ciwatch does not have its log."
     else:
         next_step = _NEXT_STEPS[last_red.verdict]
 
@@ -141,11 +146,14 @@ def _latest_new_way(streak_nights: Sequence[StreakNight]) -> int | None:
     return None
 
 
-def _why_red(night: JudgedNight, jobs: Sequence[Job], tonight: StreakNight) -> str:
+def _telling_job(night: JudgedNight, jobs: Sequence[Job], tonight: StreakNight) -> Job | None:
     """A job that fails in a new way comes before the one that gave the night its verdict."""
-    judgement = night.judgement
     jobs_by_id = {job.pk: job for job in jobs}
-    job = jobs_by_id.get(tonight.new_failure_job_id or judgement.job_id or 0)
+    return jobs_by_id.get(tonight.new_failure_job_id or night.judgement.job_id or 0)
+
+
+def _why_red(night: JudgedNight, job: Job | None) -> str:
+    judgement = night.judgement
     if not job:
         return judgement.reason
 
@@ -153,9 +161,13 @@ def _why_red(night: JudgedNight, jobs: Sequence[Job], tonight: StreakNight) -> s
     if job.pk != judgement.job_id:
         reason = f"{job.name}: {short_error(job)}"
 
-    if job.cause and night.verdict == Verdict.FAILED:
-        return f"Cause ({job.cause.signature.category}): {reason}"
-    return reason
+    if not job.cause or night.verdict != Verdict.FAILED:
+        return reason
+
+    category = job.cause.signature.category
+    if category == Category.UNKNOWN and job.log_state in _LOG_NOT_HERE:
+        return f"{job.name} failed, and without its log the cause is unknown."
+    return f"Cause ({category}): {reason}"
 
 
 def _several_failing_tests(tests: Turnover) -> str | None:
