@@ -22,20 +22,36 @@ class LetterKey(Key, frozen=True):
 
 
 # The parts of these two are days.
-ROLL_UP_QUEUE = WorkKind("queue-days", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True)
-ROLL_UP_FAILURES = WorkKind("failure-days", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True)
+ROLL_UP_QUEUE = WorkKind(
+    "queue-days", "Add up waits", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True
+)
+ROLL_UP_FAILURES = WorkKind(
+    "failure-days", "Add up failures", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True
+)
 # The parts of these three are the ids of runs, of series and of variants.
-LOOK_FOR_RESULTS = WorkKind("submissions", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG, has_parts=True)
-JUDGE_SERIES = WorkKind("series", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True, has_parts=True)
-JUDGE_TESTS = WorkKind("tests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True)
-JUDGE_SCHEDULE = WorkKind("schedule", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
-STUDY_MACHINES = WorkKind("machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True)
-REDACT_MESSAGES = WorkKind("redact-messages", Everything, Stage.ANALYSE, Priority.ANALYSIS, LONG, slow=True)
-WATCH_POOLS = WorkKind("pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
+LOOK_FOR_RESULTS = WorkKind(
+    "submissions", "Look for benchmark results", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG, has_parts=True
+)
+JUDGE_SERIES = WorkKind(
+    "series", "Judge benchmarks", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True, has_parts=True
+)
+JUDGE_TESTS = WorkKind(
+    "tests", "Judge tests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True
+)
+JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
+STUDY_MACHINES = WorkKind(
+    "machines", "Study the machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True
+)
+REDACT_MESSAGES = WorkKind(
+    "redact-messages", "Redact stored alerts", Everything, Stage.ANALYSE, Priority.ANALYSIS, LONG, slow=True
+)
+WATCH_POOLS = WorkKind("pools", "Watch the pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
 
-ANNOUNCE = WorkKind("announce", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
-DELIVER = WorkKind("deliver", ChannelKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
-WRITE_DIGEST = WorkKind("digest", WeekKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
-SEND_LETTER = WorkKind("letter", LetterKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
-KEEP_ISSUE = WorkKind("issue", FindingKey, Stage.NOTIFY, Priority.NEW_FILE, LONG, needs_github=True)
-KEEP_COMMENT = WorkKind("comment", PullRequestKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG, needs_github=True)
+ANNOUNCE = WorkKind("announce", "Announce findings", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
+DELIVER = WorkKind("deliver", "Deliver alerts", ChannelKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
+WRITE_DIGEST = WorkKind("digest", "Write the digest", WeekKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
+SEND_LETTER = WorkKind("letter", "Send a digest", LetterKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
+KEEP_ISSUE = WorkKind("issue", "Update an issue", FindingKey, Stage.NOTIFY, Priority.NEW_FILE, LONG, needs_github=True)
+KEEP_COMMENT = WorkKind(
+    "comment", "Update a comment", PullRequestKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG, needs_github=True
+)

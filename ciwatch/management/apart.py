@@ -43,7 +43,7 @@ class WorkerApart:
         _worker.cache_clear()
 
     def work_a_shift(self) -> int:
-        """Returns how many pieces were tried."""
+        """Returns how many pieces were finished."""
         if not settings.WORK_APART:
             return _shift(self.kind_names)
 
@@ -51,12 +51,12 @@ class WorkerApart:
             connections.close_all()  # a forked process must not share them
             self.pool = ProcessPoolExecutor(1, initializer=_prepare_process)
         try:
-            tried = self.pool.submit(_shift, self.kind_names).result()
+            finished = self.pool.submit(_shift, self.kind_names).result()
         except BrokenProcessPool:
             self._note_death()
             return 0
         self.deaths_in_a_row = 0
-        return tried
+        return finished
 
     def _note_death(self) -> None:
         from ciwatch.terminal import say
@@ -86,7 +86,10 @@ def _die_with_parent() -> None:
 
 
 def _shift(kind_names: tuple[str, ...]) -> int:
-    return _worker(kind_names).drain(SHIFT_S)
+    worker = _worker(kind_names)
+    finished_before = worker.finished
+    worker.drain(SHIFT_S)
+    return worker.finished - finished_before
 
 
 @cache  # it remembers between shifts how much time analyses have had

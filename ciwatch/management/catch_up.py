@@ -18,6 +18,7 @@ from dashboards.notify.channels import health
 from ingest import settings_watch
 from ingest.errors import UserError
 from ingest.models import Quota, Work
+from ingest.work.naming import piece_in_words
 from ingest.work.queue import names_of, pending, try_again_now, unpaused
 from ingest.work.types import WorkKind
 from ingest.work.wiring import pipeline
@@ -37,9 +38,9 @@ def catch_up(only: Collection[WorkKind[Any]] | None = None) -> None:
         done = 0
         while left := pending().filter(kind__in=names).count():
             progress.show(done, left)
-            tried = worker.work_a_shift()
-            done += tried
-            if not tried:
+            finished = worker.work_a_shift()
+            done += finished
+            if not finished:
                 time.sleep(IDLE_PAUSE_S)
 
     _tell_of_waiting_alerts()
@@ -98,4 +99,5 @@ def _raise_first_error(failing: QuerySet[Work]) -> None:
     first = failing.order_by("priority").first()
     if first:
         count = words.count(failing.count(), "piece")
-        raise UserError(f"{first.error} (That was `{first.kind} {first.key[:60]}`. Still owed: {count} of work.)")
+        piece = piece_in_words(first.kind, first.key, first.repository_id)
+        raise UserError(f"{piece}: {first.error} Still owed: {count} of work.")

@@ -24,7 +24,7 @@ from ingest.work.wiring import emit
 
 BATCH = 200
 DIGESTS_KEPT_DAYS = 14  # at least, since this week's digest is the record that it was sent
-PRUNE = WorkKind("prune", Everything, Stage.ANALYSE, Priority.REPARSE, VERY_LONG, slow=True)
+PRUNE = WorkKind("prune", "Delete old data", Everything, Stage.ANALYSE, Priority.REPARSE, VERY_LONG, slow=True)
 
 
 def pruning_if_changed(event: SettingsChanged) -> Iterator[Piece[Everything]]:

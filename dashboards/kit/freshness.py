@@ -10,6 +10,7 @@ from django.utils import timezone
 from dashboards.kit.scope import Scope
 from ingest.github.quota import LIVE_SHARE, OWNERS_SHARE
 from ingest.models import Quota, Repository
+from ingest.work.activity import activity
 from ingest.work.queue import pending
 from ingest.work.types import Lane
 from ingest.work.wiring import pipeline
@@ -23,6 +24,7 @@ RESERVED_SHARE = OWNERS_SHARE + LIVE_SHARE  # of the quota, which a backfill lea
 class Freshness:
     checked_at: datetime | None
     stale: bool
+    stalled: bool  # some stage has work, and no worker gets any of it done
     arriving: int
     finishes_in_s: float | None
     errors: list[Repository]
@@ -74,6 +76,7 @@ def freshness(scope: Scope) -> Freshness:
     return Freshness(
         checked_at=checked_at,
         stale=checked_at is not None and timezone.now() - checked_at > STALE_AFTER,
+        stalled=any(stage.stalled for stage in activity()),
         arriving=backlog.items,
         finishes_in_s=least_time_s(backlog.requests),
         errors=[repository for repository in watched if repository.error],

@@ -17,6 +17,7 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
         "quota": Quota.current(),
         "stages": stages,
         "stalled": [status.stage for status in stages if status.stalled],
+        "running": work.running(),
         "set_aside": work.set_aside(),
         "being_retried": work.being_retried(),
         "channels": health(),

@@ -9,19 +9,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import requests
+from msgspec import Struct
+from urllib3.exceptions import ReadTimeoutError
 
 from ingest.errors import Unavailable, UserError
 from ingest.github.credentials import credentials
-from ingest.github.payloads import storable_json
+from ingest.github.payloads import parsed, storable_json
 from ingest.github.quota import QuotaKeeper
-from ingest.storage.http import IN_MEMORY_BYTES, TIMEOUT_S, copy_up_to
+from ingest.storage.http import IN_MEMORY_BYTES, TIMEOUT_S, copy_up_to, in_time
 
 PAGE_SIZE = 100  # the most that GitHub gives
 API_VERSION = "2022-11-28"
+T = TypeVar("T", bound=Struct)
 
 
 class Refused(UserError):
@@ -101,9 +104,17 @@ def check_credentials() -> None:
     _connection()
 
 
-def _unavailable(reason: str) -> Unavailable:
-    host = urlsplit(api_url()).netloc.rpartition("@")[2]
-    return Unavailable(f"GitHub cannot be reached at {host} ({reason}); check the network and GITHUB_API_URL.")
+def _host() -> str:
+    return urlsplit(api_url()).netloc.rpartition("@")[2]
+
+
+def _unreachable(reason: str) -> Unavailable:
+    return Unavailable(f"GitHub cannot be reached at {_host()} ({reason}); check the network and GITHUB_API_URL.")
+
+
+def bad_answer(what: str) -> Unavailable:
+    cure = "if this lasts, check GitHub's status page, any proxy, and GITHUB_API_URL"
+    return Unavailable(f"GitHub at {_host()} {what}; {cure}.")
 
 
 def request(
@@ -112,7 +123,7 @@ def request(
     status, headers, text = _send(method, path, query, etag, body)
     _connection().quota.note(status, headers, text or "")
     if status >= 500:
-        raise _unavailable(f"it answered {status}")
+        raise bad_answer(f"answered {status}")
     if status == 401:
         raise UserError("GitHub rejected the token; make a new one and set GITHUB_TOKEN to it.")
 
@@ -137,15 +148,24 @@ def _send(
     headers = {"If-None-Match": etag} if etag else None
     try:
         requester = _connection().requester
-        return requester.requestJson(method, path, parameters=dict(query or {}), headers=headers, input=body)
-    except (requests.RequestException, RuntimeError) as error:
-        raise _unavailable(type(error).__name__) from None
+        with in_time():
+            return requester.requestJson(method, path, parameters=dict(query or {}), headers=headers, input=body)
+    except (requests.RequestException, RuntimeError, TimeoutError) as error:
+        raise _unreachable(_reason(error)) from None
     except (GithubException, PyJWTError) as error:  # from renewing an App's token
         if getattr(error, "status", 0) >= 500:
-            raise _unavailable("its token service failed") from None
+            raise bad_answer("failed to give the App a token") from None
         raise UserError(
             "GitHub refused the App's credentials; check its id, installation id and private key."
         ) from None
+
+
+def _reason(error: Exception) -> str:
+    """Never the error's own text, which may quote a signed address."""
+    inner = error.args[0] if error.args else None  # requests wraps a timeout within a body in a ConnectionError
+    if isinstance(error, requests.Timeout | TimeoutError) or isinstance(inner, ReadTimeoutError):
+        return "it is too slow"
+    return type(error).__name__
 
 
 def _data(status: int, text: str) -> Any:
@@ -155,12 +175,23 @@ def _data(status: int, text: str) -> Any:
         return storable_json(text.encode(errors="replace"))
     except ValueError:
         if status < 300:
-            raise _unavailable("its answer is not JSON") from None
+            raise bad_answer("sent an answer that is not JSON") from None
         return None
 
 
 def get(path: str, etag: str = "", **query: object) -> Reply:
     return request("GET", path, query, etag)
+
+
+def rows_of(data: Any, shape: type[T], field: str = "") -> list[T]:
+    """The rows of a listing's page. One of which nothing can be read must not pass for an empty one."""
+    rows = data.get(field) if field and isinstance(data, dict) else data
+    if not isinstance(rows, list):
+        raise bad_answer("sent a listing without its rows")
+    good = parsed(rows, shape)
+    if rows and not good:
+        raise bad_answer("sent a listing in which no row can be read")
+    return good
 
 
 def every(path: str, max_pages: int = 100, **query: object) -> Iterator[Any]:
@@ -177,16 +208,19 @@ def download(path: str, limit: int) -> Iterator[Download]:
     """A log or an artifact. Its signed address never sees the token."""
     location = get(path).headers.get("location")
     if not location:
-        raise _unavailable("it sent no download address")
+        raise bad_answer("sent no download address")
 
     with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
         try:
-            with _connection().downloads.get(location, stream=True, timeout=TIMEOUT_S) as reply:
+            with in_time():
+                reply = _connection().downloads.get(location, stream=True, timeout=TIMEOUT_S)
+            with reply:
                 if reply.status_code in (404, 410):
                     raise Refused(reply.status_code, "no such file")
                 if reply.status_code != 200:
-                    raise _unavailable(f"its file store answered {reply.status_code}")
+                    raise bad_answer(f"sent an address for the file that answered {reply.status_code}")
                 cut = copy_up_to(reply, file, limit)
-        except requests.RequestException as error:
-            raise _unavailable(f"a download failed with {type(error).__name__}") from None
+        except (requests.RequestException, TimeoutError) as error:
+            problem = f"A download from GitHub's file store failed ({_reason(error)})"
+            raise Unavailable(f"{problem}; check that the network lets it through.") from None
         yield Download(file, cut)

@@ -10,13 +10,13 @@ from django.db.models import Q
 
 from ingest.config import ARTIFACTS
 from ingest.events import FilesListed, WorkflowChanged
+from ingest.github.client import rows_of
 from ingest.github.payloads import (
     ArtifactPayload,
     PullRequestPayload,
     RunnerPayload,
     RunPayload,
     WorkflowPayload,
-    parsed,
 )
 from ingest.github.run_rows import store_runs, tie_to_pull_requests
 from ingest.models import Artifact, FileState, PullRequest, Repository, Run, Workflow
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def runs(repository: Repository, data: Any) -> list[datetime]:
-    listed = parsed(data["workflow_runs"], RunPayload)
+    listed = rows_of(data, RunPayload, "workflow_runs")
     wanted = [run for run in listed if run.created_at >= repository.since]
     try:
         store_runs(repository, wanted)
@@ -47,7 +47,7 @@ def _store_one_by_one(repository: Repository, payloads: list[RunPayload]) -> Non
 
 def workflows(repository: Repository, data: Any) -> list[datetime]:
     known = repository.workflow_set.in_bulk()
-    for payload in parsed(data["workflows"], WorkflowPayload):
+    for payload in rows_of(data, WorkflowPayload, "workflows"):
         Workflow(
             id=payload.id,
             repository_id=repository.pk,
@@ -63,7 +63,7 @@ def workflows(repository: Repository, data: Any) -> list[datetime]:
 
 
 def artifacts(repository: Repository, data: Any) -> list[datetime]:
-    listed = parsed(data["artifacts"], ArtifactPayload)
+    listed = rows_of(data, ArtifactPayload, "artifacts")
     known = set(Artifact.objects.filter(pk__in=[payload.id for payload in listed]).values_list("id", flat=True))
     settings = ARTIFACTS.get()
     new = []
@@ -94,7 +94,7 @@ def artifacts(repository: Repository, data: Any) -> list[datetime]:
 
 
 def pull_requests(repository: Repository, data: Any) -> list[datetime]:
-    listed = {payload.number: payload for payload in parsed(data, PullRequestPayload)}
+    listed = {payload.number: payload for payload in rows_of(data, PullRequestPayload)}
     pulls = [_pull_request(repository, payload) for payload in listed.values()]
     PullRequest.objects.bulk_create(
         pulls,
@@ -125,6 +125,6 @@ def _pull_request(repository: Repository, payload: PullRequestPayload) -> PullRe
 
 
 def runners(repository: Repository, data: Any) -> list[datetime]:
-    repository.runners = msgspec.to_builtins(parsed(data["runners"], RunnerPayload))
+    repository.runners = msgspec.to_builtins(rows_of(data, RunnerPayload, "runners"))
     repository.save(update_fields=["runners"])
     return []

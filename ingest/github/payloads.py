@@ -8,10 +8,11 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import FieldInfo
 
 from ingest.parsers.patterns import Match, Pattern
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Struct)
 log = logging.getLogger(__name__)
 
 # What the database's columns can hold.
@@ -136,11 +137,38 @@ def _storable_escape(escape: Match[bytes]) -> bytes:
 
 
 def parsed(rows: Iterable[object], shape: type[T]) -> list[T]:
-    """A row that makes no sense is left out, and the rest go on."""
+    """A value that makes no sense is left out if its row can do without it, and otherwise the row is."""
     good = []
     for row in rows:
         try:
-            good.append(msgspec.convert(row, shape))
+            good.append(_converted(row, shape))
         except msgspec.ValidationError as error:
-            log.warning("GitHub sent a %s that was left out: %s", shape.__name__, error)
+            log.warning("GitHub sent %s, which was left out: %s", _named(row, shape), error)
     return good
+
+
+def _converted(row: object, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(row, shape)
+    except msgspec.ValidationError as error:
+        if not isinstance(row, dict):
+            raise
+        fields = [field for field in msgspec.structs.fields(shape) if field.name in row]
+        usable = {field.name: row[field.name] for field in fields if field.required or _fits(row[field.name], field)}
+        mended = msgspec.convert(usable, shape)
+        log.warning("GitHub sent %s with a value that was left out: %s", _named(row, shape), error)
+        return mended
+
+
+def _fits(value: object, field: FieldInfo) -> bool:
+    try:
+        msgspec.convert(value, field.type)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _named(row: object, shape: type[T]) -> str:
+    what = shape.__name__.removesuffix("Payload").lower()
+    row_id = row.get("id") if isinstance(row, dict) else None
+    return f"{what} {row_id}" if isinstance(row_id, int) else f"one {what}"

@@ -95,7 +95,7 @@ def _list_jobs(path: str, etag: str) -> _ListedJobs:
             reply = client.request("GET", f"{path}/jobs", query, etag if is_first else "")
             if reply.unchanged:
                 return _ListedJobs([], etag)
-            payloads += parsed(reply.data["jobs"], JobPayload)
+            payloads += client.rows_of(reply.data, JobPayload, "jobs")
             if not reply.has_next:
                 return _ListedJobs(payloads, reply.etag if is_first else "")
     except client.Refused as refusal:

@@ -1,18 +1,39 @@
-"""What all downloads share."""
+"""What all requests and downloads share."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import IO
 
 import requests
 
+from ingest.alarms import alarm
+
 TIMEOUT_S = 30
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**16  # one must come within the timeout, so the slowest download that works is 2 KB a second
 IN_MEMORY_BYTES = 8 * 2**20  # a larger download goes to a temporary file
+
+
+def in_time() -> AbstractContextManager[None]:
+    """A socket's timeout starts again with every byte, so it never ends an answer that trickles. This does.
+
+    HTTP libraries take the error for the socket's own, and report it as they would that.
+    """
+    return alarm(TIMEOUT_S, TimeoutError)
+
+
+def each_in_time(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    while True:
+        with in_time():
+            chunk = next(chunks, None)
+        if chunk is None:
+            return
+        yield chunk
 
 
 def copy_up_to(reply: requests.Response, file: IO[bytes], limit: int) -> bool:
     """Returns whether it was cut. Bytes are counted as they arrive, since a length header may be absent or false."""
     cut = False
-    for chunk in reply.iter_content(CHUNK_BYTES):
+    for chunk in each_in_time(reply.iter_content(CHUNK_BYTES)):
         room = limit - file.tell()
         file.write(chunk[:room])
         if len(chunk) > room:

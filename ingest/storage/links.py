@@ -8,7 +8,7 @@ import requests
 
 from ingest.config import LINKS
 from ingest.errors import Unavailable
-from ingest.storage.http import TIMEOUT_S, copy_up_to
+from ingest.storage.http import TIMEOUT_S, copy_up_to, in_time
 
 MAX_REDIRECTS = 5
 MAX_SUGGESTED_FOLDERS = 3
@@ -83,7 +83,9 @@ def fetch(url: str, limit: int) -> bytes:
             raise LinkRefused("It leads outside the prefixes in links.allow and was not fetched.")
         host = urlsplit(url).hostname
         try:
-            with requests.get(url, stream=True, allow_redirects=False, timeout=TIMEOUT_S) as reply:
+            with in_time():
+                reply = requests.get(url, stream=True, allow_redirects=False, timeout=TIMEOUT_S)
+            with reply:
                 if not reply.is_redirect:
                     return _body(reply, host, limit)
                 url = urljoin(url, reply.headers["location"])

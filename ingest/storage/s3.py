@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from ingest.config import Store, secret
 from ingest.errors import Unavailable, UserError
+from ingest.storage.http import CHUNK_BYTES, each_in_time, in_time
 
 _VIRTUAL_ONLY = (".aliyuncs.com", ".bcebos.com")
 _NO_SUCH_OPERATION = (400, 501)  # as stores that know only the older listing answer
@@ -94,4 +95,6 @@ def _listed(store: Store, prefix: str, operation: str) -> Iterator[StoredObject]
 
 def read(store: Store, key: str) -> bytes:
     with explaining_errors(store):
-        return connect(store).get_object(Bucket=store.bucket, Key=key)["Body"].read()
+        with in_time():
+            body = connect(store).get_object(Bucket=store.bucket, Key=key)["Body"]
+        return b"".join(each_in_time(body.iter_chunks(CHUNK_BYTES)))

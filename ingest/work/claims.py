@@ -25,12 +25,17 @@ class Claim(NamedTuple):
     repository_id: int | None
     priority: int
     generation: int
-    claimed: bool  # so the last claim lapsed: its worker never let go of it
+    claimed: bool
     tries: int
     lapses: int
     waits: int
     set_aside: bool
     error: str
+
+    @property
+    def follows_a_lapse(self) -> bool:
+        """The last worker to claim it never let go of it."""
+        return self.claimed
 
 
 _COLUMNS = ", ".join(Claim._fields)

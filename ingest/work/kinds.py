@@ -22,23 +22,35 @@ BRIEF = timedelta(minutes=3)  # a few requests, each of which times out after 30
 LONG = timedelta(minutes=15)  # hundreds of requests, or a log of 2 GB
 VERY_LONG = timedelta(hours=1)  # a repository's whole history
 
-FOLLOW = WorkKind("follow", NameKey, Stage.FETCH, Priority.NEW_RUN, LONG, needs_github=True)
-POLL = WorkKind("poll", RepositoryKey, Stage.FETCH, Priority.URGENT, LONG, needs_github=True)
-SCAN = WorkKind("scan", ScanKey, Stage.FETCH, Priority.LISTING, LONG, needs_github=True)
-REFRESH_RUN = WorkKind("run", RunKey, Stage.FETCH, Priority.NEW_RUN, BRIEF, needs_github=True)
-FETCH_JOBS = WorkKind("jobs", RunKey, Stage.FETCH, Priority.RUN, LONG, needs_github=True)
-FETCH_LOG = WorkKind("log", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
-FETCH_ARTIFACT = WorkKind("artifact", ArtifactKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
-ASK_GITHUB = WorkKind("lookup", QuestionKey, Stage.FETCH, Priority.NEW_FILE, BRIEF, needs_github=True)
+FOLLOW = WorkKind(
+    "follow", "Look for new repositories", NameKey, Stage.FETCH, Priority.NEW_RUN, LONG, needs_github=True
+)
+POLL = WorkKind("poll", "Look for new runs", RepositoryKey, Stage.FETCH, Priority.URGENT, LONG, needs_github=True)
+SCAN = WorkKind("scan", "List older runs", ScanKey, Stage.FETCH, Priority.LISTING, LONG, needs_github=True)
+REFRESH_RUN = WorkKind("run", "Refresh a run", RunKey, Stage.FETCH, Priority.NEW_RUN, BRIEF, needs_github=True)
+FETCH_JOBS = WorkKind("jobs", "Fetch a run's jobs", RunKey, Stage.FETCH, Priority.RUN, LONG, needs_github=True)
+FETCH_LOG = WorkKind("log", "Fetch a log", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
+FETCH_ARTIFACT = WorkKind(
+    "artifact", "Fetch an artifact", ArtifactKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True
+)
+ASK_GITHUB = WorkKind(
+    "lookup", "Ask GitHub for a detail", QuestionKey, Stage.FETCH, Priority.NEW_FILE, BRIEF, needs_github=True
+)
 # It makes no request itself, but waits for some, and so rests while they do.
-AWAIT_PASSES = WorkKind("passes", JobKey, Stage.FETCH, Priority.READ, BRIEF, needs_github=True)
-COLLECT_BUCKETS = WorkKind("bucket", RunKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
-COLLECT_LINKS = WorkKind("links", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
-COLLECT_AGAIN = WorkKind("recollect", StoredUntilKey, Stage.FETCH, Priority.REPARSE, VERY_LONG, slow=True)
+AWAIT_PASSES = WorkKind("passes", "Wait for passing logs", JobKey, Stage.FETCH, Priority.READ, BRIEF, needs_github=True)
+COLLECT_BUCKETS = WorkKind("bucket", "Look in buckets", RunKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
+COLLECT_LINKS = WorkKind("links", "Fetch linked files", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG)
+COLLECT_AGAIN = WorkKind(
+    "recollect", "Look for files again", StoredUntilKey, Stage.FETCH, Priority.REPARSE, VERY_LONG, slow=True
+)
 
-READ_JOB = WorkKind("read", JobKey, Stage.READ, Priority.READ, LONG)
-ATTRIBUTE_FILES = WorkKind("attribute", RunKey, Stage.READ, Priority.READ, LONG)
-READ_LOOSE_FILE = WorkKind("file", FileKey, Stage.READ, Priority.READ, LONG)
-READ_AGAIN = WorkKind("reread", StoredUntilKey, Stage.READ, Priority.READ, VERY_LONG, slow=True)
-APPLY_CORRECTION = WorkKind("correction", CorrectionKey, Stage.READ, Priority.READ, VERY_LONG, slow=True)
-REDACT_STORED = WorkKind("redact", Everything, Stage.READ, Priority.READ, VERY_LONG, slow=True)
+READ_JOB = WorkKind("read", "Read a job", JobKey, Stage.READ, Priority.READ, LONG)
+ATTRIBUTE_FILES = WorkKind("attribute", "Match files to jobs", RunKey, Stage.READ, Priority.READ, LONG)
+READ_LOOSE_FILE = WorkKind("file", "Read a file", FileKey, Stage.READ, Priority.READ, LONG)
+READ_AGAIN = WorkKind(
+    "reread", "Read stored logs again", StoredUntilKey, Stage.READ, Priority.READ, VERY_LONG, slow=True
+)
+APPLY_CORRECTION = WorkKind(
+    "correction", "Apply a correction", CorrectionKey, Stage.READ, Priority.READ, VERY_LONG, slow=True
+)
+REDACT_STORED = WorkKind("redact", "Redact stored errors", Everything, Stage.READ, Priority.READ, VERY_LONG, slow=True)

@@ -17,6 +17,7 @@ from ingest.models import Repository, Work, WorkPart
 from ingest.models.base import batches
 from ingest.work.claims import Claim, delete_unless_enqueued_again
 from ingest.work.events import WorkSetAside
+from ingest.work.naming import piece_in_words
 from ingest.work.types import WorkKind
 from ingest.work.wiring import emit
 
@@ -25,6 +26,8 @@ OUTAGES = (Unavailable, OperationalError, InterfaceError, OSError)
 
 FIRST_RETRY = timedelta(seconds=0.25)  # it doubles with each try
 OUTAGE_TRIES = 9  # which take about a minute
+SLOW_TRY = timedelta(seconds=25)  # as when a request times out
+SLOW_OUTAGE_TRIES = 2  # which take a minute too
 FAULT_TRIES = 5  # a fault of ciwatch's own may be a race, which another try wins
 LAPSES = 3  # a restart or a crash of the host lapses an innocent claim now and then
 
@@ -66,14 +69,17 @@ def wait(claim: Claim, not_yet: NotYet) -> None:
         _row(claim).update(**released)  # it was enqueued again meanwhile, so the wait may be over
 
 
-def fail(kind: WorkKind[Any], claim: Claim, error: Exception) -> None:
+def fail(kind: WorkKind[Any], claim: Claim, error: Exception, took: timedelta) -> None:
     if claim.repository_id and not Repository.objects.filter(pk=claim.repository_id).exists():
         _row(claim).delete()  # its repository was removed meanwhile
         return
 
     message = in_words(error)
     tries = claim.tries + 1
-    if isinstance(error, OUTAGES):
+    if isinstance(error, OUTAGES) and took >= SLOW_TRY:
+        given_up = tries >= SLOW_OUTAGE_TRIES
+        delay = OUTAGE_RETRY_AT_MOST if given_up else FIRST_RETRY
+    elif isinstance(error, OUTAGES):
         given_up = tries >= OUTAGE_TRIES
         delay = _doubled(FIRST_RETRY, claim.tries, OUTAGE_RETRY_AT_MOST)
     else:
@@ -82,7 +88,7 @@ def fail(kind: WorkKind[Any], claim: Claim, error: Exception) -> None:
 
     is_expected = isinstance(error, (*OUTAGES, UserError))
     if not is_expected and message != claim.error:
-        log.error("%s %s failed and will be tried again", claim.kind, claim.key, exc_info=error)
+        log.error("%s failed and will be tried again", _named(claim), exc_info=error)
 
     now = timezone.now()
     with transaction.atomic():
@@ -102,7 +108,7 @@ def count_lapse(kind: WorkKind[Any], claim: Claim) -> Claim | None:
 
 
 def set_aside_as_harmful(kind: WorkKind[Any], claim: Claim, message: str) -> None:
-    log.error("%s %s is set aside. %s", claim.kind, claim.key, message)
+    log.error("%s is set aside. %s", _named(claim), message)
     lapses = max(claim.lapses + 1, LAPSES)
     # The lease holds it back, since enqueuing it again would bring a due time forward.
     until = timezone.now() + _doubled(HARMFUL_RETRY, lapses - LAPSES, HARMFUL_RETRY_AT_MOST)
@@ -119,6 +125,10 @@ def _set_aside(kind: WorkKind[Any], claim: Claim) -> None:
 
 def _doubled(first: timedelta, times: int, at_most: timedelta) -> timedelta:
     return min(at_most, first * 2 ** min(times, 20))  # any more would overflow
+
+
+def _named(claim: Claim) -> str:
+    return piece_in_words(claim.kind, claim.key, claim.repository_id)
 
 
 def _row(claim: Claim) -> QuerySet[Work]:

@@ -58,6 +58,7 @@ class Lane(Enum):
 @dataclass(frozen=True, eq=False)
 class WorkKind(Generic[K]):
     name: str  # stored, and a label in /metrics
+    title: str  # for people
     key_type: type[K]
     stage: Stage
     priority: Priority  # of a piece that has none of its own

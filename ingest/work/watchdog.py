@@ -10,7 +10,6 @@ Whoever started the process starts another: Celery's pool, or the command that i
 
 import faulthandler
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
+from ingest.alarms import alarm
 from ingest.errors import OutOfTime
 
 GRACE_S = 5.0  # for a handler to unwind after the alarm
@@ -57,7 +57,7 @@ class Watchdog:
         seconds = time_limit.total_seconds()
         self._watched = _Watched(time.monotonic() + seconds + GRACE_S, before_exit)
         try:
-            with _alarm(seconds):
+            with alarm(seconds, OutOfTime):
                 yield
         finally:
             self._watched = None
@@ -80,22 +80,3 @@ def _exit(watched: _Watched) -> None:
         watched.before_exit()
     faulthandler.dump_traceback(_STDERR)
     os._exit(1)
-
-
-@contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():  # only that one receives signals
-        yield
-        return
-
-    earlier_handler = signal.signal(signal.SIGALRM, _raise_out_of_time)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, earlier_handler)
-
-
-def _raise_out_of_time(*_signal: object) -> None:
-    raise OutOfTime

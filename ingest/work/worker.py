@@ -66,6 +66,7 @@ class Worker:
         self.rests = rests
         self.time_share = TimeShare(analysis_share)
         self.held_id: int | None = None
+        self.finished = 0  # pieces, not counting tries that failed or have to wait
         self.ticked_at = -math.inf
         self.noted_at = dict.fromkeys(Stage, -math.inf)
 
@@ -97,7 +98,7 @@ class Worker:
 
     def _try(self, claim: Claim, watchdog: Watchdog) -> None:
         handler = pipeline().handlers_by_kind[claim.kind]
-        if claim.claimed:
+        if claim.follows_a_lapse:
             counted = outcomes.count_lapse(handler.kind, claim)
             if not counted:
                 return
@@ -129,9 +130,10 @@ class Worker:
         except Exception as error:
             if isinstance(error, OperationalError | InterfaceError):
                 _reconnect()
-            outcomes.fail(kind, claim, error)
+            outcomes.fail(kind, claim, error, took=timedelta(seconds=time.monotonic() - started))
         else:
             outcomes.finish(claim, list(parts), self._rest_after(claim, time.monotonic() - started))
+            self.finished += 1
 
     def _rest_after(self, claim: Claim, took: float) -> timedelta:
         """So that a slow analysis is not repeated for every fact of a backfill."""
@@ -187,7 +189,7 @@ def _task(kind: WorkKind[Any], claim: Claim, parts: Collection[str]) -> Task[Any
 
 def _set_aside_as_overrun(kind: WorkKind[Any], claim: Claim) -> None:
     limit = f"{kind.time_limit.total_seconds():.0f} seconds"
-    message = f"It was stopped at its time limit of {limit}; the worker's output shows where it was."
+    message = f"The work was stopped at its time limit of {limit}; the worker's output shows where it was."
     outcomes.set_aside_as_harmful(kind, claim, message)
 
 

@@ -43,7 +43,7 @@ def die():
 
 
 WAYS = {way.__name__: way for way in (spin_in_python, spin_in_native_code, spin_holding_the_interpreter, die)}
-MISBEHAVE = WorkKind("misbehave", NameKey, Stage.READ, Priority.URGENT, timedelta(seconds=1))
+MISBEHAVE = WorkKind("misbehave", "Misbehave", NameKey, Stage.READ, Priority.URGENT, timedelta(seconds=1))
 PIPELINE = real.PIPELINE + Pipeline([Handler(MISBEHAVE, lambda task: WAYS[task.key.name]())])
 
 settings.PIPELINE = f"{__name__}.PIPELINE"

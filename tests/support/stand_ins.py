@@ -64,6 +64,22 @@ class Http:
         return [json.dumps(message, ensure_ascii=False) for message in self.messages]
 
 
+class Trickle(Http):
+    """Sends the head or the body of its answer a byte at a time, and never ends it."""
+
+    def __init__(self, part="body"):
+        super().__init__()
+        self.beginning = b"HTTP/1.1 200 OK\r\n" + (b"Content-Length: 9999999\r\n\r\n" if part == "body" else b"Via: ")
+
+    def answer(self, request):
+        with suppress(ConnectionError):  # which is how it ends
+            request.wfile.write(self.beginning)
+            while True:
+                request.wfile.write(b"x")
+                time.sleep(0.02)
+        return 500, "", {}
+
+
 def _objects(value):
     if isinstance(value, dict):
         yield value

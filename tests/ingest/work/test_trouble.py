@@ -7,13 +7,18 @@ import pytest
 from ciwatch.demo.routes import Answer
 from ciwatch.demo.world import Step
 from ingest.errors import UserError
-from ingest.github import listed_rows
-from ingest.models import Job, Run
+from ingest.github import following, listed_rows
+from ingest.github.payloads import JobPayload, parsed
+from ingest.models import Job, Repository, Run, Work
+from ingest.storage import http
 from ingest.work import outcomes
+from ingest.work.claims import Claims
+from ingest.work.kinds import READ_JOB
 from ingest.work.types import Stage
 from ingest.work.wiring import pipeline
 from ingest.work.worker import Worker
 from tests.support.building import NAME, ago, command, report, suite
+from tests.support.stand_ins import Trickle
 
 
 def work_for(clock, minutes, stages=tuple(Stage)):
@@ -30,7 +35,7 @@ def test_a_log_that_never_comes_holds_up_neither_sync_nor_the_first_alerts(proje
     stuck = project.push(ago(2), Step("Work", conclusion="failure")).attempts[0][0]
     project.github.meddle = lambda request, _: Answer(502) if request.path.endswith(f"{stuck.id}/logs") else None
 
-    with pytest.raises(UserError, match=f"log {stuck.id}"):
+    with pytest.raises(UserError, match=rf"Fetch a log \(job {stuck.id}, {NAME}\): GitHub at .* answered 502"):
         project.sync()
 
     assert "the nightly broke" in slack.texts[0]
@@ -58,6 +63,67 @@ def test_any_exception_in_a_poll_counts_towards_the_sync_alert(project, slack, c
     work_for(clock, minutes=2)
     assert report("findings")["findings"] == []
     assert Run.objects.count() == 2
+
+
+def test_the_alert_for_a_night_whose_log_never_came_does_not_send_people_to_it(project, slack, monkeypatch):
+    monkeypatch.setattr(outcomes, "FIRST_RETRY", timedelta(milliseconds=1))
+    project.night(1, suite())
+    project.night(0, suite({"test_a": "ValueError: the nightly broke"}))
+    project.github.meddle = lambda request, _: Answer(502) if request.path.endswith("/logs") else None
+
+    with pytest.raises(UserError):
+        project.sync()
+
+    assert "without its log the cause is unknown" in slack.texts[0]
+    assert "Open the job on GitHub" in slack.texts[0]
+
+
+@pytest.mark.parametrize("rows", ["nope", None, [{"id": "x"}, 7]])
+def test_a_poll_of_which_nothing_can_be_read_is_no_success(project, clock, client, rows):
+    project.push(ago(1))
+    project.sync()
+
+    nonsense = Answer(200, {"total_count": 2, "workflow_runs": rows})
+    project.github.meddle = lambda request, _: nonsense if request.path.endswith("/actions/runs") else None
+    work_for(clock, minutes=2)
+
+    assert "sent a listing" in Repository.objects.get().error
+    assert f"Look for new runs ({NAME}):" in client.get("/status").text
+
+
+def test_a_row_is_kept_without_a_value_that_makes_no_sense(caplog):
+    job = {"id": 5, "run_id": 1, "name": "build", "status": "completed", "conclusion": "failure"}
+
+    kept = parsed([job | {"completed_at": "yesterday"}, job | {"id": 6, "name": None}], JobPayload)
+
+    assert kept == [JobPayload(**job)]
+    assert "job 5 with a value that was left out" in caplog.messages[0]
+    assert "job 6, which was left out" in caplog.messages[1]
+
+
+def test_a_log_that_trickles_is_set_aside_after_two_tries(project, monkeypatch):
+    monkeypatch.setattr(http, "TIMEOUT_S", 1)
+    monkeypatch.setattr(outcomes, "SLOW_TRY", timedelta(seconds=0.9))
+    stuck = project.push(ago(2), Step("Work", conclusion="failure")).attempts[0][0]
+
+    with Trickle() as store:
+        elsewhere = Answer(302, headers={"Location": store.url})
+        project.github.meddle = lambda request, _: elsewhere if request.path.endswith(f"{stuck.id}/logs") else None
+        with pytest.raises(UserError, match="file store failed \\(it is too slow\\)"):
+            project.sync()
+
+    assert Work.objects.get(set_aside=True).tries == outcomes.SLOW_OUTAGE_TRIES
+
+
+@pytest.mark.parametrize("part", ["head", "body"])
+def test_an_answer_that_trickles_does_not_hold_a_command_for_ever(db, monkeypatch, part):
+    monkeypatch.setattr(http, "TIMEOUT_S", 0.1)
+    monkeypatch.setattr(following, "TRIES", 2)
+
+    with Trickle(part) as slow:
+        monkeypatch.setenv("GITHUB_API_URL", slow.root)
+        with pytest.raises(UserError, match="it is too slow"):
+            command("sync", NAME)
 
 
 @pytest.mark.parametrize("character", [rb"\ud83d", rb"\u0000"], ids=["lone surrogate", "NUL"])
@@ -89,6 +155,8 @@ def test_status_and_metrics_name_the_stages_that_no_worker_serves(project, clien
     work_for(clock, minutes=7, stages=[Stage.FETCH, Stage.ANALYSE, Stage.NOTIFY])
     assert stalled_stages(client) == ["read"]
     assert "ciwatch worker --queues read<" in client.get("/status").text
+    assert "has stood still" in client.get("/").text
+    assert "History is still arriving" not in client.get("/").text
 
     work_for(clock, minutes=1)
     assert stalled_stages(client) == []
@@ -96,3 +164,15 @@ def test_status_and_metrics_name_the_stages_that_no_worker_serves(project, clien
 
     clock.shift(timedelta(minutes=6))
     assert "fetch" in stalled_stages(client)
+
+
+def test_status_says_what_busy_workers_are_doing(project, client, clock):
+    job = project.push(ago(1), suite()).attempts[0][0]
+    command("repo", "add", NAME)
+    work_for(clock, minutes=7, stages=[Stage.FETCH, Stage.ANALYSE, Stage.NOTIFY])
+    Claims([READ_JOB]).take(analyses_first=False)
+
+    status = client.get("/status").text
+
+    assert "Workers are busy" in status
+    assert f"Read a job (job {job.id}, {NAME})" in status.partition("Being done now")[2]

@@ -17,7 +17,7 @@ from ingest.work.wiring import Handler, Pipeline
 from ingest.work.worker import Worker
 from tests.support.building import ago
 
-PROBE = WorkKind("probe", NameKey, Stage.READ, Priority.READ, timedelta(minutes=1))
+PROBE = WorkKind("probe", "Probe", NameKey, Stage.READ, Priority.READ, timedelta(minutes=1))
 
 
 @pytest.fixture
@@ -211,7 +211,7 @@ def test_a_handler_cannot_swallow_its_time_limit(handle_with, caplog):
             except Exception:
                 continue
 
-    hasty = WorkKind("hasty", NameKey, Stage.READ, Priority.READ, timedelta(seconds=0.5))
+    hasty = WorkKind("hasty", "Hasty", NameKey, Stage.READ, Priority.READ, timedelta(seconds=0.5))
     tried = handle_with(never_end_if_bad, hasty)
     add("bad", Priority.URGENT, hasty)
     add("good", kind=hasty)
