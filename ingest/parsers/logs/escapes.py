@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 MAX_PARAMETER_BYTES = 48  # two true colours and their styles
 DENSE_BYTES_PER_SEQUENCE = 250  # cutting one out costs about what masking so many bytes does
+SPARSE_BYTES_PER_FIND = 4000  # numpy looks at so many in the time of a few calls of `find`
 
 _ESCAPE = b"\x1b"
 _SPELLED_ESCAPES = (b"^[[", b"\\033[")  # as `gh run view --log` and shell scripts leave them
@@ -31,7 +32,7 @@ def without_escapes(data: bytes) -> bytes:
 
 def _without_sequences(data: bytes, opening: bytes, is_final: NDArray[np.bool_]) -> bytes:
     octets = np.frombuffer(data, np.uint8)
-    starts = _positions_of(opening, octets)
+    starts = _positions_of(opening, data)
     if not len(starts):
         return data
 
@@ -42,8 +43,7 @@ def _without_sequences(data: bytes, opening: bytes, is_final: NDArray[np.bool_])
     if len(starts) * DENSE_BYTES_PER_SEQUENCE > len(data):
         return octets[_mask_of(kept_starts, kept_ends)].tobytes()
 
-    view = memoryview(data)
-    return b"".join([view[start:end] for start, end in zip(kept_starts.tolist(), kept_ends.tolist(), strict=True)])
+    return b"".join([data[start:end] for start, end in zip(kept_starts.tolist(), kept_ends.tolist(), strict=True)])
 
 
 def _mask_of(starts: Indexes, ends: Indexes) -> NDArray[np.bool_]:
@@ -54,12 +54,25 @@ def _mask_of(starts: Indexes, ends: Indexes) -> NDArray[np.bool_]:
     return is_inside.repeat(np.diff(edges))
 
 
-def _positions_of(opening: bytes, octets: Octets) -> Indexes:
+def _positions_of(opening: bytes, data: bytes) -> Indexes:
     """Only those that at least one more byte follows."""
-    positions = (octets[: -len(opening)] == opening[0]).nonzero()[0]
+    octets = np.frombuffer(data, np.uint8)
+    positions = _positions_of_byte(opening[0], data, max(len(data) - len(opening), 0))
     for offset in range(1, len(opening)):
         positions = positions[octets[positions + offset] == opening[offset]]
     return positions
+
+
+def _positions_of_byte(byte: int, data: bytes, end: int) -> Indexes:
+    """A few are found soonest one by one, and many by looking at every byte."""
+    positions: list[int] = []
+    position = -1
+    for _ in range(end // SPARSE_BYTES_PER_FIND):
+        position = data.find(byte, position + 1, end)
+        if position < 0:
+            return np.array(positions, np.int64)
+        positions.append(position)
+    return (np.frombuffer(data, np.uint8, end) == byte).nonzero()[0]
 
 
 def _skip_parameters(octets: Octets, positions: Indexes) -> Indexes:

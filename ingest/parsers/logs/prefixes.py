@@ -5,7 +5,8 @@ Without it, another process's traceback reads as a traceback, and one error read
 
 from enum import StrEnum, auto
 from functools import lru_cache
-from typing import NamedTuple
+
+import msgspec
 
 from ingest.parsers.patterns import Pattern, PatternSet
 
@@ -63,7 +64,7 @@ _MARK_NAMES = list(_MARKS)
 _MARK_PATTERNS = PatternSet(_MARKS.values())
 
 
-class Line(NamedTuple):
+class Line(msgspec.Struct, frozen=True, gc=False):
     prefix: str
     indent: int
     body: str
@@ -91,12 +92,13 @@ def _marks_of(prefix: str) -> tuple[Mark, ...]:
 
 def split_line(text: str) -> Line:
     """Takes a line as `scan.clean` gives it."""
-    found = _PREFIX.match(text[:MAX_PREFIX].encode(errors="replace")) if text else None
-    prefix = found[0].decode(errors="replace") if found else ""
+    head = text[:MAX_PREFIX].encode(errors="replace")
+    end = _PREFIX.end_of_match(head, 0, len(head)) if head else None
+    if not end:
+        body = text.lstrip()
+        return Line("", len(text) - len(body), body)
 
+    prefix = head[:end].decode(errors="replace")
     rest = text[len(prefix) :]
     body = rest.lstrip()
-    indent = len(rest) - len(body)
-    if not prefix:
-        return Line("", indent, body)
-    return Line(prefix, indent, body, _marks_of(prefix))
+    return Line(prefix, len(rest) - len(body), body, _marks_of(prefix))

@@ -63,8 +63,9 @@ class _Dispatch:
             offset += len(patterns)
 
         calls = np.sort(np.concatenate(packed))
-        distinct = calls[np.diff(calls, prepend=-1) > 0]
-        return Hits(*np.divmod(distinct, count))
+        is_first = np.ones(len(calls), np.bool_)
+        is_first[1:] = calls[1:] != calls[:-1]
+        return Hits(*np.divmod(calls[is_first], count))
 
 
 class Log:

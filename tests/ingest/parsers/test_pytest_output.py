@@ -154,3 +154,12 @@ def test_three_report_formats_agree_with_the_run(run, tmp_path):
         assert (len(tests), sum(test.outcome in FAILING for test in tests), reading.problems) == (10, 3, []), name
         if name != "c.json":  # that plugin keeps only the last try
             assert [(test.outcome, test.retries) for test in tests if "second" in test.id] == [("passed", 1)], name
+
+
+def test_passes_that_only_the_summary_names_point_at_their_lines(run):
+    output = run(SUITE.replace("e] - f", "e"), "-rA")  # that id could be read as a message
+    printed = output.decode().split("\n")
+    passed = [test for test in by_id(read(output)).values() if test.outcome == "passed"]
+    assert len(passed) == COUNTS["passed"]
+    for test in passed:
+        assert printed[test.line - 1] == f"PASSED {test.id}"

@@ -25,19 +25,19 @@ def _size(session: Session) -> int:
 
 def failed_tests(sessions: Sequence[Session]) -> FailedTests:
     """A test that passed on its retry is left out, and so is one that was only interrupted."""
-    failed_ids: set[str] = set()
-    for session in sessions:
-        failed_ids.update(test.id for test in session.tests if test.outcome in FAILING)
+    failures = [[test for test in session.tests if test.outcome in FAILING] for session in sessions]
 
+    failed_ids: set[str] = set()  # in the sessions so far, since only a later pass can be a retry
     last_pass = {}
-    for index, session in enumerate(sessions if failed_ids else ()):
-        for test in session.tests:
+    for index, session in enumerate(sessions):
+        for test in session.tests if failed_ids else ():
             if test.id in failed_ids and test.outcome in PASSING:
                 last_pass[test.id] = index
+        failed_ids.update(test.id for test in failures[index])
 
     found = FailedTests()
     for index, session in enumerate(sessions):
-        named = [test for test in session.tests if test.outcome in FAILING]
+        named = failures[index]
         quietly_retried = index + 1 < len(sessions) and _is_quiet_retry(sessions[index + 1], session)
         if failed_count(session) and not named and not quietly_retried:
             found.unnamed = found.unnamed or session

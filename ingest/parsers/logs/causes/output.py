@@ -9,7 +9,7 @@ from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.causes.stops import EXIT_CODES, Stop
 from ingest.parsers.logs.clues import Clue, Clues, is_wrapper
 from ingest.parsers.logs.clues.forms import Kind, form_of
-from ingest.parsers.logs.clues.ranking import CLEAR, NEAR_LINES, best_of_step, scores, strength
+from ingest.parsers.logs.clues.ranking import CLEAR, NEAR_LINES, best_of_step, strength
 from ingest.parsers.logs.clues.wrappers import says_nothing
 from ingest.parsers.logs.novelty import Baseline
 from ingest.parsers.logs.passages import Passage
@@ -154,8 +154,8 @@ class StepOutput:
         return best if best and strength(best) >= CLEAR else None
 
     def _best(self, clues: list[Clue]) -> Clue | None:
-        best = best_of_step(clues, self.end)
-        if not best or (best.is_wrapper and not best.category) or max(scores(clues, self.end)) < MIN_SCORE:
+        best = best_of_step(clues, self.end, MIN_SCORE)
+        if not best or (best.is_wrapper and not best.category):
             return None
         return best
 

@@ -1,6 +1,7 @@
 """What kind of work a step was doing, by the commands that it ran."""
 
 from ingest.parsers.logs.passages import Passage
+from ingest.parsers.logs.prefilter import compile_patterns
 from ingest.parsers.patterns import Pattern, PatternSet
 from ingest.parsers.types import Category
 
@@ -24,9 +25,11 @@ _PATTERNS = PatternSet(_PURPOSES)
 _CATEGORIES = list(_PURPOSES.values())
 
 # How npm, Yarn, tox, nox, actions, Gradle and Maven announce a command.
+# The trigger finds, natively, the lines that the pattern may match.
+_ECHO_TRIGGER = r"> \S+@|\$ |\[command\]|: commands\[|nox > |Execution failed for task |Failed to execute goal "
 _ECHO = Pattern(
-    rb"(?m)^(?:\S+Z )?(?:> \S+@\S+ |\$ |\[command\]|\S+: commands\[\d+\]> |nox > |Execution failed for task "
-    rb"|\[ERROR\] Failed to execute goal \S*?:)([^\n(]{1,300})"
+    rb"(?:\S+Z )?(?:> \S+@\S+ |\$ |\[command\]|\S+: commands\[\d+\]> |nox > |Execution failed for task "
+    rb"|\[ERROR\] Failed to execute goal \S*?:)([^(]{1,300})"
 )
 _SHORT_OPTION = Pattern(r" -[A-Za-z]\S*")  # `-Xlint` and `-Dcheckstyle.skip` name no work
 _INSTALLING = Pattern(r"\b(?:install|add)\b")
@@ -46,10 +49,18 @@ def purpose_of(command: str) -> Category | None:
     return category
 
 
+def _last_echo(passage: Passage) -> str:
+    hits = compile_patterns((_ECHO_TRIGGER,)).scan(passage.data, passage.line_ends)
+    for index in sorted(set(hits.lines.tolist()), reverse=True):
+        if echo := _ECHO.match(passage.raw(passage.first + index)):
+            return echo[1].decode(errors="replace").strip()
+    return ""
+
+
 def purpose_at(output: Passage, line: int, name: str, script: str) -> Category | None:
     """That of the last command announced before the line, or else of the step's script, or else of its name."""
-    echoes = list(_ECHO.finditer(output.between(line - ECHO_REACH, line).data))
-    if echoes and (announced := purpose_of(echoes[-1][1].decode(errors="replace").strip())):
+    echoed = _last_echo(output.between(line - ECHO_REACH, line))
+    if echoed and (announced := purpose_of(echoed)):
         return announced
 
     commands = [command for command in script.splitlines() if not command.lstrip().startswith(("#", "echo"))]

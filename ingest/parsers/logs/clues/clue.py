@@ -1,6 +1,7 @@
 """A line that may be the reason for a failure."""
 
-from dataclasses import dataclass, replace
+import msgspec
+from msgspec.structs import replace
 
 from ingest.parsers.logs.clues.categories import built_in_match, is_own_import
 from ingest.parsers.logs.clues.forms import Kind
@@ -17,8 +18,7 @@ KEPT_LINES = 40  # on either side of a clue that outlives its passage: enough fo
 _OUTSIDE_TESTS = frozenset({Category.SCRIPT, Category.LINT})
 
 
-@dataclass(slots=True)
-class Clue:
+class Clue(msgspec.Struct, gc=False):
     line: int
     parts: Line
     kind: Kind
@@ -73,7 +73,9 @@ class Clue:
             vague=self.is_wrapper and not self.category,
             essence=message.essence,
         )
-        return replace(error, evidence=message.lines, by_rule=self.by_rule)
+        error.evidence = message.lines
+        error.by_rule = self.by_rule
+        return error
 
     def _category(self, message: Message, detail: str) -> Category | None:
         if self.by_rule:

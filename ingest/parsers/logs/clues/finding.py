@@ -1,10 +1,10 @@
 """From a passage to its clues: which lines are worth a look, and what each of them is."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-import numpy as np
+from msgspec.structs import replace
 
 from ingest.parsers.logs.clues import reports
 from ingest.parsers.logs.clues.categories import RuleMatch, built_in_match
@@ -46,6 +46,11 @@ def _read(body: str) -> _Reading:
     if form.kind in (Kind.NOISE, Kind.SUCCESS):
         return _Reading(form, None, False)
     return _Reading(form, built_in_match(body), form.kind is not Kind.DIAGNOSTIC and is_wrapper(body))
+
+
+@cache
+def _built_in_patterns() -> tuple[str, ...]:
+    return (STACK_FRAME, *LOUD_WORDS, *(rule.pattern for rule in built_in().cause))
 
 
 def rule_for(rules: tuple[CauseRule, ...], text: str) -> RuleMatch | None:
@@ -114,14 +119,14 @@ class Finder:
 
     def _candidates(self, last_lines: int, is_dismissed: Callable[[int], bool]) -> list[int]:
         passage = self.passage
-        patterns = (STACK_FRAME, *LOUD_WORDS, *(rule.pattern for rule in (*built_in().cause, *self.own_rules)))
+        patterns = _built_in_patterns() + tuple(rule.pattern for rule in self.own_rules)
         hits = compile_patterns(patterns).scan(passage.data, passage.line_ends)
         numbers = hits.lines + passage.first
 
         frames = set(numbers[hits.patterns == FRAME_PATTERN_INDEX].tolist())
         self.lines.frames = sorted(frames)
 
-        loud = [number for number in np.unique(numbers).tolist() if number not in frames and not is_dismissed(number)]
+        loud = [number for number in sorted(set(numbers.tolist()) - frames) if not is_dismissed(number)]
         last = range(max(passage.first, passage.last - last_lines + 1), passage.last + 1)
         quiet = [number for number in last if number not in frames and not is_dismissed(number)]
         return sorted({*loud[:FIRST_LOUD_LINES], *loud[-LAST_LOUD_LINES:], *quiet})
@@ -246,21 +251,21 @@ class Finder:
 
         clue = self._add(reason, Kind.VERDICT)
         said = "the hook failed" if reason == banner else clue.text.removeprefix("- ")
-        clue.parts = clue.parts._replace(body=f"{self._hook}: {said}")
+        clue.parts = replace(clue.parts, body=f"{self._hook}: {said}")
         clue.form_category = Category.LINT
         clue.is_wrapper = False
 
     def _follow_powershell(self, heading: int) -> None:
         number = reports.powershell_message(self.lines, heading)
         line = self.lines[number]
-        self._add(number, Kind.COMPLAINT, line._replace(body=line.body.lstrip("| ")))
+        self._add(number, Kind.COMPLAINT, replace(line, body=line.body.lstrip("| ")))
 
     def _follow_diff(self, heading: int) -> None:
         """Its lines are source code, whatever they say. It is as near to the step's end as its own end is."""
         self._skip_to = reports.end_of_diff(self.lines, heading)
         clue = self._add(heading, Kind.DIFFERENCE)
         clue.position = self.position(self._skip_to)
-        clue.parts = clue.parts._replace(body=reports.meaning_of_diff(clue.text))
+        clue.parts = replace(clue.parts, body=reports.meaning_of_diff(clue.text))
 
     def _follow_fatal_warnings(self, verdict: int) -> None:
         self._add(verdict, Kind.LABELLED)

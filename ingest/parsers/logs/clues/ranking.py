@@ -126,13 +126,16 @@ def _penalties_for_what_follows(clues: Sequence[Clue], end: int) -> list[float]:
     return penalties[::-1]
 
 
-def best_of_step(clues: Sequence[Clue], end: int) -> Clue | None:
-    """The error that a step died of."""
+def best_of_step(clues: Sequence[Clue], end: int, min_score: float = -math.inf) -> Clue | None:
+    """The error that a step died of. None if no clue reaches `min_score`."""
     if not clues:
         return None
 
     scored = scores(clues, end)
     index = max(reversed(range(len(clues))), key=scored.__getitem__)
+    if scored[index] < min_score:
+        return None
+
     best = clues[index]
     if best.raised and not best.is_wrapper:
         best = _root_exception(_burst_around(clues, best), best)

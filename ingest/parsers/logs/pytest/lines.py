@@ -41,6 +41,7 @@ _UNEVENTFUL = (
     rf"|\[gw\d+\]{_PERCENTAGE} (?:PASSED|SKIPPED) {_PLAIN_ID}"
 )
 UNEVENTFUL_RESULTS = LineRun("(?:{start}(?:" + _PLAIN_ID + ")?{end})*{start}(?:" + _UNEVENTFUL + "){end}")
+LISTED_PASSES = LineRun(r"{start}PASSED [^\s:\[]+\.py::[^\s\[]+(?:\[\S*\])?{end}")
 DURATIONS = LineRun(r"{start}\d+\.\d+s (?:call|setup|teardown) +" + _PLAIN_ID + "{end}")
 
 

@@ -243,8 +243,17 @@ class PytestReader(RunnerReader):
         if self.section.endswith("test summary info"):
             if listed := lines.listed(text):
                 self._listed(listed, text)
+                if listed.word == "PASSED":
+                    self._read_listed_passes()
         elif self.section.startswith("slowest") and len(self.recap.timings) < MAX_TESTS:
             self._timed(text)
+
+    def _read_listed_passes(self) -> None:
+        """Under -rA the summary lists every pass."""
+        for number, text in enumerate(self.log.take_run(lines.LISTED_PASSES), self.log.number + 1):
+            test_id = text.removeprefix("PASSED ")
+            if test_id not in self.tests:
+                self.record(test_id, _PASSED).line = number
 
     def _timed(self, text: str) -> None:
         if duration := lines.duration(text):

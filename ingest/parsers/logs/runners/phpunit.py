@@ -20,7 +20,7 @@ class PHPUnitReader(LineReader):
     def start_of_list(self, what: str) -> None:
         self.listing = _OUTCOMES.get(what)
 
-    @on(r"\d\) [\w\\]+::\w", r"\d+\) ([\w\\]+)::(\w+(?: with data set (?:#\d+|\x22.*?\x22))?)")
+    @on(r"(^| )\d+\) [\w\\]+::\w", r"\d+\) ([\w\\]+)::(\w+(?: with data set (?:#\d+|\x22.*?\x22))?)")
     def failure(self, owner: str, name: str) -> None:
         if self.listing:
             dotted_owner = owner.replace("\\", ".")  # as in its JUnit report
