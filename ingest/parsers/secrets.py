@@ -43,7 +43,7 @@ _QUOTE = rb"""(?:\\*["']|&(?:amp;)?(?:quot|apos|\#34|\#39|\#x22|\#x27);)"""
 _NAME = (
     rb"(?:[\w.-]*(?:(?i:token|secret|passw(?:or)?d|passphrase|credentials?|_auth|[_-]pwd"
     rb"|(?:api|access|secret|private|account|app|auth|license|master|signing|encryption|subscription)[_.-]?key"
-    rb"(?:[_-]?(?:id|base))?)|_KEY|_PASS|_PAT)|\b[AS]K)"
+    rb"(?:[_-]?(?:id|base))?)|_KEY|_PASS|_PAT)|(?:\b|_)[AS]K)"
 )
 _SEPARATORS = (
     rb"(?:" + _QUOTE + rb"\]?)?[ \t]*(?:: ?str ?=|:=|=>|==|[:=])[ \t]*",
@@ -54,7 +54,7 @@ _SEPARATORS = (
     _QUOTE + rb", ?",  # a pair, or a command as a list
 )
 _NAMED = Pattern(rb"(--" + _NAME + rb") +|(" + _NAME + rb")(" + b"|".join(_SEPARATORS) + rb")")
-_OPENING_QUOTE = Pattern(rb"[bu]?(" + _QUOTE + rb")")
+_OPENING_QUOTE = Pattern(rb"\[?[bu]?(" + _QUOTE + rb")")
 _BARE_VALUE = Pattern(rb"""[^\x00-\x20"'`<>,\\]*""")
 _END_OF_BARE_VALUE = Pattern(_QUOTE + rb"|&\#(?:10|13|xA);|&[lg]t;|(?:&amp;|[&;])[A-Za-z_][\w-]*=[^=]")
 # What follows a quote that closed a string, as in `"Enter password:", "next"`.
@@ -206,6 +206,8 @@ def _are_credentials(user_info: bytes) -> bool:
 # A word also starts after an escaped line end, a percent code or a colour code.
 _WORD_START = rb"(?:\b|_|\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m)"
 _ARGUMENT = rb"""[^\x00-\x20"'<>\\&\]]+"""
+# As in .netrc, and `aws configure set`.
+_NAME_BEFORE_A_SPACE = rb"(?:\blogin \S+\s+password|\bconfig(?:ure)? set (?:\S+ )?" + _NAME + rb")"
 _PRIVATE_KEY = _Shape(
     Pattern(
         rb"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
@@ -249,6 +251,7 @@ _SHAPES = (
         _is_literal,
     ),
     _Shape(Pattern(rb"\bcurl (?:\S+ ){0,12}?(?:-u|--user) ['\"]?[\w.@-]*:(" + _ARGUMENT + rb")"), _is_literal),
+    _Shape(Pattern(_NAME_BEFORE_A_SPACE + rb" +(" + _ARGUMENT + rb")"), _looks_random),
     _Shape(Pattern(rb"""://([^\s/"'<>\\]+)@"""), _are_credentials),
     _Shape(Pattern(rb'<\w+ value="([^"<]+)" (?:name|key)="' + _NAME + rb'"'), _looks_random),
 )

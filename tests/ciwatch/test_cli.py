@@ -65,6 +65,17 @@ def test_inspect_goes_on_past_a_bad_file_and_needs_no_database(ciwatch):
     assert not list(ciwatch.home.glob("*.sqlite3"))
 
 
+def test_inspect_hides_a_token_in_a_tests_name(ciwatch):
+    token = "ghp_" + "a1B2c3" * 6
+    log = "\n".join(suite({"test_b": "KeyError"}).lines)
+    (ciwatch.home / "job.log").write_text(log.replace("test_b", f"test_login[{token}]"))
+
+    printed = ciwatch.run("inspect", "job.log", "--json").stdout
+
+    assert "test_login[***" in printed
+    assert token not in printed
+
+
 def test_inspect_sets_aside_what_passing_logs_print_and_hides_secrets(ciwatch):
     key = "e3b0" + "c44298fc1c" * 3 + "149afb"
     (ciwatch.home / "one.log").write_text("ERROR: the cache is cold\n")

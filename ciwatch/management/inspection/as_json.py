@@ -3,7 +3,7 @@
 import math
 from dataclasses import asdict
 
-from ingest.parsers.redact import redact_text
+from ingest.parsers.redact import redact_test_id, redact_text
 from ingest.parsers.types import COUNT_NAMES, Error, Metric, Reading, Session, TestResult
 
 
@@ -34,7 +34,7 @@ def _session_document(session: Session) -> dict[str, object]:
 
 def _test_document(test: TestResult) -> dict[str, object]:
     return {
-        "id": test.id,
+        "id": redact_test_id(test.id),
         "outcome": test.outcome,
         "retries": test.retries,
         "seconds": finite(test.seconds),

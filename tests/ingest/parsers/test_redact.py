@@ -93,6 +93,10 @@ def assert_hidden(secret, line):
         "GET /v1/files?access_token=%s&page=2",
         "curl -sS -u bot:%s localhost",
         "docker login -u bot -p %s registry",
+        "machine api.wandb.ai login user password %s",
+        "aws configure set aws_secret_access_key %s",
+        "BOS_SK=%s",
+        "{'api_key': ['%s']}",
     ],
 )
 def test_keys_of_every_shape_are_hidden_wherever_they_are_named(context):
