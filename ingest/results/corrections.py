@@ -38,6 +38,7 @@ MAX_TEXT = 1000
 
 # A line cannot make a job cancelled, and that would take the job out of every count of failures.
 CATEGORIES = tuple(category for category in Category if category != Category.CANCELLED)
+_IN_EVERY_FAILED_JOB = ("##[endgroup]", "##[error]Process completed with exit code 1.")
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,11 @@ def _own_cause(proposal: Proposal, corrections: Sequence[types.Correction]) -> E
         raise UserError("This job did not fail, so it has no cause; mark the line in the log of one that did.")
     if not proposal.form:
         raise UserError(f"Line {proposal.line:,} has no words by which to know it again; go back and choose another.")
+    if proposal.text.startswith(_IN_EVERY_FAILED_JOB):
+        raise UserError(
+            f"GitHub prints line {proposal.line:,} whatever a job fails of, so it tells no cause from another. "
+            "Go back, and choose a line that the step printed."
+        )
 
     cause = _corrected_cause(proposal.job, proposal.form, corrections)
     if not cause:

@@ -26,12 +26,17 @@ _BYTE_ORDER_MARK = "\ufeff".encode()
 _SEPARATORS = (string.punctuation + "\t").encode()
 _WORDS_AND_ZEROS = bytes.maketrans(b"123456789" + _SEPARATORS, b"0" * 9 + b" " * len(_SEPARATORS))
 _ZERO = ord("0")
+_EXIT_STATUS = Pattern(r"(?i)\b(?:(?:exit|return|error) ?(?:code|status)|signal)[ :=]*-?\d+")
 _MASKS_AND_SPACES = Pattern(r"\*\*\*|<path>|<id>|N bytes|N|\s|\x{FFFD}")
 
 
 def line_form(line_text: str) -> str:
     """A cleaned line without its prefix and with what varies masked, for people to read. Empty if no word is left."""
-    form = mask(split_line(redact_text(line_text)).body)
+    body = split_line(redact_text(line_text)).body
+    form = mask(body)
+    if status := _EXIT_STATUS.search(body):  # it tells one failure from another, so it is kept
+        form = f"{mask(body[: status.start()])} {status[0]} {mask(body[status.end() :])}".strip()
+
     has_letters = any(character.isalpha() for character in "".join(literal_parts(form)))
     return form if has_letters else ""
 

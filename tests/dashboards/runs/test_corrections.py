@@ -151,6 +151,7 @@ def test_a_rule_that_only_a_report_matches_wins_over_the_log(project, configure)
         ({"category": "cancelled"}, "The category is not right"),
         ({"line": 4}, "echoed script"),
         ({"line": 8}, "has no words"),
+        ({"line": 10}, "tells no cause from another"),
     ],
 )
 def test_a_line_that_cannot_be_a_cause_is_refused_with_the_reason(project, client, values, said):
