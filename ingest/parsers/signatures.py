@@ -15,7 +15,7 @@ _URL = Pattern(r"""(https?://[\w.-]+)[^\s'")]*""")
 _PATH = Pattern(r"(^|[^\w:/.])(?:[A-Za-z]:\\|\.{0,2}/)[\w.@+~-]+(?:[/\\][\w.@+~-]*)+")
 _ID = Pattern(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-fA-F]+\b|\btmp\w{6,}")
 _HASH_OR_TOKEN = Pattern(r"\b(?:[0-9a-f]{7,64}|[0-9A-Z]{20,})\b")
-_NUMBER = Pattern(r"(rank|[A-Za-z])(\d+)|-?\d+(?:[.,:]\d+)*(?:e[+-]?\d+)?")
+_NUMBER = Pattern(r"(rank|[A-Za-z])(\d+)|-?\d+(?:[.,:x]\d+)*(?:e[+-]?\d+)?")
 _SIZE = Pattern(r"N ?(?:[KMGT]i?B|bytes)\b")
 _NUMBER_LIST = Pattern(r"N(?:, ?N)+")
 _OUT_OF_MEMORY = "out of memory"
@@ -25,7 +25,7 @@ _GENERIC = Pattern(
     r"|^(?:AssertionError: )?assert\b|^AssertionError: .{0,12}(?: != | is not )|(?:are )?not (?:close|equal)\b"
     r"|exit(?:ed)?(?: with)? ?(?:code|status)|\bsignal\b|Timeout|timed out|Segmentation fault|Aborted|Killed"
     r"|check failed|[Tt]est failed|^Failure$|was canceled|out of range$|'NoneType' object"
-    r"|^(?:Error: )?expect\(|Expected equality of|^assertion `left"
+    r"|^(?:Error: )?expect\(|Expected equality of|^assertion `left|Regex pattern did not match|DID NOT RAISE"
 )
 
 

@@ -9,6 +9,7 @@ from ingest import names
 from ingest.models import Session, Signature, TestFailure, TestSet, Variant
 from ingest.models.base import content_id
 from ingest.parsers import types
+from ingest.parsers.logs.sessions import UNEXPLAINED
 from ingest.parsers.signatures import make_error
 from ingest.parsers.text import storable
 from ingest.parsers.types import FAILING, PASSING
@@ -119,7 +120,7 @@ def _failure_rows(row: Session, session: types.Session, test_ids: Mapping[str, i
         failed = test.outcome in FAILING
         if test.id not in test_ids or not (failed or test.retries):
             continue
-        error = test.error or make_error(types.Category.TEST, "Test failed", where=test.id)
+        error = test.error or make_error(types.Category.TEST, UNEXPLAINED, where=test.id)
         failure = TestFailure(
             session=row,
             test_id=test_ids[test.id],

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from ingest.parsers.documents import Element
 from ingest.parsers.logs import describe
 from ingest.parsers.logs.rules import Rules
-from ingest.parsers.logs.sessions import tally
+from ingest.parsers.logs.sessions import UNEXPLAINED, tally
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import FAILING, Category, Error, Outcome, Reading, Session, TestResult
 from ingest.parsers.units import number
@@ -55,7 +55,7 @@ def _add_retry(test: TestResult, retry: TestResult) -> None:
     test.retries += 1
     test.outcome = retry.outcome
     test.seconds = retry.seconds
-    test.error = retry.error or test.error or make_error(Category.TEST, "Test failed", where=test.id)
+    test.error = retry.error or test.error or make_error(Category.TEST, UNEXPLAINED, where=test.id)
 
 
 def _test(case: Element, from_pytest: bool, rules: Rules) -> TestResult:

@@ -15,6 +15,7 @@ from ingest.parsers.logs.clues import innermost_of_test, is_wrapper
 from ingest.parsers.logs.novelty import Baseline
 from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.sessions import RunnerReader, Sessions, is_unexplained
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import Category, Error, JobContext, Session
 
@@ -24,6 +25,7 @@ MAX_EARLIER_STEPS = 3  # tried when the failed step only passes on an earlier on
 WRAPPER_REACH = 300  # lines; enough for the tracebacks of a few ranks
 CLOSING_LINES = 4  # at a log's end, in which a tool may have said that it failed
 
+_FORGIVEN_TESTS = Pattern(r"test.*\|\| *(?:true|:|echo )")
 _VANISHED = Stop(Category.RUNNER_LOST, "The log stops in the middle of a step.")
 
 
@@ -116,6 +118,8 @@ class CauseFinder:
         test_error = error_of_first(tests.lasting)
         signal = EXIT_CODES.get(step.exit_code or 0)
         timed_out = signal is not None and signal.category == Category.TIMEOUT
+        if test_error and (later := self._after_forgiven_tests(step, test_error)):
+            return later
         if test_error and not is_unexplained(test_error) and not timed_out:
             return self._behind_wrapper(test_error, step) or test_error
 
@@ -127,7 +131,7 @@ class CauseFinder:
         if test_error and not timed_out:
             return _explained_by_output(test_error, output, signal)
         if tests.unnamed:
-            return output.error(Category.TEST) or _count_error(tests.unnamed)
+            return output.error(Category.TEST) or _count_error(tests.unnamed, self._where(step))
 
         return (
             output.error()
@@ -137,6 +141,15 @@ class CauseFinder:
             or self._annotation_error(step)
             or output.admission()
         )
+
+    def _after_forgiven_tests(self, step: LoggedStep, test_error: Error) -> Error | None:
+        """After `pytest || true`, a later command may die of something else."""
+        if not _FORGIVEN_TESTS.search(step.script):
+            return None
+
+        output = StepOutput(step, self._where(step), self.clues, self.baseline, tests_passed=True)
+        error = output.error() if output.has_own_death() else None
+        return error if error and (error.line or 0) > (test_error.line or 0) else None
 
     def _behind_wrapper(self, test_error: Error, step: LoggedStep) -> Error | None:
         """A server that a test started prints into the step's output, where the runner does not see it."""
@@ -165,7 +178,8 @@ class CauseFinder:
         tests = failed_tests(sessions)
         if tests.lasting:
             return _named(error_of_first(tests.lasting))
-        return _count_error(tests.unnamed) if tests.unnamed else None
+        step_name = self._github_step.name if self._github_step else ""
+        return _count_error(tests.unnamed, step_name) if tests.unnamed else None
 
     def _annotation_error(self, step: LoggedStep) -> Error | None:
         """One that GitHub has and the log lacks. Those in the step's own output have been ranked already."""
@@ -200,5 +214,7 @@ def _named(error: Error | None) -> Error | None:
     return replace(error, text=error.test_id + error.text.removeprefix("Test"))
 
 
-def _count_error(session: Session) -> Error:
-    return make_error(Category.TEST, f"{failed_count(session)} tests failed", line=session.line, vague=True)
+def _count_error(session: Session, where: str) -> Error:
+    count = failed_count(session)
+    text = "1 test failed" if count == 1 else f"{count} tests failed"
+    return make_error(Category.TEST, text, where=where, line=session.line, vague=True, essence="N tests failed")

@@ -9,7 +9,7 @@ from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.causes.stops import EXIT_CODES, Stop
 from ingest.parsers.logs.clues import Clue, Clues, is_wrapper
 from ingest.parsers.logs.clues.forms import Kind, form_of
-from ingest.parsers.logs.clues.ranking import CLEAR, NEAR_LINES, best_of_step, strength
+from ingest.parsers.logs.clues.ranking import CLEAR, NEAR_LINES, best_of_step, own_death, strength
 from ingest.parsers.logs.clues.wrappers import says_nothing
 from ingest.parsers.logs.novelty import Baseline
 from ingest.parsers.logs.passages import Passage
@@ -32,6 +32,7 @@ _NAMES_FILE = Pattern(
     r"^(?:(?:Line|Changed) +)?[\w./\\-]+\.[a-z]{1,5}(?:$|[:(]\d)|^[\w./-]+:\d+[: ]| [•-] \S+:\d+:\d+ [•-] "
 )
 _STATUS_OR_POINTER = Pattern(r"(?i)\bexit|\bcode\b|\berror \d|\babove\b|^\W*(?:found )?\d")
+_EXIT_TRAP = Pattern(rb"\+ trap (\w+) (?:\w+ ){0,8}EXIT\b")
 _GIVES_UP = Pattern(r"\bexit +[1-9]|sys\.exit\([1-9]|process\.exit\([1-9]")
 
 
@@ -50,7 +51,11 @@ class StepOutput:
 
         self.clues = self._finder.find(LAST_LINES, clues.is_dismissed)
         self.end = self._finder.position(self.passage.last)
+        self._drop_complaints_of_exit_trap()
         self._add_own_complaint()
+
+    def has_own_death(self) -> bool:
+        return own_death(self.clues, self.end) is not None
 
     def error(self, otherwise: Category | None = None) -> Error | None:
         """None if nothing stands out. `otherwise` is the category when no rule gives one."""
@@ -192,6 +197,16 @@ class StepOutput:
         if self._is_dismissed(number) or is_wrapper(body):
             return False
         return form_of(body).kind not in (Kind.NOISE, Kind.SUCCESS)
+
+    def _drop_complaints_of_exit_trap(self) -> None:
+        """A traced shell shows where it begins to clear up, by when the step has already failed."""
+        if not any(clue.kind is Kind.COMPLAINT for clue in self.clues):
+            return
+        trap = _EXIT_TRAP.search(self.passage.data)
+        called_at = self.passage.data.rfind(b"+ " + trap[1] + b"\n", trap.end()) if trap else -1
+        if called_at >= 0:
+            first = self.passage.number_at(called_at)
+            self.clues = [clue for clue in self.clues if clue.line < first or clue.kind is not Kind.COMPLAINT]
 
     def _add_own_complaint(self) -> None:
         """A script that prints a message of its own and then exits has said why, in whatever words."""

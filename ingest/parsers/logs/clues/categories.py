@@ -8,7 +8,7 @@ from ingest.parsers.patterns import Pattern, PatternSet
 from ingest.parsers.types import Category
 
 _QUOTATION = Pattern(
-    r"^(?:AssertionError: )?(?:assert\b|(?:Expected )?[Rr]egex)|DID NOT RAISE"
+    r"^(?:AssertionError: )?(?:assert\b|(?:Expected )?[Rr]egex)|DID NOT RAISE|^\[XPASS\(strict"
     r"|^(?:Error: )?expect\(|^[\w.]*Assertion\w*Error: (?i:expected)\b"
 )
 _MISSING_NAME = Pattern(r"cannot import name \S+ from (?:partially initialized module )?'([\w.]+)'(.*)")

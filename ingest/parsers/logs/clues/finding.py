@@ -12,7 +12,7 @@ from ingest.parsers.logs.clues.clue import Clue
 from ingest.parsers.logs.clues.forms import LOUD_WORDS, NEXT_LINE, STACK_FRAME, Form, Kind, form_of
 from ingest.parsers.logs.clues.lines import Lines
 from ingest.parsers.logs.clues.tracebacks import Tracebacks
-from ingest.parsers.logs.clues.wrappers import is_wrapper, says_nothing
+from ingest.parsers.logs.clues.wrappers import is_echo, is_wrapper, says_nothing
 from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.prefilter import compile_patterns
 from ingest.parsers.logs.prefixes import Line, Mark, split_line
@@ -103,7 +103,7 @@ class Finder:
             passage=self.passage,
             position=self.position(number),
             form_category=reading.form.category,
-            is_wrapper=reading.is_wrapper,
+            is_wrapper=reading.is_wrapper or (Mark.PROCESS in parts.marks and is_echo(parts.body)),
             hook=self._hook,
             repository=self.repository,
         )
@@ -214,6 +214,10 @@ class Finder:
         clue.marked = True
         if "assert " in line.body and _EXIT_STATUS.search(self.lines[number + 1].body):
             clue.is_wrapper = True
+
+        for quoted in reports.exceptions_quoted_in(self.lines, number):
+            clue.is_wrapper = True
+            self._add(quoted, Kind.EXCEPTION).ends_traceback = True
 
     def _add_last_words(self, ending: int) -> None:
         number = reports.last_words_of_stage(self.lines, ending)

@@ -80,6 +80,8 @@ FORMS = (
     Form(Kind.NOISE, rf"^{_FILE}:\d+: (?:in \S+|\w*(?:Error|Exception|Failed))$|^{_FILE}:\d+:?$|^\.\.\. \d+ more"),
     Form(Kind.NOISE, r"^[a-z]\w*: (?:\[[A-Z][\w/: ]*\]|undefined|null|true|false|[\[{]),?$|^Serialized Error: "),
     Form(Kind.NOISE, r"^Error (?:Trace|Context):|^Error Message:$"),
+    # torchrun's table of ranks.
+    Form(Kind.NOISE, r"^(?:time|host|rank) {2,}: |^error_file: |^<NO_OTHER_FAILURES>|^Root Cause \(first observed"),
     # Warnings and advice.
     Form(Kind.NOISE, r"^(?i:\W{0,4}(?:warn(?:ing)?|deprecat\w+|notice|note|hint|help|info|debug|tip)\b)|^⚠|^[wW]: "),
     Form(
@@ -136,6 +138,11 @@ FORMS = (
     Form(Kind.DIAGNOSTIC, r"^Severity: (?:moderate|high|critical)$|^Vulnerability #\d+: ", Category.DEPENDENCY),
     # A tool's own last word.
     Form(Kind.VERDICT, r"^\S+: line \d+: (?:\S+: unbound variable|syntax error|unexpected EOF)", Category.SCRIPT),
+    Form(
+        Kind.VERDICT,
+        r"^[\w. -]+: error: (?:unrecognized arguments: |the following arguments are required: |argument \S+: )",
+        Category.SCRIPT,
+    ),
     Form(Kind.VERDICT, r"^Failed to execute goal "),
     Form(
         Kind.VERDICT,
@@ -192,7 +199,7 @@ FORMS = (
     Form(Kind.LABELLED, rf"^(?:error|Error|E:|ERR_\w+|ERR!) |^\[?{_FAILURE_SIGN}|^An error occurred|\blevel=fatal"),
     Form(Kind.LABELLED, r"^go: .*(?:: |requires|updates to)|^Because \S+ depends|^Your requirements could not"),
     Form(Kind.LABELLED, r"^[Nn]o tests? (?:ran|found|files found|were found)"),
-    Form(Kind.LOGGED, r"^=+ no tests ran"),  # weaker than the reason, which pytest gives next
+    Form(Kind.LOGGED, r"^=+ (?:no tests ran|\d+ deselected in )"),  # weaker than the reason, which pytest gives next
     Form(Kind.LABELLED, r"^[Mm]issing script", Category.SCRIPT),
     Form(Kind.LABELLED, r"^Total: [1-9]\d* \(.*(?:HIGH|CRITICAL): ", Category.DEPENDENCY),
     Form(Kind.LABELLED, r"\bleaks found: [1-9]", Category.LINT),
@@ -210,8 +217,9 @@ FORMS = (
         r"|vulnerabilit(?:y|ies)|rejected|expired|already exists|too (?:many|large|long|low|old)|below"
         r"|regress(?:ion|ed)s?|illegal|incorrect(?:ly)?|incompatible|insufficient|undefined|unresolved|unhealthy|broken"
         r"|malformed|outdated|differs?|duplicated?|not (?:a|an|in|valid|up.to.date|installable)|only supports?|requires"
-        r"|no \S+(?: \S+)? (?:found|given|provided|specified|available|matched)|unavailable|uncommitted|is empty)"
-        r"(?:$|[\s:.,;!)\]])|失败|错误|失敗|エラー|실패|[Оо]шибка",
+        r"|no \S+(?: \S+)? (?:found|given|provided|specified|available|matched)|unavailable|uncommitted"
+        r"|is empty|is nan)"
+        r"(?:$|[\s:.,;!)\]])|, (?:stopping|aborting|giving up)\W*$|失败|错误|失敗|エラー|실패|[Оо]шибка",
     ),
 )
 PLAIN = Form(Kind.PLAIN, "")
@@ -230,7 +238,7 @@ def form_of(body: str) -> Form:
 # Hyperscan looks for these in raw text. They may find too much, but a line that they miss is never classified.
 LOUD_WORDS = (
     r"(?:Error|ERROR|Exception|FAIL|FATAL|Traceback|CRITICAL|SEVERE|panic|Expired|Failure|Failed|ERR[!_])",
-    r"(?:error|fatal)[ :\[\]!]",
+    r"(?:error|fatal)[ :\[\]!]|E[EILZ]\d{4}: ",
     r"\.[a-z]{1,5}:\d+:\d+|\.[a-z]{1,5}:\d+:? (?:[A-Z]+\d|\S+ ==>)|\.[a-z]{1,5}:\[\d|:in .*\)$|\^ SC\d",
     r"^E(?: |$)|\] ?E  |^[eE]: |What went wrong|#\d+ DONE|not ok |\[ fail \]|\*\* \(|what\(\): ",
     r"ould reformat|Diff in |undefined reference|Undefined symbols|ssertion .*failed|Check failed|expect\(rec",

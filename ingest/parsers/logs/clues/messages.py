@@ -11,6 +11,7 @@ from ingest.parsers.patterns import Pattern
 MAX_MESSAGE_LINES = 8
 MAX_LOOK_AHEAD = 12  # lines, blank ones too
 MAX_FILE_HEADING_DISTANCE = 60  # lines between a file's name and one of the findings listed under it
+SYMBOL_DISTANCE = 3  # lines
 DETAIL_LINES = 30
 DETAIL_WIDTH = 300
 DETAIL_SIZE = 3000
@@ -37,6 +38,9 @@ class Message(NamedTuple):
 def message_at(passage: Passage, number: int, head: Line, kind: Kind, ends_traceback: bool) -> Message:
     if kind in (Kind.DIAGNOSTIC, Kind.FATAL_WARNING) and (located := _with_place(passage, number, head.body)):
         return located
+
+    if head.body.endswith("cannot find symbol") and (named := _with_symbol(passage, number, head.body)):
+        return named
 
     following = _continuation(passage, number, head)
     own_text = "\n".join([_headline(head.body), *following.values()])
@@ -76,6 +80,16 @@ def _with_place(passage: Passage, number: int, body: str) -> Message | None:
         if heading := _FILE_HEADING.match(split_line(passage.text(above)).body):
             text = f"{heading[1]}:{' '.join(body.removeprefix('Line ').split())}"
             return Message(text, text, text, [above, number])
+    return None
+
+
+def _with_symbol(passage: Passage, number: int, body: str) -> Message | None:
+    """javac names the symbol below the source line that it quotes."""
+    for below in range(number + 1, number + SYMBOL_DISTANCE + 1):
+        label, _, symbol = split_line(passage.text(below)).body.partition(":")
+        if label == "symbol":
+            text = f"{body}: {symbol.strip()}"
+            return Message(text, text, text, [number, below])
     return None
 
 

@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from ingest.parsers.logs.clues.clue import Clue
 from ingest.parsers.logs.clues.forms import Kind
-from ingest.parsers.logs.clues.wrappers import is_echo, is_vague
+from ingest.parsers.logs.clues.wrappers import is_abort, is_death_notice, is_echo, is_vague, speaks_of_a_tool
 from ingest.parsers.logs.prefixes import Mark
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Category
 
 # How surely a line of each form is an error that stops a step. Only the differences matter.
@@ -35,6 +38,7 @@ VAGUE_PENALTY = 30  # puts it just under a line that gives a reason in any words
 OUTLIVED_PENALTY = 46  # the next thing that a tool said of itself is that it ended well
 WORK_WENT_ON_PENALTY = 12  # its tool failed, but a later one ended well
 UNCONFIRMED_PENALTY = 15  # such as a probe of the compiler, which is meant to fail
+DIED_OF_OTHER_CAUSE_PENALTY = 70  # of a tool's error, when the step went on to a death of its own
 LAST_WORD_BONUS = 20  # a shell stops at the command that fails, so a complaint that ends the step is why
 AFTER_FAILED_TEST_BONUS = 16
 AFTER_FAILED_TEST_LINES = 6
@@ -59,6 +63,9 @@ _REACHES = {Kind.DIAGNOSTIC: 500, Kind.COMPLAINT: 15}
 BURST_GAP = 200  # lines; exceptions further apart belong to different events
 # Errors of these kinds come in runs with at most such gaps, and the first of a run explains the rest.
 _RUN_GAPS = {Kind.DIAGNOSTIC: 400, Kind.VERDICT: 400, Kind.LABELLED: 4, Kind.LOGGED: 4, Kind.FAILED_TEST: 30}
+DEATH_REACH = 30  # lines from a fault to the word that its process died
+
+_OF_LINKER = Pattern(r"undefined reference|\bld(?:\.\w+)?: ")
 
 
 def strength(clue: Clue) -> int:
@@ -87,6 +94,7 @@ def scores(clues: Sequence[Clue], end: int) -> list[float]:
     found = []
     last_failed_test = -math.inf
     has_wrapper = any(clue.is_wrapper for clue in clues)  # then it may only be clearing up after a failure
+    death = own_death(clues, end)
     for clue, penalty in zip(clues, _penalties_for_what_follows(clues, end), strict=True):
         score = strength(clue) - penalty
         if clue.kind is Kind.FAILED_TEST:
@@ -97,8 +105,34 @@ def scores(clues: Sequence[Clue], end: int) -> list[float]:
             score += LAST_WORD_BONUS
         if clue.raised and is_echo(clue.text):
             score -= ECHO_PENALTY
+        if death and clue.line < death.line and _is_of_another_program(clue):
+            score -= DIED_OF_OTHER_CAUSE_PENALTY
         found.append(score)
     return found
+
+
+def _is_of_another_program(clue: Clue) -> bool:
+    return clue.kind in (Kind.DIAGNOSTIC, Kind.COMPLAINT) and clue.category not in ROOT_FAULTS | FATAL_FAULTS
+
+
+def own_death(clues: Sequence[Clue], end: int) -> Clue | None:
+    """What ended the step, if no compiler, linter or test before it can have led to that.
+
+    Such a tool was then only probed, or allowed to fail.
+    """
+    for clue in reversed(clues):
+        if end - clue.position > NEAR_LINES:
+            break
+        if clue.is_wrapper:
+            if clue.category in (Category.OOM, Category.CRASH):
+                return clue
+            end = clue.position
+        elif clue.ends_traceback and clue.raised:
+            is_own = not (clue.chained or clue.is_played_down or speaks_of_a_tool(clue.text))
+            return clue if is_own else None
+        elif strength(clue) >= STRENGTH[Kind.LOGGED]:
+            break
+    return None
 
 
 def _penalties_for_what_follows(clues: Sequence[Clue], end: int) -> list[float]:
@@ -140,12 +174,12 @@ def best_of_step(clues: Sequence[Clue], end: int, min_score: float = -math.inf) 
     if best.raised and not best.is_wrapper:
         best = _root_exception(_burst_around(clues, best), best)
     elif best.category in FATAL_FAULTS:
-        best = _exception_behind(clues[:index], best)
+        best = _reason_behind(clues[:index], best)
     elif not best.is_wrapper:
         best = _first_of_run(clues[:index], best)
 
     best = _first_of_list(clues, best)
-    return next(clue for clue in clues if clue.text == best.text and strength(clue) >= strength(best))
+    return next((clue for clue in clues if clue.text == best.text and strength(clue) >= strength(best)), best)
 
 
 def _first_of_run(earlier: Sequence[Clue], best: Clue) -> Clue:
@@ -156,11 +190,16 @@ def _first_of_run(earlier: Sequence[Clue], best: Clue) -> Clue:
         begins_report = clue.kind is Kind.FAILED_TEST and best.kind in (Kind.LABELLED, Kind.LOGGED)
         if reach - clue.position > gap or begins_report or clue.kind is Kind.SUCCESS:
             break
-        if clue.kind is best.kind:
+        if clue.kind is best.kind and _can_lead_to(clue, best):
             reach = clue.position
             if strength(clue) >= strength(best):
                 first = clue
     return first
+
+
+def _can_lead_to(earlier: Clue, later: Clue) -> bool:
+    """Linking comes last, so a linker's error before a compiler's belongs to another build."""
+    return not _OF_LINKER.search(earlier.text) or bool(_OF_LINKER.search(later.text))
 
 
 def _first_of_list(clues: Sequence[Clue], best: Clue) -> Clue:
@@ -181,13 +220,32 @@ def _first_of_list(clues: Sequence[Clue], best: Clue) -> Clue:
     return listed[-1] if len(listed) >= MIN_LIST_LENGTH else best
 
 
-def _exception_behind(earlier: Sequence[Clue], fault: Clue) -> Clue:
+def _reason_behind(earlier: Sequence[Clue], fault: Clue) -> Clue:
     """A process often aborts, or a collective gives up, because of an exception just before."""
     near = [clue for clue in earlier if fault.position - clue.position <= NEAR_LINES]
     exceptions = [clue for clue in near if clue.raised and strength(clue) >= CLEAR]
-    if exceptions and fault.category != Category.TIMEOUT:
+    if fault.category == Category.TIMEOUT:
+        return fault
+    if exceptions:
         return exceptions[-1]
+    if not is_death_notice(fault.text):
+        return fault
+
+    in_reach = [clue for clue in earlier if fault.position - clue.position <= DEATH_REACH]
+    last_words = [clue for clue in in_reach if _may_be_last_words(clue)]
+    if faults := [clue for clue in last_words if clue.category in ROOT_FAULTS | FATAL_FAULTS]:
+        return min(faults, key=lambda clue: clue.rank)
+
+    # A program aborts on purpose, having said why. Other signals come unannounced.
+    just_before = [clue for clue in last_words if fault.position - clue.position <= NEAR_LINES]
+    if just_before and is_abort(fault.text):
+        return replace(just_before[-1], category=just_before[-1].category or fault.category)
     return fault
+
+
+def _may_be_last_words(clue: Clue) -> bool:
+    is_error = not clue.is_wrapper and not clue.is_played_down and strength(clue) >= STRENGTH[Kind.LOGGED]
+    return is_error and clue.kind is not Kind.FAILED_TEST and not is_death_notice(clue.text)
 
 
 def _burst_around(clues: Sequence[Clue], member: Clue) -> list[Clue]:
@@ -260,6 +318,8 @@ def innermost_of_test(clues: Sequence[Clue], wrapped: bool = False) -> Clue | No
     errors = [clue for clue in telling if clue.kind is not Kind.FAILED_TEST]
     inner = best_of_step(errors, clues[-1].position) if errors else None
     if not inner:
+        if wrappers:  # a launcher says of which signal a rank died
+            wrappers = [*(clue for clue in clues if clue.category and "(exitcode: -" in clue.text), *wrappers]
         return min(reversed(wrappers), key=lambda clue: clue.rank, default=None)
 
     if inner.raised and (wrapped or wrappers):

@@ -3,13 +3,16 @@
 from ingest.parsers.logs.clues.forms import Kind, form_of
 from ingest.parsers.logs.clues.lines import Lines
 from ingest.parsers.logs.clues.wrappers import is_wrapper
+from ingest.parsers.logs.prefixes import Mark
 from ingest.parsers.patterns import Pattern
 
 MAX_HEADED_LINES = 40  # looked at under a heading
+MAX_QUOTED_LINES = 300
 MAX_DIFF_LINES = 20_000
 WARNING_REACH = 500  # lines from a warning to the word that warnings are fatal
 WARNING_GAP = 30  # lines; a warning further back than this from the next is some other tool's
 
+_TRACEBACK = "Traceback (most recent call last):"
 _HOOK_RESULTS = ("Passed", "Failed", "Skipped")
 _DIFF_STARTS = (" ", "+", "-", "@@", "\\", "diff ", "index ", "new ", "old ", "deleted ", "similarity ", "rename ")
 _WARNING = Pattern(r"(?i)^\W*(?:##\[)?warn(?:ing)?\b|^w: |\d:?\]? +warning\b|: warning:")
@@ -30,6 +33,22 @@ def gradle_reasons(lines: Lines, heading: int) -> list[int]:
 def first_under(lines: Lines, heading: int) -> int | None:
     """At most one blank line may stand between."""
     return next((number for number in lines.after(heading, 2) if lines[number].body), None)
+
+
+def exceptions_quoted_in(lines: Lines, first: int) -> list[int]:
+    """A test's message may hold the whole traceback of a program that it ran. `first` is pytest's first `E` line."""
+    found = []
+    is_in_traceback = lines[first].body.endswith(_TRACEBACK)
+    for number in lines.after(first, MAX_QUOTED_LINES):
+        line = lines[number]
+        if Mark.PYTEST not in line.marks:
+            break
+        if line.body.endswith(_TRACEBACK):
+            is_in_traceback = True
+        elif is_in_traceback and form_of(line.body).kind is Kind.EXCEPTION:
+            found.append(number)
+            is_in_traceback = False
+    return found
 
 
 def hook_reason(lines: Lines, banner: int) -> int:

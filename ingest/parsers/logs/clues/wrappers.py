@@ -14,14 +14,15 @@ _WRAPPERS = PatternSet(
         r"(?i)\bexit(?:ed)?(?: with)?(?: an?)?(?: non-?zero| error)?(?: exit)?[ _-]?(?:code|status|value)\b",
         r"(?i)\bnon-?zero (?:exit|code|status|return)|\breturn ?code\b|\bexit(?:ed|ing)? (?:with )?(?:code )?\(?\d",
         r"(?i)\b(?:failed|finished|terminated|ended) with (?:error )?(?:code|status|errors?\W*$)|\bexit_code\b",
+        r"^traceback : Signal \d|^\S+\.py FAILED$",  # torchrun's table of ranks
         # It points elsewhere.
         r"(?i)\b(?:see|check|review|look at) [a-z() ]{0,50}\b(?:above|below|output for)\b",
         r"(?i)\b(?:see|for|for the) root cause|\blook up to see|: for help,? (?:visit|see) ",
-        r"(?i)\b(?:errors?|failures?) (?:above|below)|\babove errors?\b",
+        r"(?i)\b(?:errors?|failures?) (?:is reported as )?(?:above|below)|\babove errors?\b",
         # It counts failures.
         r"(?i)^\W*(?:found |total:? )?\d+ (?:\w+ )?(?:errors?|problems?|fail\w+|issues?)\b|\bprevious errors?\b",
         r"(?i)^(?:error: )?\d+ (?:\w+ ){1,2}found\W*$|^found \d+ warnings? and \d+ errors?",
-        r"^\W*\d+ of \d+ failed\b|^\d+ tests? passed, \d+ failed|^!+ stopping after",
+        r"^\W*\d+ of \d+ failed\b|^\d+ tests? passed, \d+ failed|^!+ stopping after|\d tests?, listed below",
         r"(?i)^\W*(?:tests?|test (?:suites|files|result)|specs?|suites|results?)(?: run)?:? .*\d+ (?:fail|pass)",
         r"^Tests run: \d|^FAILED \(|^\d+ (?:tests?|examples?|runs?)\b.*\d+ fail|^=+ .*\d+ (?:failed|errors?)\b",
         # Python's launchers and pools.
@@ -76,6 +77,16 @@ _ECHOES = PatternSet(
     )
 )
 
+# A shell, a launcher or a test runner reports how a process died.
+_ABORT = Pattern(r"(?:^|\d )Aborted\b|Abort trap|SIGABRT|Subprocess aborted")
+_DEATH = Pattern(r"core dumped|SIG(?:SEGV|BUS|ILL)|Exception: SegFault")
+
+# An exception with none of these words is not how a script passes on the failure of a tool that it ran.
+_SPEAKS_OF_A_TOOL = Pattern(
+    r"(?i)fail|build|compil|link|make|ninja|nvcc|extension|command|install|import|module|\.so\b|no such file"
+    r"|lint|check|test|found|\berrors?\b|^[\w.]+:?$"
+)
+
 # A line that has no other words than these says that something failed, and nothing more.
 _EMPTY_WORDS = frozenset(
     """
@@ -120,6 +131,18 @@ def is_vague(text: str) -> bool:
 
 def is_echo(text: str) -> bool:
     return bool(_ECHOES.matching(text))
+
+
+def is_abort(text: str) -> bool:
+    return bool(_ABORT.search(text))
+
+
+def is_death_notice(text: str) -> bool:
+    return is_abort(text) or bool(_DEATH.search(text))
+
+
+def speaks_of_a_tool(text: str) -> bool:
+    return bool(_SPEAKS_OF_A_TOOL.search(text))
 
 
 def says_nothing(text: str) -> bool:

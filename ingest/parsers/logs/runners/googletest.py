@@ -79,7 +79,9 @@ class GoogleTestReader(LineReader):
             if total := _TOTAL.search(line.text):
                 stated[total[1].lower()] = int(total[2])
             elif failure := _LISTED_FAILURE.search(line.text):
-                self.record(failure[1], Outcome.FAILED)
+                test = self.record(failure[1], Outcome.FAILED)
+                if test.line == self.log.number:  # so no earlier line has named it
+                    test.line = line.number
 
         if any(stated.values()):
             self.open()

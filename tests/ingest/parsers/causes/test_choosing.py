@@ -324,3 +324,29 @@ def test_a_googletest_report_gives_the_assertion_as_its_log_does():
 def test_a_test_that_ends_its_process_is_found_where_it_started():
     cause = cause_of(f"{START}{OTHER} PASSED\n{TEST}")
     assert (cause.test_id, cause.line) == (TEST, LINES_BEFORE_OUTPUT + 4)
+
+
+def test_a_correction_keeps_to_the_exit_status_that_was_marked():
+    killed = "worker 12 exits with return code = -9"
+    corrections = [Correction(line_form(killed), Category.DISK)]
+
+    assert cause_of(killed.replace("12", "7"), corrections=corrections).category == Category.DISK
+    assert not cause_of(killed.replace("-9", "1"), corrections=corrections).corrected_by
+
+
+def test_shapes_do_not_split_a_signature_and_missing_symbols_do():
+    shapes = "RuntimeError: mat1 and mat2 shapes cannot be multiplied ({})"
+    assert cause_of(shapes.format("2x7 and 3x4")).signature == cause_of(shapes.format("8x9 and 3x5")).signature
+
+    javac = "/src/Cart.java:3: error: cannot find symbol\n    return {0};\n           ^\n  symbol:   variable {0}"
+    assert cause_of(javac.format("tax")).signature != cause_of(javac.format("total")).signature
+
+
+def test_a_test_that_googletest_only_lists_is_shown_where_it_is_listed():
+    output = [
+        "[==========] 2 tests from 1 test suite ran. (5 ms total)",
+        "[  PASSED  ] 1 test.",
+        "[  FAILED  ] 1 test, listed below:",
+        "[  FAILED  ] Cart.AddsTax",
+    ]
+    assert cause_of("\n".join(output)).line == LINES_BEFORE_OUTPUT + len(output)
