@@ -30,7 +30,7 @@ class ChannelHealth:
 
     @property
     def description(self) -> str:
-        parts = [self.type]
+        parts = [] if self.type == self.name else [self.type]
         if self.last_sent:
             parts.append(f"last sent {words.ago(self.last_sent)}")
         if self.waiting:
