@@ -26,6 +26,7 @@ _GENERIC = Pattern(
     r"|exit(?:ed)?(?: with)? ?(?:code|status)|\bsignal\b|Timeout|timed out|Segmentation fault|Aborted|Killed"
     r"|check failed|[Tt]est failed|^Failure$|was canceled|out of range$|'NoneType' object"
     r"|^(?:Error: )?expect\(|Expected equality of|^assertion `left|Regex pattern did not match|DID NOT RAISE"
+    r"|^Error: (?:Should |Expected (?:nil|value)|An error is expected|Condition never)"  # testify
 )
 
 

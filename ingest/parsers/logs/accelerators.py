@@ -19,6 +19,7 @@ _CANN_INSTALL_INFO = Pattern(rf"version={_VERSION}")
 _CANN_HOME = Pattern(rf"ASCEND_(?:TOOLKIT_HOME|HOME_PATH)(?:: |=)\S*/(?:cann-|ascend-toolkit/){_VERSION}")
 
 _ROCM_VERSION = Pattern(rf"ROCm [Vv]ersion: +{_VERSION}")
+_HIP_VERSION = Pattern(r"HIP (?:runtime )?version: (\d+\.\d+)")
 _AMD_DRIVER = Pattern(rf"(?i:amdgpu version: +|ROCk module version ){_VERSION}")
 _ROCM_SMI_DRIVER = Pattern(r"Driver version: (\d\S*)")
 _ROCM_SMI_ROW = Pattern(r"(\d+) .*%|GPU\[(\d+)\]")
@@ -46,6 +47,7 @@ class AcceleratorReader:
             (r"^package_name=Ascend-cann-toolkit", self._cann_install_info),
             (r"ASCEND_(TOOLKIT_HOME|HOME_PATH)", self._cann_home),
             (r"ROCm [Vv]ersion: |(amdgpu|AMDGPU) [Vv]ersion: |ROCk module version ", self._amd_versions),
+            (r"HIP (runtime )?version: \d", self._hip_version),
             (r"= ROCm System Management Interface =", self._rocm_smi),
             (r"GPU-Name \| Mem-Uti", self._amd_smi_table),
             (r" MARKET_NAME: ", self._amd_smi_static),
@@ -119,6 +121,11 @@ class AcceleratorReader:
         model = model.strip()
         if not _NO_MODEL.fullmatch(model):
             self.found.gpu_model = model
+
+    def _hip_version(self, text: str) -> None:
+        """HIP shares its first two numbers with the ROCm release that it comes in."""
+        if hip := _HIP_VERSION.search(text):
+            self.found.rocm = self.found.rocm or hip[1]
 
     def _rocm_smi(self, _title: str) -> None:
         devices = set()

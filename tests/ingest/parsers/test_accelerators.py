@@ -126,3 +126,9 @@ def test_only_a_fault_of_the_device_is_the_machines(category, line):
 def test_a_number_that_equals_an_error_code_is_none():
     cause = read(["ValueError: expected 507033 rows", "##[error]Process completed with exit code 1."]).cause
     assert cause.category != "gpu"
+
+
+def test_hips_version_stands_in_for_that_of_rocm():
+    hip = "HIP runtime version: 6.2.41133"
+    assert read([hip]).environment.rocm == "6.2"
+    assert read([*AMD_SMI_STATIC, hip]).environment.rocm == "7.0.1"

@@ -80,6 +80,7 @@ FORMS = (
     Form(Kind.NOISE, rf"^{_FILE}:\d+: (?:in \S+|\w*(?:Error|Exception|Failed))$|^{_FILE}:\d+:?$|^\.\.\. \d+ more"),
     Form(Kind.NOISE, r"^[a-z]\w*: (?:\[[A-Z][\w/: ]*\]|undefined|null|true|false|[\[{]),?$|^Serialized Error: "),
     Form(Kind.NOISE, r"^Error (?:Trace|Context):|^Error Message:$"),
+    Form(Kind.NOISE, r"^> \[.*\d+/\d+\] [A-Z]+ .*:$"),  # Docker names the failed instruction, and repeats its output
     # torchrun's table of ranks.
     Form(Kind.NOISE, r"^(?:time|host|rank) {2,}: |^error_file: |^<NO_OTHER_FAILURES>|^Root Cause \(first observed"),
     # Warnings and advice.
@@ -169,6 +170,9 @@ FORMS = (
         Kind.NOISE,
         r"(?i)\(ignored\)|\bnon-?fatal\b|\bretrying\b|\bwill retry\b|\bfalling back\b|, (?:continu|skipp|ignor)ing",
     ),
+    Form(
+        Kind.LABELLED, r"^(?:\S*[/-])?(?:clang|gcc|cc|(?:clang|g|c)\+\+)(?:-\d+)?: (?:fatal )?error: ", Category.BUILD
+    ),
     # Shells and small programs.
     Form(
         Kind.COMPLAINT,
@@ -194,7 +198,7 @@ FORMS = (
     # Anything that calls itself an error.
     Form(
         Kind.LABELLED,
-        r"^(?:[\w./@\[\]-]+:? ){0,2}\W{0,8}(?i:error|fatal|fatal error|err|critical)(?: ?[\[(][\w .-]+[\])])?[:!]",
+        r"^(?:[\w./@\[\]-]+:? ){0,2}\W{0,8}(?i:error|fatal|fatal error|err|critical)(?: ?[\[(][\w .-]+[\])])?\]?[:!]",
     ),
     Form(Kind.LABELLED, rf"^(?:error|Error|E:|ERR_\w+|ERR!) |^\[?{_FAILURE_SIGN}|^An error occurred|\blevel=fatal"),
     Form(Kind.LABELLED, r"^go: .*(?:: |requires|updates to)|^Because \S+ depends|^Your requirements could not"),

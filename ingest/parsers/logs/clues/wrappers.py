@@ -29,6 +29,7 @@ _WRAPPERS = PatternSet(
         r"ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError|RayTaskError|BrokenProcessPool",
         r"Maximum number of attempts|Worker \d+ (?:exited|killed)|SystemExit|RemoteTraceback|ExceptionGroup: ",
         r"EngineDeadError|ActorDiedError|failed when called with args|InvocationError|ConftestImportFailure",
+        r"cannot pickle 'traceback' object",
         r"(?i)\b(?:server|engine|worker|process|child|proc)\w*(?: \S+){0,3} (?:failed to start|(?:died|exited) un)",
         r"(?i)\b(?:engine|worker)\w*(?: core| process)? (?:initialization failed|encountered an? )",
         r"^ImportError while (?:loading|importing)|^(?:FAILED|ERROR) \S+\.py\b|^_+ .* _+$",

@@ -12,8 +12,9 @@ _RESULT = Pattern(r"^ *--- (?:PASS|FAIL|SKIP): ")
 _FAILURE = Pattern(r"^ *--- FAIL: (\S+)")
 _TURN = Pattern(r"^=== (?:RUN|CONT|NAME) +(\S+)")  # under -v, what follows is this test's
 _LOGGED = Pattern(r"^\s+\w[\w.-]*\.go:\d+:")
-_COMPLAINT = Pattern(r"(?i)\b(?:want|got|expect|error|fail|mismatch)")
+_COMPLAINT = Pattern(r"(?i)\b(?:want|got|expect|error|fail|mismatch|panic)")
 _TESTIFY_ERROR = Pattern(r"^\s+Error: +\t")
+_TESTIFY_MESSAGE = Pattern(r"^\s+Messages: +\t")
 _END_OF_MESSAGE = Pattern(r"^\s+\w[\w.-]*\.go:\d+:|^\s+(?:Test|Messages): +\t|^\S")
 _END_OF_PACKAGE = Pattern(r"^FAIL\t")
 _LISTED_AS_RUNNING = Pattern(r"^\t+(Test\S*) \(\d")
@@ -126,15 +127,17 @@ class GoReader(LineReader):
                 test.error.category = Category.TIMEOUT
 
     def _explain_parents(self) -> None:
-        """A test fails with its subtests, and usually says nothing itself."""
-        for test in reversed(self.tests.values()):
-            parent = self.tests.get(test.id.rpartition("/")[0])
-            if parent and _lacks_error(parent) and test.outcome == Outcome.FAILED:
+        """A test fails with its subtests. Unless it complains itself, what it printed is only its log."""
+        failed = [test for test in self.tests.values() if test.outcome == Outcome.FAILED]
+        silent = {test.id: test for test in failed if not _complains(test)}
+        for test in reversed(failed):  # so that the first subtest has the last word
+            parent = silent.get(test.id.rpartition("/")[0])
+            if parent and test.error:
                 parent.error = test.error
 
 
-def _lacks_error(test: TestResult) -> bool:
-    return test.outcome == Outcome.FAILED and test.error is None
+def _complains(test: TestResult) -> bool:
+    return test.error is not None and bool(_COMPLAINT.search(test.error.text))
 
 
 def _names(pattern: Pattern[str], lines: list[Line]) -> list[str]:
@@ -151,4 +154,7 @@ def _message(printed: list[Line]) -> list[Line]:
         return []
 
     rest = printed[printed.index(first) + 1 :]
-    return [first, *until(_END_OF_MESSAGE, rest)]
+    message = [first, *until(_END_OF_MESSAGE, rest)]
+    if authors_words := first_match(_TESTIFY_MESSAGE, list(until(_LOGGED, rest))):
+        message.append(authors_words)
+    return message

@@ -350,3 +350,13 @@ def test_a_test_that_googletest_only_lists_is_shown_where_it_is_listed():
         "[  FAILED  ] Cart.AddsTax",
     ]
     assert cause_of("\n".join(output)).line == LINES_BEFORE_OUTPUT + len(output)
+
+
+def test_testifys_bare_verdict_does_not_merge_tests_and_keeps_the_authors_words():
+    def cause_for(name):
+        report = ["Error Trace:\tcart_test.go:9", "Error:      \tShould be false", "Messages:   \tthe cart is open"]
+        lines = [f"--- FAIL: {name} (0.00s)", "    cart_test.go:9: ", *(f"        \t{line}" for line in report)]
+        return cause_of("\n".join([*lines, "FAIL", "FAIL\tshop\t0.5s"]), "go test ./...")
+
+    assert cause_for("TestTax").signature != cause_for("TestTotal").signature
+    assert "the cart is open" in cause_for("TestTax").text
