@@ -108,6 +108,8 @@ def _broken(schedule: Schedule, history: History) -> Finding | None:
         next_step = f"Pin {changes.pin}."
     elif job and job.log_state in _LOG_NOT_HERE and last_red.verdict != Verdict.STARVED:
         next_step = "Open the job on GitHub; ciwatch does not have its log."
+    elif not job and last_red.verdict != Verdict.STARVED:
+        next_step = "Open the run on GitHub."
     else:
         next_step = _NEXT_STEPS[last_red.verdict]
 

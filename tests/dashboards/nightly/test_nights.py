@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import connection
 
+from ciwatch.demo import replies
 from ciwatch.demo.output import install_step
 from ciwatch.demo.routes import refusal
 from ciwatch.demo.world import Step
@@ -248,3 +249,12 @@ def test_a_nightly_learns_of_a_sibling_that_breaks_after_it(project):
     rows = report("nightly")["nightlies"]
     sibling_of = {row["workflow"]: row["siblings"][0]["workflow"] for row in rows}
     assert sibling_of == {"Nightly": "Weekly", "Weekly": "Nightly"}
+
+
+def test_a_night_that_failed_outside_its_jobs_does_not_point_at_a_log(project, monkeypatch):
+    monkeypatch.setattr(replies, "_conclusion", lambda jobs: "startup_failure")
+    project.night(0)
+    project.sync()
+
+    (finding,) = report("findings")["findings"]
+    assert finding["next_step"] == "Open the run on GitHub."
