@@ -5,11 +5,14 @@ import os
 import resource
 import time
 from argparse import ArgumentParser
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from difflib import unified_diff
+from itertools import groupby
 from pathlib import Path
+
+import psycopg
 
 from bench.simulated.load import busy_repository
 from ciwatch.demo.server import SimulatedGitHub
@@ -23,6 +26,11 @@ BETWEEN_OUTAGES_S = 3
 KINDS_OF_OUTAGE = 4
 GITHUB_FAULT_RATE = 0.05
 SLACK_FAULTS = [(500, "", {}), (429, "", {"Retry-After": "2"}), (503, "", {})]
+OUTPUT_LINES_SHOWN = 40
+OWED_WORK = """
+    SELECT kind, key, due_at, leased_until, claimed, tries, waits, set_aside, error
+    FROM ingest_work WHERE NOT done ORDER BY priority LIMIT 20
+"""
 
 
 class Trouble:
@@ -57,6 +65,20 @@ class Trouble:
         _limit_file_size(processes, 0)
         time.sleep(OUTAGE_S)
         _limit_file_size(processes, resource.RLIM_INFINITY)
+
+    @contextmanager
+    def explaining_a_stall(self) -> Iterator[None]:
+        """A stall is rare, so the one run that shows it has to show why."""
+        try:
+            yield
+        except TimeoutError as error:
+            error.add_note(f"Exit codes of the workers: {[worker.poll() for worker in self.workers]}")
+            with psycopg.connect(self.ciwatch.env["DATABASE_URL"]) as database:
+                for row in database.execute(OWED_WORK):
+                    error.add_note("Owed: " + " | ".join(map(str, row)))
+            lines = [line for line, _repeats in groupby(self.ciwatch.output.read_text().splitlines())]
+            error.add_note("\n".join(lines[-OUTPUT_LINES_SHOWN:]))
+            raise
 
 
 def _limit_file_size(processes: list[int], limit: int) -> None:
@@ -99,15 +121,17 @@ def run(folder: Path, postgres: Postgres, redis: Redis, runs: int, rounds: int) 
             trouble = Trouble(ciwatch, postgres, redis)
             slack.script = list(SLACK_FAULTS)
 
-            until(lambda: any("/blobs/" in request.path for request in github.requests), 600)
-            for nightly, outage in zip(nightlies, trouble.kinds * rounds, strict=True):
-                _fail_now(repository, nightly)
-                outage()
-                time.sleep(BETWEEN_OUTAGES_S)
-            until(lambda: slack.received, 600)
-            trouble.kill_workers()  # during delivery
+            with trouble.explaining_a_stall():
+                until(lambda: any("/blobs/" in request.path for request in github.requests), 600)
+                for nightly, outage in zip(nightlies, trouble.kinds * rounds, strict=True):
+                    _fail_now(repository, nightly)
+                    outage()
+                    time.sleep(BETWEEN_OUTAGES_S)
+                until(lambda: slack.received, 600)
+                trouble.kill_workers()  # during delivery
 
-            ciwatch.wait_until_idle(len(repository.runs))
+                ciwatch.wait_until_idle(len(repository.runs))
+
             with suppress(TimeoutError):
                 until(lambda: not _not_alerted(nightlies, slack), 300)
             github.fault_rate = 0
