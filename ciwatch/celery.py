@@ -92,7 +92,7 @@ def _keep_django_logging(**_arguments: object) -> None:
 def _before_the_pool_starts(instance: Any, **_arguments: object) -> None:
     shifts.describe_worker(queues=instance.app.amqp.queues.consume_from, processes=instance.concurrency)
     try:
-        database.migrate()
+        database.migrate_patiently()
     except UserError as error:
         sys.exit(str(error))  # Celery would log any other exception, and carry on
     connections.close_all()  # a forked process must not share them

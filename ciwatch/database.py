@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,12 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from ciwatch.terminal import say
 from ingest.errors import Unavailable, UserError
 
 _MIGRATION_LOCK = 0xC1_3A7C  # any number that other users of the database are unlikely to lock
+PATIENCE_S = 60  # enough for a restart of PostgreSQL; a wrong address must still end in an error
+TRY_EVERY_S = 1
 
 
 def check_home() -> None:
@@ -63,3 +67,20 @@ def migrate() -> None:
             call_command("createcachetable", verbosity=0)
     except DatabaseError as error:
         raise explained(error) from None
+
+
+def migrate_patiently() -> None:
+    """For a worker, which may start while PostgreSQL is starting too."""
+    deadline = time.monotonic() + PATIENCE_S
+    has_said_why = False
+    while True:
+        try:
+            return migrate()
+        except Unavailable as error:
+            if connection.vendor != "postgresql" or time.monotonic() >= deadline:
+                raise
+            if not has_said_why:
+                say(f"{error} Waiting up to {PATIENCE_S} seconds for it.")
+                has_said_why = True
+        connection.close()
+        time.sleep(TRY_EVERY_S)

@@ -15,7 +15,7 @@ from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.world import World
 from ciwatch.home import ROOT
 from tests.support.processes import Installation, children_of
-from tests.support.servers import until
+from tests.support.servers import free_port, until
 
 pytestmark = pytest.mark.slow
 RUNS = 4
@@ -66,6 +66,35 @@ def test_plain_celery_workers_on_redis_each_keep_to_their_queues(remote, redis, 
         ciwatch.wait_until_idle(RUNS)
         until(lambda: gauge(ciwatch, "work_idle_seconds").keys() == {"fetch", "read", "analyse", "notify"})
         assert "Traceback" not in ciwatch.output.read_text()
+
+
+@pytest.mark.parametrize("program", [None, CELERY], ids=["ciwatch", "celery"])
+def test_a_worker_that_starts_while_postgresql_is_down_waits_for_it(remote, postgres, tmp_path, program):
+    with Installation(tmp_path, GITHUB_API_URL=remote.url, DATABASE_URL=postgres.new_database()) as ciwatch:
+        ciwatch.run("repo", "add", "simulated/busy")
+        ciwatch.serve("web")
+        ciwatch.start("beat")
+
+        postgres.stop()
+        try:
+            worker = ciwatch.start("worker", program=program, PYTHONPATH=str(ROOT))
+            until(lambda: worker.poll() is not None or "Waiting up to" in ciwatch.output.read_text())
+        finally:
+            postgres.start()
+
+        assert worker.poll() is None
+        ciwatch.wait_until_idle(RUNS)
+
+
+def test_a_worker_whose_database_never_comes_says_so_and_fails(tmp_path):
+    impatient = "from ciwatch import cli; cli.start_django(); from ciwatch import database; database.PATIENCE_S = 2"
+    program = (sys.executable, "-c", f"{impatient}; cli.main()")
+    nowhere = f"postgres://ciwatch@127.0.0.1:{free_port()}/ciwatch"
+    with Installation(tmp_path, program, DATABASE_URL=nowhere, PYTHONPATH=str(ROOT)) as ciwatch:
+        done = ciwatch.run("worker", check=False)
+
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].endswith("check DATABASE_URL, and that PostgreSQL is running.")
 
 
 def test_workers_start_under_spawn(remote, tmp_path):
