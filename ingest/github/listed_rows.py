@@ -47,19 +47,30 @@ def _store_one_by_one(repository: Repository, payloads: list[RunPayload]) -> Non
 
 def workflows(repository: Repository, data: Any) -> list[datetime]:
     known = repository.workflow_set.in_bulk()
-    for payload in rows_of(data, WorkflowPayload, "workflows"):
-        Workflow(
-            id=payload.id,
-            repository_id=repository.pk,
-            name=payload.name,
-            path=payload.path,
-            state=payload.state,
-            updated_at=payload.updated_at,
-        ).save()
+    listed = {payload.id: payload for payload in rows_of(data, WorkflowPayload, "workflows")}
+    # A poll may be adding the same ones, from its runs.
+    Workflow.objects.bulk_create(
+        [_workflow(repository, listed[workflow_id]) for workflow_id in sorted(listed)],
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=["repository", "name", "path", "state", "updated_at"],
+    )
+    for payload in listed.values():
         before = known.get(payload.id)
         if before and (before.name != payload.name or before.state != payload.state):
             emit(WorkflowChanged(repository.pk, payload.id))
     return []
+
+
+def _workflow(repository: Repository, payload: WorkflowPayload) -> Workflow:
+    return Workflow(
+        id=payload.id,
+        repository_id=repository.pk,
+        name=payload.name,
+        path=payload.path,
+        state=payload.state,
+        updated_at=payload.updated_at,
+    )
 
 
 def artifacts(repository: Repository, data: Any) -> list[datetime]:

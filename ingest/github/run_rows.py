@@ -46,7 +46,8 @@ def store_runs(repository: Repository, payloads: Sequence[RunPayload]) -> None:
         return
 
     runs = [known[run_id] for run_id in newer]
-    workflows = [_workflow(repository, payload) for payload in newer.values()]
+    in_lock_order = sorted(newer.values(), key=lambda payload: payload.workflow_id)
+    workflows = [_workflow(repository, payload) for payload in in_lock_order]
     Workflow.objects.bulk_create(workflows, ignore_conflicts=True)
     Run.objects.bulk_create(runs, update_conflicts=True, unique_fields=["id"], update_fields=_CHANGING_FIELDS)
     store_attempts(list(newer.values()))
