@@ -131,11 +131,10 @@ def run(folder: Path, postgres: Postgres, redis: Redis, runs: int, rounds: int) 
                 trouble.kill_workers()  # during delivery
 
                 ciwatch.wait_until_idle(len(repository.runs))
-
-            with suppress(TimeoutError):
-                until(lambda: not _not_alerted(nightlies, slack), 300)
-            github.fault_rate = 0
-            disturbed = ciwatch.reports()
+                with suppress(TimeoutError):
+                    until(lambda: not _not_alerted(nightlies, slack), 300)
+                github.fault_rate = 0
+                disturbed = ciwatch.reports_between_polls()
 
         with Installation(folder / "undisturbed", GITHUB_API_URL=github.url) as calm:
             calm.run("sync", repository.full_name)

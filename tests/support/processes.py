@@ -102,3 +102,12 @@ class Installation:
     def reports(self):
         lines = self.run("shell", "-v", "0", "-c", _PRINT_REPORTS).stdout.splitlines()
         return dict(zip(REPORTS, (without_local_ids(json.loads(line)) for line in lines), strict=True))
+
+    def reports_between_polls(self):
+        """While workers run, each minute's poll is owed for a moment, and the summary counts it."""
+
+        def with_nothing_owed():
+            reports = self.reports()
+            return None if reports["summary"]["pending"] else reports
+
+        return until(with_nothing_owed, 300)

@@ -46,7 +46,7 @@ def test_after_kill_9_the_same_command_gives_the_same_database(remote, synced, t
             until(lambda children=children: all(map(is_gone, children)))
         ciwatch.serve("up", "simulated/busy")
         ciwatch.wait_until_idle(RUNS)
-        assert ciwatch.reports() == synced.reports()
+        assert ciwatch.reports_between_polls() == synced.reports()
         assert "Traceback" not in ciwatch.output.read_text()
 
 
