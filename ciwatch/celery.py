@@ -18,6 +18,7 @@ from django.conf import settings  # noqa: E402
 from django.db import connections  # noqa: E402
 
 from ciwatch import database, shifts  # noqa: E402
+from ciwatch.terminal import say  # noqa: E402
 from ingest.errors import UserError  # noqa: E402
 from ingest.work.types import Stage  # noqa: E402
 
@@ -92,7 +93,7 @@ def _keep_django_logging(**_arguments: object) -> None:
 def _before_the_pool_starts(instance: Any, **_arguments: object) -> None:
     shifts.describe_worker(queues=instance.app.amqp.queues.consume_from, processes=instance.concurrency)
     try:
-        database.migrate_patiently()
+        database.migrate_patiently(notice=say)
     except UserError as error:
         sys.exit(str(error))  # Celery would log any other exception, and carry on
     connections.close_all()  # a forked process must not share them

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from ciwatch.terminal import say
 from ingest.errors import Unavailable, UserError
 
 _MIGRATION_LOCK = 0xC1_3A7C  # any number that other users of the database are unlikely to lock
@@ -69,7 +68,7 @@ def migrate() -> None:
         raise explained(error) from None
 
 
-def migrate_patiently() -> None:
+def migrate_patiently(notice: Callable[[str], None]) -> None:
     """For a worker, which may start while PostgreSQL is starting too."""
     deadline = time.monotonic() + PATIENCE_S
     has_said_why = False
@@ -80,7 +79,7 @@ def migrate_patiently() -> None:
             if connection.vendor != "postgresql" or time.monotonic() >= deadline:
                 raise
             if not has_said_why:
-                say(f"{error} Waiting up to {PATIENCE_S} seconds for it.")
+                notice(f"{error} Waiting up to {PATIENCE_S} seconds for it.")
                 has_said_why = True
         connection.close()
         time.sleep(TRY_EVERY_S)
