@@ -54,6 +54,14 @@ def day_of_job(event: events.JobRead) -> RepositoryPieces:
     yield Piece(RepositoryKey(job.repository_id), job.repository_id, parts=[job.created_on])
 
 
+def days_of_moved_jobs(event: events.PoolsChanged) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=event.days)
+
+
+def repository_of_moved_jobs(event: events.PoolsChanged) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id)
+
+
 def run_started_by_comment(event: RunEvent) -> RepositoryPieces:
     run = event.run
     if run.event == "issue_comment" and run.pull_request:

@@ -48,6 +48,8 @@ PIPELINE = Pipeline(
         Route(events.JobsStored, kinds.WATCH_POOLS, follow_ups.repository_of_run),
         Route(events.JobsStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.JobsStored, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
+        Route(events.PoolsChanged, kinds.ROLL_UP_QUEUE, follow_ups.days_of_moved_jobs),
+        Route(events.PoolsChanged, kinds.WATCH_POOLS, follow_ups.repository_of_moved_jobs),
         Route(events.RunFinished, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.RunFinished, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
         Route(events.RunFinished, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),

@@ -47,6 +47,14 @@ class JobsStored(Event):
 
 
 @dataclass(frozen=True)
+class PoolsChanged(Event):
+    """Stored jobs have moved to other pools, since their labels proved to be random, or not to be."""
+
+    repository_id: int
+    days: Set[date]  # on which they were created
+
+
+@dataclass(frozen=True)
 class JobFinished(Event):
     job: Job
 

@@ -52,6 +52,10 @@ def red_job_with_nothing_to_fetch(event: events.JobFinished) -> Iterator[Piece[J
         yield Piece(JobKey(job.pk), job.repository_id, _for_reading(log_priority(job)), at=job.created_at)
 
 
+def labels_of_run(event: events.JobsStored) -> Iterator[Piece[Everything]]:
+    yield Piece(Everything(), parts=[event.run.pk])
+
+
 def copied_job(event: events.JobProvedCopy) -> Iterator[Piece[JobKey]]:
     """Reading a copy removes what was read for it."""
     yield Piece(JobKey(event.job.pk), event.job.repository_id)

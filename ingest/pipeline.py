@@ -7,6 +7,7 @@ button or a webhook), and as the next page of a scan or a question that an analy
 from ingest import events, follow_ups, settings_watch
 from ingest.collect import again, artifacts, buckets, linked_files
 from ingest.github import following, job_logs, listing, lookups, runs
+from ingest.pools import folding
 from ingest.results import attribution, baselines, corrections, loose_files, reading, rereading, stored_secrets
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
@@ -31,6 +32,7 @@ PIPELINE = Pipeline(
         Handler(kinds.READ_JOB, reading.read_job),  # JobRead, SessionsChanged, SeriesChanged; or PassesAwaited
         Handler(kinds.ATTRIBUTE_FILES, attribution.attribute_files),  # FilesAttributed
         Handler(kinds.READ_LOOSE_FILE, loose_files.read_loose_file),  # LooseFileRead, SessionsChanged, SeriesChanged
+        Handler(kinds.FOLD_LABELS, folding.fold_labels),  # PoolsChanged, SessionsChanged
         Handler(kinds.READ_AGAIN, rereading.read_again),
         Handler(kinds.APPLY_CORRECTION, corrections.read_affected_jobs),
         Handler(kinds.REDACT_STORED, stored_secrets.redact_stored),  # HistoryChanged, SessionsChanged
@@ -40,6 +42,7 @@ PIPELINE = Pipeline(
         Route(events.RunStored, kinds.FETCH_JOBS, follow_ups.run_without_jobs),
         Route(events.JobFinished, kinds.FETCH_LOG, follow_ups.job_with_something_to_fetch),
         Route(events.JobFinished, kinds.READ_JOB, follow_ups.red_job_with_nothing_to_fetch),
+        Route(events.JobsStored, kinds.FOLD_LABELS, follow_ups.labels_of_run),
         Route(events.JobProvedCopy, kinds.READ_JOB, follow_ups.copied_job),
         Route(events.RunFinished, kinds.FETCH_ARTIFACT, follow_ups.artifacts_of_run),
         Route(events.RunFinished, kinds.COLLECT_BUCKETS, follow_ups.run_with_buckets),

@@ -14,6 +14,7 @@ from dashboards.kit.scope import Scope
 from dashboards.queue.models import PoolDay
 from ingest import names
 from ingest.config import matches
+from ingest.pools import labels
 
 UNKNOWN_POOL = "(no labels)"
 LOOK_BACK = timedelta(days=7)  # before the window, so that a short one still knows what its pools are
@@ -23,7 +24,7 @@ _DEFAULT_SETTINGS = Pool(match=())
 
 def settings_of(raw_name: str) -> Pool:
     for settings in POOLS.get():
-        if matches(settings.match, raw_name):
+        if matches(settings.match, raw_name) or labels.spells_out(settings.match, raw_name):
             return settings
     return _DEFAULT_SETTINGS
 

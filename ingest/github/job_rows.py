@@ -12,6 +12,8 @@ from ingest.github.wanted import first_log_state
 from ingest.models import Job, Run
 from ingest.models.runs import Progress
 from ingest.parsers.types import Step
+from ingest.pools.folding import keep_folded
+from ingest.pools.labels import pool_of
 from ingest.work.wiring import Event, emit
 
 # A copy keeps its original's start, which is before its own creation. GitHub's clocks differ by less than this.
@@ -30,6 +32,7 @@ def store_jobs(run_id: int, payloads: Sequence[JobPayload]) -> None:
     for payload in payloads:
         reported = _job(run, payload)
         _move_forward(jobs.setdefault(reported.pk, reported), reported)
+    keep_folded(run_id, jobs)
     _derive(run, jobs.values())
 
     changed = [job for job in jobs.values() if _snapshot(job) != before.get(job.pk)]
@@ -82,7 +85,7 @@ def _job(run: Run, payload: JobPayload) -> Job:
         created_at=payload.created_at or payload.started_at or run.created_at,
         started_at=payload.started_at,
         completed_at=payload.completed_at,
-        pool=names.pool_of(payload.labels or [], group),
+        pool=pool_of(payload.labels or [], group, run.pk),
         runner=payload.runner_name or "",
         runner_group=group,
         steps=steps,

@@ -1,5 +1,6 @@
 from ingest.models.causes import Comparison, Correction, Sketch
 from ingest.models.files import Artifact, FileState, SourceFile
+from ingest.models.labels import OneRunLabel
 from ingest.models.measurements import Measurement, Series
 from ingest.models.repositories import CachedReply, FollowedName, LogMode, PullRequest, Quota, Repository, Workflow
 from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
@@ -22,6 +23,7 @@ __all__ = [
     "LogMode",
     "LogState",
     "Measurement",
+    "OneRunLabel",
     "PullRequest",
     "Quota",
     "Repository",

@@ -47,6 +47,9 @@ COLLECT_AGAIN = WorkKind(
 READ_JOB = WorkKind("read", "Read a job", JobKey, Stage.READ, Priority.READ, LONG)
 ATTRIBUTE_FILES = WorkKind("attribute", "Match files to jobs", RunKey, Stage.READ, Priority.READ, LONG)
 READ_LOOSE_FILE = WorkKind("file", "Read a file", FileKey, Stage.READ, Priority.READ, LONG)
+FOLD_LABELS = WorkKind(
+    "labels", "Fold random labels", Everything, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True
+)
 READ_AGAIN = WorkKind(
     "reread", "Read stored logs again", StoredUntilKey, Stage.READ, Priority.READ, VERY_LONG, slow=True
 )
