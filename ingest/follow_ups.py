@@ -5,8 +5,9 @@ from datetime import timedelta
 
 from ingest import config, events
 from ingest.collect.buckets import buckets_of
+from ingest.github.time_limits import may_have_timed_out, those_that_may_have_timed_out
 from ingest.github.wanted import file_priority, has_something_to_fetch, log_priority
-from ingest.models import RED, Artifact, FileState, LogMode, LogState, Repository, Work
+from ingest.models import RED, Artifact, FileState, Job, LogMode, LogState, Repository, Work
 from ingest.models.files import COLLECTED_FOR_RUN, FileOrigin
 from ingest.results.progress import taken_in_until
 from ingest.storage import links
@@ -126,6 +127,20 @@ def job_with_allowed_links(event: events.JobRead) -> Iterator[Piece[JobKey]]:
     if any(links.is_allowed(link.url) for link in event.links):
         if not job.files.filter(origin=FileOrigin.LINK).exists():
             yield Piece(JobKey(job.pk), job.repository_id, event.priority)
+
+
+def job_cancelled_without_a_word(event: events.JobRead) -> Iterator[Piece[JobKey]]:
+    """Reading again makes no request."""
+    job = event.job
+    if event.priority != Priority.REPARSE and may_have_timed_out(job):
+        yield Piece(JobKey(job.pk), job.repository_id, log_priority(job), at=job.created_at)
+
+
+def nights_cancelled_without_a_word(_event: object) -> Iterator[Piece[JobKey]]:
+    """Their workflow files are mostly stored already, for the crons."""
+    jobs = those_that_may_have_timed_out(Job.objects.filter(run__event="schedule"))
+    for job in jobs.values_list("id", "repository_id", "created_at", named=True):
+        yield Piece(JobKey(job.id), job.repository_id, Priority.REPARSE, at=job.created_at)
 
 
 def job_whose_log_does_not_come(event: WorkSetAside) -> Iterator[Piece[JobKey]]:

@@ -6,7 +6,7 @@ button or a webhook), and as the next page of a scan or a question that an analy
 
 from ingest import events, follow_ups, settings_watch
 from ingest.collect import again, artifacts, buckets, linked_files
-from ingest.github import following, job_logs, listing, lookups, runs
+from ingest.github import following, job_logs, listing, lookups, runs, time_limits
 from ingest.pools import folding
 from ingest.results import attribution, baselines, corrections, loose_files, reading, rereading, stored_secrets
 from ingest.work import kinds
@@ -22,6 +22,7 @@ PIPELINE = Pipeline(
         Handler(kinds.REFRESH_RUN, runs.refresh_run),  # RunStored
         Handler(kinds.FETCH_JOBS, runs.fetch_jobs),  # JobsStored, JobFinished, JobProvedCopy, RunFinished
         Handler(kinds.FETCH_LOG, job_logs.fetch_log),  # JobBytesStored
+        Handler(kinds.CHECK_TIME_LIMIT, time_limits.check_time_limit),  # JobBytesStored
         Handler(kinds.AWAIT_PASSES, baselines.await_passes),  # PassingLogsWanted, PassesChosen
         Handler(kinds.FETCH_ARTIFACT, artifacts.fetch_artifact),  # RunFilesStored
         Handler(kinds.COLLECT_BUCKETS, buckets.collect_buckets),  # RunFilesStored
@@ -57,12 +58,14 @@ PIPELINE = Pipeline(
         Route(events.FilesAttributed, kinds.READ_LOOSE_FILE, follow_ups.loose_files),
         Route(events.JobRead, kinds.ATTRIBUTE_FILES, follow_ups.run_whose_files_it_may_explain),
         Route(events.JobRead, kinds.COLLECT_LINKS, follow_ups.job_with_allowed_links),
+        Route(events.JobRead, kinds.CHECK_TIME_LIMIT, follow_ups.job_cancelled_without_a_word),
         Route(WorkSetAside, kinds.READ_JOB, follow_ups.job_whose_log_does_not_come),
         Route(events.CorrectionChanged, kinds.READ_JOB, follow_ups.job_that_was_corrected),
         Route(events.CorrectionChanged, kinds.APPLY_CORRECTION, follow_ups.changed_correction),
         Route(events.SettingsChanged, kinds.READ_AGAIN, follow_ups.all_if_rules_changed),
         Route(events.SettingsChanged, kinds.COLLECT_AGAIN, follow_ups.all_if_sources_changed),
         Route(events.ReadersChanged, kinds.READ_AGAIN, follow_ups.all_that_is_stored),
+        Route(events.ReadersChanged, kinds.CHECK_TIME_LIMIT, follow_ups.nights_cancelled_without_a_word),
         Route(events.ReadersChanged, kinds.REDACT_STORED, follow_ups.everything_if_any_is_stored),
     ],
     periodic=[

@@ -23,11 +23,13 @@ def is_infrastructure(category: str, has_failed_tests: bool) -> bool:
     if category == Category.NETWORK:
         # Inside a test, it may be the test's own server that is broken.
         return not has_failed_tests
-    return category in MACHINE_FAULTS
+    return category in MACHINE_FAULTS or category == Category.NO_RUNNER
 
 
 def assess_infrastructure(job: Job, precedents: Precedents) -> Assessment:
     category = job.failure.signature.category
+    if category == Category.NO_RUNNER:  # no code ran, however often it happens
+        return Assessment(Label.INFRASTRUCTURE, Rerun.LIKELY, "No runner took the job.")
     if precedents.came_back_on_rerun(job):
         return _new(f"It looks like a {category} fault, but it came back on a re-run.", Rerun.UNSURE)
 

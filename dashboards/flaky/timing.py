@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from dashboards.flaky.models import JobTiming, TestTiming
-from dashboards.verdicts.workflow_file import timeout_s
 from ingest.github.lookups import file_texts
 from ingest.models import Session, Variant, Workflow
+from ingest.parsers.workflow_file import timeout_s
 from ingest.results.passes import all_seconds, load_sets
 from ingest.work.keys import Asker
 

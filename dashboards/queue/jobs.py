@@ -8,6 +8,7 @@ from django.db.models import F
 from dashboards.kit.rollups import DayJob
 from dashboards.queue.machines import FleetMembers
 from ingest.models import Job
+from ingest.parsers.types import Category
 
 MAX_JOBS = 40_000  # the newest, for each fleet; every replay takes time in proportion
 
@@ -35,8 +36,9 @@ class FleetJob(NamedTuple):
 
 
 def is_abandoned(job: DayJob | FleetJob) -> bool:
-    """It was cancelled before any runner took it."""
-    return job.conclusion == "cancelled" and not job.runner and not job.is_copy and job.completed_at is not None
+    """It was cancelled, or GitHub gave up on it, before any runner took it."""
+    was_ended = job.conclusion == "cancelled" or job.category == Category.NO_RUNNER
+    return was_ended and not job.runner and not job.is_copy and job.completed_at is not None
 
 
 def abandoned_wait(job: DayJob | FleetJob) -> float:

@@ -20,7 +20,7 @@ from ingest.models.base import batches
 MAX_SORTED = 5000  # the newest matching jobs, among which a page sorts; CSV takes more
 
 _STATES = {
-    "abandoned": Q(conclusion="cancelled", runner=""),
+    "abandoned": Q(conclusion="cancelled", runner="") | Q(failure__signature__category="no-runner"),
     "failed": Q(failure__isnull=False) & ~Q(failure__signature__category="cancelled"),
     "timeout": Q(failure__signature__category="timeout"),
     "cancelled": Q(conclusion="cancelled"),

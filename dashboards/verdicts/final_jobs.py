@@ -37,5 +37,12 @@ def _last_executions(oldest_first: Sequence[Job]) -> list[Job]:
 
     jobs = []
     for namesakes in by_name.values():
-        jobs.extend(namesakes)
+        jobs.extend(_without_twins(namesakes))
     return jobs
+
+
+def _without_twins(namesakes: list[Job]) -> list[Job]:
+    """A job can have a twin that stays queued for ever."""
+    if len(namesakes) == 1 or not any(job.has_started for job in namesakes):
+        return namesakes
+    return [job for job in namesakes if job.status != "queued" or job.is_live or job.has_started]

@@ -103,9 +103,9 @@ def _red(job: JobFacts) -> Judgement | None:
     if job.category == Category.TIMEOUT or job.conclusion == "timed_out":
         return Judgement(Verdict.HUNG, _how_it_hung(job), job.id)
 
-    waited_too_long = job.waited_s is not None and job.waited_s >= STARVED_AFTER_S
-    if job.queue_expired or waited_too_long:
-        reason = f"It got no runner in {words.duration(job.waited_s)}."
+    waited_too_long = job.conclusion == "cancelled" and (job.waited_s or 0) >= STARVED_AFTER_S
+    if job.given_up_on or waited_too_long:
+        reason = f"It got no runner in {words.duration(job.waited_s)}." if job.waited_s else "No runner took it."
         return Judgement(Verdict.STARVED, reason, job.id)
 
     if job.conclusion == "failure" or job.category == Category.RUNNER_LOST:

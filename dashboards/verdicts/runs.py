@@ -7,9 +7,9 @@ from dashboards.verdicts.final_jobs import JobsByRun, final_jobs
 from dashboards.verdicts.rules import Judge
 from dashboards.verdicts.types import JobFacts, Judgement
 from ingest import names
-from ingest.models import Job, Run
-from ingest.parsers.logs.causes import QUEUE_EXPIRY
+from ingest.models import RED, Job, Run
 from ingest.parsers.patterns import Pattern
+from ingest.parsers.stop_words import say_no_runner
 from ingest.parsers.types import MarkerKind
 
 MAX_ERROR = 240  # characters: a reason is one line on a page
@@ -48,7 +48,6 @@ def short_test_name(test_name: str) -> str:
 
 def facts(job: Job) -> JobFacts:
     cause = job.cause
-    annotations = job.annotations or ()
 
     return JobFacts(
         id=job.pk,
@@ -59,7 +58,7 @@ def facts(job: Job) -> JobFacts:
         error_is_specific=_has_specific_error(job),
         step=cause.step if cause else "",
         waited_s=_waited_in_vain_s(job),
-        queue_expired=any(QUEUE_EXPIRY in text for text in annotations),
+        given_up_on=say_no_runner(job.explanations),
         tests_run=_tests_run(job),
         tests_failed=job.tests_failed or 0,
         tests_finished=not job.notes.unfinished_sessions,
@@ -80,7 +79,7 @@ def _has_specific_error(job: Job) -> bool:
 
 
 def _waited_in_vain_s(job: Job) -> float | None:
-    if job.abandoned and job.completed_at:
+    if job.conclusion in RED and not (job.runner or job.is_copy) and job.completed_at:
         return (job.completed_at - job.created_at).total_seconds()
     return None
 

@@ -32,7 +32,7 @@ class JobFacts:
     error_is_specific: bool = False  # it says more than that the job failed
     step: str = ""  # where it ended
     waited_s: float | None = None  # if it never got a runner
-    queue_expired: bool = False
+    given_up_on: bool = False  # by GitHub, since no runner took it
     tests_run: int | None = None
     tests_failed: int = 0  # without those that were interrupted
     tests_finished: bool = True

@@ -7,6 +7,7 @@ from django.utils import timezone
 from ingest.errors import NotYet
 from ingest.events import JobBytesStored
 from ingest.github import client
+from ingest.github.never_started import spokesman_of
 from ingest.github.permissions import Feature, if_permitted
 from ingest.models import RED, Job, LogState
 from ingest.parsers.logs.scan import MAX_LOG_BYTES
@@ -18,22 +19,27 @@ from ingest.work.wiring import emit
 UPLOAD_TIME = timedelta(minutes=15)  # within which a finished job's log may still turn up
 LOOK_AGAIN = timedelta(minutes=3)
 MAX_ANNOTATION = 1000
-_NEEDED_FIELDS = ("conclusion", "annotations", "log_state", "created_at", "completed_at", "repository")
 
 
 def fetch_log(task: Task[JobKey]) -> None:
     """It needs no transaction: after a crash between two of its steps, this work is still owed."""
     row = Job.objects.filter(pk=task.key.job_id)
-    job = row.filter(is_copy=False).only(*_NEEDED_FIELDS).select_related("repository").first()
+    job = row.filter(is_copy=False).defer("notes").select_related("repository").first()
     if not job:
         return
 
     if job.conclusion in RED and job.annotations is None:
-        row.update(annotations=_failure_annotations(job))
+        _store_annotations(job)
     if job.log_state == LogState.OWED:
         state = _download_log(job)
         row.filter(log_state=LogState.OWED).update(log_state=state)
     emit(JobBytesStored(job, task.priority))
+
+
+def _store_annotations(job: Job) -> None:
+    spokesman = spokesman_of(job)
+    messages = _failure_annotations(spokesman) if spokesman.annotations is None else spokesman.annotations
+    Job.objects.filter(pk__in=[job.pk, spokesman.pk]).update(annotations=messages)
 
 
 def _failure_annotations(job: Job) -> list[str]:

@@ -8,6 +8,7 @@ from django.db import transaction
 from ingest import names
 from ingest.events import JobFinished, JobProvedCopy, JobsStored
 from ingest.github.payloads import JobPayload
+from ingest.github.phantoms import phantom_ids
 from ingest.github.wanted import first_log_state
 from ingest.models import Job, Run
 from ingest.models.runs import Progress
@@ -101,9 +102,10 @@ def _move_forward(known: Job, reported: Job) -> None:
 def _derive(run: Run, jobs: Collection[Job]) -> None:
     """What follows from all of a run's jobs together."""
     _mark_copies(jobs)
+    phantoms = phantom_ids(run, jobs)
     for job in jobs:
         is_current = job.attempt >= run.attempt and not job.is_copy
-        job.is_live = is_current and job.status != "completed" and not run.finished
+        job.is_live = is_current and job.status != "completed" and not run.finished and job.pk not in phantoms
         _measure(job)
         if not job.pool and not job.runner and job.conclusion != "skipped":
             job.pool = _last_pool(run, job)

@@ -73,6 +73,20 @@ def file_texts(
     return {ref: answers[question].text for ref, question in questions.items() if question in answers}
 
 
+def file_text_now(repository: Repository, path: str, ref: str, max_age: timedelta | None = None) -> str | None:
+    """For work that may make requests itself. None if GitHub gives no such file."""
+    question = ("file", path, ref)
+    reply_id = content_id(repository.pk, question)
+    reply = CachedReply.objects.filter(pk=reply_id).first()
+    if reply and (not max_age or reply.fetched_at > timezone.now() - max_age):
+        return msgspec.convert(reply.content or {}, _File).text
+
+    answer = if_permitted(repository, Feature.CONTENTS, partial(_fetch_file, repository, path, ref))
+    if Feature.CONTENTS not in repository.missing_permissions:  # a refusal says nothing of the file
+        remember(reply_id, repository.pk, content=answer)
+    return answer.text if answer else None
+
+
 def file_question(repository_id: int, path: str, ref: str, asker: Asker) -> QuestionKey:
     """The work by which `file_texts` asks."""
     return QuestionKey(repository_id, ("file", path, ref), asker)

@@ -24,7 +24,7 @@ class Feature(StrEnum):
 
 OPTIONAL: dict[str, str] = {
     Feature.ANNOTATIONS: "Without Checks read, which fine-grained tokens lack, a timeout is told from a cancellation "
-    "only by its log. Use a classic token or a GitHub App.",
+    "by the workflow file, and a job that no runner acquired looks cancelled. Use a classic token or a GitHub App.",
     Feature.CONTENTS: "Without Contents read, schedules are inferred and commit ranges are not listed.",
     Feature.PULLS: "Without Pull requests read, runs from forks are tied to their pull request only by their logs.",
     Feature.RUNNERS: "Without Administration read, whether a machine is online is inferred from its jobs.",

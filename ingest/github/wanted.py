@@ -1,11 +1,8 @@
 """Which logs and files are pulled, and how soon."""
 
-from datetime import timedelta
-
+from ingest.github.never_started import may_have_starved
 from ingest.models import RED, Job, LogMode, LogState, Run
 from ingest.work.types import Priority
-
-QUEUE_EXPIRES_AFTER = timedelta(hours=23)  # GitHub cancels a job that has waited for a day
 
 
 def wants_log(job: Job) -> bool:
@@ -21,9 +18,8 @@ def first_log_state(job: Job) -> LogState:
 
 
 def has_something_to_fetch(job: Job) -> bool:
-    """A job that never ran has no log. Its annotations matter only if it failed, or if the queue expired."""
-    expired = job.completed_at is not None and job.completed_at - job.created_at > QUEUE_EXPIRES_AFTER
-    return wants_log(job) and (job.ran or expired or job.conclusion == "failure")
+    """A job that never ran has no log. Its annotations matter only if it failed, or if GitHub may have given up."""
+    return wants_log(job) and (job.ran or job.conclusion == "failure" or may_have_starved(job))
 
 
 def log_priority(job: Job) -> Priority:

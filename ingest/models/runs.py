@@ -1,4 +1,4 @@
-from datetime import UTC, date
+from datetime import UTC, date, timedelta
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -7,12 +7,15 @@ from msgspec import Struct
 
 from ingest.models.fields import typed_json
 from ingest.models.repositories import Repository, Workflow
+from ingest.parsers import stop_words
 from ingest.parsers.types import JobContext, MarkerKind, Step
 
 if TYPE_CHECKING:
     from ingest.models.results import Failure
 
 RED = ("failure", "cancelled", "timed_out")
+QUEUE_LIMIT = timedelta(days=1)  # GitHub cancels a job that has waited so long
+QUEUE_SLACK = timedelta(minutes=10)
 
 
 class Progress(IntEnum):
@@ -135,11 +138,12 @@ class Job(models.Model):
     runner_group = models.TextField(default="")
     steps: list[Step] = typed_json(list[Step], empty=list)
     is_copy = models.BooleanField(default=False)
-    is_live = models.BooleanField(default=False)  # unfinished, in a run that is still going
+    is_live = models.BooleanField(default=False)  # unfinished, in a run that is still going, and no phantom
     wait_s = models.IntegerField(null=True)  # only if picked up
     duration_s = models.IntegerField(null=True)
     setup_s = models.IntegerField(default=0)
     annotations = models.JSONField(null=True)  # null until asked for
+    time_limit_s = models.IntegerField(null=True)  # the one that it ran into, where only its workflow's file tells
 
     log_state = models.TextField(choices=LogState.choices, default=LogState.NONE)
     log_lines = models.IntegerField(default=0)
@@ -160,6 +164,11 @@ class Job(models.Model):
     @property
     def ran(self) -> bool:
         return bool(self.runner or self.steps)
+
+    @property
+    def has_started(self) -> bool:
+        """Whatever its status says."""
+        return bool(self.runner) or any(step.started_at for step in self.steps)
 
     @property
     def created_on(self) -> date:
@@ -190,5 +199,17 @@ class Job(models.Model):
     def step_names(self) -> dict[int, str]:
         return {step.number: step.name for step in self.steps}
 
+    @property
+    def explanations(self) -> tuple[str, ...]:
+        """Its annotations. Where it has none, its times may show what GitHub would have said."""
+        if self.annotations:
+            return tuple(self.annotations)
+        if self.time_limit_s:
+            return (stop_words.at_time_limit(self.time_limit_s),)
+        waited = (self.completed_at or self.created_at) - self.created_at
+        if self.abandoned and abs(waited - QUEUE_LIMIT) < QUEUE_SLACK:
+            return (stop_words.QUEUE_EXPIRED,)
+        return ()
+
     def context(self) -> JobContext:
-        return JobContext(self.conclusion, self.repository.full_name, tuple(self.steps), tuple(self.annotations or ()))
+        return JobContext(self.conclusion, self.repository.full_name, tuple(self.steps), self.explanations)

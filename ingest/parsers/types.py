@@ -28,6 +28,7 @@ class Category(StrEnum):
     TIMEOUT = "timeout"
     CANCELLED = "cancelled"
     RUNNER_LOST = "runner-lost"
+    NO_RUNNER = "no-runner"  # GitHub gave up on a job that no runner took
     BUILD = "build"
     DEPENDENCY = "dependency"
     LINT = "lint"

@@ -37,7 +37,7 @@ PREVIEW_SECONDS = 5
 MAX_TEXT = 1000
 
 # A line cannot make a job cancelled, and that would take the job out of every count of failures.
-CATEGORIES = tuple(category for category in Category if category != Category.CANCELLED)
+CATEGORIES = tuple(category for category in Category if category not in (Category.CANCELLED, Category.NO_RUNNER))
 _IN_EVERY_FAILED_JOB = ("##[endgroup]", "##[error]Process completed with exit code 1.")
 
 

@@ -36,6 +36,9 @@ FETCH_ARTIFACT = WorkKind(
 ASK_GITHUB = WorkKind(
     "lookup", "Ask GitHub for a detail", QuestionKey, Stage.FETCH, Priority.NEW_FILE, BRIEF, needs_github=True
 )
+CHECK_TIME_LIMIT = WorkKind(
+    "time-limit", "Look up a job's time limit", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True
+)
 # It makes no request itself, but waits for some, and so rests while they do.
 AWAIT_PASSES = WorkKind("passes", "Wait for passing logs", JobKey, Stage.FETCH, Priority.READ, BRIEF, needs_github=True)
 COLLECT_BUCKETS = WorkKind("bucket", "Look in buckets", RunKey, Stage.FETCH, Priority.OTHER_LOG, LONG)

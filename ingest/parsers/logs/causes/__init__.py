@@ -5,6 +5,6 @@ the step's output, a tool's annotation, and last the admission that nothing stan
 """
 
 from ingest.parsers.logs.causes.finder import CauseFinder
-from ingest.parsers.logs.causes.stops import QUEUE_EXPIRY, cause_without_log
+from ingest.parsers.logs.causes.stops import cause_without_log
 
-__all__ = ["QUEUE_EXPIRY", "CauseFinder", "cause_without_log"]
+__all__ = ["CauseFinder", "cause_without_log"]

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from ingest.parsers.patterns import Pattern, PatternSet
 from ingest.parsers.signatures import make_error
+from ingest.parsers.stop_words import NO_RUNNER, TIME_LIMIT
 from ingest.parsers.types import Category, Error, JobContext, Step
 
-QUEUE_EXPIRY = "while awaiting a runner"
 RED = ("failure", "cancelled", "timed_out")
 
 # GitHub's own words for stopping a job, in the order in which they overrule each other.
 _STOPS = {
-    QUEUE_EXPIRY: Category.CANCELLED,
-    r"exceeded the maximum execution time|has timed out after|The action has timed out": Category.TIMEOUT,
+    NO_RUNNER: Category.NO_RUNNER,
+    TIME_LIMIT: Category.TIMEOUT,
     r"lost communication with the server|received a shutdown signal": Category.RUNNER_LOST,
     r"The operation was canceled|A task was canceled": Category.CANCELLED,
 }
