@@ -121,7 +121,7 @@ class RunFilesStored(Event):
 class FilesAttributed(Event):
     repository_id: int
     job_ids: Set[int]  # that gained or lost a file
-    loose_file_ids: Set[int]  # that have no job, or had none
+    loose_file_ids: Set[int]  # that have no job, or have results from when they had none
     priority: Priority
 
 

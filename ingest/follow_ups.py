@@ -7,13 +7,15 @@ from ingest import config, events
 from ingest.collect.buckets import buckets_of
 from ingest.github.time_limits import may_have_timed_out, those_that_may_have_timed_out
 from ingest.github.wanted import file_priority, has_something_to_fetch, log_priority
-from ingest.models import RED, Artifact, FileState, Job, LogMode, LogState, Repository, Work
+from ingest.models import RED, Artifact, FileState, Job, LogMode, LogState, Repository, Run, Work
 from ingest.models.files import COLLECTED_FOR_RUN, FileOrigin
+from ingest.results.attribution import LOG_KINDS
 from ingest.results.progress import taken_in_until
 from ingest.storage import links
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
 from ingest.work.keys import ArtifactKey, CorrectionKey, Everything, FileKey, JobKey, RunKey, StoredUntilKey
+from ingest.work.queue import is_on_its_way
 from ingest.work.types import Lane, Piece, Priority
 
 
@@ -98,7 +100,8 @@ def passing_logs_out_of_turn(event: events.PassingLogsWanted) -> Iterator[Piece[
 
 
 def run_with_new_files(event: events.RunFilesStored) -> Iterator[Piece[RunKey]]:
-    yield Piece(RunKey(event.run_id), event.repository_id, _for_reading(event.priority))
+    for run in Run.objects.filter(pk=event.run_id):
+        yield from _files_of(run, event.priority)
 
 
 def jobs_whose_files_moved(event: events.FilesAttributed) -> Iterator[Piece[JobKey]]:
@@ -116,10 +119,35 @@ def run_whose_files_it_may_explain(event: events.JobRead) -> Iterator[Piece[RunK
     run = event.run
     if event.job.log_state != LogState.STORED or not event.run_has_files:
         return
+    is_being_rerun = event.job.attempt >= run.attempt and not run.has_jobs  # then its end will see to it
+    if not is_being_rerun:
+        yield from _files_of(run, max(event.priority, file_priority(run)))
+
+
+def rerun_with_files(event: events.RunFinished) -> Iterator[Piece[RunKey]]:
+    """The files are those of its earlier attempts."""
+    if event.run.attempt > 1:
+        yield from _files_of(event.run, file_priority(event.run))
+
+
+def run_that_waits_for_a_lost_log(event: events.JobRead) -> Iterator[Piece[RunKey]]:
+    key = RunKey(event.run.pk)
+    is_lost = event.job.log_state in (LogState.EXPIRED, LogState.MISSING)
+    if is_lost and event.run_has_files and is_on_its_way(kinds.ATTRIBUTE_FILES, [key]):
+        yield Piece(key, event.run.repository_id, file_priority(event.run))
+
+
+def _files_of(run: Run, priority: Priority) -> Iterator[Piece[RunKey]]:
     if run.files.filter(origin__in=COLLECTED_FOR_RUN).exists():
-        # Just behind the run's other logs, so that it is done once for them all.
-        priority = max(event.priority, file_priority(run))
+        # Just behind the run's logs and artifacts, which it would only wait for.
         yield Piece(RunKey(run.pk), run.repository_id, priority, at=run.created_at - timedelta(seconds=1))
+
+
+def runs_whose_files_may_be_waiting(event: WorkSetAside) -> Iterator[Piece[RunKey]]:
+    if event.kind in (*LOG_KINDS, kinds.FETCH_ARTIFACT):
+        waiting = Work.objects.filter(kind=kinds.ATTRIBUTE_FILES.name, repository_id=event.repository_id, waits__gt=0)
+        for key in waiting.values_list("key", flat=True):
+            yield Piece(RunKey.parse(key), event.repository_id)
 
 
 def job_with_allowed_links(event: events.JobRead) -> Iterator[Piece[JobKey]]:

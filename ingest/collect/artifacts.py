@@ -40,8 +40,8 @@ def fetch_artifact(task: Task[ArtifactKey]) -> None:
     with transaction.atomic():
         artifact.save()
         SourceFile.objects.bulk_create(files, ignore_conflicts=True)
-        if files:
-            emit(RunFilesStored(artifact.repository_id, artifact.run_id, task.priority))
+        # Even without files of its own, since those of other artifacts may have been waiting for it.
+        emit(RunFilesStored(artifact.repository_id, artifact.run_id, task.priority))
 
 
 def _useful_files(artifact: Artifact, archive: IO[bytes]) -> list[SourceFile]:

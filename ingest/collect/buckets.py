@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from django.db import transaction
 from django.utils import timezone
 
 from ingest.collect.unpacking import keep_with_members
@@ -16,6 +15,7 @@ from ingest.models import Run, SourceFile
 from ingest.models.base import content_id
 from ingest.models.files import FileOrigin
 from ingest.parsers.archives import MAX_MEMBERS
+from ingest.parsers.text import storable
 from ingest.storage import s3
 from ingest.work.keys import RunKey
 from ingest.work.types import Task
@@ -48,22 +48,45 @@ def collect_buckets(task: Task[RunKey]) -> None:
         return
 
     known = set(run.files.values_list("id", flat=True))
-    for place in _places(run):
-        for entry in islice(s3.objects(place.bucket, place.prefix), MAX_MEMBERS):
-            file = _file(run, place, entry)
-            if file.pk in known or not file.size or not ARTIFACTS.get().wanted(file.name):
-                continue
-            if not _belongs_to(run, place, file.written_at):
-                continue
-            files = _download(file, place.bucket, entry.key)
-            with transaction.atomic():
-                SourceFile.objects.bulk_create(files, ignore_conflicts=True)
-                emit(RunFilesStored(run.repository_id, run.pk, task.priority))
+    try:
+        for place in _places(run):
+            _collect(run, place, known)
+    finally:
+        # Once for them all, since every file is then matched anew. An earlier try may have died before this.
+        if task.tries or run.files.count() != len(known):
+            emit(RunFilesStored(run.repository_id, run.pk, task.priority))
 
     age = timezone.now() - run.updated_at
     if age < LATE_FILES:
         pause = max(age / 2, SHORTEST_PAUSE)
         raise NotYet(min(pause, LONGEST_PAUSE, LATE_FILES - age))
+
+
+def _collect(run: Run, place: _Place, known: set[int]) -> None:
+    entries = list(islice(s3.objects(place.bucket, place.prefix), MAX_MEMBERS + 1))
+    sharing = _runs_sharing(run, place) if entries else []
+    for entry in entries[:MAX_MEMBERS]:
+        file = _file(run, place, entry)
+        if file.pk in known or not file.size or not ARTIFACTS.get().wanted(file.name):
+            continue
+        if _owner(sharing, file.written_at).pk == run.pk:
+            SourceFile.objects.bulk_create(_download(file, place.bucket, entry.key), ignore_conflicts=True)
+
+    if len(entries) > MAX_MEMBERS:
+        SourceFile.objects.bulk_create([_overflow(run, place)], ignore_conflicts=True)
+
+
+def _overflow(run: Run, place: _Place) -> SourceFile:
+    """It stands for the objects that were left out, so that the problem shows where those of files do."""
+    return SourceFile(
+        id=content_id("bucket", run.pk, place.bucket.bucket, place.prefix),
+        repository_id=run.repository_id,
+        run=run,
+        origin=FileOrigin.BUCKET,
+        name=storable(place.prefix, 1000),
+        written_at=run.updated_at,
+        problems=[f"Only the first {MAX_MEMBERS:,} objects under this key were read; give narrower keys."],
+    )
 
 
 def _places(run: Run) -> Iterator[_Place]:
@@ -112,16 +135,19 @@ def _file(run: Run, place: _Place, entry: s3.StoredObject) -> SourceFile:
     )
 
 
-def _belongs_to(run: Run, place: _Place, written_at: datetime) -> bool:
-    """Where runs share a key, a file belongs to the last of them that had started when it was written."""
+def _runs_sharing(run: Run, place: _Place) -> list[Run]:
+    """Those with the same key, oldest first."""
     if "{run_" in place.template:
-        return True
+        return [run]
     around = (run.created_at - LATE_FILES, run.created_at + LATE_FILES)
     nearby = Run.objects.filter(workflow_id=run.workflow_id, created_at__range=around).exclude(conclusion="skipped")
-    sharing = [other for other in nearby.order_by("created_at") if place.prefix in _prefixes(other, place.template)]
+    return [other for other in nearby.order_by("created_at") if place.prefix in _prefixes(other, place.template)]
+
+
+def _owner(sharing: list[Run], written_at: datetime) -> Run:
+    """A file belongs to the last of the runs that had started when it was written."""
     started = [other for other in sharing if other.created_at <= written_at]
-    owner = started[-1] if started else sharing[0]
-    return owner.pk == run.pk
+    return started[-1] if started else sharing[0]
 
 
 def _download(file: SourceFile, bucket: Bucket, key: str) -> list[SourceFile]:

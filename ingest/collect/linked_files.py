@@ -1,7 +1,5 @@
 """Collecting the files that a job's log links to, under the prefixes that the settings allow."""
 
-from django.db import transaction
-
 from ingest.collect.unpacking import keep_with_members
 from ingest.config import ARTIFACTS
 from ingest.errors import Unavailable
@@ -27,6 +25,15 @@ def collect_links(task: Task[JobKey]) -> None:
         return
 
     known = set(job.files.values_list("id", flat=True))
+    try:
+        _collect(job, known, task.tries)
+    finally:
+        # Once for them all, since each reading of the job reads every file. An earlier try may have died before this.
+        if task.tries or job.files.count() != len(known):
+            emit(JobBytesStored(job, task.priority))
+
+
+def _collect(job: Job, known: set[int], tries: int) -> None:
     for link in _whole_links(job):
         file = SourceFile(
             id=content_id("link", job.pk, link.url),
@@ -42,13 +49,11 @@ def collect_links(task: Task[JobKey]) -> None:
         try:
             files = keep_with_members(file, _download(job, link.url))
         except (links.LinkRefused, Unavailable) as error:
-            if isinstance(error, Unavailable) and task.tries < TRIES:
+            if isinstance(error, Unavailable) and tries < TRIES:
                 raise
             file.problems = [str(error)]
             files = [file]
-        with transaction.atomic():
-            SourceFile.objects.bulk_create(files, ignore_conflicts=True)
-            emit(JobBytesStored(job, task.priority))
+        SourceFile.objects.bulk_create(files, ignore_conflicts=True)
 
 
 def _whole_links(job: Job) -> list[NotedLink]:

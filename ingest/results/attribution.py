@@ -1,123 +1,84 @@
-"""Which job wrote a file. GitHub does not say, so this goes by the best evidence there is, or gives up."""
+"""Giving a run's files to its jobs. Any log or file can change the outcome, so it is done once they are all here."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from datetime import timedelta
-from functools import lru_cache, partial
-from itertools import product
+from typing import Any
 
 from django.db import transaction
 
+from ingest.errors import NotYet
 from ingest.events import FilesAttributed
-from ingest.models import Job, Run, SourceFile
+from ingest.models import Artifact, FileState, LogState, Measurement, Run, Session, SourceFile, Work
+from ingest.models.base import batches
 from ingest.models.files import COLLECTED_FOR_RUN
-from ingest.parsers.patterns import Pattern
-from ingest.results.files import read_stored
-from ingest.results.job_logs import sessions_in_log
-from ingest.results.merging import likeness
-from ingest.work.keys import RunKey
-from ingest.work.types import Task
+from ingest.results.authors import Authors
+from ingest.work import kinds
+from ingest.work.keys import ArtifactKey, FileKey, JobKey, Key, RunKey
+from ingest.work.queue import names_of, pending
+from ingest.work.types import Lane, Priority, Task, WorkKind
 from ingest.work.wiring import emit
 
-CLOCK_SLACK = timedelta(seconds=2)
-LOGS_IN_MEMORY = 20
-_WORD = Pattern(r"[a-z]+|\d+(?:\.\d+)*")
-
-Score = Callable[[Job], float]
+LOG_KINDS = (kinds.FETCH_LOG, kinds.AWAIT_PASSES, kinds.READ_JOB)
+LOOK_AGAIN = timedelta(minutes=1)  # at the latest; each arrival enqueues it anew
+KEYS_A_QUERY = 20  # nearly always the first is on its way
 
 
 def attribute_files(task: Task[RunKey]) -> None:
     run = Run.objects.filter(pk=task.key.run_id).first()
     if not run:
         return
-    jobs = list(run.jobs.filter(is_copy=False, duration_s__isnull=False).select_related("repository").order_by("id"))
-    files = list(run.files.filter(origin__in=COLLECTED_FOR_RUN, stored=True).select_related("artifact"))
+    if _is_more_coming(run, task.priority):
+        raise NotYet(LOOK_AGAIN)
 
-    agreement = _Agreement()
+    jobs = run.jobs.filter(is_copy=False, duration_s__isnull=False).select_related("repository").order_by("id")
+    authors = Authors(list(jobs))
+
+    moved: dict[int | None, list[int]] = defaultdict(list)  # the ids of files, by their new job's
     job_ids: set[int] = set()
-    loose_file_ids = set()
-    for file in files:
-        before = file.job_id
-        file.job = author(file, jobs, partial(agreement.between, file))
-        if file.job_id != before:
-            job_ids.update(job_id for job_id in (before, file.job_id) if job_id)
-        if not (before and file.job_id):
-            loose_file_ids.add(file.pk)
+    loose_ids = set()
+    placed_ids = []  # of files that had no job before
+    for file in run.files.filter(origin__in=COLLECTED_FOR_RUN, stored=True).select_related("artifact"):
+        author = authors.of(file)
+        author_id = author.pk if author else None
+        if author_id != file.job_id:
+            moved[author_id].append(file.pk)
+            job_ids.update(filter(None, (file.job_id, author_id)))
+        if not author:
+            loose_ids.add(file.pk)
+        elif not file.job_id:
+            placed_ids.append(file.pk)
 
     with transaction.atomic():
-        SourceFile.objects.bulk_update(files, ["job"])
-        emit(FilesAttributed(run.repository_id, job_ids, loose_file_ids, task.priority))
+        for author_id, file_ids in moved.items():
+            for batch in batches(file_ids):
+                SourceFile.objects.filter(pk__in=batch).update(job_id=author_id)
+        loose_ids |= _counted_by_themselves(placed_ids)
+        emit(FilesAttributed(run.repository_id, job_ids, loose_ids, task.priority))
 
 
-class _Agreement:
-    """How well the tests in a job's log agree with those in a file. Each is read only if it is needed."""
-
-    def __init__(self) -> None:
-        self.sessions_in_log = lru_cache(LOGS_IN_MEMORY)(sessions_in_log)
-        self.read_file = lru_cache(1)(read_stored)
-
-    def between(self, file: SourceFile, job: Job) -> float:
-        if not (job.tests_run and job.has_log):
-            return 0
-        reported = self.read_file(file).sessions
-        if not reported:
-            return 0
-        pairs = product(self.sessions_in_log(job), reported)
-        return max((likeness(logged, report) for logged, report in pairs), default=0)
+def _is_more_coming(run: Run, priority: Priority) -> bool:
+    unread = run.jobs.filter(log_state__in=(LogState.OWED, LogState.STORED)).values_list("id", flat=True)
+    owed = Artifact.objects.filter(run_id=run.pk, state=FileState.OWED).values_list("id", flat=True)
+    if _is_awaited(LOG_KINDS, [JobKey(job_id) for job_id in unread], priority):
+        return True
+    return _is_awaited([kinds.FETCH_ARTIFACT], [ArtifactKey(artifact_id) for artifact_id in owed], priority)
 
 
-def author(file: SourceFile, jobs: Sequence[Job], agreement: Score) -> Job | None:
-    """`jobs` are those of the run that ran."""
-    for job in jobs:
-        if file.artifact_id in job.notes.artifact_ids:
-            return job
-
-    # A job whose log lists its uploads did not upload this one.
-    possible = [job for job in jobs if not (file.artifact_id and job.notes.artifact_ids)]
-    at = file.written_at
-    started = [job for job in possible if job.started_at and job.started_at <= at + CLOCK_SLACK] or possible
-    running = [job for job in started if job.completed_at and at <= job.completed_at + CLOCK_SLACK]
-    if len(running) == 1 and agreement(running[0]) > 0:
-        return running[0]
-
-    # What is written after the jobs have ended belongs to the latest attempt of each.
-    latest = _latest_attempts(started)
-    candidates = running or latest
-    by_tests = _only_best(candidates, agreement) or _only_best(latest, agreement)
-    if by_tests:
-        return by_tests
-    if len(candidates) == 1:
-        return candidates[0]
-    by_name = _only_best(candidates, partial(_shared_words, file))
-    return by_name or _only_best(candidates, partial(_was_uploading, file))
+def _is_awaited(work_kinds: Collection[WorkKind[Any]], keys: Sequence[Key], priority: Priority) -> bool:
+    work = pending().filter(kind__in=names_of(work_kinds))
+    if Lane.LIVE.holds(priority):
+        work = work.filter(priority__lte=Lane.LIVE.last)  # a backfill takes hours
+    return any(work.filter(key__in=list(map(str, batch))).exists() for batch in batches(keys, KEYS_A_QUERY))
 
 
-def _latest_attempts(jobs: Sequence[Job]) -> list[Job]:
-    by_name = {job.name: job for job in sorted(jobs, key=lambda job: job.attempt)}
-    return list(by_name.values())
-
-
-def _only_best(jobs: Sequence[Job], score: Score) -> Job | None:
-    scores = [score(job) for job in jobs]
-    best = max(scores, default=0)
-    if best > 0 and scores.count(best) == 1:
-        return jobs[scores.index(best)]
-    return None
-
-
-def _shared_words(file: SourceFile, job: Job) -> int:
-    name = file.artifact.name if file.artifact else file.name
-    return len(_words(name) & _words(job.name))
-
-
-@lru_cache(maxsize=2000)  # every file is compared with every job
-def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text.lower()))
-
-
-def _was_uploading(file: SourceFile, job: Job) -> bool:
-    for step in job.steps:
-        is_upload = step.conclusion == "success" and "upload" in step.name.lower()
-        if is_upload and step.started_at and step.completed_at:
-            if step.started_at - CLOCK_SLACK <= file.written_at <= step.completed_at + CLOCK_SLACK:
-                return True
-    return False
+def _counted_by_themselves(file_ids: Sequence[int]) -> set[int]:
+    """Those with rows of their own to give up, or that are being read for some. Most get a job before that."""
+    found: set[int] = set()
+    for batch in batches(file_ids):
+        reading = Work.objects.filter(kind=kinds.READ_LOOSE_FILE.name, key__in=[str(FileKey(pk)) for pk in batch])
+        found.update(FileKey.parse(key).file_id for key in reading.values_list("key", flat=True))
+        found.update(Session.objects.filter(file__in=batch, job=None).values_list("file", flat=True))
+        measured = Measurement.objects.filter(owner__in=[-pk for pk in batch])
+        found.update(-owner for owner in measured.values_list("owner", flat=True).distinct())
+    return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 from ingest.models import RED, Correction, Failure, Job, Signature
 from ingest.parsers.text import storable
@@ -22,8 +23,9 @@ def cause_of(job: Job, log: Reading, sessions: Sequence[Session], files: Mapping
         return None
 
     failed = _failed_tests(sessions)
+    own_logs = _causes_by_case(files)
     for test in failed:
-        _explain_by_own_log(test, files)
+        _explain_by_own_log(test, own_logs)
 
     if cause.corrected_by or cause.by_rule:
         return cause
@@ -59,18 +61,26 @@ def _failed_tests(sessions: Sequence[Session]) -> list[TestResult]:
     return failed
 
 
-def _explain_by_own_log(test: TestResult, files: Mapping[str, Reading]) -> None:
-    if not (test.error and test.error.bare_verdict):
-        return
-    endings = tuple(f"/{test.id}{ending}" for ending in _CASE_LOG_ENDINGS)
+def _causes_by_case(files: Mapping[str, Reading]) -> dict[str, Error]:
+    """The causes in logs, by the name of each case whose own log that could be."""
+    causes: dict[str, Error] = {}
     for name, reading in files.items():
-        inner = reading.cause
-        if inner and inner.line and f"/{name}".endswith(endings):
-            category = Category.TEST if inner.category == Category.UNKNOWN else inner.category
-            # Its lines are those of the case's log, and would point at nothing in the job's.
-            evidence = [test.line] if test.line else []
-            test.error = replace(inner, category=category, line=test.line, evidence=evidence, certain=True)
-            return
+        if not (reading.cause and reading.cause.line):
+            continue
+        parts = name.split("/")
+        for start, ending in product(range(len(parts)), _CASE_LOG_ENDINGS):
+            causes.setdefault("/".join(parts[start:]).removesuffix(ending), reading.cause)
+    return causes
+
+
+def _explain_by_own_log(test: TestResult, causes: Mapping[str, Error]) -> None:
+    inner = causes.get(test.id)
+    if not (inner and test.error and test.error.bare_verdict):
+        return
+    category = Category.TEST if inner.category == Category.UNKNOWN else inner.category
+    # Its lines are those of the case's log, and would point at nothing in the job's.
+    evidence = [test.line] if test.line else []
+    test.error = replace(inner, category=category, line=test.line, evidence=evidence, certain=True)
 
 
 def save_cause(job: Job, cause: Error | None, correction: Correction | None) -> None:

@@ -8,7 +8,7 @@ from ingest.models import Job
 from ingest.parsers.logs import read_log
 from ingest.parsers.logs.causes import cause_without_log
 from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
-from ingest.parsers.types import Correction, Reading, Session
+from ingest.parsers.types import Correction, Reading
 from ingest.results.redaction import redact_reading
 from ingest.storage import raw
 
@@ -27,7 +27,3 @@ def read_job_log(job: Job, baseline: Baseline = NO_BASELINE, corrections: Sequen
 
     redact_reading(reading)
     return reading
-
-
-def sessions_in_log(job: Job) -> list[Session]:
-    return read_job_log(job).sessions

@@ -44,4 +44,6 @@ def _counts_by_itself(file: SourceFile) -> bool:
     """It gives up its rows once it has a job, or a newer version."""
     if file.job_id:
         return False
-    return not file.run or file in files.newest_versions(file.run.files.filter(job=None))
+    if not file.run or file.artifact_id:  # an artifact never changes
+        return True
+    return file in files.newest_versions(file.run.files.filter(job=None, name=file.name))

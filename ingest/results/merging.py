@@ -1,27 +1,32 @@
 """A test seen in both a log and a report is one test with one result."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import defaultdict, deque
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ingest.parsers.identity import match_key
 from ingest.parsers.logs.sessions import tally
 from ingest.parsers.types import FAILING, Session, TestResult
-
-SAME_TOTALS = 1.0  # worth as much as agreeing on every test
-SAME_TESTS = 0.01  # so that sessions which share their tests match, however the outcomes differ
+from ingest.results.likeness import Outline, Outlines, Totals, likeness, tail
 
 
 @dataclass
 class SourcedSession:
     session: Session
     file_id: int | None = None  # None for the job's log
+    folder: Hashable = None  # equal for reports of one format that lie side by side
 
 
-class _Totals(NamedTuple):
-    passed: int
-    failed: int
+class _Content(NamedTuple):
+    """One invocation may write several formats, and then this is the same in each."""
+
+    totals: Totals
+    test_keys: frozenset[str]
+
+    @classmethod
+    def of(cls, session: Session) -> "_Content":
+        return cls(Totals.of(session), frozenset(match_key(test.id) for test in session.tests))
 
 
 class _Fit(NamedTuple):
@@ -29,91 +34,102 @@ class _Fit(NamedTuple):
 
     has_no_report_yet: bool
     likeness: float
-
-
-def _totals(session: Session) -> _Totals:
-    counts = session.counts
-    return _Totals(
-        passed=counts.get("passed", 0) + counts.get("xpassed", 0),
-        failed=counts.get("failed", 0) + counts.get("error", 0),
-    )
-
-
-def _tail(test_id: str) -> str:
-    """Logs and reports may be rooted in different folders, but agree from the file's name on."""
-    path, separator, name = test_id.partition("::")
-    if not separator:
-        return test_id
-    file_name = path.rpartition("/")[2]
-    return match_key(f"{file_name}::{name}")
-
-
-def likeness(logged: Session, reported: Session) -> float:
-    """Above 0 if the two may be one invocation, and higher the better they agree."""
-    same_totals = _totals(logged) == _totals(reported) and any(_totals(logged))
-    for_totals = SAME_TOTALS if same_totals else 0.0
-    failed_in_log = {_tail(test.id): test.outcome in FAILING for test in logged.tests}
-    if not failed_in_log:
-        return for_totals
-
-    shared = 0
-    agreeing = 0
-    for test in reported.tests:
-        failed = failed_in_log.get(_tail(test.id))
-        if failed is not None:
-            shared += 1
-            if failed == (test.outcome in FAILING):
-                agreeing += 1
-
-    sizes = (len(failed_in_log), len(reported.tests))
-    if not shared or shared < min(sizes) / 2:
-        return 0
-    return agreeing / max(sizes) + for_totals + SAME_TESTS
+    earliness: int  # the session's index, with a minus
 
 
 def merged(logged: list[Session], reports: list[SourcedSession]) -> list[SourcedSession]:
-    sessions = [SourcedSession(session) for session in logged]
-    have_a_report: set[int] = set()
-    for report in reports:
-        index = _best_fit(report.session, sessions, have_a_report)
+    merger = _Merger(logged)
+    for report in merger.with_parts_joined(reports):
+        merger.add(report)
+    return merger.sessions
+
+
+class _Merger:
+    """Sessions are looked up by what they hold, so that a report meets only those that it may be."""
+
+    def __init__(self, logged: Sequence[Session]) -> None:
+        self.sessions = [SourcedSession(session) for session in logged]
+        self.outlines = Outlines()
+        self.have_a_report: set[int] = set()
+        # These two hold indexes of sessions: those that are only logged so far, and the others.
+        self.unreported: dict[Outline, deque[int]] = defaultdict(deque)
+        self.reported: dict[_Content, dict[Outline, deque[int]]] = defaultdict(dict)
+        for index, session in enumerate(logged):
+            self.unreported[self.outlines.add(session)].append(index)
+        self.logged_totals = {outline.totals for outline in self.unreported}
+
+    def with_parts_joined(self, reports: list[SourcedSession]) -> list[SourcedSession]:
+        """Some runners write a report for each file or class. Those that add up to a logged session become one."""
+        folders = defaultdict(list)
+        for report in reports:
+            folders[report.folder].append(report)
+
+        wholes = {folder: whole for folder, parts in folders.items() if (whole := self._joined(parts))}
+        if not wholes and len(folders) > 1 and (whole := self._joined(reports)):
+            return [whole]
+        return [*wholes.values(), *(report for report in reports if report.folder not in wholes)]
+
+    def _joined(self, parts: Sequence[SourcedSession]) -> SourcedSession | None:
+        """None unless they are the parts of a logged session."""
+        if len(parts) < 2 or all(Totals.of(part.session) in self.logged_totals for part in parts):
+            return None
+
+        tests = []
+        keys: set[str] = set()
+        for part in parts:
+            own_keys = _Content.of(part.session).test_keys
+            if not keys.isdisjoint(own_keys):
+                return None
+            keys |= own_keys
+            tests += part.session.tests
+
+        first = parts[0]
+        is_complete = all(part.session.complete for part in parts)
+        whole = Session(first.session.framework, complete=is_complete, counts=tally(tests), tests=tests)
+        outline = self.outlines.outline(whole)
+        if any(logged.totals == outline.totals for logged in self.outlines.like(outline)):
+            return SourcedSession(whole, first.file_id)
+        return None
+
+    def add(self, report: SourcedSession) -> None:
+        content = _Content.of(report.session)
+        index = self._take_best_fit(self.outlines.outline(report.session), content)
         if index is None:
-            sessions.append(report)
+            index = len(self.sessions)
+            self.sessions.append(report)
         else:
-            have_a_report.add(index)
-            _absorb(sessions[index].session, report.session)
-    return sessions
+            self.have_a_report.add(index)
+            _absorb(self.sessions[index].session, report.session)
 
+        session = self.sessions[index].session
+        twins = self.reported[_Content.of(session)]
+        twins.setdefault(self.outlines.outline(session), deque()).append(index)
 
-def _best_fit(report: Session, sessions: Sequence[SourcedSession], have_a_report: Collection[int]) -> int | None:
-    fits = {}
-    for index, sourced in enumerate(sessions):
-        is_reported = index in have_a_report or sourced.file_id is not None
-        # One invocation may write several formats, and then they say the same.
-        if is_reported and not _are_twins(sourced.session, report):
-            continue
-        fit = _Fit(has_no_report_yet=index not in have_a_report, likeness=likeness(sourced.session, report))
-        if fit.likeness > 0:
-            fits[index] = fit
-    return max(fits, key=lambda index: fits[index], default=None)
+    def _take_best_fit(self, report: Outline, content: _Content) -> int | None:
+        """Of sessions that are alike, the one that has waited longest for a report."""
+        scored = [(self.unreported[outline], score) for outline, score in self.outlines.like(report).items()]
+        scored += [(indexes, likeness(outline, report)) for outline, indexes in self.reported[content].items()]
 
-
-def _are_twins(one: Session, other: Session) -> bool:
-    return _totals(one) == _totals(other) and _test_keys(one) == _test_keys(other)
-
-
-def _test_keys(session: Session) -> set[str]:
-    return {match_key(test.id) for test in session.tests}
+        fits = {}
+        for indexes, score in scored:
+            if indexes and score > 0:
+                first = indexes[0]
+                fits[_Fit(first not in self.have_a_report, score, earliness=-first)] = indexes
+        return fits[max(fits)].popleft() if fits else None
 
 
 def _absorb(session: Session, report: Session) -> None:
     """The log knows the order, the lines and the retries; the report names every test."""
+    by_key: dict[str, TestResult] = {}
     by_tail = defaultdict(list)
     for test in session.tests:
-        by_tail[_tail(test.id)].append(test)
+        by_key.setdefault(match_key(test.id), test)
+        by_tail[tail(test.id)].append(test)
 
     for reported in report.tests:
-        namesakes = by_tail.get(_tail(reported.id), ())
-        known = next((test for test in namesakes if _is_same_test(test.id, reported.id)), None)
+        namesakes = by_tail.get(tail(reported.id), ())
+        known = by_key.get(match_key(reported.id)) if namesakes else None
+        known = known or next((test for test in namesakes if _is_same_test(test.id, reported.id)), None)
         if known:
             _complete(known, reported)
         else:

@@ -100,7 +100,8 @@ def _read_files(job: Job) -> _FromFiles:
     for file in files.newest_versions(job.files.all()):
         reading = files.read_stored(file)
         found.readings.setdefault(file.name, reading)
-        found.sessions.extend(SourcedSession(session, file.pk) for session in reading.sessions)
+        folder = (file.artifact_id, file.name.rpartition("/")[0], reading.kind)
+        found.sessions.extend(SourcedSession(session, file.pk, folder) for session in reading.sessions)
         found.metrics.extend(files.own_metrics(file, reading))
     return found
 

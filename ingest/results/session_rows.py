@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 from django.db.models import QuerySet
 
@@ -54,16 +56,18 @@ def save_sessions(origin: Origin, sessions: Sequence[SourcedSession], test_ids: 
 def _variants(origin: Origin, sessions: Sequence[types.Session]) -> list[Variant]:
     """A suite that runs again after passing is another variant. After failing, it is a retry."""
     variants = []
-    passed_suites: dict[str, list[set[str]]] = defaultdict(list)
-    for session in sessions:
+    # For each step and test, a bit for each session that passed and named it.
+    passed_in: dict[str, dict[str, int]] = defaultdict(dict)
+    for position, session in enumerate(sessions):
         is_first_step = session.step == sessions[0].step
         step = "" if is_first_step else origin.step_names.get(session.step or 0, "")
-        named = {test.id for test in session.tests}
-        repeated = [suite for suite in passed_suites[step] if suite & named]
+        earlier = {test.id: passed_in[step].get(test.id, 0) for test in session.tests}
+        with_this_one = {bits: bits | 1 << position for bits in set(earlier.values())}
+        repeats = reduce(or_, with_this_one, 0).bit_count()
         if session.complete and not any(test.outcome in FAILING for test in session.tests):
-            passed_suites[step].append(named)
-        if repeated:
-            step = f"{step} #{len(repeated) + 1}".strip()
+            passed_in[step].update((test_id, with_this_one[bits]) for test_id, bits in earlier.items())
+        if repeats:
+            step = f"{step} #{repeats + 1}".strip()
         variants.append(_variant(origin, step))
     return variants
 
