@@ -1,5 +1,6 @@
 """One issue for each streak of a nightly: opened with its alert, rewritten each night, and closed on recovery."""
 
+from http import HTTPStatus
 from typing import NamedTuple
 
 from django.db.models import Q
@@ -11,6 +12,7 @@ from dashboards.notify.config import WRITE_BACK, WriteBack, write_backs_for
 from dashboards.notify.message import absolute, tidy
 from dashboards.notify.models import Written
 from dashboards.notify.write_back.markdown import body_from, quoted
+from dashboards.notify.write_back.refusals import unless_closed_to_writing
 from dashboards.verdicts.types import Verdict
 from ingest.github import client
 from ingest.models import Repository
@@ -60,24 +62,39 @@ def keep_issue(task: Task[FindingKey]) -> None:
     title = tidy(settings.issue_title.replace("{workflow}", finding.workflow), MAX_TITLE)
     body = _body(finding)
     record, _ = Written.objects.get_or_create(key=finding.key, repository=finding.repository)
-    number = record.number or _find_issue(path, finding.key, title, settings)
+    change = {"body": body} if finding.told_open else {"body": body, "state": "closed", "state_reason": "completed"}
 
-    if not finding.told_open:
-        if number:
-            closing = {"body": body, "state": "closed", "state_reason": "completed"}
-            client.request("PATCH", f"{path}/{number}", body=closing)
-        record.delete()  # the next break gets an issue of its own
-        return
+    with unless_closed_to_writing(f"The issue for {finding.workflow} in {finding.repository.full_name}"):
+        if not (record.number and _edit_issue(path, record.number, change)):
+            record.number = _find_issue(path, finding.key, title, settings)
+            if record.number:
+                client.request("PATCH", f"{path}/{record.number}", body=change)
+            elif finding.told_open and finding.is_open:  # and not one whose recovery is about to be told
+                new_issue = {"title": title, "body": body, "labels": settings.issue_labels}
+                record.number = client.request("POST", path, body=new_issue).data["number"]
 
-    if number:
-        client.request("PATCH", f"{path}/{number}", body={"body": body})
+    if finding.told_open:
+        record.content = content_id(body, finding.told_open)
+        record.save()
     else:
-        reply = client.request("POST", path, body={"title": title, "body": body, "labels": settings.issue_labels})
-        number = reply.data["number"]
+        record.delete()  # the next break gets an issue of its own
 
-    record.number = number
-    record.content = content_id(body, finding.told_open)
-    record.save()
+
+def _edit_issue(path: str, number: int, change: dict[str, str]) -> bool:
+    """False if it is out of reach. GitHub redirects to one that was transferred, where the token may not write."""
+    try:
+        client.request("PATCH", f"{path}/{number}", body=change)
+    except client.Refused as refusal:
+        is_forbidden = refusal.status == HTTPStatus.FORBIDDEN
+        if refusal.is_gone or (is_forbidden and _was_transferred(path, number)):
+            return False
+        raise
+    return True
+
+
+def _was_transferred(path: str, number: int) -> bool:
+    repository_url = client.get(f"{path}/{number}").data.get("repository_url")
+    return bool(repository_url) and not f"{repository_url}/issues".lower().endswith(path.lower())
 
 
 def _settings(repository: Repository) -> WriteBack | None:

@@ -12,6 +12,7 @@ from dashboards.notify.config import write_backs_for
 from dashboards.notify.message import absolute
 from dashboards.notify.models import Written
 from dashboards.notify.write_back.markdown import body_from, quoted
+from dashboards.notify.write_back.refusals import is_closed_to_writing, unless_closed_to_writing
 from ingest.github import client
 from ingest.models import Measurement, Repository
 from ingest.models.base import content_id
@@ -55,17 +56,22 @@ def keep_comment(task: Task[PullRequestKey]) -> None:
     url = absolute(link("pull", *repository.full_name.split("/"), number))
     compared = against_default(repository, pull_request=number)
 
-    if compared and _wants_status(repository):
-        _put_status(repository, number, _status(compared, url))
+    try:
+        if compared and _wants_status(repository):
+            _put_status(repository, number, _status(compared, url))
+    finally:  # a token may be allowed the one and not the other
+        if _wants_comments(repository):
+            _keep_comment(repository, number, compared, url)
 
-    if _wants_comments(repository):
-        current_runs, _ = triage.current_runs(repository, number)
-        failures = triage.triage([run for run in current_runs if run.has_jobs])
 
-        # A pull request with nothing to say gets no comment, but one that it has is kept true.
-        key = f"comment:{repository.pk}#{number}"
-        if failures or compared or Written.objects.filter(key=key).exists():
-            _put_comment(repository, number, key, _body(failures, compared, url))
+def _keep_comment(repository: Repository, number: int, compared: Sequence[Compared], url: str) -> None:
+    current_runs, _ = triage.current_runs(repository, number)
+    failures = triage.triage([run for run in current_runs if run.has_jobs])
+
+    # A pull request with nothing to say gets no comment, but one that it has is kept true.
+    key = f"comment:{repository.pk}#{number}"
+    if failures or compared or Written.objects.filter(key=key).exists():
+        _put_comment(repository, number, key, _body(failures, compared, url))
 
 
 def _body(failures: Sequence[triage.Item], compared: Sequence[Compared], url: str) -> str:
@@ -97,16 +103,27 @@ def _put_comment(repository: Repository, number: int, key: str, body: str) -> No
     if record.content == content_id(body):
         return
 
-    comments_path = f"{repository.api_path}/issues/{number}/comments"
-    comment_id = record.number or _find_comment(comments_path)
-    was_edited = comment_id is not None and _edit_comment(repository, comment_id, body)
-    if not was_edited:
-        reply = client.request("POST", comments_path, body={"body": body})
-        comment_id = reply.data["id"]
+    with unless_closed_to_writing(f"The comment on {repository.full_name}#{number}"):
+        if not (record.number and _edit_comment(repository, record.number, body)):
+            record.number = _find_or_add_comment(repository, number, body)
 
-    record.number = comment_id
     record.content = content_id(body)
     record.save()
+
+
+def _find_or_add_comment(repository: Repository, number: int, body: str) -> int | None:
+    """None if the pull request itself is gone."""
+    comments_path = f"{repository.api_path}/issues/{number}/comments"
+    try:
+        comment_id = _find_comment(comments_path)
+    except client.Refused as refusal:
+        if refusal.is_gone:
+            return None
+        raise
+
+    if comment_id and _edit_comment(repository, comment_id, body):
+        return comment_id
+    return int(client.request("POST", comments_path, body={"body": body}).data["id"])
 
 
 def _find_comment(comments_path: str) -> int | None:
@@ -121,7 +138,7 @@ def _edit_comment(repository: Repository, comment_id: int, body: str) -> bool:
     try:
         client.request("PATCH", f"{repository.api_path}/issues/comments/{comment_id}", body={"body": body})
     except client.Refused as refusal:
-        if refusal.status == HTTPStatus.NOT_FOUND:
+        if refusal.is_gone:
             return False
         raise
     return True
@@ -148,7 +165,12 @@ def _put_status(repository: Repository, number: int, status: dict[str, str]) -> 
     if record.content == content_id(sha, status):
         return
 
-    client.request("POST", f"{repository.api_path}/statuses/{sha}", body=status | {"context": "ciwatch/benchmarks"})
+    try:
+        client.request("POST", f"{repository.api_path}/statuses/{sha}", body=status | {"context": "ciwatch/benchmarks"})
+    except client.Refused as refusal:
+        takes_no_status = refusal.status == HTTPStatus.UNPROCESSABLE_ENTITY  # the commit is gone, or has too many
+        if not (takes_no_status or is_closed_to_writing(refusal)):
+            raise
     record.content = content_id(sha, status)
     record.save()
 
