@@ -214,6 +214,8 @@ def _missed(schedule: Schedule, nights: Sequence[JudgedNight]) -> Finding | None
         return None
 
     details = [f"It was due on {words.moment(missed[0].due)}."]
+    if missed[-1].run:
+        details.append(missed[-1].judgement.reason)
     if schedule.summary.note:
         details.append(schedule.summary.note)
 

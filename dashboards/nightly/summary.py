@@ -10,6 +10,7 @@ from dashboards.nightly.history import History, JudgedNight, can_miss_nights
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.stored import CronSource, LegGrid, LegNight, StoredNight, Summary
 from dashboards.verdicts.differences import compare
+from dashboards.verdicts.forgotten import forgotten_at
 from dashboards.verdicts.streaks import past_streaks
 from dashboards.verdicts.types import Verdict
 from ingest.work.keys import Asker
@@ -129,4 +130,9 @@ def _next_check(history: History) -> datetime | None:
 
     judged_until = max(history.nights[-1].due, listed_until - GRACE)
     upcoming = due_times(history.crons.now, judged_until, listed_until + LOOK_AHEAD, most=1)
-    return upcoming[0] + GRACE if upcoming else None
+    checks = [due + GRACE for due in upcoming]
+    for run in history.runs:
+        forgotten = forgotten_at(run, history.jobs[run.pk])
+        if forgotten and forgotten > listed_until:
+            checks.append(forgotten)
+    return min(checks, default=None)

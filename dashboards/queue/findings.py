@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from datetime import date, timedelta
 
 from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link, start_of, today
+from dashboards.queue import outages
+from dashboards.queue.listed import remarks_on
 from dashboards.queue.models import PoolDay, Runner
-from dashboards.queue.now import PoolNow, as_of, listed_runners_of, pools_now
+from dashboards.queue.now import PoolNow, as_of, pools_now
 from dashboards.queue.percentiles import percentile
 from dashboards.queue.pools import settings_of
 from ingest.models import Failure, Repository
@@ -23,16 +26,41 @@ CLOSES_BELOW = 0.5  # of the limit; at the limit itself, a finding would open an
 
 RECENT_FAILURES = 50  # of a suspect machine, among which its commonest error is found
 
+_NOTHING_STARTS = "Nothing is starting in {}"
+_CHECK_RUNNERS = "Check that its runners are online."
+
 
 def publish_for_pools(repository: Repository) -> None:
     group = f"pools:{repository.pk}"
-    open_pools = set(Finding.objects.filter(group=group, is_open=True).values_list("subject", flat=True))
+    still_open = {finding.subject: finding for finding in Finding.objects.filter(group=group, is_open=True)}
+    pools = {pool.pool: pool for pool in pools_now({repository.pk: repository})}
 
-    findings = []
-    for pool in pools_now({repository.pk: repository}):
-        if _needs_a_person(pool, is_open=pool.pool in open_pools):
-            findings.append(_pool_finding(repository, pool))
-    publish(group, findings)
+    findings = {}
+    for name, pool in pools.items():
+        if _needs_a_person(pool, is_open=name in still_open):
+            findings[name] = _pool_finding(repository, pool)
+    for name, stored in still_open.items():
+        if name not in findings and _is_still_down(repository, stored, pools.get(name)):
+            findings[name] = _lasting_outage(repository, stored)
+    publish(group, list(findings.values()), has_recovered=outages.has_worked_since)
+
+
+def _is_still_down(repository: Repository, stored: Finding, pool: PoolNow | None) -> bool:
+    if outages.has_worked_since(stored):
+        return False
+    return bool(pool and pool.queued) or outages.lost_jobs_lately(stored, as_of(repository))
+
+
+def _lasting_outage(repository: Repository, stored: Finding) -> Finding:
+    """The jobs that had waited longest are gone, and none of them got a runner."""
+    finding = copy(stored)
+    finding.title = _NOTHING_STARTS.format(stored.subject)
+    finding.next_step = _CHECK_RUNNERS
+    finding.details = [
+        f"Jobs waited in vain until {words.moment(stored.evidence_at)}, and none has started since.",
+        *remarks_on(repository, outages.raw_names_of(stored)),
+    ]
+    return finding
 
 
 def _needs_a_person(pool: PoolNow, is_open: bool) -> bool:
@@ -41,7 +69,7 @@ def _needs_a_person(pool: PoolNow, is_open: bool) -> bool:
     if pool.stalled:
         return True
 
-    limit_s = _wait_limit_s(pool.queued[0].pool)
+    limit_s = _wait_limit_s(pool.queued[0].job.pool)
     if is_open:
         limit_s *= CLOSES_BELOW
     return pool.longest_s >= limit_s
@@ -58,17 +86,15 @@ def _wait_limit_s(raw_name: str) -> float:
 
 def _pool_finding(repository: Repository, pool: PoolNow) -> Finding:
     if pool.stalled:
-        title = f"Nothing is starting in {pool.pool}"
-        next_step = "Check that its runners are online."
+        title = _NOTHING_STARTS.format(pool.pool)
+        next_step = _CHECK_RUNNERS
     else:
         title = f"Jobs wait unusually long in {pool.pool}"
         next_step = "See what is holding its runners."
 
     jobs = words.count(len(pool.queued), "job")
     details = [f"{jobs} waiting, the oldest for {words.duration(pool.longest_s)}; {len(pool.running)} running."]
-    offline = [runner.name for runner in listed_runners_of(repository) if runner.status == "offline"]
-    if offline:
-        details.append(f"Offline: {words.listing(offline)}.")
+    details.extend(remarks_on(repository, pool.raw_names))
 
     return Finding(
         key=f"pool:{repository.pk}:{pool.pool}",
@@ -80,7 +106,7 @@ def _pool_finding(repository: Repository, pool: PoolNow) -> Finding:
         next_step=next_step,
         path=link("queue-now", repo=repository.full_name),
         weight=(pool.longest_s or 0) / 60,
-        began_at=pool.queued[0].created_at,
+        began_at=pool.queued[0].job.created_at,
         evidence_at=as_of(repository),
     )
 

@@ -1,17 +1,18 @@
 """What is queued and running at this moment."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-import msgspec
 from django.db.models import Max
 from django.utils import timezone
 
+from dashboards.queue.listed import has_labels_for, runners_of
 from dashboards.queue.models import Fleet
 from dashboards.queue.pools import name_of
+from dashboards.queue.waiting import NotWaiting, Queue, Waiting, sort_out
 from ingest.models import Job, Repository
 
 STALLED_AFTER_S = 3600  # longer than an autoscaler takes to bring up a machine
@@ -22,10 +23,15 @@ POLL_GRACE = timedelta(minutes=2)  # for which the last poll is taken to hold
 @dataclass
 class PoolNow:
     pool: str
-    queued: list[Job] = field(default_factory=list)  # oldest first
+    queued: list[Waiting] = field(default_factory=list)  # oldest first
     running: list[Job] = field(default_factory=list)
     longest_s: float | None = None  # None if nothing is queued
     stalled: bool = False
+
+    @property
+    def raw_names(self) -> set[str]:
+        """Of the jobs that wait."""
+        return {waiting.job.pool for waiting in self.queued}
 
 
 class LiveJob(NamedTuple):
@@ -38,12 +44,9 @@ class LiveJob(NamedTuple):
     runner: str
 
 
-class ListedRunner(msgspec.Struct):
-    """One of Repository.runners."""
-
-    name: str
-    status: str = ""
-    busy: bool = False
+class QueueNow(NamedTuple):
+    pools: list[PoolNow]  # the most pressing first
+    not_waiting: Counter[NotWaiting]  # the other live jobs that GitHub lists as queued
 
 
 def as_of(repository: Repository) -> datetime:
@@ -55,30 +58,56 @@ def as_of(repository: Repository) -> datetime:
 
 
 def pools_now(repositories: Mapping[int, Repository]) -> list[PoolNow]:
-    """The most pressing first."""
+    return queue_now(repositories).pools
+
+
+def queue_now(repositories: Mapping[int, Repository]) -> QueueNow:
     live = Job.objects.filter(is_live=True).select_related("run__workflow").defer("steps", "notes")
     jobs = list(live.order_by("created_at"))
-    pools = _by_pool(job for job in jobs if job.repository_id in repositories)
+    running = [job for job in jobs if job.status == "in_progress"]
+    queue = _queue(jobs, repositories)
+    pools = _by_pool(queue.waiting, [job for job in running if job.repository_id in repositories])
 
     # A machine that works for another repository, or for another of its pools, is not stalled.
-    busy_pools = {job.pool for job in jobs if job.status == "in_progress"}
+    busy_pools = {job.pool for job in running}
     fleet_pools = _pools_sharing_machines()
 
     for pool in pools:
         if not pool.queued:
             continue
 
-        known_until = max(as_of(repositories[job.repository_id]) for job in pool.queued)
-        pool.longest_s = _seconds_between(pool.queued[0].created_at, known_until)
+        asking = {repositories[waiting.job.repository_id] for waiting in pool.queued}
+        known_until = max(map(as_of, asking))
+        pool.longest_s = _seconds_between(pool.queued[0].since, known_until)
 
-        sharing = set()
-        for job in pool.queued:
-            sharing.add(job.pool)
-            sharing.update(fleet_pools[job.pool])
+        sharing = pool.raw_names.union(*(fleet_pools[raw_name] for raw_name in pool.raw_names))
         if pool.longest_s >= STALLED_AFTER_S and sharing.isdisjoint(busy_pools):
-            pool.stalled = not _finished_a_job_lately(sharing, known_until)
+            pool.stalled = not (_has_busy_runner(pool, asking) or _finished_a_job_lately(sharing, known_until))
 
-    return sorted(pools, key=_most_pressing_first)
+    return QueueNow(sorted(pools, key=_most_pressing_first), queue.others)
+
+
+def _queue(live: Iterable[Job], repositories: Mapping[int, Repository]) -> Queue:
+    by_repository = defaultdict(list)
+    for job in live:
+        if job.status == "queued" and job.repository_id in repositories:
+            by_repository[job.repository_id].append(job)
+
+    whole = Queue([], Counter())
+    for repository_id, queued in by_repository.items():
+        queue = sort_out(queued, as_of(repositories[repository_id]))
+        whole.waiting.extend(queue.waiting)
+        whole.others.update(queue.others)
+    return whole
+
+
+def _has_busy_runner(pool: PoolNow, repositories: Iterable[Repository]) -> bool:
+    """An organisation's runner may be working for a repository that ciwatch does not follow."""
+    raw_names = pool.raw_names
+    for repository in repositories:
+        if any(runner.state == "busy" and has_labels_for(runner, raw_names) for runner in runners_of(repository)):
+            return True
+    return False
 
 
 def _most_pressing_first(pool: PoolNow) -> tuple[bool, float, str]:
@@ -89,14 +118,14 @@ def _seconds_between(start: datetime, end: datetime) -> float:
     return max(0, (end - start).total_seconds())
 
 
-def _by_pool(jobs: Iterable[Job]) -> list[PoolNow]:
+def _by_pool(queued: Iterable[Waiting], running: Iterable[Job]) -> list[PoolNow]:
     pools: dict[str, PoolNow] = {}
-    for job in jobs:
+    for waiting in sorted(queued, key=lambda waiting: waiting.since):
+        name = name_of(waiting.job.pool)
+        pools.setdefault(name, PoolNow(name)).queued.append(waiting)
+    for job in running:
         name = name_of(job.pool)
-        if job.status == "queued":
-            pools.setdefault(name, PoolNow(name)).queued.append(job)
-        elif job.status == "in_progress":
-            pools.setdefault(name, PoolNow(name)).running.append(job)
+        pools.setdefault(name, PoolNow(name)).running.append(job)
     return list(pools.values())
 
 
@@ -118,38 +147,21 @@ def _finished_a_job_lately(raw_names: set[str], known_until: datetime) -> bool:
 def live_jobs(pools: Iterable[PoolNow], repositories: Mapping[int, Repository]) -> list[LiveJob]:
     rows = []
     for pool in pools:
-        for job in (*pool.queued, *pool.running):
-            rows.append(_live_job(job, pool.pool, as_of(repositories[job.repository_id])))
+        for job, since in pool.queued:
+            rows.append(_live_job(job, pool.pool, since, as_of(repositories[job.repository_id])))
+        for job in pool.running:
+            since = job.started_at or job.created_at
+            rows.append(_live_job(job, pool.pool, since, as_of(repositories[job.repository_id])))
     return rows
 
 
-def _live_job(job: Job, pool: str, known_until: datetime) -> LiveJob:
-    if job.status == "queued":
-        state = "queued"
-        since = job.created_at
-    else:
-        state = "running"
-        since = job.started_at or job.created_at
-
+def _live_job(job: Job, pool: str, since: datetime, known_until: datetime) -> LiveJob:
     return LiveJob(
         id=job.pk,
         job=job.name,
         workflow=job.run.workflow.name,
         pool=pool,
-        state=state,
+        state="queued" if job.status == "queued" else "running",
         seconds=_seconds_between(since, known_until),
         runner=job.runner,
     )
-
-
-def listed_runners_of(repository: Repository) -> list[ListedRunner]:
-    return msgspec.convert(repository.runners or [], list[ListedRunner])
-
-
-def listed_runners(repositories: Iterable[Repository]) -> list[ListedRunner]:
-    """A machine that serves several of them is listed once."""
-    by_name = {}
-    for repository in repositories:
-        for runner in listed_runners_of(repository):
-            by_name[runner.name] = runner
-    return [by_name[name] for name in sorted(by_name)]

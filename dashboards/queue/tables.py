@@ -14,6 +14,8 @@ from dashboards.queue.waste import WASTE_TITLES
 
 Row = TypeVar("Row")
 
+MAX_LABELS = 8  # of a machine, in its row
+
 # The filter of the list of jobs that shows each kind of waste.
 _JOB_STATES: dict[str, str] = {
     WasteKind.HANG: "timeout",
@@ -79,6 +81,11 @@ LIVE_COLUMNS = (
     Column("state", "State", html=lambda row: marks.badge(row.state)),
     Column("seconds", "For", words.duration, numeric=True),
     Column("runner", "Machine"),
+)
+LISTED_COLUMNS = (
+    Column("name", "Machine"),
+    Column("state", "State", html=lambda row: marks.badge(row.state)),
+    Column("labels", "Labels", lambda labels: words.listing(labels, MAX_LABELS) or words.UNKNOWN, sortable=False),
 )
 
 

@@ -1,3 +1,5 @@
+from collections import Counter
+
 from django.http import Http404, HttpRequest
 
 from dashboards.findings.publish import mute_of
@@ -5,7 +7,7 @@ from dashboards.kit import words
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import MAIN_TABLE, Table, paging
-from dashboards.queue import charts, now, report, tables
+from dashboards.queue import charts, listed, now, report, tables, waiting
 from dashboards.queue.findings import runner_key
 from dashboards.queue.models import Fleet
 from dashboards.queue.pool_days import PoolDays, usage_of
@@ -64,13 +66,18 @@ def pool(request: HttpRequest, scope: Scope) -> Page:
 
 @page("queue")
 def live(request: HttpRequest, scope: Scope) -> Page:
-    pools = now.pools_now(scope.repositories)
-    jobs = now.live_jobs(pools, scope.repositories)
+    queue = now.queue_now(scope.repositories)
+    jobs = now.live_jobs(queue.pools, scope.repositories)
+    not_waiting = queue.not_waiting + waiting.phantoms(scope.ids)
+    machines = listed.runners_in(scope)
 
     context = {
-        "pools": pools,
+        "pools": queue.pools,
+        "not_waiting": not_waiting.total(),
+        "reasons": not_waiting.most_common(),
         "table": Table.of(request, MAIN_TABLE, tables.LIVE_COLUMNS, jobs, "Nothing is queued or running."),
-        "runners": now.listed_runners(scope.repositories.values()),
+        "machines": Table.of(request, "machines", tables.LISTED_COLUMNS, machines),
+        "machine_states": Counter(machine.state for machine in machines).items(),
     }
     return Page("queue/now.html", "Queue now", context, live=True)
 

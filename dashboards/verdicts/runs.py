@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dashboards.kit import words
 from dashboards.verdicts.final_jobs import JobsByRun, final_jobs
+from dashboards.verdicts.forgotten import unless_forgotten
 from dashboards.verdicts.rules import Judge
 from dashboards.verdicts.types import JobFacts, Judgement
 from ingest import names
@@ -98,6 +99,8 @@ def judge_all(runs: Sequence[Run], jobs: JobsByRun) -> dict[int, Judgement]:
     for run in runs:
         job_facts = [facts(job) for job in jobs[run.pk]]
         judgements[run.pk] = judge.judge(run.conclusion, finished=run.has_jobs, jobs=job_facts)
+        if not run.finished:
+            judgements[run.pk] = unless_forgotten(judgements[run.pk], run, jobs[run.pk])
     return judgements
 
 

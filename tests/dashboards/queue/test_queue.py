@@ -70,6 +70,7 @@ def test_each_wasted_hour_is_counted_once_and_priced(project, configure):
 
 def test_a_pool_where_nothing_starts_is_a_finding_until_something_does(project, client):
     project.remote.runners = [{"name": "gpu-1", "status": "offline", "busy": False}]
+    project.push(ago(1), runner="gpu-1")
     project.push(ago(hours=2), wait_s=3 * 3600)
     project.sync()
     (finding,) = report("findings")["findings"]
