@@ -188,3 +188,19 @@ def test_a_locked_pull_request_is_let_go_but_a_missing_permission_is_shown(proje
     with suppress(UserError):  # `sync` reports what was set aside
         project.sync(at=NOW + timedelta(minutes=5))
     assert [message in error for error in writes_owed()] == [True] * stays_owed
+
+
+@pytest.mark.parametrize(("status", "pieces_owed"), [(422, 0), (403, 1)])
+def test_a_refused_status_does_not_hold_up_the_comment(project, configure, status, pieces_owed):
+    configure(SETTINGS + "pull_request_comments = true\nbenchmark_status = true")
+    results = {"r": json.dumps([{"name": "prefill", "unit": "ms", "value": 10}]).encode()}
+    for day in range(1, 9):
+        project.push(ago(day), files=results)
+    project.sync()
+
+    project.github.meddle = lambda request, _answer: refusal(status) if "/statuses/" in request.path else None
+    project.pull(NOW + timedelta(minutes=1), files=results)
+    with suppress(UserError):
+        project.sync(at=NOW + timedelta(minutes=5))
+    assert "prefill" in project.remote.comments[0]["body"]
+    assert len(writes_owed()) == pieces_owed
