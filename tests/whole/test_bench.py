@@ -11,6 +11,6 @@ def test_the_bulk_loader_fits_the_tables(db, home, monkeypatch):
     monkeypatch.setattr(bulk, "_gather_statistics", lambda: None)  # VACUUM cannot run in the test's transaction
     bulk.load(scale=0.002)
 
-    assert Job.objects.count() == 2000
+    assert Job.objects.filter(attempt=1).count() == 2000
     assert Job.objects.earliest("id").steps[0].name == bulk.STEP_NAMES[0]
     assert report("queue", "--since", "90d")["pools"]
