@@ -7,14 +7,14 @@ from django.utils import timezone
 
 from dashboards.config import BENCHMARKS, TIME_ZONE
 from dashboards.events import AlertsAdded, Announced, DigestWritten
-from dashboards.kinds import ChannelKey, FindingKey, LetterKey, WeekKey
+from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
 from dashboards.nightly import streaks
 from dashboards.nightly.models import Schedule
 from dashboards.notify import digest, write_back
 from dashboards.notify.config import CHANNELS, WRITE_BACK, channels
 from dashboards.notify.models import Alert
 from ingest import events
-from ingest.models import RED, Repository, Run
+from ingest.models import RED, Repository, Run, Session
 from ingest.work.events import WorkSetAside
 from ingest.work.keys import Everything, PullRequestKey, RepositoryKey, WorkflowKey
 from ingest.work.types import Piece, Priority, Stage
@@ -136,12 +136,22 @@ def schedules_in_new_time_zone(event: events.SettingsChanged) -> SchedulePieces:
 
 def changed_variants(event: events.SessionsChanged) -> RepositoryPieces:
     if event.variant_ids:
-        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=event.variant_ids)
+        parts = [VariantChange.part(variant_id, event.since) for variant_id in event.variant_ids]
+        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=parts)
+
+
+def variants_that_failed_before_rerun(event: events.RunStored) -> RepositoryPieces:
+    """A flake is charged with the re-run, whichever jobs that repeats."""
+    run = event.run
+    if run.attempt > 1:
+        for variant_id, at in Session.objects.filter(run=run, failed__gt=0).values_list("variant_id", "at"):
+            yield from changed_variants(events.SessionsChanged(run.repository_id, {variant_id}, since=at))
 
 
 def variant_that_asked(event: events.QuestionAnswered) -> RepositoryPieces:
     if event.asker.variant_id:
-        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=[event.asker.variant_id])
+        part = VariantChange.part(event.asker.variant_id, since=timezone.now())  # no session has changed
+        yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=[part])
 
 
 def tests_in_new_time_zone(event: events.SettingsChanged) -> RepositoryPieces:

@@ -1,5 +1,8 @@
 """The kinds of work that draw conclusions and tell people. dashboards/pipeline.py gives each its handler."""
 
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
 from ingest.work.keys import Everything, Key, PullRequestKey, RepositoryKey, WorkflowKey
 from ingest.work.kinds import BRIEF, LONG, VERY_LONG
 from ingest.work.types import Priority, Stage, WorkKind
@@ -21,6 +24,23 @@ class LetterKey(Key, frozen=True):
     letter_id: int
 
 
+class VariantChange(Key, frozen=True):
+    """A part of judging tests: the variant's sessions have changed from this time on, or else at any time."""
+
+    variant_id: int
+    since_s: int | None = None  # since the epoch
+
+    @classmethod
+    def part(cls, variant_id: int, since: datetime | None) -> str:
+        return str(cls(variant_id, int(since.timestamp()) if since else None))
+
+    @classmethod
+    def earliest(cls, parts: Iterable[str]) -> dict[int, datetime]:
+        """By variant."""
+        latest_first = sorted(map(cls.parse, parts), key=lambda change: change.since_s or 0, reverse=True)
+        return {change.variant_id: datetime.fromtimestamp(change.since_s or 0, UTC) for change in latest_first}
+
+
 # The parts of these two are days.
 ROLL_UP_QUEUE = WorkKind(
     "queue-days", "Add up waits", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True
@@ -28,7 +48,7 @@ ROLL_UP_QUEUE = WorkKind(
 ROLL_UP_FAILURES = WorkKind(
     "failure-days", "Add up failures", RepositoryKey, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True
 )
-# The parts of these three are the ids of runs, of series and of variants.
+# The parts of these three are the ids of runs, the ids of series, and VariantChanges.
 LOOK_FOR_RESULTS = WorkKind(
     "submissions", "Look for benchmark results", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG, has_parts=True
 )

@@ -43,6 +43,7 @@ PIPELINE = Pipeline(
         Route(events.HistoryChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_of_repository),
         Route(events.WorkflowChanged, kinds.JUDGE_SCHEDULE, follow_ups.changed_workflow),
         Route(events.RunStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_started_run),
+        Route(events.RunStored, kinds.JUDGE_TESTS, follow_ups.variants_that_failed_before_rerun),
         Route(events.JobsStored, kinds.ROLL_UP_QUEUE, follow_ups.days_of_jobs),
         Route(events.JobsStored, kinds.ROLL_UP_FAILURES, follow_ups.days_of_jobs),
         Route(events.JobsStored, kinds.WATCH_POOLS, follow_ups.repository_of_run),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 from ingest.models import Correction, Job, Repository, Run
 from ingest.parsers.types import Link
@@ -153,6 +153,7 @@ class SessionsChanged(Event):
 
     repository_id: int
     variant_ids: Set[int]
+    since: datetime | None = None  # no earlier session is affected
 
 
 @dataclass(frozen=True)

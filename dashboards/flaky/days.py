@@ -1,10 +1,11 @@
 """A test's totals for each UTC day, packed into bytes so that thousands of tests are summed at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
+from numpy.typing import NDArray
 
 Packed = bytes | memoryview
 
@@ -27,6 +28,25 @@ def pack(by_day: Mapping[int, Totals]) -> bytes:
     for day, totals in sorted(by_day.items()):
         rows.append((day, totals.executions, totals.failures, totals.reruns, totals.seconds))
     return np.array(rows, DAY).tobytes()
+
+
+def of_passes(day_numbers: NDArray[np.float64], counts: NDArray[np.int64]) -> bytes:
+    days = np.zeros(len(counts), DAY)
+    days["day"] = day_numbers
+    days["executions"] = counts
+    return days[counts > 0].tobytes()
+
+
+def added(parts: Iterable[Packed]) -> bytes:
+    """With one entry for each day."""
+    days = np.frombuffer(b"".join(parts), DAY)
+    numbers, places = np.unique(days["day"], return_inverse=True)
+
+    sums = np.zeros(len(numbers), DAY)
+    sums["day"] = numbers
+    for column in ("executions", "failures", "reruns", "seconds"):
+        sums[column] = np.bincount(places, weights=days[column])
+    return sums.tobytes()
 
 
 def all_time(packed: Packed) -> Totals:

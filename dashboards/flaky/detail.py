@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.utils.text import capfirst
 
 from dashboards.flaky import days
-from dashboards.flaky.models import MAX_REASONS, FailureReason, TestState
+from dashboards.flaky.models import MAX_REASONS, FailureReason, TestRecord, TestState
 from dashboards.flaky.rates import Interval, interval
 from dashboards.flaky.rules.terms import EVIDENCE, Reason
 from dashboards.flaky.wording import REASON_TEXT
@@ -57,7 +57,7 @@ def latest_failures(test: Test) -> list[TestFailure]:
     """Newest first, with its interruptions and its passes on a retry."""
     failures = test.failures.select_related("signature", "session__job", "session__run")
     light = failures.defer("session__durations", "session__job__steps", "session__job__notes")
-    return list(light.order_by("-session__at")[:MAX_REASONS])
+    return list(light.order_by("-session__at", "session__variant_id")[:MAX_REASONS])
 
 
 def record_of(state: TestState | None) -> Record | None:
@@ -80,17 +80,21 @@ def was_only_interrupted(test: Test, latest: Sequence[TestFailure]) -> bool:
 
 def reasons(state: TestState | None, failures: Sequence[TestFailure]) -> Reasons:
     found = Reasons()
-    if not state:
+    if not state or not failures:
         return found
 
-    failures_by_id = {failure.pk: failure for failure in failures}
-    witness_ids = [judged.witness_id for judged in state.reasons if judged.witness_id]
-    job_of_session = dict(Session.objects.filter(pk__in=witness_ids).values_list("id", "job_id"))
+    settled = TestRecord.objects.filter(test=state.pk, chapter__end__gt=failures[-1].session.at)
+    by_failure = {}
+    for listed in (*settled.values_list("reasons", flat=True), state.reasons):
+        by_failure.update({judged.failure_id: judged for judged in listed})
 
-    for judged in state.reasons:
-        failure = failures_by_id.get(judged.failure_id)
-        if not failure:
-            continue  # its job has been read again since
+    witness_ids = [by_failure[failure.pk].witness_id for failure in failures if failure.pk in by_failure]
+    job_of_session = dict(Session.objects.filter(pk__in=filter(None, witness_ids)).values_list("id", "job_id"))
+
+    for failure in failures:
+        judged = by_failure.get(failure.pk)
+        if not judged:
+            continue  # it is new, or its job has been read again since
 
         witness_job_id = job_of_session.get(judged.witness_id) if judged.witness_id else None
         row = _reason_row(failure, judged, witness_job_id)

@@ -20,7 +20,7 @@ def execution_of(session: SessionRow) -> Execution:
         packages=session.packages,
         tests_failed=session.failed,
         tests_executed=session.executed,
-        place=(session.job_name, session.position),
+        place=str((session.job_name, session.position)),
         quiet=session.complete and session.unnamed_passes > 0 and not session.stopped_early,
     )
 

@@ -1,18 +1,51 @@
-"""Loads what is known of a repository's failing tests, and hands it to the rules."""
+"""Loads what is known of failing tests within some windows, and hands it to the rules."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from pyroaring import BitMap
 
 from dashboards.flaky.executions import execution_of
-from dashboards.flaky.models import TestState
+from dashboards.flaky.models import TestRecord
+from dashboards.flaky.passes import Outcomes
 from dashboards.flaky.patterns import Patterns, group_by_test
+from dashboards.flaky.records import Record
 from dashboards.flaky.rows import FailureRow, SessionRow, failures_of, sessions_of
 from dashboards.flaky.rules.judgement import judge
-from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Reason
-from dashboards.flaky.summary import JudgedFailure, state_of
+from dashboards.flaky.rules.spells import Spells
+from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Past, Reason
+from dashboards.flaky.windows import Windows
 from dashboards.queue.health import SuspectDays
+from ingest.models.base import batches, content_id
 from ingest.parsers.types import FAILING, MACHINE_FAULTS
 from ingest.results.passes import load_sets
+
+
+class JudgedFailure(NamedTuple):
+    """A failure as the rules see it, with the stored rows that it came from."""
+
+    failure: ExecutionFailure
+    row: FailureRow
+    session: SessionRow
+
+
+class JudgedTest(NamedTuple):
+    """The failures and passes are those since the settled chapters, and the records hold the rest."""
+
+    test_id: int
+    failures: list[JudgedFailure]  # oldest first
+    passes: list[Execution]
+    spells: Spells
+    records: dict[int, Record]  # by variant
+
+    def before(self, end: datetime) -> "JudgedTest":
+        end_s = end.timestamp()
+        return self._replace(
+            failures=[item for item in self.failures if item.session.at < end],
+            passes=[execution for execution in self.passes if execution.at < end_s],
+        )
 
 
 class VariantHistory:
@@ -24,86 +57,100 @@ class VariantHistory:
 
 
 class History:
-    """Everything needed to judge the tests that ever failed in some variants, wherever else they also failed."""
+    """It starts with the windows' failures. `load` adds what is needed to judge some of the tests."""
 
-    def __init__(self, repository_id: int, changed_variants: Collection[int]) -> None:
-        self._repository_id = repository_id
+    def __init__(self, windows: Windows) -> None:
+        self._windows = windows
         self._suspects = SuspectDays()
 
-        failures = failures_of(repository_id)
-        self._patterns = Patterns(failures)
-        self._failures = self._due_for_judging(group_by_test(failures), changed_variants)
+        failures = failures_of(windows.values())
+        self._patterns = Patterns(failures, windows)
+        self.failures = dict(group_by_test(failures))
 
+        self.sessions: dict[int, SessionRow] = {}
+        self._executions: dict[int, Execution] = {}  # by session
+        self._settled: set[Execution] = set()
         self._variants: dict[int, VariantHistory] = defaultdict(VariantHistory)
-        self._sessions: dict[int, SessionRow] = {}  # only those with a failure
-        self._executions: dict[int, Execution] = {}  # of the same sessions
-        passed_set_ids = self._load_sessions()
-        self._passed_sets = load_sets(passed_set_ids)
+        self._records: dict[int, dict[int, Record]] = defaultdict(dict)  # by test and variant
+        self._passed_sets: dict[int, BitMap] = {}
 
-    @property
-    def test_ids(self) -> list[int]:
-        return sorted(self._failures)
+    def digest_of(self, test_id: int) -> int:
+        """Changes with the test's failures, and when other tests' failures or a suspect machine change their meaning.
 
-    def judge(self, test_id: int) -> TestState:
+        It is stored, so the tuples stay plain.
+        """
+        meanings = []
+        for row in self.failures.get(test_id, ()):
+            meanings.append((row.id, self._patterns.is_shared(row), self._is_machines(row)))
+        return content_id(sorted(meanings)) if meanings else 0
+
+    def load(self, test_ids: Sequence[int], also_variants: Collection[int] = ()) -> None:
+        variant_ids = set(also_variants)
+        self._load_records(test_ids)
+        for test_id in test_ids:
+            variant_ids.update(row.variant_id for row in self.failures.get(test_id, ()))
+            variant_ids.update(self._counted_variants(test_id))
+
+        for session in sessions_of(self._windows[variant_id] for variant_id in variant_ids):
+            self._add(session)
+        self._passed_sets = load_sets(session.passed_id for session in self.sessions.values())
+
+    def judge(self, test_id: int) -> JudgedTest:
         judged = []
-        for row in self._failures[test_id]:
+        for row in self.failures.get(test_id, ()):
             # Its session is missing if the job was read again between the two queries.
-            if session := self._sessions.get(row.session_id):
+            if session := self.sessions.get(row.session_id):
                 judged.append(JudgedFailure(self._failure_of(row, session), row, session))
+        judged.sort(key=lambda item: item.failure.execution.order)
 
-        failures = [item.failure for item in judged]
         passes = []
         quiet = []
-        for variant_id in {failure.execution.variant for failure in failures}:
+        variant_ids = {item.row.variant_id for item in judged if not item.row.is_mass_victim}
+        for variant_id in variant_ids | self._counted_variants(test_id):
             variant = self._variants[variant_id]
             passes += self._named_passes(test_id, variant)
             quiet += variant.quiet
 
-        return state_of(
+        records = self._records[test_id]
+        judgement = judge([item.failure for item in judged], passes, quiet, _past_of(records))
+        return JudgedTest(
             test_id=test_id,
-            repository_id=self._repository_id,
-            patterns=self._patterns.content_id_of(self._failures[test_id]),
-            judgement=judge(failures, passes, quiet),
-            judged=judged,
+            failures=[item for item in judged if item.failure.execution not in self._settled],
+            passes=[execution for execution in judgement.passes if execution not in self._settled],
+            spells=judgement.spells,
+            records=records,
         )
 
-    def _due_for_judging(
-        self, by_test: dict[int, list[FailureRow]], changed_variants: Collection[int]
-    ) -> dict[int, list[FailureRow]]:
-        states = TestState.objects.filter(repository_id=self._repository_id)
-        stored_patterns = dict(states.values_list("pk", "patterns"))
+    def outcomes(self, sessions: Iterable[SessionRow]) -> Iterator[Outcomes]:
+        failed: dict[int, BitMap] = defaultdict(BitMap)
+        for test_id, rows in self.failures.items():
+            for row in rows:
+                failed[row.session_id].add(test_id)
 
-        due = {}
-        for test_id, failures in by_test.items():
-            has_news = any(failure.variant_id in changed_variants for failure in failures)
-            # A failure of another test can change what this one's mean.
-            if has_news or stored_patterns.get(test_id) != self._patterns.content_id_of(failures):
-                due[test_id] = failures
-        return due
+        for session in sessions:
+            yield Outcomes(self._executions[session.id], self._passed_sets[session.passed_id], failed[session.id])
 
-    def _load_sessions(self) -> set[int]:
-        """Returns the ids of their sets of passed tests."""
-        variant_ids = set()
-        with_failures = set()
-        for failures in self._failures.values():
-            for failure in failures:
-                variant_ids.add(failure.variant_id)
-                with_failures.add(failure.session_id)
+    def _load_records(self, test_ids: Sequence[int]) -> None:
+        latest = TestRecord.objects.filter(replaced_in=None).order_by("variant_id")
+        for batch in batches(test_ids):
+            for row in latest.filter(test__in=batch).values_list("test_id", "variant_id", "record", named=True):
+                if row.variant_id in self._windows:
+                    self._records[row.test_id][row.variant_id] = row.record
 
-        passed_set_ids = set()
-        for session in sessions_of(variant_ids):
-            execution = execution_of(session)
-            passed_set_ids.add(session.passed_id)
+    def _counted_variants(self, test_id: int) -> set[int]:
+        return {variant_id for variant_id, record in self._records[test_id].items() if record.is_counted}
 
-            variant = self._variants[session.variant_id]
-            variant.by_passed_set[session.passed_id].append(execution)
-            if execution.quiet:
-                variant.quiet.append(execution)
+    def _add(self, session: SessionRow) -> None:
+        execution = execution_of(session)
+        self.sessions[session.id] = session
+        self._executions[session.id] = execution
+        if self._windows[session.variant_id].is_settled(session.at):
+            self._settled.add(execution)
 
-            if session.id in with_failures:
-                self._sessions[session.id] = session
-                self._executions[session.id] = execution
-        return passed_set_ids
+        variant = self._variants[session.variant_id]
+        variant.by_passed_set[session.passed_id].append(execution)
+        if execution.quiet:
+            variant.quiet.append(execution)
 
     def _named_passes(self, test_id: int, variant: VariantHistory) -> list[Execution]:
         passes = []
@@ -129,10 +176,20 @@ class History:
         if row.interrupted:
             return Reason.INTERRUPTED
 
-        if row.category in MACHINE_FAULTS or session.job_category in MACHINE_FAULTS:
-            return Reason.MACHINE
-        if self._patterns.is_machine_bound(row):
-            return Reason.MACHINE
-        if self._suspects.cover(session.runner, session.job_created_at):
+        if row.category in MACHINE_FAULTS or session.job_category in MACHINE_FAULTS or self._is_machines(row):
             return Reason.MACHINE
         return None
+
+    def _is_machines(self, row: FailureRow) -> bool:
+        return self._patterns.is_machine_bound(row) or self._suspects.cover(row.runner, row.job_created_at)
+
+
+def _past_of(records: dict[int, Record]) -> Past:
+    past = Past()
+    for variant_id, record in records.items():
+        past.places.update((variant_id, place) for place in record.places)
+        if record.flakes:
+            past.flake_signatures.update(record.flakes.signature_ids)
+        if record.unfixed:
+            past.unfixed[variant_id] = record.unfixed
+    return past

@@ -2,12 +2,14 @@ from typing import NamedTuple
 
 from django.db import models
 
+from dashboards.flaky.records import Record
 from dashboards.flaky.rules.terms import Reason
 from ingest.models import Repository, Test, Variant
 from ingest.models.fields import typed_json
 
 MAX_REASONS = 100  # of a test's latest failures; its page lists no more
 FINDING_PREFIX = "test:"
+STALE = -1  # no digest is negative, so a test with this one is judged again
 
 
 def finding_key(test_id: int) -> str:
@@ -42,11 +44,42 @@ class TestState(models.Model):
     workflows: list[str] = typed_json(list[str], empty=list)
     pools: list[str] = typed_json(list[str], empty=list)  # where it failed most comes first
     days = models.BinaryField(default=b"")  # see days.py
-    reasons: list[FailureReason] = typed_json(list[FailureReason], empty=list)  # newest first
-    patterns = models.BigIntegerField(default=0)  # a digest of what other tests' failures said of its own
+    reasons: list[FailureReason] = typed_json(
+        list[FailureReason], empty=list
+    )  # newest first; TestRecord has older ones
+    patterns = models.BigIntegerField(default=0)  # a digest of its recent failures, or 0 if it has none
 
     class Meta:
         indexes = [models.Index(fields=["repository", "last_seen"])]
+
+
+class Chapter(models.Model):
+    """A stretch of a variant's history that is settled. See chapters.py."""
+
+    variant = models.ForeignKey(Variant, models.CASCADE, db_index=False)
+    start = models.DateTimeField()
+    end = models.DateTimeField()
+    next_end = models.DateTimeField()  # of the chapter after it; a change up to then opens it again
+    lead_in: list[int] = typed_json(list[int], empty=list)  # the last sessions of the default branch before it
+    passes = models.BinaryField()  # see passes.py
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["variant", "start"], name="one_chapter")]
+
+
+class TestRecord(models.Model):
+    """Of a test that failed in a chapter, or stayed broken. Each adds to the one before, so only the last is read."""
+
+    chapter = models.ForeignKey(Chapter, models.CASCADE)
+    variant = models.ForeignKey(Variant, models.CASCADE, db_index=False)
+    test = models.ForeignKey(Test, models.CASCADE, db_index=False)
+    replaced_in = models.ForeignKey(Chapter, models.SET_NULL, null=True, related_name="+")
+    record: Record = typed_json(Record, empty=dict)
+    is_counted = models.BooleanField()  # it has flaked or been broken, so its passes count too
+    reasons: list[FailureReason] = typed_json(list[FailureReason], empty=list)  # of this chapter, newest first
+
+    class Meta:
+        indexes = [models.Index(fields=["test", "replaced_in"]), models.Index(fields=["variant", "replaced_in"])]
 
 
 class TestTiming(models.Model):

@@ -1,4 +1,4 @@
-"""What only a look across all of a repository's failures can tell about one of them."""
+"""What only a look across all the recent failures can tell about one of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,7 @@ from math import comb
 from django.db.models import Count
 
 from dashboards.flaky.rows import FailureRow
-from ingest.models import Session
-from ingest.models.base import content_id
+from dashboards.flaky.windows import Windows, sessions_in
 from ingest.parsers.signatures import mask
 from ingest.parsers.types import FAILING
 
@@ -22,7 +21,7 @@ MAX_TRIALS = 500  # keeps the binomial coefficients within a float
 class Patterns:
     """Errors are compared by their masked text, since a generic signature differs from test to test."""
 
-    def __init__(self, failures: Iterable[FailureRow]) -> None:
+    def __init__(self, failures: Iterable[FailureRow], windows: Windows) -> None:
         self._error_of = cache(mask)
         self._first_errors: dict[int, str] = {}  # by session
 
@@ -42,7 +41,7 @@ class Patterns:
             by_test = group_by_test(alike)
             if len(by_test) > 1:
                 self._shared_errors.add(error)
-                self._machine_bound |= _bound_to_a_machine(by_test.values())
+                self._machine_bound |= _bound_to_a_machine(by_test.values(), windows)
 
     def is_shared(self, failure: FailureRow) -> bool:
         """Whether other tests have failed with this error."""
@@ -55,11 +54,6 @@ class Patterns:
         """Whether it has the error of the first test to fail in its session."""
         return self._error_of(failure.text) == self._first_errors.get(failure.session_id)
 
-    def content_id_of(self, failures: Sequence[FailureRow]) -> int:
-        """Changes when other tests' failures change what these mean. It is stored, so the tuples stay plain."""
-        meanings = Counter((self.is_shared(failure), self.is_machine_bound(failure)) for failure in failures)
-        return content_id(sorted(meanings.items()))
-
 
 def group_by_test(failures: Iterable[FailureRow]) -> dict[int, list[FailureRow]]:
     by_test = defaultdict(list)
@@ -68,7 +62,7 @@ def group_by_test(failures: Iterable[FailureRow]) -> dict[int, list[FailureRow]]
     return by_test
 
 
-def _bound_to_a_machine(tests: Iterable[list[FailureRow]]) -> set[int]:
+def _bound_to_a_machine(tests: Iterable[list[FailureRow]], windows: Windows) -> set[int]:
     """One error that strikes test after test on one machine, and those tests nowhere else, is the machine's.
 
     Takes each test's failures with that error, and returns the ids of those that are a machine's.
@@ -87,17 +81,19 @@ def _bound_to_a_machine(tests: Iterable[list[FailureRow]]) -> set[int]:
         if hits < MIN_OCCASIONS:
             continue
 
-        share = _share_of_the_work(runner, confined[runner])
+        share = _share_of_the_work(runner, confined[runner], windows)
         if _chance_of_at_least(hits, len(occasions), share) < MAX_CHANCE:
             bound.update(failure.id for failure in confined[runner])
     return bound
 
 
-def _share_of_the_work(runner: str, failures: Sequence[FailureRow]) -> float:
+def _share_of_the_work(runner: str, failures: Sequence[FailureRow], windows: Windows) -> float:
     """Of the sessions in these failures' variants."""
-    sessions = Session.objects.filter(variant__in={failure.variant_id for failure in failures})
-    by_runner = dict(sessions.values_list("job__runner").annotate(Count("id")).order_by())
-    return by_runner.get(runner, 0) / max(1, sum(by_runner.values()))
+    variant_ids = {failure.variant_id for failure in failures}
+    by_runner: Counter[str] = Counter()
+    for sessions in sessions_in(windows[variant_id] for variant_id in variant_ids):
+        by_runner.update(dict(sessions.values_list("job__runner").annotate(Count("id")).order_by()))
+    return by_runner[runner] / max(1, by_runner.total())
 
 
 def _chance_of_at_least(hits: int, trials: int, share: float) -> float:

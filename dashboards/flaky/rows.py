@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from ingest.models import Session, TestFailure
-from ingest.models.base import batches
+from dashboards.flaky.windows import Window, sessions_in
+from dashboards.verdicts.mass_failure import is_mass_failure
+from ingest.models import TestFailure
 
 
 class FailureRow(NamedTuple):
@@ -22,6 +23,14 @@ class FailureRow(NamedTuple):
     variant_id: int
     runner: str | None
     at: datetime
+    job_created_at: datetime | None
+    tests_failed: int  # in its session
+    tests_executed: int
+
+    @property
+    def is_mass_victim(self) -> bool:
+        """Then it is discounted, whatever the test does in other sessions."""
+        return self.position > 0 and is_mass_failure(executed=self.tests_executed, failed=self.tests_failed)
 
 
 _FAILURE_JOINS = {
@@ -30,6 +39,9 @@ _FAILURE_JOINS = {
     "variant_id": "session__variant_id",
     "runner": "session__job__runner",
     "at": "session__at",
+    "job_created_at": "session__job__created_at",
+    "tests_failed": "session__failed",
+    "tests_executed": "session__executed",
 }
 
 
@@ -49,16 +61,13 @@ class SessionRow(NamedTuple):
 
     attempt: int | None
     job_name: str | None
-    runner: str | None
     pool: str | None
     job_seconds: int | None
-    job_created_at: datetime | None
     job_category: str | None
     packages: int | None
 
     run_id: int | None
     last_attempt: int | None
-    workflow: str | None
     event: str | None
     sha: str | None
     branch: str | None
@@ -73,14 +82,11 @@ class SessionRow(NamedTuple):
 _SESSION_JOINS = {
     "attempt": "job__attempt",
     "job_name": "job__name",
-    "runner": "job__runner",
     "pool": "job__pool",
     "job_seconds": "job__duration_s",
-    "job_created_at": "job__created_at",
     "job_category": "job__failure__signature__category",
     "packages": "job__environment__packages_digest",
     "last_attempt": "run__attempt",
-    "workflow": "run__workflow__name",
     "event": "run__event",
     "sha": "run__sha",
     "branch": "run__branch",
@@ -92,14 +98,15 @@ _SESSION_JOINS = {
 }
 
 
-def failures_of(repository_id: int) -> list[FailureRow]:
+def failures_of(windows: Iterable[Window]) -> list[FailureRow]:
     lookups = [_FAILURE_JOINS.get(name, name) for name in FailureRow._fields]
-    failures = TestFailure.objects.filter(session__repository_id=repository_id)
-    return [FailureRow._make(values) for values in failures.values_list(*lookups)]
+    rows: list[FailureRow] = []
+    for sessions in sessions_in(windows):
+        rows += map(FailureRow._make, TestFailure.objects.filter(session__in=sessions).values_list(*lookups))
+    return rows
 
 
-def sessions_of(variant_ids: Iterable[int]) -> Iterator[SessionRow]:
+def sessions_of(windows: Iterable[Window]) -> Iterator[SessionRow]:
     lookups = [_SESSION_JOINS.get(name, name) for name in SessionRow._fields]
-    for batch in batches(list(variant_ids)):
-        sessions = Session.objects.filter(variant__in=batch)
-        yield from map(SessionRow._make, sessions.values_list(*lookups).iterator())
+    for sessions in sessions_in(windows):
+        yield from map(SessionRow._make, sessions.values_list(*lookups))

@@ -1,64 +1,43 @@
-"""From the judgement on a test to the row that pages and findings read."""
+"""From the judgement on a test to the record that a chapter keeps, and to the row that pages and findings read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from functools import cache
+
+import numpy as np
 
 from dashboards.flaky import days
-from dashboards.flaky.models import MAX_REASONS, FailureReason, TestState
-from dashboards.flaky.rows import FailureRow, SessionRow
-from dashboards.flaky.rules.judgement import Judgement
+from dashboards.flaky.history import JudgedFailure, JudgedTest
+from dashboards.flaky.models import MAX_REASONS, Chapter, FailureReason, TestState
+from dashboards.flaky.passes import Passes, SettledPasses
+from dashboards.flaky.records import Error, Record, Tally, added
+from dashboards.flaky.rules.judgement import has_recovered
 from dashboards.flaky.rules.spells import BROKEN_AFTER
-from dashboards.flaky.rules.terms import DAY_S, EVIDENCE, Execution, ExecutionFailure, Reason
+from dashboards.flaky.rules.terms import DAY_S, EVIDENCE, Reason, State
+from ingest.models import Variant
 
 
-class JudgedFailure(NamedTuple):
-    """A failure as the rules see it, with the stored rows that it came from."""
+def record_of(test: JudgedTest, variant_id: int) -> Record:
+    """For a test that was judged in this variant alone."""
+    earlier = test.records.get(variant_id, Record())
+    new_flakes = _tally(test, EVIDENCE)
 
-    failure: ExecutionFailure
-    row: FailureRow
-    session: SessionRow
+    passes_after_flake = earlier.passes_after_flake
+    if new_flakes:
+        last_at = new_flakes.last_at
+        passes_after_flake = sum(last_at < each.at and _day(each.at) == _day(last_at) for each in test.passes)
 
-
-def state_of(
-    *, test_id: int, repository_id: int, patterns: int, judgement: Judgement, judged: Sequence[JudgedFailure]
-) -> TestState:
-    reasons = _latest_reasons([item.failure for item in judged])
-    if not judgement.state:
-        return TestState(test_id=test_id, repository_id=repository_id, patterns=patterns, reasons=reasons)
-
-    by_id = {item.failure.id: item for item in judged}
-    counted = [by_id[failure.id] for failure in judgement.counted]
-    typical = _latest_with_commonest_error(counted)
-
-    return TestState(
-        test_id=test_id,
-        repository_id=repository_id,
-        patterns=patterns,
-        reasons=reasons,
-        state=judgement.state,
-        evidence=_strongest_evidence(judgement.counted),
-        failures=len(counted),
-        first_seen=_moment(judgement.counted[0].execution.at),
-        last_seen=_moment(judgement.counted[-1].execution.at),
-        broken_since=_moment(judgement.broken_since) if judgement.broken_since else None,
-        in_nightly=_last_failed_in_nightlies(counted),
-        cause=typical.category,
-        error=typical.text,
-        flake_signatures=sorted({flake.signature for flake in judgement.flakes}),
-        workflows=sorted({item.session.workflow for item in counted if item.session.workflow}),
-        pools=_pools_by_failures(counted),
-        days=days.pack(_totals_by_day(judgement.executions, counted)),
+    return Record(
+        places=sorted({*earlier.places, *(item.failure.execution.place for item in test.failures)}),
+        flakes=added([earlier.flakes, new_flakes]),
+        passes_after_flake=passes_after_flake,
+        spells=added([earlier.spells, _tally(test, [Reason.SPELL])]),
+        unfixed=test.spells.unfixed.get(variant_id),
     )
 
 
-def _moment(at: float) -> datetime:
-    return datetime.fromtimestamp(at, UTC)
-
-
-def _latest_reasons(failures: Sequence[ExecutionFailure]) -> list[FailureReason]:
-    newest_first = sorted(failures, key=lambda failure: (-failure.execution.at, failure.execution.variant))
+def latest_reasons(test: JudgedTest) -> list[FailureReason]:
     return [
         FailureReason(
             failure_id=failure.id,
@@ -66,44 +45,117 @@ def _latest_reasons(failures: Sequence[ExecutionFailure]) -> list[FailureReason]
             witness_id=failure.witness.session_id if failure.witness else None,
             witness_is_inferred=failure.witness_is_inferred,
         )
-        for failure in newest_first[:MAX_REASONS]
+        for failure, _row, _session in reversed(test.failures[-MAX_REASONS:])
     ]
 
 
-def _strongest_evidence(failures: Sequence[ExecutionFailure]) -> str:
-    reasons = {failure.reason for failure in failures}
-    for reason in EVIDENCE:
-        if reason in reasons:
-            return reason
-    return ""
+class Summaries:
+    """Of one repository's tests."""
+
+    def __init__(self, repository_id: int) -> None:
+        self._repository_id = repository_id
+        self._workflows = dict(Variant.objects.filter(repository_id=repository_id).values_list("pk", "workflow__name"))
+        self._settled_passes = cache(_settled_passes)
+
+    def state_of(self, test: JudgedTest, digest: int) -> TestState:
+        state = TestState(
+            test_id=test.test_id, repository_id=self._repository_id, patterns=digest, reasons=latest_reasons(test)
+        )
+        settled_spells = [record.spells for record in test.records.values() if record.spells]
+        spells = added([*settled_spells, _tally(test, [Reason.SPELL])])
+        flakes = added([*(record.flakes for record in test.records.values()), _tally(test, EVIDENCE)])
+        was_broken = test.spells.reached_default_branch or any(tally.default_events for tally in settled_spells)
+
+        if spells and test.spells.broken_since is not None:
+            state.state = State.BROKEN
+            state.broken_since = _moment(test.spells.broken_since)
+            self._describe(state, spells, self._passes(test, spells))
+        elif flakes:
+            passes = self._passes(test, flakes)
+            state.state = State.RECOVERED if _has_recovered(test, flakes, passes) else State.FLAKY
+            self._describe(state, flakes, passes)
+        elif spells and was_broken:
+            state.state = State.FIXED
+            self._describe(state, spells, self._passes(test, spells))
+
+        state.flake_signatures = flakes.signature_ids if flakes else []
+        return state
+
+    def _passes(self, test: JudgedTest, counted: Tally) -> Passes:
+        """Of all time, in the variants of the counted failures."""
+        variant_ids = set(counted.variant_ids)
+        times = np.array([execution.at for execution in test.passes if execution.variant in variant_ids])
+        found = [Passes(times, np.ones(len(times), np.int64))]
+
+        for variant_id in variant_ids:
+            places = {item.failure.execution.place for item in test.failures if item.row.variant_id == variant_id}
+            places.update(test.records.get(variant_id, Record()).places)
+            found.append(self._settled_passes(variant_id).of(test.test_id, places))
+        return Passes(np.concatenate([each.since for each in found]), np.concatenate([each.counts for each in found]))
+
+    def _describe(self, state: TestState, counted: Tally, passes: Passes) -> None:
+        commonest = max(counted.errors, key=lambda error: (error.failures, error.last_at, error.text))
+        workflows = {self._workflows.get(variant_id) for variant_id in counted.variant_ids}
+
+        state.evidence = next((reason for reason in EVIDENCE if reason in counted.reasons), "")
+        state.failures = counted.failures
+        state.first_seen = _moment(counted.first_at)
+        state.last_seen = _moment(counted.last_at)
+        state.in_nightly = {event for _at, event in counted.default_events} == {"schedule"}
+        state.cause = commonest.category
+        state.error = commonest.text
+        state.workflows = sorted(filter(None, workflows))
+        state.pools = sorted(counted.pools, key=lambda pool: (-counted.pools[pool], pool))
+        state.days = days.added([counted.days, days.of_passes(passes.since // DAY_S, passes.counts)])
 
 
-def _latest_with_commonest_error(counted: Sequence[JudgedFailure]) -> FailureRow:
-    by_signature = defaultdict(list)
-    for item in counted:
-        by_signature[item.row.signature_id].append(item.row)
-
-    commonest = max(by_signature.values(), key=len)
-    return commonest[-1]
+def _settled_passes(variant_id: int) -> SettledPasses:
+    return SettledPasses(Chapter.objects.filter(variant_id=variant_id).values_list("passes", flat=True))
 
 
-def _last_failed_in_nightlies(counted: Sequence[JudgedFailure]) -> bool:
-    events = [item.session.event for item in counted if item.failure.execution.on_default]
-    return set(events[-BROKEN_AFTER:]) == {"schedule"}
+def _has_recovered(test: JudgedTest, flakes: Tally, passes: Passes) -> bool:
+    passes_since = int(passes.counts[passes.since > flakes.last_at].sum())
+    for record in test.records.values():
+        # A chapter counts passes by the day, so its record says how many of that day's came after the flake.
+        if record.flakes and record.flakes.last_at == flakes.last_at:
+            passes_since += record.passes_after_flake
+    return has_recovered(flakes.failures, int(passes.counts.sum()) - passes_since, passes_since)
 
 
-def _pools_by_failures(counted: Sequence[JudgedFailure]) -> list[str]:
-    failures_in = Counter(item.session.pool or "" for item in counted)
-    return [pool for pool, _failures in failures_in.most_common()]
+def _moment(at: float) -> datetime:
+    return datetime.fromtimestamp(at, UTC)
 
 
-def _totals_by_day(executions: Sequence[Execution], counted: Sequence[JudgedFailure]) -> dict[int, days.Totals]:
+def _tally(test: JudgedTest, reasons: Collection[Reason]) -> Tally | None:
+    counted = [item for item in test.failures if item.failure.reason in reasons]
+    if not counted:
+        return None
+
+    times = Counter(item.row.signature_id for item in counted)
+    errors = {}
+    for failure, row, _session in counted:
+        signature_id = row.signature_id
+        errors[signature_id] = Error(signature_id, times[signature_id], failure.execution.at, row.category, row.text)
+
+    on_default = [item for item in counted if item.failure.execution.on_default]
+    return Tally(
+        failures=len(counted),
+        first_at=counted[0].failure.execution.at,
+        last_at=counted[-1].failure.execution.at,
+        reasons=sorted({item.failure.reason for item in counted if item.failure.reason}),
+        errors=list(errors.values()),
+        pools=dict(Counter(item.session.pool or "" for item in counted)),
+        variant_ids=sorted({item.row.variant_id for item in counted}),
+        default_events=[(item.failure.execution.at, item.session.event or "") for item in on_default[-BROKEN_AFTER:]],
+        days=days.pack(_totals_by_day(counted)),
+    )
+
+
+def _totals_by_day(counted: Sequence[JudgedFailure]) -> dict[int, days.Totals]:
     by_day: dict[int, days.Totals] = defaultdict(days.Totals)
-    for execution in executions:
-        by_day[_day_of(execution)].executions += 1
-
     for failure, _row, session in counted:
-        totals = by_day[_day_of(failure.execution)]
+        totals = by_day[_day(failure.execution.at)]
+        totals.executions += 1
         totals.failures += 1
         if failure.passed_on_retry or failure.reason == Reason.RETRY:
             continue  # the job got over it
@@ -115,5 +167,5 @@ def _totals_by_day(executions: Sequence[Execution], counted: Sequence[JudgedFail
     return by_day
 
 
-def _day_of(execution: Execution) -> int:
-    return int(execution.at // DAY_S)
+def _day(at: float) -> int:
+    return int(at // DAY_S)

@@ -20,6 +20,7 @@ from ingest.results.passes import all_seconds, load_sets
 from ingest.work.keys import Asker
 
 SESSIONS_READ = 160  # a variant's shards each run only some tests, so each test needs several times its own share
+SESSIONS_SEARCHED = 5000  # the newest, for those of the default branch
 RECENT = 5  # executions, whose median two odd ones cannot move
 
 SLOW_TEST_S = 1.0  # a quicker test is not worth listing
@@ -55,6 +56,8 @@ class Durations(NamedTuple):
 
 def rebuild(variant: Variant) -> None:
     stored = Session.objects.filter(variant=variant)
+    if edge := stored.order_by("-at").values_list("at", flat=True)[SESSIONS_SEARCHED:].first():
+        stored = stored.filter(at__gte=edge)
     # Another branch may have changed the tests, so it counts only where the default branch never runs them.
     sessions = _newest(stored.filter(run__on_default=True)) or _newest(stored)
 

@@ -35,7 +35,7 @@ def replace_rows_of(file_id: int) -> None:
         series_ids = replace_measurements(origin, files.own_metrics(file, reading))
         emit(
             LooseFileRead(file.repository_id, file.run, origin.pull_request),
-            SessionsChanged(file.repository_id, variant_ids),
+            SessionsChanged(file.repository_id, variant_ids, since=origin.at),
             SeriesChanged(file.repository_id, series_ids),
         )
 

@@ -90,7 +90,7 @@ def read_job(task: Task[JobKey]) -> None:
         _save_job(job, log, sessions)
         emit(
             JobRead(job, task.priority, has_cause=has_cause, run_has_files=stored.run_files, links=log.links),
-            SessionsChanged(job.repository_id, variant_ids),
+            SessionsChanged(job.repository_id, variant_ids, since=origin.at),
             SeriesChanged(job.repository_id, series_ids),
         )
 

@@ -76,7 +76,7 @@ class Piece(Generic[K]):
     repository_id: int | None = None  # it waits while this repository is paused
     priority: Priority | None = None
     at: datetime | None = None  # when the facts behind it happened; within a priority, the newest goes first
-    parts: Collection[int | date] = ()  # the days or ids to look at again; they gather until the work is done
+    parts: Collection[int | date | str] = ()  # the days or ids to look at again; they gather until the work is done
     essential: bool = True  # `sync` waits for it
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from dashboards.flaky.rules.terms import EVIDENCE, ExecutionFailure, Reason
+from dashboards.flaky.rules.terms import EVIDENCE, ExecutionFailure, Past, Reason
 from dashboards.flaky.rules.timelines import (
     Streak,
     Timeline,
@@ -20,9 +20,9 @@ EPISODES_NEEDED = 3  # two could be two short breaks
 LONGEST_EPISODE = 2  # failures in a row; one more may be a spell
 
 
-def mark_recurrences(timelines: Timelines, failures: Sequence[ExecutionFailure]) -> None:
+def mark_recurrences(timelines: Timelines, failures: Sequence[ExecutionFailure], past: Past) -> None:
     """Marks the errors that recur, and then the other failures that have the error of a proven flake."""
-    proven = {failure.signature for failure in failures if failure.reason in EVIDENCE}
+    proven = past.flake_signatures | {failure.signature for failure in failures if failure.reason in EVIDENCE}
     reproduced = {failure.signature for failure in failures if failure.reason == Reason.OWN_CHANGE}
 
     for signature, episodes in _episodes_by_signature(timelines).items():

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from dashboards.flaky.rules.terms import DAY_S, Execution, ExecutionFailure, Reason
+from dashboards.flaky.rules.terms import DAY_S, Execution, ExecutionFailure, Past, Period, Reason
 from dashboards.flaky.rules.timelines import (
     Streak,
     Timeline,
@@ -27,27 +26,26 @@ MIN_EXPECTED_STREAKS = 0.05  # a streak that fewer than one such history in 20 w
 @dataclass
 class Spells:
     reached_default_branch: bool = False
-    broken_since: float | None = None  # set while the default branch is still in one
+    # By variant, from the first failure to the latest of a spell that the default branch is still in.
+    unfixed: dict[int, Period] = field(default_factory=dict)
 
-
-class Period(NamedTuple):
-    start: float
-    end: float
+    @property
+    def broken_since(self) -> float | None:
+        return min((period.start for period in self.unfixed.values()), default=None)
 
 
 def discount_spells(timelines: Timelines, failures: Sequence[ExecutionFailure]) -> Spells:
     """Marks the failures of each spell, and those of the branches that inherited it."""
     spells: list[Streak] = []
-    unfixed_since = []
-    for timeline in timelines.values():
+    result = Spells()
+    for variant, timeline in timelines.items():
         on_default = on_default_branch(timeline)
         for spell in _lasting_spells(on_default, timeline):
             spells.append(spell)
             if ends_with(on_default, spell[-1]):
-                unfixed_since.append(spell[0].execution.at)
+                result.unfixed[variant] = Period(spell[0].execution.at, spell[-1].execution.at)
         spells += _wide_spells(timeline)
 
-    result = Spells(broken_since=min(unfixed_since, default=None))
     for spell in spells:
         _discount_inherited(spell, timelines, failures)
         for failure in spell:
@@ -55,6 +53,15 @@ def discount_spells(timelines: Timelines, failures: Sequence[ExecutionFailure]) 
             if failure.execution.on_default:
                 result.reached_default_branch = True
     return result
+
+
+def continue_spells(spells: Spells, past: Past, passes: Sequence[Execution]) -> None:
+    """A spell from before the executions at hand lasts until the test passes, even if it no longer runs."""
+    for variant, earlier in past.unfixed.items():
+        on_default = [execution for execution in passes if execution.variant == variant and execution.on_default]
+        if not any(execution.at > earlier.end for execution in on_default):
+            recent = spells.unfixed.get(variant, earlier)
+            spells.unfixed[variant] = Period(min(earlier.start, recent.start), max(earlier.end, recent.end))
 
 
 def _lasting_spells(on_default: Timeline, timeline: Timeline) -> list[Streak]:

@@ -38,6 +38,20 @@ class Reason(StrEnum):
 EVIDENCE = (Reason.RETRY, Reason.ATTEMPT, Reason.COMMIT, Reason.ISOLATED, Reason.ALIKE)
 
 
+class Period(NamedTuple):
+    start: float
+    end: float
+
+
+@dataclass
+class Past:
+    """What a test's settled history shows, which the executions at hand may no longer."""
+
+    flake_signatures: set[int] = field(default_factory=set)
+    places: set[tuple[int, str]] = field(default_factory=set)  # each with its variant; the test is known to run there
+    unfixed: dict[int, Period] = field(default_factory=dict)  # as in Spells
+
+
 class Order(NamedTuple):
     """Sorts executions by time, and breaks ties without ids, which depend on the order of arrival."""
 
@@ -62,7 +76,7 @@ class Execution:
     packages: int | None = None  # a digest of what was installed, if the log says
     tests_failed: int = 0
     tests_executed: int = 0
-    place: Hashable = None  # the shard, and the session's position in its job
+    place: str = ""  # the shard, and the session's position in its job
     quiet: bool = False  # complete, with passes that it does not name
 
     on_default: bool = field(init=False)
@@ -71,7 +85,7 @@ class Execution:
     def __post_init__(self) -> None:
         # Worked out once, since every test of a variant is judged on the same executions.
         self.on_default = self.branch == DEFAULT_BRANCH
-        self.order = Order(self.at, self.run, self.attempt, self.variant, str(self.place))
+        self.order = Order(self.at, self.run, self.attempt, self.variant, self.place)
 
     def ran_same_code_as(self, other: "Execution") -> bool:
         """And with no sign that a dependency moved."""

@@ -39,7 +39,7 @@ def execution_at(hour, branch=DEFAULT_BRANCH, commit=0):
 
 
 def judged(events_by_hour, interrupted_at=()):
-    """The test's state, and the reason for each of its failures."""
+    """The test's spells, and the reason for each of its failures."""
     failures = []
     passes = []
     for hour, event in events_by_hour:
@@ -53,8 +53,8 @@ def judged(events_by_hour, interrupted_at=()):
         ExecutionFailure(id=hour, execution=execution_at(hour), signature=7, reason=Reason.INTERRUPTED)
         for hour in interrupted_at
     ]
-    state = judge(failures + interruptions, passes).state
-    return state, {failure.id: failure.reason for failure in failures}
+    spells = judge(failures + interruptions, passes).spells
+    return spells, {failure.id: failure.reason for failure in failures}
 
 
 @given(histories, st.integers())
@@ -113,7 +113,10 @@ def test_an_error_is_shared_only_with_a_test_that_failed(interrupted):
         variant_id=1,
         runner="m0",
         at=NOW,
+        job_created_at=NOW,
+        tests_failed=1,
+        tests_executed=4,
     )
     other = own._replace(id=2, test_id=2, session_id=2, interrupted=interrupted)
 
-    assert Patterns([own, other]).is_shared(own) is not interrupted
+    assert Patterns([own, other], windows={}).is_shared(own) is not interrupted

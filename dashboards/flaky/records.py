@@ -1,0 +1,85 @@
+"""What is remembered of a test's failures, in a form that adds up, so that old ones need not be loaded again."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct, structs
+
+from dashboards.flaky import days
+from dashboards.flaky.rules.spells import BROKEN_AFTER
+from dashboards.flaky.rules.terms import Period, Reason
+
+
+class Error(Struct, array_like=True):
+    """The failures with one signature. The words are those of the latest."""
+
+    signature_id: int
+    failures: int
+    last_at: float
+    category: str
+    text: str
+
+
+class Tally(Struct):
+    """Some failures of one test: its flakes, or those of its spells. Times are seconds since the epoch."""
+
+    failures: int
+    first_at: float
+    last_at: float
+    reasons: list[Reason]
+    errors: list[Error]
+    pools: dict[str, int]  # failures in each
+    variant_ids: list[int]
+    default_events: list[tuple[float, str]]  # when and by what the latest on the default branch were started
+    days: bytes  # see days.py
+
+    @property
+    def signature_ids(self) -> list[int]:
+        return sorted(error.signature_id for error in self.errors)
+
+
+class Record(Struct, omit_defaults=True):
+    """Of one test in one variant, from the beginning to the end of a chapter."""
+
+    places: list[str] = []  # where it failed, and so is known to run
+    flakes: Tally | None = None
+    passes_after_flake: int = 0  # the last, on its day and in its chapter
+    spells: Tally | None = None
+    unfixed: Period | None = None  # the spell that the default branch was in when the chapter was settled
+
+    @property
+    def is_counted(self) -> bool:
+        return bool(self.flakes or self.spells or self.unfixed)
+
+
+def added(tallies: Iterable[Tally | None]) -> Tally | None:
+    found = [tally for tally in tallies if tally]
+    if len(found) <= 1:
+        return found[0] if found else None
+
+    pools: Counter[str] = Counter()
+    for tally in found:
+        pools.update(tally.pools)
+
+    return Tally(
+        failures=sum(tally.failures for tally in found),
+        first_at=min(tally.first_at for tally in found),
+        last_at=max(tally.last_at for tally in found),
+        reasons=sorted({reason for tally in found for reason in tally.reasons}),
+        errors=_added_errors(found),
+        pools=dict(pools),
+        variant_ids=sorted({variant_id for tally in found for variant_id in tally.variant_ids}),
+        default_events=sorted(event for tally in found for event in tally.default_events)[-BROKEN_AFTER:],
+        days=days.added(tally.days for tally in found),
+    )
+
+
+def _added_errors(tallies: Iterable[Tally]) -> list[Error]:
+    errors: dict[int, Error] = {}
+    for tally in tallies:
+        for error in tally.errors:
+            if known := errors.get(error.signature_id):
+                latest = known if known.last_at > error.last_at else error
+                error = structs.replace(latest, failures=known.failures + error.failures)
+            errors[error.signature_id] = error
+    return list(errors.values())
