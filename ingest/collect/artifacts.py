@@ -24,11 +24,13 @@ def fetch_artifact(task: Task[ArtifactKey]) -> None:
         return
 
     files = []
+    artifact.problems = []
     path = f"{artifact.repository.api_path}/actions/artifacts/{artifact.pk}/zip"
     try:
         with client.download(path, ARTIFACTS.get().max_bytes) as download:
             if download.cut:
                 artifact.state = FileState.SKIPPED
+                artifact.problems = ["It is larger than artifacts.max_mb and was not read."]
             else:
                 artifact.state = FileState.READ
                 files = _useful_files(artifact, download.file)

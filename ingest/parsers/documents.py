@@ -3,10 +3,12 @@
 import io
 import json
 from collections.abc import Iterable
+from string import whitespace
 from typing import Any, NamedTuple, TypeAlias
 
 from lxml import etree
 
+from ingest.parsers.limits import MAX_JSON_DOCUMENTS, MAX_XML_TAGS
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.text import HEAD_BYTES, decode
 
@@ -21,6 +23,7 @@ _FORBIDDEN_IN_XML = bytes(code for code in range(0x20) if code not in b"\t\n\r")
 # github-action-benchmark keeps its history in a script that assigns one object.
 _JSON_START = Pattern(r"""\s*(?:window\.BENCHMARK_DATA\s*=\s*)?(\{\s*["}]|\[\s*[\[{\]])""")
 _JSON_TERMINATORS = ";\x1a"  # the end of a statement, and DOS's end of file
+_SKIPPED_AT_ONCE = 200  # characters between two documents
 
 
 class XmlDocument(NamedTuple):
@@ -47,6 +50,9 @@ def parse_xml(data: bytes) -> XmlDocument:
     text = _without_declaration(decode(data).lstrip("\ufeff"))
     if "<!ENTITY" in text[: text.find("<testcase")]:
         return XmlDocument(None, ["The XML declares entities, which are never expanded; write it without them."])
+
+    if text.count("<") > MAX_XML_TAGS:
+        return XmlDocument(None, [f"The XML has over {MAX_XML_TAGS:,} tags and was not read; split the file."])
 
     cleaned = text.encode().translate(None, _FORBIDDEN_IN_XML)
     parser = etree.XMLParser(recover=True, resolve_entities=False, no_network=True, remove_comments=True)
@@ -85,8 +91,12 @@ def parse_json(text: str) -> JsonDocuments:
 
     while position < len(text):
         if text[position].isspace() or text[position] in _JSON_TERMINATORS:
-            position += 1
+            ahead = text[position : position + _SKIPPED_AT_ONCE]
+            position += max(1, len(ahead) - len(ahead.lstrip(whitespace + _JSON_TERMINATORS)))
             continue
+        if len(documents) == MAX_JSON_DOCUMENTS:
+            problem = f"Only the first {MAX_JSON_DOCUMENTS:,} JSON documents were read; split the file."
+            return JsonDocuments(documents, [problem])
 
         try:
             document, position = decoder.raw_decode(text, position)

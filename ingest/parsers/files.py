@@ -8,16 +8,14 @@ from typing import IO, cast
 from ingest.parsers import documents
 from ingest.parsers.benchmarks import flat, harnesses, table, trackers
 from ingest.parsers.documents import Json
+from ingest.parsers.limits import MAX_DOCUMENT_BYTES, MAX_RESULTS, TOO_MANY_RESULTS
 from ingest.parsers.logs import read_log
 from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.reports import cobertura, ctrf, junit, pytest_json
 from ingest.parsers.text import GZIP_MARK, HEAD_BYTES, UNPACKING_ERRORS, decode, is_binary, size_in_words
 from ingest.parsers.types import NO_CONTEXT, JobContext, Metric, Outcome, Reading, Session
-from ingest.parsers.units import normalised
-
-MAX_DOCUMENT_BYTES = 64 * 2**20
-MAX_METRICS = 500_000
+from ingest.parsers.units import normalise
 
 XML_READERS = (junit.read, cobertura.read)
 JSON_REPORT_READERS = (pytest_json.read_reportlog, pytest_json.read_json_report, ctrf.read)
@@ -79,9 +77,11 @@ def read_file(
     else:
         reading = table.read(decode(data), name, trusted_table) or _unrelated("a table of results")
 
-    if len(reading.metrics) > MAX_METRICS:
-        reading.problems.append(f"Only the first {MAX_METRICS:,} results were read; split the file.")
-    reading.metrics = [normalised(metric) for metric in reading.metrics[:MAX_METRICS]]
+    if len(reading.metrics) > MAX_RESULTS:
+        reading.problems.append(TOO_MANY_RESULTS)
+        del reading.metrics[MAX_RESULTS:]
+    for metric in reading.metrics:
+        normalise(metric)
     return reading
 
 

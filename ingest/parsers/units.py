@@ -1,8 +1,8 @@
 """Numbers, their units, and which way is better."""
 
 import math
-from dataclasses import replace
 from functools import lru_cache
+from string import ascii_lowercase, digits
 from typing import NamedTuple
 
 from ingest.parsers.patterns import Pattern
@@ -52,7 +52,7 @@ _LOWER = Pattern(
     r"latency|duration|runtime|elapsed|memory|perplexity|instruction|alloc"
     r"|\b(?:time|loss|mem|wer|cer|ppl|ttft|tpot|itl|error|size|cycles|bytes)\b"
 )
-_BETWEEN_WORDS = Pattern(r"[^a-z0-9]+")
+_ONLY_WORDS = bytes(code if chr(code) in ascii_lowercase + digits else ord(" ") for code in range(256))
 _UNIT_IN_NAME = Pattern(r"(?i)(?:[_ ]| ?[(\[])(ns|us|µs|ms|s|sec|seconds|[kmg]i?b|bytes|%|[\pL\pN_]+/s)[)\]]?$")
 
 
@@ -80,7 +80,7 @@ def direction(name: str, unit: str) -> Better | None:
     if unit in ("s", "B"):
         return Better.LOWER
 
-    words = _BETWEEN_WORDS.sub(" ", name.lower())
+    words = " ".join(name.lower().encode(errors="replace").translate(_ONLY_WORDS).decode().split())
     higher = _HIGHER.search(words)
     lower = _LOWER.search(words)
 
@@ -128,7 +128,7 @@ def _unit_in_name(name: str) -> str:
     return match[1] if match else ""
 
 
-def normalised(metric: Metric) -> Metric:
+def normalise(metric: Metric) -> None:
     """Times in seconds and sizes in bytes, so that a tool's change of scale is no change of level."""
     unit, factor = conversion(metric.metric, metric.unit)
 
@@ -136,5 +136,8 @@ def normalised(metric: Metric) -> Metric:
     if not better and metric.metric == "value":
         better = direction(metric.benchmark, "")
 
-    baseline = None if metric.baseline is None else metric.baseline * factor
-    return replace(metric, value=metric.value * factor, baseline=baseline, unit=unit, better=better)
+    metric.value *= factor
+    if metric.baseline is not None:
+        metric.baseline *= factor
+    metric.unit = unit
+    metric.better = better

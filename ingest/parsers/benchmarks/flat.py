@@ -1,8 +1,9 @@
 """Training and serving tools that write one flat object of numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ingest.parsers.documents import Json, as_list, has_keys
+from ingest.parsers.limits import is_enough
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Metric
 from ingest.parsers.units import number
@@ -19,19 +20,21 @@ _VLLM_SECONDS = ("avg_latency", "elapsed_time")
 _VLLM_RESULT = Pattern(r"throughput$|per_second$|^(?:mean|median|p\d+)_\w+_ms$|^(?:avg_latency|elapsed_time)$")
 
 
-def _results(benchmark: str, values: Mapping[str, object]) -> list[Metric]:
+def _results(benchmark: str, values: Iterable[tuple[str, object]]) -> list[Metric]:
     metrics = []
-    for name, raw in values.items():
+    for name, raw in values:
         value = number(raw)
         if value is None or _NOT_A_RESULT.search(name):
             continue
         unit = "s" if name.endswith("runtime") else ""
         metrics.append(Metric(benchmark, name, value, unit))
+        if is_enough(metrics):
+            break
     return metrics
 
 
 def trainer_metrics(values: Mapping[str, object]) -> list[Metric]:
-    return _results("trainer", values)
+    return _results("trainer", values.items())
 
 
 def trainer(document: Json) -> list[Metric] | None:
@@ -55,10 +58,8 @@ def wandb_summary(document: Json) -> list[Metric] | None:
     if not (has_keys(document, "_wandb") or has_keys(document, "_step", "_runtime")):
         return None
 
-    values = {}
-    for name, value in document.items():
-        if value == "NaN" or not isinstance(value, str):  # the one number that W&B writes as text
-            values[name] = value
+    # NaN is the one number that W&B writes as text.
+    values = ((name, value) for name, value in document.items() if value == "NaN" or not isinstance(value, str))
     return _results("wandb", values)
 
 
@@ -69,6 +70,8 @@ def vllm(document: Json) -> list[Metric] | None:
         if benchmark is None:
             return None
         metrics.extend(_vllm_metrics(f"vllm {benchmark}", result))
+        if is_enough(metrics):
+            break
     return metrics or None
 
 
@@ -91,4 +94,6 @@ def _vllm_metrics(benchmark: str, result: Json) -> list[Metric]:
             continue
         unit = "s" if name in _VLLM_SECONDS else ""
         metrics.append(Metric(benchmark, name, value, unit, parameters=settings))
+        if is_enough(metrics):
+            break
     return metrics

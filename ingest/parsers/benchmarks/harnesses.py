@@ -6,6 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from ingest.parsers.documents import Json, has_keys
+from ingest.parsers.limits import is_enough
 from ingest.parsers.types import Better, Metric
 from ingest.parsers.units import number
 
@@ -40,6 +41,8 @@ def pytest_benchmark(document: Json) -> list[Metric] | None:
         name = entry.get("fullname") or entry["name"]
         seconds = float(entry["stats"]["median"])
         metrics.append(Metric(name, "time", seconds, "s", Better.LOWER))
+        if is_enough(metrics):
+            break
     return metrics or None
 
 
@@ -49,6 +52,8 @@ def hyperfine(document: Json) -> list[Metric] | None:
         if "mean" in entry:
             seconds = float(entry.get("median", entry["mean"]))
             metrics.append(Metric(entry["command"], "time", seconds, "s", Better.LOWER))
+        if is_enough(metrics):
+            break
     return metrics or None
 
 
@@ -63,6 +68,8 @@ def google_benchmark(document: Json) -> list[Metric] | None:
             value = number(entry.get(quantity.name))
             if value is not None:
                 repetitions[benchmark, quantity].append(value)
+        if is_enough(repetitions):
+            break
 
     metrics = []
     for (benchmark, quantity), values in repetitions.items():
@@ -116,6 +123,8 @@ def nvbench(document: Json) -> list[Metric] | None:
         for state in benchmark["states"]:
             hardware = devices.get(state.get("device"), "")
             metrics.extend(_nvbench_state(benchmark["name"], state, hardware))
+            if is_enough(metrics):
+                return metrics
     return metrics or None
 
 

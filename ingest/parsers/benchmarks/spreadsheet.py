@@ -4,16 +4,20 @@ import csv
 import io
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from dateutil import parser as dates
 
+from ingest.parsers.limits import MAX_CELLS, MAX_RESULTS, MAX_SPELLED_DATES
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.units import number
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 10  # the header is looked for among these
+MAX_TITLE_CHARACTERS = 200_000
+MAX_DATE_CHARACTERS = 100
 SAMPLED_ROWS = 50  # enough to tell how many cells a row of data fills
 
 _TOTALS = ("total", "sum", "average", "grand total")
@@ -30,12 +34,12 @@ _DAY_FIRST = Pattern(r"\d\d?\.\d\d?\.\d{4}|(?:1[3-9]|[23]\d)[/-]\d\d?[/-]")
 _UNIX_TIME = Pattern(r"(\d{10})(?:\d{3}|\.\d+)?")
 _SERIAL_DAY = Pattern(r"[3-5]\d{4}(?:\.\d+)?")  # 1982 to 2064, in days since the epoch below
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
-_COMPACT_DATE = Pattern(r"\d{8}")
 
 
 class Sheet(NamedTuple):
     rows: list[list[str]]  # from the header on, without blank rows and totals
     separator: str
+    is_cut: bool = False  # it has more cells than are read
 
 
 def read_sheet(text: str) -> Sheet:
@@ -49,18 +53,27 @@ def read_sheet(text: str) -> Sheet:
     text = text.lstrip("\n")
     separator = declared[1] if declared else _likeliest_separator(text)
 
-    rows = []
+    rows: list[list[str]] = []
+    width = 1  # of the header, to which a short row is filled up later
+    cells_read = 0
+    is_cut = False
     for row in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True):
-        cells = [cell.strip() for cell in row]
+        if len(rows) < SAMPLED_ROWS:
+            width = max(width, len(row))
+        cells_read += max(width, len(row))
+        is_cut = cells_read > MAX_CELLS or len(rows) > MAX_RESULTS + SAMPLED_ROWS
+        if is_cut:
+            break
+        cells = list(map(str.strip, row))
         if any(cells):
             rows.append(cells)
 
     rows = [row for row in _from_header(rows) if row[0].lower() not in _TOTALS]
-    return Sheet(rows, separator)
+    return Sheet(rows, separator, is_cut)
 
 
 def _likeliest_separator(text: str) -> str:
-    top_lines = text.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
+    top_lines = text[:MAX_TITLE_CHARACTERS].split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
     unquoted = [_QUOTED.sub("", line) for line in top_lines]
     header = next(filter(_SEPARATED_TITLES.search, unquoted), unquoted[0])  # it may follow a title
     return max(SEPARATORS, key=header.count)
@@ -86,11 +99,13 @@ def is_number(cell: str) -> bool:
 
 
 def numbers(cells: list[str], decimal_comma: bool) -> list[float | None]:
-    return [_number(cell, decimal_comma) for cell in cells]
+    by_text = {cell: _number(cell, decimal_comma) for cell in set(cells)}
+    return [by_text[cell] for cell in cells]
 
 
 def _number(cell: str, decimal_comma: bool) -> float | None:
-    digits = "".join(cell.split()).translate(_NUMBER_TRIMMINGS)
+    is_plain = cell.replace(".", "").replace(",", "").isdecimal()
+    digits = cell if is_plain else "".join(cell.split()).translate(_NUMBER_TRIMMINGS)
     if decimal_comma:
         return number(digits.replace(".", "").replace(",", "."))
     return number(digits.replace(",", ""))
@@ -98,7 +113,7 @@ def _number(cell: str, decimal_comma: bool) -> float | None:
 
 def has_decimal_comma(cells: list[str], separator: str) -> bool:
     """`1,234` alone could be either, and then the file's separator tells the locale."""
-    with_comma = list(filter(_is_number_with_comma, cells))
+    with_comma = list(filter(_is_number_with_comma, set(cells)))
     if not with_comma:
         return False
 
@@ -110,31 +125,49 @@ def has_decimal_comma(cells: list[str], separator: str) -> bool:
 
 
 def _is_number_with_comma(cell: str) -> bool:
-    return "," in cell and bool(_NUMBER_WITH_COMMA.fullmatch(cell))
+    whole, comma, fraction = cell.partition(",")
+    is_plain = cell.isascii() and whole.isdecimal() and fraction.isdecimal()
+    return bool(comma and (is_plain or _NUMBER_WITH_COMMA.fullmatch(cell)))
 
 
 def could_have_thousands_points(cells: list[str]) -> bool:
     """Whether no cell shows that this column's points are decimal, as `0.125` or `1.5` would."""
-    return all(_THOUSANDS_POINTS.fullmatch(cell) for cell in cells if "." in cell)
+    return all(_THOUSANDS_POINTS.fullmatch(cell) for cell in set(cells) if "." in cell)
 
 
-def times(cells: list[str], may_be_serial_days: bool) -> list[datetime | None]:
-    day_first = any(map(_DAY_FIRST.match, cells))
+class Times(NamedTuple):
+    values: list[datetime | None]
+    is_cut: bool  # some were not even tried
 
+
+def times(cells: list[str], may_be_serial_days: bool) -> Times:
     by_text: dict[str, datetime | None] = {}
-    for cell in set(cells):
-        try:
-            by_text[cell] = _time(cell, day_first, may_be_serial_days)
-        except (ValueError, OverflowError):
-            by_text[cell] = None
-    return [by_text[cell] for cell in cells]
+    spelled = []
+    for cell in dict.fromkeys(cells):
+        if time := _iso_time(cell):
+            by_text[cell] = time
+        elif number(cell) is not None and not (len(cell) == len("20260131") and cell.isdecimal()):
+            by_text[cell] = _time_from_number(cell, may_be_serial_days)
+        elif len(cell) <= MAX_DATE_CHARACTERS:
+            spelled.append(cell)
+
+    day_first = any(map(_DAY_FIRST.match, spelled))
+    for cell in spelled[:MAX_SPELLED_DATES]:
+        with suppress(ValueError, OverflowError):
+            by_text[cell] = _in_utc_unless_zoned(dates.parse(cell, dayfirst=day_first))
+    return Times([by_text.get(cell) for cell in cells], is_cut=len(spelled) > MAX_SPELLED_DATES)
 
 
-def _time(cell: str, day_first: bool, may_be_serial_days: bool) -> datetime | None:
-    if number(cell) is not None and not _COMPACT_DATE.fullmatch(cell):
-        return _time_from_number(cell, may_be_serial_days)
+def _iso_time(cell: str) -> datetime | None:
+    if cell[4:5] != "-":  # without hyphens it could be a number
+        return None
+    try:
+        return _in_utc_unless_zoned(datetime.fromisoformat(cell))
+    except ValueError:
+        return None
 
-    time = dates.parse(cell, dayfirst=day_first)
+
+def _in_utc_unless_zoned(time: datetime) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 

@@ -3,11 +3,12 @@
 import csv
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import Enum, auto
+from enum import IntEnum, auto
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ingest.parsers.benchmarks import spreadsheet
+from ingest.parsers.limits import MAX_CELLS, MAX_COLUMNS, MAX_SPELLED_DATES, is_enough
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Metric, Reading
 from ingest.parsers.units import conversion, direction
@@ -18,7 +19,7 @@ FIRST_DATA_ROW = 2  # as a spreadsheet numbers it
 VALUE = "value"  # the name of a metric that has no other
 
 
-class Role(Enum):
+class Role(IntEnum):
     TIME = auto()
     COMMIT = auto()
     BENCHMARK = auto()
@@ -69,12 +70,10 @@ class Table:
     """The columns, sorted by what they say."""
 
     times: list[datetime | None] = field(default_factory=list)  # empty unless a column holds dates
+    has_unread_dates: bool = False
     labels: dict[Role, list[str]] = field(default_factory=dict)
     settings: dict[str, list[str]] = field(default_factory=dict)
     measurements: dict[str, Measurements] = field(default_factory=dict)
-
-    def label(self, role: Role, row: int) -> str:
-        return self.labels[role][row] if role in self.labels else ""
 
 
 def read(text: str, name: str, trusted: bool) -> Reading | None:
@@ -83,6 +82,8 @@ def read(text: str, name: str, trusted: bool) -> Reading | None:
         sheet = spreadsheet.read_sheet(text)
     except csv.Error as error:
         return Reading("csv", [f"The CSV cannot be read ({error}); save it again from the spreadsheet."])
+    if any(len(row) > MAX_COLUMNS for row in sheet.rows[:1]) or (sheet.is_cut and len(sheet.rows) < 2):
+        return Reading("csv", [f"A table may have {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells; split the file."])
     if len(sheet.rows) < 2:
         return None
 
@@ -107,8 +108,15 @@ def read(text: str, name: str, trusted: bool) -> Reading | None:
             reading.problems.append(f"Row {row_number} has no date that can be read; write it as 2026-01-31.")
         else:
             _add_row(reading, table, index, default_benchmark)
+        del reading.problems[MAX_PROBLEMS:]
+        if is_enough(reading.metrics):
+            break
 
-    del reading.problems[MAX_PROBLEMS:]
+    if table.has_unread_dates:
+        problem = f"Only {MAX_SPELLED_DATES:,} different dates were read; write them as 2026-01-31T12:00."
+        reading.problems.insert(0, problem)
+    if sheet.is_cut and not is_enough(reading.metrics):
+        reading.problems.insert(0, f"Only the first {len(rows):,} rows were read; split the file.")
     return reading
 
 
@@ -138,8 +146,9 @@ def _sort_columns(columns: list[Column], separator: str) -> Table:
 
         if role == Role.TIME and not table.times:
             times = spreadsheet.times(column.cells, may_be_serial_days=key != "time")
-            if any(times):
-                table.times = times
+            if any(times.values):
+                table.times = times.values
+                table.has_unread_dates = times.is_cut
             else:
                 role = Role.UNKNOWN  # `time` may be what was measured
 
@@ -192,13 +201,13 @@ def _make_other_numbers_settings(table: Table) -> None:
 
 def _with_unit_in_title(column: Column) -> Column:
     """A column such as `41.2 GB`, `40.1 GB`."""
-    amounts = []
+    by_text = {}
     units = set()
-    for cell in column.cells:
+    for cell in set(column.cells):
         match = _NUMBER_AND_UNIT.fullmatch(cell)
         if not match:
             return column
-        amounts.append(match[1])
+        by_text[cell] = match[1]
         units.add(match[2])
 
     if len(units) != 1:
@@ -207,6 +216,7 @@ def _with_unit_in_title(column: Column) -> Column:
     if not _has_direction("", unit):
         return column
 
+    amounts = [by_text[cell] for cell in column.cells]
     if column.title.endswith(f"({unit})"):
         return Column(column.title, amounts)
     return Column(f"{column.title} ({unit})", amounts)
@@ -229,6 +239,7 @@ def _holds_results(table: Table, file_name: str) -> bool:
 
 def _add_row(reading: Reading, table: Table, row: int, default_benchmark: str) -> None:
     settings = {key: cells[row] for key, cells in table.settings.items() if cells[row]}
+    labels = {role: cells[row] for role, cells in table.labels.items()}
 
     for title, measurements in table.measurements.items():
         value = measurements.values[row]
@@ -241,16 +252,16 @@ def _add_row(reading: Reading, table: Table, row: int, default_benchmark: str) -
 
         name = title
         if title == VALUE:
-            name = table.label(Role.METRIC, row) or VALUE
+            name = labels.get(Role.METRIC) or VALUE
 
         metric = Metric(
-            benchmark=table.label(Role.BENCHMARK, row) or default_benchmark,
+            benchmark=labels.get(Role.BENCHMARK) or default_benchmark,
             metric=name,
             value=value,
-            unit=table.label(Role.UNIT, row),
+            unit=labels.get(Role.UNIT, ""),
             parameters=settings,
-            hardware=table.label(Role.HARDWARE, row),
-            commit=table.label(Role.COMMIT, row),
+            hardware=labels.get(Role.HARDWARE, ""),
+            commit=labels.get(Role.COMMIT, ""),
             measured_at=table.times[row] if table.times else None,
         )
         reading.metrics.append(metric)

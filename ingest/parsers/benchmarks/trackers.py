@@ -1,11 +1,11 @@
 """The exchange formats of other benchmark trackers."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import median
 
 from ingest.parsers.documents import Json, as_list, has_keys
+from ingest.parsers.limits import is_enough
 from ingest.parsers.types import Better, Metric
 from ingest.parsers.units import number
 
@@ -27,6 +27,8 @@ def action_benchmark(document: Json) -> list[Metric] | None:
         value = number(entry["value"])
         if value is not None:
             metrics.append(Metric(str(entry["name"]), "value", value, str(entry["unit"])))
+        if is_enough(metrics):
+            break
     return metrics
 
 
@@ -43,6 +45,8 @@ def action_benchmark_history(document: Json) -> list[Metric] | None:
         parameters = {"suite": suite} if len(suites) > 1 else {}
         for run in runs:
             metrics.extend(_past_run(run, parameters))
+            if is_enough(metrics):
+                return metrics
     return metrics
 
 
@@ -54,10 +58,12 @@ def _past_run(run: Json, parameters: dict[str, str]) -> list[Metric]:
     measured_at = datetime.fromtimestamp(run["date"] / 1000, UTC)
     commit = run["commit"]["id"]
     better = _ACTION_TOOLS.get(run.get("tool"))
-    return [
-        replace(metric, measured_at=measured_at, commit=commit, better=better, parameters=parameters)
-        for metric in metrics
-    ]
+    for metric in metrics:
+        metric.measured_at = measured_at
+        metric.commit = commit
+        metric.better = better
+        metric.parameters = parameters
+    return metrics
 
 
 def bencher(document: Json) -> list[Metric] | None:
@@ -74,6 +80,8 @@ def bencher(document: Json) -> list[Metric] | None:
                 return None
             unit = _BENCHER_UNITS.get(measure.lower(), "")
             metrics.append(Metric(benchmark, measure, float(entry["value"]), unit))
+            if is_enough(metrics):
+                return metrics
     return metrics or None
 
 
@@ -96,6 +104,8 @@ def pytorch_v3(document: Json) -> list[Metric] | None:
         measured = [value for value in values if value is not None]
         if measured:
             metrics.append(_pytorch_metric(record, median(measured)))
+        if is_enough(metrics):
+            break
     return metrics
 
 

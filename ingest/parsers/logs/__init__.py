@@ -8,6 +8,7 @@ from ingest.parsers.logs.causes import CauseFinder
 from ingest.parsers.logs.clues import Clues, innermost_of_test
 from ingest.parsers.logs.clues.finding import Finder
 from ingest.parsers.logs.environment import EnvironmentReader
+from ingest.parsers.logs.kept import Kept
 from ingest.parsers.logs.notices import NoticeReader
 from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.passages import Passage
@@ -18,9 +19,10 @@ from ingest.parsers.logs.runners.googletest import error_in_report
 from ingest.parsers.logs.scan import Log, without_escapes
 from ingest.parsers.logs.sessions import UNEXPLAINED, RunnerReader, Sessions
 from ingest.parsers.signatures import make_error
-from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Reading
-from ingest.parsers.units import normalised
+from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Metric, Reading
+from ingest.parsers.units import normalise
 
+MAX_METRICS = 20_000
 MAX_TRACEBACK = 200_000  # characters at the end of a report's traceback that are read
 MAX_DETAIL = 2500
 
@@ -31,11 +33,12 @@ def read_log(
     """`baseline` is what the same job prints when it passes."""
     log = Log()
     sessions = Sessions(log, Clues(log, rules, context.repository))
-    harness = CaseHarnessReader(sessions)
+    metrics = Kept[Metric]("metrics", MAX_METRICS, log.problems)
+    harness = CaseHarnessReader(sessions, metrics)
     readers: list[RunnerReader] = [*runner_readers(sessions), harness, ConfiguredReader(sessions, rules)]
 
     environment = EnvironmentReader(log, context.repository)
-    notices = NoticeReader(log, rules)
+    notices = NoticeReader(log, rules, metrics)
     causes = CauseFinder(sessions, readers, context, baseline)
 
     triggers = []
@@ -46,16 +49,18 @@ def read_log(
 
     cause = causes.finish()
     harness.end_of_step(interrupted=False)  # metrics printed outside any suite
+    for metric in metrics.items:
+        normalise(metric)
     return Reading(
         kind="log",
         problems=log.problems,
         sessions=sessions.found,
         cause=cause,
         environment=environment.found,
-        metrics=[normalised(metric) for metric in (*harness.metrics, *notices.metrics)],
+        metrics=metrics.items,
         markers=[*harness.markers, *notices.markers],
-        links=notices.links,
-        artifact_ids=notices.artifact_ids,
+        links=notices.links.items,
+        artifact_ids=notices.artifact_ids.items,
         lines=log.number,
     )
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import partial
 
+from ingest.parsers.logs.kept import Kept
 from ingest.parsers.logs.runners.lines import LineForm, forms_of, on
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.logs.sessions import RunnerReader, Sessions
@@ -37,9 +38,9 @@ class CaseHarnessReader(RunnerReader):
 
     framework = "shell-cases"
 
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: Sessions, metrics: Kept[Metric]) -> None:
         super().__init__(sessions)
-        self.metrics: list[Metric] = []
+        self.metrics = metrics
         self.markers: list[Marker] = []
         self.suite_name = ""
         self.totalled = False
@@ -180,7 +181,7 @@ class CaseHarnessReader(RunnerReader):
             for metric in check.values():
                 metric.benchmark = self.case.name or "result"
                 metric.parameters = {"check": str(index)} if index > 1 else {}
-                self.metrics.append(metric)
+                self.metrics.add(metric)
 
 
 # The harness mixes its markers with what its cases print, so its patterns search the whole line.

@@ -5,15 +5,16 @@ from functools import partial
 
 from ingest.parsers.benchmarks import serving
 from ingest.parsers.benchmarks.flat import trainer_metrics
+from ingest.parsers.logs.kept import Kept
 from ingest.parsers.logs.rules import MetricRule, Rule, Rules, built_in
 from ingest.parsers.logs.scan import Log, Trigger
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Link, Marker, MarkerKind, Metric
 from ingest.parsers.units import number
 
-MAX_METRICS = 20_000
 MAX_MARKERS = 100
 MAX_LINKS = 500
+MAX_ARTIFACT_IDS = 1000  # GitHub allows a job 500 artifacts, and its action prints each id twice
 MAX_MARKER_CHARACTERS = 200
 MAX_TRAINER_ROWS = 60  # its block has a row for each metric, and rarely more than twenty
 
@@ -25,13 +26,13 @@ _CLOCK = Pattern(r"(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
 class NoticeReader:
-    def __init__(self, log: Log, rules: Rules) -> None:
+    def __init__(self, log: Log, rules: Rules, metrics: Kept[Metric]) -> None:
         self.log = log
         self.rules = rules
-        self.metrics: list[Metric] = []
+        self.metrics = metrics
         self.markers: list[Marker] = []
-        self.links: list[Link] = []
-        self.artifact_ids: list[int] = []
+        self.links = Kept[Link]("links to files", MAX_LINKS, log.problems)
+        self.artifact_ids = Kept[int]("uploads of artifacts", MAX_ARTIFACT_IDS, log.problems)
         self._serving_blocks: Counter[frozenset[tuple[str, str]]] = Counter()  # by their settings
 
     @property
@@ -61,12 +62,13 @@ class NoticeReader:
             self._mark(MarkerKind.UNTESTED, text)
 
     def _keep(self, metrics: list[Metric]) -> None:
-        room = MAX_METRICS - len(self.metrics)
-        for metric in metrics[:room]:
+        for metric in metrics:
             metric.line = self.log.number
-            self.metrics.append(metric)
+            self.metrics.add(metric)
 
     def _metric(self, rule: MetricRule, text: str) -> None:
+        if self.metrics.has_overflowed:
+            return
         match = rule.search(text)
         if not match:
             return
@@ -82,6 +84,8 @@ class NoticeReader:
         self._keep([Metric(benchmark, name, value, unit, rule.better, parameters=groups)])
 
     def _trainer_block(self, _title: str) -> None:
+        if self.metrics.has_overflowed:
+            return
         values = {}
         for line in self.log.after(MAX_TRAINER_ROWS):
             row = _TRAINER_ROW.search(line)
@@ -92,11 +96,13 @@ class NoticeReader:
         self._keep(trainer_metrics(values))
 
     def _trainer_dict(self, text: str) -> None:
+        if self.metrics.has_overflowed:
+            return
         values = {item[1]: item[2] for item in _TRAINER_ITEM.finditer(text)}
         self._keep(trainer_metrics(values))
 
     def _serving_block(self, _title: str) -> None:
-        if len(self.metrics) >= MAX_METRICS:
+        if self.metrics.has_overflowed:
             return
         metrics = serving.read(self.log.after(serving.MAX_LINES))
         if not metrics:
@@ -113,8 +119,8 @@ class NoticeReader:
 
     def _uploaded(self, text: str) -> None:
         match = _ARTIFACT_ID.search(text)
-        if match and len(self.artifact_ids) < MAX_LINKS:
-            self.artifact_ids.append(int(match[1]))
+        if match:
+            self.artifact_ids.add(int(match[1]))
 
     def _link(self, text: str) -> None:
         """A file's name, and an address that ends in that name."""
@@ -126,9 +132,9 @@ class NoticeReader:
             return
 
         match = _LINK.match(text)
-        if match and len(self.links) < MAX_LINKS:
+        if match:
             name, url = match.groups()
-            self.links.append(Link(name, url, self.log.number))
+            self.links.add(Link(name, url, self.log.number))
 
 
 def _trainer_value(text: str) -> float | None:

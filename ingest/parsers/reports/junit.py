@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from ingest.parsers.documents import Element
-from ingest.parsers.logs import describe
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.sessions import UNEXPLAINED, tally
+from ingest.parsers.reports.allowance import Allowance
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import FAILING, Category, Error, Outcome, Reading, Session, TestResult
 from ingest.parsers.units import number
@@ -21,7 +21,8 @@ def read(root: Element, rules: Rules) -> Reading | None:
     suite = next(root.iter("testsuite"), root)
     from_pytest = suite.get("name") == "pytest"
 
-    tests = [_test(case, from_pytest, rules) for case in root.iter("testcase")]
+    allowance = Allowance(rules)
+    tests = [_test(case, from_pytest, allowance) for case in allowance.first(root.iter("testcase"))]
     if from_pytest:
         tests = _without_repeats(tests)
 
@@ -33,7 +34,7 @@ def read(root: Element, rules: Rules) -> Reading | None:
         seconds=_seconds(suite),
         started_at=_started_at(suite),
     )
-    return Reading("junit", sessions=[session])
+    return allowance.reading("junit", session)
 
 
 def _without_repeats(tests: list[TestResult]) -> list[TestResult]:
@@ -58,7 +59,7 @@ def _add_retry(test: TestResult, retry: TestResult) -> None:
     test.error = retry.error or test.error or make_error(Category.TEST, UNEXPLAINED, where=test.id)
 
 
-def _test(case: Element, from_pytest: bool, rules: Rules) -> TestResult:
+def _test(case: Element, from_pytest: bool, allowance: Allowance) -> TestResult:
     test_id = _id(case, from_pytest)
     outcome = _outcome(case)
     failures = [child for child in case if child.tag in _FAILURE_TAGS]
@@ -67,30 +68,31 @@ def _test(case: Element, from_pytest: bool, rules: Rules) -> TestResult:
     error = None
     if failures or retries:
         failure = failures[0] if failures else retries[-1]
-        error = _error(case, failure, test_id, from_pytest, rules)
+        error = _error(case, failure, test_id, from_pytest, allowance)
     elif outcome in FAILING:
-        error = describe(_text(case).strip(), "", test_id, rules)
+        error = allowance.describe(_text(case).strip(), "", test_id)
 
     return TestResult(test_id, outcome, retries=len(retries), seconds=_seconds(case), error=error)
 
 
-def _error(case: Element, failure: Element, test_id: str, from_pytest: bool, rules: Rules) -> Error:
+def _error(case: Element, failure: Element, test_id: str, from_pytest: bool, allowance: Allowance) -> Error | None:
     trace = _text(failure)
     if from_pytest:  # its log shows the captured output under the traceback, and both must give one signature
         stdout = case.findtext("system-out", "")
         stderr = case.findtext("system-err", "")
         trace = f"{trace}\n{stdout}{stderr}"
-    return describe(failure.get("message", ""), trace, test_id, rules)
+    return allowance.describe(failure.get("message", ""), trace, test_id)
 
 
 def _outcome(case: Element) -> Outcome:
     status = case.get("status", "").lower()
-    if case.find("failure") is not None or status in ("fail", "failed"):
+    children = {child.tag: child for child in reversed(case)}
+    if "failure" in children or status in ("fail", "failed"):
         return Outcome.FAILED
-    if case.find("error") is not None:
+    if "error" in children:
         return Outcome.ERROR
 
-    skipped = case.find("skipped")
+    skipped = children.get("skipped")
     if skipped is not None:
         return _outcome_of_skip(skipped)
     if status in ("disabled", "notrun", "skipped"):

@@ -1,9 +1,9 @@
 """pytest-json-report and pytest-reportlog."""
 
 from ingest.parsers.documents import Json, has_keys
-from ingest.parsers.logs import describe
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.sessions import tally
+from ingest.parsers.reports.allowance import Allowance
 from ingest.parsers.types import FAILING, Error, Outcome, Reading, Session, TestResult
 
 _PHASES = ("setup", "call", "teardown")
@@ -13,20 +13,21 @@ def read_json_report(document: Json, rules: Rules) -> Reading | None:
     if not has_keys(document, "exitcode", "summary", "created"):
         return None
 
+    allowance = Allowance(rules)
     tests = []
-    for collector in document.get("collectors", ()):
+    for collector in allowance.first(document.get("collectors", ())):
         if collector["outcome"] == "failed":
-            error = describe("", collector.get("longrepr", ""), collector["nodeid"], rules)
+            error = allowance.describe("", collector.get("longrepr", ""), collector["nodeid"])
             tests.append(TestResult(collector["nodeid"], Outcome.ERROR, error=error))
 
-    for entry in document.get("tests", ()):
-        tests.append(_test(entry, rules))
+    for entry in allowance.first(document.get("tests", ())):
+        tests.append(_test(entry, allowance))
 
     session = Session("pytest", complete=True, counts=tally(tests), tests=tests, seconds=document.get("duration"))
-    return Reading("pytest-json-report", sessions=[session])
+    return allowance.reading("pytest-json-report", session)
 
 
-def _test(entry: Json, rules: Rules) -> TestResult:
+def _test(entry: Json, allowance: Allowance) -> TestResult:
     test_id = entry["nodeid"]
     phases = [entry[phase] for phase in _PHASES if phase in entry]
     failures = [phase for phase in phases if phase["outcome"] == "failed"]
@@ -43,7 +44,7 @@ def _test(entry: Json, rules: Rules) -> TestResult:
     error = None
     if outcome in FAILING or retries:
         trace = failures[0].get("longrepr", "") if failures else ""
-        error = describe("", trace, test_id, rules)
+        error = allowance.describe("", trace, test_id)
     return TestResult(test_id, outcome, retries=retries, seconds=seconds, error=error)
 
 
@@ -53,17 +54,20 @@ def read_reportlog(document: Json, rules: Rules) -> Reading | None:
     if not has_keys(document[0], "$report_type"):
         return None
 
+    allowance = Allowance(rules)
     by_id: dict[str, TestResult] = {}
     for report in filter(_is_about_a_test, document):
         test_id = report["nodeid"]
         if test_id not in by_id:
+            if not allowance.has_room(len(by_id)):
+                break
             by_id[test_id] = TestResult(test_id, Outcome.PASSED, seconds=0.0)
-        _add_phase(by_id[test_id], report, rules)
+        _add_phase(by_id[test_id], report, allowance)
 
     tests = list(by_id.values())
     complete = any(report.get("$report_type") == "SessionFinish" for report in document)
     session = Session("pytest", complete=complete, counts=tally(tests), tests=tests)
-    return Reading("pytest-reportlog", sessions=[session])
+    return allowance.reading("pytest-reportlog", session)
 
 
 def _is_about_a_test(report: Json) -> bool:
@@ -73,26 +77,26 @@ def _is_about_a_test(report: Json) -> bool:
     return kind == "TestReport"
 
 
-def _add_phase(test: TestResult, report: Json, rules: Rules) -> None:
+def _add_phase(test: TestResult, report: Json, allowance: Allowance) -> None:
     """There is a report for the setup, call and teardown of each try."""
     test.seconds = (test.seconds or 0) + report.get("duration", 0)
     outcome = report.get("outcome")
 
     if outcome == "rerun":
         test.retries += 1
-        test.error = _error(report.get("longrepr"), test.id, rules)
+        test.error = _error(report.get("longrepr"), test.id, allowance)
     elif outcome == "failed" and test.outcome not in FAILING:
         test.outcome = Outcome.FAILED if report.get("when") == "call" else Outcome.ERROR
-        test.error = _error(report.get("longrepr"), test.id, rules)
+        test.error = _error(report.get("longrepr"), test.id, allowance)
     elif outcome == "skipped":
         test.outcome = Outcome.XFAILED if "wasxfail" in report else Outcome.SKIPPED
     elif "wasxfail" in report:
         test.outcome = Outcome.XPASSED
 
 
-def _error(longrepr: Json, test_id: str, rules: Rules) -> Error:
+def _error(longrepr: Json, test_id: str, allowance: Allowance) -> Error | None:
     if not isinstance(longrepr, dict):
-        return describe("", str(longrepr or ""), test_id, rules)
+        return allowance.describe("", str(longrepr or ""), test_id)
 
     lines = []
     traceback = longrepr.get("reprtraceback", {})
@@ -100,4 +104,4 @@ def _error(longrepr: Json, test_id: str, rules: Rules) -> Error:
         lines.extend(entry["data"].get("lines", ()))
 
     crash = longrepr.get("reprcrash") or {}
-    return describe(crash.get("message", ""), "\n".join(lines), test_id, rules)
+    return allowance.describe(crash.get("message", ""), "\n".join(lines), test_id)

@@ -72,3 +72,16 @@ def test_raw_logs_can_live_in_a_bucket(project, configure, s3_server, bucket, ho
     command("reparse")
     assert not (home / "raw").exists()
     assert "4 passed in" in client.get(f"/jobs/{Job.objects.get().pk}/log").text
+
+
+def test_a_key_with_too_many_objects_says_so(project, configure, s3_server, bucket, monkeypatch):
+    monkeypatch.setattr("ingest.collect.buckets.MAX_MEMBERS", 2)
+    configure(f"[[buckets]]\n{s3_server.settings(bucket)}keys = '{{sha}}/'")
+    run = project.push(earlier(minutes=9))
+    for name in "abc":
+        s3_server.client.put_object(Bucket=bucket, Key=f"{run.sha}/{name}.xml", Body=junit([Case(f"t.py::{name}")]))
+    project.sync()
+    assert Job.objects.get().tests_run == 2
+    assert SourceFile.objects.get(stored=False).problems == [
+        "Only the first 2 objects under this key were read; give narrower keys."
+    ]
