@@ -1,21 +1,25 @@
 """Deleting what is old, a batch at a time. Benchmarks and daily roll-ups stay."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
 from ciwatch.config import RETENTION, Retention
 from dashboards.events import RunnerDaysChanged
 from dashboards.kit.scope import start_of, today
 from dashboards.notify.models import Alert, Digest
+from dashboards.queue.models import Fleet, Runner
 from ingest.errors import NotYet
 from ingest.events import HistoryChanged, SessionsChanged, SettingsChanged
-from ingest.models import Artifact, Job, LogState, Repository, Run, Session, SourceFile, TestSet, Work
-from ingest.results import baselines
+from ingest.models import Artifact, Job, LogState, Repository, Run, Session, SourceFile, Work, WorkPart
+from ingest.models.base import batches
+from ingest.results import baselines, shared_rows
 from ingest.storage import raw
 from ingest.work.keys import Everything
 from ingest.work.kinds import VERY_LONG
@@ -23,6 +27,8 @@ from ingest.work.types import Piece, Priority, Stage, Task, WorkKind
 from ingest.work.wiring import emit
 
 BATCH = 200
+WAIT_FOR_WORKERS_S = 60
+LOOK_AGAIN_S = 0.1
 DIGESTS_KEPT_DAYS = 14  # at least, since this week's digest is the record that it was sent
 PRUNE = WorkKind("prune", "Delete old data", Everything, Stage.ANALYSE, Priority.REPARSE, VERY_LONG, slow=True)
 
@@ -54,15 +60,32 @@ def prune(retention: Retention) -> Counter[str]:
 
 def remove(repository: Repository) -> None:
     Repository.objects.filter(pk=repository.pk).update(paused=True)
+    work = Work.objects.filter(repository_id=repository.pk)
+    _let_workers_finish(work)
+
     _delete_runs(repository.run_set.all())
     _delete_files(repository.sourcefile_set.all())
+    for folder in ("logs", "files"):  # bytes are stored before their rows, so a crash leaves some without one
+        raw.delete_folder(f"{repository.pk}/{folder}")
+
     with transaction.atomic():
-        Work.objects.filter(repository_id=repository.pk).delete()
-        for digest in Digest.objects.only("repository_ids"):
-            if digest.repository_ids == [repository.pk]:
-                digest.delete()
+        WorkPart.objects.filter(Exists(work.filter(kind=OuterRef("kind"), key=OuterRef("key")))).delete()
+        work.delete()
+        for model in (Digest, Fleet, Runner):
+            owners = model._default_manager.values_list("pk", "repository_ids")
+            own = [pk for pk, repository_ids in owners if repository_ids == [repository.pk]]
+            for batch in batches(own):
+                model._default_manager.filter(pk__in=batch).delete()
         repository.delete()
-        emit(RunnerDaysChanged())
+        emit(RunnerDaysChanged())  # for the machines that it shared
+    shared_rows.forget_unused()
+
+
+def _let_workers_finish(work: QuerySet[Work]) -> None:
+    """No more is claimed once a repository is paused, but what is under way would store its results."""
+    deadline = time.monotonic() + WAIT_FOR_WORKERS_S
+    while work.filter(claimed=True, leased_until__gt=timezone.now()).exists() and time.monotonic() < deadline:
+        time.sleep(LOOK_AGAIN_S)
 
 
 def _days_ago(days: int) -> datetime:
@@ -87,8 +110,7 @@ def _prune_runs(edge: datetime) -> int:
             deleted += gone
             emit(HistoryChanged(repository.pk), SessionsChanged(repository.pk, variant_ids))
 
-    for ids in _in_batches(TestSet.objects.filter(session=None)):
-        TestSet.objects.filter(pk__in=ids, session=None).delete()
+    shared_rows.forget_unused()
     return deleted
 
 

@@ -147,7 +147,7 @@ class Job(models.Model):
 
     log_state = models.TextField(choices=LogState.choices, default=LogState.NONE)
     log_lines = models.IntegerField(default=0)
-    environment = models.ForeignKey("Environment", models.PROTECT, null=True, db_index=False)
+    environment = models.ForeignKey("Environment", models.PROTECT, null=True)
     tests_run = models.IntegerField(null=True)  # passed or failed; null while nothing that could say has been read
     tests_failed = models.IntegerField(null=True)
     notes: JobNotes = typed_json(JobNotes, empty=dict)

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile, SpooledTemporaryFile
 from typing import IO
@@ -65,6 +65,15 @@ def opened_packed(key: str) -> Iterator[IO[bytes]]:
 def opened(key: str) -> Iterator[IO[bytes]]:
     with opened_packed(key) as packed, zstandard.ZstdDecompressor().stream_reader(packed, closefd=False) as stream:
         yield stream
+
+
+def delete_folder(name: str) -> None:
+    """Every key under it, whether or not a row knows of it."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(_path(name))
+    if store := RAW_STORE.get():
+        for stored in s3.objects(store, f"{name}/"):
+            delete(stored.key)
 
 
 def delete(key: str) -> None:
