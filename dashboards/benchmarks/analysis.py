@@ -5,7 +5,7 @@ from ingest.models.base import batches
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
 
-SERIES_AT_ONCE = 200  # each has its whole history in memory
+SERIES_AT_ONCE = 200  # each has thousands of points in memory
 
 
 def analyse_series(task: Task[RepositoryKey]) -> None:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.recovery import has_recovered
-from dashboards.benchmarks.series import Point, default_points, settings_of
+from dashboards.benchmarks.series import Point, recent_points, settings_of
 from dashboards.findings.models import Finding, FindingKind
 from dashboards.findings.publish import publish
 from dashboards.kit import words
@@ -21,7 +21,7 @@ from ingest.work.keys import Asker
 
 ABANDONED_AFTER = timedelta(days=30)  # a series with no point for this long can never recover
 MAX_EXPLAINED = 20  # the newest findings, whose commits are worth a request
-MAX_OUT_OF_BOUNDS = 500  # each has its whole history read
+MAX_OUT_OF_BOUNDS = 500  # each has its points read
 MAX_LISTED = 4  # series in one finding's details
 SMALLEST_MARGIN = 0.05  # percent; less would be shown as ± 0.0
 
@@ -115,7 +115,7 @@ def _out_of_bounds_findings(trends: QuerySet[Trend]) -> list[Finding]:
     out_of_bounds = trends.filter(status__in=OUT_OF_BOUNDS).select_related("series")[:MAX_OUT_OF_BOUNDS]
     alerting = [trend for trend in out_of_bounds if settings_of(trend.series).alert]
 
-    points = default_points([trend.pk for trend in alerting])
+    points = recent_points([trend.pk for trend in alerting]).points
     return [_out_of_bounds_finding(trend, points[trend.pk]) for trend in alerting if trend.pk in points]
 
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from statistics import median
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from dashboards.benchmarks.detection import Detection, detect
+from dashboards.benchmarks.detection import MAX_POINTS, Detection, detect
 from dashboards.benchmarks.models import ChangeKind
 from dashboards.config import BENCHMARKS, Benchmark
 from ingest.config import matches
@@ -29,18 +29,16 @@ class Point(NamedTuple):
     baseline: float | None
 
 
-class _MeasurementRow(NamedTuple):
-    series_id: int
-    attempt: int
-    at: datetime
-    value: float | None
-    sha: str
-    run_id: int | None
-    job_id: int | None
-    baseline: float | None
+class RecentPoints(NamedTuple):
+    """Each by the series' id."""
 
-    def point(self, value: float | None) -> Point:
-        return Point(self.at, value, self.sha, self.run_id, self.job_id, self.baseline)
+    points: dict[int, list[Point]]
+    earlier: dict[int, int]  # how many were left out, where any were
+
+
+class _Measured(NamedTuple):
+    attempt: int
+    point: Point
 
 
 def settings_of(series: Series) -> Benchmark:
@@ -80,33 +78,51 @@ def default_points(series_ids: Iterable[int]) -> dict[int, list[Point]]:
     return points_of(Measurement.objects.filter(series__in=series_ids, on_default=True))
 
 
+def recent_points(series_ids: Sequence[int]) -> RecentPoints:
+    """Those on the default branch, as far back as detection looks."""
+    on_default = Measurement.objects.filter(on_default=True)
+    numbers = on_default.filter(series=OuterRef("pk"), value__isnull=False)
+    oldest_used = numbers.order_by("-at").values("at").distinct()[MAX_POINTS - 1 : MAX_POINTS]
+    edges = dict(Series.objects.filter(pk__in=series_ids).values_list("pk", Subquery(oldest_used)))
+
+    wanted = Q(series__in=[series_id for series_id, edge in edges.items() if not edge])
+    earlier = {}
+    for series_id, edge in edges.items():
+        if edge:
+            wanted |= Q(series=series_id, at__gte=edge)
+            left_out = on_default.filter(series=series_id, at__lt=edge)
+            earlier[series_id] = left_out.values("at", "run_id", "sha").distinct().count()
+    return RecentPoints(points_of(on_default.filter(wanted)), earlier)
+
+
 def points_of(measurements: QuerySet[Measurement]) -> dict[int, list[Point]]:
     """By the series' id, oldest first."""
-    by_series: dict[int, dict[object, list[_MeasurementRow]]] = defaultdict(lambda: defaultdict(list))
-    for row in map(_MeasurementRow._make, measurements.values_list(*_MeasurementRow._fields)):
-        run = row.run_id or (row.at, row.sha)  # an upload has no run
-        by_series[row.series_id][run].append(row)
+    by_series: dict[int, dict[object, Point]] = defaultdict(dict)
+    attempts: dict[int, dict[object, int]] = defaultdict(dict)  # of those points
+    repeats: dict[tuple[int, object], list[_Measured]] = {}  # few runs measure a series twice
 
-    points = {}
-    for series_id, by_run in by_series.items():
-        points[series_id] = sorted(map(_point_of_run, by_run.values()), key=_in_time_order)
-    return points
+    for series_id, attempt, *values in measurements.values_list("series_id", "attempt", *Point._fields):
+        point = Point._make(values)
+        run = point.run_id or (point.at, point.sha)  # an upload has no run
+        first = by_series[series_id].setdefault(run, point)
+        first_attempt = attempts[series_id].setdefault(run, attempt)
+        if first is not point:
+            repeats.setdefault((series_id, run), [_Measured(first_attempt, first)]).append(_Measured(attempt, point))
+
+    for (series_id, repeated_run), measured in repeats.items():
+        by_series[series_id][repeated_run] = _point_of_run(measured)
+    return {series_id: sorted(by_run.values(), key=_in_time_order) for series_id, by_run in by_series.items()}
 
 
 def _in_time_order(point: Point) -> tuple[datetime, int, str]:
     return point.at, point.run_id or 0, point.sha
 
 
-def _point_of_run(rows: Sequence[_MeasurementRow]) -> Point:
+def _point_of_run(measured: Sequence[_Measured]) -> Point:
     """The median of the last attempt, so that retries and repeats do not count twice."""
-    if len(rows) == 1:
-        return rows[0].point(rows[0].value)
+    last_attempt = max(each.attempt for each in measured)
+    repeats = [each.point for each in measured if each.attempt == last_attempt]
+    first = min(repeats, key=lambda point: point.job_id or 0)
 
-    last_attempt = max(row.attempt for row in rows)
-    repeats = [row for row in rows if row.attempt == last_attempt]
-    first = min(repeats, key=lambda row: row.job_id or 0)
-
-    numbers = [row.value for row in repeats if row.value is not None]
-    if len(numbers) < len(repeats):
-        return first.point(None)
-    return first.point(median(numbers))
+    numbers = [point.value for point in repeats if point.value is not None]
+    return first._replace(value=median(numbers) if len(numbers) == len(repeats) else None)

@@ -11,7 +11,7 @@ from dashboards.benchmarks.detection import Detection, Shift
 from dashboards.benchmarks.finding_keys import change_key
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.segmentation import MIN_HISTORY
-from dashboards.benchmarks.series import Point, change_kind, default_points, detection_of, is_past_limit, settings_of
+from dashboards.benchmarks.series import Point, change_kind, detection_of, is_past_limit, recent_points, settings_of
 from ingest.models import Series
 
 SPARK_POINTS = 40  # as many as a table's cell can show
@@ -27,7 +27,7 @@ class _State(NamedTuple):
 
 
 def rebuild(series_ids: Sequence[int]) -> None:
-    points = default_points(series_ids)
+    points, earlier = recent_points(series_ids)
     stored_changes = defaultdict(list)
     for change in LevelChange.objects.filter(series__in=series_ids):
         stored_changes[change.series_id].append(change)
@@ -38,7 +38,9 @@ def rebuild(series_ids: Sequence[int]) -> None:
         own_points = points[series.pk]
         detection = detection_of(series, own_points)
         changes = _level_changes(series, own_points, detection.shifts, stored_changes[series.pk])
-        trends.append(_trend(series, own_points, detection, changes))
+        trend = _trend(series, own_points, detection, changes)
+        trend.points += earlier.get(series.pk, 0)
+        trends.append(trend)
         all_changes.extend(changes)
 
     with transaction.atomic():
