@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from django.db import transaction
+from django.db.models import Q
 
 from dashboards.failures.models import FailureDay, FlakyJobDay
 from dashboards.kit.rollups import DayJob, changed_days, passed_on_rerun, really_failed
@@ -16,7 +17,7 @@ from ingest.work.types import Task
 
 def roll_up_days(task: Task[RepositoryKey]) -> None:
     repository_id = task.repository().pk
-    for day, jobs in changed_days(task):
+    for day, jobs in changed_days(task, wanted=Q(failure__isnull=False)):
         failed = [job for job in jobs if really_failed(job)]
         failure_days = _failure_days(repository_id, day, failed)
         flaky_job_days = _flaky_job_days(repository_id, day, failed)

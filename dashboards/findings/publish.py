@@ -60,7 +60,8 @@ def publish(
     """
     now = timezone.now()
     current = {finding.key: finding for finding in found}
-    stored = {finding.key: finding for finding in Finding.objects.filter(group=group)}
+    stored = {finding.key: finding for finding in Finding.objects.filter(group=group, is_open=True)}
+    stored |= Finding.objects.filter(group=group).in_bulk(current.keys() - stored.keys(), field_name="key")
 
     changed = [finding for key, finding in current.items() if _is_news(finding, stored.get(key))]
     for finding in changed:

@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple, Protocol
 
 from django.db import models
-from django.db.models import F
+from django.db.models import F, Q
 
 from dashboards.kit.scope import start_of
 from ingest import names
@@ -15,6 +15,7 @@ from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
 
 ONE_DAY = timedelta(days=1)
+EVERY_JOB = Q()
 
 
 class DayJob(NamedTuple):
@@ -92,17 +93,17 @@ class DailyRollUp(models.Model):
         abstract = True
 
 
-def changed_days(task: Task[RepositoryKey]) -> Iterator[tuple[date, list[DayJob]]]:
-    """Each day to recompute, with its jobs. A day whose jobs were pruned keeps its roll-ups."""
+def changed_days(task: Task[RepositoryKey], wanted: Q = EVERY_JOB) -> Iterator[tuple[date, list[DayJob]]]:
+    """Each day to recompute, with its wanted jobs. A day whose jobs were pruned keeps its roll-ups."""
     repository = task.repository()
     for day in task.days():
         if start_of(day) + ONE_DAY > repository.since:
-            yield day, _jobs_of(repository, day)
+            yield day, _jobs_of(repository, day, wanted)
 
 
-def _jobs_of(repository: Repository, day: date) -> list[DayJob]:
+def _jobs_of(repository: Repository, day: date, wanted: Q) -> list[DayJob]:
     start = start_of(day)
-    jobs = Job.objects.filter(repository=repository, created_at__gte=start, created_at__lt=start + ONE_DAY)
+    jobs = Job.objects.filter(wanted, repository=repository, created_at__gte=start, created_at__lt=start + ONE_DAY)
     joined = jobs.annotate(
         workflow_id=F("run__workflow_id"),
         event=F("run__event"),

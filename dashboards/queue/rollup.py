@@ -1,7 +1,7 @@
 """A day's jobs into the roll-ups that the queue pages read."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from dashboards.queue.models import JobCounts, PoolDay, RepositoryDay, RunnerDay
 from dashboards.queue.waste import waste_days
 from ingest import names
 from ingest.models import Job, Repository
-from ingest.models.base import content_id
+from ingest.models.base import batches, content_id
 from ingest.parsers.types import MACHINE_FAULTS, Category
 
 ROWS_A_STATEMENT = 1000
@@ -56,10 +56,11 @@ def _pool_days(repository: Repository, jobs: Sequence[DayJob]) -> list[PoolDay]:
             by_pool[job.pool].append(job)
 
     workflow_names = dict(repository.workflow_set.values_list("id", "name"))
-    return [_pool_day(pool, members, workflow_names) for pool, members in by_pool.items()]
+    accelerators = _accelerators_seen(by_pool.values())
+    return [_pool_day(pool, members, workflow_names, accelerators[pool]) for pool, members in by_pool.items()]
 
 
-def _pool_day(pool: str, jobs: Sequence[DayJob], workflow_names: dict[int, str]) -> PoolDay:
+def _pool_day(pool: str, jobs: Sequence[DayJob], workflow_names: dict[int, str], gpus_seen: int) -> PoolDay:
     picked_up = []
     waits = []
     abandoned_waits = []
@@ -82,7 +83,7 @@ def _pool_day(pool: str, jobs: Sequence[DayJob], workflow_names: dict[int, str])
         abandoned_waits=percentiles.pack(abandoned_waits),
         half_hours=half_hours.pack(waits),
         peak=_most_at_once(picked_up),
-        gpus_seen=_accelerators_seen(picked_up),
+        gpus_seen=gpus_seen,
         gpu_named=_count_naming_accelerator(picked_up, workflow_names),
     )
 
@@ -104,16 +105,20 @@ def _most_at_once(jobs: Sequence[DayJob]) -> int:
     return most
 
 
-def _accelerators_seen(jobs: Sequence[DayJob]) -> int:
-    """The most that a log listed. Where none did, a runner group that is named after an accelerator counts as one."""
-    sample = Job.objects.filter(pk__in=[job.id for job in jobs[:SAMPLED_JOBS]])
+def _accelerators_seen(pools: Iterable[Sequence[DayJob]]) -> Counter[str]:
+    """By pool, the most that a log listed. Where none did, a runner group that is named after one counts as one."""
+    sampled_ids = []
+    for jobs in pools:
+        sampled_ids += [job.id for job in jobs if job.wait_s is not None][:SAMPLED_JOBS]
 
-    most = 0
-    for facts, runner_group in sample.values_list("environment__facts", "runner_group"):
-        if facts and "gpu_count" in facts:
-            most = max(most, facts["gpu_count"])
-        elif names.names_accelerator(runner_group):
-            most = max(most, 1)
+    most: Counter[str] = Counter()
+    for batch in batches(sampled_ids):
+        machines = Job.objects.filter(pk__in=batch).values_list("pool", "environment__facts", "runner_group")
+        for pool, facts, runner_group in machines.distinct():
+            if facts and "gpu_count" in facts:
+                most[pool] = max(most[pool], facts["gpu_count"])
+            elif names.names_accelerator(runner_group):
+                most[pool] = max(most[pool], 1)
     return most
 
 

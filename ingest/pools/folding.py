@@ -118,6 +118,7 @@ def _rename(asked: Mapping[int, str]) -> None:
 
     days: dict[int, set[date]] = defaultdict(set)
     variant_ids: dict[int, set[int]] = defaultdict(set)
+    session_times = []
     for batch in batches(moved):
         # Jobs are stored under this lock, with the pools that they had when it was taken.
         runs = Run.objects.filter(pk__in={job.run_id for job in batch})
@@ -125,12 +126,15 @@ def _rename(asked: Mapping[int, str]) -> None:
         Job.objects.bulk_update(batch, ["pool"])
         for job in batch:
             days[job.repository_id].add(job.created_on)
-        for repository_id, variant_id in Session.objects.filter(job__in=batch).values_list("repository", "variant"):
+        sessions = Session.objects.filter(job__in=batch)
+        for repository_id, variant_id, at in sessions.values_list("repository", "variant", "at"):
             variant_ids[repository_id].add(variant_id)
+            session_times.append(at)
 
     for repository_id in days:
         emit(
-            PoolsChanged(repository_id, days[repository_id]), SessionsChanged(repository_id, variant_ids[repository_id])
+            PoolsChanged(repository_id, days[repository_id]),
+            SessionsChanged(repository_id, variant_ids[repository_id], since=min(session_times, default=None)),
         )
 
 

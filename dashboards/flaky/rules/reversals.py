@@ -1,6 +1,5 @@
 """The strong evidence of a flake: the test both failed and passed on the same code."""
 
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
@@ -15,12 +14,14 @@ class Reversal(NamedTuple):
 
 def mark_reversals(timeline: Timeline, inferred_passes: Collection[Execution]) -> None:
     """Also discounts the failures of a branch that fails again and again with no such pass."""
-    by_branch: dict[str, Timeline] = defaultdict(list)
-    passes_by_code: dict[Hashable, list[Execution]] = defaultdict(list)
+    failed = [observation.execution for observation in timeline if observation.failed]
+    by_branch: dict[str, Timeline] = {execution.branch: [] for execution in failed}
+    passes_by_code: dict[Hashable, list[Execution]] = {execution.code: [] for execution in failed}
     for observation in timeline:
         execution = observation.execution
-        by_branch[execution.branch].append(observation)
-        if not observation.failed:
+        if execution.branch in by_branch:
+            by_branch[execution.branch].append(observation)
+        if execution.code in passes_by_code and not observation.failed:
             passes_by_code[execution.code].append(execution)
 
     for branch, on_branch in by_branch.items():
