@@ -12,6 +12,11 @@ class RunnerDaysChanged(Event):
 
 
 @dataclass(frozen=True)
+class MachinesStudied(Event):
+    """It is known again which machines are long-lived."""
+
+
+@dataclass(frozen=True)
 class FindingsChanged(Event):
     """One opened, changed or closed, or is no longer muted."""
 

@@ -62,6 +62,9 @@ JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANAL
 STUDY_MACHINES = WorkKind(
     "machines", "Study the machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True
 )
+REPLAY_FLEETS = WorkKind(
+    "fleets", "Replay the fleets", Everything, Stage.ANALYSE, Priority.ANNOUNCE, VERY_LONG, slow=True
+)
 REDACT_MESSAGES = WorkKind(
     "redact-messages", "Redact stored alerts", Everything, Stage.ANALYSE, Priority.ANALYSIS, LONG, slow=True
 )

@@ -2,7 +2,7 @@
 
 from dashboards import follow_ups, kinds
 from dashboards.benchmarks import analysis as benchmarks
-from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, RunnerDaysChanged
+from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, MachinesStudied, RunnerDaysChanged
 from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
 from dashboards.nightly import analysis as nightly
@@ -17,7 +17,8 @@ PIPELINE = Pipeline(
         # Analyse
         Handler(kinds.ROLL_UP_QUEUE, queue.roll_up_days),  # RunnerDaysChanged
         Handler(kinds.ROLL_UP_FAILURES, failures.roll_up_days),
-        Handler(kinds.STUDY_MACHINES, queue.study_machines),  # FindingsChanged, SessionsChanged
+        Handler(kinds.STUDY_MACHINES, queue.study_machines),  # FindingsChanged, SessionsChanged, MachinesStudied
+        Handler(kinds.REPLAY_FLEETS, queue.replay_fleets),
         Handler(kinds.WATCH_POOLS, queue.watch_pools),  # FindingsChanged
         Handler(kinds.JUDGE_SCHEDULE, nightly.judge_schedule),  # FindingsChanged
         Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
@@ -81,6 +82,7 @@ PIPELINE = Pipeline(
         Route(events.ReadersChanged, kinds.REDACT_MESSAGES, follow_ups.everything),
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
+        Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
         Route(FindingsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(Announced, kinds.KEEP_ISSUE, follow_ups.outdated_issues),
         Route(AlertsAdded, kinds.DELIVER, follow_ups.channel_unless_backing_off),

@@ -5,11 +5,13 @@ from datetime import date, timedelta
 from types import SimpleNamespace
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from dashboards.kit.rollups import DayJob
 from dashboards.queue.machines import Demand
 from dashboards.queue.rollup import runner_days
 from dashboards.queue.spans import Span
-from dashboards.queue.suspects import Tally
+from dashboards.queue.suspects import TALLY, Tallies
 
 DAYS = 30
 FIRST_DAY = date(2026, 1, 1)
@@ -84,7 +86,7 @@ class _Health:
         return "test" if test_fails else None
 
 
-def health(seed: int, with_bad_machine: bool) -> list[Tally]:
+def health(seed: int, with_bad_machine: bool) -> Tallies:
     """Machine 0 is the bad one: for the last 10 to 30 days, a further 25% to 50% of its jobs fail.
 
     There are 3 to 8 machines, each with 5 to 15 jobs a day. Jobs differ in how often they fail and in which
@@ -92,13 +94,16 @@ def health(seed: int, with_bad_machine: bool) -> list[Tally]:
     failures look like any other; in even ones they are GPU faults.
     """
     fleet = _Health(seed, with_bad_machine)
-    tallies = []
+    names = [f"m{machine}" for machine in range(fleet.machines)]
+    kinds: dict[str, int] = {}
+    rows = []
     for number in range(DAYS):
         day = FIRST_DAY + timedelta(days=number)
         for row in runner_days(fleet.jobs_of(number)):
             for job_kind, counts in row.by_job.items():
-                tallies.append(Tally(row.runner, job_kind, day, counts.jobs, counts.failures, counts.faults))
-    return tallies
+                work = (names.index(row.runner), kinds.setdefault(job_kind, len(kinds)), day.toordinal())
+                rows.append((*work, counts.jobs, counts.failures, counts.faults, 0))
+    return Tallies(names, np.array(rows, TALLY))
 
 
 class Queueing:

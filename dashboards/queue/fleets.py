@@ -7,46 +7,68 @@ from statistics import fmean
 
 import msgspec
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet, Sum
 
 from dashboards.kit.rollups import passed_on_rerun
 from dashboards.queue.advice import advise, agrees, replay_scenarios
 from dashboards.queue.collisions import find_collisions
 from dashboards.queue.jobs import FleetJob, abandoned_wait, jobs_of_fleet
 from dashboards.queue.machines import Demand, FleetMembers, Machine, group_into_fleets, observe, unavailable_share
-from dashboards.queue.models import Fleet, MachineTimeline
+from dashboards.queue.models import Fleet, MachineTimeline, PoolDay, Runner, WasteDay
 from dashboards.queue.shapes import FleetRow, MachineRow
 from dashboards.queue.spans import Span, total, union
 from dashboards.queue.waste import waste_kind
 from ingest.models import Job
 from ingest.models.base import content_id
 
-WINDOW = timedelta(days=28)  # ending at the newest job; whole weeks, so that every weekday counts alike
+WINDOW = timedelta(days=28)  # and the rest of the newest job's hour; whole weeks, so that every weekday counts alike
 TIMELINE_S = 7 * 86400
 PIXEL_S = TIMELINE_S // 1000  # its chart is about that many pixels wide
 
 
-def rebuild(long_lived: Sequence[str]) -> None:
-    fleets = _find_fleets(long_lived)
-    with transaction.atomic():
-        Fleet.objects.all().delete()
-        Fleet.objects.bulk_create(fleets)
-
-
-def _find_fleets(long_lived: Sequence[str]) -> list[Fleet]:
-    picked_up = Job.objects.filter(runner__in=long_lived, wait_s__isnull=False)
+def rebuild() -> None:
+    """A fleet is replayed only if its jobs have changed, or its window has moved."""
+    stored = dict(Fleet.objects.values_list("id", "source"))
+    picked_up = Job.objects.filter(runner__in=list(Runner.objects.values_list("name", flat=True)), wait_s__isnull=False)
     newest = picked_up.aggregate(newest=Max("created_at"))["newest"]
-    if not newest:
-        return []
 
-    start = newest - WINDOW
+    current_ids = []
+    replayed = []
+    if newest:
+        start = newest.replace(minute=0, second=0, microsecond=0) - WINDOW
+        for members in _members(picked_up.filter(created_at__gte=start)):
+            source = _source(members, start)
+            current_ids.append(_id_of(members))
+            if stored.get(_id_of(members)) != source:
+                replayed.append(_fleet(members, start, source))
+
+    with transaction.atomic():
+        Fleet.objects.exclude(pk__in=set(current_ids) - {fleet.pk for fleet in replayed}).delete()
+        Fleet.objects.bulk_create(replayed)
+
+
+def _members(jobs: QuerySet[Job]) -> list[FleetMembers]:
     pools_by_runner = defaultdict(set)
-    for runner, pool in picked_up.filter(created_at__gte=start).values_list("runner", "pool").distinct():
+    for runner, pool in jobs.values_list("runner", "pool").distinct():
         pools_by_runner[runner].add(pool)
-    return [_fleet(members, start) for members in group_into_fleets(pools_by_runner)]
+    return group_into_fleets(pools_by_runner)
 
 
-def _fleet(members: FleetMembers, start: datetime) -> Fleet:
+def _id_of(members: FleetMembers) -> int:
+    return content_id(min(members.runners))
+
+
+def _source(members: FleetMembers, start: datetime) -> int:
+    """The roll-ups of its pools stand for its jobs. Pruning takes jobs and leaves those, so it is counted apart."""
+    within = {"pool__in": members.pools, "day__gte": start.date()}
+    pool_days = PoolDay.objects.filter(**within)
+    work = pool_days.values_list("repository_id", "repository__since", "day", "pool", "jobs", "wait_s", "busy_s")
+    abandoned = pool_days.filter(abandoned__gt=0).values_list("day", "pool", "abandoned")
+    waste = WasteDay.objects.filter(**within).values_list("kind").annotate(Sum("jobs"), Sum("seconds")).order_by("kind")
+    return content_id(sorted(members.runners), start, sorted(work), sorted(abandoned), list(waste))
+
+
+def _fleet(members: FleetMembers, start: datetime, source: int) -> Fleet:
     jobs = jobs_of_fleet(members, start)
     demands = _demands(jobs)
     machines = observe(demands)
@@ -60,6 +82,7 @@ def _fleet(members: FleetMembers, start: datetime) -> Fleet:
         pools=summary.pools,
         summary=summary.model_dump(mode="json"),
         timeline=msgspec.to_builtins(timelines),
+        source=source,
     )
 
 
@@ -95,7 +118,7 @@ def _summary(
     replays = replay_scenarios(demands, machines)
 
     return FleetRow(
-        id=content_id(min(members.runners)),
+        id=_id_of(members),
         runners=sorted(members.runners),
         pools=sorted(members.pools),
         start=datetime.fromtimestamp(start, UTC),

@@ -1,24 +1,25 @@
 """Each long-lived machine against its peers."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
+import numpy as np
 from django.db import transaction
-from django.db.models import Max, Sum
+from django.db.models import Min
 
 from dashboards.kit import words
-from dashboards.queue import findings
-from dashboards.queue.lone_failures import MachineWork, count_lone_failures
-from dashboards.queue.models import JobCounts, Runner, RunnerDay
-from dashboards.queue.suspects import Suspicion, Symptom, Tally, suspects
+from dashboards.kit.scope import start_of
+from dashboards.queue import findings, machine_days
+from dashboards.queue.arrays import Numbers, Rows, groups_of, summed, sums
+from dashboards.queue.machine_days import JOB_COUNTS, MachineDays
+from dashboards.queue.models import Runner
+from dashboards.queue.suspects import TALLY, Suspicion, Symptom, Tallies, suspects
 from ingest.events import SessionsChanged
 from ingest.models import Job, Session
 from ingest.work.wiring import emit
 
-LONG_LIVED_JOBS = 3  # a one-job runner's name may, rarely, be used twice
-HISTORY = timedelta(days=90)
 JOBS_SEARCHED_FOR_HARDWARE = 30  # the newest; not every job lists its accelerators
 
 _SYMPTOM_WORDS = {
@@ -50,111 +51,74 @@ class SuspectDays:
         return spell.first_day <= created_at.astimezone(UTC).date() <= spell.last_day
 
 
-class _DayRow(NamedTuple):
-    """What the comparison needs of a RunnerDay."""
+def rebuild() -> None:
+    history = machine_days.load()
+    tallies = _tallies(history)
 
-    runner: str
-    repository_id: int
-    day: date
-    by_job: dict[str, JobCounts]
-    causes: dict[str, int]
-
-
-class _KindCounts:
-    """What the machines made of one kind of job."""
-
-    def __init__(self) -> None:
-        self.total = JobCounts()
-        self.by_runner: dict[str, JobCounts] = defaultdict(JobCounts)
-
-    def add(self, runner: str, counts: JobCounts) -> None:
-        self.total.add(counts)
-        self.by_runner[runner].add(counts)
-
-
-class _History:
-    """The machines' days, added up in each of the ways that they are compared."""
-
-    def __init__(self, days: Iterable[_DayRow], lone_failures: Counter[MachineWork]) -> None:
-        self.repository_ids: dict[str, set[int]] = defaultdict(set)  # by runner
-        self.causes: dict[str, Counter[str]] = defaultdict(Counter)  # by runner
-        self.by_kind: dict[str, _KindCounts] = defaultdict(_KindCounts)
-        self.tallies: list[Tally] = []
-
-        for row in days:
-            self.repository_ids[row.runner].add(row.repository_id)
-            self.causes[row.runner].update(row.causes)
-            for kind_id, counts in row.by_job.items():
-                self.by_kind[kind_id].add(row.runner, counts)
-                work = MachineWork(row.runner, int(kind_id), row.day)
-                self.tallies.append(_tally(work, counts, lone_failures[work]))
-
-
-def _tally(work: MachineWork, counts: JobCounts, lone_failures: int) -> Tally:
-    return Tally(
-        runner=work.runner,
-        job=work.kind_id,
-        day=work.day,
-        jobs=counts.jobs,
-        failures=counts.failures,
-        faults=counts.faults,
-        lone=min(counts.jobs, lone_failures),
-    )
-
-
-def long_lived() -> list[str]:
-    totals = RunnerDay.objects.values("runner").annotate(total=Sum("jobs")).filter(total__gte=LONG_LIVED_JOBS)
-    return sorted(totals.values_list("runner", flat=True))
-
-
-def rebuild(names: Sequence[str]) -> None:
-    history = _history(names)
-
-    runners = {}
-    for name in sorted(history.repository_ids):
-        runner = Runner(name=name, repository_ids=sorted(history.repository_ids[name]), causes=history.causes[name])
-        _compare_with_peers(runner, history.by_kind.values())
+    runners = [
+        Runner(name=name, repository_ids=ids) for name, ids in zip(history.names, history.repository_ids, strict=True)
+    ]
+    _count_causes(runners, history)
+    _compare_with_peers(runners, history.work, tallies)
+    for runner in runners:
         _note_hardware(runner)
-        runners[name] = runner
 
-    for suspicion in suspects(history.tallies):
-        _accuse(runners[suspicion.runner], suspicion)
-    _save(list(runners.values()))
-
-
-def _history(names: Sequence[str]) -> _History:
-    days = RunnerDay.objects.filter(runner__in=names)
-    newest = days.aggregate(newest=Max("day"))["newest"]
-    if not newest:
-        return _History([], Counter())
-
-    after = newest - HISTORY
-    lone_failures = count_lone_failures(set(names), after)
-    rows = days.filter(day__gt=after).values_list(*_DayRow._fields)
-    return _History(map(_DayRow._make, rows.iterator()), lone_failures)
+    for suspicion in suspects(Tallies(history.names, tallies)):
+        _accuse(runners[history.names.index(suspicion.runner)], suspicion)
+    _save(runners)
 
 
-def _compare_with_peers(runner: Runner, kinds: Iterable[_KindCounts]) -> None:
-    """Asks what its peers would have made of this machine's own mix of jobs."""
-    jobs = 0
-    expected_failures = 0.0
-    own_seconds = 0
-    expected_seconds = 0.0
+def _tallies(history: MachineDays) -> Rows:
+    """A row for each of `history.work`."""
+    work = history.work
+    tallies = np.zeros(len(work), TALLY)
+    for column in ("runner", "day", "jobs", "failures", "faults"):
+        tallies[column] = work[column]
+    tallies["job"] = np.unique(work["kind"], return_inverse=True)[1]
 
-    for kind in kinds:
-        if runner.name not in kind.by_runner or len(kind.by_runner) == 1:
-            continue
+    lone = history.lone_failures
+    lone_jobs = Counter(lone[["runner", "kind", "day"]].tolist())
+    candidates = np.flatnonzero(np.isin(_checksum(work), _checksum(lone)))
+    keys = work[["runner", "kind", "day"]][candidates].tolist()
+    tallies["lone"][candidates] = np.minimum([lone_jobs.get(key, 0) for key in keys], work["jobs"][candidates])
+    return tallies
 
-        own = kind.by_runner[runner.name]
-        peers = kind.total.without(own)
-        jobs += own.jobs
-        expected_failures += own.jobs * peers.failures / peers.jobs
-        if own.passes and peers.passes:
-            own_seconds += own.passed_seconds
-            expected_seconds += own.passes * peers.passed_seconds / peers.passes
 
-    runner.failure_rate_of_peers = expected_failures / jobs if jobs else None
-    runner.speed = own_seconds / expected_seconds if expected_seconds else None
+def _checksum(rows: Rows) -> Numbers:
+    """Equal for the same machine, kind of job and day, and seldom otherwise."""
+    return rows["kind"] + (rows["runner"] << 32) + rows["day"]
+
+
+def _count_causes(runners: Sequence[Runner], history: MachineDays) -> None:
+    causes = history.causes
+    categories = np.unique(causes["category"], return_inverse=True)[1]
+    totals = summed(causes, groups_of(causes["runner"], categories), ["failures"])
+    for runner, category, failures in totals.tolist():
+        runners[runner].causes[history.categories[category]] = failures
+
+
+def _compare_with_peers(runners: Sequence[Runner], work: Rows, tallies: Rows) -> None:
+    """Asks what its peers would have made of each machine's own mix of jobs."""
+    own = summed(work, groups_of(tallies["runner"], tallies["job"]), JOB_COUNTS)
+    kinds = np.unique(own["kind"], return_inverse=True)[1]
+    peers = own.copy()
+    for column in JOB_COUNTS:
+        peers[column] = sums(kinds, own[column])[kinds] - own[column]
+
+    for number, runner in enumerate(runners):
+        is_shared = (own["runner"] == number) & (peers["jobs"] > 0)
+        _compare(runner, own[is_shared], peers[is_shared])
+
+
+def _compare(runner: Runner, own: Rows, peers: Rows) -> None:
+    """Each has a row for each kind of job."""
+    if len(own):
+        runner.failure_rate_of_peers = float(np.average(peers["failures"] / peers["jobs"], weights=own["jobs"]))
+
+    both_passed = (own["passes"] > 0) & (peers["passes"] > 0)
+    own, peers = own[both_passed], peers[both_passed]
+    if expected_seconds := (peers["passed_seconds"] / peers["passes"] * own["passes"]).sum():
+        runner.speed = float(own["passed_seconds"].sum() / expected_seconds)
 
 
 def _note_hardware(runner: Runner) -> None:
@@ -190,14 +154,20 @@ def _save(runners: Sequence[Runner]) -> None:
     Runner.objects.bulk_create(runners)
     after = SuspectDays().spells
 
-    moved = [name for name in before.keys() | after.keys() if before.get(name) != after.get(name)]
-    if moved:
-        _have_tests_judged_again(moved)
+    for name in before.keys() | after.keys():
+        if before.get(name) != after.get(name):
+            _have_tests_judged_again(name, since=start_of(_first_difference(before.get(name), after.get(name))))
     findings.publish_for_runners(runners)
 
 
-def _have_tests_judged_again(runner_names: Sequence[str]) -> None:
+def _first_difference(one: BadSpell | None, other: BadSpell | None) -> date:
+    if one and other and one.first_day == other.first_day:
+        return min(one.last_day, other.last_day) + timedelta(days=1)
+    return min(spell.first_day for spell in (one, other) if spell)
+
+
+def _have_tests_judged_again(runner_name: str, since: datetime) -> None:
     """A failure during a machine's bad spell is no evidence about its test."""
-    with_failures = Session.objects.filter(job__runner__in=runner_names, failures__isnull=False)
-    for repository_id, variant_id in with_failures.values_list("repository_id", "variant_id").distinct():
-        emit(SessionsChanged(repository_id, {variant_id}))
+    with_failures = Session.objects.filter(job__runner=runner_name, job__created_at__gte=since, failures__isnull=False)
+    firsts = with_failures.values_list("repository_id", "variant_id").annotate(first=Min("at")).order_by()
+    emit(*(SessionsChanged(repository_id, {variant_id}, since=at) for repository_id, variant_id, at in firsts))

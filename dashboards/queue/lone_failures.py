@@ -1,25 +1,21 @@
 """Where many jobs fail anyway, a machine that spoils results shows only as tests that fail nowhere else."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
+import numpy as np
 from django.db.models import F
 
+from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of
+from dashboards.queue.arrays import Rows
 from dashboards.verdicts.mass_failure import IN_MASS_FAILURE
 from ingest.models import TestFailure
 from ingest.models.base import content_id
 from ingest.names import family
 
-
-class MachineWork(NamedTuple):
-    """One machine's jobs of one kind in one day."""
-
-    runner: str
-    kind_id: int  # as in RunnerDay.by_job
-    day: date
+# The stored form, as in machine_days.py. A way to fail is the content id of a test and a signature.
+FAILURE = np.dtype([("way", "<i8"), ("runner", "<i8"), ("kind", "<i8"), ("day", "<i4"), ("at", "<f8"), ("job", "<i8")])
 
 
 class _FailureRow(NamedTuple):
@@ -31,31 +27,38 @@ class _FailureRow(NamedTuple):
     runner: str
     created_at: datetime
 
-    @property
-    def work(self) -> MachineWork:
-        kind = (self.workflow_id, family(self.job_name))
-        return MachineWork(self.runner, content_id(kind), self.created_at.astimezone(UTC).date())
+
+def of_day(repository_id: int, day: date) -> Rows:
+    """For each way and machine, the first failure among the day's jobs."""
+    firsts = {}
+    for row in reversed(_oldest_first(repository_id, day)):
+        way = content_id(row.test_id, row.signature_id)
+        kind = content_id((row.workflow_id, family(row.job_name)))
+        runner = content_id(row.runner)
+        firsts[way, runner] = (way, runner, kind, day.toordinal(), row.created_at.timestamp(), row.job_id)
+    return np.array(list(firsts.values()), FAILURE)
 
 
-def count_lone_failures(runners: Collection[str], since: date) -> Counter[MachineWork]:
-    """Counts the jobs in which a test first failed in a way that it has on no other machine."""
-    first_failures: dict[tuple[int, int], _FailureRow] = {}
-    machines = defaultdict(set)
-    for failure in _oldest_first(since):
-        way = (failure.test_id, failure.signature_id)
-        first_failures.setdefault(way, failure)
-        machines[way].add(failure.runner)
+def among(failures: Rows) -> Rows:
+    """One for each job in which a test first failed in a way that it has on no other machine."""
+    _ways, first_rows, ways = np.unique(failures["way"], return_index=True, return_inverse=True)
+    on_another_machine = failures["runner"] != failures["runner"][first_rows][ways]
+    confined = failures[np.bincount(ways, weights=on_another_machine)[ways] == 0]
 
-    by_job = {}
-    for way, failure in first_failures.items():
-        if len(machines[way]) == 1 and failure.runner in runners:
-            by_job[failure.job_id] = failure
-    return Counter(failure.work for failure in by_job.values())
+    oldest_first = confined[np.lexsort((confined["job"], confined["at"]))]
+    firsts = oldest_first[np.unique(oldest_first["way"], return_index=True)[1]]
+    return firsts[np.unique(firsts["job"], return_index=True)[1]]
 
 
-def _oldest_first(since: date) -> Iterator[_FailureRow]:
+def _oldest_first(repository_id: int, day: date) -> list[_FailureRow]:
+    start = start_of(day)
     failures = TestFailure.objects.filter(
-        session__at__gte=start_of(since), session__job__isnull=False, interrupted=False
+        session__repository_id=repository_id,
+        session__at__gte=start - ONE_DAY,  # so that an index of sessions can be used
+        session__job__repository_id=repository_id,
+        session__job__created_at__gte=start,
+        session__job__created_at__lt=start + ONE_DAY,
+        interrupted=False,
     )
     joined = failures.exclude(IN_MASS_FAILURE).annotate(
         job_id=F("session__job_id"),
@@ -65,4 +68,4 @@ def _oldest_first(since: date) -> Iterator[_FailureRow]:
         created_at=F("session__job__created_at"),
     )
     rows = joined.order_by("created_at", "job_id").values_list(*_FailureRow._fields)
-    return map(_FailureRow._make, rows.iterator())
+    return list(map(_FailureRow._make, rows))

@@ -27,22 +27,6 @@ class JobCounts(Struct, array_like=True, gc=False):
     passes: int = 0
     passed_seconds: int = 0
 
-    def add(self, other: "JobCounts") -> None:
-        self.jobs += other.jobs
-        self.failures += other.failures
-        self.faults += other.faults
-        self.passes += other.passes
-        self.passed_seconds += other.passed_seconds
-
-    def without(self, other: "JobCounts") -> "JobCounts":
-        return JobCounts(
-            jobs=self.jobs - other.jobs,
-            failures=self.failures - other.failures,
-            faults=self.faults - other.faults,
-            passes=self.passes - other.passes,
-            passed_seconds=self.passed_seconds - other.passed_seconds,
-        )
-
 
 class MachineTimeline(Struct):
     """Each span is a start and an end, in seconds since the epoch."""
@@ -54,6 +38,7 @@ class MachineTimeline(Struct):
 class RepositoryDay(DailyRollUp):
     jobs = models.IntegerField()  # all that are stored, copies too
     copies = models.IntegerField()
+    machines = models.BinaryField(null=True)  # packed by machine_days.py, when it is first needed
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "day"], name="one_repository_day")]
@@ -139,6 +124,7 @@ class Fleet(models.Model):
     pools = models.JSONField()
     summary = models.JSONField()  # a shapes.FleetRow
     timeline = models.JSONField()  # a MachineTimeline of the last week, by the machine's name
+    source = models.BigIntegerField(default=0)  # a digest of what it was worked out from
 
     @property
     def machine_timelines(self) -> dict[str, MachineTimeline]:

@@ -5,15 +5,16 @@ each failure would be as likely to land on any of those executions.
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import StrEnum
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
+
+from dashboards.queue.arrays import Numbers, Rows, groups_of, summed, sums
 
 FALSE_ALARMS = 0.01  # the chance of accusing any healthy machine, shared among all the comparisons made
 WINDOW_WEEKS = 2  # short enough that a bad spell is not diluted
@@ -30,22 +31,27 @@ CLEARED_AFTER_JOBS = 30
 CLEARED_AFTER = timedelta(days=7)
 FORGOTTEN_AFTER = timedelta(days=30)
 
+# One machine's work on one job in one day.
+TALLY = np.dtype(
+    [
+        ("runner", "i8"),  # its place among the names
+        ("job", "i8"),  # a small number
+        ("day", "i8"),  # an ordinal
+        ("jobs", "i8"),
+        ("failures", "i8"),  # leaving out those that also failed on another machine
+        ("faults", "i8"),  # gpu, disk and runner-lost
+        ("lone", "i8"),  # jobs where a test first failed in a way that it has on no other machine
+    ]
+)
 
-@dataclass(frozen=True, slots=True)
-class Tally:
-    """One machine's work on one job in one day."""
 
-    runner: str
-    job: Hashable
-    day: date
-    jobs: int
-    failures: int  # leaving out those that also failed on another machine
-    faults: int  # gpu, disk and runner-lost
-    lone: int = 0  # jobs where a test first failed in a way that it has on no other machine
+class Tallies(NamedTuple):
+    names: Sequence[str]  # of the machines, sorted
+    rows: Rows
 
 
 class Symptom(StrEnum):
-    """What machines are compared on. Each is a field of Tally."""
+    """What machines are compared on. Each is a column of TALLY."""
 
     FAULTS = "faults"
     LONE = "lone"
@@ -72,11 +78,6 @@ class _Share(NamedTuple):
     own_jobs: int
     own_bad: int
 
-    @property
-    def expected(self) -> float:
-        peers_rate = (self.all_bad - self.own_bad) / (self.all_jobs - self.own_jobs)
-        return peers_rate * self.own_jobs
-
 
 class _Excess(NamedTuple):
     """A machine well above its peers. The least likely sorts first."""
@@ -85,7 +86,7 @@ class _Excess(NamedTuple):
     symptom: Symptom
     observed: int
     expected: float
-    runner: str
+    runner: int
 
 
 class _Spell(NamedTuple):
@@ -94,80 +95,71 @@ class _Spell(NamedTuple):
     last_day: date
 
 
-def suspects(tallies: Sequence[Tally]) -> list[Suspicion]:
+def suspects(tallies: Tallies) -> list[Suspicion]:
     """Looks at the whole history, and at each fortnight, so that a short bad spell is not diluted."""
-    machines = len({tally.runner for tally in tallies})
-    views = [[tallies], _fortnights(tallies)]
+    days = tallies.rows
+    if not len(days):
+        return []
+
+    # Only the spell of a machine that is accused needs single days.
+    weeks = summed(days, groups_of(days["runner"], days["job"], _week(days)), ["jobs", *Symptom])
+    machines = len(np.unique(weeks["runner"]))
+    numbers = np.unique(_week(weeks)).tolist()
+    whole = range(numbers[0], numbers[-1] + 1)
+    fortnights = [range(first, first + WINDOW_WEEKS) for first in numbers]  # one begins in each week, so they overlap
+    views = [[whole], fortnights]
 
     excesses = defaultdict(list)
     spells = defaultdict(list)
     for windows in views:
         comparisons = machines * len(Symptom) * len(views) * len(windows)
         for window in windows:
-            for excess in _excesses(window):
+            for excess in _excesses(_within(weeks, window)):
                 if excess.chance < FALSE_ALARMS / comparisons:
+                    own = days[days["runner"] == excess.runner]
                     excesses[excess.runner].append(excess)
-                    spells[excess.runner].append(_worst_spell(window, excess))
+                    spells[excess.runner].append(_worst_spell(_within(own, window), excess))
 
     return [_suspicion(min(excesses[runner]), spells[runner], tallies) for runner in sorted(excesses)]
 
 
-def _week(day: date) -> int:
-    return day.toordinal() // 7
+def _week(rows: Rows) -> Numbers:
+    return rows["day"] // 7
 
 
-def _fortnights(tallies: Sequence[Tally]) -> list[Sequence[Tally]]:
-    """One begins in each week, so they overlap."""
-    by_week = defaultdict(list)
-    for tally in tallies:
-        by_week[_week(tally.day)].append(tally)
-
-    fortnights: list[Sequence[Tally]] = []
-    for first_week in sorted(by_week):
-        fortnight = []
-        for week in range(first_week, first_week + WINDOW_WEEKS):
-            fortnight.extend(by_week.get(week, []))
-        fortnights.append(fortnight)
-    return fortnights
+def _within(rows: Rows, weeks: range) -> Rows:
+    week = _week(rows)
+    return rows.compress((weeks.start <= week) & (week < weeks.stop))
 
 
-def _excesses(tallies: Sequence[Tally]) -> Iterator[_Excess]:
+def _excesses(weeks: Rows) -> Iterator[_Excess]:
+    over_all_weeks = summed(weeks, groups_of(weeks["runner"], weeks["job"]), ["jobs", *Symptom])
     for symptom in Symptom:
-        for runner, shares in _shares_by_runner(tallies, symptom).items():
-            observed = sum(share.own_bad for share in shares)
-            expected = sum(share.expected for share in shares)
-            if observed >= max(MIN_FAILURES, MIN_RATIO * expected):
-                yield _Excess(_chance_of_at_least(observed, shares), symptom, observed, expected, runner)
+        # Breakage comes in spells, so plain failures are compared within a week. The others are too rare for that.
+        if symptom is Symptom.FAILURES:
+            yield from _excesses_in_groups(weeks, groups_of(weeks["job"], _week(weeks)), symptom)
+        else:
+            yield from _excesses_in_groups(over_all_weeks, over_all_weeks["job"], symptom)
 
 
-def _shares_by_runner(tallies: Iterable[Tally], symptom: Symptom) -> dict[str, list[_Share]]:
-    """Only groups in which something went wrong, and that several machines ran, say anything."""
-    count_of = attrgetter(symptom)
-    # Breakage comes in spells, so plain failures are compared within a week. The others are too rare for that.
-    within_week = symptom is Symptom.FAILURES
+def _excesses_in_groups(rows: Rows, groups: Numbers, symptom: Symptom) -> Iterator[_Excess]:
+    """A machine has one row in a group. A group says something only if several ran it and something went wrong."""
+    jobs = rows["jobs"]
+    bad = rows[symptom]
+    shares = np.array([sums(groups, jobs)[groups], sums(groups, bad)[groups], jobs, bad])
+    all_jobs, all_bad, _jobs, _bad = shares
+    is_telling = (all_bad > 0) & (jobs > 0) & (jobs < all_jobs)
 
-    groups: dict[Hashable, list[Tally]] = defaultdict(list)
-    for tally in tallies:
-        key = (tally.job, _week(tally.day)) if within_week else tally.job
-        groups[key].append(tally)
+    runners = rows["runner"][is_telling]
+    shares = shares[:, is_telling]
+    all_jobs, all_bad, own_jobs, own_bad = shares
+    observed = sums(runners, own_bad)
+    expected = np.bincount(runners, weights=(all_bad - own_bad) / (all_jobs - own_jobs) * own_jobs)
 
-    shares = defaultdict(list)
-    for group in groups.values():
-        all_bad = sum(map(count_of, group))
-        if not all_bad:
-            continue
-
-        jobs: Counter[str] = Counter()
-        bad: Counter[str] = Counter()
-        for tally in group:
-            jobs[tally.runner] += tally.jobs
-            bad[tally.runner] += count_of(tally)
-
-        all_jobs = jobs.total()
-        for runner, own_jobs in jobs.items():
-            if 0 < own_jobs < all_jobs:
-                shares[runner].append(_Share(all_jobs, all_bad, own_jobs, bad[runner]))
-    return shares
+    for runner in np.flatnonzero(observed >= np.maximum(MIN_FAILURES, MIN_RATIO * expected)).tolist():
+        own_shares = map(_Share._make, shares[:, runners == runner].T.tolist())
+        chance = _chance_of_at_least(observed[runner], own_shares)
+        yield _Excess(chance, symptom, int(observed[runner]), float(expected[runner]), runner)
 
 
 def _chance_of_at_least(observed: int, shares: Iterable[_Share]) -> float:
@@ -198,15 +190,14 @@ def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-def _worst_spell(window: Sequence[Tally], excess: _Excess) -> _Spell:
+def _worst_spell(own: Rows, excess: _Excess) -> _Spell:
     """The run of days with the greatest excess over a rate between the machine's and its peers'."""
-    own = [tally for tally in window if tally.runner == excess.runner]
     tolerated = BAD_DAY_SHARE * excess.observed + (1 - BAD_DAY_SHARE) * excess.expected
-    tolerated_rate = tolerated / sum(tally.jobs for tally in own)
+    tolerated_rate = tolerated / int(own["jobs"].sum())
 
-    by_day: dict[date, float] = defaultdict(float)
-    for tally in own:
-        by_day[tally.day] += getattr(tally, excess.symptom) - tolerated_rate * tally.jobs
+    by_day: dict[date, float] = {}
+    for total in summed(own, groups_of(own["day"]), ["jobs", excess.symptom]):
+        by_day[date.fromordinal(total["day"])] = total[excess.symptom] - tolerated_rate * total["jobs"]
 
     days = sorted(by_day)
     worst = _Spell(0.0, days[0], days[-1])
@@ -220,24 +211,25 @@ def _worst_spell(window: Sequence[Tally], excess: _Excess) -> _Spell:
     return worst
 
 
-def _suspicion(strongest: _Excess, spells: Sequence[_Spell], tallies: Sequence[Tally]) -> Suspicion:
+def _suspicion(strongest: _Excess, spells: Sequence[_Spell], tallies: Tallies) -> Suspicion:
     last_day = max(spell.last_day for spell in spells)
     return Suspicion(
-        runner=strongest.runner,
+        runner=tallies.names[strongest.runner],
         first_day=min(spell.first_day for spell in spells),
         last_day=last_day,
         symptom=strongest.symptom,
         observed=strongest.observed,
         expected=strongest.expected,
         chance=strongest.chance,
-        cleared=_is_cleared(strongest.runner, last_day, tallies),
+        cleared=_is_cleared(strongest.runner, last_day, tallies.rows),
     )
 
 
-def _is_cleared(runner: str, last_bad_day: date, tallies: Sequence[Tally]) -> bool:
-    quiet_for = max(tally.day for tally in tallies) - last_bad_day
+def _is_cleared(runner: int, last_bad_day: date, days: Rows) -> bool:
+    quiet_for = date.fromordinal(days["day"].max()) - last_bad_day
     if quiet_for > FORGOTTEN_AFTER:
         return True
 
-    jobs_since = sum(tally.jobs for tally in tallies if tally.runner == runner and tally.day > last_bad_day)
+    since = (days["runner"] == runner) & (days["day"] > last_bad_day.toordinal())
+    jobs_since = int(days["jobs"][since].sum())
     return jobs_since >= CLEARED_AFTER_JOBS and quiet_for >= CLEARED_AFTER
