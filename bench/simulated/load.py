@@ -4,7 +4,7 @@ import json
 import random
 from datetime import datetime, timedelta
 
-from ciwatch.demo import replies
+from ciwatch.demo import downloads
 from ciwatch.demo.output import Case, install_step, pytest_step
 from ciwatch.demo.world import Job, Repository, Step, World
 
@@ -41,7 +41,7 @@ class _Jobs:
         steps = [self.setup, self.training, pytest_step(cases)]
         runner = f"gpu-{part}-{self.dice.randrange(2)}"
         job = Job(f"test (part-{part})", at, steps, runner, wait_s=self.dice.randrange(900))
-        job.log = replies.log(job, "")  # now, so that serving it takes little from the workers
+        job.log = downloads.log(job, "")  # now, so that serving it takes little from the workers
         return job
 
 

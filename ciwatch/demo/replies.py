@@ -1,12 +1,10 @@
 """The world in GitHub's JSON, with GitHub's quirks."""
 
-import zipfile
 from datetime import UTC, datetime
-from io import BytesIO
 
+from ciwatch.demo.downloads import archive
 from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run, TimedStep, Workflow
 
-FILES = "<files>"  # in a log line, stands for the simulated bucket's address
 FORK_ID_OFFSET = 10**6
 _USER_LINKS = "avatar events followers following gists html organizations received_events repos starred subscriptions"
 _REPOSITORY_LINKS = (
@@ -16,6 +14,11 @@ _REPOSITORY_LINKS = (
     "tags teams trees"
 )
 _RUN_LINKS = "jobs logs check_suite artifacts cancel rerun workflow"
+_OF_A_CHECK_RUN: Json = {
+    "labels": [],
+    "steps": [],
+    **dict.fromkeys(("runner_id", "runner_name", "runner_group_id", "runner_group_name")),
+}
 
 
 def stamp(time: datetime) -> str:
@@ -43,56 +46,6 @@ def _conclusion(jobs: list[Job]) -> str:
     return "skipped"
 
 
-def archive(artifact: Artifact) -> bytes:
-    if isinstance(artifact.content, bytes):
-        return artifact.content
-    packed = BytesIO()
-    with zipfile.ZipFile(packed, "w") as file:
-        for name, data in artifact.content.items():
-            file.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
-
-
-def log(job: Job, files_url: str) -> bytes:
-    if isinstance(job.log, bytes):
-        return job.log
-    lines = [
-        _log_line(job.started, "Current runner version: '2.330.0'"),
-        _log_line(job.started, f"Runner name: '{job.runner}'"),
-    ]
-    for timed in job.timed_steps():
-        if timed.step.conclusion != "skipped":
-            lines += _step_log(timed)
-    lines.append(_log_line(job.completed, "Cleaning up orphan processes"))
-
-    text = "\ufeff" + "".join(lines)
-    return text.replace(FILES, files_url).encode()
-
-
-def _log_line(time: datetime, text: str) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%f}0Z {text}\n"
-
-
-def _step_log(timed: TimedStep) -> list[str]:
-    step = timed.step
-    script = (step.script or step.name).split("\n")
-    echo = [f"##[group]Run {script[0]}"]
-    echo += [f"\x1b[36;1m{command}\x1b[0m" for command in script]
-    echo += ["shell: /usr/bin/bash -e {0}", "##[endgroup]"]
-    lines = [_log_line(timed.start, text) for text in echo]
-
-    duration = timed.end - timed.start
-    for number, text in enumerate(step.lines, 1):
-        elapsed = duration * number / (len(step.lines) + 2)
-        lines.append(_log_line(timed.start + elapsed, text))
-
-    if step.conclusion == "failure":
-        lines.append(_log_line(timed.end, f"##[error]Process completed with exit code {step.exit_code}."))
-    elif step.conclusion == "cancelled":
-        lines.append(_log_line(timed.end, "##[error]The operation was canceled."))
-    return lines
-
-
 class Replies:
     """One repository at one moment."""
 
@@ -113,13 +66,14 @@ class Replies:
     def repository(self, fork: bool = False) -> Json:
         full_name = "simulated-fork/fork" if fork else self.of.full_name
         owner, name = full_name.split("/")
+        is_organisation = self.of.world.owners[owner.lower()].is_organisation
         return _links(self.api, _REPOSITORY_LINKS) | {
             "id": self._repository_id(fork),
             "node_id": "R",
             "name": name,
             "full_name": full_name,
             "fork": fork,
-            "owner": self.user(owner),
+            "owner": self.user(owner) | {"type": "Organization" if is_organisation else "User"},
             "private": self.of.private,
             "html_url": self.site,
             "description": "Simulated",
@@ -165,9 +119,16 @@ class Replies:
             "user": self.user(),
         }
 
+    def status_of(self, run: Run, attempt: int = 0) -> str:
+        attempt = attempt or run.attempt_at(self.now)
+        if run.completed(attempt) <= self.now:
+            return "completed"
+        has_started = any(job.started <= self.now and not job.copy_of for job in run.real_jobs(attempt))
+        return _status(has_started, finished=False)
+
     def run(self, run: Run, attempt: int = 0) -> Json:
         attempt = attempt or run.attempt_at(self.now)
-        jobs = run.attempts[attempt - 1]
+        jobs = run.real_jobs(attempt)
         pull = run.pull if run.event == "pull_request" else None
         from_fork = bool(pull and pull.fork)
         started = min(job.created for job in jobs) if attempt > 1 else run.created
@@ -194,7 +155,7 @@ class Replies:
             "html_url": f"{self.site}/actions/runs/{run.id}",
             "head_branch": pull.branch if pull else "main",
             "display_title": run.pull.title if run.pull else run.workflow.name,
-            "status": _status(bool(updates), finished),
+            "status": self.status_of(run, attempt),
             "conclusion": _conclusion(jobs) if finished else None,
             "pull_requests": [self.pull(pull)] if pull and not from_fork else [],
             "created_at": stamp(run.created),
@@ -202,9 +163,9 @@ class Replies:
             "updated_at": stamp(max(updates, default=started)),
         }
 
-    def _step(self, number: int, timed: TimedStep) -> Json:
-        started = timed.start <= self.now
-        finished = timed.end <= self.now
+    def _step(self, number: int, timed: TimedStep, now: datetime) -> Json:
+        started = timed.start <= now
+        finished = timed.end <= now
         return {
             "number": number,
             "name": timed.step.name,
@@ -215,10 +176,11 @@ class Replies:
         }
 
     def job(self, run: Run, attempt: int, job: Job) -> Json:
-        finished = job.completed <= self.now
-        picked_up = bool(job.runner and job.steps) and job.started <= self.now
-        steps = [self._step(number, timed) for number, timed in enumerate(job.timed_steps(), 1)]
-        return _links(f"{self.api}/actions/jobs/{job.id}", "run check_run html") | {
+        now = self.now - job.lag
+        finished = job.completed <= now
+        picked_up = bool(job.runner and job.steps) and job.started <= now
+        steps = [self._step(number, timed, now) for number, timed in enumerate(job.timed_steps(), 1)]
+        shown = _links(f"{self.api}/actions/jobs/{job.id}", "run check_run html") | {
             "id": job.id,
             "node_id": "J",
             "run_id": run.id,
@@ -239,6 +201,7 @@ class Replies:
             "runner_name": job.runner if picked_up else "",
             "runner_group_name": job.group if picked_up else "",
         }
+        return shown | _OF_A_CHECK_RUN if job.is_check_run else shown
 
     def artifact(self, artifact: Artifact) -> Json:
         return _links(f"{self.api}/actions/artifacts/{artifact.id}", "archive_download") | {

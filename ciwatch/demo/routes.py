@@ -3,11 +3,11 @@
 import base64
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
 from ciwatch.demo.replies import Replies
-from ciwatch.demo.world import Artifact, Job, Json, PullRequest, Repository, Run
+from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run
 from ingest.parsers.patterns import Pattern
 
 # GitHub's own limits.
@@ -18,9 +18,18 @@ MAX_COMPARED_COMMITS = 250
 MAX_BODY = 65_536  # characters of an issue or a comment
 
 NO_CAP = 10**9
+NOT_PERMITTED = "Resource not accessible by personal access token"
 
 Row = TypeVar("Row")
 Created = TypeVar("Created", Run, Artifact, PullRequest)
+
+
+@dataclass
+class Limits:
+    """Where GitHub's listings give out."""
+
+    deepest_run: int = 40_000  # a page of runs beyond it answers 422
+    most_jobs: int = 80  # a page that would hold more answers 502
 
 
 @dataclass
@@ -34,11 +43,15 @@ def refusal(status: int, message: str = "Not Found") -> Answer:
     return Answer(status, {"message": message})
 
 
+def _page_size(query: dict[str, str]) -> int:
+    return min(MAX_PAGE_SIZE, int(query.get("per_page", DEFAULT_PAGE_SIZE)))
+
+
 def paged(
     query: dict[str, str], rows: Sequence[Row], show: Callable[[Row], Json], key: str = "", cap: int = NO_CAP
 ) -> Answer:
     """With a `key` the page comes in an object, beside the total."""
-    size = min(MAX_PAGE_SIZE, int(query.get("per_page", DEFAULT_PAGE_SIZE)))
+    size = _page_size(query)
     page = int(query.get("page", 1))
     end = page * size
     listed = rows[:cap]
@@ -49,6 +62,26 @@ def paged(
         headers["Link"] = f'<?page={page + 1}>; rel="next"'
     body = {"total_count": len(rows), key: shown} if key else shown
     return Answer(200, body, headers)
+
+
+def listed_runners(query: dict[str, str], runners: list[Json] | None) -> Answer:
+    def shown(runner: Json) -> Json:
+        labels = [{"id": 1, "name": label, "type": "custom"} for label in runner.get("labels", ())]
+        return {"id": 1, "os": "linux"} | runner | {"labels": labels}
+
+    if runners is None:
+        return refusal(403, NOT_PERMITTED)
+    return paged(query, runners, shown, "runners")
+
+
+def _span(created: str) -> tuple[datetime, datetime]:
+    """Of `<=TIME`, `>=TIME` or `TIME..TIME`."""
+    if created.startswith("<="):
+        return LONG_AGO, datetime.fromisoformat(created.removeprefix("<="))
+    if created.startswith(">="):
+        return datetime.fromisoformat(created.removeprefix(">=")), datetime.max.replace(tzinfo=UTC)
+    first, last = created.split("..")
+    return datetime.fromisoformat(first), datetime.fromisoformat(last)
 
 
 def _newest_first(rows: Iterable[Created], until: datetime) -> list[Created]:
@@ -69,7 +102,7 @@ class Routes:
     replies: Replies
     query: dict[str, str]
     body: Json
-    listing_cap: int  # of an unfiltered listing
+    limits: Limits
 
     @property
     def stored(self) -> Repository:
@@ -80,6 +113,8 @@ class Routes:
         return self.replies.now
 
     def answer(self, method: str, path: str) -> Answer:
+        if any(part in path for part in self.stored.refused):
+            return refusal(403, NOT_PERMITTED)
         for pattern, endpoint in ENDPOINTS.items():
             if match := pattern.fullmatch(f"{method} {path}"):
                 return self._call(method, endpoint, match.groups())
@@ -102,7 +137,7 @@ class Routes:
             raise LookupError
         return run
 
-    def _redirect(self, kind: str, id_: int) -> Answer:
+    def _redirect(self, kind: str, id_: object) -> Answer:
         location = f"{self.replies.base}/blobs/{self.stored.id}/{kind}/{id_}?sig=signed"
         return Answer(302, headers={"Location": location})
 
@@ -113,13 +148,18 @@ class Routes:
         return paged(self.query, self.stored.workflows, self.replies.workflow, "workflows")
 
     def runs(self) -> Answer:
-        until = self.now
-        cap = self.listing_cap
+        rows = _newest_first(self.stored.runs.values(), self.now)
+        if not {"created", "status"} & set(self.query):
+            if int(self.query.get("page", 1)) * _page_size(self.query) > self.limits.deepest_run:
+                return refusal(422, "Pagination is limited for this resource.")
+            return paged(self.query, rows, self.replies.run, "workflow_runs")
+
         if "created" in self.query:
-            until = datetime.fromisoformat(self.query["created"].removeprefix("<="))
-            cap = FILTERED_CAP
-        rows = _newest_first(self.stored.runs.values(), until)
-        return paged(self.query, rows, self.replies.run, "workflow_runs", cap)
+            first, last = _span(self.query["created"])
+            rows = [run for run in rows if first <= run.created <= last]
+        if "status" in self.query:
+            rows = [run for run in rows if self.replies.status_of(run) == self.query["status"]]
+        return paged(self.query, rows, self.replies.run, "workflow_runs", FILTERED_CAP)
 
     def run(self, id_: str, attempt: str | None) -> Json:
         return self.replies.run(self._run(id_), int(attempt or 0))
@@ -134,11 +174,21 @@ class Routes:
             for job in run.attempts[attempt - 1]:
                 if job.created <= self.now:
                     rows.append(AttemptJob(attempt, job))
+        if min(len(rows), _page_size(self.query)) > self.limits.most_jobs:
+            return refusal(502, "Server Error")
         return paged(self.query, rows, lambda row: self.replies.job(run, row.attempt, row.job), "jobs")
+
+    def run_logs(self, id_: str, attempt: str) -> Answer:
+        run = self._run(id_)
+        if run.completed(int(attempt)) > self.now:
+            raise LookupError
+        if all(job.log == 410 for job in run.real_jobs(int(attempt))):
+            return refusal(410, "Gone")
+        return self._redirect("run-logs", f"{run.id}-{attempt}")
 
     def log(self, id_: str) -> Answer:
         job = self.stored.jobs[int(id_)]
-        if job.completed > self.now or not job.runner:
+        if job.completed > self.now or not job.runner or job.is_check_run:
             raise LookupError
         if job.log == 410:
             return refusal(410, "Gone")
@@ -157,10 +207,7 @@ class Routes:
         return paged(self.query, job.annotations, self.replies.annotation)
 
     def runners(self) -> Answer:
-        if self.stored.runners is None:
-            return refusal(403, "Resource not accessible by personal access token")
-        defaults: Json = {"id": 1, "os": "linux", "labels": []}
-        return paged(self.query, self.stored.runners, lambda runner: defaults | runner, "runners")
+        return listed_runners(self.query, self.stored.runners)
 
     def pulls(self) -> Answer:
         return paged(self.query, _newest_first(self.stored.pulls, self.now), self.replies.pull)
@@ -198,8 +245,10 @@ class Routes:
         self.stored.issues.append(issue)
         return issue
 
-    def edit_issue(self, number: str) -> Json:
+    def edit_issue(self, number: str) -> Answer | Json:
         issue = self.stored.issues[int(number) - 1]
+        if issue["state"] == "deleted":
+            return refusal(410, "This issue was deleted")
         issue.update(self.body)
         return issue
 
@@ -233,6 +282,7 @@ ENDPOINTS: dict[Pattern[str], Endpoint] = {
     Pattern(r"GET /actions/runs"): Routes.runs,
     Pattern(r"GET /actions/runs/(\d+)(?:/attempts/(\d+))?"): Routes.run,
     Pattern(r"GET /actions/runs/(\d+)/jobs"): Routes.jobs,
+    Pattern(r"GET /actions/runs/(\d+)/attempts/(\d+)/logs"): Routes.run_logs,
     Pattern(r"GET /actions/jobs/(\d+)/logs"): Routes.log,
     Pattern(r"GET /actions/artifacts"): Routes.artifacts,
     Pattern(r"GET /actions/artifacts/(\d+)/zip"): Routes.artifact,

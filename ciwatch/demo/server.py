@@ -14,14 +14,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from ciwatch.demo import replies
+from ciwatch.demo import downloads
+from ciwatch.demo.accounts import Accounts, Apps
 from ciwatch.demo.replies import Replies
-from ciwatch.demo.routes import NO_CAP, Answer, Routes, paged, refusal
+from ciwatch.demo.routes import Answer, Limits, Routes, refusal
 from ciwatch.demo.world import Json, World
 from ingest.parsers.patterns import Pattern
 
 PUBLIC_PREFIXES = ("/blobs/", "/files/", "/site/")  # these stand for other hosts than the API's
-OWNER_PATH = Pattern(r"/orgs/([^/]+)/repos")
 REPOSITORY_PATH = Pattern(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
 SHUTDOWN_POLL_S = 0.02  # the default would add half a second to every test
 
@@ -55,7 +55,8 @@ class SimulatedGitHub:
         self.window_s = window_s
         self.fault_rate = fault_rate
         self.token: str | None = None  # the only one accepted, if set
-        self.listing_cap = NO_CAP
+        self.apps = Apps()
+        self.limits = Limits()
         # Sees each request with its answer, after any write has happened, and may return another.
         self.meddle: Callable[[Request, Answer], Answer | None] = lambda _request, _answer: None
         self.requests: list[Request] = []
@@ -111,15 +112,21 @@ class SimulatedGitHub:
         repositories = {repository.id: repository for repository in self.world.repositories}
         repository = repositories[int(repository_id)]
         if kind == "artifacts":
-            return Answer(200, replies.archive(repository.artifacts[int(id_)]))
+            return Answer(200, downloads.archive(repository.artifacts[int(id_)]))
+        if kind == "run-logs":
+            run_id, attempt = map(int, id_.split("-"))
+            jobs = repository.runs[run_id].real_jobs(attempt)
+            return Answer(200, downloads.run_logs(jobs, f"{self.url}/files"))
 
         job = repository.jobs[int(id_)]
         if isinstance(job.log, int):
             return refusal(404)
-        return Answer(200, replies.log(job, f"{self.url}/files"))
+        return Answer(200, downloads.log(job, f"{self.url}/files"))
 
     def _metered(self, request: Request) -> Answer:
-        if not request.token or self.token not in (None, request.token):
+        if request.path.endswith("/access_tokens"):
+            return self.apps.issue_token()
+        if not request.token or self.token not in (None, request.token) or self.apps.rejects(request.token):
             return refusal(401, "Bad credentials")
         if time.time() >= self.resets_at:
             self.used = 0
@@ -128,7 +135,7 @@ class SimulatedGitHub:
         if self.used >= self.limit:
             answer = refusal(403, "API rate limit exceeded")
         else:
-            answer = _with_etag(self._api(request), request.etag)
+            answer = _with_etag(self._api(request), request)
         if answer.status != 304:
             self.used += 1
         self.used = min(self.limit, self.used)
@@ -141,31 +148,21 @@ class SimulatedGitHub:
     def _api(self, request: Request) -> Answer:
         if request.path == "/rate_limit":
             return self._rate_limit()
-        if match := OWNER_PATH.fullmatch(request.path):
-            return self._repositories_of(match[1], request)
         if match := REPOSITORY_PATH.fullmatch(request.path):
             name, id_, rest = match.groups("")
             return self._under_repository(name, id_, rest, request)
-        return refusal(404)
+        accounts = Accounts(self.url, self.world, request.query, is_app=request.token in self.apps.issued)
+        return accounts.answer(request.path)
 
     def _rate_limit(self) -> Answer:
         rate = {"limit": self.limit, "used": self.used, "remaining": self.limit - self.used, "reset": self.resets_at}
         return Answer(200, {"resources": {"core": rate, "search": rate}, "rate": rate})
 
-    def _repositories_of(self, owner: str, request: Request) -> Answer:
-        owned = []
-        for repository in self.world.repositories:
-            if repository.full_name.lower().startswith(f"{owner.lower()}/"):
-                owned.append(Replies(self.url, repository, datetime.now(UTC)))
-        if not owned:
-            return refusal(404)
-        return paged(request.query, owned, Replies.repository)
-
     def _under_repository(self, name: str, id_: str, rest: str, request: Request) -> Answer:
         for repository in self.world.repositories:
             if name.lower() == repository.full_name.lower() or id_ == str(repository.id):
                 seen = Replies(self.url, repository, datetime.now(UTC))
-                routes = Routes(seen, request.query, request.body, self.listing_cap)
+                routes = Routes(seen, request.query, request.body, self.limits)
                 return routes.answer(request.method, rest)
             if name in repository.former_names:
                 status = 301 if request.method == "GET" else 307
@@ -174,12 +171,13 @@ class SimulatedGitHub:
         return refusal(404)
 
 
-def _with_etag(answer: Answer, known_etag: str) -> Answer:
+def _with_etag(answer: Answer, request: Request) -> Answer:
+    """An ETag holds only for the token that got it."""
     if answer.status != 200:
         return answer
     body = json.dumps(answer.body).encode()
-    etag = f'W/"{md5(body, usedforsecurity=False).hexdigest()}"'
-    if etag == known_etag:
+    etag = f'W/"{md5(request.token.encode() + body, usedforsecurity=False).hexdigest()}"'
+    if etag == request.etag:
         return Answer(304)
     return Answer(200, body, answer.headers | {"ETag": etag})
 

@@ -1,5 +1,6 @@
 """What the simulated GitHub knows. Everything has its times, so the world can be seen as it stood at any moment."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha1
@@ -7,6 +8,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
+FOR_EVER = timedelta(days=3650)
 FIRST_PULL_NUMBER = 101
 
 Json = dict[str, Any]
@@ -50,6 +52,9 @@ class Job:
     annotations: list[str] = field(default_factory=list)
     log: bytes | int | None = None  # in place of the steps' lines: the bytes, or an HTTP status
     files: dict[str, dict[str, bytes] | bytes] = field(default_factory=dict)  # its artifacts: zips, or raw files
+    in_archive: bool = True  # the archive of a run's logs lacks one now and then
+    lag: timedelta = timedelta()  # by which the listing of jobs is behind; for a twin that stays queued, FOR_EVER
+    is_check_run: bool = False  # a reporter made it, and GitHub lists it among the jobs
     copy_of: "Job | None" = None
     id: int = 0
 
@@ -121,10 +126,12 @@ class Run:
                 attempt += 1
         return attempt
 
+    def real_jobs(self, attempt: int = 0) -> list[Job]:
+        """Those that the run waits for. Of the last attempt, unless one is given."""
+        return [job for job in self.attempts[attempt - 1] if not job.is_check_run]
+
     def completed(self, attempt: int = 0) -> datetime:
-        """Of the last attempt, unless one is given."""
-        jobs = self.attempts[attempt - 1]
-        return max((job.completed for job in jobs), default=self.created)
+        return max((job.completed for job in self.real_jobs(attempt)), default=self.created)
 
 
 @dataclass
@@ -158,7 +165,8 @@ class Repository:
     commits: list[Commit] = field(default_factory=list)
     pulls: list[PullRequest] = field(default_factory=list)
     runners: list[Json] | None = None  # None where the token may not list them
-    issues: list[Json] = field(default_factory=list)
+    refused: set[str] = field(default_factory=set)  # the token gets a 403 for a path that holds one of these
+    issues: list[Json] = field(default_factory=list)  # one whose state is "deleted" answers 410
     comments: list[Json] = field(default_factory=list)
     statuses: list[Json] = field(default_factory=list)
 
@@ -233,10 +241,19 @@ class Repository:
                 self.artifacts[artifact.id] = artifact
 
 
+@dataclass
+class Owner:
+    is_organisation: bool = True
+    refusal: str = ""  # what the organisation answers when its repositories are listed, as under single sign-on
+    runners: list[Json] | None = None  # None where the token may not list them
+
+
 class World:
     def __init__(self) -> None:
         self.ids = count(1000)
         self.repositories: list[Repository] = []
+        self.owners: dict[str, Owner] = defaultdict(Owner)  # by their names, in lower case
+        self.viewer = "simulated-user"  # whose token it is
         self.files: dict[str, bytes] = {}  # served to anyone under /files/, like a public bucket
 
     def repository(self, full_name: str, private: bool = False) -> Repository:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from ciwatch.demo.replies import FILES
+from ciwatch.demo.downloads import FILES
 from ciwatch.demo.stage import Fleet, Stage
 from ciwatch.demo.world import Step, sha_of
 

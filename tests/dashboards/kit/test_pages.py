@@ -98,9 +98,9 @@ def test_a_log_can_be_fetched_on_request_and_opens_at_its_cause(project, client)
     client.post(f"/jobs/{job}/fetch-log")
     Worker().drain()
     page = client.get(f"/jobs/{job}/log").text
-    assert 'class="line chosen evidence" id="L3007"' in page
+    assert 'class="line chosen evidence" id="L3008"' in page
     assert '<span class="c1">ValueError: &lt;late&gt;</span>' in page
-    assert "?line=3007#L3007" in client.get(f"/jobs/{job}/log?q=valueerror").text
+    assert "?line=3008#L3008" in client.get(f"/jobs/{job}/log?q=valueerror").text
 
 
 @pytest.mark.parametrize("line", [1, 200, 10_400, 10_500, 20_971, 29_999])

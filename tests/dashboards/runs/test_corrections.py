@@ -149,16 +149,16 @@ def test_a_rule_that_only_a_report_matches_wins_over_the_log(project, configure)
         ({"line": 10**30}, "The line is not right"),
         ({"line": 5000}, "no line 5,000"),
         ({"category": "cancelled"}, "The category is not right"),
-        ({"line": 4}, "echoed script"),
-        ({"line": 8}, "has no words"),
-        ({"line": 10}, "tells no cause from another"),
+        ({"line": 5}, "echoed script"),
+        ({"line": 9}, "has no words"),
+        ({"line": 11}, "tells no cause from another"),
     ],
 )
 def test_a_line_that_cannot_be_a_cause_is_refused_with_the_reason(project, client, values, said):
     job_id = job_of(project.push(ago(1), export(line="12 34")))
     project.sync()
     for action in ("preview-correction", "correct"):
-        reply = client.post(f"/jobs/{job_id}/{action}", {"line": 7, "category": "disk"} | values)
+        reply = client.post(f"/jobs/{job_id}/{action}", {"line": 8, "category": "disk"} | values)
         assert (reply.status_code, said in reply.text) == (400, True)
     assert not Correction.objects.exists()
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciwatch.demo import replies
+from ciwatch.demo import downloads
 from ciwatch.demo.output import checkout_step, install_step
 from ciwatch.demo.world import Job, Step
 from ingest.parsers.logs import read_log
@@ -27,7 +27,7 @@ torch.distributed.elastic.multiprocessing.errors.ChildFailedError:"""
 def read(*steps, annotations=(), rules=None):
     job = Job("test", NOW - timedelta(hours=1), list(steps))
     context = JobContext(job.conclusion, "acme/trainer", annotations=annotations)
-    return read_log(BytesIO(replies.log(job, "")), context, Rules(**rules or {}))
+    return read_log(BytesIO(downloads.log(job, "")), context, Rules(**rules or {}))
 
 
 def failing(text, **options):

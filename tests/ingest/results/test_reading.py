@@ -34,7 +34,7 @@ def test_a_case_that_a_harness_only_calls_failed_is_explained_by_its_own_log(pro
     project.sync()
     cause = Failure.objects.get()
     assert (cause.text, cause.test_name) == ("ValueError: the shapes of q and k differ", "gpt_dp2")
-    assert cause.evidence == [cause.line] == [9]
+    assert cause.evidence == [cause.line] == [10]
 
 
 def test_a_suite_that_runs_twice_is_two_variants(project):

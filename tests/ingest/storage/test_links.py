@@ -1,7 +1,7 @@
 import pytest
 
+from ciwatch.demo.downloads import FILES
 from ciwatch.demo.output import Case, junit
-from ciwatch.demo.replies import FILES
 from ciwatch.demo.routes import Answer
 from ciwatch.demo.world import Step
 from ingest.models import Job, SourceFile
