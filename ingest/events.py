@@ -3,6 +3,7 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import NamedTuple
 
 from ingest.models import Correction, Job, Repository, Run
 from ingest.parsers.types import Link
@@ -11,11 +12,41 @@ from ingest.work.types import Priority
 from ingest.work.wiring import Event
 
 
+class Look(NamedTuple):
+    """A run that is going, and is due to be asked about."""
+
+    run_id: int
+    at_run_itself: bool  # besides its jobs
+
+
 @dataclass(frozen=True)
 class Polled(Event):
     """There may be nothing new, but GitHub has just been asked."""
 
     repository: Repository  # as it was before this poll
+    looks: Sequence[Look] = ()
+
+
+@dataclass(frozen=True)
+class ScanBegan(Event):
+    """An hour has passed, or `sync` was run."""
+
+    repository: Repository
+
+
+@dataclass(frozen=True)
+class PermissionGranted(Event):
+    """The token may now see what it was refused."""
+
+    repository: Repository
+    feature: str
+
+
+@dataclass(frozen=True)
+class AnnotationsWanted(Event):
+    """A red job was read without them, and they could change its cause."""
+
+    job: Job
 
 
 @dataclass(frozen=True)
@@ -38,6 +69,7 @@ class RunStored(Event):
     """A run is new, or has moved on."""
 
     run: Run
+    is_new_stage: bool = True  # it is new, has ended, or is being run again
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from ingest import config, events
 from ingest.collect.buckets import buckets_of
+from ingest.github.permissions import Feature
 from ingest.github.time_limits import may_have_timed_out, those_that_may_have_timed_out
 from ingest.github.wanted import file_priority, has_something_to_fetch, log_priority
 from ingest.models import RED, Artifact, FileState, Job, LogMode, LogState, Repository, Run, Work
@@ -14,7 +15,17 @@ from ingest.results.progress import taken_in_until
 from ingest.storage import links
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
-from ingest.work.keys import ArtifactKey, CorrectionKey, Everything, FileKey, JobKey, RunKey, StoredUntilKey
+from ingest.work.keys import (
+    ArtifactKey,
+    CorrectionKey,
+    Everything,
+    FileKey,
+    JobKey,
+    PageKey,
+    RepositoryKey,
+    RunKey,
+    StoredUntilKey,
+)
 from ingest.work.queue import is_on_its_way
 from ingest.work.types import Lane, Piece, Priority
 
@@ -24,21 +35,65 @@ def _for_reading(fetch_priority: int) -> Priority:
     return min(Priority(fetch_priority), Priority.READ)
 
 
-def runs_still_going(event: events.Polled) -> Iterator[Piece[RunKey]]:
+def runs_to_refresh(event: events.Polled) -> Iterator[Piece[RunKey]]:
+    for look in event.looks:
+        if look.at_run_itself:
+            yield Piece(RunKey(look.run_id), event.repository.pk, Priority.ROUTINE)
+
+
+def runs_whose_jobs_are_going(event: events.Polled) -> Iterator[Piece[RunKey]]:
+    for look in event.looks:
+        if not look.at_run_itself:
+            yield Piece(RunKey(look.run_id), event.repository.pk, Priority.ROUTINE)
+
+
+def its_repository(
+    event: events.Polled | events.ScanBegan | events.PermissionGranted,
+) -> Iterator[Piece[RepositoryKey]]:
+    yield Piece(RepositoryKey(event.repository.pk), event.repository.pk)
+
+
+def newest_page(event: events.Polled | events.PermissionGranted) -> Iterator[Piece[PageKey]]:
     repository = event.repository
-    if not repository.listed_until:  # this first poll has only just listed them
-        return
-    going = repository.run_set.filter(has_jobs=False).exclude(status="completed")
-    for run_id in going.values_list("id", flat=True):
-        yield Piece(RunKey(run_id), repository.pk)
+    if repository.logs != LogMode.NONE:
+        yield Piece(PageKey(repository.pk), repository.pk)
+
+
+def repository_missing_permissions(event: events.ScanBegan) -> Iterator[Piece[RepositoryKey]]:
+    if event.repository.missing_permissions:
+        yield from its_repository(event)
+
+
+def repository_granted_annotations(event: events.PermissionGranted) -> Iterator[Piece[RepositoryKey]]:
+    if event.feature == Feature.ANNOTATIONS:
+        yield from its_repository(event)
+
+
+def repository_granted_lookups(event: events.PermissionGranted) -> Iterator[Piece[RepositoryKey]]:
+    if event.feature in (Feature.CONTENTS, Feature.PULLS):
+        yield from its_repository(event)
+
+
+def job_without_annotations(event: events.AnnotationsWanted) -> Iterator[Piece[JobKey]]:
+    job = event.job
+    yield Piece(JobKey(job.pk), job.repository_id, Priority.FAILED_LOG, at=job.created_at)
 
 
 def run_without_jobs(event: events.RunStored) -> Iterator[Piece[RunKey]]:
+    """While a run goes, the polls decide how often its jobs are asked for."""
     run = event.run
-    if not run.has_jobs:
-        is_live = not run.finished or run.repository.is_news(run.updated_at)
-        priority = Priority.NEW_RUN if is_live else Priority.RUN
-        yield Piece(RunKey(run.pk), run.repository_id, priority, at=run.created_at)
+    if run.has_jobs or not (run.finished or event.is_new_stage):
+        return
+
+    if not run.finished:
+        priority = Priority.ROUTINE
+    elif not run.repository.is_news(run.updated_at):
+        priority = Priority.RUN
+    elif run.conclusion == "success" and run.event != "schedule":
+        priority = Priority.ROUTINE
+    else:
+        priority = Priority.NEW_RUN
+    yield Piece(RunKey(run.pk), run.repository_id, priority, at=run.created_at)
 
 
 def job_with_something_to_fetch(event: events.JobFinished) -> Iterator[Piece[JobKey]]:
@@ -90,7 +145,7 @@ def job_being_compared(event: events.PassesAwaited | events.PassesChosen) -> Ite
 
 
 def passing_logs_out_of_turn(event: events.PassingLogsWanted) -> Iterator[Piece[JobKey]]:
-    """They are owed anyway, so this adds no request. Each is moved once, or one that fails would never back off."""
+    """They are owed anyway, and only move up. Each is moved once, or one that fails would never back off."""
     priority = Priority.NEW_RUN if Lane.LIVE.holds(event.priority) else Priority.READ
     moved = Work.objects.filter(kind=kinds.FETCH_LOG.name, priority__lte=priority)
     for job in event.jobs:
@@ -169,6 +224,13 @@ def nights_cancelled_without_a_word(_event: object) -> Iterator[Piece[JobKey]]:
     jobs = those_that_may_have_timed_out(Job.objects.filter(run__event="schedule"))
     for job in jobs.values_list("id", "repository_id", "created_at", named=True):
         yield Piece(JobKey(job.id), job.repository_id, Priority.REPARSE, at=job.created_at)
+
+
+def jobs_whose_limits_can_now_be_read(event: events.PermissionGranted) -> Iterator[Piece[JobKey]]:
+    if event.feature == Feature.CONTENTS:
+        jobs = those_that_may_have_timed_out(event.repository.job_set.all())
+        for job in jobs.values_list("id", "created_at", named=True):
+            yield Piece(JobKey(job.id), event.repository.pk, Priority.REPARSE, at=job.created_at)
 
 
 def job_whose_log_does_not_come(event: WorkSetAside) -> Iterator[Piece[JobKey]]:

@@ -1,12 +1,26 @@
 """What leads to what, from a poll to the rows that a log gives. dashboards/pipeline.py carries on from there.
 
 Work starts in three ways besides these routes: by the periodic functions below, at a person's request (a command, a
-button or a webhook), and as the next page of a scan or a question that an analysis has for GitHub.
+button or a webhook), and from other work: the next page of a listing, the archive that a log waits for, or a question
+that an analysis has for GitHub.
 """
 
 from ingest import events, follow_ups, settings_watch
 from ingest.collect import again, artifacts, buckets, linked_files
-from ingest.github import following, job_logs, listing, lookups, runs, time_limits
+from ingest.github import (
+    annotations,
+    following,
+    job_logs,
+    listing,
+    lookups,
+    permissions,
+    reruns,
+    run_logs,
+    runners,
+    runs,
+    side_listings,
+    time_limits,
+)
 from ingest.pools import folding
 from ingest.results import attribution, baselines, corrections, loose_files, reading, rereading, stored_secrets
 from ingest.work import kinds
@@ -17,12 +31,22 @@ PIPELINE = Pipeline(
     handlers=[
         # Fetch
         Handler(kinds.FOLLOW, following.follow_newcomers),
-        Handler(kinds.POLL, listing.poll),  # RunStored, FilesListed, Polled
-        Handler(kinds.SCAN, listing.scan),  # RunStored, FilesListed, WorkflowChanged, HistoryChanged
+        Handler(kinds.POLL, listing.poll),  # RunStored, Polled
+        Handler(kinds.SCAN, listing.scan),  # ScanBegan, RunStored, HistoryChanged
+        Handler(kinds.SWEEP, reruns.sweep),  # RunStored
+        Handler(kinds.LIST_GOING, reruns.list_going),  # RunStored
+        Handler(kinds.LIST_ARTIFACTS, side_listings.list_artifacts),  # FilesListed
+        Handler(kinds.LIST_PULLS, side_listings.list_pulls),
+        Handler(kinds.LIST_WORKFLOWS, side_listings.list_workflows),  # WorkflowChanged
+        Handler(kinds.LIST_RUNNERS, runners.list_runners),
+        Handler(kinds.ASK_PERMISSIONS, permissions.ask_again),  # PermissionGranted
+        Handler(kinds.FILL_IN_ANNOTATIONS, annotations.fill_in_annotations),  # AnnotationsWanted
+        Handler(kinds.FORGET_REFUSALS, lookups.forget_refusals),  # HistoryChanged, SessionsChanged, SeriesChanged
         Handler(kinds.REFRESH_RUN, runs.refresh_run),  # RunStored
         Handler(kinds.FETCH_JOBS, runs.fetch_jobs),  # JobsStored, JobFinished, JobProvedCopy, RunFinished
         Handler(kinds.FETCH_LOG, job_logs.fetch_log),  # JobBytesStored
         Handler(kinds.CHECK_TIME_LIMIT, time_limits.check_time_limit),  # JobBytesStored
+        Handler(kinds.FETCH_RUN_LOGS, run_logs.fetch_run_logs),
         Handler(kinds.AWAIT_PASSES, baselines.await_passes),  # PassingLogsWanted, PassesChosen
         Handler(kinds.FETCH_ARTIFACT, artifacts.fetch_artifact),  # RunFilesStored
         Handler(kinds.COLLECT_BUCKETS, buckets.collect_buckets),  # RunFilesStored
@@ -39,7 +63,20 @@ PIPELINE = Pipeline(
         Handler(kinds.REDACT_STORED, stored_secrets.redact_stored),  # HistoryChanged, SessionsChanged
     ],
     routes=[
-        Route(events.Polled, kinds.REFRESH_RUN, follow_ups.runs_still_going),
+        Route(events.Polled, kinds.REFRESH_RUN, follow_ups.runs_to_refresh),
+        Route(events.Polled, kinds.FETCH_JOBS, follow_ups.runs_whose_jobs_are_going),
+        Route(events.Polled, kinds.LIST_GOING, follow_ups.its_repository),
+        Route(events.Polled, kinds.LIST_RUNNERS, follow_ups.its_repository),
+        Route(events.Polled, kinds.LIST_ARTIFACTS, follow_ups.newest_page),
+        Route(events.Polled, kinds.LIST_PULLS, follow_ups.newest_page),
+        Route(events.ScanBegan, kinds.LIST_WORKFLOWS, follow_ups.its_repository),
+        Route(events.ScanBegan, kinds.ASK_PERMISSIONS, follow_ups.repository_missing_permissions),
+        Route(events.PermissionGranted, kinds.LIST_RUNNERS, follow_ups.its_repository),
+        Route(events.PermissionGranted, kinds.LIST_PULLS, follow_ups.newest_page),
+        Route(events.PermissionGranted, kinds.FILL_IN_ANNOTATIONS, follow_ups.repository_granted_annotations),
+        Route(events.PermissionGranted, kinds.FORGET_REFUSALS, follow_ups.repository_granted_lookups),
+        Route(events.PermissionGranted, kinds.CHECK_TIME_LIMIT, follow_ups.jobs_whose_limits_can_now_be_read),
+        Route(events.AnnotationsWanted, kinds.FETCH_LOG, follow_ups.job_without_annotations),
         Route(events.RunStored, kinds.FETCH_JOBS, follow_ups.run_without_jobs),
         Route(events.JobFinished, kinds.FETCH_LOG, follow_ups.job_with_something_to_fetch),
         Route(events.JobFinished, kinds.READ_JOB, follow_ups.red_job_with_nothing_to_fetch),

@@ -16,7 +16,7 @@ from ciwatch.terminal import say
 from dashboards.kit.scope import DEFAULT_WINDOW, parse_since, start_of
 from ingest import config, settings_file, settings_watch
 from ingest.errors import Unavailable, UserError
-from ingest.github import following
+from ingest.github import client, following
 from ingest.models import LogMode, Repository
 
 
@@ -101,10 +101,12 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
     known = {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}
     newly_configured = [name for name in config.REPOSITORIES.get() if name.lower() not in known]
     for name in dict.fromkeys([*named, *newly_configured]):
+        follow = partial(following.follow_name, name, start, logs, extend=bool(since))
         try:
-            following.patiently(partial(following.follow_name, name, start, logs, extend=bool(since)), notice=say)
+            if problem := following.patiently(follow, notice=say):
+                say(problem)
         except Unavailable as error:
-            if not (offline_is_fine and name.lower() in known):
+            if isinstance(error, client.Rejected) or not (offline_is_fine and name.lower() in known):
                 raise
             say(str(error))
 

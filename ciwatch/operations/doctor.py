@@ -22,7 +22,7 @@ from dashboards.notify.wording import Occasion
 from ingest import config, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
-from ingest.github.permissions import OPTIONAL, Feature
+from ingest.github.permissions import OPTIONAL, Feature, is_permitted
 from ingest.models import Repository
 from ingest.parsers.text import size_in_words
 from ingest.storage import raw, s3
@@ -111,19 +111,10 @@ def _repository(repository: Repository) -> str:
 
 
 def _missing_permissions(repository: Repository) -> list[str]:
-    paths = {Feature.CONTENTS: "contents/.github", Feature.PULLS: "pulls", Feature.RUNNERS: "actions/runners"}
-    newest_job_id = repository.job_set.order_by("-id").values_list("id", flat=True).first()
-    if newest_job_id:
-        paths[Feature.ANNOTATIONS] = f"check-runs/{newest_job_id}/annotations"
-
     missing = []
-    for feature, path in paths.items():
-        try:
-            following.patiently(partial(client.get, f"{repository.api_path}/{path}", per_page=1))
-        except client.Refused as refusal:
-            # Elsewhere a 404 only means that the thing is not there; every repository has a list of runners.
-            if refusal.status == 403 or feature == Feature.RUNNERS:
-                missing.append(OPTIONAL[feature])
+    for feature in Feature:
+        if following.patiently(partial(is_permitted, repository, feature)) is False:
+            missing.append(OPTIONAL[feature])
     return missing
 
 

@@ -4,19 +4,22 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from dashboards.kit.scope import Scope
 from ingest.github.quota import LIVE_SHARE, OWNERS_SHARE
-from ingest.models import Quota, Repository
+from ingest.models import Job, Quota, Repository, Work
 from ingest.work.activity import activity
+from ingest.work.keys import JobKey
+from ingest.work.kinds import FETCH_LOG
 from ingest.work.queue import pending
 from ingest.work.types import Lane
 from ingest.work.wiring import pipeline
 
 STALE_AFTER = timedelta(minutes=10)  # several polls in a row have been missed by then
 QUOTA_PERIOD_S = 3600
+LOGS_SAMPLED = 500
 RESERVED_SHARE = OWNERS_SHARE + LIVE_SHARE  # of the quota, which a backfill leaves alone
 
 
@@ -32,14 +35,24 @@ class Freshness:
 
 class _Backlog(NamedTuple):
     items: int
-    requests: int  # the items that need GitHub
+    requests: int  # that they need of GitHub
 
 
 def _backlog(scope: Scope) -> _Backlog:
     history = pending().filter(repository_id__in=scope.ids, priority__gte=Lane.HISTORY.first)
-    kinds = dict(history.values_list("kind").annotate(Count("id")).order_by())
-    requests = sum(number for name, number in kinds.items() if pipeline().handlers_by_kind[name].kind.needs_github)
-    return _Backlog(sum(kinds.values()), requests)
+    counts = dict(history.values_list("kind").annotate(Count("id")).order_by())
+    requests = sum(number for name, number in counts.items() if pipeline().handlers_by_kind[name].kind.needs_github)
+    if logs := counts.get(FETCH_LOG.name):
+        requests -= round(logs * _share_fetched_with_others(history))
+    return _Backlog(sum(counts.values()), requests)
+
+
+def _share_fetched_with_others(history: QuerySet[Work]) -> float:
+    """The logs of a run come in one request. The last in the queue stand for the rest."""
+    last = history.filter(kind=FETCH_LOG.name).order_by("-priority", "-age")[:LOGS_SAMPLED]
+    job_ids = [JobKey.parse(key).job_id for key in last.values_list("key", flat=True)]
+    run_ids = list(Job.objects.filter(pk__in=job_ids).values_list("run_id", flat=True))
+    return 1 - len(set(run_ids)) / len(run_ids) if run_ids else 0
 
 
 def _wait_for_quota_s(requests: int, quota: Quota) -> float:

@@ -5,7 +5,7 @@ from dashboards.kit.scope import Scope
 from dashboards.notify.channels import health
 from dashboards.status import report, work
 from ingest import settings_file
-from ingest.models import Quota
+from ingest.models import FollowedName, Quota
 
 
 @page("status")
@@ -14,6 +14,7 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
     stages = work.stages()
     context = {
         "repositories": report.repositories(scope),
+        "refusals": FollowedName.objects.exclude(problem="").order_by("name").values_list("problem", flat=True),
         "quota": Quota.current(),
         "stages": stages,
         "stalled": [status.stage for status in stages if status.stalled],

@@ -92,10 +92,19 @@ def _judge_not_green(conclusion: str, legs: dict[str, _Leg], by_leg: dict[str, J
     if conclusion == "timed_out":
         return Judgement(Verdict.HUNG, "It timed out.")
     if conclusion in ("failure", "startup_failure"):
-        return Judgement(Verdict.FAILED, "It failed before any job did; GitHub's page says why.")
+        return Judgement(Verdict.FAILED, _failed_without_a_job(legs))
     if conclusion == "cancelled":
         return Judgement(Verdict.SUPERSEDED, "It was cancelled.")
     return Judgement(Verdict.SUPERSEDED, f"GitHub marked it {conclusion}.")
+
+
+def _failed_without_a_job(legs: dict[str, _Leg]) -> str:
+    unended = [family for family, leg in legs.items() if not any(job.conclusion for job in leg.jobs)]
+    if unended:
+        return f"It failed, and GitHub has not said how {words.listing(unended)} ended."
+    if legs:
+        return "It failed, though none of its jobs did; GitHub's page says why."
+    return "It failed before any job did; GitHub's page says why."
 
 
 def _judge_green(legs: dict[str, _Leg], by_leg: dict[str, Judgement]) -> Judgement:

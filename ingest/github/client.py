@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -33,10 +34,19 @@ class Refused(UserError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"GitHub answered {status} ({message[:200]}); check the token's permissions with `doctor`.")
         self.status = status
+        self.reason = message[:200]
 
     @property
     def is_gone(self) -> bool:
         return self.status in (404, 410)
+
+    @property
+    def is_past_the_last_page(self) -> bool:
+        return self.status == 422
+
+
+class Rejected(Unavailable):
+    """A 401. GitHub gives one to a good token now and then, so it is tried again like an outage."""
 
 
 @dataclass
@@ -67,10 +77,14 @@ class _Connection:
     def __init__(self) -> None:
         from github import Github
 
+        from ingest.github.app_token import SharedAppToken
+
         if not api_url().startswith(("http://", "https://")):
             raise UserError("GITHUB_API_URL is no address; set it to one such as https://HOST/api/v3.")
+        auth = credentials(api_url())
+        self.app_token = auth if isinstance(auth, SharedAppToken) else None
         self.requester = Github(
-            auth=credentials(urlsplit(api_url()).hostname or ""),
+            auth=auth,
             base_url=api_url(),
             retry=None,
             lazy=True,
@@ -104,6 +118,17 @@ def check_credentials() -> None:
     _connection()
 
 
+def is_app() -> bool:
+    return _connection().app_token is not None
+
+
+def etags_valid_since() -> datetime | None:
+    """An ETag holds only for the token that got it. None where the token does not change."""
+    app_token = _connection().app_token
+    with _explaining_errors():
+        return app_token.issued_at if app_token else None
+
+
 def _host() -> str:
     return urlsplit(api_url()).netloc.rpartition("@")[2]
 
@@ -120,12 +145,13 @@ def bad_answer(what: str) -> Unavailable:
 def request(
     method: str, path: str, query: Mapping[str, object] | None = None, etag: str = "", body: object = None
 ) -> Reply:
+    _connection().quota.check()
     status, headers, text = _send(method, path, query, etag, body)
     _connection().quota.note(status, headers, text or "")
     if status >= 500:
         raise bad_answer(f"answered {status}")
     if status == 401:
-        raise UserError("GitHub rejected the token; make a new one and set GITHUB_TOKEN to it.")
+        raise _rejected()
 
     location = headers.get("location", "")
     was_renamed = status == 307 and "/repos/" in path and location.startswith(f"{api_url()}/repositories/")
@@ -139,17 +165,29 @@ def request(
     return Reply(status, headers, data)
 
 
+def _rejected() -> Rejected:
+    if app_token := _connection().app_token:
+        app_token.note_rejected()
+        return Rejected("GitHub rejected the App's token; check that the App is still installed, and not suspended.")
+    return Rejected("GitHub rejected the token; make a new one and set GITHUB_TOKEN to it.")
+
+
 def _send(
     method: str, path: str, query: Mapping[str, object] | None, etag: str, body: object
 ) -> tuple[int, dict[str, str], str]:
+    headers = {"If-None-Match": etag} if etag else None
+    requester = _connection().requester
+    with _explaining_errors(), in_time():
+        return requester.requestJson(method, path, parameters=dict(query or {}), headers=headers, input=body)
+
+
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
     from github import GithubException
     from jwt import PyJWTError
 
-    headers = {"If-None-Match": etag} if etag else None
     try:
-        requester = _connection().requester
-        with in_time():
-            return requester.requestJson(method, path, parameters=dict(query or {}), headers=headers, input=body)
+        yield
     except (requests.RequestException, RuntimeError, TimeoutError) as error:
         raise _unreachable(_reason(error)) from None
     except (GithubException, PyJWTError) as error:  # from renewing an App's token
@@ -194,11 +232,11 @@ def rows_of(data: Any, shape: type[T], field: str = "") -> list[T]:
     return good
 
 
-def every(path: str, max_pages: int = 100, **query: object) -> Iterator[Any]:
-    """The rows of a listing, page after page."""
+def every(path: str, max_pages: int = 100, field: str = "", **query: object) -> Iterator[Any]:
+    """The rows of a listing, page after page. Some listings hold them in a `field`."""
     for page in range(1, max_pages + 1):
         reply = request("GET", path, {"per_page": PAGE_SIZE, "page": page, **query})
-        yield from reply.data
+        yield from reply.data[field] if field else reply.data
         if not reply.has_next:
             return
 

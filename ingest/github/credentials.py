@@ -6,6 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from ingest.errors import UserError
 
@@ -15,19 +16,19 @@ if TYPE_CHECKING:
 GH_TIMEOUT_S = 10
 
 
-def credentials(api_host: str) -> "Auth":
+def credentials(api_url: str) -> "Auth":
     if app_id := os.environ.get("GITHUB_APP_ID"):
-        return _app(app_id)
-    return _token(api_host)
+        return _app(api_url, app_id)
+    return _token(urlsplit(api_url).hostname or "")
 
 
-def _app(app_id: str) -> "Auth":
-    from github.Auth import AppAuth
+def _app(api_url: str, app_id: str) -> "Auth":
+    from ingest.github.app_token import SharedAppToken
 
     try:
         key = Path(os.environ["GITHUB_APP_PRIVATE_KEY_FILE"]).read_text()
         installation_id = int(os.environ["GITHUB_APP_INSTALLATION_ID"])
-        return AppAuth(app_id, key).get_installation_auth(installation_id)
+        return SharedAppToken(api_url, app_id, installation_id, key)
     except (KeyError, ValueError, OSError, AssertionError):
         raise UserError(
             "A GitHub App needs GITHUB_APP_INSTALLATION_ID and a readable GITHUB_APP_PRIVATE_KEY_FILE; set both."

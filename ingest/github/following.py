@@ -12,8 +12,9 @@ from ingest.config import REPOSITORIES
 from ingest.errors import Unavailable, UserError
 from ingest.events import FilesListed, JobFinished
 from ingest.github import client
-from ingest.github.listing import DESCRIPTION, describe, enqueue_poll, enqueue_scan
-from ingest.github.payloads import RepositoryPayload, parsed
+from ingest.github.description import DESCRIPTION, describe
+from ingest.github.listing import enqueue_poll, enqueue_scan
+from ingest.github.owners import look_up
 from ingest.github.quota import RateLimited
 from ingest.github.wanted import wants_log
 from ingest.models import FollowedName, Job, LogState, Quota, Repository
@@ -27,29 +28,8 @@ LOOK_AGAIN = timedelta(hours=1)
 DEFAULT_HISTORY = timedelta(days=30)
 TRIES = 5
 RETRY_PAUSE_S = 0.2  # longer by this much each time
+NEW_TOKEN_PAUSE_S = 1.5  # GitHub may take some seconds to know the token that it has just given an App
 T = TypeVar("T")
-
-
-def look_up(name: str) -> list[RepositoryPayload]:
-    """`OWNER/REPO`, or every live repository of `OWNER/*`."""
-    try:
-        if name.endswith("/*"):
-            return _repositories_of(name.removesuffix("/*"))
-        return parsed([client.get(f"/repos/{name}").data], RepositoryPayload)
-    except client.Refused as refusal:
-        if refusal.status != 404:
-            raise
-        raise UserError(
-            f"GitHub shows this token no {name}; check the spelling, and that the token can see it."
-        ) from None
-
-
-def _repositories_of(owner: str) -> list[RepositoryPayload]:
-    try:
-        rows = list(client.every(f"/orgs/{owner}/repos"))
-    except client.Refused:
-        rows = list(client.every(f"/users/{owner}/repos"))
-    return [payload for payload in parsed(rows, RepositoryPayload) if not payload.archived]
 
 
 def check_readable(full_name: str) -> None:
@@ -72,11 +52,12 @@ def patiently(ask: Callable[[], T], notice: Callable[[str], None] | None = None)
         except RateLimited:
             if not notice:
                 raise UserError("The token's rate limit is used up; try again when it has reset.") from None
-        except Unavailable:
+        except Unavailable as error:
             failures += 1
             if failures == TRIES:
                 raise
-            time.sleep(RETRY_PAUSE_S * failures)
+            is_token_new = isinstance(error, client.Rejected) and client.is_app()
+            time.sleep((NEW_TOKEN_PAUSE_S if is_token_new else RETRY_PAUSE_S) * failures)
 
 
 def _wait_for_quota(notice: Callable[[str], None]) -> None:
@@ -88,9 +69,11 @@ def _wait_for_quota(notice: Callable[[str], None]) -> None:
         time.sleep(seconds)
 
 
-def follow_name(name: str, since: datetime, logs: str | None = None, extend: bool = False) -> None:
+def follow_name(name: str, since: datetime, logs: str | None = None, extend: bool = False) -> str:
+    """Returns why some of an owner's repositories could not be seen, if that is so."""
     is_owner = name.endswith("/*")
-    for payload in look_up(name):
+    found = look_up(name)
+    for payload in found.repositories:
         repository = Repository.objects.filter(pk=payload.id).first()
         if not repository:
             if not is_owner:
@@ -100,10 +83,11 @@ def follow_name(name: str, since: datetime, logs: str | None = None, extend: boo
         follow(repository, since, logs, extend)
 
     if is_owner:
-        values: dict[str, object] = {"checked_at": timezone.now()}
+        values: dict[str, object] = {"checked_at": timezone.now(), "problem": found.problem}
         if logs:
             values["logs"] = logs
         FollowedName.objects.update_or_create(name=name.lower(), defaults=values)
+    return found.problem
 
 
 @transaction.atomic
@@ -140,7 +124,9 @@ def follow_newcomers(task: Task[NameKey]) -> None:
     if not followed or not (name.endswith("/*") or name in _configured_names()):
         return
 
-    for payload in look_up(name):
+    found = look_up(name)
+    FollowedName.objects.filter(name=name).update(problem=found.problem)
+    for payload in found.repositories:
         if not Repository.objects.filter(pk=payload.id).exists():
             now = timezone.now()
             repository = Repository(id=payload.id, since=now - DEFAULT_HISTORY, added_at=now)

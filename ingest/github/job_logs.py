@@ -6,19 +6,17 @@ from django.utils import timezone
 
 from ingest.errors import NotYet
 from ingest.events import JobBytesStored
-from ingest.github import client
-from ingest.github.never_started import spokesman_of
-from ingest.github.permissions import Feature, if_permitted
+from ingest.github import client, run_logs
+from ingest.github.annotations import fetch_annotations
 from ingest.models import RED, Job, LogState
 from ingest.parsers.logs.scan import MAX_LOG_BYTES
 from ingest.storage import raw
 from ingest.work.keys import JobKey
-from ingest.work.types import Task
+from ingest.work.types import Lane, Task
 from ingest.work.wiring import emit
 
 UPLOAD_TIME = timedelta(minutes=15)  # within which a finished job's log may still turn up
-LOOK_AGAIN = timedelta(minutes=3)
-MAX_ANNOTATION = 1000
+LOOK_AGAIN = timedelta(seconds=15)  # at first; the pause grows with the time that it has been missing
 
 
 def fetch_log(task: Task[JobKey]) -> None:
@@ -28,28 +26,21 @@ def fetch_log(task: Task[JobKey]) -> None:
     if not job:
         return
 
-    if job.conclusion in RED and job.annotations is None:
-        _store_annotations(job)
+    lacks_annotations = job.conclusion in RED and job.annotations is None
+    # Most failures' logs say all that their annotations do. A new one's alert cannot wait to find out.
+    log_may_suffice = job.conclusion == "failure" and Lane.HISTORY.holds(task.priority)
+    if lacks_annotations and not log_may_suffice:
+        fetch_annotations(job)
+
     if job.log_state == LogState.OWED:
-        state = _download_log(job)
-        row.filter(log_state=LogState.OWED).update(log_state=state)
+        run_logs.wait_for_archive(job, task.priority)
+        job.log_state = _download_log(job)
+        row.filter(log_state=LogState.OWED).update(log_state=job.log_state)
+
+    # A log that is about to be read asks for them itself, if it needs them.
+    if lacks_annotations and log_may_suffice and job.log_state != LogState.STORED:
+        fetch_annotations(job)
     emit(JobBytesStored(job, task.priority))
-
-
-def _store_annotations(job: Job) -> None:
-    spokesman = spokesman_of(job)
-    messages = _failure_annotations(spokesman) if spokesman.annotations is None else spokesman.annotations
-    Job.objects.filter(pk__in=[job.pk, spokesman.pk]).update(annotations=messages)
-
-
-def _failure_annotations(job: Job) -> list[str]:
-    path = f"{job.repository.api_path}/check-runs/{job.pk}/annotations"
-    rows = if_permitted(job.repository, Feature.ANNOTATIONS, lambda: client.get(path, per_page=client.PAGE_SIZE).data)
-    messages = []
-    for row in rows or []:
-        if row.get("annotation_level") == "failure" and row.get("message"):
-            messages.append(row["message"][:MAX_ANNOTATION])
-    return messages
 
 
 def _download_log(job: Job) -> LogState:
@@ -60,10 +51,12 @@ def _download_log(job: Job) -> LogState:
             raw.put(job.raw_key, download.file)
     except client.Refused as refusal:
         if refusal.status == 410:
+            run_logs.note_expired(job)
             return LogState.EXPIRED
         if refusal.status != 404:
             raise
-        if job.completed_at and timezone.now() - job.completed_at < UPLOAD_TIME:
-            raise NotYet(LOOK_AGAIN) from None
+        missing_for = timezone.now() - job.completed_at if job.completed_at else UPLOAD_TIME
+        if missing_for < UPLOAD_TIME:
+            raise NotYet(max(LOOK_AGAIN, missing_for / 2)) from None
         return LogState.MISSING
     return LogState.STORED

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from ingest import names
 from ingest.events import JobFinished, JobProvedCopy, JobsStored
+from ingest.github.odd_jobs import end_left_behind, is_check_run
 from ingest.github.payloads import JobPayload
 from ingest.github.phantoms import phantom_ids
 from ingest.github.wanted import first_log_state
@@ -24,21 +25,26 @@ _CHANGING_FIELDS = [*_REPORTED_FIELDS, "is_copy", "is_live", "wait_s", "duration
 
 
 @transaction.atomic
-def store_jobs(run_id: int, payloads: Sequence[JobPayload]) -> None:
+def store_jobs(run_id: int, payloads: Sequence[JobPayload]) -> bool:
+    """Returns whether all the run's jobs have ended."""
     run = Run.objects.select_for_update(no_key=True, of=["self"]).select_related("repository").get(pk=run_id)
     jobs = {job.pk: job for job in run.jobs.all()}
     before = {job.pk: _snapshot(job) for job in jobs.values()}
     finished_before = {job.pk for job in jobs.values() if job.status == "completed"}
 
     for payload in payloads:
-        reported = _job(run, payload)
-        _move_forward(jobs.setdefault(reported.pk, reported), reported)
+        if not is_check_run(payload):
+            reported = _job(run, payload)
+            _move_forward(jobs.setdefault(reported.pk, reported), reported)
+        elif payload.id in jobs:  # while it was queued, it could not be told from a job
+            _remove(run, jobs.pop(payload.id))
     keep_folded(run_id, jobs)
     _derive(run, jobs.values())
 
     changed = [job for job in jobs.values() if _snapshot(job) != before.get(job.pk)]
+    all_have_ended = all(job.status == "completed" for job in jobs.values())
     if not changed:
-        return
+        return all_have_ended
     corrected = [job for job in changed if job.pk in finished_before]
     advanced = [job for job in changed if job.pk not in finished_before]
     just_finished = [job for job in advanced if _has_really_finished(job)]
@@ -55,6 +61,12 @@ def store_jobs(run_id: int, payloads: Sequence[JobPayload]) -> None:
     events.extend(JobFinished(job) for job in just_finished)
     events.extend(JobProvedCopy(job) for job in corrected if job.is_copy)
     emit(*events)
+    return all_have_ended
+
+
+def _remove(run: Run, job: Job) -> None:
+    emit(JobsStored(run, days={job.created_on}))
+    job.delete()
 
 
 def _snapshot(job: Job) -> list[object]:
@@ -101,6 +113,7 @@ def _move_forward(known: Job, reported: Job) -> None:
 
 def _derive(run: Run, jobs: Collection[Job]) -> None:
     """What follows from all of a run's jobs together."""
+    end_left_behind(run, jobs)
     _mark_copies(jobs)
     phantoms = phantom_ids(run, jobs)
     for job in jobs:

@@ -4,7 +4,6 @@ import logging
 from datetime import datetime
 from typing import Any
 
-import msgspec
 from django.db import DataError, IntegrityError
 from django.db.models import Q
 
@@ -14,7 +13,6 @@ from ingest.github.client import rows_of
 from ingest.github.payloads import (
     ArtifactPayload,
     PullRequestPayload,
-    RunnerPayload,
     RunPayload,
     WorkflowPayload,
 )
@@ -133,9 +131,3 @@ def _pull_request(repository: Repository, payload: PullRequestPayload) -> PullRe
         created_at=payload.created_at,
         closed_at=payload.closed_at,
     )
-
-
-def runners(repository: Repository, data: Any) -> list[datetime]:
-    repository.runners = msgspec.to_builtins(rows_of(data, RunnerPayload, "runners"))
-    repository.save(update_fields=["runners"])
-    return []

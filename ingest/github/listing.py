@@ -1,23 +1,22 @@
-"""Finding out what is new: a poll each minute, and an hourly scan for re-runs of older runs.
+"""Finding out what is new: a poll each minute, and an hourly scan, of which the first lists the history.
 
-Listings are read unfiltered, because filtered ones come from a search index that lags and stops at 1,000 results.
+Runs are listed unfiltered, because filtered listings come from a search index that lags and stops at 1,000 results.
 """
 
-from datetime import UTC, datetime, timedelta
-from functools import partial
+import logging
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Q, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from ingest.errors import NotYet, in_words
-from ingest.events import HistoryChanged, Polled
-from ingest.github import client, listed_rows
-from ingest.github.payloads import RepositoryPayload, parsed
-from ingest.github.permissions import Feature, if_permitted
-from ingest.github.replies import ListedPage, store_page, store_pages_back_to
-from ingest.models import LogMode, Repository, Work
+from ingest.errors import NotYet, Unavailable, in_words
+from ingest.events import HistoryChanged, Polled, ScanBegan
+from ingest.github import client, listed_rows, reruns, watching
+from ingest.github.description import refresh_repository
+from ingest.github.replies import MAX_PAGES, ListedPage, Page, forget_old_etags, stamp
+from ingest.models import Repository, Work
 from ingest.work import kinds
 from ingest.work.keys import RepositoryKey, ScanKey
 from ingest.work.queue import enqueue, try_again_now
@@ -26,9 +25,8 @@ from ingest.work.wiring import emit
 
 POLL_EVERY = timedelta(minutes=1)
 SCAN_EVERY = timedelta(hours=1)
-RERUN_WINDOW = timedelta(days=31)  # GitHub allows a re-run for 30 days
 OVERLAP = timedelta(minutes=30)  # a run can appear in the listing some time after it was created
-DESCRIPTION = ["full_name", "html_url", "default_branch", "private"]
+log = logging.getLogger(__name__)
 
 
 def poll(task: Task[RepositoryKey]) -> None:
@@ -44,22 +42,50 @@ def poll(task: Task[RepositoryKey]) -> None:
 
 def _poll(repository: Repository) -> None:
     started = timezone.now()
-    horizon = (repository.listed_until or started) - OVERLAP
-    store_pages_back_to(horizon, repository, "actions/runs", listed_rows.runs)
-    if repository.listed_until:  # until then, the first scan lists them
-        _list_pulls_and_artifacts(repository, horizon)
+    try:
+        refresh_repository(repository)
+    except Unavailable as error:  # the runs may still be served
+        log.info("%s is taken to be as it was: %s", repository.full_name, error)
 
-    list_runners = partial(store_page, repository, "actions/runners", listed_rows.runners)
-    may_list_runners = if_permitted(repository, Feature.RUNNERS, list_runners) is not None
-    runners = (repository.runners or []) if may_list_runners else None
+    last_page = _list_new_runs(repository, horizon=(repository.listed_until or started) - OVERLAP)
+    listed_back_to = last_page.oldest if last_page.has_next else None
+    # The first poll has only just seen its runs.
+    looks = list(watching.looks_due(repository, listed_back_to)) if repository.listed_until else []
 
     with transaction.atomic():
-        row = Repository.objects.filter(pk=repository.pk)
-        row.update(listed_until=started, runners=runners, error="", failing_since=None)
+        Repository.objects.filter(pk=repository.pk).update(listed_until=started, error="", failing_since=None)
         if repository.error:
             # GitHub is back, so what failed meanwhile is worth waiting for again.
             try_again_now(Work.objects.filter(repository_id=repository.pk, lapses=0).exclude(error=""))
-        emit(Polled(repository))
+        emit(Polled(repository, looks))
+
+
+def _list_new_runs(repository: Repository, horizon: datetime) -> ListedPage:
+    """Returns the last page that was read."""
+    page = _runs_page(repository, 1)
+    for number in range(2, MAX_PAGES):
+        if page.reaches(horizon):
+            break
+        try:
+            page = _runs_page(repository, number)
+        except client.Refused as refusal:
+            if not refusal.is_past_the_last_page:
+                raise
+            _leave_rest_to_scan(repository, page)
+            break
+    return page
+
+
+@transaction.atomic
+def _leave_rest_to_scan(repository: Repository, last_page: ListedPage) -> None:
+    """More runs have come since the last poll than GitHub pages through."""
+    Repository.objects.filter(pk=repository.pk).update(listed_from=last_page.oldest)
+    enqueue_scan(repository.pk)
+
+
+def _runs_page(repository: Repository, number: int, created_before: str | None = None) -> ListedPage:
+    query = {"created": f"<={created_before}"} if created_before else {}
+    return Page(repository, "actions/runs", {"page": number, **query}).store(listed_rows.runs)
 
 
 def _note_trouble(repository_id: int, message: str) -> None:
@@ -76,42 +102,41 @@ def note_polls_set_aside() -> None:
             _note_trouble(repository_id, stopped.error)
 
 
-def _list_pulls_and_artifacts(repository: Repository, horizon: datetime) -> None:
-    if repository.logs == LogMode.NONE:
-        return
-    newest_first = {"state": "all", "sort": "updated", "direction": "desc"}
-    list_pulls = partial(store_pages_back_to, horizon, repository, "pulls", listed_rows.pull_requests, **newest_first)
-    if_permitted(repository, Feature.PULLS, list_pulls)
-    store_pages_back_to(horizon, repository, "actions/artifacts", listed_rows.artifacts)
-
-
 def scan(task: Task[ScanKey]) -> None:
-    """One page, which enqueues the next."""
+    """While history is missing, it lists one page of it, and enqueues the next."""
     repository = task.repository()
-    key = task.key
-    has_history = repository.listed_from is not None and repository.listed_from <= repository.since
-    horizon = repository.since
-    if has_history:
-        horizon = max(horizon, timezone.now() - RERUN_WINDOW)
+    is_first_page = task.key == ScanKey(repository.pk)
+    if is_first_page and not task.tries and not task.waits:
+        forget_old_etags(repository)
+        emit(ScanBegan(repository))
 
-    if key == ScanKey(repository.pk):
-        refresh_repository(repository)
-        store_pages_back_to(horizon, repository, "actions/workflows", listed_rows.workflows)
+    if repository.listed_from is None or repository.listed_from > repository.since:
+        _list_history(repository, task.key)
+    elif is_first_page:
+        reruns.enqueue_sweep(repository)
 
-    query = {"created": f"<={key.created_before}"} if key.created_before else {}
-    page = store_page(repository, "actions/runs", listed_rows.runs, page=key.page, **query)
-    following = _following(key, page, horizon)
-    if not following:
-        _list_pulls_and_artifacts(repository, horizon)
 
-    reached = page.oldest if following and page.oldest else horizon
+def _list_history(repository: Repository, key: ScanKey) -> None:
+    try:
+        page = _runs_page(repository, key.page, key.created_before)
+    except client.Refused as refusal:
+        if not refusal.is_past_the_last_page or key.page == 1:
+            raise
+        oldest = repository.listed_from
+        following = _by_date(key, oldest) if oldest else None
+    else:
+        oldest = page.oldest
+        following = _following(key, page, repository.since)
+
+    reached = oldest if following and oldest else repository.since
     with transaction.atomic():
         if not repository.listed_from or reached < repository.listed_from:
             Repository.objects.filter(pk=repository.pk).update(listed_from=reached)
         if following:
             enqueue(kinds.SCAN, Piece(following, repository.pk))
-        elif not has_history:
+        else:
             emit(HistoryChanged(repository.pk))
+            reruns.enqueue_sweep(repository)  # which gets the ETags that make the later ones free
 
 
 def _following(key: ScanKey, page: ListedPage, horizon: datetime) -> ScanKey | None:
@@ -119,28 +144,14 @@ def _following(key: ScanKey, page: ListedPage, horizon: datetime) -> ScanKey | N
         return None
     if page.has_next:
         return ScanKey(key.repository_id, key.page + 1, key.created_before)
-
-    # Where GitHub will page no further, the listing starts again from the oldest run so far.
     is_cut_short = page.total > key.page * client.PAGE_SIZE
-    edge = f"{page.oldest.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    if is_cut_short and edge != key.created_before:
-        return ScanKey(key.repository_id, created_before=edge)
-    return None
+    return _by_date(key, page.oldest) if is_cut_short else None
 
 
-def refresh_repository(repository: Repository) -> None:
-    """By id, so that a rename is followed even if another repository has taken the old name."""
-    reply = client.get(f"/repositories/{repository.pk}")
-    for payload in parsed([reply.data], RepositoryPayload):
-        describe(repository, payload)
-        repository.save(update_fields=DESCRIPTION)
-
-
-def describe(repository: Repository, payload: RepositoryPayload) -> None:
-    repository.full_name = payload.full_name
-    repository.html_url = payload.html_url if payload.html_url.startswith(("https://", "http://")) else ""
-    repository.default_branch = payload.default_branch
-    repository.private = payload.private
+def _by_date(key: ScanKey, oldest: datetime) -> ScanKey | None:
+    """Where GitHub will page no further, the listing starts again from the oldest run so far."""
+    edge = stamp(oldest)
+    return None if edge == key.created_before else ScanKey(key.repository_id, created_before=edge)
 
 
 @transaction.atomic

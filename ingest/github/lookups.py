@@ -16,7 +16,7 @@ from django.db import transaction
 from django.utils import timezone
 from msgspec import Struct
 
-from ingest.events import QuestionAnswered
+from ingest.events import HistoryChanged, QuestionAnswered, SeriesChanged, SessionsChanged
 from ingest.github import client
 from ingest.github.permissions import Feature, if_permitted
 from ingest.github.replies import remember
@@ -24,7 +24,7 @@ from ingest.models import CachedReply, Repository
 from ingest.models.base import batches, content_id
 from ingest.parsers.text import storable
 from ingest.work import kinds
-from ingest.work.keys import Asker, QuestionKey
+from ingest.work.keys import Asker, QuestionKey, RepositoryKey
 from ingest.work.queue import enqueue
 from ingest.work.types import Piece, Task
 from ingest.work.wiring import emit
@@ -176,3 +176,16 @@ def ask_github(task: Task[QuestionKey]) -> None:
     with transaction.atomic():
         remember(content_id(repository.pk, task.key.question), repository.pk, content=answer)
         emit(QuestionAnswered(repository.pk, task.key.asker))
+
+
+@transaction.atomic
+def forget_refusals(task: Task[RepositoryKey]) -> None:
+    """For when a permission was granted. Whatever may have asked is analysed again, and so asks again."""
+    repository = task.repository()
+    deleted, _by_model = CachedReply.objects.filter(repository=repository, etag="", content__isnull=True).delete()
+    if deleted:
+        emit(
+            HistoryChanged(repository.pk),
+            SessionsChanged(repository.pk, set(repository.variant_set.values_list("id", flat=True))),
+            SeriesChanged(repository.pk, set(repository.series_set.values_list("id", flat=True))),
+        )

@@ -40,6 +40,10 @@ class PullRequestLink(Struct):
     base: Side
 
 
+class Account(Struct):
+    type: str = ""
+
+
 class RepositoryPayload(Struct):
     id: Id
     full_name: str
@@ -47,6 +51,7 @@ class RepositoryPayload(Struct):
     default_branch: str = "main"
     private: bool = True
     archived: bool = False
+    owner: Account | None = None
 
 
 class WorkflowPayload(Struct):
@@ -121,10 +126,15 @@ class PullRequestPayload(Struct):
     user: Reference | None = None
 
 
+class Label(Struct):
+    name: str
+
+
 class RunnerPayload(Struct):
     name: str
     status: str = ""
     busy: bool = False
+    labels: list[Label] = []
 
 
 def storable_json(document: bytes) -> Any:

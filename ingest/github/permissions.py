@@ -1,17 +1,20 @@
-"""A permission that the token lacks turns off its own feature, and is asked for again every few hours."""
+"""A permission that the token lacks turns off its own feature, until the hourly scan finds that it was granted."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from typing import TypeVar
 
 from django.db import transaction
 from django.utils import timezone
 
-from ingest.github.client import Refused
+from ingest.events import PermissionGranted
+from ingest.github import client
 from ingest.models import Repository
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Task
+from ingest.work.wiring import emit
 
-ASK_AGAIN = timedelta(hours=6)
 T = TypeVar("T")
 
 
@@ -20,6 +23,7 @@ class Feature(StrEnum):
     CONTENTS = "contents"
     PULLS = "pulls"
     RUNNERS = "runners"
+    ORGANISATION_RUNNERS = "organisation-runners"
 
 
 OPTIONAL: dict[str, str] = {
@@ -28,24 +32,61 @@ OPTIONAL: dict[str, str] = {
     Feature.CONTENTS: "Without Contents read, schedules are inferred and commit ranges are not listed.",
     Feature.PULLS: "Without Pull requests read, runs from forks are tied to their pull request only by their logs.",
     Feature.RUNNERS: "Without Administration read, whether a machine is online is inferred from its jobs.",
+    Feature.ORGANISATION_RUNNERS: "Without the organisation's Self-hosted runners read, its runners are not listed.",
 }
 # These listings always exist, so a 404 too means that the token may not see them.
-_LISTINGS = (Feature.RUNNERS, Feature.PULLS)
+_LISTINGS = (Feature.RUNNERS, Feature.ORGANISATION_RUNNERS, Feature.PULLS)
 
 
-def if_permitted(repository: Repository, feature: Feature, ask: Callable[[], T]) -> T | None:
-    refused_at = repository.missing_permissions.get(feature)
-    if refused_at and timezone.now() - datetime.fromisoformat(refused_at) < ASK_AGAIN:
+def if_permitted(
+    repository: Repository, feature: Feature, ask: Callable[[], T], always_exists: bool = False
+) -> T | None:
+    if feature in repository.missing_permissions:
         return None
     try:
-        answer = ask()
-    except Refused as refusal:
-        if refusal.status == 403 or feature in _LISTINGS:
+        return ask()
+    except client.Refused as refusal:
+        if refusal.status == 403 or always_exists:
             _note(repository, feature, refused=True)
         return None
-    if refused_at:
-        _note(repository, feature, refused=False)
-    return answer
+
+
+def is_permitted(repository: Repository, feature: Feature) -> bool | None:
+    """Asks GitHub. None if there is nothing to try it on."""
+    path = path_needing(repository, feature)
+    if not path:
+        return None
+    try:
+        client.get(path, per_page=1)
+    except client.Refused as refusal:
+        return refusal.status != 403 and feature not in _LISTINGS
+    return True
+
+
+def path_needing(repository: Repository, feature: Feature) -> str | None:
+    match feature:
+        case Feature.ANNOTATIONS:
+            job_id = repository.job_set.order_by("-created_at").values_list("id", flat=True).first()
+            return f"{repository.api_path}/check-runs/{job_id}/annotations" if job_id else None
+        case Feature.CONTENTS:
+            return f"{repository.api_path}/contents/.github"
+        case Feature.PULLS:
+            return f"{repository.api_path}/pulls"
+        case Feature.RUNNERS:
+            return f"{repository.api_path}/actions/runners"
+        case Feature.ORGANISATION_RUNNERS:
+            return f"/orgs/{repository.owner}/actions/runners" if repository.in_organisation else None
+
+
+def ask_again(task: Task[RepositoryKey]) -> None:
+    repository = task.repository()
+    for name, refused_at in sorted(repository.missing_permissions.items()):
+        feature = Feature(name)
+        is_fresh = repository.scan_owed_at and datetime.fromisoformat(refused_at) >= repository.scan_owed_at
+        if not is_fresh and is_permitted(repository, feature) is not False:
+            with transaction.atomic():
+                _note(repository, feature, refused=False)
+                emit(PermissionGranted(repository, feature))
 
 
 @transaction.atomic

@@ -32,10 +32,15 @@ def _state(run: Run) -> _State:
     return _State(run.attempt, progress, run.updated_at)
 
 
+def _stage(run: Run) -> tuple[int, bool]:
+    return run.attempt, run.finished
+
+
 @transaction.atomic
 def store_runs(repository: Repository, payloads: Sequence[RunPayload]) -> None:
     ids = [payload.id for payload in payloads]
     known = Run.objects.select_for_update(no_key=True).order_by("id").in_bulk(ids)
+    stages_before = {run.pk: _stage(run) for run in known.values()}
     newer: dict[int, RunPayload] = {}
     for payload in payloads:
         run = _run(repository, payload)
@@ -52,7 +57,7 @@ def store_runs(repository: Repository, payloads: Sequence[RunPayload]) -> None:
     Run.objects.bulk_create(runs, update_conflicts=True, unique_fields=["id"], update_fields=_CHANGING_FIELDS)
     store_attempts(list(newer.values()))
     tie_to_pull_requests(repository, runs)
-    emit(*map(RunStored, runs))
+    emit(*[RunStored(run, is_new_stage=_stage(run) != stages_before.get(run.pk)) for run in runs])
 
 
 def _workflow(repository: Repository, payload: RunPayload) -> Workflow:

@@ -1,37 +1,26 @@
 """Fetching one run: its jobs, its earlier attempts, and its state while it is going."""
 
-from typing import NamedTuple
+from datetime import timedelta
 
 from django.db import transaction
+from django.utils import timezone
 
+from ingest.errors import NotYet, Unavailable
 from ingest.events import RunFinished
-from ingest.github import client
+from ingest.github import client, watching
+from ingest.github.job_pages import JobPages
 from ingest.github.job_rows import store_jobs
-from ingest.github.payloads import JobPayload, RunPayload, parsed
-from ingest.github.replies import etag_of, remember
+from ingest.github.odd_jobs import JOBS_LAG
+from ingest.github.payloads import RunPayload, parsed
 from ingest.github.run_rows import store_attempts, store_runs
-from ingest.models import Attempt, CachedReply, Run
-from ingest.models.base import content_id
+from ingest.models import Attempt, Run, Watch
 from ingest.work import kinds
 from ingest.work.keys import RunKey
 from ingest.work.queue import enqueue
 from ingest.work.types import Piece, Task
 from ingest.work.wiring import emit
 
-MAX_JOB_PAGES = 200
-
-
-class _ListedJobs(NamedTuple):
-    payloads: list[JobPayload]
-    etag: str = ""  # only where one page holds them all
-
-
-def _run_reply_id(run_id: int) -> int:
-    return content_id("run", str(run_id))
-
-
-def _jobs_reply_id(run_id: int) -> int:
-    return content_id("jobs", run_id)
+SETTLES_WITHIN = timedelta(hours=1)  # for which a finished run's unfinished jobs are asked for again
 
 
 def refresh_run(task: Task[RunKey]) -> None:
@@ -39,79 +28,105 @@ def refresh_run(task: Task[RunKey]) -> None:
     repository = task.repository()
     run_id = task.key.run_id
     row = Run.objects.filter(pk=run_id)
+    going = row.exclude(status="completed")
     its_jobs = Piece(task.key, repository.pk, task.priority)
+
+    etag = Watch.objects.filter(pk=run_id).values_list("run_etag", flat=True).first() or ""
     try:
-        reply = client.get(f"{repository.api_path}/actions/runs/{run_id}", etag_of(_run_reply_id(run_id)))
+        reply = client.get(f"{repository.api_path}/actions/runs/{run_id}", etag)
     except client.Refused as refusal:
-        if refusal.status != 404:
+        if not refusal.is_gone:
             raise
         with transaction.atomic():
             # It was deleted while going, so it will never finish.
-            if row.exclude(status="completed").update(status="completed", conclusion="stale"):
+            if going.update(status="completed", conclusion="stale"):
                 enqueue(kinds.FETCH_JOBS, its_jobs)
         return
 
+    now = timezone.now()
     with transaction.atomic():
         if not reply.unchanged:
             store_runs(repository, parsed([reply.data], RunPayload))
-            remember(_run_reply_id(run_id), repository.pk, reply.etag)
+        going.filter(updated_at__lt=now - watching.LONGEST_RUN).update(status="completed", conclusion="stale")
+        if going.exists():
+            asked = {"run_etag": etag if reply.unchanged else reply.etag, "run_asked_at": now}
+            Watch.objects.update_or_create(run_id=run_id, defaults=asked)
         if row.filter(has_jobs=False).exists():  # its jobs move on even while the run looks the same
             enqueue(kinds.FETCH_JOBS, its_jobs)
 
 
 def fetch_jobs(task: Task[RunKey]) -> None:
-    run = Run.objects.select_related("repository", "workflow").filter(pk=task.key.run_id).first()
+    run = Run.objects.select_related("repository", "workflow", "watch").filter(pk=task.key.run_id).first()
     if not run:
         return
 
-    path = f"{run.repository.api_path}/actions/runs/{run.pk}"
-    etag = "" if run.finished else etag_of(_jobs_reply_id(run.pk))
-    listed = _list_jobs(path, etag)
-    attempts = _earlier_attempts(run, path) if run.attempt > 1 else []
+    watch = getattr(run, "watch", None) or Watch(run=run)
+    pages = JobPages(run, watch.job_pages, failures=task.tries)
+    try:
+        pages.read()
+        attempts = _earlier_attempts(run) if run.attempt > 1 else []
+    except (NotYet, Unavailable):
+        if pages.payloads:
+            with transaction.atomic():
+                store_jobs(run.pk, pages.payloads)
+                _save_watch(run, job_pages=pages.seen)
+        raise
+
     with transaction.atomic():
-        store_jobs(run.pk, listed.payloads)
+        all_have_ended = store_jobs(run.pk, pages.payloads)
         store_attempts(attempts)
-        if run.finished:
+        if not run.finished:
+            _keep_watching(run, pages)
+        elif all_have_ended or pages.is_gone:
             _finish(run)
+            if not watch._state.adding:
+                watch.delete()
         else:
-            remember(_jobs_reply_id(run.pk), run.repository_id, listed.etag)
+            _let_settle(run, watch, pages)
+
+
+def _keep_watching(run: Run, pages: JobPages) -> None:
+    if pages.is_gone:
+        run.jobs.update(is_live=False)  # so the next poll asks for the run itself
+    _save_look(run, pages, active_until=watching.active_until(run), settles_by=None)
+
+
+def _let_settle(run: Run, watch: Watch, pages: JobPages) -> None:
+    """GitHub can say that a run has ended before it says so of its jobs, and of some it never does."""
+    now = timezone.now()
+    if now >= run.updated_at + JOBS_LAG:
+        _finish(run)
+
+    if watch.settles_by and now >= max(watch.settles_by, run.updated_at + JOBS_LAG):
+        watch.delete()
+    else:
+        _save_look(run, pages, settles_by=watch.settles_by or now + SETTLES_WITHIN)
+
+
+def _save_look(run: Run, pages: JobPages, **more: object) -> None:
+    _save_watch(run, job_pages=pages.seen, cost=pages.cost, looked_at=timezone.now(), **more)
+
+
+def _save_watch(run: Run, **values: object) -> None:
+    watch = Watch(run_id=run.pk, **values)
+    Watch.objects.bulk_create([watch], update_conflicts=True, unique_fields=["run"], update_fields=list(values))
 
 
 def _finish(run: Run) -> None:
     not_rerun_meanwhile = Run.objects.filter(pk=run.pk, attempt=run.attempt, status="completed")
-    if not not_rerun_meanwhile.update(has_jobs=True):
-        return
-    if run.repository.is_news(run.updated_at):  # so it may have been watched while it went
-        CachedReply.objects.filter(pk__in=[_run_reply_id(run.pk), _jobs_reply_id(run.pk)]).delete()
-    emit(RunFinished(run))
+    if not_rerun_meanwhile.filter(has_jobs=False).update(has_jobs=True):
+        emit(RunFinished(run))
 
 
-def _list_jobs(path: str, etag: str) -> _ListedJobs:
-    payloads: list[JobPayload] = []
-    try:
-        for page in range(1, MAX_JOB_PAGES):
-            is_first = page == 1
-            query = {"filter": "all", "per_page": client.PAGE_SIZE, "page": page}
-            reply = client.request("GET", f"{path}/jobs", query, etag if is_first else "")
-            if reply.unchanged:
-                return _ListedJobs([], etag)
-            payloads += client.rows_of(reply.data, JobPayload, "jobs")
-            if not reply.has_next:
-                return _ListedJobs(payloads, reply.etag if is_first else "")
-    except client.Refused as refusal:
-        if not refusal.is_gone:
-            raise
-    return _ListedJobs(payloads)
-
-
-def _earlier_attempts(run: Run, path: str) -> list[RunPayload]:
+def _earlier_attempts(run: Run) -> list[RunPayload]:
     known = set(Attempt.objects.filter(run=run, finished=True).values_list("number", flat=True))
     attempts = []
     for number in range(1, run.attempt):
         if number in known:
             continue
         try:
-            attempts += parsed([client.get(f"{path}/attempts/{number}").data], RunPayload)
+            reply = client.get(f"{run.repository.api_path}/actions/runs/{run.pk}/attempts/{number}")
+            attempts += parsed([reply.data], RunPayload)
         except client.Refused as refusal:
             if not refusal.is_gone:  # the attempt's jobs still tell how it went
                 raise

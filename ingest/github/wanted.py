@@ -24,7 +24,7 @@ def has_something_to_fetch(job: Job) -> bool:
 
 def log_priority(job: Job) -> Priority:
     if job.run.repository.is_news(job.completed_at):
-        return Priority.NEW_FILE
+        return Priority.NEW_FILE if job.conclusion in RED else _new_priority(job.run)
     if job.conclusion in RED and job.conclusion != "cancelled":
         return Priority.FAILED_LOG
     return _history_priority(job.run)
@@ -32,8 +32,13 @@ def log_priority(job: Job) -> Priority:
 
 def file_priority(run: Run) -> Priority:
     if run.repository.is_news(run.updated_at):
-        return Priority.NEW_FILE
+        return Priority.NEW_FILE if run.conclusion in RED else _new_priority(run)
     return _history_priority(run)
+
+
+def _new_priority(run: Run) -> Priority:
+    """Of what has passed. A nightly's alert waits for all its logs and files."""
+    return Priority.NEW_FILE if run.event == "schedule" else Priority.ROUTINE
 
 
 def _history_priority(run: Run) -> Priority:

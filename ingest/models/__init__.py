@@ -1,15 +1,18 @@
 from ingest.models.causes import Comparison, Correction, Sketch
+from ingest.models.fetching import AppToken, CachedReply, Listing, Quota, Watch
 from ingest.models.files import Artifact, FileState, SourceFile
 from ingest.models.labels import OneRunLabel
 from ingest.models.measurements import Measurement, Series
-from ingest.models.repositories import CachedReply, FollowedName, LogMode, PullRequest, Quota, Repository, Workflow
+from ingest.models.repositories import FollowedName, LogMode, PullRequest, Repository, Workflow
 from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
-from ingest.models.runs import RED, Attempt, Job, LogState, Run
+from ingest.models.runs import RED, ArchiveState, Attempt, Job, LogState, Run
 from ingest.models.work import AppliedSetting, StageActivity, Work, WorkPart
 
 __all__ = [
     "RED",
+    "AppToken",
     "AppliedSetting",
+    "ArchiveState",
     "Artifact",
     "Attempt",
     "CachedReply",
@@ -20,6 +23,7 @@ __all__ = [
     "FileState",
     "FollowedName",
     "Job",
+    "Listing",
     "LogMode",
     "LogState",
     "Measurement",
@@ -38,6 +42,7 @@ __all__ = [
     "TestFailure",
     "TestSet",
     "Variant",
+    "Watch",
     "Work",
     "WorkPart",
     "Workflow",

@@ -15,6 +15,7 @@ class Repository(models.Model):
     html_url = models.TextField(default="")
     default_branch = models.TextField(default="main")
     private = models.BooleanField(default=True)
+    in_organisation = models.BooleanField(default=False)
     paused = models.BooleanField(default=False)
     logs = models.TextField(choices=LogMode.choices, default=LogMode.ALL)
     since = models.DateTimeField()  # how far back history is wanted
@@ -37,6 +38,10 @@ class Repository(models.Model):
     def api_path(self) -> str:
         return f"/repos/{self.full_name}"
 
+    @property
+    def owner(self) -> str:
+        return self.full_name.partition("/")[0]
+
     def is_news(self, time: datetime | None) -> bool:
         """Whether something happened while ciwatch was watching, rather than in the history that it pulled."""
         return time is not None and time >= self.added_at
@@ -52,6 +57,7 @@ class FollowedName(models.Model):
     name = models.TextField(primary_key=True)  # in lower case
     logs = models.TextField(choices=LogMode.choices, default=LogMode.ALL)
     checked_at = models.DateTimeField()
+    problem = models.TextField(default="")  # why not all of the owner's repositories can be seen
 
 
 class Workflow(models.Model):
@@ -77,30 +83,3 @@ class PullRequest(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "number"], name="one_pull_request")]
         indexes = [models.Index(fields=["repository", "head_branch"])]
-
-
-class CachedReply(models.Model):
-    """What is kept of an answer from GitHub: its ETag, or content that is asked for only once."""
-
-    id = models.BigIntegerField(primary_key=True)  # a content id of the repository and the question
-    repository = models.ForeignKey(Repository, models.CASCADE)
-    etag = models.TextField(default="")
-    content = models.JSONField(null=True)
-    fetched_at = models.DateTimeField()
-
-
-class Quota(models.Model):
-    """One row, through which all workers share GitHub's limit."""
-
-    limit = models.IntegerField(null=True)
-    remaining = models.IntegerField(null=True)
-    resets_at = models.DateTimeField(null=True)
-    blocked_until = models.DateTimeField(null=True)
-    backfill_blocked_until = models.DateTimeField(null=True)
-    refusals = models.IntegerField(default=0)
-    noted_at = models.DateTimeField(null=True)
-    seconds_a_request = models.FloatField(default=0.3)  # lately, with all workers together
-
-    @classmethod
-    def current(cls) -> "Quota":
-        return cls.objects.filter(pk=1).first() or cls.objects.get_or_create(pk=1)[0]

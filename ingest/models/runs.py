@@ -74,12 +74,21 @@ class Run(models.Model):
         return f"{self.repository.html_url}/actions/runs/{self.id}"
 
 
+class ArchiveState(models.TextChoices):
+    """Of the one file that holds an attempt's logs."""
+
+    UNTRIED = ""
+    TRIED = "tried"
+    EXPIRED = "expired"
+
+
 class Attempt(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
     number = models.IntegerField()
     conclusion = models.TextField(default="")
     started_at = models.DateTimeField(null=True)
     finished = models.BooleanField(default=False)
+    archive = models.TextField(choices=ArchiveState.choices, default=ArchiveState.UNTRIED)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_attempt")]

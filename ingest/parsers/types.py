@@ -157,6 +157,7 @@ class Reading:
     problems: list[str] = field(default_factory=list)
     sessions: list[Session] = field(default_factory=list)
     cause: Error | None = None
+    wants_annotations: bool = False  # GitHub's could change the cause
     environment: Environment = field(default_factory=Environment)
     metrics: list[Metric] = field(default_factory=list)
     markers: list[Marker] = field(default_factory=list)

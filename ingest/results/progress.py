@@ -15,7 +15,7 @@ OLDEST_PIECES = 500  # only the oldest matters, and a query takes only so many i
 
 def taken_in_until(repository: Repository) -> datetime:
     """The last poll; or, if a run or job that it found is still on its way in, when that ended. It is still news."""
-    live = pending().filter(repository_id=repository.pk, priority__range=(Priority.NEW_RUN, Priority.NEW_FILE))
+    live = pending().filter(repository_id=repository.pk, priority__range=(Priority.NEW_RUN, Priority.ROUTINE))
     live = live.order_by("-age")
     run_keys = live.filter(kind=kinds.FETCH_JOBS.name).values_list("key", flat=True)
     job_keys = live.filter(kind__in=names_of([kinds.FETCH_LOG, kinds.READ_JOB])).values_list("key", flat=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from ingest.events import JobRead, PassesAwaited, SeriesChanged, SessionsChanged
+from ingest.events import AnnotationsWanted, JobRead, PassesAwaited, SeriesChanged, SessionsChanged
 from ingest.models import RED, Job, LogState, Run
 from ingest.models.runs import JobNotes, NotedLink, NotedMarker
 from ingest.parsers.redact import redact_url
@@ -25,7 +25,7 @@ from ingest.results.origin import Origin
 from ingest.results.session_rows import forget_sessions, save_sessions
 from ingest.results.shared_rows import ids_of_tests, save_environment
 from ingest.work.keys import JobKey
-from ingest.work.types import Task
+from ingest.work.types import Priority, Task
 from ingest.work.wiring import emit
 
 MAX_TESTS = 10**9  # a log can claim any number, and this fits the column
@@ -88,6 +88,8 @@ def read_job(task: Task[JobKey]) -> None:
         if has_cause:
             save_cause(job, cause, corrections.behind(cause, in_force))
         _save_job(job, log, sessions)
+        if log.wants_annotations and job.annotations is None and task.priority != Priority.REPARSE:
+            emit(AnnotationsWanted(job))
         emit(
             JobRead(job, task.priority, has_cause=has_cause, run_has_files=stored.run_files, links=log.links),
             SessionsChanged(job.repository_id, variant_ids, since=origin.at),

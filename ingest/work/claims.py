@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 from django.db import connection
 from django.utils import timezone
 
-from ingest.work.types import Lane, WorkKind
+from ingest.work.types import Lane, Priority, WorkKind
 
 LEASE = timedelta(seconds=15)  # renewed while the work goes on, so this is how long a dead worker's piece waits
 CONTENDERS = 8  # rows tried in turn, when other workers want the same ones
 LIVE_EVERY_S = 0.2  # how often a worker that is busy with history looks for live work
-_ANY_PRIORITY = Lane.HISTORY.last + 1
 
 
 class Claim(NamedTuple):
@@ -80,10 +79,10 @@ def _due(kinds: Collection[WorkKind[Any]]) -> str:
         FROM ingest_work WHERE CASE WHEN
           NOT done AND due_at <= %(now)s AND leased_until <= %(now)s AND kind IN ({_listed(kinds)})
           AND (repository_id IS NULL OR repository_id NOT IN (SELECT id FROM ingest_repository WHERE paused))
-          AND (kind NOT IN ({_listed(needing_github)}) OR priority < COALESCE((
-              SELECT CASE WHEN blocked_until > %(now)s THEN 0
-                          WHEN backfill_blocked_until > %(now)s THEN {Lane.HISTORY.first:d} END
-              FROM ingest_quota), {_ANY_PRIORITY}))
+          AND (kind NOT IN ({_listed(needing_github)}) OR NOT EXISTS (
+              SELECT 1 FROM ingest_quota WHERE blocked_until > %(now)s
+                  OR (routine_blocked_until > %(now)s AND priority = {Priority.ROUTINE:d})
+                  OR (backfill_blocked_until > %(now)s AND priority >= {Lane.HISTORY.first:d})))
         THEN true END
     """
 

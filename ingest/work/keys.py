@@ -40,6 +40,11 @@ class RunKey(Key, frozen=True):
     run_id: int
 
 
+class AttemptKey(Key, frozen=True):
+    run_id: int
+    attempt: int
+
+
 class JobKey(Key, frozen=True):
     job_id: int
 
@@ -71,6 +76,22 @@ class ScanKey(Key, frozen=True):
     repository_id: int
     page: int = 1
     created_before: str | None = None  # once GitHub pages no further, the listing starts again from this time
+
+
+class PageKey(Key, frozen=True):
+    """Of a listing that has its newest rows first."""
+
+    repository_id: int
+    page: int = 1
+    back_to: datetime | None = None  # the first page decides it, for those that follow
+
+
+class SpanKey(Key, frozen=True):
+    """The runs that were created within a span of time."""
+
+    repository_id: int
+    start_s: int  # since the epoch
+    length_s: int
 
 
 class StoredUntilKey(Key, frozen=True):

@@ -4,15 +4,18 @@ from datetime import timedelta
 
 from ingest.work.keys import (
     ArtifactKey,
+    AttemptKey,
     CorrectionKey,
     Everything,
     FileKey,
     JobKey,
     NameKey,
+    PageKey,
     QuestionKey,
     RepositoryKey,
     RunKey,
     ScanKey,
+    SpanKey,
     StoredUntilKey,
 )
 from ingest.work.types import Priority, Stage, WorkKind
@@ -27,9 +30,40 @@ FOLLOW = WorkKind(
 )
 POLL = WorkKind("poll", "Look for new runs", RepositoryKey, Stage.FETCH, Priority.URGENT, LONG, needs_github=True)
 SCAN = WorkKind("scan", "List older runs", ScanKey, Stage.FETCH, Priority.LISTING, LONG, needs_github=True)
-REFRESH_RUN = WorkKind("run", "Refresh a run", RunKey, Stage.FETCH, Priority.NEW_RUN, BRIEF, needs_github=True)
+SWEEP = WorkKind("sweep", "Look for re-runs", SpanKey, Stage.FETCH, Priority.LISTING, LONG, needs_github=True)
+LIST_GOING = WorkKind(
+    "going", "List old runs that are going", RepositoryKey, Stage.FETCH, Priority.ROUTINE, LONG, needs_github=True
+)
+# Before the jobs of a run that has just ended, so that it is not judged without its files.
+LIST_ARTIFACTS = WorkKind(
+    "artifacts", "List artifacts", PageKey, Stage.FETCH, Priority.URGENT, BRIEF, needs_github=True
+)
+LIST_PULLS = WorkKind("pulls", "List pull requests", PageKey, Stage.FETCH, Priority.ROUTINE, BRIEF, needs_github=True)
+LIST_RUNNERS = WorkKind(
+    "runners", "List runners", RepositoryKey, Stage.FETCH, Priority.ROUTINE, LONG, needs_github=True
+)
+LIST_WORKFLOWS = WorkKind(
+    "workflows", "List workflows", RepositoryKey, Stage.FETCH, Priority.NEW_RUN, LONG, needs_github=True
+)
+ASK_PERMISSIONS = WorkKind(
+    "permissions",
+    "Try missing permissions again",
+    RepositoryKey,
+    Stage.FETCH,
+    Priority.ROUTINE,
+    BRIEF,
+    needs_github=True,
+)
+FILL_IN_ANNOTATIONS = WorkKind(
+    "annotations", "Ask for refused annotations", RepositoryKey, Stage.FETCH, Priority.LISTING, LONG
+)
+FORGET_REFUSALS = WorkKind("refusals", "Ask for refused details", RepositoryKey, Stage.FETCH, Priority.LISTING, LONG)
+REFRESH_RUN = WorkKind("run", "Refresh a run", RunKey, Stage.FETCH, Priority.ROUTINE, BRIEF, needs_github=True)
 FETCH_JOBS = WorkKind("jobs", "Fetch a run's jobs", RunKey, Stage.FETCH, Priority.RUN, LONG, needs_github=True)
 FETCH_LOG = WorkKind("log", "Fetch a log", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True)
+FETCH_RUN_LOGS = WorkKind(
+    "run-logs", "Fetch a run's logs", AttemptKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True
+)
 FETCH_ARTIFACT = WorkKind(
     "artifact", "Fetch an artifact", ArtifactKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True
 )

@@ -122,6 +122,13 @@ def is_on_its_way(kind: WorkKind[K], keys: Iterable[K]) -> bool:
     return any(owed.filter(key__in=batch).exists() for batch in batches(stored_keys))
 
 
+def end_wait(kind: WorkKind[K], keys: Iterable[K]) -> None:
+    """For pieces whose handler said "not yet", when what they waited for has come."""
+    waiting = Work.objects.filter(kind=kind.name, waits__gt=0, error="")
+    for batch in batches([str(key) for key in keys]):
+        waiting.filter(key__in=batch).update(due_at=timezone.now())
+
+
 def names_of(kinds: Iterable[WorkKind[Any]]) -> list[str]:
     return [kind.name for kind in kinds]
 

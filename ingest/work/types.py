@@ -27,6 +27,7 @@ class Priority(IntEnum):
     URGENT = 0  # polls, deliveries, and what a person is waiting for
     NEW_RUN = 10
     NEW_FILE = 20
+    ROUTINE = 30  # live, but it can wait when the quota is short: runs that are going, and what has passed
     ROLL_UP = 50
     ANALYSIS = 60
     CONCLUSION = 70  # builds on other analyses
@@ -43,7 +44,7 @@ class Priority(IntEnum):
 class Lane(Enum):
     """Live work always goes first. The other two lanes share a worker's time, so that neither starves."""
 
-    LIVE = (Priority.URGENT, Priority.NEW_FILE)
+    LIVE = (Priority.URGENT, Priority.ROUTINE)
     ANALYSIS = (Priority.ROLL_UP, Priority.ANNOUNCE)
     HISTORY = (Priority.READ, Priority.REPARSE)
 

@@ -17,6 +17,7 @@ from ingest.errors import NotYet, OutOfTime
 from ingest.models import Work, WorkPart
 from ingest.work import activity, outcomes
 from ingest.work.claims import LEASE, Claim, Claims
+from ingest.work.current import working_at
 from ingest.work.types import Lane, Priority, Stage, Task, WorkKind
 from ingest.work.watchdog import Watchdog
 from ingest.work.wiring import Handler, pipeline
@@ -119,7 +120,7 @@ class Worker:
         overran = partial(_set_aside_as_overrun, kind, claim)
         started = time.monotonic()
         try:
-            with self._holding(claim), watchdog.limit(kind.time_limit, before_exit=overran):
+            with self._holding(claim), working_at(claim.priority), watchdog.limit(kind.time_limit, before_exit=overran):
                 handler.function(_task(kind, claim, parts.values()))
         except NotYet as not_yet:
             outcomes.wait(claim, not_yet)

@@ -9,6 +9,8 @@ from django.core.management import call_command
 
 from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.world import Job, Step
+from ingest.github.listing import enqueue_due_listings
+from ingest.work.worker import Worker
 
 NOW = datetime(2026, 6, 17, 12, tzinfo=UTC)  # a Wednesday
 NAME = "acme/trainer"
@@ -72,3 +74,25 @@ class Project:
 
     def asked(self, ending=""):
         return [request for request in self.github.requests if request.path.endswith(ending)]
+
+    def wide(self, at, jobs, failing=(), event="push", seconds=60, **options):
+        """A run of many jobs, of which those numbered in `failing` fail. Each runs one test more than the last."""
+        self.remote.commit(at, f"Change of {at:%d %H:%M:%S}")
+        made = []
+        for n in range(jobs):
+            steps = [Step("Build", seconds), suite({"test_a": "KeyError"} if n in failing else None, size=1 + n % 20)]
+            made.append(self.job(at, *steps, name=f"e2e / test (cuda:{n})", runner=f"gpu-{n}", **options))
+        return self.remote.run(self.ci, event, at, made)
+
+    def poll(self, after=timedelta(minutes=1)):
+        """Lets time pass, and has a worker do what falls due. Returns the requests that it made."""
+        before = len(self.github.requests)
+        self.clock.shift(after)
+        enqueue_due_listings()
+        Worker(rests=False).drain()
+        return [request for request in self.github.requests[before:] if "/blobs/" not in request.path]
+
+
+def counted(requests):
+    """Those that GitHub takes from the quota."""
+    return [request for request in requests if request.status != 304 and "/blobs/" not in request.path]

@@ -56,6 +56,7 @@ def read_log(
         problems=log.problems,
         sessions=sessions.found,
         cause=cause,
+        wants_annotations=causes.wants_annotations,
         environment=environment.found,
         metrics=metrics.items,
         markers=[*harness.markers, *notices.markers],

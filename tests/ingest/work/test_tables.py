@@ -18,6 +18,7 @@ KEYS = st.one_of(
     st.builds(keys.NameKey, st.text(min_size=1)),
     st.builds(keys.PullRequestKey, IDS, IDS),
     st.builds(keys.ScanKey, IDS, IDS, st.sampled_from([None, "2026-06-17T12:00:00Z"])),
+    st.builds(keys.PageKey, IDS, IDS, st.none() | st.datetimes(timezones=st.just(UTC))),
     st.builds(keys.StoredUntilKey, IDS, st.datetimes(timezones=st.just(UTC))),
     st.builds(keys.QuestionKey, IDS, st.tuples(st.text(), st.text()), st.builds(keys.Asker, st.none() | IDS)),
 )

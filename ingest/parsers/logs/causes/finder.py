@@ -40,6 +40,7 @@ class CauseFinder:
         self.baseline = baseline
         self.steps = StepReader(self.log, context, partial(_end_sessions, readers))
         self.overrides = Overrides(self.log, self.clues.rules, context.corrections, self.steps.steps)
+        self.wants_annotations = False  # the log leaves open something that GitHub's annotations may tell
         self._github_step = failed_step(context)
 
     def finish(self) -> Error | None:
@@ -53,6 +54,9 @@ class CauseFinder:
             explain_tests(unexplained, informative([*self.context.annotations, *logged_annotations]))
 
         step, *earlier = self.steps.failed() or [self.steps.everything()]
+        ended_by_itself = self.steps.whole and step.exit_code not in (None, TERMINATED)
+        self.wants_annotations = bool(unexplained or not ended_by_itself or stop_in(logged_annotations))
+
         error = self._stop(step) or self._failure(step, earlier) or cause_without_log(self.context)
         if not error:
             return None
@@ -183,6 +187,7 @@ class CauseFinder:
 
     def _annotation_error(self, step: LoggedStep) -> Error | None:
         """One that GitHub has and the log lacks. Those in the step's own output have been ranked already."""
+        self.wants_annotations = True
         logged = {annotation.text.partition("\n")[0] for annotation in self.steps.annotations}
         for text in informative(self.context.annotations):
             if text.partition("\n")[0] not in logged:

@@ -1,0 +1,41 @@
+"""What GitHub says of a repository itself: its name, its default branch, and whether it is private."""
+
+from ingest.github import client
+from ingest.github.payloads import RepositoryPayload, parsed
+from ingest.github.replies import remember
+from ingest.models import CachedReply, Repository
+from ingest.models.base import content_id
+
+DESCRIPTION = ["full_name", "html_url", "default_branch", "private", "in_organisation"]
+
+
+def refresh_repository(repository: Repository) -> None:
+    """By id, so that a rename is followed even if another repository has taken the old name."""
+    reply_id = content_id("repository", repository.pk)
+    cached = CachedReply.objects.filter(pk=reply_id).first()
+    try:
+        reply = client.get(f"/repositories/{repository.pk}", cached.etag if cached else "")
+    except client.Refused:
+        # Anyone may see a public one, so this one has turned private, or is gone.
+        Repository.objects.filter(pk=repository.pk).update(private=True)
+        raise
+
+    before = _described(repository)
+    for payload in parsed([cached.content if cached and reply.unchanged else reply.data], RepositoryPayload):
+        describe(repository, payload)
+        if not reply.unchanged:
+            remember(reply_id, repository.pk, reply.etag, payload)
+    if _described(repository) != before:
+        repository.save(update_fields=DESCRIPTION)
+
+
+def _described(repository: Repository) -> list[object]:
+    return [getattr(repository, field) for field in DESCRIPTION]
+
+
+def describe(repository: Repository, payload: RepositoryPayload) -> None:
+    repository.full_name = payload.full_name
+    repository.html_url = payload.html_url if payload.html_url.startswith(("https://", "http://")) else ""
+    repository.default_branch = payload.default_branch
+    repository.private = payload.private
+    repository.in_organisation = not (payload.owner and payload.owner.type == "User")
