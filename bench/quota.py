@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from statistics import median
 
 import time_machine
 from cryptography.hazmat.primitives import serialization
@@ -119,18 +120,18 @@ def _live(github: SimulatedGitHub, clock: time_machine.Traveller, remote: Reposi
         github.requests.clear()
         clock.shift(TICK_EVERY_S)
 
-    delays.sort()
     busiest = meter.busiest_hour()
     jobs = sum(began < job.created < end for job in remote.jobs.values())
     print(f"{hours} hours live: {jobs:,} jobs, up to {most_live} runs going at once")
     print(f"{len(meter.times):,} requests, {busiest:,} in the busiest hour (target {MOST_REQUESTS_AN_HOUR:,})")
     meter.show()
-    middle_s = delays[len(delays) // 2].total_seconds()
+    middle_s = median(delays or [0])
+    worst_s = max(delays, default=0)
     print(
         f"Causes of {len(delays)} failed jobs known after {middle_s:.0f} s at the median",
-        f"and {delays[-1].total_seconds():.0f} s at worst (target {LONGEST_DELAY.seconds}); {len(awaited)} never",
+        f"and {worst_s:.0f} s at worst (target {LONGEST_DELAY.seconds}); {len(awaited)} never",
     )
-    is_quick = delays[-1] <= LONGEST_DELAY and not awaited
+    is_quick = bool(delays) and worst_s <= LONGEST_DELAY.seconds and not awaited
     return busiest <= MOST_REQUESTS_AN_HOUR and is_quick and most_live >= LEAST_LIVE_RUNS
 
 
@@ -142,12 +143,12 @@ def _change_runners(remote: Repository, now: datetime) -> None:
     ]
 
 
-def _newly_explained(awaited: dict[int, datetime]) -> list[timedelta]:
-    """Takes them out of `awaited`, and returns how long after its end each got its right cause."""
+def _newly_explained(awaited: dict[int, datetime]) -> list[float]:
+    """Takes them out of `awaited`, and returns how many seconds after its end each got its right cause."""
     now = timezone.now()
     ended = [job_id for job_id, ended_at in awaited.items() if ended_at <= now]
     explained = Failure.objects.filter(pk__in=ended, text__contains="rendezvous").values_list("pk", flat=True)
-    return [now - awaited.pop(job_id) for job_id in explained]
+    return [(now - awaited.pop(job_id)).total_seconds() for job_id in explained]
 
 
 def main() -> bool:
