@@ -1,7 +1,9 @@
 """A large repository: 2,000 jobs a day, in runs of one job to over a hundred, with GPU jobs that wait for hours."""
 
 import random
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 from ciwatch.demo.output import Case, junit, pytest_step
@@ -46,6 +48,14 @@ CHORE = Kind("Chore", 1, 0, 5)
 FULL = Kind("Full", 128, 24, 60)
 
 
+class _FixedJob(Job):
+    """One that will not be changed, so that listing a month of runs need not add up every step again."""
+
+    @cached_property
+    def completed(self) -> datetime:
+        return super().completed
+
+
 class LargeRepository:
     def __init__(self, world: World, seed: int) -> None:
         self.remote = world.repository("simulated/large")
@@ -74,7 +84,7 @@ class LargeRepository:
             cancelled_at = at + timedelta(minutes=self._dice.randrange(5, 40))
             for job in jobs:
                 self._cancel(job, cancelled_at)
-        run = self.remote.run(self._workflows[kind], "pull_request" if pull else "push", at, jobs, pull)
+        run = self.remote.run(self._workflows[kind], "pull_request" if pull else "push", at, _fixed(jobs), pull)
         self._rerun_at_times(kind, run)
 
     def _job(self, kind: Kind, number: int, at: datetime) -> Job:
@@ -118,7 +128,11 @@ class LargeRepository:
         if failed and self._dice.random() < RERUN:
             hours_later = self._dice.choice([0.2, 1, 5, 30])
             at = run.completed() + timedelta(hours=hours_later)
-            self.remote.rerun(run, [self._job(kind, number, at) for number in failed])
+            self.remote.rerun(run, _fixed(self._job(kind, number, at) for number in failed))
+
+
+def _fixed(jobs: Iterable[Job]) -> list[Job]:
+    return [_FixedJob(**vars(job)) for job in jobs]
 
 
 def _at(midnight: datetime, hour: float) -> datetime:

@@ -1,6 +1,7 @@
 """The world in GitHub's JSON, with GitHub's quirks."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from ciwatch.demo.downloads import archive
 from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run, TimedStep, Workflow
@@ -21,6 +22,7 @@ _OF_A_CHECK_RUN: Json = {
 }
 
 
+@lru_cache(maxsize=100_000)  # a run that is going is listed again each minute, with all its steps
 def stamp(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
