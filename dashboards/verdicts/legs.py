@@ -37,6 +37,9 @@ class Habit:
 
     def usual_steps(self) -> set[str]:
         """The steps that ran tests in most runs."""
+        if self.steps and self.steps.count(self.steps[0]) == len(self.steps):  # as nearly always, and far quicker
+            return self.steps[0]
+
         runs_with_step: Counter[str] = Counter()
         for steps in self.steps:
             runs_with_step.update(steps)
