@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from bench.simulated import bulk
 from ciwatch.database import migrate
-from ciwatch.demo import replies, world
+from ciwatch.demo import downloads, world
 from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.server import SimulatedGitHub
 from dashboards.benchmarks.models import Trend
@@ -120,7 +120,7 @@ def _store_job(event: str, fails: bool) -> None:
         runner=remote.runner,
         log_state=LogState.STORED,
     )
-    raw.put(job.raw_key, BytesIO(replies.log(remote, "")))
+    raw.put(job.raw_key, BytesIO(downloads.log(remote, "")))
     with transaction.atomic():
         run.save(force_insert=True)
         job.save(force_insert=True)
@@ -161,9 +161,11 @@ def measure(rounds: int) -> dict[str, list[Timing]]:
     Work.objects.all().delete()  # the questions that all the other nightlies have for GitHub
     newest = Run.objects.latest("created_at").created_at
     worker = _TimedWorker(rests=False)
+    remote = world.World()
+    remote.repository(Repository.objects.get(pk=1).full_name)  # with nothing in it
 
     timings: dict[str, list[Timing]] = {name: [] for name in ARRIVALS}
-    with time_machine.travel(newest) as clock, SimulatedGitHub(world.World()) as github:
+    with time_machine.travel(newest) as clock, SimulatedGitHub(remote) as github:
         os.environ["GITHUB_API_URL"] = github.url
         for _ in range(1 + rounds):
             for name, arrive in ARRIVALS.items():
