@@ -30,7 +30,7 @@ def settings_of(raw_name: str) -> Pool:
 
 
 def name_of(raw_name: str) -> str:
-    return settings_of(raw_name).name or raw_name or UNKNOWN_POOL
+    return settings_of(raw_name).name or labels.for_people(raw_name) or UNKNOWN_POOL
 
 
 def cost_of(raw_name: str, seconds: float) -> float | None:

@@ -16,6 +16,7 @@ from ingest import names
 from ingest.models import Job, Repository
 from ingest.models.base import batches, content_id
 from ingest.parsers.types import MACHINE_FAULTS, Category
+from ingest.pools.labels import is_folded
 
 ROWS_A_STATEMENT = 1000
 SAMPLED_JOBS = 50  # a pool's machines are alike, so a few of its jobs show how many accelerators each has
@@ -145,7 +146,7 @@ def _usage_days(jobs: Sequence[DayJob]) -> list[UsageDay]:
 
 
 def runner_days(jobs: Sequence[DayJob]) -> list[RunnerDay]:
-    self_hosted = [job for job in jobs if not names.is_hosted(job.pool, job.runner)]
+    self_hosted = [job for job in jobs if not (names.is_hosted(job.pool, job.runner) or is_folded(job.pool))]
     blamed_ids = _blamed_on_machines([job for job in self_hosted if _failed(job)])
 
     rows: dict[str, RunnerDay] = {}

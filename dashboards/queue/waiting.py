@@ -11,6 +11,7 @@ from django.db.models import F
 from ingest.models import Job, Run
 from ingest.models.base import batches
 from ingest.models.runs import QUEUE_LIMIT
+from ingest.pools.labels import is_folded
 
 # GitHub promises no order, so a busy pool overtakes jobs all the time. It takes runners that stood free to show more.
 CLEARLY_LATER = timedelta(minutes=10)
@@ -108,7 +109,7 @@ def _overtakers(jobs: Iterable[Job]) -> dict[str, dict[int, datetime]]:
     Only the same labels in the same repository count: a runner that others can use may be closed to these.
     """
     newest_first = sorted(jobs, key=lambda job: job.created_at, reverse=True)
-    oldest = {job.pool: job for job in newest_first if job.pool}
+    oldest = {job.pool: job for job in newest_first if job.pool and not is_folded(job.pool)}
 
     by_pool: dict[str, dict[int, datetime]] = defaultdict(dict)
     for pool, job in oldest.items():

@@ -18,6 +18,7 @@ _COUNTER = Pattern(r"-\d+\b")
 _DIGITS = Pattern(r"\d+")
 
 _RANDOM_ENDING = Pattern(r"(|.*?[-_=:])([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z0-9]{5,})")
+_FOLDED_ENDING = Pattern(r"\?{5,}")
 _SCRAMBLED = Pattern(r"[a-z]\d+[a-z]|\d[a-z]+\d")
 _USUAL_WORD = Pattern(r"hosted|latest|linux|macos|windows|ubuntu|a(?:rm|md|arch)64|\d*x?large|medium|small")
 _GRAPHICS_CARD = Pattern(r"[1-5]0[5-9]0(?:d|s|ti)")
@@ -37,6 +38,16 @@ class Ending(NamedTuple):
 
 def pool_of(labels: list[str], group: str, run_id: int) -> str:
     return without_run_id(names.pool_of(labels, group), run_id)
+
+
+def is_folded(pool: str) -> bool:
+    """Then each run has machines of its own, which can take no other run's jobs."""
+    return NUMBER in pool or CHARACTER in pool
+
+
+def for_people(pool: str) -> str:
+    """A row of question marks looks like broken text."""
+    return _FOLDED_ENDING.sub(lambda _ending: "(random)", pool)
 
 
 def without_run_id(pool: str, run_id: int) -> str:

@@ -56,9 +56,9 @@ def test_a_label_with_a_meaning_cannot_be_random(label):
 @pytest.mark.parametrize(
     ("pattern", "pool"),
     [
-        ("{label}", "?????"),
-        ("runner-{label}{label}", "runner-??????????"),
-        ("ci-0b5c1e52-7a3f-4c1d-9e2b-00000000000{number}", "ci-" + "?" * 36),
+        ("{label}", "(random)"),
+        ("runner-{label}{label}", "runner-(random)"),
+        ("ci-0b5c1e52-7a3f-4c1d-9e2b-00000000000{number}", "ci-(random)"),
     ],
 )
 def test_random_labels_are_one_pool(project, pattern, pool):
@@ -71,7 +71,7 @@ def test_a_machine_that_is_named_after_its_label_tells(project):
     for day, label in enumerate(("qwert", "asdfg", "zxcvb"), 1):
         project.push(ago(day), labels=("self-hosted", label), runner=f"ec2-{label}")
     project.sync()
-    assert pools() == {"?????,self-hosted": 3}
+    assert pools() == {"(random),self-hosted": 3}
 
 
 def test_one_run_may_have_many_labels_and_each_may_serve_several_jobs(project):
@@ -84,7 +84,7 @@ def test_one_run_may_have_many_labels_and_each_may_serve_several_jobs(project):
     ]
     project.remote.run(project.ci, "push", ago(1), jobs)
     project.sync("--logs", "none")
-    assert pools() == {"?????": 80}
+    assert pools() == {"(random)": 80}
 
 
 def test_real_labels_stay_beside_random_ones(project):
@@ -94,7 +94,7 @@ def test_real_labels_stay_beside_random_ones(project):
     for hours in (2, 3):
         project.push(ago(1, hours=hours), labels=("c5n9x",), runner="ip-10-0-1-2")
     project.sync()
-    assert pools() == {"?????": 5, "t4gpu": 1, "mac14": 1, "c5n9x": 2}
+    assert pools() == {"(random)": 5, "t4gpu": 1, "mac14": 1, "c5n9x": 2}
 
 
 def test_numbered_machines_that_each_had_one_run_stay_apart(project):
@@ -109,7 +109,7 @@ def test_a_label_is_given_back_once_a_second_run_asks_for_it(project):
     project.sync()
     project.push(NOW, labels=("qwert",), runner="ip-10-0-1-1")
     project.sync(at=NOW + timedelta(minutes=5))
-    assert pools() == {"?????": 4, "qwert": 2}
+    assert pools() == {"(random)": 4, "qwert": 2}
 
 
 def test_a_queued_job_waits_in_the_folded_pool_and_stays_there(project):
@@ -170,4 +170,23 @@ def test_an_upgrade_folds_the_jobs_that_are_stored(project):
 
     import_module("ingest.migrations.0006_one_run_labels").fold_stored_labels(apps, None)
     project.sync()
-    assert pools() == {"?????": 5, "runs-on=*/cpu=2": 2}
+    assert pools() == {"(random)": 5, "runs-on=*/cpu=2": 2}
+
+
+def test_a_machine_that_serves_one_runs_jobs_is_part_of_no_fleet(project):
+    for number, label in enumerate(RANDOM):
+        at = ago(2, hours=number)
+        options = {"labels": (label,), "runner": f"ip-10-0-0-{number}"}
+        jobs = [project.job(at, name=f"part {part}", wait_s=5 + 61 * part, **options) for part in range(3)]
+        project.remote.run(project.ci, "push", at, jobs)
+    project.sync()
+    assert pools() == {"(random)": 15}
+    assert report("queue")["fleets"] == []
+
+
+def test_a_job_whose_own_machine_never_came_is_not_passed_over_by_other_runs(project):
+    project.push(ago(hours=4), labels=("q7x2k",), wait_s=9 * 3600)
+    for number, label in enumerate(RANDOM):
+        project.push(ago(hours=3, minutes=number), labels=(label,), runner=f"ip-10-0-0-{number}")
+    project.sync()
+    assert [finding["title"] for finding in report("findings")["findings"]] == ["Nothing is starting in (random)"]
