@@ -9,12 +9,14 @@ from ingest import events, follow_ups, settings_watch
 from ingest.collect import again, artifacts, buckets, linked_files
 from ingest.github import (
     annotations,
+    description,
     following,
     job_logs,
     listing,
     lookups,
     permissions,
     reruns,
+    revisit,
     run_logs,
     runners,
     runs,
@@ -42,6 +44,9 @@ PIPELINE = Pipeline(
         Handler(kinds.ASK_PERMISSIONS, permissions.ask_again),  # PermissionGranted
         Handler(kinds.FILL_IN_ANNOTATIONS, annotations.fill_in_annotations),  # AnnotationsWanted
         Handler(kinds.FORGET_REFUSALS, lookups.forget_refusals),  # HistoryChanged, SessionsChanged, SeriesChanged
+        Handler(kinds.REVISIT, revisit.revisit),  # AnnotationsWanted
+        Handler(kinds.CHECK_STILL_PUBLIC, description.check_still_public),
+        Handler(kinds.COMPARE_QUEUED, runs.compare_queued),  # JobsStored
         Handler(kinds.REFRESH_RUN, runs.refresh_run),  # RunStored
         Handler(kinds.FETCH_JOBS, runs.fetch_jobs),  # JobsStored, JobFinished, JobProvedCopy, RunFinished
         Handler(kinds.FETCH_LOG, job_logs.fetch_log),  # JobBytesStored
@@ -111,7 +116,7 @@ PIPELINE = Pipeline(
     periodic=[
         settings_watch.notice_changes,  # SettingsChanged, ReadersChanged
         following.enqueue_names,  # FOLLOW
-        listing.enqueue_due_listings,  # POLL, SCAN
+        listing.enqueue_due_listings,  # POLL, SCAN, CHECK_STILL_PUBLIC
         listing.note_polls_set_aside,
     ],
 )

@@ -1,10 +1,19 @@
 """What GitHub says of a repository itself: its name, its default branch, and whether it is private."""
 
+from contextlib import suppress
+
+from django.conf import settings
+
+from ingest.errors import NotYet, UserError
 from ingest.github import client
 from ingest.github.payloads import RepositoryPayload, parsed
+from ingest.github.quota import only_owners_share_is_left
 from ingest.github.replies import remember
 from ingest.models import CachedReply, Repository
 from ingest.models.base import content_id
+from ingest.work.current import working_at
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Task
 
 DESCRIPTION = ["full_name", "html_url", "default_branch", "private", "in_organisation"]
 
@@ -27,6 +36,16 @@ def refresh_repository(repository: Repository) -> None:
             remember(reply_id, repository.pk, reply.etag, payload)
     if _described(repository) != before:
         repository.save(update_fields=DESCRIPTION)
+
+
+def check_still_public(task: Task[RepositoryKey]) -> None:
+    """In place of a poll that waits for the quota. The next minute brings another try."""
+    with suppress(NotYet, UserError), working_at(None):
+        refresh_repository(task.repository())
+
+
+def needs_check_while_polls_wait(repository: Repository) -> bool:
+    return settings.PUBLIC_READING and not repository.private and only_owners_share_is_left()
 
 
 def _described(repository: Repository) -> list[object]:

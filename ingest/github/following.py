@@ -138,14 +138,15 @@ def _configured_names() -> set[str]:
     return {name.lower() for name in REPOSITORIES.get()}
 
 
-def enqueue_names() -> None:
+def enqueue_names(checked_before: datetime | None = None) -> None:
     """An organisation gains repositories, and ciwatch.toml gains names, while ciwatch runs."""
     now = timezone.now()
+    checked_before = checked_before or now - LOOK_AGAIN
     checked_at = dict(FollowedName.objects.values_list("name", "checked_at"))
     owners = {name for name in checked_at if name.endswith("/*")}
     stored = {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}
     for name in (owners | _configured_names()) - stored:
-        if name not in checked_at or checked_at[name] <= now - LOOK_AGAIN:
+        if name not in checked_at or checked_at[name] < checked_before:
             with transaction.atomic():
                 FollowedName.objects.update_or_create(name=name, defaults={"checked_at": now})
                 enqueue(kinds.FOLLOW, Piece(NameKey(name)))

@@ -15,6 +15,7 @@ from ingest.models.fetching import SeenJobPages, SeenPage
 PAGE_SIZES = (100, 50, 25, 10)
 SMALLER_PAGES_FOR = timedelta(hours=6)  # for the workflow's other runs; the failure may have been a passing one
 SMALLEST_USUAL_SIZE = 25  # needing less is more likely an outage
+CONCLUSIONS_OF_JOBS = ("success", "failure", "timed_out")
 MAX_JOBS = 20_000
 
 
@@ -30,6 +31,14 @@ class JobPages:
         self.payloads: list[JobPayload] = []  # of the pages that have changed
         self.cost = 0
         self.is_gone = False
+
+    @property
+    def may_lack_jobs(self) -> bool:
+        """Whether the listing holds fewer than it says, or none though the run's conclusion suggests some."""
+        rows = sum(page.rows for page in self.seen.pages)
+        if self.is_gone or not rows:
+            return self._run.conclusion in CONCLUSIONS_OF_JOBS
+        return rows < self.seen.pages[-1].total
 
     def read(self) -> None:
         try:
@@ -52,7 +61,8 @@ class JobPages:
 
         self.cost += 1
         self.payloads += client.rows_of(reply.data, JobPayload, "jobs")
-        page = SeenPage(reply.etag, reply.has_next)
+        total = reply.data.get("total_count")
+        page = SeenPage(reply.etag, reply.has_next, len(reply.data["jobs"]), total if isinstance(total, int) else 0)
         self.seen.pages[index : index + 1] = [page]
         if index == 0 and page.has_next:
             self._note_size()

@@ -14,7 +14,7 @@ from django.utils import timezone
 from ingest.errors import NotYet, Unavailable, in_words
 from ingest.events import HistoryChanged, Polled, ScanBegan
 from ingest.github import client, listed_rows, reruns, watching
-from ingest.github.description import refresh_repository
+from ingest.github.description import needs_check_while_polls_wait, refresh_repository
 from ingest.github.replies import MAX_PAGES, ListedPage, Page, forget_old_etags, stamp
 from ingest.models import Repository, Work
 from ingest.work import kinds
@@ -80,6 +80,7 @@ def _list_new_runs(repository: Repository, horizon: datetime) -> ListedPage:
 def _leave_rest_to_scan(repository: Repository, last_page: ListedPage) -> None:
     """More runs have come since the last poll than GitHub pages through."""
     Repository.objects.filter(pk=repository.pk).update(listed_from=last_page.oldest)
+    Work.objects.filter(kind=kinds.SCAN.name, repository_id=repository.pk).delete()  # it would pass over the gap
     enqueue_scan(repository.pk)
 
 
@@ -111,9 +112,16 @@ def scan(task: Task[ScanKey]) -> None:
         emit(ScanBegan(repository))
 
     if repository.listed_from is None or repository.listed_from > repository.since:
-        _list_history(repository, task.key)
+        if not (is_first_page and _has_later_page(repository)):
+            _list_history(repository, task.key)
     elif is_first_page:
         reruns.enqueue_sweep(repository)
+
+
+def _has_later_page(repository: Repository) -> bool:
+    """A backfill that waits for the quota goes on where it is, rather than from the start each hour."""
+    scans = Work.objects.filter(kind=kinds.SCAN.name, repository_id=repository.pk, done=False)
+    return scans.exclude(key=str(ScanKey(repository.pk))).exists()
 
 
 def _list_history(repository: Repository, key: ScanKey) -> None:
@@ -125,6 +133,8 @@ def _list_history(repository: Repository, key: ScanKey) -> None:
         oldest = repository.listed_from
         following = _by_date(key, oldest) if oldest else None
     else:
+        if not page.oldest and _is_stale(repository, key):
+            raise client.bad_answer("listed none of the older runs, though it has some")
         oldest = page.oldest
         following = _following(key, page, repository.since)
 
@@ -137,6 +147,13 @@ def _list_history(repository: Repository, key: ScanKey) -> None:
         else:
             emit(HistoryChanged(repository.pk))
             reruns.enqueue_sweep(repository)  # which gets the ETags that make the later ones free
+
+
+def _is_stale(repository: Repository, key: ScanKey) -> bool:
+    """Of an empty page. A listing by date begins with a run that is stored already."""
+    if not key.created_before:
+        return False
+    return repository.run_set.filter(created_at__lte=datetime.fromisoformat(key.created_before)).exists()
 
 
 def _following(key: ScanKey, page: ListedPage, horizon: datetime) -> ScanKey | None:
@@ -171,5 +188,7 @@ def enqueue_due_listings() -> None:
     due = Q(poll_owed_at=None) | Q(poll_owed_at__lte=now - POLL_EVERY)
     for repository in Repository.objects.filter(due, paused=False):
         enqueue_poll(repository.pk)
+        if needs_check_while_polls_wait(repository):
+            enqueue(kinds.CHECK_STILL_PUBLIC, Piece(RepositoryKey(repository.pk), repository.pk))
         if not repository.scan_owed_at or repository.scan_owed_at <= now - SCAN_EVERY:
             enqueue_scan(repository.pk)

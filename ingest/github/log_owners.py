@@ -9,11 +9,13 @@ from ingest.models import Job
 from ingest.parsers.patterns import Pattern
 
 HEAD_BYTES = 256 * 2**10  # the runner names the job before any step has printed a line
+TAIL_BYTES = 64 * 2**10  # after its last words, the runner lists the processes that it ends
 CLOCK_SLACK = timedelta(minutes=5)  # a runner whose clock is further off cannot sign in
 MASK = "***"  # what GitHub puts for a secret, even within a name
 OLD_NAME_LENGTH = 90  # at which the older service cuts an entry's name
 
-_WHOLE_LOG = Pattern(r"(?s)-?\d+_([^/]*)\.txt")  # the others are in folders, and hold single steps
+_LAST_WORDS = b"Cleaning up orphan processes"
+_JOB_LOG = Pattern(r"(?s)-?\d+_([^/]*)\.txt")  # the others are in folders, and hold single steps
 _STAMP = r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?Z "
 _FIRST_STAMP = Pattern(rf"^\x{{feff}}?{_STAMP}")
 _JOB_NAME = Pattern(rf"(?m)^\x{{feff}}?{_STAMP}Complete job name: (.*)$")
@@ -26,8 +28,13 @@ class _Heading(NamedTuple):
     runner: str  # GitHub's own runners do not say
 
 
-def is_whole_log(entry_name: str) -> bool:
-    return bool(_WHOLE_LOG.fullmatch(entry_name))
+def runs_to_its_end(log: bytes) -> bool:
+    """A log that is cut short looks like that of a lost runner, and only the job's own log can tell which it is."""
+    return _LAST_WORDS in log[-TAIL_BYTES:]
+
+
+def is_job_log(entry_name: str) -> bool:
+    return bool(_JOB_LOG.fullmatch(entry_name))
 
 
 class LogOwners:
@@ -53,7 +60,7 @@ class LogOwners:
         return fitting[0] if len(fitting) == 1 else None
 
     def _named_like(self, entry_name: str) -> list[Job]:
-        match = _WHOLE_LOG.fullmatch(entry_name)
+        match = _JOB_LOG.fullmatch(entry_name)
         if not match:
             return []
         letters = _letters(match[1])

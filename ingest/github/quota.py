@@ -85,6 +85,13 @@ def routine_requests_a_minute() -> float:
     return max(0, spare) / max(1, minutes_left)
 
 
+def only_owners_share_is_left() -> bool:
+    """Whether work waits by ciwatch's own rule, while GitHub would still answer."""
+    quota = Quota.current()
+    is_blocked = quota.blocked_until is not None and quota.blocked_until > timezone.now()
+    return is_blocked and bool(quota.remaining) and not quota.refusals
+
+
 class QuotaKeeper:
     """Notes what the answers to one client say about the quota."""
 

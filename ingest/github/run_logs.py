@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from ingest.errors import NotYet, Unavailable
 from ingest.github import client
-from ingest.github.log_owners import LogOwners, is_whole_log
+from ingest.github.log_owners import LogOwners, is_job_log, runs_to_its_end
 from ingest.models import RED, ArchiveState, Attempt, Job, LogState, Work
 from ingest.models.base import batches
 from ingest.parsers import archives
@@ -107,9 +107,9 @@ def _store_logs(archive: IO[bytes], jobs: Sequence[Job], key: AttemptKey) -> lis
     digests: dict[int, bytes] = {}
     contested: set[int] = set()
     problems: list[str] = []
-    for name, data in archives.members(archive, "", problems, is_whole_log):
+    for name, data in archives.members(archive, "", problems, is_job_log):
         job = owners.owner_of(name, data)
-        if not job or job.log_state != LogState.OWED:
+        if not job or job.log_state != LogState.OWED or not runs_to_its_end(data):
             continue
         digest = hashlib.sha256(data).digest()
         if job.pk not in digests:

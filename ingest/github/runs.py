@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from ingest.errors import NotYet, Unavailable
@@ -21,6 +22,7 @@ from ingest.work.types import Piece, Task
 from ingest.work.wiring import emit
 
 SETTLES_WITHIN = timedelta(hours=1)  # for which a finished run's unfinished jobs are asked for again
+RECENT = timedelta(days=1)
 
 
 def refresh_run(task: Task[RunKey]) -> None:
@@ -76,8 +78,8 @@ def fetch_jobs(task: Task[RunKey]) -> None:
         all_have_ended = store_jobs(run.pk, pages.payloads)
         store_attempts(attempts)
         if not run.finished:
-            _keep_watching(run, pages)
-        elif all_have_ended or pages.is_gone:
+            _keep_watching(run, watch, pages)
+        elif (all_have_ended or pages.is_gone) and not pages.may_lack_jobs:
             _finish(run)
             if not watch._state.adding:
                 watch.delete()
@@ -85,22 +87,35 @@ def fetch_jobs(task: Task[RunKey]) -> None:
             _let_settle(run, watch, pages)
 
 
-def _keep_watching(run: Run, pages: JobPages) -> None:
+def compare_queued(task: Task[RunKey]) -> None:
+    """Whether a queued job is a twin, and the pool of one with no labels, are told from the runs before it."""
+    if Run.objects.filter(pk=task.key.run_id).exists():
+        store_jobs(task.key.run_id, [])
+
+
+def _keep_watching(run: Run, watch: Watch, pages: JobPages) -> None:
+    is_first_look = not watch.looked_at
     if pages.is_gone:
         run.jobs.update(is_live=False)  # so the next poll asks for the run itself
+    elif is_first_look and run.jobs.filter(Q(is_live=False) | Q(pool=""), status="queued").exists():
+        enqueue(kinds.COMPARE_QUEUED, Piece(RunKey(run.pk), run.repository_id))  # those runs may not be here yet
     _save_look(run, pages, active_until=watching.active_until(run), settles_by=None)
 
 
 def _let_settle(run: Run, watch: Watch, pages: JobPages) -> None:
-    """GitHub can say that a run has ended before it says so of its jobs, and of some it never does."""
+    """GitHub can say that a run has ended before it lists all its jobs as ended, and of some it never does."""
     now = timezone.now()
-    if now >= run.updated_at + JOBS_LAG:
+    judged_from = run.updated_at + JOBS_LAG
+    if now >= judged_from:
         _finish(run)
 
-    if watch.settles_by and now >= max(watch.settles_by, run.updated_at + JOBS_LAG):
+    if watch.settles_by and now >= max(watch.settles_by, judged_from):
         watch.delete()
-    else:
-        _save_look(run, pages, settles_by=watch.settles_by or now + SETTLES_WITHIN)
+        return
+    # Otherwise there is just one more look. A history can hold thousands of such runs, and a 404 is never free.
+    is_worth_watching = now - run.updated_at < RECENT and not pages.is_gone
+    settles_by = now + SETTLES_WITHIN if is_worth_watching else now
+    _save_look(run, pages, settles_by=watch.settles_by or settles_by)
 
 
 def _save_look(run: Run, pages: JobPages, **more: object) -> None:

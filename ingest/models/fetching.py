@@ -35,6 +35,8 @@ class Listing(models.Model):
 class SeenPage(NamedTuple):
     etag: str
     has_next: bool
+    rows: int = 0
+    total: int = 0  # rows in the whole listing, as this page says
 
 
 class SeenJobPages(Struct):

@@ -12,7 +12,7 @@ def current_priority() -> int | None:
 
 
 @contextmanager
-def working_at(priority: int) -> Iterator[None]:
+def working_at(priority: int | None) -> Iterator[None]:
     earlier = _priority.set(priority)
     try:
         yield

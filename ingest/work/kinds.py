@@ -57,6 +57,15 @@ ASK_PERMISSIONS = WorkKind(
 FILL_IN_ANNOTATIONS = WorkKind(
     "annotations", "Ask for refused annotations", RepositoryKey, Stage.FETCH, Priority.LISTING, LONG
 )
+REVISIT = WorkKind("revisit", "Look for misread jobs", RepositoryKey, Stage.FETCH, Priority.LISTING, LONG)
+# Behind the jobs of the history, which it compares with.
+COMPARE_QUEUED = WorkKind(
+    "queued", "Compare queued jobs with earlier ones", RunKey, Stage.FETCH, Priority.FAILED_LOG, BRIEF
+)
+# Its request is free unless something has changed, so it is made even from the owner's share of the quota.
+CHECK_STILL_PUBLIC = WorkKind(
+    "public", "Check that it is still public", RepositoryKey, Stage.FETCH, Priority.URGENT, BRIEF
+)
 FORGET_REFUSALS = WorkKind("refusals", "Ask for refused details", RepositoryKey, Stage.FETCH, Priority.LISTING, LONG)
 REFRESH_RUN = WorkKind("run", "Refresh a run", RunKey, Stage.FETCH, Priority.ROUTINE, BRIEF, needs_github=True)
 FETCH_JOBS = WorkKind("jobs", "Fetch a run's jobs", RunKey, Stage.FETCH, Priority.RUN, LONG, needs_github=True)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.utils import timezone
 
 from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
@@ -25,9 +26,10 @@ class Command(base.Command):
         base.add_repositories(parser)
 
     def handle(self, repositories: list[str], since: str, logs: str, **_options: Any) -> None:
+        started = timezone.now()
         base.follow_all(repositories, since, logs)
         if not Repository.objects.exists():
             raise UserError("There is no repository yet; name one, as in `ciwatch sync OWNER/REPO`.")
-        enqueue_names()
+        enqueue_names(checked_before=started)
         catch_up()
         say(f"Up to date: {words.count(Run.objects.count(), 'run')} and {words.count(Job.objects.count(), 'job')}.")

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import refusal
+from ciwatch.demo.routes import Answer, refusal
 from ciwatch.demo.world import Step
 from ingest.models import Artifact, Failure, Repository, Run, Work
 from tests.support.building import NOW, ago, command, counted, report, suite
@@ -164,3 +164,31 @@ def test_a_persons_repository_is_not_asked_for_an_organisations_runners(project)
     project.github.world.owners["acme"].is_organisation = False
     project.sync()
     assert not [request for request in project.asked() if request.path.startswith("/orgs/")]
+
+
+def test_in_public_mode_turning_private_is_noticed_even_while_polls_wait_for_the_quota(project, settings):
+    settings.PUBLIC_READING = True
+    project.github.limit = 5000
+    project.sync()
+    project.github.used = 4600
+    project.poll()
+    assert counted(project.poll()) == []
+
+    project.remote.private = True
+    assert [request.path for request in project.poll()] == [f"/repositories/{project.remote.id}"]
+    assert Repository.objects.get().private
+
+
+def test_a_stale_listing_by_date_does_not_end_the_history(project):
+    project.github.limits.deepest_run = 200
+    skipped_runs(project, 250, timedelta(hours=5))
+    nothing = Answer(200, {"total_count": 0, "workflow_runs": []})
+    project.github.meddle = lambda request, _: nothing if "created" in request.query else None
+    command("repo", "add", project.remote.full_name, "--since", "60d")
+    project.poll(after=timedelta())
+    assert Repository.objects.get().listed_from == Run.objects.earliest("created_at").created_at
+
+    project.github.meddle = lambda *_: None
+    requests = project.poll(after=HOUR)
+    assert Run.objects.count() == 250
+    assert not [request for request in requests if request.query == {"page": "2", "per_page": "100"}]

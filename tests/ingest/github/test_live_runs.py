@@ -1,8 +1,13 @@
 """Watching the runs that are going, and what it costs."""
 
+import json
 from datetime import timedelta
+from importlib import import_module
 
-from ciwatch.demo.routes import refusal
+import pytest
+from django.apps import apps
+
+from ciwatch.demo.routes import Answer, refusal
 from ciwatch.demo.world import FOR_EVER, Step
 from ingest.models import Failure, Job, Repository, Run, Watch
 from ingest.work.worker import Worker
@@ -217,3 +222,65 @@ def test_a_failing_listing_of_jobs_does_not_stop_the_polls(project):
     project.github.meddle = lambda request, _: refusal(502) if request.path.endswith("/jobs") else None
     project.poll()
     assert Repository.objects.get().listed_until > NOW + timedelta(seconds=59)
+
+
+@pytest.mark.parametrize("rows", [None, 0, 3])
+def test_one_short_listing_of_a_finished_runs_jobs_loses_none(project, rows):
+    project.wide(ago(3), 6, failing=[5])
+
+    def too_few(request, answer):
+        if not request.path.endswith("/jobs"):
+            return None
+        listed = json.loads(answer.body)
+        total = listed["total_count"] if rows else 0
+        return refusal(404) if rows is None else Answer(200, {"total_count": total, "jobs": listed["jobs"][:rows]})
+
+    project.github.meddle = too_few
+    project.sync()
+    project.github.meddle = lambda *_: None
+    project.sync()
+    assert (Job.objects.count(), Failure.objects.get().text, Watch.objects.count()) == (6, "KeyError", 0)
+
+
+def test_an_old_run_that_really_has_no_jobs_is_asked_about_twice(project):
+    run = project.push(ago(3))
+    project.github.meddle = lambda request, _: refusal(404) if request.path.endswith("/jobs") else None
+    for _ in range(3):
+        project.sync()
+    assert len(about(run, project.asked())) == 2
+
+
+def test_the_first_sync_tells_legs_from_twins_and_finds_the_pool_of_a_group(project):
+    def legs(at, wait_s):
+        first = project.job(at, runner="gpu-1")
+        second = project.job(at, runner="gpu-2", wait_s=wait_s)
+        grouped = project.job(at, name="train", labels=(), group="H100", runner="h-1", wait_s=wait_s)
+        project.remote.run(project.ci, "push", at, [first, second, grouped])
+
+    legs(ago(2), wait_s=5)
+    legs(ago(hours=4), wait_s=9 * 3600)
+    project.sync()
+    live = Job.objects.filter(is_live=True).order_by("id")
+    assert list(live.values_list("pool", flat=True)) == ["gpu,self-hosted", "group:H100"]
+
+
+def test_an_upgrade_mends_the_jobs_that_an_earlier_release_misread(project):
+    gave_up = "The job was not acquired by Runner of type self-hosted even after multiple attempts"
+    starved = project.night(1, runner="", wait_s=1200, annotations=[gave_up]).attempts[0][0]
+    failed = project.job(ago(2), suite({"test_a": "KeyError"}))
+    check = project.job(failed.completed, Step("", 2, conclusion="failure"), wait_s=0, is_check_run=True)
+    run = project.remote.run(project.ci, "push", ago(2), [failed, check])
+    project.sync()
+
+    Failure.objects.all().delete()
+    Job.objects.filter(pk=starved.id).update(annotations=None)
+    Job.objects.filter(pk=failed.id).update(status="in_progress", conclusion="", log_state="none")
+    stored_check = {"name": "Results", "status": "completed", "conclusion": "failure", "created_at": check.created}
+    Job.objects.create(id=check.id, run_id=run.id, repository_id=project.remote.id, attempt=1, **stored_check)
+
+    import_module("ingest.migrations.0010_revisit_odd_jobs").owe_revisits(apps, None)
+    project.sync()
+    assert dict(Job.objects.values_list("id", "failure__signature__category")) == {
+        starved.id: "no-runner",
+        failed.id: "test",
+    }

@@ -96,6 +96,16 @@ def test_what_is_over_an_archives_limits_comes_singly(project, monkeypatch, limi
     assert_each_has_its_own_log(project)
 
 
+def test_an_entry_that_is_cut_short_is_not_taken_for_a_lost_runner(project):
+    jobs = project.wide(ago(1), 6, failing=[0]).attempts[0]
+    entries = {f"{n}_entry.txt": downloads.log(job, "") for n, job in enumerate(jobs)}
+    entries["0_entry.txt"] = entries["0_entry.txt"][:700]
+    serve_archive(project, Answer(200, downloads.zipped(entries)))
+    project.sync()
+    assert singles(project) == [jobs[0].id]
+    assert_each_has_its_own_log(project)
+
+
 def test_an_expired_run_costs_two_requests(project):
     project.wide(ago(1), 10, log=410)
     project.sync()

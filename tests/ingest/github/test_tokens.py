@@ -175,7 +175,6 @@ def test_an_organisation_that_refuses_is_named_until_it_stops(project, client, c
     assert "its private ones are not followed" in client.get("/status").text
 
     project.github.world.owners["acme"].refusal = ""
-    project.clock.shift(2 * HOUR)
     command("sync")
     assert followed() == ["acme/closed", "acme/trainer"]
     assert "its private ones are not followed" not in client.get("/status").text
