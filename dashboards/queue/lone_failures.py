@@ -53,8 +53,7 @@ def among(failures: Rows) -> Rows:
 def _oldest_first(repository_id: int, day: date) -> list[_FailureRow]:
     start = start_of(day)
     failures = TestFailure.objects.filter(
-        session__repository_id=repository_id,
-        session__at__gte=start - ONE_DAY,  # so that an index of sessions can be used
+        # Given a condition on the sessions too, SQLite would go through all of them for each job.
         session__job__repository_id=repository_id,
         session__job__created_at__gte=start,
         session__job__created_at__lt=start + ONE_DAY,
