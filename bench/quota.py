@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from django.core.management import call_command
 from django.utils import timezone
 
-from bench.simulated.large import LargeRepository
+from bench.simulated.large import RUSH_HOUR, LargeRepository
 from ciwatch.demo.routes import Answer
 from ciwatch.demo.server import Request, SimulatedGitHub
 from ciwatch.demo.world import Repository, World
@@ -51,21 +51,23 @@ class Meter:
     clock: time_machine.Traveller
     request_time: timedelta = timedelta()
     times: list[datetime] = field(default_factory=list)
-    by_path: Counter[str] = field(default_factory=Counter)
+    paths: list[str] = field(default_factory=list)
 
     def __call__(self, request: Request, answer: Answer) -> None:
         self.clock.shift(self.request_time)
         if answer.status != 304 and not request.path.startswith(("/blobs/", "/app/")):
             self.times.append(timezone.now())
-            self.by_path[_NUMBER.sub("N", request.path.removeprefix("/repos/simulated/large"))] += 1
+            self.paths.append(_NUMBER.sub("N", request.path.removeprefix("/repos/simulated/large")) or "/")
 
-    def busiest_hour(self) -> int:
-        """Of any sixty minutes."""
-        return max(bisect_left(self.times, time + HOUR) - index for index, time in enumerate(self.times))
+    def busiest_hour(self) -> list[str]:
+        """The paths that were asked for in any sixty minutes."""
+        hours = [range(first, bisect_left(self.times, time + HOUR)) for first, time in enumerate(self.times)]
+        return [self.paths[index] for index in max(hours, key=len)]
 
-    def show(self) -> None:
-        for path, count in self.by_path.most_common():
-            print(f"  {count:6,}  {path}")
+
+def _show(paths: list[str]) -> None:
+    for path, count in Counter(paths).most_common():
+        print(f"  {count:6,}  {path}")
 
 
 def _sign_in_as_an_app() -> None:
@@ -78,6 +80,7 @@ def _sign_in_as_an_app() -> None:
 
 def _backfill(github: SimulatedGitHub, clock: time_machine.Traveller, remote: Repository, days: int) -> bool:
     """With no limit to the quota, so that only the cost is measured."""
+    start = timezone.now()
     meter = github.meddle = Meter(clock)
     call_command("repo", "add", remote.full_name, "--since", f"{days + 1}d")
     worker = Worker()
@@ -87,14 +90,14 @@ def _backfill(github: SimulatedGitHub, clock: time_machine.Traveller, remote: Re
         github.requests.clear()
 
     jobs = Job.objects.count()
-    artifacts = sum(artifact.created <= START for artifact in remote.artifacts.values())
-    ended = [job for job in remote.jobs.values() if job.completed <= START and not job.copy_of]
+    artifacts = sum(artifact.created <= start for artifact in remote.artifacts.values())
+    ended = [job for job in remote.jobs.values() if job.completed <= start and not job.copy_of]
     with_logs = {job.id for job in ended if job.runner and job.steps}
     unread = with_logs - set(Job.objects.filter(log_state=LogState.READ).values_list("id", flat=True))
     cost = len(meter.times) / jobs
     print(f"Backfill of {days} days: {jobs:,} jobs, {artifacts:,} artifacts, {len(unread)} logs unread")
     print(f"{len(meter.times):,} requests, {cost:.3f} a job (target {MOST_REQUESTS_A_JOB})")
-    meter.show()
+    _show(meter.paths)
     return cost <= MOST_REQUESTS_A_JOB and not unread
 
 
@@ -123,8 +126,8 @@ def _live(github: SimulatedGitHub, clock: time_machine.Traveller, remote: Reposi
     busiest = meter.busiest_hour()
     jobs = sum(began < job.created < end for job in remote.jobs.values())
     print(f"{hours} hours live: {jobs:,} jobs, up to {most_live} runs going at once")
-    print(f"{len(meter.times):,} requests, {busiest:,} in the busiest hour (target {MOST_REQUESTS_AN_HOUR:,})")
-    meter.show()
+    print(f"{len(meter.times):,} requests, {len(busiest):,} in the busiest hour (target {MOST_REQUESTS_AN_HOUR:,})")
+    _show(busiest)
     middle_s = median(delays or [0])
     worst_s = max(delays, default=0)
     print(
@@ -132,7 +135,7 @@ def _live(github: SimulatedGitHub, clock: time_machine.Traveller, remote: Reposi
         f"and {worst_s:.0f} s at worst (target {LONGEST_DELAY.seconds}); {len(awaited)} never",
     )
     is_quick = bool(delays) and worst_s <= LONGEST_DELAY.seconds and not awaited
-    return busiest <= MOST_REQUESTS_AN_HOUR and is_quick and most_live >= LEAST_LIVE_RUNS
+    return len(busiest) <= MOST_REQUESTS_AN_HOUR and is_quick and most_live >= LEAST_LIVE_RUNS
 
 
 def _change_runners(remote: Repository, now: datetime) -> None:
@@ -154,17 +157,21 @@ def _newly_explained(awaited: dict[int, datetime]) -> list[float]:
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=30, help="of the backfill")
-    parser.add_argument("--hours", type=int, default=24, help="of live watching after it, from midnight")
+    parser.add_argument("--hours", type=int, default=24, help="of live watching after it")
+    parser.add_argument("--from-hour", type=int, default=0, help=f"of the day; the rush is at {RUSH_HOUR}")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
 
     world = World()
     large = LargeRepository(world, options.seed)
-    for day in range(-options.days, options.hours // 24 + 1):
+    for day in range(-options.days, (options.from_hour + options.hours) // 24 + 1):
         large.add_day(START + timedelta(days=day))
 
     _sign_in_as_an_app()
-    with time_machine.travel(START) as clock, SimulatedGitHub(world, fault_rate=FAULT_RATE) as github:
+    with (
+        time_machine.travel(START + options.from_hour * HOUR) as clock,
+        SimulatedGitHub(world, fault_rate=FAULT_RATE) as github,
+    ):
         os.environ["GITHUB_API_URL"] = github.url
         backfill_is_cheap = _backfill(github, clock, large.remote, options.days)
         return (not options.hours or _live(github, clock, large.remote, options.hours)) and backfill_is_cheap

@@ -10,10 +10,11 @@ from ciwatch.demo.output import Case, junit, pytest_step
 from ciwatch.demo.world import Job, PullRequest, Run, Step, World
 
 CHANGES_A_DAY = 28  # each starts every workflow of ON_EACH_CHANGE
-CHANGES_IN_THE_RUSH = 14  # of those, which come within one hour of the afternoon
+CHANGES_IN_THE_RUSH = 15  # of those, which come within one hour of the afternoon
 RUSH_HOUR = 15
 CHORES_A_DAY = 25
 FULL_RUNS_A_DAY = 3
+MEAN_GPU_WAIT_S = 6400
 STEPS_A_JOB = 10  # each one that starts or ends changes its page of jobs
 
 # Shares of the jobs.
@@ -103,7 +104,7 @@ class LargeRepository:
         if number < kind.gpu_jobs:
             job.labels = ("self-hosted", "gpu")
             job.runner = f"gpu-{dice.randrange(12)}"
-            job.wait_s = min(dice.expovariate(1 / 5000), 10 * 3600)
+            job.wait_s = min(dice.expovariate(1 / MEAN_GPU_WAIT_S), 10 * 3600)
         job.in_archive = dice.random() > MISSING_FROM_ARCHIVE
         if dice.random() < UPLOADING:
             is_report = dice.random() < REPORTING

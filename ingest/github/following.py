@@ -17,7 +17,7 @@ from ingest.github.listing import enqueue_poll, enqueue_scan
 from ingest.github.owners import look_up
 from ingest.github.quota import RateLimited
 from ingest.github.wanted import wants_log
-from ingest.models import FollowedName, Job, LogState, Quota, Repository
+from ingest.models import FollowedName, Job, LogState, Quota, Repository, Watch
 from ingest.work import kinds
 from ingest.work.keys import NameKey
 from ingest.work.queue import enqueue
@@ -104,6 +104,7 @@ def follow(repository: Repository, since: datetime, logs: str | None = None, ext
         repository.save(update_fields=[*DESCRIPTION, "since", "logs"])
         if wants_other_logs:
             _pull_what_was_unwanted(repository)
+    Watch.objects.filter(run__repository=repository).update(next_look_at=None)  # someone is asking now
     enqueue_poll(repository.pk)
     enqueue_scan(repository.pk)
 

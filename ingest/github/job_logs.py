@@ -33,7 +33,7 @@ def fetch_log(task: Task[JobKey]) -> None:
         fetch_annotations(job)
 
     if job.log_state == LogState.OWED:
-        run_logs.wait_for_archive(job, task.priority)
+        run_logs.wait_for_archive(job, task)
         job.log_state = _download_log(job)
         row.filter(log_state=LogState.OWED).update(log_state=job.log_state)
 

@@ -74,9 +74,8 @@ _BY_ROUTINE = _Reserve(OWNERS_SHARE + LIVE_SHARE, URGENT_SHARE_AN_HOUR)
 _BY_BACKFILL_BESIDE_LIVE_RUNS = _Reserve(OWNERS_SHARE + LIVE_SHARE, URGENT_SHARE_AN_HOUR + ROUTINE_SHARE_AN_HOUR)
 
 
-def routine_requests_a_minute() -> float:
+def routine_requests_a_minute(quota: Quota) -> float:
     """How fast routine work may use the quota, if that is to last until it is reset."""
-    quota = Quota.current()
     now = timezone.now()
     if not quota.limit or quota.remaining is None or not quota.resets_at or quota.resets_at <= now:
         return math.inf

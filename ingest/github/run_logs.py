@@ -18,41 +18,54 @@ from django.utils import timezone
 from ingest.errors import NotYet, Unavailable
 from ingest.github import client
 from ingest.github.log_owners import LogOwners, is_job_log, runs_to_its_end
+from ingest.github.watching import is_rush
 from ingest.models import RED, ArchiveState, Attempt, Job, LogState, Work
 from ingest.models.base import batches
 from ingest.parsers import archives
 from ingest.storage import raw
 from ingest.work import kinds
 from ingest.work.keys import AttemptKey, JobKey, RunKey
-from ingest.work.queue import end_wait, enqueue, is_on_its_way
+from ingest.work.queue import end_wait, enqueue, pending
 from ingest.work.types import Piece, Priority, Task
 
 FEW_LOGS = 4  # so few are not worth an archive that holds mostly others
 TRIES = 3  # the archive of a very large run can fail every time
 JUST_FAILED = timedelta(minutes=15)  # such a job's log does not wait for hundreds of others
 LOOK_AGAIN = timedelta(seconds=2)  # the archive's arrival ends the wait sooner
+LOOK_AT_RUN_AGAIN = timedelta(minutes=5)
+LONGEST_WAIT_FOR_RUN = timedelta(hours=6)
 _MATCHED_FIELDS = ("name", "status", "conclusion", "is_copy", "runner", "steps", "log_state", "repository")
 _TIMES = ("created_at", "started_at", "completed_at")
 log = logging.getLogger(__name__)
 
 
-def wait_for_archive(job: Job, priority: Priority) -> None:
+def wait_for_archive(job: Job, task: Task[JobKey]) -> None:
     """Raises NotYet if the job's log is better fetched with those of its run."""
     has_just_failed = job.conclusion in RED and job.completed_at and timezone.now() - job.completed_at < JUST_FAILED
-    if priority == Priority.URGENT or has_just_failed:
+    if task.priority == Priority.URGENT or has_just_failed:
         return
 
     attempt = Attempt.objects.filter(run_id=job.run_id, number=job.attempt).select_related("run").first()
-    if not attempt or not attempt.finished or attempt.archive:
+    if not attempt or attempt.archive:
         return
-    if not attempt.run.has_jobs and is_on_its_way(kinds.FETCH_JOBS, [RunKey(job.run_id)]):
+    if not attempt.finished:
+        _wait_out_rush(job, task)
+        return
+    if not attempt.run.has_jobs and pending().filter(kind=kinds.FETCH_JOBS.name, key=str(RunKey(job.run_id))).exists():
         raise NotYet(LOOK_AGAIN, essential=True)  # only some pages of its jobs are here
 
     key = AttemptKey(job.run_id, job.attempt)
     if _is_worth_fetching(key) and not _is_set_aside(key):
         just_ahead = job.created_at + timedelta(seconds=1)
-        enqueue(kinds.FETCH_RUN_LOGS, Piece(key, job.repository_id, priority, at=just_ahead))
+        enqueue(kinds.FETCH_RUN_LOGS, Piece(key, job.repository_id, task.priority, at=just_ahead))
         raise NotYet(LOOK_AGAIN, essential=True)
+
+
+def _wait_out_rush(job: Job, task: Task[JobKey]) -> None:
+    """In a rush, the log of a job that passed waits for its run to end. Once it has begun to, it keeps waiting."""
+    has_patience = job.completed_at and timezone.now() - job.completed_at < LONGEST_WAIT_FOR_RUN
+    if task.priority == Priority.ROUTINE and has_patience and (task.waits or is_rush()):
+        raise NotYet(LOOK_AT_RUN_AGAIN)
 
 
 def note_expired(job: Job) -> None:

@@ -18,7 +18,7 @@ from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
 
 MAX_PAGES = 100
-KEPT_FOR_EACH_FURTHER_PAGE = timedelta(minutes=1)  # so a listing of any length costs a request a minute at most
+KEPT_FOR_EACH_FURTHER_PAGE = timedelta(minutes=4)  # every page changes all the time, as runners take jobs
 
 
 class _Runner(Struct):

@@ -18,7 +18,7 @@ from ingest.models import Attempt, Run, Watch
 from ingest.work import kinds
 from ingest.work.keys import RunKey
 from ingest.work.queue import enqueue
-from ingest.work.types import Piece, Task
+from ingest.work.types import Piece, Priority, Task
 from ingest.work.wiring import emit
 
 SETTLES_WITHIN = timedelta(hours=1)  # for which a finished run's unfinished jobs are asked for again
@@ -63,6 +63,7 @@ def fetch_jobs(task: Task[RunKey]) -> None:
         return
 
     watch = getattr(run, "watch", None) or Watch(run=run)
+    _wait_for_turn(run, watch, task.priority)
     pages = JobPages(run, watch.job_pages, failures=task.tries)
     try:
         pages.read()
@@ -85,6 +86,13 @@ def fetch_jobs(task: Task[RunKey]) -> None:
                 watch.delete()
         else:
             _let_settle(run, watch, pages)
+
+
+def _wait_for_turn(run: Run, watch: Watch, priority: Priority) -> None:
+    now = timezone.now()
+    has_just_ended = run.finished and not watch.settles_by
+    if priority == Priority.ROUTINE and not has_just_ended and watch.next_look_at and watch.next_look_at > now:
+        raise NotYet(watch.next_look_at - now)
 
 
 def compare_queued(task: Task[RunKey]) -> None:
@@ -119,7 +127,8 @@ def _let_settle(run: Run, watch: Watch, pages: JobPages) -> None:
 
 
 def _save_look(run: Run, pages: JobPages, **more: object) -> None:
-    _save_watch(run, job_pages=pages.seen, cost=pages.cost, looked_at=timezone.now(), **more)
+    times = {"looked_at": timezone.now(), "next_look_at": watching.next_look_at()}
+    _save_watch(run, job_pages=pages.seen, cost=pages.cost, **times, **more)
 
 
 def _save_watch(run: Run, **values: object) -> None:

@@ -30,6 +30,7 @@ class Migration(migrations.Migration):
                 ),
                 ("job_pages", models.JSONField(default=dict)),
                 ("looked_at", models.DateTimeField(null=True)),
+                ("next_look_at", models.DateTimeField(null=True)),
                 ("cost", models.IntegerField(default=0)),
                 ("run_etag", models.TextField(default="")),
                 ("run_asked_at", models.DateTimeField(null=True)),

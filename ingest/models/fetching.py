@@ -50,6 +50,7 @@ class Watch(models.Model):
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True)
     job_pages: SeenJobPages = typed_json(SeenJobPages, empty=dict)
     looked_at = models.DateTimeField(null=True)
+    next_look_at = models.DateTimeField(null=True)  # if the next poll would be too soon
     cost = models.IntegerField(default=0)  # the requests that the last look took from the quota
     run_etag = models.TextField(default="")
     run_asked_at = models.DateTimeField(null=True)

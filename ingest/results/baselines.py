@@ -126,7 +126,8 @@ def _earlier_runs(job: Job) -> QuerySet[Run]:
 def _awaited(job: Job, passes: Sequence[Job], priority: Priority) -> _Awaited:
     owed = {str(JobKey(passed.pk)): passed for passed in passes if passed.log_state == LogState.OWED}
     fetches = Work.objects.filter(kind=kinds.FETCH_LOG.name, key__in=owed)
-    stuck = set(fetches.filter(Q(set_aside=True) | Q(essential=False)).values_list("key", flat=True))
+    is_late = Q(essential=False) & ~Q(priority=Priority.ROUTINE)  # a routine one may only be waiting for its run
+    stuck = set(fetches.filter(Q(set_aside=True) | is_late).values_list("key", flat=True))
     logs = [passed for key, passed in owed.items() if key not in stuck]
     return _Awaited(logs, runs=_are_runs_arriving(job, passes, priority))
 

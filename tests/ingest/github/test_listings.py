@@ -155,7 +155,7 @@ def test_an_organisations_runners_are_read_on_all_pages_with_their_labels(projec
     assert stored[-1] == {"name": "gpu-229", "status": "offline", "busy": False, "labels": ["h100"]}
 
     runners[-1]["status"] = "online"
-    requests = project.poll() + project.poll() + project.poll()
+    requests = project.poll() + project.poll(after=timedelta(minutes=8))
     assert len(counted(ending("/orgs/acme/actions/runners", requests))) == 1
     assert Repository.objects.get().runners[-1]["status"] == "online"
 

@@ -9,7 +9,7 @@ from django.apps import apps
 
 from ciwatch.demo.routes import Answer, refusal
 from ciwatch.demo.world import FOR_EVER, Step
-from ingest.models import Failure, Job, Repository, Run, Watch
+from ingest.models import Comparison, Failure, Job, Repository, Run, Watch
 from ingest.work.worker import Worker
 from tests.support.building import NOW, ago, command, counted, report, suite
 
@@ -89,7 +89,40 @@ def test_watching_slows_down_so_that_the_quota_lasts_and_a_failure_is_still_foun
         assert max(pauses) <= 4
 
 
-def test_a_backfill_leaves_enough_to_watch_a_run_every_minute(project):
+def test_in_a_rush_passing_logs_wait_for_their_archive_but_not_those_that_a_failure_needs(project):
+    project.github.limit = 2000
+    for n in range(4):
+        restless_run(project, ago(seconds=n))
+    passing = project.wide(NOW, 8, seconds=100)
+    passing.attempts[0][7].steps = [Step("Soak", 1200)]
+    failing = project.wide(NOW + timedelta(minutes=4), 1, failing=[0])
+    project.sync()
+
+    for _ in range(8):
+        project.poll()
+    first_leg = passing.attempts[0][0]
+    assert set(Job.objects.filter(log_state="read").values_list("id", flat=True)) == {
+        first_leg.id,
+        failing.attempts[0][0].id,
+    }
+    assert Comparison.objects.get().passed_job_ids == [first_leg.id]
+
+    project.poll(after=timedelta(minutes=15))
+    assert Job.objects.filter(run=passing.id, log_state="read").count() == 8
+    assert len(project.asked("/logs")) == 3
+
+
+def test_sync_looks_at_once_even_in_a_rush(project):
+    project.github.limit = 2000
+    runs = [restless_run(project, ago(seconds=n)) for n in range(5)]
+    project.sync()
+    project.sync()
+    before = len(project.asked())
+    project.sync()
+    assert all(about(run, project.asked()[before:]) for run in runs)
+
+
+def test_a_backfill_leaves_enough_to_keep_watching(project):
     for hour in range(1, 161):
         project.push(ago(hours=hour))
     run = restless_run(project, ago(minutes=1))
@@ -97,7 +130,7 @@ def test_a_backfill_leaves_enough_to_watch_a_run_every_minute(project):
     command("repo", "add", project.remote.full_name, "--logs", "none")
     Worker().drain()
     assert Run.objects.filter(has_jobs=False).count() > 20
-    assert all(about(run, project.poll()) for _ in range(12))
+    assert all(about(run, project.poll(after=timedelta(seconds=91))) for _ in range(12))
 
 
 def test_the_quota_is_checked_between_pages_and_no_page_is_paid_for_twice(project):
