@@ -19,7 +19,7 @@ from ingest.work.keys import PageKey, RepositoryKey
 from ingest.work.queue import enqueue
 from ingest.work.types import Piece, Priority, Task, WorkKind
 
-OVERLAP = timedelta(minutes=30)  # a row can appear in a listing some time after it was created
+OVERLAP = timedelta(minutes=15)  # a row can appear in a listing some time after it was created
 
 
 @dataclass(frozen=True)

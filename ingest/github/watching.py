@@ -14,9 +14,9 @@ LONGEST_WAIT = timedelta(hours=25)  # GitHub cancels a job that has been queued 
 LONGEST_JOB = timedelta(days=5, hours=1)  # and one that has run for five
 LONGEST_RUN = timedelta(days=36)  # and a run after 35
 STUCK_RUNS_EVERY = timedelta(hours=6)
-RUN_ITSELF_EVERY = timedelta(minutes=10)  # its jobs may fail to say that it has ended
+RUN_ITSELF_EVERY = timedelta(minutes=20)  # its jobs may fail to say that it has ended
 RUSH_SHARE = 0.08  # of the quota, which looking each minute would take
-PAUSE_IN_A_RUSH = timedelta(seconds=90)  # a failed job's cause is then still known within two minutes
+PAUSE_IN_A_RUSH = timedelta(seconds=100)  # a failed job's cause is then still known within two minutes
 
 
 def looks_due(repository: Repository, listed_back_to: datetime | None) -> Iterator[Look]:

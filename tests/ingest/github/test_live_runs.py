@@ -130,7 +130,7 @@ def test_a_backfill_leaves_enough_to_keep_watching(project):
     command("repo", "add", project.remote.full_name, "--logs", "none")
     Worker().drain()
     assert Run.objects.filter(has_jobs=False).count() > 20
-    assert all(about(run, project.poll(after=timedelta(seconds=91))) for _ in range(12))
+    assert all(about(run, project.poll(after=timedelta(seconds=101))) for _ in range(12))
 
 
 def test_the_quota_is_checked_between_pages_and_no_page_is_paid_for_twice(project):
