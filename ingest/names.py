@@ -10,6 +10,20 @@ CACHED_NAMES = 20_000  # the same few names come back in every run
 _WORD_START = r"(?:^|[^\pL\pN_])"
 _WORD_END = r"(?:$|[^\pL\pN_])"
 
+LEFT_OUT = "…"  # stands for a hash or a run's number
+
+_UUID = Pattern(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+_RUN_NUMBER = Pattern(
+    # A small number after `run`, `pr` or `#` alone more likely counts legs or cards, as any does in `run-128-gpus`.
+    rf"(?i)(?:({_WORD_START}(?:run|build|pr)[ _-]?(?:id|number|#)[ _:=#-]*)\d+"
+    rf"|({_WORD_START}(?:run|pr)[ _:=-]*|#)\d{{3,}})($|[^\pL\pN_.-])"
+)
+_WORD_OR_DECIMAL = Pattern(r"\d+(?:\.\d+)+\b|[\pL\pN]+")
+_HASH = Pattern(r"(g|git|sha)?([0-9a-f]{7,64})")  # `git describe` puts a letter before it
+_HEX_BY_CHANCE = Pattern(r"(?:b?f16|f32|f64|e2e|fa[234]|[ab][1238]00|910[abc]\d?|a?\d{1,3}b|ed25519)+")
+_DATE = Pattern(r"20\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d\d){0,3}")
+_RUN_ID_DIGITS = 9  # a shorter number may be a size or a seed
+
 _NAMED_SHARD = Pattern(
     rf"(?i)({_WORD_START})(?:shard|split|group|chunk|part(?:ition)?|slice)[ _:=#-]*\p{{Nd}}+"
     r"(?:(?: ?/ ?| of )\p{Nd}+)?"
@@ -45,9 +59,38 @@ _STANDARD_POOL = Pattern(r"(?:ubuntu|windows|macos)-[\pL\pN_.-]+")
 
 
 @lru_cache(maxsize=CACHED_NAMES)
+def identity(job_name: str) -> str:
+    """What makes it the same job as before: its name without commit hashes and run numbers.
+
+    Shard numbers, versions and dates stay, since a job that differs in one may well behave differently.
+    """
+    name = _UUID.sub(LEFT_OUT, job_name)
+    name = _RUN_NUMBER.sub(lambda match: (match[1] or match[2]) + LEFT_OUT + match[3], name)
+    return _WORD_OR_DECIMAL.sub(_without_hash, name)
+
+
+def _without_hash(word: Match[str]) -> str:
+    match = _HASH.fullmatch(word[0])
+    if not match:
+        return word[0]
+
+    prefix, digits = match.groups("")
+    if digits.isdecimal():
+        is_made_up = bool(prefix) or _is_run_id(digits)
+    else:
+        is_made_up = not digits.isalpha() and not _HEX_BY_CHANCE.fullmatch(digits)
+    return prefix + LEFT_OUT if is_made_up else word[0]
+
+
+def _is_run_id(digits: str) -> bool:
+    is_round = int(digits) % 10**6 == 0 or int(digits) % 2**20 == 0
+    return len(digits) >= _RUN_ID_DIGITS and not is_round and not _DATE.fullmatch(digits)
+
+
+@lru_cache(maxsize=CACHED_NAMES)
 def family(job_name: str) -> str:
-    """A job's name without its shard numbers. Other matrix values stay, since they make a different variant."""
-    name = _NAMED_SHARD.sub(lambda match: match[1] + "*", job_name)
+    """A job's identity without what looks like shard numbers. Other matrix values stay."""
+    name = _NAMED_SHARD.sub(lambda match: match[1] + "*", identity(job_name))
     name = _FRACTION_OR_WORD.sub(_without_fraction, name)
     return _SMALL_MATRIX_VALUES.sub(_without_shard_pairs, name)
 
