@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Query, Schema, Status
 from pydantic import Field, create_model
 
+from dashboards.flaky.quarantine import plugin_for
 from dashboards.flaky.report import FlakyFilters, quarantined
 from dashboards.kit.pages import scope_of
 from dashboards.kit.reports import Paging
@@ -99,22 +100,7 @@ def quarantine(request: HttpRequest, selection: Query[Selection], include: str =
 
 @api.get("/quarantine.py", summary="The same list as a pytest plugin, which marks those tests as expected to fail.")
 def quarantine_plugin(request: HttpRequest, selection: Query[Selection], include: str = "") -> HttpResponse:
-    names = "".join(f"    {name!r},\n" for name in _quarantined(request, include))
-    return HttpResponse(_PLUGIN.replace("NAMES", names, 1), content_type="text/plain; charset=utf-8")
-
-
-# Unlike --deselect, this matches whole ids, and the tests still run, so that ciwatch sees them recover.
-_PLUGIN = """import pytest
-
-QUARANTINED = frozenset([
-NAMES])
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.nodeid in QUARANTINED:
-            item.add_marker(pytest.mark.xfail(reason="quarantined in ciwatch", strict=False))
-"""
+    return HttpResponse(plugin_for(_quarantined(request, include)), content_type="text/plain; charset=utf-8")
 
 
 class Upload(Schema):

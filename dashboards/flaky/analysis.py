@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from dashboards.flaky import chapters, timing
+from dashboards.flaky import chapters, quarantine, timing
 from dashboards.flaky.findings import publish_findings
 from dashboards.flaky.history import History
 from dashboards.flaky.models import TestRecord, TestState
@@ -23,6 +23,7 @@ def judge_tests(task: Task[RepositoryKey]) -> None:
     repository = task.repository()
     changed_since = VariantChange.earliest(task.parts)
     variants = Variant.objects.select_related("workflow", "repository").in_bulk(list(changed_since))
+    quarantine.store_failures_of_muted_tests(repository.pk, changed_since)
     for variant in variants.values():
         chapters.bring_up_to_date(variant, changed_since[variant.pk])
 

@@ -22,6 +22,8 @@ def execution_of(session: SessionRow) -> Execution:
         tests_executed=session.executed,
         place=str((session.job_name, session.position)),
         quiet=session.complete and session.unnamed_passes > 0 and not session.stopped_early,
+        unnamed_xfails=session.unnamed_xfails,
+        xpasses=session.xpasses or 0,
     )
 
 

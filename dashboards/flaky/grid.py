@@ -13,6 +13,7 @@ from dashboards.flaky.models import TestTiming
 from dashboards.kit import marks, words
 from dashboards.kit.scope import log_link
 from ingest.models import Session, Test, TestFailure, Variant
+from ingest.models.results import QUARANTINED
 from ingest.parsers.types import FAILING
 from ingest.results.passes import load_sets, seconds_of
 
@@ -41,6 +42,8 @@ class GridSession(NamedTuple):
     durations: bytes | memoryview
     complete: bool
     unnamed_passes: int
+    unnamed_xfails: int
+    unexplained_xfails_id: int | None
     stopped_early: bool
     sha: str | None
 
@@ -88,13 +91,15 @@ def outcomes(test: Test, failures: Sequence[TestFailure]) -> Outcomes:
     variants = Variant.objects.select_related("workflow").in_bulk({session.variant_id for session in sessions})
     failure_in = {failure.session_id: failure for failure in failures}
 
+    doubtful = _may_hide_a_failure(test, sessions, failures)
+
     found = Outcomes()
     cells: dict[int, Cells] = defaultdict(lambda: defaultdict(list))
     for session in sessions:
         failure = failure_in.get(session.id)
         passed = passed_sets[session.passed_id]
         result = _result_of(test, session, failure, passed, known_to_run=bool(known_variants))
-        if not result:
+        if not result or (result == Result.INFERRED_PASS and session.id in doubtful):
             continue
 
         cells[session.variant_id][session.commit].append(SessionResult(session, result, failure))
@@ -131,6 +136,19 @@ def _recent_sessions(test: Test, variant_ids: Sequence[int]) -> list[GridSession
     return [GridSession._make(values) for values in sessions.values_list(*lookups)]
 
 
+def _may_hide_a_failure(test: Test, sessions: Sequence[GridSession], failures: Sequence[TestFailure]) -> set[int]:
+    """The sessions with an xfail that may be this test's, in quarantine. Those beside its failures were others'."""
+    of_others = {failure.session.variant_id: failure.session.unnamed_xfails for failure in reversed(failures)}
+    xfailed = load_sets(filter(None, (session.unexplained_xfails_id for session in sessions)))
+
+    doubtful = set()
+    for session in sessions:
+        is_named = test.pk in xfailed.get(session.unexplained_xfails_id or 0, ())
+        if is_named or session.unnamed_xfails > of_others.get(session.variant_id, 0):
+            doubtful.add(session.id)
+    return doubtful
+
+
 def _result_of(
     test: Test, session: GridSession, failure: TestFailure | None, passed: BitMap, known_to_run: bool
 ) -> Result | None:
@@ -138,7 +156,7 @@ def _result_of(
     if failure and failure.interrupted:
         return Result.INTERRUPTED
     if failure:
-        return Result.FAILED if failure.outcome in FAILING else Result.RETRIED
+        return Result.FAILED if failure.outcome in (*FAILING, QUARANTINED) else Result.RETRIED
     if test.pk in passed:
         return Result.PASSED
     if known_to_run and session.is_quiet:

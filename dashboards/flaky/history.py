@@ -11,6 +11,7 @@ from dashboards.flaky.executions import execution_of
 from dashboards.flaky.models import TestRecord
 from dashboards.flaky.passes import Outcomes
 from dashboards.flaky.patterns import Patterns, group_by_test
+from dashboards.flaky.quarantine import doubts_about
 from dashboards.flaky.records import Record
 from dashboards.flaky.rows import FailureRow, SessionRow, failures_of, sessions_of
 from dashboards.flaky.rules.judgement import judge
@@ -19,6 +20,8 @@ from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Past, Reas
 from dashboards.flaky.windows import Windows
 from dashboards.queue.health import SuspectDays
 from ingest.models.base import batches, content_id
+from ingest.models.results import QUARANTINED
+from ingest.parsers.quarantine import NO_ERROR_GIVEN
 from ingest.parsers.types import FAILING, MACHINE_FAULTS
 from ingest.results.passes import load_sets
 
@@ -39,6 +42,7 @@ class JudgedTest(NamedTuple):
     passes: list[Execution]
     spells: Spells
     records: dict[int, Record]  # by variant
+    doubted_at: float  # when it last may have failed in quarantine, unseen
 
     def before(self, end: datetime) -> "JudgedTest":
         end_s = end.timestamp()
@@ -53,6 +57,7 @@ class VariantHistory:
 
     def __init__(self) -> None:
         self.by_passed_set: dict[int, list[Execution]] = defaultdict(list)
+        self.by_xfailed_set: dict[int, list[Execution]] = defaultdict(list)  # of unexplained xfails
         self.quiet: list[Execution] = []
 
 
@@ -73,6 +78,7 @@ class History:
         self._variants: dict[int, VariantHistory] = defaultdict(VariantHistory)
         self._records: dict[int, dict[int, Record]] = defaultdict(dict)  # by test and variant
         self._passed_sets: dict[int, BitMap] = {}
+        self._xfailed_sets: dict[int, BitMap] = {}
 
     def digest_of(self, test_id: int) -> int:
         """Changes with the test's failures, and when other tests' failures or a suspect machine change their meaning.
@@ -94,6 +100,7 @@ class History:
         for session in sessions_of(self._windows[variant_id] for variant_id in variant_ids):
             self._add(session)
         self._passed_sets = load_sets(session.passed_id for session in self.sessions.values())
+        self._xfailed_sets = load_sets(key for variant in self._variants.values() for key in variant.by_xfailed_set)
 
     def judge(self, test_id: int) -> JudgedTest:
         judged = []
@@ -105,11 +112,16 @@ class History:
 
         passes = []
         quiet = []
+        xfailed: list[Execution] = []
         variant_ids = {item.row.variant_id for item in judged if not item.row.is_mass_victim}
         for variant_id in variant_ids | self._counted_variants(test_id):
             variant = self._variants[variant_id]
             passes += self._named_passes(test_id, variant)
             quiet += variant.quiet
+            xfailed += self._unexplained_xfails(test_id, variant)
+
+        doubts = doubts_about(quiet, [item.failure.execution for item in judged], passes, xfailed)
+        quiet = [execution for execution in quiet if execution not in doubts.no_passes]
 
         records = self._records[test_id]
         judgement = judge([item.failure for item in judged], passes, quiet, _past_of(records))
@@ -119,6 +131,7 @@ class History:
             passes=[execution for execution in judgement.passes if execution not in self._settled],
             spells=judgement.spells,
             records=records,
+            doubted_at=doubts.latest_at,
         )
 
     def outcomes(self, sessions: Iterable[SessionRow]) -> Iterator[Outcomes]:
@@ -149,6 +162,8 @@ class History:
 
         variant = self._variants[session.variant_id]
         variant.by_passed_set[session.passed_id].append(execution)
+        if session.unexplained_xfails_id:
+            variant.by_xfailed_set[session.unexplained_xfails_id].append(execution)
         if execution.quiet:
             variant.quiet.append(execution)
 
@@ -159,13 +174,19 @@ class History:
                 passes += executions
         return passes
 
+    def _unexplained_xfails(self, test_id: int, variant: VariantHistory) -> Iterator[Execution]:
+        for set_id, executions in variant.by_xfailed_set.items():
+            if test_id in self._xfailed_sets[set_id]:
+                yield from executions
+
     def _failure_of(self, row: FailureRow, session: SessionRow) -> ExecutionFailure:
         return ExecutionFailure(
             id=row.id,
             execution=self._executions[session.id],
             signature=row.signature_id,
             generic=row.generic,
-            passed_on_retry=row.outcome not in FAILING,
+            passed_on_retry=row.outcome not in (*FAILING, QUARANTINED),
+            error_is_hidden=row.text == NO_ERROR_GIVEN,
             follows=row.position > 0,
             same_error_as_first=self._patterns.repeats_first_error(row),
             own_error=not self._patterns.is_shared(row),

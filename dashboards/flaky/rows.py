@@ -58,6 +58,9 @@ class SessionRow(NamedTuple):
     failed: int
     executed: int
     passed_id: int
+    unexplained_xfails_id: int | None
+    unnamed_xfails: int
+    xpasses: int | None
 
     attempt: int | None
     job_name: str | None
@@ -80,6 +83,7 @@ class SessionRow(NamedTuple):
 
 
 _SESSION_JOINS = {
+    "xpasses": "counts__xpassed",
     "attempt": "job__attempt",
     "job_name": "job__name",
     "pool": "job__pool",

@@ -16,6 +16,7 @@ from dashboards.flaky.rules.judgement import has_recovered
 from dashboards.flaky.rules.spells import BROKEN_AFTER
 from dashboards.flaky.rules.terms import DAY_S, EVIDENCE, Reason, State
 from ingest.models import Variant
+from ingest.models.results import QUARANTINED
 
 
 def record_of(test: JudgedTest, variant_id: int) -> Record:
@@ -115,6 +116,10 @@ def _settled_passes(variant_id: int) -> SettledPasses:
 
 def _has_recovered(test: JudgedTest, flakes: Tally, passes: Passes) -> bool:
     passes_since = int(passes.counts[passes.since > flakes.last_at].sum())
+    if test.doubted_at > flakes.last_at:
+        passes_before = int(passes.counts.sum()) - passes_since
+        return has_recovered(flakes.failures, passes_before, int(passes.counts[passes.since > test.doubted_at].sum()))
+
     for record in test.records.values():
         # A chapter counts passes by the day, so its record says how many of that day's came after the flake.
         if record.flakes and record.flakes.last_at == flakes.last_at:
@@ -153,11 +158,11 @@ def _tally(test: JudgedTest, reasons: Collection[Reason]) -> Tally | None:
 
 def _totals_by_day(counted: Sequence[JudgedFailure]) -> dict[int, days.Totals]:
     by_day: dict[int, days.Totals] = defaultdict(days.Totals)
-    for failure, _row, session in counted:
+    for failure, row, session in counted:
         totals = by_day[_day(failure.execution.at)]
         totals.executions += 1
         totals.failures += 1
-        if failure.passed_on_retry or failure.reason == Reason.RETRY:
+        if failure.passed_on_retry or failure.reason == Reason.RETRY or row.outcome == QUARANTINED:
             continue  # the job got over it
 
         if (session.last_attempt or 1) > failure.execution.attempt:

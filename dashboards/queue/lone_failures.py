@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import F
+from django.db.models import F, Q
 
 from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of
@@ -12,6 +12,7 @@ from dashboards.queue.arrays import Rows
 from dashboards.verdicts.mass_failure import IN_MASS_FAILURE
 from ingest.models import TestFailure
 from ingest.models.base import content_id
+from ingest.models.results import QUARANTINED
 from ingest.names import family
 
 # The stored form, as in machine_days.py. A way to fail is the content id of a test and a signature.
@@ -59,7 +60,7 @@ def _oldest_first(repository_id: int, day: date) -> list[_FailureRow]:
         session__job__created_at__lt=start + ONE_DAY,
         interrupted=False,
     )
-    joined = failures.exclude(IN_MASS_FAILURE).annotate(
+    joined = failures.exclude(IN_MASS_FAILURE | Q(outcome=QUARANTINED)).annotate(
         job_id=F("session__job_id"),
         job_name=F("session__job__name"),
         workflow_id=F("session__run__workflow_id"),

@@ -8,6 +8,7 @@ from operator import itemgetter
 from dashboards.kit import words
 from dashboards.kit.scope import log_link
 from ingest.models import Job, Session, Test, TestFailure
+from ingest.models.results import QUARANTINED
 from ingest.parsers.types import FAILING
 from ingest.results.passes import load_sets, seconds_of
 
@@ -56,7 +57,7 @@ def tests_of(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow
 def _outcome(failure: TestFailure) -> str:
     if failure.interrupted:
         return "interrupted"
-    if failure.outcome in FAILING:
+    if failure.outcome in (*FAILING, QUARANTINED):
         return failure.outcome
     return "retried"
 

@@ -5,6 +5,8 @@ from ingest.models.files import SourceFile
 from ingest.models.repositories import Repository, Workflow
 from ingest.models.runs import Job, Run
 
+QUARANTINED = "quarantined"  # the outcome of a TestFailure that quarantine kept from failing its job
+
 
 class Environment(models.Model):
     """Shared by the jobs that ran on the same software."""
@@ -43,7 +45,7 @@ class Variant(models.Model):
 
 
 class TestSet(models.Model):
-    """The tests that passed in a session. Most sessions of a variant share one."""
+    """The tests that passed in a session, or its unexplained xfails. Most sessions of a variant share one."""
 
     id = models.BigIntegerField(primary_key=True)  # a content id of the bitmap
     bitmap = models.BinaryField()
@@ -67,17 +69,20 @@ class Session(models.Model):
     line = models.IntegerField(null=True)
     passed = models.ForeignKey(TestSet, models.PROTECT)
     durations = models.BinaryField(default=b"")  # a byte for each passed test, in the set's order
+    # Expected failures that may be quarantine's, or the project's own: those that are named, and how many are not.
+    unexplained_xfails = models.ForeignKey(TestSet, models.PROTECT, null=True, related_name="xfailed_in")
+    unnamed_xfails = models.IntegerField(default=0, db_default=0)
 
     class Meta:
         indexes = [models.Index(fields=["variant", "at"]), models.Index(fields=["repository", "at"])]
 
 
 class TestFailure(models.Model):
-    """A test that failed, or that passed only on a retry."""
+    """A test that failed, also in quarantine, or that passed only on a retry."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="failures")
     test = models.ForeignKey(Test, models.CASCADE, related_name="failures")
-    outcome = models.TextField()
+    outcome = models.TextField()  # its final Outcome, or QUARANTINED
     retries = models.IntegerField(default=0)
     position = models.IntegerField()  # how many tests had failed in the session before it
     interrupted = models.BooleanField(default=False)

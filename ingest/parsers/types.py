@@ -17,6 +17,14 @@ class Outcome(StrEnum):
     XPASSED = "xpassed"
 
 
+class Excuse(StrEnum):
+    """Why an `xfailed` test did not fail its job."""
+
+    QUARANTINE = "quarantine"
+    OWN_MARK = "own-mark"  # the project expects it to fail
+    UNKNOWN = "unknown"
+
+
 class Category(StrEnum):
     TEST = "test"
     OOM = "oom"
@@ -82,6 +90,11 @@ class TestResult(msgspec.Struct, gc=False):
     line: int | None = None
     error: Error | None = None  # of the last failed try, also when a retry passed
     interrupted: bool = False  # running when the job was cancelled, timed out or lost its runner
+    excuse: Excuse = Excuse.UNKNOWN
+
+    @property
+    def failed_in_quarantine(self) -> bool:
+        return self.excuse == Excuse.QUARANTINE and self.outcome == Outcome.XFAILED
 
 
 @dataclass(slots=True)
@@ -93,6 +106,7 @@ class Session:
     counts: dict[str, int] = field(default_factory=dict)  # by COUNT_NAMES; what was seen, if incomplete
     tests: list[TestResult] = field(default_factory=list)  # the named ones, in execution order
     stopped_early: bool = False  # -x or --maxfail: a test that is not named may never have run
+    lists_quarantine: bool = False  # it names every failure in quarantine, so its other xfails are the project's own
     seconds: float | None = None
     line: int | None = None
     step: int | None = None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ingest.parsers.identity import match_key
 from ingest.parsers.logs.sessions import tally
-from ingest.parsers.types import FAILING, Session, TestResult
+from ingest.parsers.types import FAILING, Excuse, Session, TestResult
 from ingest.results.likeness import Outline, Outlines, Totals, likeness, tail
 
 
@@ -151,5 +151,7 @@ def _complete(known: TestResult, reported: TestResult) -> None:
     known.seconds = reported.seconds or known.seconds
     if reported.outcome in FAILING and known.outcome not in FAILING:
         known.outcome = reported.outcome
+    if known.excuse == Excuse.UNKNOWN:
+        known.excuse = reported.excuse
     if reported.error and (not known.error or (known.error.generic and not reported.error.generic)):
         known.error = reported.error

@@ -10,7 +10,8 @@ from django.db.models import QuerySet
 from ingest import names
 from ingest.models import Session, Signature, TestFailure, TestSet, Variant
 from ingest.models.base import content_id
-from ingest.parsers import types
+from ingest.models.results import QUARANTINED
+from ingest.parsers import quarantine, types
 from ingest.parsers.logs.sessions import UNEXPLAINED
 from ingest.parsers.signatures import make_error
 from ingest.parsers.text import storable
@@ -46,7 +47,7 @@ def save_sessions(origin: Origin, sessions: Sequence[SourcedSession], test_ids: 
         failures += _failure_rows(row, sourced.session, test_ids)
 
     add_missing(Variant, variants)
-    add_missing(TestSet, [row.passed for row in rows])
+    add_missing(TestSet, [tests for row in rows for tests in (row.passed, row.unexplained_xfails) if tests])
     add_missing(Signature, [failure.signature for failure in failures])
     Session.objects.bulk_create(rows)
     TestFailure.objects.bulk_create(failures, batch_size=ROWS_A_STATEMENT)
@@ -91,6 +92,7 @@ def _session_row(
     named_passes = [test for test in session.tests if test.outcome in PASSING]
     named_failures = [test for test in session.tests if test.outcome in FAILING]
     packed = passes.pack({test_ids[test.id]: test.seconds for test in named_passes})
+    xfailed = dict.fromkeys(test_ids[name] for name in quarantine.unexplained_xfails(session))
 
     counts = Counter(session.counts)
     passed = counts["passed"] + counts["xpassed"]
@@ -114,6 +116,8 @@ def _session_row(
         line=session.line,
         passed=packed.tests,
         durations=packed.durations,
+        unexplained_xfails=passes.pack(xfailed).tests if xfailed else None,
+        unnamed_xfails=min(quarantine.unnamed_xfails(session), MAX_COUNT),
     )
 
 
@@ -122,13 +126,13 @@ def _failure_rows(row: Session, session: types.Session, test_ids: Mapping[str, i
     failed_before = 0
     for test in session.tests:
         failed = test.outcome in FAILING
-        if test.id not in test_ids or not (failed or test.retries):
+        if test.id not in test_ids or not (failed or test.retries or test.failed_in_quarantine):
             continue
-        error = test.error or make_error(types.Category.TEST, UNEXPLAINED, where=test.id)
+        error = test.error or _error_not_given(test)
         failure = TestFailure(
             session=row,
             test_id=test_ids[test.id],
-            outcome=test.outcome.value,
+            outcome=QUARANTINED if test.failed_in_quarantine else test.outcome.value,
             retries=test.retries,
             position=failed_before,
             interrupted=test.interrupted,
@@ -140,3 +144,9 @@ def _failure_rows(row: Session, session: types.Session, test_ids: Mapping[str, i
         if failed:
             failed_before += 1
     return failures
+
+
+def _error_not_given(test: types.TestResult) -> types.Error:
+    if test.failed_in_quarantine:
+        return quarantine.error_not_given(test.id)
+    return make_error(types.Category.TEST, UNEXPLAINED, where=test.id)

@@ -41,6 +41,7 @@ def _test_document(test: TestResult) -> dict[str, object]:
         "line": test.line,
         "error": redact_text(test.error.text) if test.error else None,
         "interrupted": test.interrupted,
+        "quarantined": test.failed_in_quarantine,
     }
 
 

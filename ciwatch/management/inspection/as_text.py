@@ -27,7 +27,9 @@ def _findings(reading: Reading) -> list[str]:
         if len(cause.evidence) > 1:
             lines.append(f"evidence: lines {', '.join(map(str, cause.evidence))}")
 
-    notable_tests = [test for test in reading.tests if test.outcome in FAILING or test.retries]
+    notable_tests = [
+        test for test in reading.tests if test.outcome in FAILING or test.retries or test.failed_in_quarantine
+    ]
     lines += [_session_line(session) for session in reading.sessions]
     lines += _shortened([_test_line(test) for test in notable_tests])
     lines += _shortened([_metric_line(metric) for metric in reading.metrics])
@@ -52,6 +54,8 @@ def _test_line(test: TestResult) -> str:
         return f"interrupted: {test.id}"
 
     outcome = f"{test.outcome} after a retry" if test.retries else test.outcome
+    if test.failed_in_quarantine:
+        outcome = "failed in quarantine"
     return f"{outcome}: {test.id}: {test.error.text if test.error else ''}"
 
 

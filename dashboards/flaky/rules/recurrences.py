@@ -37,7 +37,8 @@ def mark_recurrences(timelines: Timelines, failures: Sequence[ExecutionFailure],
                 failure.reason = Reason.ISOLATED
 
     for failure in failures:
-        if not failure.reason and failure.signature in proven:
+        is_alike = bool(proven) if failure.error_is_hidden else failure.signature in proven
+        if not failure.reason and is_alike:
             failure.reason = Reason.ALIKE
 
 

@@ -78,6 +78,8 @@ class Execution:
     tests_executed: int = 0
     place: str = ""  # the shard, and the session's position in its job
     quiet: bool = False  # complete, with passes that it does not name
+    unnamed_xfails: int = 0  # any of them may be a failure in quarantine
+    xpasses: int = 0
 
     on_default: bool = field(init=False)
     order: Order = field(init=False)
@@ -105,6 +107,7 @@ class ExecutionFailure:
     signature: int
     generic: bool = False  # the error alone could not identify a fault
     passed_on_retry: bool = False
+    error_is_hidden: bool = False  # it failed in quarantine, and the output does not say how
     follows: bool = False  # another test had already failed in the session
     same_error_as_first: bool = False  # as the first test to fail in the session
     own_error: bool = True  # no other test in the repository has failed with this error

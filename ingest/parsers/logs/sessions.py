@@ -33,6 +33,7 @@ class Sessions:
         self.found: list[Session] = []
         self.named = 0
         self.quoting = False  # pytest is printing a failure, whose captured output may hold other runners' lines
+        self.excused = False  # and that failure was in quarantine
 
     def has_room_for(self, outcome: Outcome) -> bool:
         if self.named < MAX_TESTS or (outcome in FAILING and self.named < MAX_TESTS + MAX_FAILURES):

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+from ingest.parsers import quarantine
 from ingest.parsers.limits import MAX_EXPLAINED, MAX_RESULTS, TOO_MANY_RESULTS
 from ingest.parsers.logs import describe
 from ingest.parsers.logs.rules import Rules
-from ingest.parsers.types import Error, Reading, Session
+from ingest.parsers.types import Error, Reading, Session, TestResult
 
 T = TypeVar("T")
 
@@ -33,6 +34,12 @@ class Allowance:
         if self.failures > MAX_EXPLAINED:
             return None
         return describe(message, traceback, test_id, self.rules)
+
+    def excuse(self, test: TestResult, reason: str) -> None:
+        """Of an `xfailed` test."""
+        test.excuse = quarantine.excuse_in(reason)
+        if test.failed_in_quarantine and (message := quarantine.message_in(reason)):
+            test.error = self.describe(message, "", test.id)
 
     def reading(self, kind: str, session: Session) -> Reading:
         problems = []

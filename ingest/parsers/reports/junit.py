@@ -72,7 +72,10 @@ def _test(case: Element, from_pytest: bool, allowance: Allowance) -> TestResult:
     elif outcome in FAILING:
         error = allowance.describe(_text(case).strip(), "", test_id)
 
-    return TestResult(test_id, outcome, retries=len(retries), seconds=_seconds(case), error=error)
+    test = TestResult(test_id, outcome, retries=len(retries), seconds=_seconds(case), error=error)
+    if outcome == Outcome.XFAILED:
+        allowance.excuse(test, case.find("skipped").get("message", ""))
+    return test
 
 
 def _error(case: Element, failure: Element, test_id: str, from_pytest: bool, allowance: Allowance) -> Error | None:

@@ -1,10 +1,11 @@
 """pytest-json-report and pytest-reportlog."""
 
+from ingest.parsers import quarantine
 from ingest.parsers.documents import Json, has_keys
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.sessions import tally
 from ingest.parsers.reports.allowance import Allowance
-from ingest.parsers.types import FAILING, Error, Outcome, Reading, Session, TestResult
+from ingest.parsers.types import FAILING, Error, Excuse, Outcome, Reading, Session, TestResult
 
 _PHASES = ("setup", "call", "teardown")
 
@@ -45,7 +46,14 @@ def _test(entry: Json, allowance: Allowance) -> TestResult:
     if outcome in FAILING or retries:
         trace = failures[0].get("longrepr", "") if failures else ""
         error = allowance.describe("", trace, test_id)
-    return TestResult(test_id, outcome, retries=retries, seconds=seconds, error=error)
+    test = TestResult(test_id, outcome, retries=retries, seconds=seconds, error=error)
+
+    if outcome == Outcome.XFAILED:  # the report leaves out the reason, so the plugin adds it to the traceback
+        traces = (phase.get("longrepr", "") for phase in phases)
+        if trace := next((trace for trace in traces if f"- {quarantine.REASON} -" in trace), ""):
+            test.excuse = Excuse.QUARANTINE
+            test.error = allowance.describe("", trace, test_id)
+    return test
 
 
 def read_reportlog(document: Json, rules: Rules) -> Reading | None:
@@ -88,8 +96,13 @@ def _add_phase(test: TestResult, report: Json, allowance: Allowance) -> None:
     elif outcome == "failed" and test.outcome not in FAILING:
         test.outcome = Outcome.FAILED if report.get("when") == "call" else Outcome.ERROR
         test.error = _error(report.get("longrepr"), test.id, allowance)
+    elif outcome == "skipped" and "wasxfail" in report:
+        test.outcome = Outcome.XFAILED
+        test.excuse = quarantine.excuse_in(str(report["wasxfail"]))
+        if test.failed_in_quarantine:
+            test.error = test.error or _error(report.get("longrepr"), test.id, allowance)
     elif outcome == "skipped":
-        test.outcome = Outcome.XFAILED if "wasxfail" in report else Outcome.SKIPPED
+        test.outcome = Outcome.SKIPPED
     elif "wasxfail" in report:
         test.outcome = Outcome.XPASSED
 

@@ -39,7 +39,7 @@ class CauseFinder:
         self.context = context
         self.baseline = baseline
         self.steps = StepReader(self.log, context, partial(_end_sessions, readers))
-        self.overrides = Overrides(self.log, self.clues.rules, context.corrections, self.steps.steps)
+        self.overrides = Overrides(sessions, self.clues.rules, context.corrections, self.steps.steps)
         self.wants_annotations = False  # the log leaves open something that GitHub's annotations may tell
         self._github_step = failed_step(context)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from ingest.parsers import quarantine
 from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.clues.finding import rule_for
 from ingest.parsers.logs.clues.messages import DETAIL_LINES, detail_around
@@ -13,7 +14,8 @@ from ingest.parsers.logs.novelty import line_form, literal_parts
 from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.prefixes import split_line
 from ingest.parsers.logs.rules import Rules
-from ingest.parsers.logs.scan import Log, Trigger
+from ingest.parsers.logs.scan import Trigger
+from ingest.parsers.logs.sessions import Sessions
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import Category, Correction, Error
 
@@ -33,9 +35,12 @@ class _Hit(NamedTuple):
 
 
 class Overrides:
-    def __init__(self, log: Log, rules: Rules, corrections: Sequence[Correction], steps: Sequence[LoggedStep]) -> None:
+    def __init__(
+        self, sessions: Sessions, rules: Rules, corrections: Sequence[Correction], steps: Sequence[LoggedStep]
+    ) -> None:
         """`steps` are those that have ended so far, and grow as the log is read."""
-        self.log = log
+        self.sessions = sessions
+        self.log = sessions.log
         self.rules = rules.cause
         self.steps = steps
         self._corrections = {correction.form: (-n, correction) for n, correction in enumerate(corrections, 1)}
@@ -58,6 +63,8 @@ class Overrides:
             self._keep(rank, correction.category, correction.form, text)
 
     def _keep(self, rank: int, category: Category, form: str, text: str) -> None:
+        if self.sessions.excused or quarantine.REASON in text:  # that failure did not fail the job
+            return
         if self._step_of_last_hit.get(rank) == len(self.steps):
             return
 

@@ -124,6 +124,8 @@ def late_outcome(text: str) -> str:
         is_part_of_output = preceding.isupper() or preceding in (" ", "_", "=", ":")
         return "" if is_part_of_output else word
 
+    if "XFAIL (" in text and text.endswith(")"):
+        return "XFAIL"
     if text.endswith("]") and (found := _WORD_BEFORE_PROGRESS.search(text)):
         return found[1]
     return ""

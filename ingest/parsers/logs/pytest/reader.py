@@ -1,5 +1,6 @@
 """Following a pytest session from its first line to its summary."""
 
+from ingest.parsers import quarantine
 from ingest.parsers.logs.clues import Clue, innermost_of_test
 from ingest.parsers.logs.pytest import lines
 from ingest.parsers.logs.pytest.lines import OUTCOMES, RERUN, Listed
@@ -19,7 +20,8 @@ _SKIPPED = Outcome.SKIPPED
 
 _SHORT_SUMMARY = "short test summary info"
 _FAILURE_SECTIONS = ("FAILURES", "ERRORS", "RERUNS")
-_SECTIONS = (*_FAILURE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "warnings summary")
+_QUARANTINE_SECTIONS = (quarantine.FAILURES_TITLE, quarantine.LIST_TITLE)
+_SECTIONS = (*_FAILURE_SECTIONS, *_QUARANTINE_SECTIONS, "PASSES", "XFAILURES", "XPASSES", "warnings summary")
 _LETTERS = {".": "passed", "F": "failed", "E": "error", "s": "skipped", "x": "xfailed", "X": "xpassed", "R": "rerun"}
 
 _FAILURE_TITLE = Pattern(r"_+ (?:ERROR (collecting|at setup of|at teardown of) )?(\S.*?) _+$")
@@ -59,6 +61,7 @@ class PytestReader(RunnerReader):
         self.recap = Recap()
         self.own_error_line = 0  # where pytest itself, and no test, went wrong
         self.sessions.quoting = False
+        self.sessions.excused = False
 
     def error(self, test_id: str, clues: list[Clue], message: str = "") -> Error:
         """What a test prints as it runs never holds its own exception, only those of the processes that it started."""
@@ -82,7 +85,7 @@ class PytestReader(RunnerReader):
         elif test_id := lines.leading_id(text):
             self._named(test_id, text[len(test_id) + 1 :])
         elif self.running and (word := lines.late_outcome(text)):
-            self._outcome(self.running[0], word)
+            self._outcome(self.running[0], word, text)
         elif not self.sessions.found and "::" in text and (listed := lines.listed(text)) and "::" in listed.test_id:
             self.open()  # the output was trimmed to its end
             self.section = _SHORT_SUMMARY
@@ -101,7 +104,7 @@ class PytestReader(RunnerReader):
 
         self.start(test_id)
         if word:
-            self._outcome(test_id, word, lines.seconds_after_outcome(rest))
+            self._outcome(test_id, word, rest)
             self._read_uneventful_results()
 
     def _read_uneventful_results(self) -> None:
@@ -142,11 +145,16 @@ class PytestReader(RunnerReader):
         if test_id and len(self.in_workers) < MAX_FAILURES:
             self.in_workers[test_id] = line
 
-    def _outcome(self, test_id: str, word: str, seconds: float | None = None) -> None:
+    def _outcome(self, test_id: str, word: str, printed: str = "") -> None:
+        """`printed` is the line that holds the word, without the test's id."""
+        seconds = lines.seconds_after_outcome(printed) if printed.startswith(word) else None
         if word == RERUN:
             self.record(test_id, Outcome.FAILED, seconds).retries += 1
         elif word == "ERROR" and self._has_just_failed(test_id):
             self.running = None  # the teardown failed too
+        elif word == "XFAIL":
+            test = self.record(test_id, Outcome.XFAILED, seconds)
+            test.excuse = quarantine.excuse_on_line(printed.partition(word)[2])
         else:
             self.record(test_id, OUTCOMES[word], seconds)
 
@@ -203,10 +211,11 @@ class PytestReader(RunnerReader):
             self._session_starts()
         elif not self.nested and (title in _SECTIONS or title.endswith(("test summary info", "durations"))):
             self._end_report()
-            self.open()
+            self.open().lists_quarantine |= title == quarantine.LIST_TITLE
             self.section = title
             self.recap.first_line = self.recap.first_line or self.log.number
             self.sessions.quoting = title.isupper()
+            self.sessions.excused = title in (*_QUARANTINE_SECTIONS, "XFAILURES")
 
     def _session_starts(self) -> None:
         if self.report:
@@ -237,10 +246,13 @@ class PytestReader(RunnerReader):
             clue = self.clues.of_report(report.line + 1, last)
             report.clue = clue and clue.detached()
             self.recap.reports.append(report)
+        elif self.section == quarantine.FAILURES_TITLE and len(self.recap.quarantined) < MAX_FAILURES:
+            if clue := self.clues.of_report(report.line + 1, last):
+                self.recap.quarantined.setdefault(report.title, clue.detached())
         self.clues.dismiss(report.line, last)
 
     def _recapped(self, text: str) -> None:
-        if self.section.endswith("test summary info"):
+        if self.section.endswith(("test summary info", quarantine.LIST_TITLE)):
             if listed := lines.listed(text):
                 self._listed(listed, text)
                 if listed.word == "PASSED":
@@ -273,6 +285,10 @@ class PytestReader(RunnerReader):
         if listed.word == "SKIPPED" and "::" not in listed.test_id:
             return
 
+        if listed.word == "XFAIL":
+            self._listed_xfail(listed)
+            return
+
         outcome = OUTCOMES.get(listed.word, Outcome.FAILED)
         known = self.tests.get(listed.test_id)
         if not known or (outcome in FAILING and known.outcome not in FAILING):
@@ -282,6 +298,16 @@ class PytestReader(RunnerReader):
             self.recap.confirmed.add(listed.test_id)
             if listed.message:
                 self.recap.messages[listed.test_id] = ListedMessage(listed.message, self.log.number)
+
+    def _listed_xfail(self, listed: Listed) -> None:
+        test = self.tests.get(listed.test_id)
+        if not test or test.outcome not in FAILING:
+            test = self.record(listed.test_id, Outcome.XFAILED)
+        test.excuse = quarantine.excuse_in(listed.message)
+
+        message = quarantine.message_in(listed.message)
+        if test.failed_in_quarantine and message and not test.error:
+            test.error = self.clues.error_of_message(message, test.id, self.log.number)
 
     def _listed_rerun(self, test_id: str) -> None:
         """Verbose output has counted the retries already; quiet output has only these lines."""

@@ -42,6 +42,7 @@ class Recap:
     messages: dict[str, ListedMessage] = field(default_factory=dict)  # from the short summary
     timings: dict[str, Timing] = field(default_factory=dict)
     confirmed: set[str] = field(default_factory=set)  # the tests that it says failed
+    quarantined: dict[str, Clue] = field(default_factory=dict)  # the errors in the quarantine plugin's reports
     first_line: int = 0
 
     def add_duration(self, test_id: str, seconds: float, phase: str) -> None:
@@ -53,6 +54,9 @@ class Recap:
 
     def attach_failures(self, reader: RunnerReader) -> None:
         explained = self._attach_reports(reader)
+        for test_id, clue in self.quarantined.items():
+            if test := reader.tests.get(test_id):
+                test.error = clue.error(Category.TEST, test_id)
 
         for test_id, message in self.messages.items():
             test = reader.tests.get(test_id)
