@@ -54,7 +54,7 @@ def day_of_job(event: events.JobRead) -> RepositoryPieces:
     yield Piece(RepositoryKey(job.repository_id), job.repository_id, parts=[job.created_on])
 
 
-def days_of_moved_jobs(event: events.PoolsChanged) -> RepositoryPieces:
+def days_of_moved_jobs(event: events.PoolsChanged | events.LegsChanged) -> RepositoryPieces:
     yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=event.days)
 
 
@@ -87,6 +87,10 @@ def schedules_of_repository(event: events.HistoryChanged) -> SchedulePieces:
 
 def changed_workflow(event: events.WorkflowChanged) -> SchedulePieces:
     yield Piece(WorkflowKey(event.workflow_id), event.repository_id)
+
+
+def schedule_with_new_legs(event: events.LegsChanged) -> SchedulePieces:
+    return _pieces_for(Schedule.objects.filter(pk=event.workflow_id))
 
 
 def schedule_that_started_run(event: events.RunStored) -> SchedulePieces:

@@ -1,6 +1,6 @@
 """The facts that lead to work. ingest/pipeline.py and dashboards/pipeline.py say which work."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import NamedTuple
@@ -84,6 +84,16 @@ class PoolsChanged(Event):
 
     repository_id: int
     days: Set[date]  # on which they were created
+
+
+@dataclass(frozen=True)
+class LegsChanged(Event):
+    """Some of a workflow's stored jobs have proved to be shards, or not to be."""
+
+    repository_id: int
+    workflow_id: int
+    runs: Mapping[int, datetime]  # when each was created, by its id
+    days: Set[date]  # on which their jobs were created
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ingest import config, events
+from ingest import config, events, names
 from ingest.collect.buckets import buckets_of
 from ingest.github.permissions import Feature
 from ingest.github.time_limits import may_have_timed_out, those_that_may_have_timed_out
@@ -112,6 +112,24 @@ def red_job_with_nothing_to_fetch(event: events.JobFinished) -> Iterator[Piece[J
 
 def labels_of_run(event: events.JobsStored) -> Iterator[Piece[Everything]]:
     yield Piece(Everything(), parts=[event.run.pk])
+
+
+def run_of_numbered_job(event: events.JobRead) -> Iterator[Piece[RunKey]]:
+    run = event.run
+    if names.is_numbered(event.job.name):
+        yield Piece(RunKey(run.pk), run.repository_id, event.priority, at=run.created_at)
+
+
+def run_with_numbered_jobs(event: events.RunFinished) -> Iterator[Piece[RunKey]]:
+    """Their names show something even if no log is ever read."""
+    run = event.run
+    if any(map(names.is_numbered, run.jobs.values_list("name", flat=True))):
+        yield Piece(RunKey(run.pk), run.repository_id, at=run.created_at)
+
+
+def runs_to_file_again(event: events.LegsChanged) -> Iterator[Piece[RunKey]]:
+    for run_id, created_at in event.runs.items():
+        yield Piece(RunKey(run_id), event.repository_id, at=created_at)
 
 
 def copied_job(event: events.JobProvedCopy) -> Iterator[Piece[JobKey]]:

@@ -31,6 +31,8 @@ _NAMED_SHARD = Pattern(
 # Other words are matched whole, so that no fraction is found inside one, as in `py3.9/3.10`.
 _FRACTION_OR_WORD = Pattern(r"(?i)(\p{Nd}+(?:/| of )\p{Nd}+)($|[^\pL\pN_./])|[\pL\pN_./]+")
 _SMALL_MATRIX_VALUES = Pattern(r"(\(|[(,] )(\p{Nd}{1,2}(?:, \p{Nd}{1,2})+)([,)])")
+_NUMBER = Pattern(r"\p{Nd}+")
+_LAST_SMALL_NUMBER = Pattern(r"(?s)(.*(?:\(|, ))(\d{1,2})([,)].*)|(.*[ _#-])(\d{1,2})()")
 
 _ACCELERATORS = (
     r"\d*x?[gxnth]pus?",
@@ -69,6 +71,12 @@ def identity(job_name: str) -> str:
     return _WORD_OR_DECIMAL.sub(_without_hash, name)
 
 
+@lru_cache(maxsize=CACHED_NAMES)
+def hashes(job_name: str) -> tuple[str, ...]:
+    """Those that its identity leaves out. They may pin another project's code."""
+    return tuple(word[0] for word in _WORD_OR_DECIMAL.finditer(job_name) if _without_hash(word) != word[0])
+
+
 def _without_hash(word: Match[str]) -> str:
     match = _HASH.fullmatch(word[0])
     if not match:
@@ -89,10 +97,49 @@ def _is_run_id(digits: str) -> bool:
 
 @lru_cache(maxsize=CACHED_NAMES)
 def family(job_name: str) -> str:
-    """A job's identity without what looks like shard numbers. Other matrix values stay."""
+    """A job's identity without what looks like shard numbers. `results.legs.Legs` knows whether they are."""
     name = _NAMED_SHARD.sub(lambda match: match[1] + "*", identity(job_name))
     name = _FRACTION_OR_WORD.sub(_without_fraction, name)
     return _SMALL_MATRIX_VALUES.sub(_without_shard_pairs, name)
+
+
+def looks_like_shard(job_name: str) -> bool:
+    return family(job_name) != identity(job_name)
+
+
+def says_shard(job_name: str) -> bool:
+    """As `shard 2` and `2/4` do. `(2, 4)` could as well be two sizes."""
+    name = identity(job_name)
+    return bool(_NAMED_SHARD.search(name)) or _FRACTION_OR_WORD.sub(_without_fraction, name) != name
+
+
+@lru_cache(maxsize=CACHED_NAMES)
+def matrix_pattern(job_name: str) -> str:
+    """Its identity without the numbers that could count shards, even the bare one of `test (2)`."""
+    if looks_like_shard(job_name):
+        return family(job_name)
+
+    match = _LAST_SMALL_NUMBER.fullmatch(identity(job_name))
+    if not match:
+        return identity(job_name)
+    before, _number, after = (part for part in match.groups() if part is not None)
+    return f"{before}*{after}"
+
+
+def is_numbered(job_name: str) -> bool:
+    return matrix_pattern(job_name) != identity(job_name)
+
+
+def shard_numbers(job_name: str) -> tuple[int, ...]:
+    """Those that its pattern leaves out."""
+    kept = _NUMBER.findall(matrix_pattern(job_name))
+    left_out = []
+    for number in _NUMBER.findall(identity(job_name)):
+        if kept[:1] == [number]:
+            kept.pop(0)
+        else:
+            left_out.append(int(number))
+    return tuple(left_out)
 
 
 def _without_fraction(match: Match[str]) -> str:

@@ -24,7 +24,16 @@ from ingest.github import (
     time_limits,
 )
 from ingest.pools import folding
-from ingest.results import attribution, baselines, corrections, loose_files, reading, rereading, stored_secrets
+from ingest.results import (
+    attribution,
+    baselines,
+    corrections,
+    loose_files,
+    matrices,
+    reading,
+    rereading,
+    stored_secrets,
+)
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
 from ingest.work.wiring import Handler, Pipeline, Route
@@ -62,6 +71,8 @@ PIPELINE = Pipeline(
         Handler(kinds.READ_JOB, reading.read_job),  # JobRead, SessionsChanged, SeriesChanged; or PassesAwaited
         Handler(kinds.ATTRIBUTE_FILES, attribution.attribute_files),  # FilesAttributed
         Handler(kinds.READ_LOOSE_FILE, loose_files.read_loose_file),  # LooseFileRead, SessionsChanged, SeriesChanged
+        Handler(kinds.SORT_LEGS, matrices.sort_legs),  # LegsChanged, SessionsChanged, SeriesChanged
+        Handler(kinds.SORT_STORED_LEGS, matrices.sort_stored_legs),  # LegsChanged, SessionsChanged, SeriesChanged
         Handler(kinds.FOLD_LABELS, folding.fold_labels),  # PoolsChanged, SessionsChanged
         Handler(kinds.READ_AGAIN, rereading.read_again),
         Handler(kinds.APPLY_CORRECTION, corrections.read_affected_jobs),
@@ -102,6 +113,9 @@ PIPELINE = Pipeline(
         Route(events.RunFinished, kinds.ATTRIBUTE_FILES, follow_ups.rerun_with_files),
         Route(events.JobRead, kinds.ATTRIBUTE_FILES, follow_ups.run_that_waits_for_a_lost_log),
         Route(WorkSetAside, kinds.ATTRIBUTE_FILES, follow_ups.runs_whose_files_may_be_waiting),
+        Route(events.JobRead, kinds.SORT_LEGS, follow_ups.run_of_numbered_job),
+        Route(events.RunFinished, kinds.SORT_LEGS, follow_ups.run_with_numbered_jobs),
+        Route(events.LegsChanged, kinds.SORT_LEGS, follow_ups.runs_to_file_again),
         Route(events.JobRead, kinds.COLLECT_LINKS, follow_ups.job_with_allowed_links),
         Route(events.JobRead, kinds.CHECK_TIME_LIMIT, follow_ups.job_cancelled_without_a_word),
         Route(WorkSetAside, kinds.READ_JOB, follow_ups.job_whose_log_does_not_come),
@@ -110,6 +124,7 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.READ_AGAIN, follow_ups.all_if_rules_changed),
         Route(events.SettingsChanged, kinds.COLLECT_AGAIN, follow_ups.all_if_sources_changed),
         Route(events.ReadersChanged, kinds.READ_AGAIN, follow_ups.all_that_is_stored),
+        Route(events.ReadersChanged, kinds.SORT_STORED_LEGS, follow_ups.all_that_is_stored),
         Route(events.ReadersChanged, kinds.CHECK_TIME_LIMIT, follow_ups.nights_cancelled_without_a_word),
         Route(events.ReadersChanged, kinds.REDACT_STORED, follow_ups.everything_if_any_is_stored),
     ],

@@ -9,7 +9,6 @@ from django.db.models import Q
 
 from dashboards.failures.models import FailureDay, FlakyJobDay
 from dashboards.kit.rollups import DayJob, changed_days, passed_on_rerun, really_failed
-from ingest.names import family
 from ingest.parsers.types import Category
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
@@ -56,7 +55,7 @@ def _flaky_job_days(repository_id: int, day: date, failed: Sequence[DayJob]) -> 
     for job in failed:
         # Where a test failed, the flake is that test's. A job that no runner took never ran.
         if job.id in passed_later and not job.tests_failed and job.category != Category.NO_RUNNER:
-            groups[job.signature_id, job.workflow_id, family(job.name)].append(job)
+            groups[job.signature_id, job.workflow_id, job.leg].append(job)
 
     rows = []
     for (signature_id, workflow_id, name), jobs in groups.items():

@@ -4,11 +4,14 @@ from collections.abc import Hashable
 
 from dashboards.flaky.rows import SessionRow
 from dashboards.flaky.rules.terms import DEFAULT_BRANCH, Execution
+from ingest import names
 
 EVENTS_THAT_TEST_THEIR_COMMIT = ("push", "workflow_dispatch", "merge_group")
 
 
 def execution_of(session: SessionRow) -> Execution:
+    job_name = session.job_name or ""
+    finished = session.complete and not session.stopped_early
     return Execution(
         session_id=session.id,
         at=session.at.timestamp(),
@@ -16,12 +19,17 @@ def execution_of(session: SessionRow) -> Execution:
         run=session.run_id or -session.id,  # an upload counts as a run of its own
         attempt=session.attempt or session.last_attempt or 1,
         branch=_branch_of(session),
-        code=_code_of(session),
+        code=(_code_of(session), names.hashes(job_name)),
         packages=session.packages,
         tests_failed=session.failed,
         tests_executed=session.executed,
-        place=str((session.job_name, session.position)),
-        quiet=session.complete and session.unnamed_passes > 0 and not session.stopped_early,
+        tests_skipped=session.skipped or 0,
+        job_id=session.job_id,
+        job_name=names.identity(job_name),
+        matrix=names.matrix_pattern(job_name) if names.is_numbered(job_name) else "",
+        place=str((session.job_name and names.identity(job_name), session.position)),
+        finished=finished,
+        quiet=finished and session.unnamed_passes > 0,
         unnamed_xfails=session.unnamed_xfails,
         xpasses=session.xpasses or 0,
     )

@@ -1,7 +1,7 @@
 """One test's outcomes by variant and commit, and how long its passes took."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from pyroaring import BitMap
 
+from dashboards.flaky.executions import execution_of
 from dashboards.flaky.models import TestTiming
+from dashboards.flaky.rows import session_rows
+from dashboards.flaky.rules.inference import infer_passes, mark_missing_shards
 from dashboards.kit import marks, words
 from dashboards.kit.scope import log_link
 from ingest.models import Session, Test, TestFailure, Variant
@@ -40,21 +43,15 @@ class GridSession(NamedTuple):
     job_id: int | None
     passed_id: int
     durations: bytes | memoryview
-    complete: bool
     unnamed_passes: int
     unnamed_xfails: int
     unexplained_xfails_id: int | None
-    stopped_early: bool
     sha: str | None
 
     @property
     def commit(self) -> str:
         """An upload has no run, and gets a column of its own."""
         return self.sha or str(self.id)
-
-    @property
-    def is_quiet(self) -> bool:
-        return self.complete and self.unnamed_passes > 0 and not self.stopped_early
 
 
 class SessionResult(NamedTuple):
@@ -90,6 +87,8 @@ def outcomes(test: Test, failures: Sequence[TestFailure]) -> Outcomes:
     passed_sets = load_sets(session.passed_id for session in sessions)
     variants = Variant.objects.select_related("workflow").in_bulk({session.variant_id for session in sessions})
     failure_in = {failure.session_id: failure for failure in failures}
+    named_in = {session.id for session in sessions if test.pk in passed_sets[session.passed_id]}
+    inferred_in = _inferred_passes(sessions, failure_in.keys(), named_in) if known_variants else set()
 
     doubtful = _may_hide_a_failure(test, sessions, failures)
 
@@ -98,7 +97,7 @@ def outcomes(test: Test, failures: Sequence[TestFailure]) -> Outcomes:
     for session in sessions:
         failure = failure_in.get(session.id)
         passed = passed_sets[session.passed_id]
-        result = _result_of(test, session, failure, passed, known_to_run=bool(known_variants))
+        result = _result_of(test, session, failure, passed, is_inferred=session.id in inferred_in)
         if not result or (result == Result.INFERRED_PASS and session.id in doubtful):
             continue
 
@@ -136,6 +135,23 @@ def _recent_sessions(test: Test, variant_ids: Sequence[int]) -> list[GridSession
     return [GridSession._make(values) for values in sessions.values_list(*lookups)]
 
 
+def _inferred_passes(sessions: Sequence[GridSession], failed_in: Set[int], passed_in: Set[int]) -> set[int]:
+    """The same that judging infers. All these are ids of sessions."""
+    if not any(session.unnamed_passes for session in sessions):
+        return set()
+
+    rows = session_rows(Session.objects.filter(pk__in=[session.id for session in sessions]))
+    executions = [execution_of(row) for row in rows]
+    for variant_id in {execution.variant for execution in executions}:
+        mark_missing_shards(execution for execution in executions if execution.variant == variant_id)
+
+    failed = [execution for execution in executions if execution.session_id in failed_in]
+    passed = [execution for execution in executions if execution.session_id in passed_in]
+    quiet = [execution for execution in executions if execution.quiet]
+    places = {(execution.variant, execution.place) for execution in passed}
+    return {execution.session_id for execution in infer_passes(failed, passed, quiet, places)}
+
+
 def _may_hide_a_failure(test: Test, sessions: Sequence[GridSession], failures: Sequence[TestFailure]) -> set[int]:
     """The sessions with an xfail that may be this test's, in quarantine. Those beside its failures were others'."""
     of_others = {failure.session.variant_id: failure.session.unnamed_xfails for failure in reversed(failures)}
@@ -150,7 +166,7 @@ def _may_hide_a_failure(test: Test, sessions: Sequence[GridSession], failures: S
 
 
 def _result_of(
-    test: Test, session: GridSession, failure: TestFailure | None, passed: BitMap, known_to_run: bool
+    test: Test, session: GridSession, failure: TestFailure | None, passed: BitMap, is_inferred: bool
 ) -> Result | None:
     """None where nothing shows that the test ran."""
     if failure and failure.interrupted:
@@ -159,7 +175,7 @@ def _result_of(
         return Result.FAILED if failure.outcome in (*FAILING, QUARANTINED) else Result.RETRIED
     if test.pk in passed:
         return Result.PASSED
-    if known_to_run and session.is_quiet:
+    if is_inferred:
         return Result.INFERRED_PASS
     return None
 

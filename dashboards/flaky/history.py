@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from pyroaring import BitMap
@@ -14,6 +15,7 @@ from dashboards.flaky.patterns import Patterns, group_by_test
 from dashboards.flaky.quarantine import doubts_about
 from dashboards.flaky.records import Record
 from dashboards.flaky.rows import FailureRow, SessionRow, failures_of, sessions_of
+from dashboards.flaky.rules.inference import mark_missing_shards
 from dashboards.flaky.rules.judgement import judge
 from dashboards.flaky.rules.spells import Spells
 from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Past, Reason
@@ -99,6 +101,9 @@ class History:
 
         for session in sessions_of(self._windows[variant_id] for variant_id in variant_ids):
             self._add(session)
+        for variant in self._variants.values():
+            if variant.quiet:
+                mark_missing_shards(chain.from_iterable(variant.by_passed_set.values()))
         self._passed_sets = load_sets(session.passed_id for session in self.sessions.values())
         self._xfailed_sets = load_sets(key for variant in self._variants.values() for key in variant.by_xfailed_set)
 

@@ -78,7 +78,8 @@ def _attempts_by_column(sessions: Iterable[Outcomes]) -> dict[tuple[int, tuple[s
 
     by_column = defaultdict(list)
     for (day, _run, _attempt), attempt in attempts.items():
-        places = {outcomes.execution.place for outcomes in attempt if outcomes.execution.quiet}
+        executions = [outcomes.execution for outcomes in attempt]
+        places = {execution.place for execution in executions if execution.quiet and not execution.lacks_a_shard}
         by_column[day, tuple(sorted(places))].append(attempt)
     return by_column
 

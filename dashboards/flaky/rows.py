@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from django.db.models import QuerySet
+
 from dashboards.flaky.windows import Window, sessions_in
 from dashboards.verdicts.mass_failure import is_mass_failure
-from ingest.models import TestFailure
+from ingest.models import Session, TestFailure
 
 
 class FailureRow(NamedTuple):
@@ -58,6 +60,8 @@ class SessionRow(NamedTuple):
     failed: int
     executed: int
     passed_id: int
+    job_id: int | None
+    skipped: int | None
     unexplained_xfails_id: int | None
     unnamed_xfails: int
     xpasses: int | None
@@ -83,6 +87,7 @@ class SessionRow(NamedTuple):
 
 
 _SESSION_JOINS = {
+    "skipped": "counts__skipped",
     "xpasses": "counts__xpassed",
     "attempt": "job__attempt",
     "job_name": "job__name",
@@ -111,6 +116,10 @@ def failures_of(windows: Iterable[Window]) -> list[FailureRow]:
 
 
 def sessions_of(windows: Iterable[Window]) -> Iterator[SessionRow]:
-    lookups = [_SESSION_JOINS.get(name, name) for name in SessionRow._fields]
     for sessions in sessions_in(windows):
-        yield from map(SessionRow._make, sessions.values_list(*lookups))
+        yield from session_rows(sessions)
+
+
+def session_rows(sessions: QuerySet[Session]) -> Iterator[SessionRow]:
+    lookups = [_SESSION_JOINS.get(name, name) for name in SessionRow._fields]
+    return map(SessionRow._make, sessions.values_list(*lookups))

@@ -8,9 +8,9 @@ from django.db import models
 from django.db.models import F, Q
 
 from dashboards.kit.scope import start_of
-from ingest import names
 from ingest.models import Job, Repository
 from ingest.parsers.types import Category
+from ingest.results.legs import Legs
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
 
@@ -42,6 +42,7 @@ class DayJob(NamedTuple):
     signature_id: int | None
     category: str | None
     failed_step: str | None
+    leg: str  # its name, as shards share it
 
 
 class JobOutcome(Protocol):
@@ -112,8 +113,11 @@ def _jobs_of(repository: Repository, day: date, wanted: Q) -> list[DayJob]:
         signature_id=F("failure__signature_id"),
         category=F("failure__signature__category"),
         failed_step=F("failure__step"),
+        leg=F("name"),
     )
-    return [DayJob._make(row) for row in joined.order_by("id").values_list(*DayJob._fields)]
+    legs = Legs()
+    day_jobs = map(DayJob._make, joined.order_by("id").values_list(*DayJob._fields))
+    return [job._replace(leg=legs.name(job.workflow_id, job.name)) for job in day_jobs]
 
 
 def really_failed(job: JobOutcome) -> bool:
@@ -135,4 +139,4 @@ def passed_on_rerun(jobs: Sequence[JobOutcome]) -> set[int]:
 
 def kind_of(job: DayJob) -> tuple[int, str]:
     """Jobs of one kind do the same thing, and so can be compared."""
-    return job.workflow_id, names.family(job.name)
+    return job.workflow_id, job.leg

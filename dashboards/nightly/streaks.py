@@ -11,9 +11,9 @@ from dashboards.nightly.stored import Sample, StoredSibling, StreakNight, Turnov
 from dashboards.verdicts.final_jobs import JobsByRun
 from dashboards.verdicts.runs import verdicts_of
 from dashboards.verdicts.types import RED, Verdict
-from ingest import names
 from ingest.models import Failure, Job, Run, TestFailure
 from ingest.parsers.types import FAILING, Category
+from ingest.results.legs import Legs
 
 MAX_NIGHTS = 60  # of a longer streak, only the latest are gone through
 SAMPLE_NAMES = 12  # the run's page has the rest
@@ -28,13 +28,14 @@ class _Seen:
 
     signatures: set[tuple[str, int]] = field(default_factory=set)  # each with the leg that it broke
     tests: set[str] = field(default_factory=set)
+    legs: Legs = field(default_factory=Legs)
 
     def first_new_failure(self, failed_jobs: Sequence[Job]) -> int | None:
         """The id of the first job that fails in a new way. From then on, all their ways count as seen."""
         new_ids = []
         for job in failed_jobs:
             cause = job.failure
-            way = (names.family(job.name), cause.signature_id)
+            way = (self.legs.name(job.run.workflow_id, job.name), cause.signature_id)
             # Shuffled tests take turns at failing first, and a generic signature names the test.
             is_known_test = cause.signature.generic and cause.test_name in self.tests
             if way not in self.signatures and not is_known_test:
@@ -54,7 +55,7 @@ def night_by_night(history: History) -> list[StreakNight]:
         if not night.run:
             continue
 
-        failed_jobs = _failed_jobs(night, history.jobs_of(night))
+        failed_jobs = _failed_jobs(night, history.jobs_of(night), seen.legs)
         tests = _distinct(failing_tests[night.run.pk])
         causes = _distinct(job.failure.signature.text for job in failed_jobs)
         streak_night = StreakNight(
@@ -94,14 +95,14 @@ def _failing_tests(runs: Sequence[Run], jobs: JobsByRun) -> dict[int, list[str]]
     return failing
 
 
-def _failed_jobs(night: JudgedNight, jobs: Sequence[Job]) -> list[Job]:
+def _failed_jobs(night: JudgedNight, jobs: Sequence[Job], legs: Legs) -> list[Job]:
     """Those of the red legs that have a cause of their own."""
     red_families = {family for family, leg in night.judgement.legs.items() if leg.verdict in RED}
 
     failed = []
     for job in jobs:
         has_own_cause = job.cause and job.cause.signature.category != Category.CANCELLED
-        if has_own_cause and names.family(job.name) in red_families:
+        if has_own_cause and legs.name(job.run.workflow_id, job.name) in red_families:
             failed.append(job)
     return failed
 

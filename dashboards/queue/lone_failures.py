@@ -13,7 +13,7 @@ from dashboards.verdicts.mass_failure import IN_MASS_FAILURE
 from ingest.models import TestFailure
 from ingest.models.base import content_id
 from ingest.models.results import QUARANTINED
-from ingest.names import family
+from ingest.results.legs import Legs
 
 # The stored form, as in machine_days.py. A way to fail is the content id of a test and a signature.
 FAILURE = np.dtype([("way", "<i8"), ("runner", "<i8"), ("kind", "<i8"), ("day", "<i4"), ("at", "<f8"), ("job", "<i8")])
@@ -31,10 +31,11 @@ class _FailureRow(NamedTuple):
 
 def of_day(repository_id: int, day: date) -> Rows:
     """For each way and machine, the first failure among the day's jobs."""
+    legs = Legs()
     firsts = {}
     for row in reversed(_oldest_first(repository_id, day)):
         way = content_id(row.test_id, row.signature_id)
-        kind = content_id((row.workflow_id, family(row.job_name)))
+        kind = content_id((row.workflow_id, legs.name(row.workflow_id, row.job_name)))
         runner = content_id(row.runner)
         firsts[way, runner] = (way, runner, kind, day.toordinal(), row.created_at.timestamp(), row.job_id)
     return np.array(list(firsts.values()), FAILURE)

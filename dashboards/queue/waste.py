@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from dashboards.kit.rollups import DayJob, passed_on_rerun
 from dashboards.queue.models import WasteDay, WasteKind
-from ingest import names
 from ingest.models import Job
 from ingest.parsers.types import MACHINE_FAULTS, Category
 
@@ -24,7 +23,7 @@ class _Loss(NamedTuple):
 
     kind: WasteKind
     seconds: int
-    job: str = ""  # its family; empty for time that is spread over every job, where the workflow is the offender
+    job: str = ""  # its leg; empty for time that is spread over every job, where the workflow is the offender
     step: str = ""
 
 
@@ -71,12 +70,11 @@ def _loss(job: DayJob, rerun_passed: bool, hung: dict[int, Job]) -> _Loss:
     if kind is WasteKind.SUPERSEDED:
         return _Loss(kind, whole_job_s)
 
-    family = names.family(job.name)
     if kind is WasteKind.HANG:
         # The steps before the one that hung did their work.
         step = job.failed_step or ""
-        return _Loss(kind, _seconds_in(hung[job.id], step) or whole_job_s, family, step)
-    return _Loss(kind, whole_job_s, family)
+        return _Loss(kind, _seconds_in(hung[job.id], step) or whole_job_s, job.leg, step)
+    return _Loss(kind, whole_job_s, job.leg)
 
 
 def _seconds_in(job: Job, step_name: str) -> int:

@@ -7,11 +7,11 @@ from dashboards.verdicts.final_jobs import JobsByRun, final_jobs
 from dashboards.verdicts.forgotten import unless_forgotten
 from dashboards.verdicts.rules import Judge
 from dashboards.verdicts.types import JobFacts, Judgement
-from ingest import names
 from ingest.models import RED, Job, Run
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.stop_words import say_no_runner
 from ingest.parsers.types import MarkerKind
+from ingest.results.legs import Legs
 
 MAX_ERROR = 240  # characters: a reason is one line on a page
 # A page judges its runs while the reader waits, so the history that it reads is bounded.
@@ -47,12 +47,12 @@ def short_test_name(test_name: str) -> str:
     return test_name.rpartition("::")[2]
 
 
-def facts(job: Job) -> JobFacts:
+def facts(job: Job, legs: Legs) -> JobFacts:
     cause = job.cause
 
     return JobFacts(
         id=job.pk,
-        family=names.family(job.name),
+        family=legs.name(job.run.workflow_id, job.name),
         conclusion=job.conclusion,
         category=cause.signature.category if cause else "",
         error=short_error(job),
@@ -95,9 +95,10 @@ def _tests_run(job: Job) -> int | None:
 def judge_all(runs: Sequence[Run], jobs: JobsByRun) -> dict[int, Judgement]:
     """By the run's id. `runs` are of one workflow, oldest first."""
     judge = Judge()
+    legs = Legs()
     judgements = {}
     for run in runs:
-        job_facts = [facts(job) for job in jobs[run.pk]]
+        job_facts = [facts(job, legs) for job in jobs[run.pk]]
         judgements[run.pk] = judge.judge(run.conclusion, finished=run.has_jobs, jobs=job_facts)
         if not run.finished:
             judgements[run.pk] = unless_forgotten(judgements[run.pk], run, jobs[run.pk])

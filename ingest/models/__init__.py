@@ -2,6 +2,7 @@ from ingest.models.causes import Comparison, Correction, Sketch
 from ingest.models.fetching import AppToken, CachedReply, Listing, Quota, Watch
 from ingest.models.files import Artifact, FileState, SourceFile
 from ingest.models.labels import OneRunLabel
+from ingest.models.matrices import Matrix, MatrixRun
 from ingest.models.measurements import Measurement, Series
 from ingest.models.repositories import FollowedName, LogMode, PullRequest, Repository, Workflow
 from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
@@ -26,6 +27,8 @@ __all__ = [
     "Listing",
     "LogMode",
     "LogState",
+    "Matrix",
+    "MatrixRun",
     "Measurement",
     "OneRunLabel",
     "PullRequest",

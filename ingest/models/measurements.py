@@ -12,7 +12,7 @@ class Series(models.Model):
     hardware = models.TextField(default="")
     unit = models.TextField(default="")
     better = models.TextField(default="")
-    # The series that takes this one's measurements: the same one, from before its hardware could be read.
+    # The series that takes this one's measurements: the same one, from before its hardware or job was read so.
     continued_in = models.BigIntegerField(null=True)
 
     def __str__(self) -> str:

@@ -37,7 +37,7 @@ class Variant(models.Model):
     id = models.BigIntegerField(primary_key=True)  # a content id of the other fields
     repository = models.ForeignKey(Repository, models.CASCADE)
     workflow = models.ForeignKey(Workflow, models.CASCADE, null=True)
-    job = models.TextField()  # without shard numbers
+    job = models.TextField()  # as results/legs.py names it
     step = models.TextField(default="")
 
     def __str__(self) -> str:

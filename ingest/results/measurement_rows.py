@@ -1,15 +1,18 @@
 """Metrics into series and measurements."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from ingest import names
 from ingest.models import LogState, Measurement, Series
+from ingest.models.base import batches
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.text import storable
 from ingest.parsers.types import Metric
+from ingest.results.legs import Legs
 from ingest.results.origin import Origin
-from ingest.results.series_continuity import continuations, continue_earlier, id_of
+from ingest.results.series_continuity import continuations, continue_earlier, go_on_as_one, id_of
 from ingest.results.shared_rows import ROWS_A_STATEMENT
 
 # These name a tool rather than a benchmark, so the job tells their series apart.
@@ -22,10 +25,11 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     old = Measurement.objects.filter(owner=origin.owner)
     old_series_ids = set(old.values_list("series_id", flat=True))
 
+    leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
     series_by_id = {}
     measurements = []
     for metric in metrics:
-        series = _series(origin, metric)
+        series = _series(origin, metric, leg_name)
         series_by_id[series.pk] = series
         measurements.append(_measurement(origin, metric, series.pk))
 
@@ -48,13 +52,75 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     return changed
 
 
-def _series(origin: Origin, metric: Metric) -> Series:
+def refile_measurements(workflow_id: int, job_names: Mapping[int, str], legs: Legs) -> set[int]:
+    """Moves those of these jobs that reading would now give another series. Returns the series that changed."""
+    job_ids = [job_id for job_id, name in job_names.items() if names.looks_like_shard(name)]
+    changed = set()
+    for batch in batches(job_ids):
+        for measurement in list(Measurement.objects.filter(owner__in=batch).select_related("series")):
+            old = measurement.series
+            name = job_names[measurement.owner]
+            wanted = _job_parameter(old.benchmark, legs.series_name(workflow_id, name))
+            possible = {_job_parameter(old.benchmark, each) for each in (names.family(name), names.identity(name))}
+            if old.parameters.get("job") not in possible - {wanted}:
+                continue
+
+            new = _with_job(old, wanted)
+            Series.objects.bulk_create([new], ignore_conflicts=True)
+            new_id = continuations([new]).get(new.pk, new.pk)
+            Measurement.objects.filter(pk=measurement.pk).update(series_id=new_id)
+            changed |= {old.pk, new_id}
+    return changed
+
+
+def rename_series(repository_id: int) -> set[int]:
+    """Joins the stored series that only a hash in their job's name told apart. Returns those that changed."""
+    renamed = {}
+    earlier = defaultdict(list)  # by the id that reading now gives
+    for series in Series.objects.filter(repository_id=repository_id, parameters__has_key="job"):
+        job = series.parameters["job"]
+        if names.identity(job) != job and _job_parameter(series.benchmark, job):
+            new = _with_job(series, names.identity(job))
+            renamed[new.pk] = new
+            earlier[new.pk].append(series.pk)
+
+    changed = set()
+    for new in renamed.values():
+        changed |= go_on_as_one(new, earlier[new.pk])
+    return changed
+
+
+def _job_parameter(benchmark: str, leg_name: str) -> str | None:
+    if benchmark in _TOOL_NAMES or _MATRIX_VALUES.search(leg_name):
+        return leg_name.rpartition(" / ")[2]
+    return None
+
+
+def _with_job(series: Series, job: str | None) -> Series:
+    """With its parameters in the order that reading gives them, on which the id depends."""
+    parameters = {key: value for key, value in sorted(series.parameters.items()) if key != "job"}
+    if job is not None:
+        parameters["job"] = job
+
+    new = Series(
+        repository_id=series.repository_id,
+        benchmark=series.benchmark,
+        metric=series.metric,
+        parameters=parameters,
+        hardware=series.hardware,
+        unit=series.unit,
+        better=series.better,
+    )
+    new.id = id_of(new, new.hardware)
+    return new
+
+
+def _series(origin: Origin, metric: Metric, leg_name: str | None) -> Series:
     parameters = {}
     for key, value in sorted(metric.parameters.items()):
         parameters[storable(str(key), 100)] = storable(str(value), 200)
-    family = names.family(origin.label)
-    if origin.job and (metric.benchmark in _TOOL_NAMES or _MATRIX_VALUES.search(family)):
-        parameters["job"] = family.rpartition(" / ")[2]
+    if leg_name and (job := _job_parameter(metric.benchmark, leg_name)):
+        parameters["job"] = job
 
     series = Series(
         repository_id=origin.repository_id,

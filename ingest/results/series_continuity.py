@@ -1,10 +1,13 @@
 """Keeping a series whole when a newer reader finds a machine's model in logs where an older one found none.
 
 Hardware tells series apart, so a job that is read again would move to a new series. It would leave behind the points
-whose logs are gone, and the links, mutes and settings that name the old one. Instead the old series goes on.
+whose logs are gone, and the links, mutes and settings that name the old one. Instead the old series goes on. So it
+does when a hash is no longer taken for a part of its job's name.
 """
 
 from collections.abc import Collection, Iterable
+
+from django.db.models import Max, Q
 
 from ingest.models import Measurement, Series
 from ingest.models.base import batches, content_id
@@ -23,7 +26,9 @@ def continue_earlier(found: Iterable[Series], earlier_ids: Collection[int]) -> s
             continue
 
         earlier_id = id_of(series, hardware="")
-        if earlier_id in earlier_ids and _take_over(series.pk, earlier_id):
+        if earlier_ids and series.hardware and "job" in series.parameters:
+            earlier_id = _end_of(earlier_id)
+        if earlier_id != series.pk and earlier_id in earlier_ids and _take_over(series.pk, earlier_id):
             emptied.add(series.pk)
     return emptied
 
@@ -42,9 +47,31 @@ def _take_over(series_id: int, earlier_id: int) -> bool:
     return True
 
 
+def go_on_as_one(new: Series, earlier_ids: Collection[int]) -> set[int]:
+    """The earlier series that was measured last takes the others' points, and the new one's. Returns all their ids."""
+    Series.objects.bulk_create([new], ignore_conflicts=True)
+    Series.objects.filter(pk__in=earlier_ids).update(parameters=new.parameters)
+
+    ends = {_end_of(series_id) for series_id in earlier_ids}
+    last_points = Measurement.objects.filter(series__in=ends).values_list("series_id").annotate(last=Max("at"))
+    kept_id = min(ends)
+    if latest := last_points.order_by("-last", "series_id").first():
+        kept_id = latest[0]
+
+    others = {*ends, new.pk, _end_of(new.pk)} - {kept_id}
+    Measurement.objects.filter(series__in=others).update(series_id=kept_id)
+    own_series = Series.objects.filter(repository_id=new.repository_id)
+    own_series.filter(Q(pk__in=others) | Q(continued_in__in=others)).update(continued_in=kept_id)
+    return others | {kept_id}
+
+
+def _end_of(series_id: int) -> int:
+    return Series.objects.filter(pk=series_id).values_list("continued_in", flat=True).first() or series_id
+
+
 def continuations(found: Iterable[Series]) -> dict[int, int]:
     """The series that takes the measurements of each of these, where that is another."""
-    ids = [series.pk for series in found if series.hardware]
+    ids = [series.pk for series in found if series.hardware or "job" in series.parameters]
 
     continued_in = {}
     for batch in batches(ids):

@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from ingest import names
 from ingest.models import Session, Signature, TestFailure, TestSet, Variant
-from ingest.models.base import content_id
+from ingest.models.base import batches, content_id
 from ingest.models.results import QUARANTINED
 from ingest.parsers import quarantine, types
 from ingest.parsers.logs.sessions import UNEXPLAINED
@@ -17,12 +19,18 @@ from ingest.parsers.signatures import make_error
 from ingest.parsers.text import storable
 from ingest.parsers.types import FAILING, PASSING
 from ingest.results import passes
+from ingest.results.legs import Legs
 from ingest.results.merging import SourcedSession
 from ingest.results.origin import Origin
 from ingest.results.shared_rows import ROWS_A_STATEMENT, add_missing, signature_of
 
 MAX_COUNT = 10**8  # a log can claim any number, and the sum of many must still fit a column
 MAX_ERROR_TEXT = 500
+
+
+class Moved(NamedTuple):
+    variant_ids: set[int]  # that lost or gained sessions
+    since: datetime
 
 
 def forget_sessions(sessions: QuerySet[Session]) -> set[int]:
@@ -54,8 +62,37 @@ def save_sessions(origin: Origin, sessions: Sequence[SourcedSession], test_ids: 
     return {variant.pk for variant in variants}
 
 
+def refile_sessions(sessions: QuerySet[Session], legs: Legs) -> Moved | None:
+    """Moves those that reading would now give another variant."""
+    columns = ("id", "at", "repository_id", "job__name", "variant_id", "variant__workflow_id", "variant__job")
+    variants = {}
+    session_ids = defaultdict(list)  # by their new variant
+    left_ids = set()
+    times = []
+    for row in sessions.values_list(*columns, "variant__step", named=True):
+        workflow_id = row.variant__workflow_id
+        job = legs.name(workflow_id, row.job__name) if row.job__name else names.family(row.variant__job)
+        if job != row.variant__job:
+            variant = _variant(row.repository_id, workflow_id, job, row.variant__step)
+            variants[variant.pk] = variant
+            session_ids[variant.pk].append(row.id)
+            left_ids.add(row.variant_id)
+            times.append(row.at)
+    if not variants:
+        return None
+
+    add_missing(Variant, list(variants.values()))
+    for variant_id, ids in session_ids.items():
+        for batch in batches(ids):
+            Session.objects.filter(pk__in=batch).update(variant_id=variant_id)
+    return Moved(left_ids | variants.keys(), since=min(times))
+
+
 def _variants(origin: Origin, sessions: Sequence[types.Session]) -> list[Variant]:
     """A suite that runs again after passing is another variant. After failing, it is a retry."""
+    workflow_id = origin.run.workflow_id if origin.run else None
+    job = Legs().name(origin.job.run.workflow_id, origin.label) if origin.job else names.family(origin.label)
+
     variants = []
     # For each step and test, a bit for each session that passed and named it.
     passed_in: dict[str, dict[str, int]] = defaultdict(dict)
@@ -69,16 +106,14 @@ def _variants(origin: Origin, sessions: Sequence[types.Session]) -> list[Variant
             passed_in[step].update((test_id, with_this_one[bits]) for test_id, bits in earlier.items())
         if repeats:
             step = f"{step} #{repeats + 1}".strip()
-        variants.append(_variant(origin, step))
+        variants.append(_variant(origin.repository_id, workflow_id, job, step))
     return variants
 
 
-def _variant(origin: Origin, step: str) -> Variant:
-    workflow_id = origin.run.workflow_id if origin.run else None
-    job = names.family(origin.label)
+def _variant(repository_id: int, workflow_id: int | None, job: str, step: str) -> Variant:
     return Variant(
-        id=content_id(origin.repository_id, workflow_id, job, step),
-        repository_id=origin.repository_id,
+        id=content_id(repository_id, workflow_id, job, step),
+        repository_id=repository_id,
         workflow_id=workflow_id,
         job=job,
         step=step,

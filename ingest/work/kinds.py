@@ -93,6 +93,10 @@ COLLECT_AGAIN = WorkKind(
 READ_JOB = WorkKind("read", "Read a job", JobKey, Stage.READ, Priority.READ, LONG)
 ATTRIBUTE_FILES = WorkKind("attribute", "Match files to jobs", RunKey, Stage.READ, Priority.READ, LONG)
 READ_LOOSE_FILE = WorkKind("file", "Read a file", FileKey, Stage.READ, Priority.READ, LONG)
+SORT_LEGS = WorkKind("legs", "Tell shards from other legs", RunKey, Stage.READ, Priority.READ, LONG)
+SORT_STORED_LEGS = WorkKind(
+    "stored-legs", "Sort stored jobs again", StoredUntilKey, Stage.READ, Priority.READ, VERY_LONG, slow=True
+)
 FOLD_LABELS = WorkKind(
     "labels", "Fold random labels", Everything, Stage.ANALYSE, Priority.ROLL_UP, VERY_LONG, has_parts=True
 )

@@ -1,9 +1,11 @@
 """Applies the rules in order: first what discounts a failure, and then the evidence."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from dashboards.flaky.rules.inference import infer_passes
 from dashboards.flaky.rules.recurrences import mark_recurrences
 from dashboards.flaky.rules.reversals import mark_reversals
 from dashboards.flaky.rules.spells import Spells, continue_spells, discount_spells
@@ -29,9 +31,9 @@ def judge(
     """Sets each failure's reason. The result does not depend on the order of the arguments' items."""
     past = past or Past()
     failures = sorted(failures, key=attrgetter("execution.order"))
-    inferred_passes = _infer_passes(failures, named_passes, quiet, past)
-    with_failure = {failure.execution for failure in failures}
-    passes = [execution for execution in (*named_passes, *inferred_passes) if execution not in with_failure]
+    failed = [failure.execution for failure in failures]
+    inferred_passes = infer_passes(failed, named_passes, quiet, past.places)
+    passes = _own_passes([*named_passes, *inferred_passes], failed)
 
     discount_mass_failures(failures)
     discount_cascades(failures, passes)
@@ -50,23 +52,19 @@ def judge(
     return Judgement(passes, spells)
 
 
-def _infer_passes(
-    failures: Sequence[ExecutionFailure],
-    named_passes: Sequence[Execution],
-    quiet: Iterable[Execution],
-    past: Past,
-) -> set[Execution]:
-    """Quiet output names no passes. A complete session where the test is known to run, without its failure, is one."""
-    failed = [failure.execution for failure in failures]
-    places = past.places | {(execution.variant, execution.place) for execution in failed}
-    named_in = {(execution.variant, execution.run, execution.attempt) for execution in (*named_passes, *failed)}
+def _own_passes(passes: Iterable[Execution], failed: Sequence[Execution]) -> list[Execution]:
+    """A job that passed beside the one that failed is another leg, whatever its name, and no second try."""
+    with_failure = set(failed)
+    failed_jobs = defaultdict(set)
+    for execution in failed:
+        failed_jobs[execution.variant, execution.run, execution.attempt].add(execution.job_id)
 
-    by_attempt = {}
-    for execution in sorted(quiet, key=attrgetter("order")):
-        attempt = (execution.variant, execution.run, execution.attempt)
-        if (execution.variant, execution.place) in places and attempt not in named_in:
-            by_attempt[attempt] = execution
-    return set(by_attempt.values())
+    own = []
+    for execution in passes:
+        job_ids = failed_jobs.get((execution.variant, execution.run, execution.attempt))
+        if not job_ids or (execution.job_id in job_ids and execution not in with_failure):
+            own.append(execution)
+    return own
 
 
 def _discount_the_rest(failures: Sequence[ExecutionFailure]) -> None:

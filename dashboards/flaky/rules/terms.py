@@ -76,8 +76,14 @@ class Execution:
     packages: int | None = None  # a digest of what was installed, if the log says
     tests_failed: int = 0
     tests_executed: int = 0
+    tests_skipped: int = 0
+    job_id: int | None = None
+    job_name: str = ""  # its identity
+    matrix: str = ""  # what that has in common with its numbered siblings, if it has a number
     place: str = ""  # the shard, and the session's position in its job
-    quiet: bool = False  # complete, with passes that it does not name
+    finished: bool = True  # it got to its last test
+    quiet: bool = False  # finished, with passes that it does not name
+    lacks_a_shard: bool = False  # its attempt does; see inference.py
     unnamed_xfails: int = 0  # any of them may be a failure in quarantine
     xpasses: int = 0
 

@@ -254,3 +254,63 @@ def test_a_findings_start_does_not_depend_on_which_parameter_set_was_seen_first(
 
     assert after["key"] == before["key"]
     assert after["began_at"].startswith(f"{ago(9):%F}")
+
+
+def quiet(failing=None, size=4):
+    return suite(failing, size, verbose=False, durations=False)
+
+
+def push_jobs(project, days_ago, *named_steps):
+    at = ago(days_ago)
+    project.remote.commit(at, f"Change of day {days_ago}")
+    return project.remote.run(project.ci, "push", at, [project.job(at, step, name=name) for name, step in named_steps])
+
+
+def test_a_quiet_shard_says_nothing_of_a_test_that_moved_to_another(project, client):
+    push_jobs(project, 4, ("test 1/2", quiet(FLAKE)), ("test 2/2", quiet()))
+    run = push_jobs(project, 3, ("test 1/2", quiet()), ("test 2/2", quiet(FLAKE)))
+    project.rerun(run, quiet(), name="test 1/2")
+    push_jobs(project, 2, ("test 1/2", quiet()), ("test 2/2", Step("Install", 60, ["no space"], "failure")))
+    push_jobs(project, 1, ("test 1/2", quiet(FLAKE)), ("test 2/2", quiet()))
+
+    assert judged(project) == {"test_b": ("broken", "")}
+    assert "not named as failing" not in page_of_test_b(client).text
+
+
+def test_quiet_shards_that_look_like_legs_do_not_make_a_broken_test_flaky(project):
+    for days_ago in range(1, 9):
+        odd = days_ago % 2
+        push_jobs(project, days_ago, (f"test ({1 + odd})", quiet(FLAKE)), (f"test ({2 - odd})", quiet()))
+
+    assert judged(project) == {"test_b": ("broken", "")}
+
+
+@pytest.mark.parametrize("summary", ["1 passed", "3 passed, 1 skipped"])
+def test_a_quiet_session_that_may_have_left_the_test_out_is_no_pass(project, summary):
+    without_it = Step("Unit tests", 60, [*quiet().lines[:-1], f"===== {summary} in 8.00s ====="])
+    for days_ago in range(1, 9):
+        project.push(ago(days_ago), without_it if days_ago % 2 else quiet(FLAKE))
+
+    assert judged(project) == {"test_b": ("broken", "")}
+
+
+@pytest.mark.parametrize("twins", [("test", "test"), (f"test ({sha_of(1)})", f"test ({sha_of(2)})")])
+def test_a_namesake_that_passes_beside_a_failure_is_no_retry(project, twins):
+    for days_ago in (3, 2, 1):
+        push_jobs(project, days_ago, (twins[0], suite(FLAKE)), (twins[1], suite()))
+
+    assert judged(project) == {"test_b": ("broken", "")}
+
+
+def test_one_commit_under_another_pinned_hash_is_other_code(project):
+    for days_ago in (3, 2, 1):
+        project.night(days_ago, suite(FLAKE if days_ago == 2 else None), name=f"test ({sha_of(days_ago)})")
+
+    assert judged(project) == {}
+
+
+def test_a_flakes_history_goes_on_when_the_hash_in_its_jobs_name_is_bumped(project):
+    for days_ago in range(1, 10):
+        project.push(ago(days_ago), quiet(FLAKE if days_ago % 3 == 2 else None), name=f"test ({sha_of(days_ago)})")
+
+    assert judged(project) == {"test_b": ("flaky", "isolated")}
