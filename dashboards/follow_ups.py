@@ -138,6 +138,10 @@ def schedules_in_new_time_zone(event: events.SettingsChanged) -> SchedulePieces:
 # Tests and benchmarks
 
 
+def merged_tests(event: events.TestsMerged) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=event.test_ids)
+
+
 def changed_variants(event: events.SessionsChanged) -> RepositoryPieces:
     if event.variant_ids:
         parts = [VariantChange.part(variant_id, event.since) for variant_id in event.variant_ids]

@@ -58,6 +58,9 @@ JUDGE_SERIES = WorkKind(
 JUDGE_TESTS = WorkKind(
     "tests", "Judge tests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True
 )
+CARRY_MUTES = WorkKind(  # its parts are the ids of tests
+    "carry-mutes", "Carry mutes over", RepositoryKey, Stage.ANALYSE, Priority.URGENT, BRIEF, has_parts=True
+)
 JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 STUDY_MACHINES = WorkKind(
     "machines", "Study the machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True

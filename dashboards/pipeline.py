@@ -5,6 +5,7 @@ from dashboards.benchmarks import analysis as benchmarks
 from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, MachinesStudied, RunnerDaysChanged
 from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
+from dashboards.flaky import merged
 from dashboards.nightly import analysis as nightly
 from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
 from dashboards.queue import analysis as queue
@@ -23,6 +24,7 @@ PIPELINE = Pipeline(
         Handler(kinds.JUDGE_SCHEDULE, nightly.judge_schedule),  # FindingsChanged
         Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
         Handler(kinds.JUDGE_TESTS, flaky.judge_tests),  # FindingsChanged
+        Handler(kinds.CARRY_MUTES, merged.carry_mutes_over),  # FindingsChanged
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         # Notify
@@ -68,6 +70,7 @@ PIPELINE = Pipeline(
         Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.LooseFileRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_file),
         Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),
+        Route(events.TestsMerged, kinds.CARRY_MUTES, follow_ups.merged_tests),
         Route(events.SeriesChanged, kinds.JUDGE_SERIES, follow_ups.changed_series),
         # What an analysis was waiting for has come, or will not.
         Route(events.QuestionAnswered, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_asked),

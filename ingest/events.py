@@ -199,6 +199,14 @@ class SessionsChanged(Event):
 
 
 @dataclass(frozen=True)
+class TestsMerged(Event):
+    """Each of these now has a `merged_into`."""
+
+    repository_id: int
+    test_ids: Set[int]
+
+
+@dataclass(frozen=True)
 class SeriesChanged(Event):
     repository_id: int
     series_ids: Set[int]

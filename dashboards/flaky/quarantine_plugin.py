@@ -14,9 +14,13 @@ QUARANTINED: frozenset[str] = frozenset([])
 REASON = "quarantined in ciwatch"
 
 
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    listed = {_dotted(test_id) for test_id in QUARANTINED}
+    prefix = getattr(config.option, "junitprefix", None)
     for item in items:
-        if item.nodeid not in QUARANTINED:
+        # ciwatch knows a test as a log or a JUnit report spells it.
+        spellings = (item.nodeid, config.cwd_relative_nodeid(item.nodeid), f"{prefix}/{item.nodeid}")
+        if listed.isdisjoint(map(_dotted, spellings)):
             continue
         # The nearest mark wins, and that should be the project's own, even if it is on a class or a module.
         for own in list(item.iter_markers("xfail")):
@@ -58,6 +62,13 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
         for test_id in dict.fromkeys(report.nodeid for report in reports):
             shown = terminal.config.cwd_relative_nodeid(test_id)
             terminal.write_line(f"XFAIL {shown} - {reasons[test_id]}" if test_id in reasons else f"XPASS {shown}")
+
+
+def _dotted(test_id: str) -> str:
+    name, bracket, parameters = test_id.partition("[")
+    for separator in (".py::", "::", "/", "\\"):
+        name = name.replace(separator, ".")
+    return name + bracket + parameters
 
 
 def _is_quarantined(report: object) -> bool:

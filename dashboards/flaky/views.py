@@ -1,7 +1,9 @@
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from dashboards.findings.publish import mute_of
 from dashboards.flaky import charts, detail, grid, report, tables
+from dashboards.flaky.merged import successor_of
 from dashboards.flaky.models import TestState, finding_key
 from dashboards.flaky.ranking import FlakyFilters
 from dashboards.flaky.rules.terms import State
@@ -40,8 +42,11 @@ def tests(request: HttpRequest, scope: Scope) -> Page:
 
 
 @page("flaky")
-def test(request: HttpRequest, scope: Scope, test_id: int) -> Page:
+def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpResponse:
     found = find(scope, Test.objects.select_related("repository"), pk=test_id)
+    if successor_id := successor_of(found):
+        return redirect("test", successor_id)
+
     state = TestState.objects.filter(test=found).first()
     failures = detail.latest_failures(found)
 

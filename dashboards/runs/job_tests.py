@@ -54,7 +54,7 @@ def tests_of(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow
     return failed + passed
 
 
-def _outcome(failure: TestFailure) -> str:
+def outcome_of(failure: TestFailure) -> str:
     if failure.interrupted:
         return "interrupted"
     if failure.outcome in (*FAILING, QUARANTINED):
@@ -69,7 +69,7 @@ def _failed(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]
         TestRow(
             id=failure.test_id,
             name=failure.test.name,
-            outcome=_outcome(failure),
+            outcome=outcome_of(failure),
             error=words.shortened(failure.text, ERROR_LENGTH),
             log_url=log_link(job.pk, failure.line) if failure.line else "",
         )

@@ -8,7 +8,8 @@ from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope, whole_number
 from dashboards.kit.tables import Table
 from dashboards.runs import charts
-from dashboards.runs.tables import RUN_JOB_COLUMNS
+from dashboards.runs.loose_results import loose_results
+from dashboards.runs.tables import LOOSE_FAILURE_COLUMNS, LOOSE_REPORT_COLUMNS, RUN_JOB_COLUMNS
 from dashboards.verdicts.runs import verdicts_of
 from dashboards.verdicts.submissions import submissions
 from ingest.models import Artifact, Job, Run
@@ -68,7 +69,11 @@ def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
         "timeline": charts.timeline(jobs),
         "table": Table.of(request, "rows", RUN_JOB_COLUMNS, jobs, empty),
         "artifacts": Artifact.objects.filter(run_id=run_id).order_by("name")[:MAX_FILES],
-        "files": run.files.order_by("name")[:MAX_FILES],
+        "files": run.files.select_related("job").defer("job__steps", "job__notes").order_by("name")[:MAX_FILES],
         "submissions": submissions([run]),
     }
+    if loose := loose_results(run):
+        context["loose"] = loose
+        context["loose_reports"] = Table.of(request, "reports", LOOSE_REPORT_COLUMNS, loose.reports)
+        context["loose_failures"] = Table.of(request, "failures", LOOSE_FAILURE_COLUMNS, loose.failures)
     return Page("runs/run.html", f"{run.workflow.name} #{run.number}", context, live=not run.has_jobs)

@@ -41,6 +41,12 @@ TEST_COLUMNS = (
     Column("seconds", "Took", words.duration, numeric=True),
 )
 
+LOOSE_REPORT_COLUMNS = (
+    Column("name", "Report", note=lambda report: report.source),
+    Column("counts", "Tests", sortable=False),
+)
+LOOSE_FAILURE_COLUMNS = TEST_COLUMNS[:2]
+
 JOB_LIST_COLUMNS = (
     Column("name", "Job", link=lambda job: link("job", job.id), note=lambda job: job.workflow),
     Column("conclusion", "Result", html=lambda job: marks.badge(job.conclusion or job.status)),

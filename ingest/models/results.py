@@ -29,6 +29,8 @@ class Test(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE)
     key = models.BigIntegerField(unique=True)  # a content id that its spellings in logs and reports share
     name = models.TextField()
+    # The test that this proved to be another spelling of. Its results go there as they are read again.
+    merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
 
 
 class Variant(models.Model):

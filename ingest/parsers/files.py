@@ -133,8 +133,8 @@ def _read_xml(data: bytes, rules: Rules) -> Reading:
         reading.problems += document.problems
         for session in reading.sessions:
             session.complete = False
-            if not document.reaches_end:
-                _drop_last_pass(session)
+        if reading.sessions and not document.reaches_end:
+            _drop_last_pass(reading.sessions[-1])
     return reading
 
 

@@ -91,6 +91,9 @@ class TestResult(msgspec.Struct, gc=False):
     error: Error | None = None  # of the last failed try, also when a retry passed
     interrupted: bool = False  # running when the job was cancelled, timed out or lost its runner
     excuse: Excuse = Excuse.UNKNOWN
+    # Where a log and a report spell it differently:
+    filed_as: str = ""  # the spelling that identifies it, if that is not `id`
+    former_id: str = ""  # one that may have been stored as a test of its own
 
     @property
     def failed_in_quarantine(self) -> bool:
@@ -106,6 +109,7 @@ class Session:
     counts: dict[str, int] = field(default_factory=dict)  # by COUNT_NAMES; what was seen, if incomplete
     tests: list[TestResult] = field(default_factory=list)  # the named ones, in execution order
     stopped_early: bool = False  # -x or --maxfail: a test that is not named may never have run
+    is_verbose: bool = False  # pytest named each test as it ran
     lists_quarantine: bool = False  # it names every failure in quarantine, so its other xfails are the project's own
     seconds: float | None = None
     line: int | None = None
@@ -164,6 +168,16 @@ class Link:
 
 
 @dataclass(slots=True)
+class Stamp:
+    """When and where a report says that its tests ran."""
+
+    at: datetime | None = None  # some moment of the run, read as UTC if it has no zone
+    has_zone: bool = False
+    seconds: float = 0  # for which the run is known to have gone on after that
+    host: str = ""
+
+
+@dataclass(slots=True)
 class Reading:
     """Everything read from one file."""
 
@@ -178,6 +192,7 @@ class Reading:
     links: list[Link] = field(default_factory=list)
     artifact_ids: list[int] = field(default_factory=list)  # those that the log says it uploaded
     lines: int = 0
+    stamp: Stamp = field(default_factory=Stamp)
 
     @property
     def tests(self) -> list[TestResult]:

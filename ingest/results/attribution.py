@@ -32,7 +32,7 @@ def attribute_files(task: Task[RunKey]) -> None:
         raise NotYet(LOOK_AGAIN)
 
     jobs = run.jobs.filter(is_copy=False, duration_s__isnull=False).select_related("repository").order_by("id")
-    authors = Authors(list(jobs))
+    authors = Authors(list(jobs), set(Artifact.objects.filter(run_id=run.pk).values_list("id", flat=True)))
 
     moved: dict[int | None, list[int]] = defaultdict(list)  # the ids of files, by their new job's
     job_ids: set[int] = set()

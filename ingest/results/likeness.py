@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyroaring import FrozenBitMap
 
-from ingest.parsers.identity import match_key
+from ingest.parsers.identity import tail
 from ingest.parsers.types import FAILING, Session
 
 SAME_TOTALS = 1.0  # worth as much as agreeing on every test
@@ -33,15 +33,6 @@ class Outline(NamedTuple):
     totals: Totals
     tests: FrozenBitMap
     failed: FrozenBitMap
-
-
-def tail(test_id: str) -> str:
-    """Logs and reports may be rooted in different folders, but agree from the file's name on."""
-    path, separator, name = test_id.partition("::")
-    if not separator:
-        return test_id
-    file_name = path.rpartition("/")[2]
-    return match_key(f"{file_name}::{name}")
 
 
 def likeness(logged: Outline, reported: Outline) -> float:

@@ -10,7 +10,7 @@ from ingest.results.measurement_rows import replace_measurements
 from ingest.results.merging import SourcedSession
 from ingest.results.origin import Origin
 from ingest.results.session_rows import forget_sessions, save_sessions
-from ingest.results.shared_rows import ids_of_tests
+from ingest.results.spellings import ids_of_tests
 from ingest.work.keys import FileKey
 from ingest.work.types import Task
 from ingest.work.wiring import emit

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ingest.parsers.identity import match_key
+from ingest.parsers.identity import match_key, one_ends_the_other, tail
 from ingest.parsers.logs.sessions import tally
-from ingest.parsers.types import FAILING, Excuse, Session, TestResult
-from ingest.results.likeness import Outline, Outlines, Totals, likeness, tail
+from ingest.parsers.types import FAILING, Excuse, Outcome, Session, TestResult
+from ingest.results.likeness import Outline, Outlines, Totals, likeness
 
 
 @dataclass
@@ -121,33 +121,73 @@ class _Merger:
 def _absorb(session: Session, report: Session) -> None:
     """The log knows the order, the lines and the retries; the report names every test."""
     by_key: dict[str, TestResult] = {}
-    by_tail = defaultdict(list)
     for test in session.tests:
-        by_key.setdefault(match_key(test.id), test)
-        by_tail[tail(test.id)].append(test)
+        by_key.setdefault(match_key(test.filed_as or test.id), test)
 
+    unmatched = []
     for reported in report.tests:
-        namesakes = by_tail.get(tail(reported.id), ())
-        known = by_key.get(match_key(reported.id)) if namesakes else None
-        known = known or next((test for test in namesakes if _is_same_test(test.id, reported.id)), None)
-        if known:
+        if known := by_key.get(match_key(reported.id)):
             _complete(known, reported)
         else:
-            session.tests.append(reported)
+            unmatched.append(reported)
+    if unmatched:
+        session.tests += _absorb_other_spellings(session, report, unmatched)
 
     if report.complete and not session.complete:
         session.complete = True
         session.counts = tally(session.tests)
+    elif not session.counts.get("passed"):  # Go, for one, counts only its failures
+        session.counts["passed"] = sum(test.outcome == Outcome.PASSED for test in session.tests)
 
 
-def _is_same_test(one_id: str, other_id: str) -> bool:
-    one = match_key(one_id)
-    other = match_key(other_id)
-    return one.endswith(other) or other.endswith(one)
+def _absorb_other_spellings(session: Session, report: Session, unmatched: list[TestResult]) -> list[TestResult]:
+    """Returns those that the session does not name at all."""
+    reported_keys = {match_key(test.id) for test in report.tests}
+    by_tail = defaultdict(list)
+    for test in session.tests:
+        if match_key(test.filed_as or test.id) not in reported_keys:
+            by_tail[tail(test.id)].append(test)
+    if not by_tail:
+        return unmatched
+
+    is_same_run = Totals.of(session) == Totals.of(report)
+    unnamed = []
+    # A quiet log names only failures, so those come first, before a namesake that passed.
+    for reported in sorted(unmatched, key=lambda test: test.outcome not in FAILING):
+        namesakes = by_tail.get(tail(reported.id), [])
+        known = _other_spelling(reported, namesakes, is_same_run)
+        if known:
+            namesakes.remove(known)
+            _complete(known, reported)
+            _choose_spelling(known, reported, session)
+        else:
+            unnamed.append(reported)
+    return unnamed
+
+
+def _other_spelling(reported: TestResult, namesakes: Sequence[TestResult], is_same_run: bool) -> TestResult | None:
+    for test in namesakes:
+        if one_ends_the_other(test.id, reported.id):
+            return test
+
+    # Each has a beginning of its own, as when a prefix meets another root folder.
+    if is_same_run and len(namesakes) == 1 and (namesakes[0].outcome in FAILING) == (reported.outcome in FAILING):
+        return namesakes[0]
+    return None
+
+
+def _choose_spelling(known: TestResult, reported: TestResult, session: Session) -> None:
+    """A test must be the same one in a run that passes, and of that only the report or a verbose log names it."""
+    if session.is_verbose:
+        known.former_id = reported.id
+    elif not known.filed_as:
+        known.filed_as = reported.id
+        known.former_id = reported.former_id
 
 
 def _complete(known: TestResult, reported: TestResult) -> None:
-    known.retries = max(known.retries, reported.retries)
+    if known.outcome not in FAILING or reported.outcome in FAILING:  # or else the retry is a later session in the log
+        known.retries = max(known.retries, reported.retries)
     known.seconds = reported.seconds or known.seconds
     if reported.outcome in FAILING and known.outcome not in FAILING:
         known.outcome = reported.outcome

@@ -23,7 +23,8 @@ from ingest.results.measurement_rows import replace_measurements
 from ingest.results.merging import SourcedSession, merged
 from ingest.results.origin import Origin
 from ingest.results.session_rows import forget_sessions, save_sessions
-from ingest.results.shared_rows import ids_of_tests, save_environment
+from ingest.results.shared_rows import save_environment
+from ingest.results.spellings import ids_of_tests
 from ingest.work.keys import JobKey
 from ingest.work.types import Priority, Task
 from ingest.work.wiring import emit

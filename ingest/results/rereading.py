@@ -8,8 +8,9 @@ from django.db.models import Q, QuerySet
 
 from ingest.models import Job, LogState, Repository
 from ingest.models.base import batches
+from ingest.models.files import COLLECTED_FOR_RUN
 from ingest.work import kinds
-from ingest.work.keys import FileKey, JobKey, StoredUntilKey
+from ingest.work.keys import FileKey, JobKey, RunKey, StoredUntilKey
 from ingest.work.queue import enqueue
 from ingest.work.types import K, Piece, Priority, Task, WorkKind
 
@@ -45,6 +46,11 @@ def enqueue_rereading(repository: Repository, stored_until: datetime | None, sin
     note_rereading(repository, stored_until)
     file_pieces = [Piece(FileKey(file_id), repository.pk, Priority.REPARSE) for file_id in file_ids]
     _enqueue_in_batches(kinds.READ_LOOSE_FILE, file_pieces)
+
+    collected = repository.sourcefile_set.filter(origin__in=COLLECTED_FOR_RUN, stored=True, written_at__gte=since)
+    run_ids = set(collected.values_list("run_id", flat=True))
+    run_pieces = [Piece(RunKey(run_id), repository.pk, Priority.REPARSE) for run_id in run_ids if run_id]
+    _enqueue_in_batches(kinds.ATTRIBUTE_FILES, run_pieces)
     return enqueue_jobs(jobs.distinct(), Priority.REPARSE)
 
 

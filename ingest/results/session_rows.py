@@ -159,10 +159,14 @@ def _session_row(
 def _failure_rows(row: Session, session: types.Session, test_ids: Mapping[str, int]) -> list[TestFailure]:
     failures = []
     failed_before = 0
+    seen = set()  # tests that share a name share a history, in which a session is one execution
     for test in session.tests:
         failed = test.outcome in FAILING
         if test.id not in test_ids or not (failed or test.retries or test.failed_in_quarantine):
             continue
+        if test_ids[test.id] in seen:
+            continue
+        seen.add(test_ids[test.id])
         error = test.error or _error_not_given(test)
         failure = TestFailure(
             session=row,

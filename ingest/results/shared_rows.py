@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from django.db import connection, transaction
 from django.db.models import Exists, Model, OuterRef
 
-from ingest.models import Environment, Signature, Test, TestSet
+from ingest.models import Environment, Signature, TestSet
 from ingest.models.base import batches, content_id
 from ingest.parsers import types
-from ingest.parsers.identity import match_key
 from ingest.parsers.text import storable
 
 MAX_TEST_NAME = 1000
@@ -29,7 +28,7 @@ _MACHINE_FACTS = (
 )
 
 
-def _stored_ids(model: type[Model], column: str, wanted: Sequence[int], held: bool = False) -> dict[int, int]:
+def stored_ids(model: type[Model], column: str, wanted: Sequence[int], held: bool = False) -> dict[int, int]:
     """The ids of the rows that exist, by `column`. The ORM spends far longer on this than the database does.
 
     Rows that are `held` cannot be deleted until the transaction ends. On SQLite none can, since it has one writer.
@@ -47,7 +46,7 @@ def _stored_ids(model: type[Model], column: str, wanted: Sequence[int], held: bo
 def add_missing(model: type[Model], rows: Iterable[Model]) -> None:
     """Call it in the transaction that stores what refers to them, and `forget_unused` cannot come between."""
     by_id = {row.pk: row for row in rows}
-    stored = _stored_ids(model, "id", list(by_id), held=True)
+    stored = stored_ids(model, "id", list(by_id), held=True)
     missing = [by_id[row_id] for row_id in sorted(by_id) if row_id not in stored]
     model._default_manager.bulk_create(missing, ignore_conflicts=True)
 
@@ -97,20 +96,3 @@ def save_environment(found: types.Environment) -> int | None:
     )
     add_missing(Environment, [environment])
     return environment.pk
-
-
-def ids_of_tests(repository_id: int, sessions: Iterable[types.Session]) -> dict[str, int]:
-    """By their names, adding those that are new. Safe outside a transaction: a test without results harms nothing."""
-    keys = {}
-    for session in sessions:
-        for test in session.tests:
-            if test.outcome != types.Outcome.SKIPPED:
-                keys[test.id] = content_id(repository_id, match_key(test.id))
-
-    ids = _stored_ids(Test, "key", list(keys.values()))
-    new = {key: name for name, key in sorted(keys.items()) if key not in ids}
-    if new:
-        rows = [Test(repository_id=repository_id, key=key, name=storable(new[key], MAX_TEST_NAME)) for key in new]
-        Test.objects.bulk_create(rows, ignore_conflicts=True, batch_size=ROWS_A_STATEMENT)
-        ids |= _stored_ids(Test, "key", list(new))
-    return {name: ids[key] for name, key in keys.items()}

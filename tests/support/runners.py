@@ -29,6 +29,8 @@ BAZEL = (
     "bazel --batch --output_user_root=../bazel-root test //:all --experimental_repository_disable_download"
     " --spawn_strategy=local --test_timeout=5,300,300,300 --test_env=PROJECT --test_env=PATH"
 )
+JEST_JUNIT = "--runInBand --reporters=default --reporters=jest-junit"
+GOTESTSUM = "gotestsum --format=standard-verbose --junitfile=junit.xml"
 CMAKE = ("cmake .", "cmake --build .")
 
 
@@ -47,6 +49,16 @@ RUNS = {
     "jest-summary": Run(
         "jest", """jest --runInBand --config '{"reporters":["default",["summary",{"summaryThreshold":0}]]}'"""
     ),
+    "jest-junit": Run("jest", f"jest {JEST_JUNIT}", reports="junit.xml"),
+    "jest-namesakes": Run("namesakes", f"jest {JEST_JUNIT}", reports="junit.xml"),
+    "vitest-namesakes": Run(
+        "namesakes",
+        "vitest run --globals --reporter=default --reporter=junit --outputFile=junit.xml",
+        reports="junit.xml",
+    ),
+    "mocha-namesakes": Run(
+        "namesakes", "mocha --reporter=xunit --reporter-option=output=junit.xml '*.test.js'", reports="junit.xml"
+    ),
     "vitest": Run(
         "vitest", "vitest run --globals --reporter=default --reporter=junit --outputFile=junit.xml", reports="junit.xml"
     ),
@@ -64,7 +76,7 @@ RUNS = {
     "surefire": Run(
         "jvm", f"{MAVEN} -Dsurefire.rerunFailingTestsCount=1", libraries=SUREFIRE, reports="*/target/*/TEST-*.xml"
     ),
-    "gradle": Run("jvm", GRADLE, libraries=JUNIT),
+    "gradle": Run("jvm", GRADLE, libraries=JUNIT, reports="*/build/test-results/test/*.xml"),
     "gradle-verbose": Run("jvm", f"{GRADLE} -Pverbose", libraries=JUNIT),
     "bazel": Run("bazel", BAZEL),
     "bazel-errors": Run("bazel", f"{BAZEL} --test_output=errors"),
@@ -76,6 +88,9 @@ RUNS = {
     "nextest-final": Run("cargo", "cargo-nextest nextest run --no-fail-fast --failure-output=final --color=always"),
     "go": Run("go", "go test -timeout=2s ./cart ./slow ./stock"),
     "go-verbose": Run("go", "go test -timeout=2s -v ./cart ./slow ./stock"),
+    "gotestsum": Run("go", f"{GOTESTSUM} ./cart ./stock", reports="junit.xml"),
+    "gotestsum-reruns": Run("go", f"{GOTESTSUM} --rerun-fails=2 --packages=./pool", reports="junit.xml"),
+    "gotestsum-count": Run("go", f"{GOTESTSUM} -- -count=3 ./pool", reports="junit.xml"),
     "go-broken": Run("go", "go test ./broken"),
     "googletest": Run(
         "cpp", "./shop --gtest_filter=*Cart* --gtest_output=xml:junit.xml", CMAKE, GOOGLETEST, "junit.xml"
@@ -104,6 +119,7 @@ def _output_of(command: str, project: Path) -> bytes:
 
     environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
     environment |= SETTINGS | {"PROJECT": str(project), "GOCACHE": str(TOOLS / "go-cache")}
+    environment["NODE_PATH"] = str(TOOLS / "node" / "node_modules")  # where Jest finds jest-junit
     finished = subprocess.run(
         [program, *arguments], cwd=project, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )

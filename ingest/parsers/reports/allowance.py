@@ -41,11 +41,11 @@ class Allowance:
         if test.failed_in_quarantine and (message := quarantine.message_in(reason)):
             test.error = self.describe(message, "", test.id)
 
-    def reading(self, kind: str, session: Session) -> Reading:
+    def reading(self, kind: str, *sessions: Session) -> Reading:
         problems = []
         if self.failures > MAX_EXPLAINED:
             problems.append(f"Only the first {MAX_EXPLAINED:,} failures have their errors; split the file.")
         if self.is_cut:
             problems.append(TOO_MANY_RESULTS)
-            session.complete = False
-        return Reading(kind, problems, sessions=[session])
+            sessions[-1].complete = False
+        return Reading(kind, problems, sessions=list(sessions))

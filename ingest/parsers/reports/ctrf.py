@@ -32,4 +32,9 @@ def _test(entry: Json, allowance: Allowance) -> TestResult:
     error = None
     if outcome == Outcome.FAILED or retries:
         error = allowance.describe(entry.get("message", ""), entry.get("trace", ""), test_id)
-    return TestResult(test_id, outcome, retries=retries, seconds=milliseconds / 1000, error=error)
+    test = TestResult(test_id, outcome, retries=retries, seconds=milliseconds / 1000, error=error)
+
+    if entry.get("rawStatus") == "xfailed":  # pytest's
+        test.outcome = Outcome.XFAILED
+        allowance.excuse(test, str(entry.get("message", "")))
+    return test

@@ -1,66 +1,71 @@
 """JUnit XML, in its dialects."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from ingest.parsers.documents import Element
 from ingest.parsers.logs.rules import Rules
-from ingest.parsers.logs.sessions import UNEXPLAINED, tally
+from ingest.parsers.logs.runners import go
+from ingest.parsers.logs.sessions import MAX_SESSIONS, tally
 from ingest.parsers.reports.allowance import Allowance
-from ingest.parsers.signatures import make_error
-from ingest.parsers.types import FAILING, Category, Error, Outcome, Reading, Session, TestResult
+from ingest.parsers.reports.junit_dialects import Dialect, dialect_of
+from ingest.parsers.reports.junit_tries import Case, with_tries_joined
+from ingest.parsers.types import FAILING, Error, Outcome, Reading, Session, Stamp, TestResult
 from ingest.parsers.units import number
 
 _FAILURE_TAGS = ("failure", "error")
 _RETRY_TAGS = ("flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun")
 
 
+class _Suite(NamedTuple):
+    element: Element
+    dialect: Dialect
+    tests: list[TestResult]
+
+
 def read(root: Element, rules: Rules) -> Reading | None:
     if root.tag not in ("testsuites", "testsuite"):
         return None
 
-    suite = next(root.iter("testsuite"), root)
-    from_pytest = suite.get("name") == "pytest"
-
     allowance = Allowance(rules)
-    tests = [_test(case, from_pytest, allowance) for case in allowance.first(root.iter("testcase"))]
-    if from_pytest:
-        tests = _without_repeats(tests)
+    cases_by_suite = defaultdict(list)
+    for case in allowance.first(root.iter("testcase")):
+        cases_by_suite[case.getparent()].append(case)
+    if not cases_by_suite:
+        cases_by_suite[next(root.iter("testsuite"), root)] = []
 
-    session = Session(
-        framework="pytest" if from_pytest else "junit",
+    suites = [_suite(element, cases, allowance) for element, cases in cases_by_suite.items()]
+    # As in their logs, a run of pytest and a Go package are a session each. Other runners' suites are parts of one.
+    are_apart = all(suite.dialect in (Dialect.PYTEST, Dialect.GO) for suite in suites) and len(suites) <= MAX_SESSIONS
+    sessions = [_session([suite]) for suite in suites] if are_apart else [_session(suites)]
+
+    reading = allowance.reading("junit", *sessions)
+    reading.stamp = _stamp(root, suites)
+    return reading
+
+
+def _suite(element: Element, cases: list[Element], allowance: Allowance) -> _Suite:
+    dialect = dialect_of(element, cases)
+    read_cases = [Case(case, _test(case, dialect, allowance)) for case in cases]
+    return _Suite(element, dialect, with_tries_joined(element, read_cases, dialect))
+
+
+def _session(suites: Sequence[_Suite]) -> Session:
+    first = suites[0]
+    tests = [test for suite in suites for test in suite.tests]
+    return Session(
+        framework="pytest" if first.dialect == Dialect.PYTEST else "junit",
         complete=True,
         counts=tally(tests),
         tests=tests,
-        seconds=_seconds(suite),
-        started_at=_started_at(suite),
+        seconds=_seconds(first.element),
     )
-    return allowance.reading("junit", session)
 
 
-def _without_repeats(tests: list[TestResult]) -> list[TestResult]:
-    """pytest repeats a case when its teardown fails too, and for each failed try, which it writes as a bare pass."""
-    by_id: dict[str, TestResult] = {}
-    for test in tests:
-        earlier = by_id.get(test.id)
-        if earlier is None:
-            by_id[test.id] = test
-            continue
-
-        is_teardown = earlier.outcome in FAILING and test.outcome == Outcome.ERROR
-        if not is_teardown:
-            _add_retry(earlier, test)
-    return list(by_id.values())
-
-
-def _add_retry(test: TestResult, retry: TestResult) -> None:
-    test.retries += 1
-    test.outcome = retry.outcome
-    test.seconds = retry.seconds
-    test.error = retry.error or test.error or make_error(Category.TEST, UNEXPLAINED, where=test.id)
-
-
-def _test(case: Element, from_pytest: bool, allowance: Allowance) -> TestResult:
-    test_id = _id(case, from_pytest)
+def _test(case: Element, dialect: Dialect, allowance: Allowance) -> TestResult:
+    test_id = _id(case, dialect)
     outcome = _outcome(case)
     failures = [child for child in case if child.tag in _FAILURE_TAGS]
     retries = [child for child in case if child.tag in _RETRY_TAGS]
@@ -68,19 +73,25 @@ def _test(case: Element, from_pytest: bool, allowance: Allowance) -> TestResult:
     error = None
     if failures or retries:
         failure = failures[0] if failures else retries[-1]
-        error = _error(case, failure, test_id, from_pytest, allowance)
+        error = _error(case, failure, test_id, dialect, allowance)
     elif outcome in FAILING:
         error = allowance.describe(_text(case).strip(), "", test_id)
 
     test = TestResult(test_id, outcome, retries=len(retries), seconds=_seconds(case), error=error)
+    if case.get("classname") == f" {test_id}":  # jest-junit's, outside any `describe`
+        test.former_id = f" {test_id}.{test_id}"
     if outcome == Outcome.XFAILED:
         allowance.excuse(test, case.find("skipped").get("message", ""))
     return test
 
 
-def _error(case: Element, failure: Element, test_id: str, from_pytest: bool, allowance: Allowance) -> Error | None:
+def _error(case: Element, failure: Element, test_id: str, dialect: Dialect, allowance: Allowance) -> Error | None:
     trace = _text(failure)
-    if from_pytest:  # its log shows the captured output under the traceback, and both must give one signature
+    if dialect == Dialect.GO and (message := go.message_in(trace)):  # its own says only "Failed"
+        return allowance.describe(message, "", test_id)
+    if (
+        dialect == Dialect.PYTEST
+    ):  # its log shows the captured output under the traceback, and both must give one signature
         stdout = case.findtext("system-out", "")
         stderr = case.findtext("system-err", "")
         trace = f"{trace}\n{stdout}{stderr}"
@@ -111,15 +122,16 @@ def _outcome_of_skip(skipped: Element) -> Outcome:
     return Outcome.SKIPPED
 
 
-def _id(case: Element, from_pytest: bool) -> str:
+def _id(case: Element, dialect: Dialect) -> str:
     name = case.get("name", "").strip() or "(unnamed)"
     owner = case.get("classname")
     if owner is None:
         owner = case.getparent().get("name", "")
 
-    if from_pytest:
-        return _node_id(owner, name)
-    if owner in ("", name):
+    if dialect == Dialect.PYTEST:
+        is_module = case.find("*[@message='collection failure']") is not None if len(case) else False
+        return _node_id("" if is_module else owner, name)  # under --junit-prefix even a module has an owner
+    if owner.strip() in ("", name):
         return name
     return f"{owner}.{name}"
 
@@ -159,9 +171,19 @@ def _seconds(element: Element) -> float | None:
     return number(text.replace(",", "."))
 
 
-def _started_at(suite: Element) -> datetime | None:
+def _stamp(root: Element, suites: Sequence[_Suite]) -> Stamp:
+    """A suite's time may be its end, and its duration a sum over workers. Those of a whole run are neither."""
+    first = suites[0]
+    element = root if root.get("timestamp") else first.element
+    is_whole_run = element is root or first.dialect == Dialect.PYTEST
+    stamp = Stamp(host=first.element.get("hostname", "").strip())
     try:
-        time = datetime.fromisoformat(suite.get("timestamp", ""))
+        time = datetime.fromisoformat(element.get("timestamp", "").strip())
     except ValueError:
-        return None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+        return stamp
+
+    seconds = _seconds(element) if is_whole_run else None
+    stamp.has_zone = time.tzinfo is not None
+    stamp.at = time if stamp.has_zone else time.replace(tzinfo=UTC)
+    stamp.seconds = seconds if seconds and seconds > 0 else 0
+    return stamp

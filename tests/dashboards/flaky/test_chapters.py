@@ -18,7 +18,7 @@ from ingest.parsers.signatures import make_error
 from ingest.results.merging import SourcedSession
 from ingest.results.origin import Origin
 from ingest.results.session_rows import save_sessions
-from ingest.results.shared_rows import ids_of_tests
+from ingest.results.spellings import ids_of_tests
 from ingest.work.wiring import emit
 from ingest.work.worker import Worker
 from tests.support.building import NAME, ago, report

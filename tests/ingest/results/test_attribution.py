@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import timedelta
+from datetime import timezone as zone
 from random import Random
 
 import pytest
@@ -8,6 +9,7 @@ from django.utils import timezone
 from ciwatch.demo.output import Case, junit, pytest_step
 from ciwatch.demo.world import Step
 from ingest.models import Job, Session, SourceFile, Variant, Work
+from ingest.results.rereading import enqueue_rereading
 from ingest.storage import raw
 from ingest.work import kinds
 from ingest.work.wiring import pipeline
@@ -134,3 +136,81 @@ def test_each_repeat_of_a_passing_suite_in_a_step_is_numbered(project):
         "#2",
     ]
     assert Variant.objects.count() == 3
+
+
+def stamped(at, seconds=60, host="0a1b2c3d4e5f", error=""):
+    """A report that says when it began, and where."""
+    stamp = f'timestamp="{at.isoformat()}" ' if at else ""
+    report = junit([Case("tests/test_x.py::test_a", error=error)])
+    return report.replace(b'name="pytest"', f'name="pytest" {stamp}time="{seconds}" hostname="{host}"'.encode())
+
+
+def author_of(project, report, uploaded_by="late"):
+    """Three jobs overlap, and their logs name no tests. Each is on its own machine."""
+    spans = {"early": (0, 300), "middle": (200, 500), "late": (400, 700)}
+    jobs = []
+    for number, (name, (start, end)) in enumerate(spans.items(), 1):
+        files = {"reports": {"r.xml": report}} if name == uploaded_by else {}
+        step = Step("Work", end - start)
+        jobs.append(project.job(ago(1, seconds=-start), step, name=name, runner=f"gpu-{number}", files=files))
+    project.remote.run(project.ci, "push", ago(1), jobs)
+    project.sync()
+    return authors()["reports"]
+
+
+EARLY = ago(1, seconds=-60)
+OVERLAP = ago(1, seconds=-230)  # of the first two
+SHANGHAI = zone(timedelta(hours=8))
+KOLKATA = zone(timedelta(hours=5, minutes=30))
+
+
+@pytest.mark.parametrize(
+    ("report", "author"),
+    [
+        pytest.param(stamped(EARLY), "early", id="UTC"),
+        pytest.param(stamped(EARLY.astimezone(SHANGHAI)), "early", id="an offset"),
+        pytest.param(stamped(EARLY.astimezone(SHANGHAI).replace(tzinfo=None)), "early", id="no offset"),
+        pytest.param(stamped(EARLY.astimezone(KOLKATA).replace(tzinfo=None)), "early", id="half an hour off"),
+        pytest.param(stamped(EARLY - timedelta(days=400)), "early", id="a wrong date"),
+        pytest.param(stamped(OVERLAP, seconds=200), "middle", id="it outlasts one"),
+        pytest.param(stamped(OVERLAP, host="GPU-1.lab.example"), "early", id="the host decides"),
+        pytest.param(stamped(None, host="gpu-2"), "middle", id="only a host"),
+        pytest.param(stamped(OVERLAP), None, id="either of two"),
+        pytest.param(stamped(EARLY, host="gpu-9"), None, id="a machine that none had"),
+        pytest.param(stamped(ago(1, hours=3)), None, id="older than the run"),
+    ],
+)
+def test_a_reports_own_time_and_host_count_for_more_than_which_job_ended_last(project, report, author):
+    assert author_of(project, report) == author
+
+
+def test_a_job_that_only_gathers_reports_is_not_their_author(project):
+    tested = project.job(ago(1), Step("Work", 300), name="test")
+    gathered = project.job(ago(1, seconds=-400), name="merge", files={"all": {"r.xml": stamped(EARLY)}})
+    project.remote.run(project.ci, "push", ago(1), [tested, gathered])
+    (artifact_id,) = project.remote.artifacts
+    gathered.steps[0].lines = [
+        f"Artifact all has been successfully uploaded! Final size is 9 bytes. Artifact ID is {artifact_id}"
+    ]
+    project.sync()
+    assert Job.objects.get(name="merge").notes.artifact_ids == [artifact_id]
+    assert authors() == {"all": "test"}
+
+
+def test_what_has_no_job_is_shown_on_the_run(project, client):
+    assert author_of(project, stamped(OVERLAP, error="KeyError: 'lr'")) is None
+    page = client.get(f"/runs/{Job.objects.first().run_id}").text
+    for text in ("Tests without a job", "1 failed", "tests/test_x.py::test_a", "KeyError"):
+        assert text in page
+
+
+def test_reading_again_moves_a_report_that_an_earlier_release_gave_to_the_wrong_job(project):
+    author_of(project, stamped(EARLY))
+    late = Job.objects.get(name="late")
+    SourceFile.objects.update(job=late)
+    Session.objects.update(job=late)
+
+    enqueue_rereading(late.repository, None)
+    Worker(rests=False).drain()
+    assert authors() == {"reports": "early"}
+    assert list(Session.objects.values_list("job__name", flat=True)) == ["early"]

@@ -148,6 +148,7 @@ class PytestReader(RunnerReader):
     def _outcome(self, test_id: str, word: str, printed: str = "") -> None:
         """`printed` is the line that holds the word, without the test's id."""
         seconds = lines.seconds_after_outcome(printed) if printed.startswith(word) else None
+        self.open().is_verbose = True
         if word == RERUN:
             self.record(test_id, Outcome.FAILED, seconds).retries += 1
         elif word == "ERROR" and self._has_just_failed(test_id):

@@ -2,8 +2,8 @@
 
 from itertools import takewhile
 
-from ingest.parsers.logs.runners.base import LineReader
-from ingest.parsers.logs.runners.lines import Groups, Line, first_match, is_decimal, on, until
+from ingest.parsers.logs.runners.base import MESSAGE_LINES, LineReader
+from ingest.parsers.logs.runners.lines import Groups, Line, first_match, is_decimal, non_blank, on, until
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Category, Outcome, TestResult
 
@@ -142,6 +142,13 @@ def _complains(test: TestResult) -> bool:
 
 def _names(pattern: Pattern[str], lines: list[Line]) -> list[str]:
     return [match[1] for line in lines if (match := pattern.search(line.text))]
+
+
+def message_in(output: str) -> str:
+    """Of a test whose output a report holds."""
+    printed = [Line(number, text) for number, text in enumerate(output.splitlines()[-_STACK_LINES:])]
+    own = [line for line in printed if not line.text.lstrip().startswith(("--- ", "=== "))]
+    return " ".join(line.text.strip() for line in non_blank(_message(own))[:MESSAGE_LINES])
 
 
 def _message(printed: list[Line]) -> list[Line]:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.parsers.files import read_file
-from ingest.parsers.identity import match_key
+from ingest.parsers.identity import tail
 from ingest.parsers.logs import read_log
 from ingest.parsers.logs.runners import RUNNERS
 from ingest.parsers.logs.runners.lines import forms_of
@@ -267,7 +267,7 @@ def assert_reads_as(reading, expected):
 
 
 def failed_keys(reading):
-    return {match_key(test.id) for test in all_tests(reading) if test.outcome in FAILING}
+    return {tail(test.id) for test in all_tests(reading) if test.outcome in FAILING}
 
 
 def failed_keys_in_reports(folder, name):
