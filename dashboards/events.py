@@ -22,6 +22,13 @@ class FindingsChanged(Event):
 
 
 @dataclass(frozen=True)
+class TestsMuted(Event):
+    """Or acknowledged, or no longer either."""
+
+    repository_id: int
+
+
+@dataclass(frozen=True)
 class Announced(Event):
     """The channels have been told all that there is to tell for now."""
 

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboards.config import BENCHMARKS, TIME_ZONE
-from dashboards.events import AlertsAdded, Announced, DigestWritten
+from dashboards.events import AlertsAdded, Announced, DigestWritten, TestsMuted
 from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
 from dashboards.nightly import streaks
 from dashboards.nightly.models import Schedule
@@ -166,6 +166,11 @@ def tests_in_new_time_zone(event: events.SettingsChanged) -> RepositoryPieces:
     """With no parts, no test is judged again, and only the findings are written anew."""
     if TIME_ZONE.name in event.sections:
         yield from every_repository(event)
+
+
+def repository_of_muted_tests(event: TestsMuted) -> RepositoryPieces:
+    """Their other parameter sets may need a finding of their own."""
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id)
 
 
 def changed_series(event: events.SeriesChanged) -> RepositoryPieces:

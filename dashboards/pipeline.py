@@ -2,7 +2,15 @@
 
 from dashboards import follow_ups, kinds
 from dashboards.benchmarks import analysis as benchmarks
-from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, MachinesStudied, RunnerDaysChanged
+from dashboards.events import (
+    AlertsAdded,
+    Announced,
+    DigestWritten,
+    FindingsChanged,
+    MachinesStudied,
+    RunnerDaysChanged,
+    TestsMuted,
+)
 from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
 from dashboards.flaky import merged
@@ -89,6 +97,7 @@ PIPELINE = Pipeline(
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
+        Route(TestsMuted, kinds.JUDGE_TESTS, follow_ups.repository_of_muted_tests),
         Route(FindingsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(Announced, kinds.KEEP_ISSUE, follow_ups.outdated_issues),
         Route(AlertsAdded, kinds.DELIVER, follow_ups.channel_unless_backing_off),

@@ -3,13 +3,14 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from django import forms
+from django.db import transaction
 from django.db.models import TextChoices
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboards.events import FindingsChanged
+from dashboards.events import FindingsChanged, TestsMuted
 from dashboards.findings.models import TEST_KEY, Finding, Mute
 from dashboards.kit.pages import find, page
 from dashboards.kit.scope import Scope, link, whole_number
@@ -30,6 +31,7 @@ class MuteForm(forms.Form):
     note = forms.CharField(max_length=500, required=False)
     link = forms.URLField(max_length=500, required=False, assume_scheme="https")
     days = forms.IntegerField(min_value=1, max_value=365, required=False)
+    also = forms.CharField(max_length=20_000, required=False)  # the ids of further tests, with commas between
 
 
 @dataclass
@@ -39,6 +41,7 @@ class _Asked:
     note: str
     link: str
     days: int | None
+    also: str
 
 
 class _Subject(NamedTuple):
@@ -65,12 +68,21 @@ def _subject(scope: Scope, key: str) -> _Subject:
     return _Subject(finding.repository_id, finding.path)
 
 
+def _further_keys(asked: _Asked, subject: _Subject) -> list[str]:
+    """Of the other parameter sets that were asked for with a test."""
+    if not (asked.also and asked.key.startswith(TEST_KEY)):
+        return []
+    test_ids = [whole_number(text, "The test") for text in asked.also.split(",")]
+    tests = Test.objects.filter(repository_id=subject.repository_id).in_bulk(test_ids)
+    return [f"{TEST_KEY}{test_id}" for test_id in tests]
+
+
 def _clear(key: str) -> None:
     Mute.objects.filter(key=key).delete()
     emit(FindingsChanged())
 
 
-def _store(asked: _Asked, subject: _Subject, author: str) -> None:
+def _store(key: str, asked: _Asked, subject: _Subject, author: str) -> None:
     until = timezone.now() + timedelta(days=asked.days) if asked.days else None
     values = {
         "repository_id": subject.repository_id,
@@ -80,7 +92,7 @@ def _store(asked: _Asked, subject: _Subject, author: str) -> None:
         "until": until,
         "author": author,
     }
-    Mute.objects.update_or_create(key=asked.key, defaults=values)
+    Mute.objects.update_or_create(key=key, defaults=values)
 
 
 @require_POST
@@ -89,8 +101,12 @@ def mute(request: HttpRequest, scope: Scope) -> HttpResponse:
     asked = _read_form(request)
     subject = _subject(scope, asked.key)
 
-    if asked.action == Action.CLEAR:
-        _clear(asked.key)
-    else:
-        _store(asked, subject, request.user.get_username())
+    with transaction.atomic():
+        for key in (asked.key, *_further_keys(asked, subject)):
+            if asked.action == Action.CLEAR:
+                _clear(key)
+            else:
+                _store(key, asked, subject, request.user.get_username())
+        if asked.key.startswith(TEST_KEY):
+            emit(TestsMuted(subject.repository_id))
     return redirect(subject.path)

@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 from django.utils.text import capfirst
 
+from dashboards.findings.models import Mute
 from dashboards.flaky import days
-from dashboards.flaky.models import MAX_REASONS, FailureReason, TestRecord, TestState
+from dashboards.flaky.models import MAX_REASONS, FailureReason, TestRecord, TestState, finding_key
 from dashboards.flaky.rates import Interval, interval
 from dashboards.flaky.rules.terms import EVIDENCE, Reason
 from dashboards.flaky.wording import REASON_TEXT
+from dashboards.kit import words
 from dashboards.kit.scope import log_link
 from ingest.models import Run, Session, Signature, Test, TestFailure
+from ingest.parsers.identity import base_name
 
 COMMONEST_SHOWN = 8  # of its errors, and of its machines
+MAX_SIBLINGS = 1000  # that one form mutes
 
 
 @dataclass
@@ -51,6 +55,33 @@ class Breakdown(NamedTuple):
 
     signatures: list[tuple[Signature, int]]
     runners: list[tuple[str, int]]
+
+
+class Siblings(NamedTuple):
+    """A test's other parameter sets, which its form offers to treat alike."""
+
+    ids: str
+    label: str
+
+
+def siblings(test: Test, state: TestState | None, is_muted: bool) -> Siblings | None:
+    """If it is muted, those that are too. If not, those in its state that are not."""
+    name = base_name(test.name)
+    if name == test.name or not (state and state.state):
+        return None
+
+    others = TestState.objects.filter(repository_id=test.repository_id, test__name__startswith=f"{name}[")
+    others = others.exclude(pk=test.pk).order_by("pk")
+    if not is_muted:
+        others = others.filter(state=state.state)
+
+    muted = set(Mute.objects.in_force().filter(repository_id=test.repository_id).values_list("key", flat=True))
+    ids = [pk for pk in others.values_list("pk", flat=True) if (finding_key(pk) in muted) == is_muted][:MAX_SIBLINGS]
+    if not ids:
+        return None
+
+    sets = words.count(len(ids), "other parameter set" if is_muted else f"other {state.state} parameter set")
+    return Siblings(ids=",".join(map(str, ids)), label=f"With its {sets}")
 
 
 def latest_failures(test: Test) -> list[TestFailure]:

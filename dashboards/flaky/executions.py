@@ -11,6 +11,7 @@ EVENTS_THAT_TEST_THEIR_COMMIT = ("push", "workflow_dispatch", "merge_group")
 
 def execution_of(session: SessionRow) -> Execution:
     job_name = session.job_name or ""
+    runner = session.runner or ""
     finished = session.complete and not session.stopped_early
     return Execution(
         session_id=session.id,
@@ -21,6 +22,10 @@ def execution_of(session: SessionRow) -> Execution:
         branch=_branch_of(session),
         code=(_code_of(session), names.hashes(job_name)),
         packages=session.packages,
+        queued_at=(session.run_created_at or session.at).timestamp(),
+        trigger=session.event or "",
+        machine="" if names.is_hosted(session.pool or "", runner) else runner,
+        gpu=session.gpu or "",
         tests_failed=session.failed,
         tests_executed=session.executed,
         tests_skipped=session.skipped or 0,

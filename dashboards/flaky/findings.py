@@ -1,13 +1,13 @@
 """The flaky and broken tests that need a person."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import timedelta
 
 from django.db.models import Max
 from django.utils import timezone
 
-from dashboards.findings.models import Finding, FindingKind
+from dashboards.findings.models import Finding, FindingKind, Mute
 from dashboards.findings.publish import publish
 from dashboards.flaky import days
 from dashboards.flaky.models import TestState, finding_key
@@ -24,21 +24,33 @@ SECONDS_WORTH_A_FAILURE = 3600  # in ranking, an hour of lost runner time weighs
 
 
 def publish_findings(repository_id: int) -> None:
-    """One for each test, with all its parameter sets."""
+    """A test's flaky parameter sets share one, and so do its broken ones.
+
+    A set that is muted or acknowledged has its own, so that exactly those sets fall silent that someone asked for.
+    """
     group = f"tests:{repository_id}"
     open_keys = set(Finding.objects.filter(group=group, is_open=True).values_list("key", flat=True))
 
+    silenced = set(Mute.objects.in_force().filter(repository_id=repository_id).values_list("key", flat=True))
+
+    troubled = _troubled_tests(repository_id)
+    together: dict[Hashable, list[TestState]] = defaultdict(list)
+    for state in troubled:
+        key = finding_key(state.pk)
+        together[key if key in silenced else (base_name(state.test.name), state.state)].append(state)
+
     findings = []
-    for name, parameter_sets in _troubled_tests(repository_id).items():
-        if finding := _finding_of(name, parameter_sets, open_keys):
-            findings.append(finding)
+    for parameter_sets in together.values():
+        if _needs_a_person(parameter_sets) or finding_key(parameter_sets[0].pk) in silenced:
+            findings.append(_finding_of(parameter_sets, open_keys))
 
     newest = Session.objects.filter(repository_id=repository_id).aggregate(at=Max("at"))["at"]
-    publish(group, findings, newest)
+    still_troubled = {finding_key(state.pk) for state in troubled}
+    publish(group, findings, newest, has_recovered=lambda finding: finding.key not in still_troubled)
 
 
-def _troubled_tests(repository_id: int) -> dict[str, list[TestState]]:
-    """By the name without parameters. The parameter set that failed first comes first."""
+def _troubled_tests(repository_id: int) -> list[TestState]:
+    """The one that failed first comes first."""
     states = TestState.objects.filter(
         repository_id=repository_id,
         state__in=(State.FLAKY, State.BROKEN),
@@ -46,36 +58,30 @@ def _troubled_tests(repository_id: int) -> dict[str, list[TestState]]:
     )
     # A test that breaks a nightly is that nightly's finding.
     states = states.exclude(state=State.BROKEN, in_nightly=True)
-
-    by_name = defaultdict(list)
-    for state in states.select_related("test").defer("reasons").order_by("first_seen", "test__name"):
-        by_name[base_name(state.test.name)].append(state)
-    return by_name
+    return list(states.select_related("test").defer("reasons").order_by("first_seen", "test__name"))
 
 
-def _finding_of(name: str, parameter_sets: Sequence[TestState], open_keys: set[str]) -> Finding | None:
-    broken = [state for state in parameter_sets if state.state == State.BROKEN]
-    if not broken and sum(state.failures for state in parameter_sets) < FLAKES_WORTH_A_FINDING:
-        return None
+def _needs_a_person(parameter_sets: Sequence[TestState]) -> bool:
+    is_broken = parameter_sets[0].state == State.BROKEN
+    return is_broken or sum(state.failures for state in parameter_sets) >= FLAKES_WORTH_A_FINDING
 
-    subject = name if len(parameter_sets) > 1 else parameter_sets[0].test.name
+
+def _finding_of(parameter_sets: Sequence[TestState], open_keys: set[str]) -> Finding:
+    first = parameter_sets[0]
+    subject = base_name(first.test.name) if len(parameter_sets) > 1 else first.test.name
     holder = _key_holder(parameter_sets, open_keys)
-    members = broken or parameter_sets
-    first = members[0]
-    totals = days.all_time(b"".join(state.days for state in members))
+    totals = days.all_time(b"".join(state.days for state in parameter_sets))
 
-    if broken:
+    if first.state == State.BROKEN:
         kind = FindingKind.BROKEN
         title = f"{subject} is broken on the default branch"
         explanation = f"It has failed every time on the default branch since {words.day(first.broken_since)}."
         next_step = "Find the commit that broke it."
-        linked = first
     else:
         kind = FindingKind.FLAKY
         title = f"{subject} is flaky"
         explanation = _how_it_flakes(first, totals)
         next_step = "Fix it, or mute it to put it in quarantine."
-        linked = holder
 
     now = timezone.now()
     return Finding(
@@ -87,11 +93,11 @@ def _finding_of(name: str, parameter_sets: Sequence[TestState], open_keys: set[s
         title=title,
         details=[explanation, first.error],
         next_step=next_step,
-        path=link("test", linked.pk),
+        path=link("test", holder.pk),
         weight=totals.failures + totals.seconds / SECONDS_WORTH_A_FAILURE,
         fingerprint=first.state,
         began_at=first.broken_since or first.first_seen or now,
-        evidence_at=max(state.last_seen or now for state in members),
+        evidence_at=max(state.last_seen or now for state in parameter_sets),
     )
 
 

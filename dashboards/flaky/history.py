@@ -11,7 +11,7 @@ from pyroaring import BitMap
 from dashboards.flaky.executions import execution_of
 from dashboards.flaky.models import TestRecord
 from dashboards.flaky.passes import Outcomes
-from dashboards.flaky.patterns import Patterns, group_by_test
+from dashboards.flaky.patterns import Patterns, group_by_test, is_remote
 from dashboards.flaky.quarantine import doubts_about
 from dashboards.flaky.records import Record
 from dashboards.flaky.rows import FailureRow, SessionRow, failures_of, sessions_of
@@ -89,7 +89,8 @@ class History:
         """
         meanings = []
         for row in self.failures.get(test_id, ()):
-            meanings.append((row.id, self._patterns.is_shared(row), self._is_machines(row)))
+            in_outage = self._patterns.is_in_outage(row)
+            meanings.append((row.id, self._patterns.is_shared(row), self._is_machines(row), in_outage))
         return content_id(sorted(meanings)) if meanings else 0
 
     def load(self, test_ids: Sequence[int], also_variants: Collection[int] = ()) -> None:
@@ -195,6 +196,8 @@ class History:
             follows=row.position > 0,
             same_error_as_first=self._patterns.repeats_first_error(row),
             own_error=not self._patterns.is_shared(row),
+            remote=is_remote(row),
+            in_outage=self._patterns.is_in_outage(row),
             reason=self._outside_cause(row, session),
         )
 

@@ -2,26 +2,34 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from functools import cache
+from itertools import groupby, pairwise
 from math import comb
+from operator import attrgetter
 
 from django.db.models import Count
 
 from dashboards.flaky.rows import FailureRow
 from dashboards.flaky.windows import Windows, sessions_in
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.signatures import mask
-from ingest.parsers.types import FAILING
+from ingest.parsers.types import FAILING, Category
 
 # Leaving failures out takes less proof than naming a suspect machine does.
 MIN_OCCASIONS = 3  # on which the error struck a further test on the machine
 MAX_CHANCE = 0.02  # that so many would fall to the machine, given its share of the work
 MAX_TRIALS = 500  # keeps the binomial coefficients within a float
 
+OUTAGE_WITHIN = timedelta(minutes=30)  # two tests that fail to reach a service this close together share a cause
+_LOCAL = Pattern(r"(?i)in use|EADDRINUSE|listen|allocated|refused|localhost|127\.0\.0\.1|0\.0\.0\.0|DistNetworkError")
+
 
 class Patterns:
     """Errors are compared by their masked text, since a generic signature differs from test to test."""
 
-    def __init__(self, failures: Iterable[FailureRow], windows: Windows) -> None:
+    def __init__(self, failures: Sequence[FailureRow], windows: Windows) -> None:
+        self._in_outage = _in_outages(failures)
         self._error_of = cache(mask)
         self._first_errors: dict[int, str] = {}  # by session
 
@@ -50,6 +58,9 @@ class Patterns:
     def is_machine_bound(self, failure: FailureRow) -> bool:
         return failure.id in self._machine_bound
 
+    def is_in_outage(self, failure: FailureRow) -> bool:
+        return failure.id in self._in_outage
+
     def repeats_first_error(self, failure: FailureRow) -> bool:
         """Whether it has the error of the first test to fail in its session."""
         return self._error_of(failure.text) == self._first_errors.get(failure.session_id)
@@ -60,6 +71,22 @@ def group_by_test(failures: Iterable[FailureRow]) -> dict[int, list[FailureRow]]
     for failure in failures:
         by_test[failure.test_id].append(failure)
     return by_test
+
+
+def is_remote(failure: FailureRow) -> bool:
+    """Whether it could not reach a service. A port that is taken, or a server of its own, is the test's affair."""
+    return failure.category == Category.NETWORK and not _LOCAL.search(failure.text)
+
+
+def _in_outages(failures: Iterable[FailureRow]) -> set[int]:
+    remote = sorted(filter(is_remote, failures), key=attrgetter("at", "test_id"))
+    turns = [list(rows) for _test_id, rows in groupby(remote, attrgetter("test_id"))]
+
+    ids: set[int] = set()
+    for earlier, later in pairwise(turns):
+        ids.update(failure.id for failure in earlier if later[0].at - failure.at <= OUTAGE_WITHIN)
+        ids.update(failure.id for failure in later if failure.at - earlier[-1].at <= OUTAGE_WITHIN)
+    return ids
 
 
 def _bound_to_a_machine(tests: Iterable[list[FailureRow]], windows: Windows) -> set[int]:

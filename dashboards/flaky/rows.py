@@ -69,11 +69,14 @@ class SessionRow(NamedTuple):
     attempt: int | None
     job_name: str | None
     pool: str | None
+    runner: str | None
+    gpu: str | None
     job_seconds: int | None
     job_category: str | None
     packages: int | None
 
     run_id: int | None
+    run_created_at: datetime | None
     last_attempt: int | None
     event: str | None
     sha: str | None
@@ -92,9 +95,12 @@ _SESSION_JOINS = {
     "attempt": "job__attempt",
     "job_name": "job__name",
     "pool": "job__pool",
+    "runner": "job__runner",
+    "gpu": "job__environment__facts__gpu_model",
     "job_seconds": "job__duration_s",
     "job_category": "job__failure__signature__category",
     "packages": "job__environment__packages_digest",
+    "run_created_at": "run__created_at",
     "last_attempt": "run__attempt",
     "event": "run__event",
     "sha": "run__sha",

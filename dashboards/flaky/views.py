@@ -53,6 +53,7 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
     reasons = detail.reasons(state, failures)
     outcomes = grid.outcomes(found, failures)
     mute_key = finding_key(test_id)
+    mute = mute_of(mute_key)
 
     context = {
         "test": found,
@@ -66,7 +67,8 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
         "breakdown": detail.breakdown(failures),
         "durations": charts.durations(outcomes.durations),
         "mute_key": mute_key,
-        "mute": mute_of(mute_key),
+        "mute": mute,
+        "siblings": detail.siblings(found, state, is_muted=mute is not None),
     }
     return Page("flaky/test.html", found.name, context)
 

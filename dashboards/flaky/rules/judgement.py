@@ -9,9 +9,10 @@ from dashboards.flaky.rules.inference import infer_passes
 from dashboards.flaky.rules.recurrences import mark_recurrences
 from dashboards.flaky.rules.reversals import mark_reversals
 from dashboards.flaky.rules.spells import Spells, continue_spells, discount_spells
+from dashboards.flaky.rules.surroundings import discount_confined
 from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Past, Reason
 from dashboards.flaky.rules.timelines import timelines_of, without_discounted
-from dashboards.flaky.rules.victims import discount_cascades, discount_mass_failures, may_show_a_break
+from dashboards.flaky.rules.victims import discount_cascades, discount_mass_failures, discount_outages, may_show_a_break
 
 RECOVERED_BY_LUCK = 0.05  # the most that the chance of its latest passes may be, at its old rate
 
@@ -36,6 +37,7 @@ def judge(
     passes = _own_passes([*named_passes, *inferred_passes], failed)
 
     discount_mass_failures(failures)
+    discount_outages(failures)
     discount_cascades(failures, passes)
 
     possible_breaks = [failure for failure in failures if not failure.reason or may_show_a_break(failure)]
@@ -43,6 +45,7 @@ def judge(
     spells = discount_spells(timelines, failures)
     retried = [failure.execution for failure in failures if failure.passed_on_retry]
     continue_spells(spells, past, [*passes, *retried])
+    discount_confined(timelines, failures)
 
     timelines = {variant: without_discounted(timeline) for variant, timeline in timelines.items()}
     for timeline in timelines.values():

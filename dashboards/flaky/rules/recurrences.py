@@ -60,7 +60,9 @@ def _is_brief(streak: Streak, timeline: Timeline) -> bool:
     if ends_with(timeline, streak[-1]):
         # It may yet grow.
         return len(streak) == 1
-    return len(streak) <= LONGEST_EPISODE
+
+    failed_again_when_rerun = len({failure.execution.run for failure in streak}) < len(streak)
+    return len(streak) <= LONGEST_EPISODE and not failed_again_when_rerun
 
 
 def _may_be_separate_breaks(episodes: Sequence[ExecutionFailure], reproduced: bool) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from dashboards.flaky.rules.terms import DAY_S, Execution, ExecutionFailure, Past, Period, Reason
 from dashboards.flaky.rules.timelines import (
@@ -17,6 +18,8 @@ from dashboards.flaky.rules.timelines import (
 
 BROKEN_AFTER = 3  # failures in a row, or branches in a streak; a flake often fails twice running
 STALE_BRANCH_S = 14 * DAY_S  # for which a branch may still carry a break that the default branch has fixed
+
+LONGEST_OUTAGE_S = DAY_S  # a service that stays away for longer is the project's to work around
 
 MIN_FLAKES_FOR_A_RATE = 3  # fewer say too little about how often the error comes
 MAX_FLAKES_A_STREAK = 2  # so that a second break does not pass for a high flake rate
@@ -39,14 +42,18 @@ def discount_spells(timelines: Timelines, failures: Sequence[ExecutionFailure]) 
     spells: list[Streak] = []
     result = Spells()
     for variant, timeline in timelines.items():
-        on_default = on_default_branch(timeline)
+        on_default = _without_overtaken_passes(on_default_branch(timeline))
         for spell in _lasting_spells(on_default, timeline):
             spells.append(spell)
-            if ends_with(on_default, spell[-1]):
+            if ends_with(on_default, spell[-1]) and not _is_outage(spell):
                 result.unfixed[variant] = Period(spell[0].execution.at, spell[-1].execution.at)
         spells += _wide_spells(timeline)
 
-    for spell in spells:
+    for spell in filter(_is_outage, spells):
+        for failure in spell:
+            failure.reason = Reason.OUTAGE
+
+    for spell in filterfalse(_is_outage, spells):
         _discount_inherited(spell, timelines, failures)
         for failure in spell:
             failure.reason = Reason.SPELL
@@ -62,6 +69,26 @@ def continue_spells(spells: Spells, past: Past, passes: Sequence[Execution]) -> 
         if not any(execution.at > earlier.end for execution in on_default):
             recent = spells.unfixed.get(variant, earlier)
             spells.unfixed[variant] = Period(min(earlier.start, recent.start), max(earlier.end, recent.end))
+
+
+def _is_outage(spell: Streak) -> bool:
+    is_brief = spell[-1].execution.at - spell[0].execution.at < LONGEST_OUTAGE_S
+    return is_brief and all(failure.remote for failure in spell)
+
+
+def _without_overtaken_passes(on_default: Timeline) -> Timeline:
+    """An older commit that passes late, in a re-run or after a long wait, does not show that a newer one is mended."""
+    failed_codes = set()
+    newest_failure_at = -math.inf  # by when its run was created
+    kept = []
+    for observation in on_default:
+        execution = observation.execution
+        if observation.failed:
+            failed_codes.add(execution.code)
+            newest_failure_at = max(newest_failure_at, execution.queued_at)
+        if execution.queued_at >= newest_failure_at or execution.code in failed_codes:
+            kept.append(observation)
+    return kept
 
 
 def _lasting_spells(on_default: Timeline, timeline: Timeline) -> list[Streak]:

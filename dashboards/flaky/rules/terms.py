@@ -26,6 +26,9 @@ class Reason(StrEnum):
     ALIKE = "alike"
 
     MACHINE = "machine"
+    HARDWARE = "hardware"
+    TRIGGER = "trigger"
+    OUTAGE = "outage"
     INTERRUPTED = "interrupted"
     MASS = "mass"
     CASCADE = "cascade"
@@ -74,6 +77,10 @@ class Execution:
     branch: str  # DEFAULT_BRANCH, a pull request or another branch
     code: Hashable  # equal only where the same code is known to have run
     packages: int | None = None  # a digest of what was installed, if the log says
+    queued_at: float = 0  # when its run was created, which dates the code
+    trigger: str = ""  # its run's event
+    machine: str = ""  # a self-hosted runner's name
+    gpu: str = ""  # the model, if the log says
     tests_failed: int = 0
     tests_executed: int = 0
     tests_skipped: int = 0
@@ -96,8 +103,10 @@ class Execution:
         self.order = Order(self.at, self.run, self.attempt, self.variant, self.place)
 
     def ran_same_code_as(self, other: "Execution") -> bool:
-        """And with no sign that a dependency moved."""
+        """And with no sign that a dependency moved, or that the GPU was of another model."""
         if self.code != other.code:
+            return False
+        if self.gpu and other.gpu and self.gpu != other.gpu:
             return False
         if self.packages is None or other.packages is None:
             return True
@@ -117,6 +126,8 @@ class ExecutionFailure:
     follows: bool = False  # another test had already failed in the session
     same_error_as_first: bool = False  # as the first test to fail in the session
     own_error: bool = True  # no other test in the repository has failed with this error
+    remote: bool = False  # a service elsewhere did not answer
+    in_outage: bool = False  # nor did it for another test, at about that time
 
     # Judging sets these. The first reason given stands, and a machine fault or an interruption is given beforehand.
     reason: Reason | None = None

@@ -1,4 +1,4 @@
-"""Failures that are another failure's doing: those of a mass failure, and of a cascade."""
+"""Failures that are another failure's doing: those of a mass failure, an outage and a cascade."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,6 +18,12 @@ def discount_mass_failures(failures: Sequence[ExecutionFailure]) -> None:
         execution = failure.execution
         if is_mass_failure(executed=execution.tests_executed, failed=execution.tests_failed):
             failure.reason = Reason.MASS
+
+
+def discount_outages(failures: Sequence[ExecutionFailure]) -> None:
+    for failure in failures:
+        if not failure.reason and failure.in_outage:
+            failure.reason = Reason.OUTAGE
 
 
 def discount_cascades(failures: Sequence[ExecutionFailure], passes: Sequence[Execution]) -> None:
@@ -42,7 +48,8 @@ def may_show_a_break(failure: ExecutionFailure) -> bool:
         # Two tests may be broken at once.
         return failure.own_error or failure.same_error_as_first
 
-    return False
+    # A service may be gone for good.
+    return failure.reason == Reason.OUTAGE
 
 
 def _is_cascade(alike: Sequence[ExecutionFailure], passes: Sequence[Execution]) -> bool:

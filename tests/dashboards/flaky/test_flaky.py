@@ -314,3 +314,101 @@ def test_a_flakes_history_goes_on_when_the_hash_in_its_jobs_name_is_bumped(proje
         project.push(ago(days_ago), quiet(FLAKE if days_ago % 3 == 2 else None), name=f"test ({sha_of(days_ago)})")
 
     assert judged(project) == {"test_b": ("flaky", "isolated")}
+
+
+def on_machines(project, turns, gpu_of=lambda _machine: ""):
+    """Each turn is a machine, in capitals where test_b fails. It is then run again on machine z, and passes."""
+
+    def steps(machine, failing=None):
+        return install_step({"torch": "2.9"}, gpu_of(machine)), suite(failing)
+
+    for age, turn in enumerate(reversed(turns), 1):
+        machine = turn.lower()
+        run = project.push(ago(hours=9 * age), *steps(machine, FLAKE if turn.isupper() else None), runner=machine)
+        if turn.isupper():
+            project.rerun(run, *steps("z"), runner="z")
+
+
+def reasons_of_test_b():
+    return {reason.reason for reason in models.TestState.objects.get(pk=id_of_test_b()).reasons}
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        ("abcAbcAbcAbca", {"machine"}),
+        ("AbcdabcdAbcdAbcdAb", {"machine"}),  # it need not fail there every time
+        ("AcdBcdAcdBcdAc", {"machine"}),
+        ("AbcaBcabCa", {"attempt"}),
+        ("AaaAaaAaaAa", {"attempt"}),  # that machine takes nearly all the work
+        ("AbcAbc", {"attempt"}),
+    ],
+)
+def test_failures_that_keep_to_a_machine_are_its_own(project, turns, expected):
+    on_machines(project, turns)
+    project.sync()
+
+    assert reasons_of_test_b() == expected
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [("AyByCy", {"hardware"}), ("yAy", {"unexplained"}), ("AyyybyyyByyyayyyAyyybyyyByyyAy", {"isolated", "alike"})],
+)
+def test_a_pass_on_another_model_of_gpu_is_no_evidence(project, turns, expected):
+    on_machines(project, turns, lambda machine: "Tesla T4" if machine in "abc" else "NVIDIA A10G")
+    project.sync()
+
+    assert reasons_of_test_b() <= expected
+
+
+def test_a_test_that_fails_every_night_and_passes_on_every_push_is_not_flaky(project):
+    for days_ago in range(5, 0, -1):
+        project.remote.run(project.ci, "schedule", ago(days_ago), [project.job(ago(days_ago), suite(FLAKE))])
+        project.push(ago(days_ago, hours=-3), suite())
+
+    assert judged(project) == {}
+    assert reasons_of_test_b() == {"trigger"}
+
+
+HUB_DOWN = "huggingface_hub.errors.HfHubHTTPError: 503 Server Error: Service Unavailable"
+
+
+@pytest.mark.parametrize(
+    ("tests", "hours_ago", "expected"),
+    [
+        (["test_b"], [5, 4, 3], {}),
+        (["test_b", "test_c"], [5], {}),
+        (["test_b", "test_c"], [60, 30, 3], {"test_b": ("broken", ""), "test_c": ("broken", "")}),
+    ],
+)
+def test_an_outage_breaks_no_test_unless_it_lasts(project, tests, hours_ago, expected):
+    project.push(ago(5), suite(size=8))
+    runs = [project.push(ago(hours=hours), suite(dict.fromkeys(tests, HUB_DOWN), size=8)) for hours in hours_ago]
+    if not expected:
+        project.rerun(runs[-1], suite(size=8))
+
+    assert judged(project) == expected
+
+
+def test_one_test_that_loses_its_connection_now_and_then_is_flaky(project):
+    for days_ago in (5, 2):
+        fail_then_pass(project, days_ago, suite({"test_b": HUB_DOWN}))
+
+    assert judged(project) == {"test_b": ("flaky", "attempt")}
+
+
+def test_an_old_commit_that_passes_again_mends_nothing(project):
+    old = project.push(ago(3), suite())
+    pushes(project, "FFF")
+    project.rerun(old, suite(), after=timedelta(hours=70))
+
+    assert judged(project) == {"test_b": ("broken", "")}
+
+
+def test_short_breaks_that_a_rerun_confirmed_are_no_flake(project):
+    for days_ago in (7, 5, 3):
+        project.rerun(project.push(ago(days_ago), suite(FLAKE)), suite(FLAKE))
+        project.push(ago(days_ago - 1), suite())
+
+    assert judged(project) == {}

@@ -97,6 +97,22 @@ def test_every_reason_can_be_put_into_words():
     assert set(REASON_TEXT) == set(Reason)
 
 
+def test_a_flake_is_not_blamed_on_the_sound_machines_because_the_others_are_suspect():
+    failures = []
+    passes = []
+    for hour in range(200):
+        execution = execution_at(hour)
+        execution.machine = "abcd"[hour % 4]
+        if hour % 5:
+            passes.append(execution)
+        else:
+            reason = Reason.MACHINE if execution.machine in "ab" else None
+            failures.append(ExecutionFailure(id=hour, execution=execution, signature=7, reason=reason))
+    judge(failures, passes)
+
+    assert {failure.reason for failure in failures if failure.execution.machine in "cd"} == {Reason.COMMIT}
+
+
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_an_error_is_shared_only_with_a_test_that_failed(interrupted):
     own = FailureRow(
