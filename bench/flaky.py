@@ -14,7 +14,6 @@ from dashboards.flaky.report import flaky
 from dashboards.kit.scope import Scope
 
 WINDOW = f"{DAYS + 2}d"
-LEAST_FLAKES = 3  # a test that flaked less often need not be found
 
 # The targets.
 LEAST_PRECISION = 0.98
@@ -47,14 +46,15 @@ class Score:
         return f"{precision}, recall {self.recall:.3f} ({self.found}/{self.wanted})"
 
 
-def _named_by_ciwatch(history: History) -> set[str]:
+def _named_by_ciwatch(history: History) -> dict[str, str]:
+    """Each with its commonest error."""
     scope = Scope.of({"repo": history.repository.full_name, "since": WINDOW})
-    return {row.id for row in flaky(scope).tests if row.state in ("flaky", "recovered")}
+    return {row.id: row.error for row in flaky(scope).tests if row.state in ("flaky", "recovered")}
 
 
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=200)
     parser.add_argument("--seeds", type=int, default=12)
     options = parser.parse_args()
 
@@ -69,10 +69,13 @@ def main() -> bool:
     for history in histories:
         truth = history.truth
         named = _named_by_ciwatch(history)
-        wanted = {test for test, times in truth.flakes.items() if times >= LEAST_FLAKES}
-        ours.add(named, truth.flaky, wanted)
+        wanted = set(truth.flakes)  # each that failed at all
+        ours.add(set(named), truth.flaky, wanted)
         one_commit_rule.add(truth.by_the_one_commit_rule(), truth.flaky, wanted)
-        print(f"seed {history.seed}: wrongly named {sorted(named - truth.flaky)}, missed {sorted(wanted - named)}")
+
+        wrong = {test: named[test] for test in sorted(named.keys() - truth.flaky)}
+        missed = {test: truth.flakes[test] for test in sorted(wanted - named.keys())}
+        print(f"seed {history.seed}: wrongly named {wrong}; missed, with how often each flaked, {missed}")
 
     jobs = sum(len(history.repository.jobs) for history in histories)
     print(f"{jobs:,} jobs")
