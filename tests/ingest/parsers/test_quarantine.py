@@ -113,6 +113,17 @@ def test_it_is_never_the_cause_even_where_someone_marked_that_error(tmp_path, op
     assert "rsync: command not found" in read(done, "failure", corrections=(marked,)).cause.text
 
 
+def test_what_another_plugin_prints_after_the_list_can_still_be_marked(tmp_path):
+    complaint = "Leaked 3 CUDA contexts"
+    (tmp_path / "conftest.py").write_text(
+        "import pytest\n@pytest.hookimpl(trylast=True)\n"
+        f"def pytest_terminal_summary(terminalreporter): terminalreporter.write_line({complaint!r})"
+    )
+    done = run_pytest(tmp_path, SUITE, plugin_for(LISTED), "-q")
+    marked = Correction(line_form(complaint), Category.GPU)
+    assert read(done, "failure", corrections=(marked,)).cause.text == complaint
+
+
 @pytest.mark.parametrize(
     ("shown", "excuse"),
     [

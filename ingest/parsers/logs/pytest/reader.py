@@ -216,7 +216,7 @@ class PytestReader(RunnerReader):
             self.section = title
             self.recap.first_line = self.recap.first_line or self.log.number
             self.sessions.quoting = title.isupper()
-            self.sessions.excused = title in (*_QUARANTINE_SECTIONS, "XFAILURES")
+            self.sessions.excused = title in (quarantine.FAILURES_TITLE, "XFAILURES")
 
     def _session_starts(self) -> None:
         if self.report:
