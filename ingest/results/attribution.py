@@ -20,7 +20,10 @@ from ingest.work.types import Lane, Priority, Task, WorkKind
 from ingest.work.wiring import emit
 
 LOG_KINDS = (kinds.FETCH_LOG, kinds.AWAIT_PASSES, kinds.READ_JOB)
-LOOK_AGAIN = timedelta(minutes=1)  # at the latest; each arrival enqueues it anew
+# Each arrival enqueues it anew, but for a log that was being read just as the run's first file was stored.
+FIRST_LOOK_AGAIN = timedelta(seconds=2)  # it doubles with each wait
+MAX_DOUBLINGS = 5
+ESSENTIAL_WAITS = 3  # a longer wait is for a backfill, and must not hold up the first summary
 KEYS_A_QUERY = 20  # nearly always the first is on its way
 
 
@@ -29,7 +32,8 @@ def attribute_files(task: Task[RunKey]) -> None:
     if not run:
         return
     if _is_more_coming(run, task.priority):
-        raise NotYet(LOOK_AGAIN)
+        delay = FIRST_LOOK_AGAIN * 2 ** min(task.waits, MAX_DOUBLINGS)
+        raise NotYet(delay, essential=task.waits < ESSENTIAL_WAITS)
 
     jobs = run.jobs.filter(is_copy=False, duration_s__isnull=False).select_related("repository").order_by("id")
     authors = Authors(list(jobs), set(Artifact.objects.filter(run_id=run.pk).values_list("id", flat=True)))

@@ -81,6 +81,21 @@ def test_each_log_and_report_is_read_a_few_times_whatever_the_order(project, rea
     assert max(readings.values()) == 3  # a log: as it arrives, to be matched, and with its report
 
 
+def test_sync_does_not_leave_a_report_that_came_while_the_last_log_was_being_read(project):
+    project.remote.run(project.ci, "push", ago(1), shards(project, ago(1)))
+    command("repo", "add", NAME)
+    Worker([kind for kind in pipeline().kinds if kind is not kinds.READ_JOB], rests=False).drain()
+    waiting = Work.objects.filter(kind=kinds.ATTRIBUTE_FILES.name)
+    (unwoken,) = waiting.values("due_at", "essential", "waits")
+
+    # Those readings began before there was a file, so they would wake nothing.
+    Worker([kinds.READ_JOB], rests=False).drain()
+    waiting.update(**unwoken)
+    project.sync()
+
+    assert authors() == RIGHT_AUTHORS
+
+
 def test_a_rerun_whose_jobs_end_one_by_one_is_matched_once(project, readings):
     run = project.remote.run(project.ci, "push", ago(1), shards(project, ago(1)))
     project.sync()
