@@ -2,6 +2,7 @@ from datetime import timedelta
 from io import BytesIO
 
 import pytest
+import time_machine
 from django.apps import apps
 from django.utils import timezone
 
@@ -67,12 +68,14 @@ def test_what_another_repository_shares_stays(project, github, clock, home):
     assert (every_row(), raw_paths(home)) == before
 
 
-def test_a_removed_repository_leaves_nothing_in_the_bucket(project, configure, s3_server, monkeypatch):
+def test_a_removed_repository_leaves_nothing_in_the_bucket(project, configure, s3_server, monkeypatch, clock):
+    # The server refuses a request that is signed at another time.
+    clock.move_to(time_machine.escape_hatch.time.time())
     for name, value in s3_server.KEYS.items():
         monkeypatch.setenv(name, value)
     bucket = s3_server.new_bucket()
     configure(f"[raw_store]\n{s3_server.settings(bucket)}")
-    project.push(ago(1), suite())
+    project.push(timezone.now().replace(microsecond=0) - timedelta(days=1), suite())
     project.sync()
     of_another = f"{project.remote.id}0/logs/1.zst"
     for key in (f"{project.remote.id}/logs/1.zst", of_another):

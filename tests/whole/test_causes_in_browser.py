@@ -16,6 +16,7 @@ from tests.whole.test_browser import Visit, browser  # noqa: F401
 
 pytestmark = pytest.mark.slow
 REASON = "shard 7 was left on the old volume"
+REASON_LINE = 8  # after the runner's opening, and the echo of the step's script
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_a_restored_backup_keeps_the_correction_and_the_comparison(served, tmp_p
     ciwatch, job = served
     with requests.Session() as session:
         session.get(f"{ciwatch.url}{job}/log")
-        form = {"line": 7, "category": "disk", "csrfmiddlewaretoken": session.cookies["ciwatch_csrf"]}
+        form = {"line": REASON_LINE, "category": "disk", "csrfmiddlewaretoken": session.cookies["ciwatch_csrf"]}
         session.post(f"{ciwatch.url}{job}/correct", form).raise_for_status()
     until(lambda: ciwatch.get(f"/api/v1{job}").json()["cause"]["text"] == REASON)
     ciwatch.run("backup", "backup.zip")
