@@ -1,9 +1,11 @@
 from django.db import models
 
 from ingest.models.causes import Correction
+from ingest.models.fields import typed_json
 from ingest.models.files import SourceFile
 from ingest.models.repositories import Repository, Workflow
 from ingest.models.runs import Job, Run
+from ingest.parsers.types import Complaint
 
 QUARANTINED = "quarantined"  # the outcome of a TestFailure that quarantine kept from failing its job
 
@@ -106,6 +108,7 @@ class Failure(models.Model):
     step = models.TextField(default="")
     test_name = models.TextField(default="")
     evidence = models.JSONField(default=list)  # the numbers of the few lines that explain it, in order
+    complaints: list[Complaint] = typed_json(list[Complaint], empty=list)
     certain = models.BooleanField(default=True)  # false if nothing stood out, and those are the step's last lines
     by_rule = models.BooleanField(default=False)  # a user's rule chose it
     correction = models.ForeignKey(Correction, models.SET_NULL, null=True, related_name="failures")

@@ -127,6 +127,7 @@ class JobNotes(Struct, omit_defaults=True):
     sessions: int = 0  # that reached their summary
     unfinished_sessions: int = 0
     commit: str = ""  # that was really tested
+    base_commit: str = ""  # that a pull request was merged into
     extra_commits: dict[str, str] = {}  # of other repositories, by their name
     node: str = ""  # the machine's own name
 

@@ -1,5 +1,6 @@
 """What every parser returns. Line numbers start at 1 and count the line feeds of the raw file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -59,6 +60,14 @@ FAILING = frozenset({Outcome.FAILED, Outcome.ERROR})
 PASSING = frozenset({Outcome.PASSED, Outcome.XPASSED})
 MACHINE_FAULTS = frozenset({Category.GPU, Category.DISK, Category.RUNNER_LOST})
 COUNT_NAMES = (*(outcome.value for outcome in Outcome), "rerun")
+MAX_COMPLAINTS = 200  # that are kept of one job
+
+
+class Complaint(NamedTuple):
+    """One thing that a linter or a compiler objected to. Causes store them as arrays in this order."""
+
+    line: int
+    text: str
 
 
 @dataclass(slots=True)
@@ -78,6 +87,7 @@ class Error:
     bare_verdict: bool = False  # the runner said that a test failed, and not why
     by_rule: bool = False  # a user's rule chose it
     corrected_by: str = ""  # the form of the correction that chose it
+    complaints: Sequence[Complaint] = ()  # for a job's cause
 
 
 class TestResult(msgspec.Struct, gc=False):
@@ -132,6 +142,7 @@ class Environment:
     runner_version: str = ""
     node: str = ""  # the machine's own name, where the log gives one
     commit: str = ""  # really checked out or tested; may be abbreviated
+    base_commit: str = ""  # that GitHub merged a pull request into, for this run
     pull_request: int | None = None
     extra_commits: dict[str, str] = field(default_factory=dict)
 

@@ -6,13 +6,14 @@ from itertools import product
 
 from ingest.models import RED, Correction, Failure, Job, Signature
 from ingest.parsers.text import storable
-from ingest.parsers.types import FAILING, Category, Error, Reading, Session, TestResult
+from ingest.parsers.types import FAILING, Category, Complaint, Error, Reading, Session, TestResult
 from ingest.results.redaction import redact_error
 from ingest.results.shared_rows import MAX_TEST_NAME, add_missing, signature_of
 
 MAX_TEXT = 1000
 MAX_DETAIL = 4000
 MAX_EVIDENCE = 20
+MAX_COMPLAINT = 300
 _CASE_LOG_ENDINGS = ("", ".log", "_FAIL", "_FAIL.log")
 
 
@@ -101,6 +102,7 @@ def save_cause(job: Job, cause: Error | None, correction: Correction | None) -> 
         step=job.step_names.get(cause.step or 0, ""),
         test_name=storable(cause.test_id, MAX_TEST_NAME),
         evidence=cause.evidence[:MAX_EVIDENCE],
+        complaints=[Complaint(line, storable(text, MAX_COMPLAINT)) for line, text in cause.complaints],
         certain=cause.certain,
         by_rule=cause.by_rule,
         correction=correction,
@@ -113,6 +115,7 @@ def save_cause(job: Job, cause: Error | None, correction: Correction | None) -> 
         "step",
         "test_name",
         "evidence",
+        "complaints",
         "certain",
         "by_rule",
         "correction",

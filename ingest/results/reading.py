@@ -169,6 +169,7 @@ def _notes(job: Job, log: Reading, sessions: Sequence[Session]) -> JobNotes:
         sessions=len(complete),
         unfinished_sessions=len(sessions) - len(complete),
         commit=log.environment.commit,
+        base_commit=log.environment.base_commit,
         extra_commits={storable(name, 200): sha for name, sha in log.environment.extra_commits.items()},
         node=log.environment.node,
     )

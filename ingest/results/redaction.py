@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ingest.parsers.redact import redact_last_lines, redact_test_id, redact_text
-from ingest.parsers.types import Environment, Error, Metric, Reading
+from ingest.parsers.types import Complaint, Environment, Error, Metric, Reading
 
 CACHED_PHRASES = 20_000  # the same versions, facts and names of metrics come back in every job
 
@@ -33,6 +33,7 @@ def redact_error(error: Error) -> None:
     error.text = redact_text(error.text)
     error.signature = redact_text(error.signature)
     error.detail = redact_last_lines(error.detail)
+    error.complaints = [Complaint(line, redact_text(text)) for line, text in error.complaints]
     error.test_id = redact_test_id(error.test_id)
 
 

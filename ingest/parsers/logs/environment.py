@@ -19,6 +19,7 @@ class Fact(NamedTuple):
 
 
 _FACTS = (
+    Fact("base_commit", r"^HEAD is now at \w+ Merge ", Pattern(r" Merge [0-9a-f]{40} into ([0-9a-f]{40})$")),
     Fact("runner_version", r"^Current runner version", Pattern(r"version: '([^']+)'")),
     Fact("node", r"^Machine name: |^JobID: ", Pattern(r"^(?:Machine name|JobID): '?([\pL\pN_.-]+)")),
     Fact("python", r"^platform \w+ -- Python|^Python \d", Pattern(r"^(?:platform \w+ -- )?Python (\d+\.\d+\.\w+)")),
