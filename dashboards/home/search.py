@@ -21,9 +21,20 @@ MAX_MATCHING_JOBS = 300  # most of them share a name
 MAX_RUNS_OF_PULL_REQUEST = 200
 ERROR_LENGTH = 200  # about two lines
 
-_PULL_REQUEST_NUMBER = Pattern(r"#?(\d{1,9})")
+_PULL_REQUEST_NUMBER = Pattern(
+    r"(?i)(?:(?P<repository>[\w.-]+/[\w.-]+)#|(?:pr|pull(?: request)?)[ -]*#?|#)?(?P<number>\d{1,9})"
+)
 _GITHUB_ID = Pattern(r"\d{1,18}")
 _SHA = Pattern(r"[0-9a-f]{7,64}")
+# On any host, since GitHub Enterprise has its own.
+_ADDRESS = Pattern(r"<?(?:https?://[^/\s]+|(?:[\w-]+\.)+\w+)/([\w.-]+/[\w.-]+)/([^\s?#>]+)\S*")
+# What the rest of an address names. The first that fits counts.
+_PLACES = (
+    Pattern(r"actions/runs/\d+/(?:attempts/\d+/)?jobs?/(\d+)"),
+    Pattern(r"(?:actions/)?runs/(\d+)"),
+    Pattern(r"(?:pull/\d+/)?commits?/([0-9a-fA-F]{7,64})"),
+)
+_PULL_PLACE = Pattern(r"pull/(\d+)")
 
 
 class Result(NamedTuple):
@@ -52,9 +63,11 @@ def _titles_of_pull_request(scope: Scope, number: int) -> dict[int, str]:
 
 def _pull_requests(scope: Scope, text: str) -> Iterator[Result]:
     if match := _PULL_REQUEST_NUMBER.fullmatch(text):
-        number = int(match[1])
+        number = int(match["number"])
+        named = (match["repository"] or "").lower()
         for repository_id, title in _titles_of_pull_request(scope, number).items():
-            yield _pull_request(scope.name(repository_id), number, title)
+            if named in ("", scope.name(repository_id).lower()):
+                yield _pull_request(scope.name(repository_id), number, title)
         return
 
     pulls = PullRequest.objects.filter(repository_id__in=scope.ids, title__icontains=text)
@@ -161,9 +174,25 @@ _SECTIONS: dict[str, list[Finder]] = {
 }
 
 
+def _named_by_address(scope: Scope, text: str) -> dict[str, list[Result]]:
+    address = _ADDRESS.fullmatch(text)
+    if not address:
+        return {}
+
+    repository, rest = address.groups()
+    named = {key: each for key, each in scope.visible.items() if each.full_name.lower() == repository.lower()}
+    scope = replace(scope, repositories=named)
+    found: list[Result] = []
+    if place := next(filter(None, (pattern.match(rest) for pattern in _PLACES)), None):
+        found = [*_jobs_and_runs_by_id(scope, place[1]), *_commits(scope, place[1])]
+    if not found and (pull := _PULL_PLACE.match(rest)):
+        found = list(_pull_requests(scope, pull[1]))
+    return {"At that address": found} if found else {}
+
+
 def search(scope: Scope, text: str) -> dict[str, list[Result]]:
     """Results under their headings. A heading with none is left out."""
-    sections = {}
+    sections = _named_by_address(scope, text)
     for heading, finders in _SECTIONS.items():
         results: list[Result] = []
         for finder in finders:
