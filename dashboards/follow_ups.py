@@ -13,6 +13,7 @@ from dashboards.nightly.models import Schedule
 from dashboards.notify import digest, write_back
 from dashboards.notify.config import CHANNELS, WRITE_BACK, channels
 from dashboards.notify.models import Alert
+from dashboards.triage import findings as outbreaks
 from ingest import events
 from ingest.models import RED, Repository, Run, Session
 from ingest.work.events import WorkSetAside
@@ -66,6 +67,17 @@ def run_started_by_comment(event: RunEvent) -> RepositoryPieces:
     run = event.run
     if run.event == "issue_comment" and run.pull_request:
         yield Piece(RepositoryKey(run.repository_id), run.repository_id, parts=[run.pk])
+
+
+def repository_with_outbreak(event: events.Polled) -> RepositoryPieces:
+    if outbreaks.open_findings(event.repository.pk).exists():
+        yield from polled_repository(event)
+
+
+def job_that_may_show_outbreak(event: events.JobRead) -> RepositoryPieces:
+    job = event.job
+    if outbreaks.may_bear_on_findings(job, event.has_cause):
+        yield Piece(RepositoryKey(job.repository_id), job.repository_id, parts=[job.pk])
 
 
 # Schedules

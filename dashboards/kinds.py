@@ -61,6 +61,10 @@ JUDGE_TESTS = WorkKind(
 CARRY_MUTES = WorkKind(  # its parts are the ids of tests
     "carry-mutes", "Carry mutes over", RepositoryKey, Stage.ANALYSE, Priority.URGENT, BRIEF, has_parts=True
 )
+
+WATCH_PULL_REQUESTS = WorkKind(  # its parts are the ids of jobs
+    "widespread", "Compare pull requests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, LONG, has_parts=True
+)
 JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 STUDY_MACHINES = WorkKind(
     "machines", "Study the machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True

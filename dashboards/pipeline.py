@@ -17,6 +17,7 @@ from dashboards.flaky import merged
 from dashboards.nightly import analysis as nightly
 from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
 from dashboards.queue import analysis as queue
+from dashboards.triage import findings as triage
 from ingest import events
 from ingest.work.events import WorkSetAside
 from ingest.work.wiring import Handler, Pipeline, Route
@@ -34,6 +35,7 @@ PIPELINE = Pipeline(
         Handler(kinds.JUDGE_TESTS, flaky.judge_tests),  # FindingsChanged
         Handler(kinds.CARRY_MUTES, merged.carry_mutes_over),  # FindingsChanged
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
+        Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         # Notify
         Handler(kinds.ANNOUNCE, announce.announce),  # AlertsAdded, Announced
@@ -48,6 +50,7 @@ PIPELINE = Pipeline(
         Route(events.Polled, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_were_due),
         Route(events.Polled, kinds.LOOK_FOR_RESULTS, follow_ups.polled_repository),
         Route(events.Polled, kinds.WATCH_POOLS, follow_ups.polled_repository),
+        Route(events.Polled, kinds.WATCH_PULL_REQUESTS, follow_ups.repository_with_outbreak),
         Route(events.Polled, kinds.ANNOUNCE, follow_ups.everything),  # mutes end, and reminders fall due
         Route(events.Polled, kinds.WRITE_DIGEST, follow_ups.week_without_digest),
         # Runs and jobs arrive.
@@ -74,6 +77,7 @@ PIPELINE = Pipeline(
         Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.nightlies_that_broke_nearby),
         Route(events.JobRead, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
+        Route(events.JobRead, kinds.WATCH_PULL_REQUESTS, follow_ups.job_that_may_show_outbreak),
         Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
         Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.LooseFileRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_file),

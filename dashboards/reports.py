@@ -19,6 +19,9 @@ from dashboards.nightly import report as nightly
 from dashboards.nightly import tables as nightly_tables
 from dashboards.queue import report as queue
 from dashboards.queue import tables as queue_tables
+from dashboards.triage import recent
+from dashboards.triage import report as triage
+from dashboards.triage import tables as triage_tables
 
 # The filters that every API route and `ciwatch report` accept, whether or not the report has them.
 COMMON_FILTERS = ("workflow", "pool", "state", "category")
@@ -103,6 +106,10 @@ REPORTS = {
         filters=failures.FailureFilters,
         other_sort_keys=("jobs",),
     ),
+    "triage": ReportSpec(
+        triage.triage, rows="failures", columns=triage_tables.FAILURE_COLUMNS, filters=triage.TriageFilters
+    ),
+    "pulls": ReportSpec(recent.pulls, rows="pulls", columns=triage_tables.PULL_COLUMNS),
     "queue": ReportSpec(
         queue.queue,
         rows="pools",

@@ -11,6 +11,7 @@ from dashboards.notify import views as notify
 from dashboards.queue import views as queue
 from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page
 from dashboards.status import views as status
+from dashboards.triage import views as triage
 
 urlpatterns = [
     # Across the areas
@@ -27,8 +28,10 @@ urlpatterns = [
     # Failures
     path("failures", failures.groups, name="failures"),
     path("failures/<int:signature_id>", failures.group, name="failure"),
-    path("repos/<owner>/<name>/pull/<int:number>", failures.pull_request, name="pull"),
-    path("repos/<owner>/<name>/commit/<sha>", failures.commit, name="commit"),
+    # Pull requests and commits
+    path("pulls", triage.pull_requests, name="pulls"),
+    path("repos/<owner>/<name>/pull/<int:number>", triage.pull_request, name="pull"),
+    path("repos/<owner>/<name>/commit/<sha>", triage.commit, name="commit"),
     # Flaky and slow tests
     path("flaky", flaky.tests, name="flaky"),
     path("flaky/jobs", failures.flaky_jobs, name="flaky-jobs"),

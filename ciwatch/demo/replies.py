@@ -118,7 +118,7 @@ class Replies:
             "created_at": stamp(pull.created),
             "updated_at": stamp(pull.created),
             "closed_at": None,
-            "user": self.user(),
+            "user": self.user(pull.author),
         }
 
     def status_of(self, run: Run, attempt: int = 0) -> str:
@@ -153,7 +153,7 @@ class Replies:
             "repository": self.repository(),
             "head_repository": self.repository(from_fork),
             "head_commit": None,
-            "actor": self.user(),
+            "actor": self.user(run.pull.author) if run.pull else self.user(),
             "html_url": f"{self.site}/actions/runs/{run.id}",
             "head_branch": pull.branch if pull else "main",
             "display_title": run.pull.title if run.pull else run.workflow.name,

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 FOR_EVER = timedelta(days=3650)
 FIRST_PULL_NUMBER = 101
+AUTHORS = 17  # who open pull requests in turn
 
 Json = dict[str, Any]
 
@@ -106,6 +107,7 @@ class PullRequest:
     head: str
     fork: bool = False
     branch: str = ""
+    author: str = ""
 
 
 @dataclass
@@ -194,7 +196,9 @@ class Repository:
     def pull(self, at: datetime, title: str, fork: bool = False, branch: str = "") -> PullRequest:
         number = FIRST_PULL_NUMBER + len(self.pulls)
         head = sha_of(self.id, number)
-        pull = PullRequest(number, title, at, head, fork, branch or f"change-{number}")
+        pull = PullRequest(
+            number, title, at, head, fork, branch or f"change-{number}", f"simulated-author-{number % AUTHORS}"
+        )
         self.pulls.append(pull)
         return pull
 

@@ -10,6 +10,7 @@ class FindingKind(models.TextChoices):
     """In the order in which they need attention."""
 
     SYNC = "sync", "Sync"
+    WIDESPREAD = "widespread", "Pull requests"
     NIGHTLY = "nightly", "Nightly"
     POOL = "pool", "Queue"
     BROKEN = "broken", "Broken test"

@@ -30,6 +30,7 @@ WINDOWS = {
 }
 NAVIGATION = {
     "home": "Today",
+    "pulls": "Pull requests",
     "nightly": "Nightlies",
     "failures": "Failures",
     "flaky": "Flaky tests",

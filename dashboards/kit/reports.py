@@ -19,6 +19,10 @@ class Report(BaseModel):
     since: date = Field(description="The first UTC day covered")
     total: int = Field(description="Rows before paging")
 
+    def headline(self) -> str:
+        """Its answer in a sentence, if it has one. That stands even with no rows."""
+        return ""
+
     def remarks(self) -> list[str]:
         """What a reader must know to trust the rows."""
         return []

@@ -27,7 +27,7 @@ from ingest.work.wiring import emit
 REMIND_AFTER = timedelta(days=14)
 REMINDED = (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.SYNC)
 # These weigh many logs together, so their newest fact does not say what ended them.
-FROM_MANY_LOGS = (FindingKind.BROKEN, FindingKind.FLAKY, FindingKind.RUNNER)
+FROM_MANY_LOGS = (FindingKind.BROKEN, FindingKind.FLAKY, FindingKind.RUNNER, FindingKind.WIDESPREAD)
 FLAPPING_OPENINGS = 3
 FLAPPING_WITHIN = timedelta(days=7)
 # How long a flapping finding must stay closed before that is believed.

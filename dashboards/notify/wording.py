@@ -58,6 +58,7 @@ CHINESE = Wording(
     },
     kinds={
         FindingKind.SYNC: "无法同步",
+        FindingKind.WIDESPREAD: "多个 PR 因同一错误失败",
         FindingKind.NIGHTLY: "定时任务失败",
         FindingKind.POOL: "排队过久",
         FindingKind.BROKEN: "主分支测试持续失败",
@@ -74,6 +75,7 @@ WORDINGS = {"en": ENGLISH, "zh": CHINESE}
 # The title of a finding that has ended. Each takes its subject.
 RESOLUTIONS = {
     FindingKind.SYNC: "{} is syncing again",
+    FindingKind.WIDESPREAD: "Pull requests no longer fail with {}",
     FindingKind.NIGHTLY: "{} has recovered",
     FindingKind.POOL: "Jobs are moving again in {}",
     FindingKind.BROKEN: "{} is no longer failing",

@@ -5,7 +5,6 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from dashboards.benchmarks.comparison import Compared, against_default
-from dashboards.failures import triage
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.notify.config import write_backs_for
@@ -13,6 +12,9 @@ from dashboards.notify.message import absolute
 from dashboards.notify.models import Written
 from dashboards.notify.write_back.markdown import body_from, quoted
 from dashboards.notify.write_back.refusals import is_closed_to_writing, unless_closed_to_writing
+from dashboards.triage import changes
+from dashboards.triage.answer import Standing
+from dashboards.triage.report import Cause, ErrorGroup, TriageReport, report_on
 from ingest.github import client
 from ingest.models import Measurement, Repository
 from ingest.models.base import content_id
@@ -27,7 +29,8 @@ COMMENT_MARKER = "<!-- ciwatch:pull-request -->"
 
 class _FailureRow(NamedTuple):
     label: str
-    what: str
+    error: str
+    where: str
     reason: str
     log_url: str
 
@@ -65,19 +68,20 @@ def keep_comment(task: Task[PullRequestKey]) -> None:
 
 
 def _keep_comment(repository: Repository, number: int, compared: Sequence[Compared], url: str) -> None:
-    current_runs, _ = triage.current_runs(repository, number)
-    failures = triage.triage([run for run in current_runs if run.has_jobs])
+    report = report_on(changes.of_pull_request(repository, number))
 
     # A pull request with nothing to say gets no comment, but one that it has is kept true.
     key = f"comment:{repository.pk}#{number}"
-    if failures or compared or Written.objects.filter(key=key).exists():
-        _put_comment(repository, number, key, _body(failures, compared, url))
+    if report.failures or compared or Written.objects.filter(key=key).exists():
+        _put_comment(repository, number, key, _body(report, compared, url))
 
 
-def _body(failures: Sequence[triage.Item], compared: Sequence[Compared], url: str) -> str:
+def _body(report: TriageReport, compared: Sequence[Compared], url: str) -> str:
+    failures = [_failure_row(cause, error) for error in report.errors for cause in error.causes]
+    names_no_workflow = report.failures or report.verdict == Standing.PASSED  # a stranger can choose such a name
     context = {
-        "verdict": triage.verdict_of(failures),
-        "failures": [_failure_row(failure) for failure in failures[:MAX_ROWS]],
+        "verdict": report.answer if names_no_workflow else quoted(report.answer),
+        "failures": failures[:MAX_ROWS],
         "benchmarks": [_benchmark_row(series) for series in compared[:MAX_ROWS]],
         "more": len(failures) > MAX_ROWS or len(compared) > MAX_ROWS,
         "url": url,
@@ -85,12 +89,15 @@ def _body(failures: Sequence[triage.Item], compared: Sequence[Compared], url: st
     return body_from("notify/comment.md", context)
 
 
-def _failure_row(failure: triage.Item) -> _FailureRow:
+def _failure_row(cause: Cause, error: ErrorGroup) -> _FailureRow:
+    item = cause.first
+    places = [f"{each.job}: {each.test}" if each.test else each.job for each in cause.items]
     return _FailureRow(
-        label=failure.label_text,
-        what=quoted(failure.what),
-        reason=quoted(failure.reason),
-        log_url=absolute(failure.log_url),
+        label=item.label_text,
+        error=quoted(item.error) if cause is error.causes[0] else "The same",
+        where=quoted(words.listing(places)),
+        reason=quoted(item.reason),
+        log_url=absolute(item.log_url),
     )
 
 

@@ -7,7 +7,7 @@ import pytest
 from ciwatch.demo.routes import Answer, refusal
 from ingest.errors import UserError
 from ingest.models import Work
-from tests.support.building import NOW, ago, suite
+from tests.support.building import NOW, ago, report, suite
 
 RED = {"test_a": "ValueError: ask @everyone `now`"}
 SETTINGS = "[[write_back]]\nrepositories = 'acme/*'\n"
@@ -83,7 +83,8 @@ def test_one_comment_edited_in_place_and_a_benchmark_status(project, configure):
     run = project.pull(NOW + timedelta(minutes=1), suite(RED), files=results(12))
     project.sync(at=NOW + timedelta(minutes=5))
     (comment,) = project.remote.comments
-    assert "New here" in comment["body"]
+    assert report("triage", "--pr", run.pull.number)["answer"] in comment["body"]
+    assert "[Can't tell]" in comment["body"]
     assert "| regression |" in comment["body"]
     assert project.remote.statuses[-1]["state"] == "failure"
     assert project.remote.statuses[-1]["sha"] == run.sha
@@ -91,7 +92,7 @@ def test_one_comment_edited_in_place_and_a_benchmark_status(project, configure):
     project.rerun(run, suite(), files=results(10))
     project.sync(at=NOW + timedelta(hours=1))
     assert project.remote.comments == [comment]
-    assert "Nothing fails" in comment["body"]
+    assert "It passed" in comment["body"]
     assert project.remote.statuses[-1]["state"] == "success"
 
 

@@ -1,0 +1,1 @@
+"""Whose failure it is, on a pull request or a commit."""

@@ -1,0 +1,122 @@
+"""The runs of a pull request or a commit, and how their code stands to the default branch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q
+
+from dashboards.triage.terms import Base, RunFacts
+from ingest.models import Job, PullRequest, Repository, Run
+from ingest.parsers.patterns import Pattern
+
+MAX_RUNS = 200  # the newest
+SHORT_SHA = 7  # digits, as a log may give the tested commit
+COMMENT_EVENT = "issue_comment"  # such a run reports the default branch's commit, whatever it tests
+LARGEST_PULL_REQUEST = 2**31 - 1  # a larger number would overflow its column
+SHA = Pattern(r"[0-9a-f]{7,64}")
+
+
+@dataclass(frozen=True)
+class Change:
+    repository: Repository
+    every: list[Run]  # newest first
+    current: list[Run]  # of each workflow, for the newest commit or started by a comment
+    number: int | None = None
+    pull: PullRequest | None = None
+
+    @property
+    def commits(self) -> list[str]:
+        """Newest first."""
+        return _commits_of(self.every)
+
+    @property
+    def title(self) -> str:
+        if self.pull:
+            return self.pull.title
+        return self.every[0].title if self.every else ""
+
+    @property
+    def judged(self) -> list[Run]:
+        """A run that a comment started before the last push tested older code."""
+        pushes = [run.created_at for run in self.current if run.event != COMMENT_EVENT]
+        return [run for run in self.current if not pushes or run.created_at >= min(pushes)]
+
+    def holds(self, run: RunFacts) -> bool:
+        """A failure is no precedent for itself, nor for another on the same code."""
+        if self.number and run.pull_request == self.number:
+            return True
+        if run.on_default:
+            return any(own.on_default and own.sha == run.sha for own in self.current)
+        return any(not own.on_default and (own.sha == run.sha or _is_same_branch(own, run)) for own in self.current)
+
+
+def _is_same_branch(own: Run, run: RunFacts) -> bool:
+    """A push names no pull request before one is opened. Forks' branches may share a name, but push nothing here."""
+    return run.event == "push" and not run.pull_request and run.branch == own.branch
+
+
+def of_pull_request(repository: Repository, number: int) -> Change:
+    number = min(number, LARGEST_PULL_REQUEST)
+    runs = _latest_runs(repository, Q(pull_request=number))
+    newest_commit = _commits_of(runs)[:1]
+    current = [run for run in runs if run.sha in newest_commit or run.event == COMMENT_EVENT]
+    pull = repository.pullrequest_set.filter(number=number).first()
+    return Change(repository, runs, _newest_of_each_workflow(current), number, pull)
+
+
+def of_commit(repository: Repository, sha: str) -> Change:
+    """`sha` may be abbreviated."""
+    # "g" sorts after every hexadecimal digit. Unlike LIKE, a range uses the index.
+    beyond = sha + "g"
+    reported = Q(sha__gte=sha, sha__lt=beyond) & ~Q(event=COMMENT_EVENT)
+    tested = Q(tested_sha__gte=sha, tested_sha__lt=beyond) | Q(tested_sha=sha[:SHORT_SHA])
+    runs = _latest_runs(repository, reported | tested)
+
+    number = next((run.pull_request for run in runs if run.pull_request), None)
+    pull = repository.pullrequest_set.filter(number=number).first() if number else None
+    return Change(repository, runs, _newest_of_each_workflow(runs), number, pull)
+
+
+def _latest_runs(repository: Repository, wanted: Q) -> list[Run]:
+    runs = repository.run_set.filter(wanted).exclude(conclusion="skipped", event=COMMENT_EVENT)
+    return list(runs.select_related("workflow", "repository").order_by("-created_at", "-id")[:MAX_RUNS])
+
+
+def _commits_of(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(run.sha for run in runs if run.event != COMMENT_EVENT))
+
+
+def _newest_of_each_workflow(newest_first: Sequence[Run]) -> list[Run]:
+    """And of each trigger, since a push tests the branch and a pull request tests its merge."""
+    by_workflow = {(run.workflow_id, run.event): run for run in reversed(newest_first) if run.conclusion != "skipped"}
+    return list(by_workflow.values())
+
+
+def base_of(change: Change, job: Job, default_runs: Sequence[RunFacts]) -> Base:
+    """`default_runs` are those around it, oldest first."""
+    run = job.run
+    if run.on_default:
+        first = min(own.created_at for own in change.every if own.on_default)
+        return Base(at=first, is_merged_with_default=True, branched_by=first, landed_at=first)
+
+    # A re-run tests the same merge as the first attempt. The log names its base, unless it has another checkout.
+    at_base = [other.created_at for other in default_runs if other.sha == job.notes.base_commit]
+    is_head = bool(job.notes.commit) and run.sha.startswith(job.notes.commit)
+    first_run_at = min(own.created_at for own in change.every)
+    return Base(
+        at=min(max(at_base), run.created_at) if at_base else run.created_at,
+        is_merged_with_default=bool(at_base) or (run.event in ("pull_request", "merge_group") and not is_head),
+        branched_by=min(first_run_at, change.pull.created_at) if change.pull else first_run_at,
+        landed_at=_landed_at(change, default_runs),
+    )
+
+
+def _landed_at(change: Change, default_runs: Sequence[RunFacts]) -> datetime | None:
+    """A closed pull request may have been merged. So was one that a commit of the default branch names, or is."""
+    commits = set(change.commits)
+    marks = (f"(#{change.number})", f"Merge pull request #{change.number} ")
+    times = [run.created_at for run in default_runs if run.sha in commits or any(mark in run.title for mark in marks)]
+    if change.pull and change.pull.closed_at:
+        times.append(change.pull.closed_at)
+    return min(times, default=None)

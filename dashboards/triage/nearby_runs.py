@@ -1,0 +1,50 @@
+"""The runs and jobs that a fault is compared with. Their number does not grow with history."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from django.db.models import Q, QuerySet
+
+from dashboards.triage.terms import RunFacts
+from ingest import names
+from ingest.models import Run
+
+LOOK_BACK = timedelta(days=30)
+# Of each workflow, for the default branch and again for all else.
+RUNS_BEFORE = 60
+RUNS_AFTER = 40
+NEWEST_RUNS = 10
+
+
+def runs_around(workflow_id: int, moment: datetime) -> list[RunFacts]:
+    runs = Run.objects.filter(workflow_id=workflow_id).exclude(conclusion="skipped")
+    found = []
+    for on_default in (True, False):
+        of_kind = runs.filter(on_default=on_default)
+        before = of_kind.filter(created_at__range=(moment - LOOK_BACK, moment))
+        after = of_kind.filter(created_at__gt=moment)
+        found += facts_of(before.order_by("-created_at")[:RUNS_BEFORE])
+        first_after = facts_of(after.order_by("created_at")[:RUNS_AFTER])
+        found += first_after
+        if len(first_after) == RUNS_AFTER:
+            found += facts_of(after.order_by("-created_at")[:NEWEST_RUNS])
+    return found
+
+
+def facts_of(runs: QuerySet[Run]) -> list[RunFacts]:
+    return [RunFacts._make(row) for row in runs.values_list(*RunFacts._fields)]
+
+
+def named_like(job_names: Collection[str]) -> Q:
+    """A name with a hash in it is found by what stands before the hash."""
+    plain = {name for name in job_names if names.identity(name) == name}
+    wanted = Q(name__in=plain)
+    for start in {_lasting_start(name) for name in set(job_names) - plain}:
+        wanted |= Q(name__startswith=start)
+    return wanted
+
+
+def _lasting_start(name: str) -> str:
+    same = takewhile(lambda pair: pair[0] == pair[1], zip(name, names.identity(name), strict=False))
+    return name[: len(list(same))]

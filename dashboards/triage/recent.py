@@ -1,0 +1,68 @@
+"""Recent pull requests. Each verdict is made as on its own page, so the two always agree."""
+
+from datetime import datetime
+
+from django.db.models import Exists, Max, OuterRef, Q
+from pydantic import Field
+
+from dashboards.kit.reports import Paging, Report
+from dashboards.kit.scope import Scope, link
+from dashboards.triage import changes
+from dashboards.triage.report import Summary, report_on
+from ingest.models import PullRequest, Repository, Run
+
+
+class PullRow(Summary):
+    repository: str
+    number: int
+    title: str
+    author: str
+    open: bool | None = Field(description="null if only its runs are known")
+    last_run: datetime
+
+    @property
+    def url(self) -> str:
+        return link("pull", *self.repository.split("/"), self.number)
+
+
+class PullsReport(Report):
+    pulls: list[PullRow]
+
+
+def pulls(scope: Scope, paging: Paging) -> PullsReport:
+    """Pull requests with their verdicts, the last to run first."""
+    runs = Run.objects.filter(repository_id__in=scope.ids, created_at__gte=scope.start, pull_request__isnull=False)
+    runs = runs.exclude(conclusion="skipped")
+    for word in paging.search.split():
+        runs = runs.filter(_holding(word))
+
+    recent = runs.values_list("repository_id", "pull_request").annotate(last_run=Max("created_at"))
+    page = paging.of_query(recent.order_by("-last_run", "-pull_request"), renamed={"number": "pull_request"})
+    rows = [_pull_row(scope.visible[repository_id], number, last_run) for repository_id, number, last_run in page]
+    return PullsReport(since=scope.since, total=recent.count(), pulls=rows)
+
+
+def _holding(word: str) -> Q:
+    named = PullRequest.objects.filter(Q(title__icontains=word) | Q(author__icontains=word))
+    of_run = named.filter(repository_id=OuterRef("repository_id"), number=OuterRef("pull_request"))
+    wanted = Q(title__icontains=word) | Q(actor__icontains=word) | Q(Exists(of_run))
+    number = word.removeprefix("#")
+    if number.isdecimal() and len(number) < len(str(changes.LARGEST_PULL_REQUEST)):
+        wanted |= Q(pull_request=int(number))
+    return wanted
+
+
+def _pull_row(repository: Repository, number: int, last_run: datetime) -> PullRow:
+    change = changes.of_pull_request(repository, number)
+    report = report_on(change)
+    return PullRow(
+        repository=repository.full_name,
+        number=number,
+        title=change.title,
+        author=change.pull.author if change.pull else change.every[-1].actor,
+        open=change.pull.closed_at is None if change.pull else None,
+        last_run=last_run,
+        verdict=report.verdict,
+        answer=report.answer,
+        rerun_helps=report.rerun_helps,
+    )

@@ -1,0 +1,111 @@
+"""Whether a fault is a known flake of its test or job. Only other changes can make it known."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from dashboards.kit import words
+from dashboards.triage.labels import Assessment, Label, doubt
+from dashboards.triage.rules import likeness
+from dashboards.triage.rules.default_branch import Spell, standings
+from dashboards.triage.terms import Record, Trial, is_same_test
+from ingest.parsers.patterns import Pattern
+from ingest.parsers.types import Category
+
+UNLIKELY = 0.05  # a run of failures that a flake would give less often than this is no longer put down to it
+SPELLS_OF_A_HABIT = 3  # where nobody runs it again; one or two may be breaks that were mended
+PASSES_OF_A_SOUND_VARIANT = 20
+
+# These seldom come by chance, so one pass on a re-run may have followed a repair elsewhere.
+_DELIBERATE = frozenset({Category.LINT, Category.BUILD, Category.DEPENDENCY})
+# A check of the pull request itself passes on a re-run once its author has seen to it.
+_PAPERWORK = Pattern(
+    r"(?i)\b(?:(?:pr|pull request)(?:'s)? (?:title|description|body|must|needs|is|has)|labels?|changelog|release notes?"
+    r"|sign(?:ed)?-?off|dco|cla|approvals?|approved|milestone)\b"
+)
+
+
+def is_paperwork(record: Record) -> bool:
+    fault = record.fault
+    return not (fault.test or record.has_baseline) and bool(_PAPERWORK.search(f"{fault.job} {fault.symptom.text}"))
+
+
+def assess(record: Record, inherited: Spell | None) -> Assessment | None:
+    fault = record.fault
+    flakes = _flakes_of_test(record, inherited)
+    if not flakes and (fault.is_nested or not fault.test):
+        flakes = _flakes_of_job(record)
+    if not flakes:
+        return None
+
+    rate = _rate(record, apart_from=inherited.failures if inherited else ())
+    if inherited and len(inherited.failures) > 1 and rate ** len(inherited.failures) < UNLIKELY:
+        return None  # the default branch was broken, and not unlucky
+
+    witness_id = flakes[-1].job_id
+    known = f"The {'test' if fault.test else 'job'} is flaky"
+    if likeness.is_bare(fault):
+        return doubt(f"{known}, but this error says too little to call it that flake.", witness_id)
+    if difference := likeness.difference(fault, flakes):
+        return doubt(f"{known}, but {difference.how}.", witness_id)
+
+    failures = _failures_here(record, flakes)
+    if failures > 1 and rate**failures < UNLIKELY:
+        reason = (
+            f"{known}, but here it failed {failures} times in a row, and elsewhere in {words.percent(rate)} of runs."
+        )
+        return doubt(reason, witness_id)._replace(rerun_helps=False if failures > 2 else None)
+
+    how = "hung" if fault.category == Category.TIMEOUT else "failed"
+    reason = f"It has {how} like this at random elsewhere, {words.count(len(flakes), 'time')} in a month."
+    return Assessment(Label.FLAKY, reason, rerun_helps=True, witness_id=witness_id)
+
+
+def _flakes_of_test(record: Record, inherited: Spell | None) -> list[Trial]:
+    if not record.is_known_flake:
+        return []
+    if not record.sightings and len(record.passes) < PASSES_OF_A_SOUND_VARIANT:
+        return [trial for trial in record.sighted_in_kin if is_same_test(trial.check, record.fault.trial.check)]
+
+    # This change's own failures may be what made the test count as flaky.
+    times_seen = 0
+    for has_failed, trials in groupby(record.others, key=lambda trial: trial.symptom is not None):
+        times_seen += has_failed and not (inherited and any(trial in inherited.failures for trial in trials))
+    return record.sightings if _healed(record) or times_seen >= SPELLS_OF_A_HABIT else []
+
+
+def _healed(record: Record) -> list[Trial]:
+    """The failures elsewhere whose commit also passed."""
+    passing_commits = {trial.run.sha for trial in record.passes}
+    return [trial for trial in record.sightings if trial.run.sha in passing_commits]
+
+
+def _flakes_of_job(record: Record) -> list[Trial]:
+    fault = record.fault
+    if is_paperwork(record):
+        return []
+
+    healed = _healed(record)
+    needed = 2 if fault.is_generic or fault.category in _DELIBERATE else 1
+    if len({trial.run.sha for trial in healed}) >= needed:
+        return healed
+    if fault.category in _DELIBERATE:
+        return []
+
+    spells = [spell for standing in standings(record) for spell in standing.spells if spell.mended_by]
+    passing = [trial for spell in spells for trial in spell.failures if trial.check == fault.trial.check]
+    return passing if passing and len(spells) + len(healed) >= SPELLS_OF_A_HABIT else []
+
+
+def _rate(record: Record, apart_from: Sequence[Trial]) -> float:
+    """Since passes are known, and with one more pass so that a short history does not overstate it."""
+    since = record.passes[0].run.created_at if record.passes else record.base.at
+    failures = sum(trial.run.created_at >= since and trial not in apart_from for trial in record.sightings)
+    return max(failures, 1) / (failures + len(record.passes) + 2)
+
+
+def _failures_here(record: Record, flakes: Sequence[Trial]) -> int:
+    fault = record.fault
+    in_other_jobs = sum(sibling.test == fault.test for sibling in record.siblings)
+    # Tries within one job often fail together, so they count only for a flake that a retry has always cured.
+    retries = fault.retries if all(trial.was_retried for trial in flakes) else 0
+    return len(record.repeats) + in_other_jobs + retries

@@ -1,0 +1,181 @@
+"""Whether a fault is the machine's or the network's. A change can fill a disk, or misspell a host, all by itself."""
+
+from datetime import timedelta
+
+from dashboards.kit import words
+from dashboards.triage.labels import Assessment, Label, doubt
+from dashboards.triage.rules import likeness
+from dashboards.triage.terms import Fault, Record, Trial
+from ingest import names
+from ingest.parsers.patterns import Pattern
+from ingest.parsers.types import MACHINE_FAULTS, Category
+
+AROUND = timedelta(days=2)  # on either side, in which others' faults bear on this one
+MACHINES_AT_ONCE = 3  # so many do not break in one run and for nobody else
+SHARE_OF_ONE_MACHINE = 0.75
+FAILURES_OF_AN_OUTAGE = 2  # the newest trials elsewhere
+
+_WHAT = {
+    Category.GPU: "a fault of the accelerator or its driver",
+    Category.DISK: "a full or read-only disk",
+    Category.RUNNER_LOST: "a lost runner",
+    Category.NETWORK: "a fault of the network or of a server",
+}
+_OF_HOST = "a fault of the machine's own services"
+_HOST_FAULT = Pattern(
+    r"(?i)connect to the Docker daemon|docker\.sock: connect|Stale (?:NFS )?file handle|Transport endpoint is not"
+    r"|Input/output error|Could not get lock /var/|dpkg frontend lock"
+    r"|Unable to contact slurm|DUE TO (?:NODE FAILURE|PREEMPTION)"
+)
+_LOCAL = Pattern(r"(?i)localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]|testserver|DistNetworkError")
+_REMOTE = Pattern(r"(?i)(?:https?://|host[=:] ?'?|resolve '?|connect to '?)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b")
+_PORT_TAKEN = Pattern(r"(?i)already in use|EADDRINUSE|already allocated")
+_UNKNOWN_HOST = Pattern(r"(?i)could not resolve host|name or service not known|no such host|ENOTFOUND|UnknownHost")
+_WELL_KNOWN_HOST = Pattern(
+    r"\b(?:github|githubusercontent|huggingface|hf|pypi|pythonhosted|pytorch|nvidia|docker|ubuntu|anaconda|amazonaws)"
+    r"\.(?:com?|org|io)\b"
+)
+_NO_SUCH_DEVICE = Pattern(r"invalid device ordinal")
+_WITHOUT_ACCELERATOR = Pattern(r"(?i)(?:^|[^a-z])cpu(?:$|[^a-z])")
+
+
+def assess(record: Record) -> Assessment | None:
+    fault = record.fault
+    if fault.category == Category.NO_RUNNER:  # no code ran, however often it happens
+        return _assess_no_runner(record)
+    if not _looks_external(record):
+        return _assess_by_machine(record)
+
+    what = _WHAT.get(Category(fault.category), _OF_HOST)
+    if not _seen_around(record) and (why := _why_it_may_be_its_own(record)):
+        return doubt(f"It looks like {what}, but {why}.")
+
+    reason = f"It is {what}{_on_machine(record)}."
+    return Assessment(Label.INFRASTRUCTURE, reason, rerun_helps=_rerun_helps(record))
+
+
+def suspicion(record: Record) -> str:
+    return f" It ran on {record.fault.trial.runner}, which fails more than its peers." if record.on_suspect else ""
+
+
+def _assess_no_runner(record: Record) -> Assessment:
+    fault = record.fault
+    if record.has_pool_served:
+        is_moving = any(trial.at > fault.trial.at for trial in record.passes)
+        reason = f"No runner of {fault.pool or 'its pool'} took the job."
+        return Assessment(
+            Label.INFRASTRUCTURE, reason, rerun_helps=True if is_moving or not _is_outage(record) else None
+        )
+    return doubt(f"No runner took the job, and none has ever taken one for {fault.pool}. Check its `runs-on`.")
+
+
+def _looks_external(record: Record) -> bool:
+    fault = record.fault
+    text = fault.symptom.text
+    if _HOST_FAULT.search(text):
+        return True
+    if fault.category == Category.GPU:
+        return _has_accelerator(fault) and not _NO_SUCH_DEVICE.search(text)
+    if fault.category != Category.NETWORK:
+        return fault.category in MACHINE_FAULTS
+
+    if _PORT_TAKEN.search(text):
+        return not fault.test or (bool(record.sightings_anywhere) and not record.is_known_flake)
+    # A server on this machine, or any that a test does not name, may be the one that the change broke.
+    return not _LOCAL.search(text) and (not fault.test or bool(_REMOTE.search(text)))
+
+
+def _has_accelerator(fault: Fault) -> bool:
+    if names.names_accelerator(fault.pool) and not _WITHOUT_ACCELERATOR.search(fault.job):
+        return True
+    return not (names.is_hosted(fault.pool, "") or _WITHOUT_ACCELERATOR.search(f"{fault.job} {fault.pool}"))
+
+
+def _seen_around(record: Record) -> list[Trial]:
+    at = record.fault.trial.at
+    return [trial for trial in record.sightings_anywhere if abs(trial.at - at) <= AROUND]
+
+
+def _machine_of(trial: Trial) -> object:
+    return trial.job_id if names.is_hosted("", trial.runner) else trial.runner
+
+
+def _why_it_may_be_its_own(record: Record) -> str:
+    """For an error that nobody else had at the time."""
+    fault = record.fault
+    repeats = record.repeats
+    passed_between = [trial for trial in record.passes if repeats[0].at < trial.at < fault.trial.at]
+    if fault.category == Category.NETWORK:
+        if len(repeats) > 1 and record.pass_since_it_began:
+            return f"it came {len(repeats)} times in a row here while others passed"
+        if _UNKNOWN_HOST.search(fault.symptom.text) and not _WELL_KNOWN_HOST.search(fault.symptom.text):
+            return "" if record.sightings_anywhere else "nobody else has failed to find that host"
+        return ""
+
+    machines = {_machine_of(trial) for trial in repeats}
+    if len(machines) > 1:
+        return f"it came back on {len(machines)} machines, and only for this change"
+    if fault.category != Category.GPU and any(trial.runner == fault.trial.runner for trial in passed_between):
+        return "it came back here while others passed on the same machine"
+
+    machines |= {_machine_of(sibling.trial) for sibling in record.siblings}
+    if len(machines) >= MACHINES_AT_ONCE and fault.category != Category.RUNNER_LOST:
+        return f"it struck {len(machines)} machines at once, and only for this change"
+    return ""
+
+
+def _on_machine(record: Record) -> str:
+    runner = record.fault.trial.runner
+    if (
+        not runner
+        or names.is_hosted("", runner)
+        or (record.fault.category == Category.NETWORK and not record.on_suspect)
+    ):
+        return ""
+    again = f", {len(record.repeats)} times in a row" if len(record.repeats) > 1 else ""
+    is_one_machine = all(trial.runner == runner for trial in record.repeats)
+    suspect = ", which fails more than its peers" if record.on_suspect else ""
+    return f"{again if is_one_machine else ''} on {runner}{suspect}"
+
+
+def _is_outage(record: Record) -> bool:
+    """It has not ended, as far as anyone has tried."""
+    newest = [trial for trial in record.others if trial.passed or trial.symptom][-FAILURES_OF_AN_OUTAGE:]
+    return len(newest) == FAILURES_OF_AN_OUTAGE and all(trial.symptom for trial in newest)
+
+
+def _rerun_helps(record: Record) -> bool | None:
+    runner = record.fault.trial.runner
+    has_other_machines = any(trial.runner != runner for trial in record.passes)
+    if record.fault.category != Category.NETWORK and has_other_machines:
+        is_everywhere = len({trial.runner for trial in _seen_around(record)} - {runner}) > 0
+        return None if is_everywhere and _is_outage(record) else True
+    return None if _is_outage(record) or len(record.repeats) > 1 else True
+
+
+def _assess_by_machine(record: Record) -> Assessment | None:
+    """Any error is a machine's if others meet it there and hardly elsewhere, while other machines pass."""
+    fault = record.fault
+    runner = fault.trial.runner
+    around = _seen_around(record)
+    here = [trial for trial in around if trial.runner == runner]
+    if not (here and runner) or names.is_hosted("", runner) or likeness.is_bare(fault):
+        return None
+
+    is_common_here = len({trial.run.sha for trial in here}) >= (1 if record.on_suspect else 2)
+    is_only_here = len(here) >= SHARE_OF_ONE_MACHINE * len(around) and all(
+        trial.runner == runner for trial in [*record.repeats, *(sibling.trial for sibling in record.siblings)]
+    )
+    if not (is_common_here and is_only_here) or likeness.difference(fault, here):
+        return None
+
+    # Passes that only come before or after the failures would fit a break that was mended just as well.
+    times = [fault.trial.at, *(trial.at for trial in here)]
+    meanwhile = [trial for trial in record.passes if min(times) < trial.at < max(times)]
+    elsewhere = [trial for trial in meanwhile if trial.runner != runner]
+    if len(elsewhere) <= len(meanwhile) / 2:
+        return None
+
+    jobs = words.count(len({trial.job_id for trial in here}), "other job")
+    reason = f"It ran on {runner}, where {jobs} met this error while other machines passed."
+    return Assessment(Label.INFRASTRUCTURE, reason, rerun_helps=True, witness_id=here[-1].job_id)

@@ -1,0 +1,69 @@
+from collections.abc import Mapping, Sequence
+
+from django.http import Http404, HttpRequest
+
+from dashboards.benchmarks.comparison import against_default
+from dashboards.benchmarks.tables import COMPARISON_COLUMNS as BENCHMARK_COLUMNS
+from dashboards.failures.detail import run_rows
+from dashboards.failures.tables import RUN_COLUMNS
+from dashboards.kit.pages import Page, find_repository, page
+from dashboards.kit.scope import Scope
+from dashboards.kit.tables import Table, paging
+from dashboards.triage import changes, recent
+from dashboards.triage.changes import Change
+from dashboards.triage.report import report_on
+from dashboards.triage.tables import PULL_COLUMNS
+from dashboards.verdicts.submissions import submissions
+
+PULLS_A_PAGE = 15  # each is judged while the reader waits
+
+
+@page("pulls")
+def pull_requests(request: HttpRequest, scope: Scope) -> Page:
+    asked = paging(request, PULL_COLUMNS, size=PULLS_A_PAGE)
+    found = recent.pulls(scope, asked)
+    table = Table(request, asked, PULL_COLUMNS, found.pulls, found.total, "No pull request ran in this window.")
+    return Page("triage/pulls.html", "Pull requests", {"table": table})
+
+
+@page("pulls")
+def pull_request(request: HttpRequest, scope: Scope, owner: str, name: str, number: int) -> Page:
+    repository = find_repository(scope, owner, name)
+    change = changes.of_pull_request(repository, number)
+    benchmarks = against_default(repository, pull_request=change.number)
+    if not (change.every or change.pull or benchmarks):
+        raise Http404
+
+    context = {"github_url": f"{repository.html_url}/pull/{number}", "commits": change.commits}
+    return _change_page(request, f"#{number} {change.title}", change, benchmarks, context)
+
+
+@page("pulls")
+def commit(request: HttpRequest, scope: Scope, owner: str, name: str, sha: str) -> Page:
+    repository = find_repository(scope, owner, name)
+    if not changes.SHA.fullmatch(sha):
+        raise Http404
+
+    change = changes.of_commit(repository, sha)
+    benchmarks = against_default(repository, sha=sha)
+    if not (change.every or benchmarks):
+        raise Http404
+
+    context = {"github_url": f"{repository.html_url}/commit/{sha}", "pull_request": change.number}
+    return _change_page(request, f"Commit {sha[: changes.SHORT_SHA]}", change, benchmarks, context)
+
+
+def _change_page(
+    request: HttpRequest, title: str, change: Change, benchmarks: Sequence[object], context: Mapping[str, object]
+) -> Page:
+    """What the pages of a pull request and of a commit share."""
+    runs = change.current
+    shared = {
+        "repository": change.repository,
+        "report": report_on(change),
+        "runs": Table.of(request, "runs", RUN_COLUMNS, run_rows(runs)),
+        "benchmarks": Table.of(request, "benchmarks", BENCHMARK_COLUMNS, benchmarks) if benchmarks else None,
+        "submissions": submissions(runs),
+    }
+    still_arriving = any(not run.has_jobs for run in runs)
+    return Page("triage/change.html", title, {**context, **shared}, live=still_arriving)
