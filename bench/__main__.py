@@ -7,7 +7,19 @@ from importlib import import_module
 
 from ciwatch.cli import OWN_VARIABLES, start_django
 
-NAMES = ("parsing", "flaky", "runners", "changepoints", "pages", "throughput", "faults", "reports", "latency", "quota")
+NAMES = (
+    "parsing",
+    "flaky",
+    "triage",
+    "runners",
+    "changepoints",
+    "pages",
+    "throughput",
+    "faults",
+    "reports",
+    "latency",
+    "quota",
+)
 
 
 def main() -> bool:
