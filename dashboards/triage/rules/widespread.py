@@ -13,7 +13,7 @@ from ingest.parsers.patterns import Pattern
 
 MIN_AUTHORS = 3  # with this one's
 LONGEST_GAP = timedelta(days=3)  # between two failures, as over a weekend
-CHANCE = 0.02  # at most, that so many in a row would make the mistake at its usual rate
+CHANCE = 0.01  # at most, that so many in a row would make the mistake at its usual rate
 FAILURES_FOR_A_PASS = 4  # one change in so many may pass meanwhile: it has a warm cache, or is the cure
 
 _NO_SECRET = Pattern(r"(?i)\b40[13]\b|\b(?:token|secret|credentials?|unauthori[sz]ed|not accessible|password)\b")
@@ -97,8 +97,9 @@ def _is_usual(record: Record, outbreak: Sequence[Trial]) -> bool:
     involved = {trial.run.change for trial in outbreak}
     mistaken = {trial.run.change for trial in record.sightings if not trial.run.on_default} - involved
     careful = {trial.run.change for trial in record.passes} - mistaken - involved
-    # One earlier failure may be that of the change which then broke the rest.
-    rate = max(0, len(mistaken) - 1) / (len(mistaken) + len(careful) + 1)
+    if len(mistaken) < 2:  # one may be the change which then broke the rest
+        return False
+    rate = len(mistaken) / (len(mistaken) + len(careful) + 1)
     return rate ** len(involved) > CHANCE
 
 
