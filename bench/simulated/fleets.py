@@ -66,7 +66,7 @@ class _Health:
                 job = SimpleNamespace(
                     id=len(jobs),
                     runner=f"m{machine}",
-                    name=f"job{number}",
+                    leg=f"job{number}",
                     sha=sha,
                     category=category,
                     pool="gpu",
