@@ -50,6 +50,7 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
         "two runs": f"/compare?before={nights[0]}&after={nights[-1]}",
         "a test": f"/tests/{test['test_id']}",
         "a fleet": f"/queue/fleets/{fleet['id']}",
+        "pull requests": "/pulls",
         "a pull request": f"/repos/{repository}/pull/{pull}",
         "a commit": f"/repos/{repository}/commit/{sha}",
         "two commits": f"/benchmarks/compare?head={change['sha']}",

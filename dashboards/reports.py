@@ -109,7 +109,7 @@ REPORTS = {
     "triage": ReportSpec(
         triage.triage, rows="failures", columns=triage_tables.FAILURE_COLUMNS, filters=triage.TriageFilters
     ),
-    "pulls": ReportSpec(recent.pulls, rows="pulls", columns=triage_tables.PULL_COLUMNS),
+    "pulls": ReportSpec(recent.pulls, rows="pulls", columns=triage_tables.PULL_COLUMNS_IN_TERMINAL),
     "queue": ReportSpec(
         queue.queue,
         rows="pools",

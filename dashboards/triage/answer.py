@@ -7,7 +7,9 @@ from typing import NamedTuple
 from dashboards.kit import words
 from dashboards.triage.items import Item
 from dashboards.triage.labels import Label
+from dashboards.verdicts.runs import marker
 from ingest.models import Job, Run
+from ingest.parsers.types import MarkerKind
 
 
 class Standing(StrEnum):
@@ -89,7 +91,7 @@ def _with_failures(items: Sequence[Item]) -> Answer:
         text = f"ciwatch cannot tell whether {words.count(_errors(new), 'error is', 'errors are')} new here."
 
     if not has_baseline(items):
-        text += " There is no run of the default branch to compare with."
+        text += " That job has no run of the default branch to compare with."
     if rerun_helps(items) is False:
         return Answer(standing, f"{text} A re-run alone is unlikely to turn it green.")
     return Answer(standing, f"{text} A re-run may or may not help.")
@@ -135,4 +137,6 @@ def _without_failures(runs: Sequence[Run], jobs: Sequence[Job], untested: Sequen
     text = f"It passed: {words.count(len(passed), 'job')}" + (f" and {words.count(tests, 'test')}" if tests else "")
     if reruns := sum(job.attempt > 1 for job in passed):
         text += f", with {words.count(reruns, 'job')} run again"
+    if any(marker(job, MarkerKind.SUBMITTED) for job in passed):
+        return Answer(Standing.PASSED, f"{text}. Some work was only handed to another scheduler.")
     return Answer(Standing.PASSED, f"{text}.")

@@ -26,7 +26,7 @@ from ingest.work.types import Task
 
 MAX_ERRORS = 10  # that are judged at a time: those on the most pull requests
 SUBJECT_LENGTH = 80
-QUIET_AFTER = widespread.LONGEST_GAP
+QUIET_AFTER = timedelta(days=3)  # more than a weekend
 _GROUP = "widespread:"
 
 

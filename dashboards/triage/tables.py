@@ -1,3 +1,5 @@
+from django.utils.html import format_html
+
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 
@@ -17,13 +19,12 @@ FAILURE_COLUMNS = (
 )
 
 PULL_COLUMNS = (
-    Column("number", "#", show=str, link=lambda pull: pull.url),
     Column(
-        "title",
+        "number",
         "Pull request",
+        html=lambda pull: format_html("#{} {}", pull.number, pull.title),
         link=lambda pull: pull.url,
         note=lambda pull: " · ".join(filter(None, [pull.repository, pull.author, "closed" * (pull.open is False)])),
-        sortable=False,
     ),
     Column(
         "verdict",
@@ -33,5 +34,12 @@ PULL_COLUMNS = (
         sortable=False,
         term="whose-failure",
     ),
+    Column("last_run", "Last run", numeric=True),
+)
+
+PULL_COLUMNS_IN_TERMINAL = (
+    Column("number", "Pull request", show=str),
+    Column("title", "Title", sortable=False),
+    Column("answer", "Verdict", sortable=False),
     Column("last_run", "Last run", numeric=True),
 )

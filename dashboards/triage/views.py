@@ -1,4 +1,5 @@
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from django.http import Http404, HttpRequest
 
@@ -58,10 +59,14 @@ def _change_page(
 ) -> Page:
     """What the pages of a pull request and of a commit share."""
     runs = change.current
+    report = report_on(change)
+    # Their errors are listed above them.
+    explained = {item.run_id for item in report.failures}
+    rows = [replace(row, reason="") if row.id in explained else row for row in run_rows(runs)]
     shared = {
         "repository": change.repository,
-        "report": report_on(change),
-        "runs": Table.of(request, "runs", RUN_COLUMNS, run_rows(runs)),
+        "report": report,
+        "runs": Table.of(request, "runs", RUN_COLUMNS, rows),
         "benchmarks": Table.of(request, "benchmarks", BENCHMARK_COLUMNS, benchmarks) if benchmarks else None,
         "submissions": submissions(runs),
     }

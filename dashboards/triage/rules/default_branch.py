@@ -145,7 +145,7 @@ def _as_fixed(spell: Spell, where: str) -> Assessment:
     if spell.mended_by.run.sha == last.run.sha:
         reason += " No commit mended it, so the cause lay outside the code."
         return Assessment(Label.FIXED, reason, rerun_helps=True, witness_id=last.job_id)
-    reason += f" It was mended by {spell.mended_by.run.sha[:7]}, which this run does not hold."
+    reason += f" It was gone by {spell.mended_by.run.sha[:7]}, which this run does not hold."
     return Assessment(Label.FIXED, reason, rerun_helps=False, witness_id=last.job_id)
 
 

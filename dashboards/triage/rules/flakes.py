@@ -17,6 +17,8 @@ PASSES_OF_A_SOUND_VARIANT = 20
 
 # These seldom come by chance, so one pass on a re-run may have followed a repair elsewhere.
 _DELIBERATE = frozenset({Category.LINT, Category.BUILD, Category.DEPENDENCY})
+# And unrelated authors seldom bring these about, in one place, time and again.
+_SELDOM_A_MISTAKE = frozenset({Category.TIMEOUT, Category.NCCL, Category.CRASH, Category.NETWORK})
 # A check of the pull request itself passes on a re-run once its author has seen to it.
 _PAPERWORK = Pattern(
     r"(?i)\b(?:(?:pr|pull request)(?:'s)? (?:title|description|body|must|needs|is|has)|labels?|changelog|release notes?"
@@ -67,10 +69,14 @@ def _flakes_of_test(record: Record, inherited: Spell | None) -> list[Trial]:
         return [trial for trial in record.sighted_in_kin if is_same_test(trial.check, record.fault.trial.check)]
 
     # This change's own failures may be what made the test count as flaky.
-    times_seen = 0
-    for has_failed, trials in groupby(record.others, key=lambda trial: trial.symptom is not None):
-        times_seen += has_failed and not (inherited and any(trial in inherited.failures for trial in trials))
+    times_seen = _times_it_came(record, apart_from=inherited.failures if inherited else ())
     return record.sightings if _healed(record) or times_seen >= SPELLS_OF_A_HABIT else []
+
+
+def _times_it_came(record: Record, apart_from: Sequence[Trial] = ()) -> int:
+    """Elsewhere. Failures with no pass between them count once."""
+    stretches = groupby(record.others, key=lambda trial: trial.symptom is not None)
+    return sum(failed and not any(trial in apart_from for trial in trials) for failed, trials in stretches)
 
 
 def _healed(record: Record) -> list[Trial]:
@@ -90,6 +96,8 @@ def _flakes_of_job(record: Record) -> list[Trial]:
         return healed
     if fault.category in _DELIBERATE:
         return []
+    if fault.category in _SELDOM_A_MISTAKE and _times_it_came(record) >= SPELLS_OF_A_HABIT:
+        return record.sightings
 
     spells = [spell for standing in standings(record) for spell in standing.spells if spell.mended_by]
     passing = [trial for spell in spells for trial in spell.failures if trial.check == fault.trial.check]

@@ -12,7 +12,7 @@ from dashboards.triage.terms import Record, Trial
 from ingest.parsers.patterns import Pattern
 
 MIN_AUTHORS = 3  # with this one's
-LONGEST_GAP = timedelta(days=3)  # between two failures, as over a weekend
+LONGEST_GAP = timedelta(days=3)  # to a failure of another test or job, whose passes are not known
 CHANCE = 0.01  # at most, that so many in a row would make the mistake at its usual rate
 FAILURES_FOR_A_PASS = 4  # one change in so many may pass meanwhile: it has a warm cache, or is the cure
 
@@ -67,9 +67,7 @@ def _reach(start: Trial, outwards: Sequence[Trial]) -> list[Trial]:
             passing.add(trial.run.change)
             if trial.run.on_default or len(passing) > 1 + len(failures) // FAILURES_FOR_A_PASS:
                 break
-        elif abs(trial.at - last.at) > LONGEST_GAP:
-            break
-        else:
+        elif trial.check == start.check or abs(trial.at - last.at) <= LONGEST_GAP:
             last = trial
             beyond_pass.append(trial)
             changes = {each.run.change for each in [start, *failures, *beyond_pass]}

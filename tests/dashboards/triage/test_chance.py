@@ -94,6 +94,15 @@ def test_a_hang_is_habitual_only_where_it_has_hung_before(story, annotations):
     assert story.labels(story.pull(3, hanging(TESTS[3]))) == ["new?"]
 
 
+def test_a_hang_that_comes_and_goes_on_pull_requests_needs_no_rerun_to_be_known(story):
+    limit = ["The job has exceeded the maximum execution time of 1h0m0s"]
+    hanging = step("Stopping the container", conclusion="cancelled", annotations=limit)
+    for number in range(6):
+        story.pull(300 - 40 * number, step() if number % 2 else hanging)
+
+    assert story.labels(story.pull(2, hanging)) == ["flaky"]
+
+
 def test_a_test_inside_another_runners_test_shares_its_fate(story):
     def ctest(*inner):
         verdict = "***Failed" if inner else "   Passed"
@@ -227,6 +236,14 @@ def test_one_error_on_unrelated_pull_requests_is_told_once_and_ends_with_a_pass(
     assert outbreaks() == []
     assert "no longer fail" in slack.texts[-1]
     assert (story.labels(runs[0]), story.triage(runs[0])["rerun_helps"]) == (["widespread"], None)
+
+
+def test_a_hang_that_every_pull_request_meets_is_widespread_however_seldom_they_come(story):
+    limit = ["The job has exceeded the maximum execution time of 6h0m0s"]
+    hanging = step("Serving HTTP on port 8000", conclusion="cancelled", annotations=limit)
+    runs = [story.pull(hours, hanging) for hours in (400, 200, 2)]
+
+    assert story.labels(runs[-1]) == ["widespread"]
 
 
 def test_a_stack_of_one_authors_is_not_widespread(story):
