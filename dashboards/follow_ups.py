@@ -242,6 +242,16 @@ def pull_request_of_run(event: RunEvent) -> Iterator[Piece[PullRequestKey]]:
         yield from _pull_request(event.run.repository_id, event.run.pull_request, event.run)
 
 
+def comments_that_it_may_outdate(event: events.JobRead) -> Iterator[Piece[PullRequestKey]]:
+    """The default branch may have been mended, or an error may prove to be widespread."""
+    job = event.job
+    if not (WRITE_BACK.get() and (event.run.on_default or event.has_cause)) or event.priority == Priority.REPARSE:
+        return
+    if job.repository.is_fresh(job.completed_at or job.created_at):
+        for number in write_back.commented_and_red_in(event.run.workflow_id, job.repository_id):
+            yield from _pull_request(job.repository_id, number, run=None)
+
+
 def pull_request_of_file(event: events.LooseFileRead) -> Iterator[Piece[PullRequestKey]]:
     return _pull_request(event.repository_id, event.pull_request, event.run)
 

@@ -79,6 +79,7 @@ PIPELINE = Pipeline(
         Route(events.JobRead, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
         Route(events.JobRead, kinds.WATCH_PULL_REQUESTS, follow_ups.job_that_may_show_outbreak),
         Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
+        Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.comments_that_it_may_outdate),
         Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.LooseFileRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_file),
         Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),

@@ -114,7 +114,7 @@ class Replies:
             "url": f"{self.api}/pulls/{pull.number}",
             "title": pull.title,
             "head": self._side(pull.branch, pull.head, pull.fork),
-            "base": self._side("main", self.of.tip(pull.created)),
+            "base": self._side(pull.base, self.of.tip(pull.created)),
             "created_at": stamp(pull.created),
             "updated_at": stamp(pull.created),
             "closed_at": None,

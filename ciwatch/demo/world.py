@@ -108,6 +108,7 @@ class PullRequest:
     fork: bool = False
     branch: str = ""
     author: str = ""
+    base: str = "main"
 
 
 @dataclass

@@ -21,9 +21,7 @@ MAX_MATCHING_JOBS = 300  # most of them share a name
 MAX_RUNS_OF_PULL_REQUEST = 200
 ERROR_LENGTH = 200  # about two lines
 
-_PULL_REQUEST_NUMBER = Pattern(
-    r"(?i)(?:(?P<repository>[\w.-]+/[\w.-]+)#|(?:pr|pull(?: request)?)[ -]*#?|#)?(?P<number>\d{1,9})"
-)
+_PULL_REQUEST_NUMBER = Pattern(r"(?i)(?:(?:pr|pull(?: request)?)[ -]*#?|(?P<repository>[\w./-]*)#)?(?P<number>\d{1,9})")
 _GITHUB_ID = Pattern(r"\d{1,18}")
 _SHA = Pattern(r"[0-9a-f]{7,64}")
 # On any host, since GitHub Enterprise has its own.
@@ -66,7 +64,8 @@ def _pull_requests(scope: Scope, text: str) -> Iterator[Result]:
         number = int(match["number"])
         named = (match["repository"] or "").lower()
         for repository_id, title in _titles_of_pull_request(scope, number).items():
-            if named in ("", scope.name(repository_id).lower()):
+            full_name = scope.name(repository_id).lower()
+            if named in ("", full_name, full_name.partition("/")[2]):
                 yield _pull_request(scope.name(repository_id), number, title)
         return
 

@@ -7,9 +7,7 @@ from typing import NamedTuple
 from dashboards.kit import words
 from dashboards.triage.items import Item
 from dashboards.triage.labels import Label
-from dashboards.verdicts.runs import marker
 from ingest.models import Job, Run
-from ingest.parsers.types import MarkerKind
 
 
 class Standing(StrEnum):
@@ -61,11 +59,7 @@ def has_baseline(items: Sequence[Item]) -> bool:
     return not own or any(item.baseline for item in own)
 
 
-def answer_for(runs: Sequence[Run], jobs: Sequence[Job], items: Sequence[Item], untested: Sequence[str]) -> Answer:
-    """`untested` are the workflows that are green without having run their tests."""
-    if not items:
-        return _without_failures(runs, jobs, untested)
-
+def answer_for(runs: Sequence[Run], jobs: Sequence[Job], items: Sequence[Item]) -> Answer:
     standing, text = _with_failures(items)
     if any(not run.has_jobs for run in runs):
         text += " Some jobs have not finished."
@@ -113,30 +107,3 @@ def _next_step(items: Sequence[Item]) -> str:
 def _only_cancelled(jobs: Sequence[Job], items: Sequence[Item]) -> list[Job]:
     listed = {item.job_id for item in items}
     return [job for job in jobs if job.conclusion == "cancelled" and job.pk not in listed]
-
-
-def _without_failures(runs: Sequence[Run], jobs: Sequence[Job], untested: Sequence[str]) -> Answer:
-    if held := [run.workflow.name for run in runs if run.conclusion == "action_required"]:
-        return Answer(Standing.UNTESTED, f"{words.listing(held)} will not start until a maintainer approves.")
-    if unfinished := [run.workflow.name for run in runs if not run.has_jobs]:
-        return Answer(Standing.RUNNING, f"Nothing has failed so far. Still to finish: {words.listing(unfinished)}.")
-    if stopped := [run.workflow.name for run in runs if run.conclusion == "cancelled"]:
-        return Answer(
-            Standing.CANCELLED, f"Nothing failed, but it has not passed. Cancelled: {words.listing(stopped)}."
-        )
-    if odd := [run.workflow.name for run in runs if run.conclusion not in ("success", "neutral")]:
-        return Answer(Standing.UNCLEAR, f"No job failed, but GitHub does not count {words.listing(odd)} as passed.")
-
-    passed = [job for job in jobs if job.conclusion == "success"]
-    if not passed:
-        return Answer(Standing.UNTESTED, "No job has run for it.")
-    if untested:
-        return Answer(Standing.UNTESTED, f"It is green, but {words.listing(untested)} did not run the usual tests.")
-
-    tests = sum(job.tests_run or 0 for job in passed)
-    text = f"It passed: {words.count(len(passed), 'job')}" + (f" and {words.count(tests, 'test')}" if tests else "")
-    if reruns := sum(job.attempt > 1 for job in passed):
-        text += f", with {words.count(reruns, 'job')} run again"
-    if any(marker(job, MarkerKind.SUBMITTED) for job in passed):
-        return Answer(Standing.PASSED, f"{text}. Some work was only handed to another scheduler.")
-    return Answer(Standing.PASSED, f"{text}.")

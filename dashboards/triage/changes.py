@@ -13,6 +13,7 @@ from ingest.parsers.patterns import Pattern
 MAX_RUNS = 200  # the newest
 SHORT_SHA = 7  # digits, as a log may give the tested commit
 COMMENT_EVENT = "issue_comment"  # such a run reports the default branch's commit, whatever it tests
+TARGET_EVENT = "pull_request_target"
 LARGEST_PULL_REQUEST = 2**31 - 1  # a larger number would overflow its column
 SHA = Pattern(r"[0-9a-f]{7,64}")
 
@@ -41,6 +42,15 @@ class Change:
         """A run that a comment started before the last push tested older code."""
         pushes = [run.created_at for run in self.current if run.event != COMMENT_EVENT]
         return [run for run in self.current if not pushes or run.created_at >= min(pushes)]
+
+    def earlier_than(self, run: Run) -> list[Run]:
+        """Of the same workflow on the same commit, as when a label starts it again. Newest first."""
+        alike = [
+            each
+            for each in self.every
+            if (each.workflow_id, each.event, each.sha) == (run.workflow_id, run.event, run.sha)
+        ]
+        return alike[alike.index(run) + 1 :] if run.event != COMMENT_EVENT else []
 
     def holds(self, run: RunFacts) -> bool:
         """A failure is no precedent for itself, nor for another on the same code."""
@@ -84,7 +94,9 @@ def _latest_runs(repository: Repository, wanted: Q) -> list[Run]:
 
 
 def _commits_of(runs: Sequence[Run]) -> list[str]:
-    return list(dict.fromkeys(run.sha for run in runs if run.event != COMMENT_EVENT))
+    # A `pull_request_target` run may report the commit of its base.
+    of_code = [run for run in runs if run.event not in (COMMENT_EVENT, TARGET_EVENT)]
+    return list(dict.fromkeys(run.sha for run in of_code or runs if run.event != COMMENT_EVENT))
 
 
 def _newest_of_each_workflow(newest_first: Sequence[Run]) -> list[Run]:
@@ -104,7 +116,9 @@ def base_of(change: Change, job: Job, default_runs: Sequence[RunFacts]) -> Base:
     at_base = [other.created_at for other in default_runs if other.sha == job.notes.base_commit]
     is_head = bool(job.notes.commit) and run.sha.startswith(job.notes.commit)
     first_run_at = min(own.created_at for own in change.every)
+    base_branch = run.base_branch or (change.pull.base_branch if change.pull else "")
     return Base(
+        other_branch="" if base_branch == change.repository.default_branch else base_branch,
         at=min(max(at_base), run.created_at) if at_base else run.created_at,
         is_merged_with_default=bool(at_base) or (run.event in ("pull_request", "merge_group") and not is_head),
         branched_by=min(first_run_at, change.pull.created_at) if change.pull else first_run_at,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from dashboards.triage.overruns import hang_symptom
-from dashboards.triage.terms import Check, Fault, JobCheck, Result, RunFacts, Symptom, TestCheck, Trial
+from dashboards.triage.terms import NO_SIGNATURE, Check, Fault, JobCheck, Result, RunFacts, Symptom, TestCheck, Trial
 from dashboards.verdicts.legs import STARVED_AFTER_S
 from ingest.models import RED, Job, LogState, Session, TestFailure
 from ingest.parsers.identity import base_name
@@ -13,7 +13,6 @@ from ingest.parsers.types import FAILING, Category, Step
 from ingest.results.passes import load_sets
 
 MAX_TEST_FAILURES = 5000  # bounds the work for a change that breaks everything
-NO_SIGNATURE = -1
 UNREAD: dict[str, str] = {
     LogState.OWED: "Its log has not been read yet.",
     LogState.STORED: "Its log has not been read yet.",
@@ -117,6 +116,7 @@ def _test_fault(job: Job, failure: TestFailure, is_nested: bool) -> Fault:
         is_generic=failure.signature.generic,
         test=failure.test.name,
         is_nested=is_nested,
+        has_later_errors=bool(job.cause and job.cause.test_name and job.cause.complaints),
         line=failure.line,
         retries=failure.retries,
     )
@@ -124,7 +124,9 @@ def _test_fault(job: Job, failure: TestFailure, is_nested: bool) -> Fault:
 
 def _job_fault(job: Job, stuck_in: frozenset[str]) -> Fault:
     cause = job.failure
-    symptom = Symptom(cause.signature_id, cause.text, cause.complaints, failed_steps(job.steps), stuck_in)
+    symptom = Symptom(
+        cause.signature_id, cause.text, () if cause.test_name else cause.complaints, failed_steps(job.steps), stuck_in
+    )
     return Fault(
         trial=_trial(job, JobCheck.of(job), symptom),
         symptom=symptom,
@@ -135,6 +137,7 @@ def _job_fault(job: Job, stuck_in: frozenset[str]) -> Fault:
         # A count of failed tests does not say which.
         is_certain=cause.certain and not (cause.signature.generic and cause.signature.category == Category.TEST),
         no_log="" if cause.certain else UNREAD.get(job.log_state, ""),
+        detail=cause.detail,
         step=cause.step,
         line=cause.line,
     )

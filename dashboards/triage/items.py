@@ -16,7 +16,7 @@ from dashboards.triage.precedents import Precedents
 from dashboards.triage.rules.assessment import assess
 from dashboards.triage.terms import Fault, Record, TestCheck
 from ingest.models import Job, Run
-from ingest.parsers.types import MACHINE_FAULTS, Category
+from ingest.parsers.types import MACHINE_FAULTS, Category, Complaint
 
 # These bound the work for a change that breaks everything.
 MAX_JOBS = 300
@@ -122,6 +122,11 @@ def _assessed(change: Change, jobs: Sequence[Job]) -> list[Item]:
 
         count = checked_in_job[job.pk]
         of_job = _items_of_job(job, [precedents.record(fault, job) for fault in own[:count]])
+        later_error = precedents.unseen_later_error(own[0], job)
+        # It may well follow from a new failure, or from a machine's fault.
+        if later_error and all(item.label not in (Label.NEW, Label.INFRASTRUCTURE) for item in of_job):
+            of_job.append(_later_item(job, later_error))
+
         has_unchecked = own[count:] or (is_cut and (job.tests_failed or 0) > len(faults[job.pk]))
         if has_unchecked and all(item.label != Label.NEW for item in of_job):
             of_job.append(_bare_item(job, NOT_CHECKED))  # a new failure may hide among them
@@ -173,6 +178,13 @@ def _item(job: Job, record: Record, assessment: Assessment) -> Item:
 
     if assessment.complaint:
         item.line, item.error = assessment.complaint
+    return item
+
+
+def _later_item(job: Job, error: Complaint) -> Item:
+    item = _bare_item(job, new("It came after the tests, and this job has not shown it for any other change."))
+    item.line, item.error = error
+    item.step = ""
     return item
 
 

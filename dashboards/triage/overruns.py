@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from dashboards.triage.nearby_runs import named_like, runs_around
-from dashboards.triage.terms import JobCheck, Symptom
+from dashboards.triage.terms import HUNG, JobCheck, Symptom
 from ingest import names
 from ingest.models import Job
 from ingest.parsers.types import Step
@@ -12,7 +12,6 @@ from ingest.parsers.types import Step
 TIMES_THE_LONGEST = 1.5  # pass
 LEAST_OVERRUN_S = 600
 LEAST_PASSES = 3
-HUNG = -2  # in place of a signature, none of which is negative
 
 
 def has_overrun(duration_s: int | None, passes_s: Sequence[int]) -> bool:

@@ -9,7 +9,7 @@ from dashboards.flaky.rules.terms import State
 from dashboards.queue.health import SuspectDays
 from dashboards.triage.changes import Change, base_of
 from dashboards.triage.nearby_runs import runs_around
-from dashboards.triage.rules.likeness import is_like
+from dashboards.triage.rules.likeness import first_unseen, is_like
 from dashboards.triage.sightings import Sighting, find_sightings
 from dashboards.triage.terms import (
     Check,
@@ -26,7 +26,7 @@ from dashboards.triage.trials_of_jobs import JobTrials
 from dashboards.triage.trials_of_tests import TestTrials
 from ingest import names
 from ingest.models import Job
-from ingest.parsers.types import Category
+from ingest.parsers.types import Category, Complaint
 
 MAX_SIGHTED_RUNS = 100  # beyond the nearest, that are read whole to see whether a re-run passed
 MAX_KIN = 3  # for each fault: other checks whose history on the default branch is read
@@ -45,7 +45,7 @@ class Precedents:
                 self._sightings[sighting.trial.symptom.signature_id].append(sighting)
 
         checks = {fault.trial.check for fault in faults}
-        checks |= {_check_of_job(fault) for fault in faults if fault.is_nested}
+        checks |= {_check_of_job(fault) for fault in faults if fault.is_nested or fault.has_later_errors}
         job_names = {fault.job for fault in faults}
         for fault in faults:
             for sighting in self._kin_on_default(fault):
@@ -87,6 +87,13 @@ class Precedents:
             has_pool_served=fault.category != Category.NO_RUNNER or _has_served(job, outside),
             unlike_on_default=_unlike_on_default(fault, outside),
         )
+
+    def unseen_later_error(self, fault: Fault, job: Job) -> Complaint | None:
+        """One that followed the job's tests, and that the job has had for no other change."""
+        if not fault.has_later_errors:
+            return None
+        others = [trial for trial in self._trials(_check_of_job(fault), "") if not self._change.holds(trial.run)]
+        return first_unseen(job.failure.complaints, [trial.symptom for trial in others if trial.symptom])
 
     def _with_passes_of_job(self, fault: Fault, trials: Sequence[Trial]) -> list[Trial]:
         of_job = self._trials(_check_of_job(fault), "")

@@ -1,6 +1,5 @@
 """The report on one pull request or commit. Its page, its comment and the command all render it."""
 
-from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -11,12 +10,10 @@ from dashboards.kit.scope import Scope, today, whole_number
 from dashboards.triage import answer, changes
 from dashboards.triage.answer import STANDING_TEXT, Standing
 from dashboards.triage.changes import Change
+from dashboards.triage.green import answer_without_failures
 from dashboards.triage.items import Item, items_of
-from dashboards.verdicts.final_jobs import final_jobs
-from dashboards.verdicts.runs import verdicts_of
-from dashboards.verdicts.types import Verdict
+from dashboards.triage.last_results import last_results
 from ingest.errors import UserError
-from ingest.models import Run
 
 _LOOKS = {Standing.UNCLEAR: "missed", Standing.NOT_NEW: "flaky"}  # the others have badges of their own name
 
@@ -86,9 +83,9 @@ def triage(scope: Scope, paging: Paging, filters: TriageFilters) -> TriageReport
 
 def report_on(change: Change, paging: Paging = EVERY_ROW) -> TriageReport:
     runs = change.judged
-    jobs = [job for of_run in final_jobs(runs).values() for job in of_run]
+    jobs = last_results(change)
     items = items_of(change, jobs)
-    said = answer.answer_for(runs, jobs, items, untested=[] if items else _untested(runs))
+    said = answer.answer_for(runs, jobs, items) if items else answer_without_failures(change, jobs)
 
     found = [item for item in items if paging.finds(item.job, item.test or "", item.error, item.label)]
     return TriageReport(
@@ -107,13 +104,6 @@ def report_on(change: Change, paging: Paging = EVERY_ROW) -> TriageReport:
 
 def _first_day(change: Change) -> date:
     return min((run.created_at.date() for run in change.judged), default=today())
-
-
-def _untested(runs: Sequence[Run]) -> list[str]:
-    if not runs or any(run.conclusion != "success" or not run.has_jobs for run in runs):
-        return []
-    verdicts = verdicts_of(runs)
-    return [run.workflow.name for run in runs if verdicts[run.pk].verdict == Verdict.UNTESTED]
 
 
 def _asked_change(scope: Scope, filters: TriageFilters) -> Change:

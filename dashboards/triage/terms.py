@@ -12,6 +12,9 @@ from ingest.models import Job, Run
 from ingest.parsers.types import Complaint
 
 DEFAULT_BRANCH = "default"
+# In place of a signature's id, none of which is negative.
+NO_SIGNATURE = -1
+HUNG = -2
 
 
 class JobCheck(NamedTuple):
@@ -112,6 +115,8 @@ class Fault:
     no_log: str = ""  # why, if it was not read
     test: str = ""
     is_nested: bool = False  # among test runners that start each other, of which the inner is heard only if it fails
+    has_later_errors: bool = False  # its job also failed outside its tests
+    detail: str = ""  # the lines that lead up to it
     step: str = ""
     line: int | None = None
     retries: int = 0
@@ -124,6 +129,7 @@ class Base:
     at: datetime  # it holds the default branch as it was then, or older if it was not merged with it
     is_merged_with_default: bool
     branched_by: datetime  # the change existed by then
+    other_branch: str = ""  # that it goes into, if not the default one
     landed_at: datetime | None  # from then on, the default branch may hold the change itself
 
 
@@ -187,7 +193,13 @@ class Record:
 
 def last_of_each_run(trials: Sequence[Trial]) -> list[Trial]:
     """In the order of their code: a re-run of an old commit says nothing of a newer one."""
-    by_run = {trial.run.id: trial for trial in trials}
+    by_run: dict[int, Trial] = {}
+    for trial in trials:
+        last = by_run.get(trial.run.id)
+        # Two jobs of one attempt may share an identity, and then neither is a retry of the other.
+        is_only_sibling = last and last.symptom and last.attempt == trial.attempt and last.job_id != trial.job_id
+        if not is_only_sibling:
+            by_run[trial.run.id] = trial
     return sorted(by_run.values(), key=lambda trial: (trial.run.created_at, trial.run.id))
 
 

@@ -58,10 +58,10 @@ def _change_page(
     request: HttpRequest, title: str, change: Change, benchmarks: Sequence[object], context: Mapping[str, object]
 ) -> Page:
     """What the pages of a pull request and of a commit share."""
-    runs = change.current
     report = report_on(change)
     # Their errors are listed above them.
     explained = {item.run_id for item in report.failures}
+    runs = change.current + [run for run in change.every if run.pk in explained and run not in change.current]
     rows = [replace(row, reason="") if row.id in explained else row for row in run_rows(runs)]
     shared = {
         "repository": change.repository,

@@ -109,7 +109,7 @@ def pull_requests(repository: Repository, data: Any) -> list[datetime]:
         pulls,
         update_conflicts=True,
         unique_fields=["repository", "number"],
-        update_fields=["title", "head_sha", "closed_at"],
+        update_fields=["title", "head_sha", "base_branch", "closed_at"],
     )
 
     by_branch = Q(event__startswith="pull_request", branch__in={pull.head_branch for pull in pulls})
@@ -128,6 +128,7 @@ def _pull_request(repository: Repository, payload: PullRequestPayload) -> PullRe
         head_repository_id=payload.head.repo.id if payload.head.repo else None,
         head_branch=payload.head.ref,
         head_sha=payload.head.sha,
+        base_branch=payload.base.ref if payload.base else "",
         created_at=payload.created_at,
         closed_at=payload.closed_at,
     )

@@ -122,6 +122,7 @@ class PullRequestPayload(Struct):
     head: Side
     created_at: Time
     updated_at: Time
+    base: Side | None = None
     closed_at: Time | None = None
     user: Reference | None = None
 

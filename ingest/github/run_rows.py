@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from ingest.events import RunStored
-from ingest.github.payloads import RunPayload
+from ingest.github.payloads import PullRequestLink, RunPayload
 from ingest.models import Attempt, PullRequest, Repository, Run, Workflow
 from ingest.models.runs import Progress
 from ingest.work.wiring import emit
@@ -69,6 +69,7 @@ def _run(repository: Repository, payload: RunPayload) -> Run:
     head_repository_id = payload.head_repository.id if payload.head_repository else None
     tests_own_branch = head_repository_id == repository.id and not payload.event.startswith(NOT_THE_BRANCH)
     on_default = payload.event == "schedule" or (tests_own_branch and payload.head_branch == repository.default_branch)
+    pull = None if on_default else _named_pull_request(repository, payload)
     return Run(
         id=payload.id,
         repository=repository,
@@ -80,7 +81,8 @@ def _run(repository: Repository, payload: RunPayload) -> Run:
         sha=payload.head_sha,
         head_repository_id=head_repository_id,
         on_default=on_default,
-        pull_request=None if on_default else _named_pull_request(repository, payload),
+        pull_request=pull.number if pull else None,
+        base_branch=pull.base.ref if pull else "",
         actor=payload.actor.login if payload.actor else "",
         attempt=payload.run_attempt,
         status=payload.status or "queued",
@@ -91,13 +93,13 @@ def _run(repository: Repository, payload: RunPayload) -> Run:
     )
 
 
-def _named_pull_request(repository: Repository, payload: RunPayload) -> int | None:
+def _named_pull_request(repository: Repository, payload: RunPayload) -> PullRequestLink | None:
     """GitHub also lists other repositories' pull requests, and for a comment those of the default branch."""
     if payload.event == "issue_comment":
         return None
     for link in payload.pull_requests or ():
         if link.base.repo and link.base.repo.id == repository.id:
-            return link.number
+            return link
     return None
 
 

@@ -77,6 +77,7 @@ class PullRequest(models.Model):
     head_repository_id = models.BigIntegerField(null=True)
     head_branch = models.TextField(default="")
     head_sha = models.TextField(default="")
+    base_branch = models.TextField(default="", db_default="")
     created_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
 

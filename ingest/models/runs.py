@@ -44,6 +44,7 @@ class Run(models.Model):
     head_repository_id = models.BigIntegerField(null=True)
     on_default = models.BooleanField()
     pull_request = models.IntegerField(null=True)
+    base_branch = models.TextField(default="", db_default="")  # of that pull request, if the run names it
     tested_sha = models.TextField(default="")  # for a run that reports one commit and tests another
     actor = models.TextField(default="")
     attempt = models.IntegerField()

@@ -64,7 +64,7 @@ MAX_COMPLAINTS = 200  # that are kept of one job
 
 
 class Complaint(NamedTuple):
-    """One thing that a linter or a compiler objected to. Causes store them as arrays in this order."""
+    """One thing that a linter or a compiler objected to, or an error beside failed tests. Stored as an array."""
 
     line: int
     text: str
@@ -123,6 +123,7 @@ class Session:
     lists_quarantine: bool = False  # it names every failure in quarantine, so its other xfails are the project's own
     seconds: float | None = None
     line: int | None = None
+    last_line: int | None = None
     step: int | None = None
     started_at: datetime | None = None
 

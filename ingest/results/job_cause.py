@@ -51,6 +51,7 @@ def _as_cause(error: Error, test_id: str, logged: Error) -> Error:
     """A report knows no lines, so it keeps those that the log gave."""
     placed = error if error.line else logged
     cause = replace(error, test_id=test_id, step=logged.step, line=placed.line, evidence=placed.evidence)
+    cause.complaints = logged.complaints if logged.test_id else ()
     redact_error(cause)
     return cause
 

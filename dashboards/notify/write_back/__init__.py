@@ -5,6 +5,12 @@ keeps the content id of what was last written, so any change to a template's out
 """
 
 from dashboards.notify.write_back.issues import findings_with_outdated_issues, keep_issue
-from dashboards.notify.write_back.pull_requests import keep_comment, writes_on_pull_requests
+from dashboards.notify.write_back.pull_requests import commented_and_red_in, keep_comment, writes_on_pull_requests
 
-__all__ = ["findings_with_outdated_issues", "keep_comment", "keep_issue", "writes_on_pull_requests"]
+__all__ = [
+    "commented_and_red_in",
+    "findings_with_outdated_issues",
+    "keep_comment",
+    "keep_issue",
+    "writes_on_pull_requests",
+]

@@ -1,8 +1,11 @@
 """One comment on a pull request, edited in place, and a commit status for its benchmarks."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from http import HTTPStatus
 from typing import NamedTuple
+
+from django.utils import timezone
 
 from dashboards.benchmarks.comparison import Compared, against_default
 from dashboards.kit import words
@@ -16,13 +19,15 @@ from dashboards.triage import changes
 from dashboards.triage.answer import Standing
 from dashboards.triage.report import Cause, ErrorGroup, TriageReport, report_on
 from ingest.github import client
-from ingest.models import Measurement, Repository
+from ingest.models import RED, Measurement, Repository, Run
 from ingest.models.base import content_id
 from ingest.work.keys import PullRequestKey
 from ingest.work.types import Task
 
 MAX_ROWS = 25  # in each table; the link has the rest
 MAX_COMMENT_PAGES = 20  # each is a request
+KEPT_TRUE_FOR = timedelta(days=7)  # after its last failure, a comment follows what other runs show
+MAX_RED_RUNS = 100
 WHOLE_SHA = 40
 COMMENT_MARKER = "<!-- ciwatch:pull-request -->"
 
@@ -53,6 +58,18 @@ def _wants_status(repository: Repository) -> bool:
     return any(settings.benchmark_status for settings in write_backs_for(repository))
 
 
+def _comment_key(repository_id: int, number: int) -> str:
+    return f"comment:{repository_id}#{number}"
+
+
+def commented_and_red_in(workflow_id: int, repository_id: int) -> list[int]:
+    """The pull requests with a comment on which that workflow has failed lately."""
+    recent = Run.objects.filter(workflow_id=workflow_id, created_at__gte=timezone.now() - KEPT_TRUE_FOR)
+    red = recent.filter(conclusion__in=RED).order_by("-created_at").values_list("pull_request", flat=True)
+    numbers = {_comment_key(repository_id, number): number for number in red[:MAX_RED_RUNS] if number}
+    return [numbers[key] for key in Written.objects.filter(key__in=numbers).values_list("key", flat=True)]
+
+
 def keep_comment(task: Task[PullRequestKey]) -> None:
     repository = task.repository()
     number = task.key.number
@@ -71,7 +88,7 @@ def _keep_comment(repository: Repository, number: int, compared: Sequence[Compar
     report = report_on(changes.of_pull_request(repository, number))
 
     # A pull request with nothing to say gets no comment, but one that it has is kept true.
-    key = f"comment:{repository.pk}#{number}"
+    key = _comment_key(repository.pk, number)
     if report.failures or compared or Written.objects.filter(key=key).exists():
         _put_comment(repository, number, key, _body(report, compared, url))
 

@@ -3,7 +3,7 @@
 from dashboards.kit import words
 from dashboards.triage.labels import Assessment, Label, doubt, new
 from dashboards.triage.rules import default_branch, flakes, infrastructure, likeness, widespread
-from dashboards.triage.terms import Record
+from dashboards.triage.terms import HUNG, Record
 from ingest.parsers.types import Category
 
 # A busy machine can bring these about as well as a change can.
@@ -42,8 +42,11 @@ def _unknown_elsewhere(record: Record) -> Assessment:
     fault = record.fault
     if fault.no_log:
         return doubt(fault.no_log)
-    if any(trial.passed and trial.run.sha == fault.trial.run.sha for trial in record.own):
-        return doubt("It has also passed on this commit, but is not known as a flake anywhere else.")
+    failed_commits = {trial.run.sha for trial in record.own if trial.symptom}
+    if any(trial.passed and trial.run.sha in failed_commits for trial in record.own):
+        return doubt("It has failed and passed on one commit here, but is not known as a flake anywhere else.")
+    if fault.symptom.signature_id == HUNG and len(record.repeats) == 1:
+        return doubt("It may have hung, and is not known to do so elsewhere.")
 
     is_single = len(record.repeats) == 1 and not record.siblings
     assessment = _by_comparison(record)
@@ -60,10 +63,10 @@ def _by_comparison(record: Record) -> Assessment:
     if unlike := record.unlike_on_default:
         reason = "It fails on the default branch too, but with another error."
         return doubt(reason, unlike.job_id) if likeness.is_bare(record.fault) else new(reason, unlike.job_id)
-    if record.is_flaky_otherwise:
+    if record.is_flaky_otherwise and not record.is_known_flake:
         return new("The test is flaky, but has not flaked in this way.")
     if record.has_baseline:
-        return new("The default branch does not fail like this, and it is no known flake.")
+        return new("This job does not fail like this on the default branch, and it is no known flake.")
 
     reason = "This job has not run on the default branch lately, so there is nothing there to compare it with."
     passing = {trial.run.pull_request for trial in record.passes} - {None}

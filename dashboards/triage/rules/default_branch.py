@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import takewhile
 from typing import NamedTuple
 
 from dashboards.kit import words
@@ -121,6 +120,10 @@ def assess(record: Record, spell: Spell) -> Assessment:
             return new(reason, witness.job_id)._replace(complaint=difference.complaint)
         return doubt(reason, witness.job_id)
 
+    other_base = record.base.other_branch
+    if other_base and not any(trial.run.branch == other_base for trial in record.sightings):
+        return doubt(f"The default branch has failed like this, but this goes into {other_base}.", witness.job_id)
+
     where = "the default branch" if witness.check == fault.trial.check else "another job of the default branch"
     if unmended := _unmended(record, spell):
         reason = f"It has failed like this on {where} since {words.moment(unmended.failures[0].at)}."
@@ -151,6 +154,9 @@ def _as_fixed(spell: Spell, where: str) -> Assessment:
 
 def assess_uninherited(record: Record) -> Assessment | None:
     """For an error that the default branch has had too, at a time that does not explain this one."""
+    if record.base.other_branch:
+        return None
+
     spells = [spell for standing in standings(record) for spell in standing.spells]
     later = [spell for spell in spells if spell.began > record.base.at]
     if later and record.fault.trial.run.on_default:
@@ -160,11 +166,15 @@ def assess_uninherited(record: Record) -> Assessment | None:
         reason = f"It failed here first. The default branch followed on {words.moment(first.at)}"
         return new(f"{reason}, perhaps by taking this change in.", first.job_id)
 
-    mended = list(takewhile(lambda spell: spell.mended_by, reversed(spells)))
-    if not mended or not mended[0].mended_by:
+    if not spells:
         return None
-    witness_id = mended[0].failures[-1].job_id
-    reason = f"The default branch had this error until {words.moment(mended[0].mended_by.at)}"
+    last = spells[-1]
+    witness_id = last.failures[-1].job_id
+    if not last.mended_by:
+        reason = f"The default branch failed like this when it last ran, on {words.moment(last.failures[-1].at)}"
+        return doubt(f"{reason}, but other pull requests have passed since.", witness_id)
+
+    reason = f"The default branch had this error until {words.moment(last.mended_by.at)}"
     if record.base.is_merged_with_default:
         return new(f"{reason}, but this run already holds what mended it.", witness_id)
     return doubt(f"{reason}. If this branch is older than that, update it.", witness_id)

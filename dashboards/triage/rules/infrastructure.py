@@ -11,7 +11,7 @@ from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import MACHINE_FAULTS, Category
 
 AROUND = timedelta(days=2)  # on either side, in which others' faults bear on this one
-MACHINES_AT_ONCE = 3  # so many do not break in one run and for nobody else
+MACHINES_AT_ONCE = 2  # so many do not break in one run and for nobody else
 SHARE_OF_ONE_MACHINE = 0.75
 FAILURES_OF_AN_OUTAGE = 2  # the newest trials elsewhere
 
@@ -35,6 +35,7 @@ _WELL_KNOWN_HOST = Pattern(
     r"\b(?:github|githubusercontent|huggingface|hf|pypi|pythonhosted|pytorch|nvidia|docker|ubuntu|anaconda|amazonaws)"
     r"\.(?:com?|org|io)\b"
 )
+_NEEDS_NEWER_DRIVER = Pattern(r"too old|version is insufficient|InsufficientDriver|unsatisfied condition: cuda")
 _NO_SUCH_DEVICE = Pattern(r"invalid device ordinal")
 _WITHOUT_ACCELERATOR = Pattern(r"(?i)(?:^|[^a-z])cpu(?:$|[^a-z])")
 
@@ -82,7 +83,9 @@ def _looks_external(record: Record) -> bool:
     if _PORT_TAKEN.search(text):
         return not fault.test or (bool(record.sightings_anywhere) and not record.is_known_flake)
     # A server on this machine, or any that a test does not name, may be the one that the change broke.
-    return not _LOCAL.search(text) and (not fault.test or bool(_REMOTE.search(text)))
+    if _LOCAL.search(text):
+        return False
+    return bool(_REMOTE.search(text)) or not (fault.test or _LOCAL.search(fault.detail))
 
 
 def _has_accelerator(fault: Fault) -> bool:
@@ -112,6 +115,9 @@ def _why_it_may_be_its_own(record: Record) -> str:
             return "" if record.sightings_anywhere else "nobody else has failed to find that host"
         return ""
 
+    if _NEEDS_NEWER_DRIVER.search(fault.symptom.text):
+        return "nobody else has met it, and it may be this change that needs a newer driver"
+
     machines = {_machine_of(trial) for trial in repeats}
     if len(machines) > 1:
         return f"it came back on {len(machines)} machines, and only for this change"
@@ -119,7 +125,12 @@ def _why_it_may_be_its_own(record: Record) -> str:
         return "it came back here while others passed on the same machine"
 
     machines |= {_machine_of(sibling.trial) for sibling in record.siblings}
-    if len(machines) >= MACHINES_AT_ONCE and fault.category != Category.RUNNER_LOST:
+    # Runners are lost together when their host is, but not in the same test.
+    stuck_in = fault.symptom.stuck_in
+    may_be_one_event = fault.category == Category.RUNNER_LOST and not any(
+        stuck_in & sibling.symptom.stuck_in for sibling in record.siblings
+    )
+    if len(machines) >= MACHINES_AT_ONCE and not may_be_one_event:
         return f"it struck {len(machines)} machines at once, and only for this change"
     return ""
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dashboards.kit import words
 from dashboards.triage.terms import Fault, Symptom, Trial
+from ingest.parsers.logs.clues.wrappers import says_nothing
 from ingest.parsers.logs.sessions import UNEXPLAINED
 from ingest.parsers.patterns import Match, Pattern
 from ingest.parsers.signatures import mask
@@ -19,12 +20,18 @@ VARYING_FROM = 3  # so many different files or tests show that it may be any
 RANGES_OUTSIDE = 3
 SHARE_OUTSIDE = {1: 0.5, 2: 0.3}  # by how many were seen
 LEAST_SHARE_OUTSIDE = 0.06
+# Or, for a number of one digit, a few steps of that digit.
+ROUGH_BELOW = 10
+ROUGH_STEPS = 2.5
 LARGER_ALLOCATION = 8  # times
 SMALL_ALLOCATION_KB = 512 * 1024
 
 # The numbers of these describe the machine at that moment.
 _CIRCUMSTANTIAL = frozenset({Category.NCCL, Category.NETWORK, Category.GPU, Category.DISK, Category.CRASH})
 
+_TELLING_BY_ITSELF = frozenset({*_CIRCUMSTANTIAL, Category.TIMEOUT, Category.OOM, Category.RUNNER_LOST})
+
+_SENTENCE_END = Pattern(r"[.!] |\n")
 _PATH = Pattern(r"[\w.@+~:-]*(?:[/\\][\w.@+~-]+)+")
 _PIN = Pattern(r"[A-Za-z][\w.-]*[=<>~]=\d[\w.+]*")
 _INCIDENTAL = Pattern(
@@ -56,7 +63,14 @@ def is_bare(fault: Fault) -> bool:
     text = fault.symptom.text
     if complaints := fault.symptom.complaints:
         return all(_HOOK_VERDICT.search(complaint.text) for complaint in complaints)
+    if not fault.test and fault.category not in _TELLING_BY_ITSELF and _only_reports_failure(text):
+        return True
     return not fault.is_certain or text == UNEXPLAINED or bool(_BARE.fullmatch(text))
+
+
+def _only_reports_failure(text: str) -> bool:
+    """As `Build failed! Uploading the log` does."""
+    return says_nothing(_SENTENCE_END.split(text)[0]) and not any(sign in text for sign in ":'`\"")
 
 
 def difference(fault: Fault, precedents: Sequence[Trial]) -> Difference | None:
@@ -89,6 +103,12 @@ def _form(text: str) -> tuple[str, frozenset[str]]:
 
 def _forms(complaints: Sequence[Complaint]) -> Counter[object]:
     return Counter(_form(complaint.text) for complaint in complaints)
+
+
+def first_unseen(errors: Sequence[Complaint], seen: Sequence[Symptom]) -> Complaint | None:
+    known = {_form(_first_line(symptom.text)) for symptom in seen}
+    known |= {_form(complaint.text) for symptom in seen for complaint in symptom.complaints}
+    return next((error for error in errors if _form(error.text) not in known), None)
 
 
 def _further_complaints(fault: Fault, seen: Sequence[Symptom]) -> Difference | None:
@@ -160,11 +180,25 @@ def _other_numbers(fault: Fault, seen: Sequence[Symptom]) -> Difference | None:
         alike = [_numbers(part(other.text)) for other in seen if mask(part(other.text)) == mask(text)]
         comparable = [others for others in alike if len(others) == len(numbers)]
         if comparable:
+            is_exact = fault.is_generic and _are_counts(numbers)
             for number, *others in zip(numbers, *comparable, strict=True):
-                if not _is_near(number, others, fault.is_generic):
+                if not _is_near(number, others, fault.is_generic) or (is_exact and _is_unheard_of(number, others)):
                     return Difference(f"its numbers differ: {number} here, {others[-1]} there")
             return None
     return Difference("its words differ") if fault.is_generic else None
+
+
+def compares_counts(fault: Fault) -> bool:
+    """As `assert 404 == 200` does. Unlike measurements, whole numbers that are close are not alike."""
+    return fault.is_generic and _are_counts(_numbers(fault.symptom.text))
+
+
+def _are_counts(numbers: Sequence[str]) -> bool:
+    return bool(numbers) and all(number.lstrip("-").isdigit() for number in numbers)
+
+
+def _is_unheard_of(number: str, others: Sequence[str]) -> bool:
+    return len(set(others)) == 1 and number != others[0]
 
 
 def _is_near(number: str, others: Sequence[str], is_generic: bool) -> bool:
@@ -175,7 +209,9 @@ def _is_near(number: str, others: Sequence[str], is_generic: bool) -> bool:
     values = [float(other) for other in others]
     size = max(abs(value), *map(abs, values))
     share = SHARE_OUTSIDE.get(len(values), LEAST_SHARE_OUTSIDE)
-    margin = max(RANGES_OUTSIDE * (max(values) - min(values)), share * size)
+    last_place = 0 if "e" in number else 10 ** -len(number.partition(".")[2])
+    is_rough = abs(value) < ROUGH_BELOW * last_place and value != 0
+    margin = max(RANGES_OUTSIDE * (max(values) - min(values)), share * size, is_rough * ROUGH_STEPS * last_place)
     return min(values) - margin <= value <= max(values) + margin
 
 

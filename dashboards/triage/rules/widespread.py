@@ -40,6 +40,8 @@ def outbreak_of(record: Record) -> Outbreak | None:
     before = _reach(this, [trial for trial in reversed(trials) if trial.at <= this.at])
     after = _reach(this, [trial for trial in trials if trial.at > this.at])
     others = [*reversed(before), *after]
+    if likeness.compares_counts(fault):  # one cause would give them all the same
+        others = [trial for trial in others if trial.symptom and trial.symptom.text == fault.symptom.text]
 
     if len(_authors([this, *others])) < MIN_AUTHORS or _came_from_here(record, others):
         return None

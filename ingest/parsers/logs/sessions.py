@@ -139,6 +139,7 @@ class RunnerReader:
 
         self.session.tests = tests
         self.session.complete = complete
+        self.session.last_line = self.log.number
         self.session.counts = dict.fromkeys(COUNT_NAMES, 0) | counts if counts else tally(tests)
 
         self.session = None

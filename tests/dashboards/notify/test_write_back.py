@@ -96,6 +96,20 @@ def test_one_comment_edited_in_place_and_a_benchmark_status(project, configure):
     assert project.remote.statuses[-1]["state"] == "success"
 
 
+def test_a_comment_follows_the_default_branch(project, configure):
+    configure(SETTINGS + "pull_request_comments = true")
+    project.push(ago(1), suite(RED))
+    project.sync()
+    project.pull(NOW + timedelta(minutes=1), suite(RED))
+    project.sync(at=NOW + timedelta(minutes=5))
+    (comment,) = project.remote.comments
+    assert "until the default branch is mended" in comment["body"]
+
+    project.push(NOW + timedelta(minutes=6), suite())
+    project.sync(at=NOW + timedelta(minutes=10))
+    assert "Update the branch" in comment["body"]
+
+
 def nights(project, days, failing=RED):
     for day in days:
         project.night(-day, suite(failing))

@@ -49,7 +49,7 @@ def test_a_race_that_a_change_brings_is_no_known_flake(story):
     green_main(story, suite())
     first = story.again(story.pull(9, suite(FLAKE)), suite())
 
-    assert story.labels(story.pull(2, suite(FLAKE), of=first)) == ["new"]
+    assert story.labels(story.pull(2, suite(FLAKE), of=first)) == ["new?"]
 
 
 def test_a_flaky_test_can_also_be_broken(story):
@@ -144,6 +144,19 @@ def test_a_disk_that_fills_for_one_change_on_any_machine_may_be_its_doing(story)
     assert story.labels(run) == ["infrastructure"]
 
 
+def test_a_fault_on_two_machines_at_once_and_for_nobody_else_may_be_the_changes(story):
+    run = story.pull(5, step(FULL, name="a", runner="one"), step(FULL, name="b", runner="two"))
+
+    assert story.labels(run) == ["new?", "new?"]
+
+
+def test_authors_who_each_break_a_count_are_no_outbreak(story):
+    story.pull(30, suite())
+    runs = [story.pull(hours, suite({"a": f"assert {100 + hours} == 110"})) for hours in (9, 8, 7, 6)]
+
+    assert story.labels(runs[-1]) == ["new"]
+
+
 def test_a_machines_fault_does_not_hide_the_failure_before_it(story):
     green_main(story, suite())
     errors = {"a": "TypeError: bad", "b": ECC, "c": "RuntimeError: CUDA error: unspecified launch failure"}
@@ -156,6 +169,8 @@ def test_a_machines_fault_does_not_hide_the_failure_before_it(story):
     [
         (suite({"a": "HTTPError: 503 Server Error: Unavailable for url: https://huggingface.co/x"}), "infrastructure"),
         (suite({"a": "ConnectionError: Max retries exceeded with url: http://localhost:8000/v1"}), "new?"),
+        (step("+ curl -f localhost:8000/v1", "curl: (22) The requested URL returned error: 500"), "new?"),
+        (suite({"a": "RuntimeError: The NVIDIA driver on your system is too old"}), "new?"),
         (step("curl: (6) Could not resolve host: github.com"), "infrastructure"),
         (step("curl: (6) Could not resolve host: modles.example"), "new?"),
         (step("docker: Cannot connect to the Docker daemon at unix:///run/docker.sock."), "infrastructure"),

@@ -121,6 +121,13 @@ def test_one_shards_pass_is_not_anothers(story):
     assert story.labels(story.pull(2, first(BREAK))) == ["default"]
 
 
+def test_a_siblings_pass_does_not_mend_a_job_with_the_same_identity(story):
+    error = "ValueError: the kernel does not match this engine"
+    story.main(20, step(error, name="e2e (4fd9d6a85c)"), step(name="e2e (83f478bb19)", wait_s=90))
+
+    assert story.labels(story.pull(2, step(error, name="e2e (4fd9d6a85c)"))) == ["default"]
+
+
 def test_a_nightly_stands_in_for_a_job_that_never_runs_on_the_default_branch(story):
     story.main(20, suite(BREAK, "nightly tests"), workflow=story.project.nightly)
 
@@ -193,3 +200,44 @@ def test_a_second_step_that_fails_is_not_hidden_by_the_first(story):
 
     assert story.labels(story.pull(3, job("success"))) == ["default"]
     assert story.labels(story.pull(2, job("failure"))) == ["new"]
+
+
+NAME_ERROR = [
+    "Traceback (most recent call last):",
+    '  File "train.py", line 3, in <module>',
+    "NameError: name 'x' is not defined",
+]
+
+
+@pytest.mark.parametrize("lines", [NAME_ERROR, ["./ci.sh: line 9: 42 Segmentation fault (core dumped) python a.py"]])
+@pytest.mark.parametrize("in_own_step", [True, False])
+def test_an_error_after_an_inherited_failure_is_not_hidden_by_it(story, lines, in_own_step):
+    def with_more(at):
+        job = suite(BREAK)(at)
+        if in_own_step:
+            job.steps.append(Step("Examples", 9, lines, "failure"))
+        else:
+            job.steps[-1].lines += lines
+        return job
+
+    story.main(20, suite(BREAK))
+    run = story.pull(2, with_more)
+    assert story.labels(run) == ["new", "default"]
+    assert story.triage(run)["failures"][0]["error"] == lines[-1]
+
+    story.main(1, with_more)
+    assert story.labels(run) == ["default"]
+
+
+def test_a_scripts_word_that_something_failed_matches_nothing(story):
+    story.main(20, step("Build failed! Uploading the log..."))
+
+    assert story.labels(story.pull(2, step("Build failed! Uploading the log..."))) == ["new?"]
+
+
+def test_the_default_branch_does_not_excuse_a_pull_request_to_another(story):
+    story.main(20, suite(BREAK))
+    run = story.pull(2, suite(BREAK))
+    run.pull.base = "release/1.2"
+
+    assert story.labels(run) == ["new?"]

@@ -53,6 +53,38 @@ def test_without_failures_only_a_green_one_has_passed(story, client, job, verdic
     assert words in page_of(client, run).text
 
 
+def test_a_later_skip_or_cancellation_does_not_undo_a_failure_and_a_pass_does(story, client):
+    red = story.again(story.pull(5, suite(BREAK)), step(name="test", conclusion="cancelled"))
+    assert story.labels(red) == ["new?"]
+
+    def start_again(hours, job):
+        run = story.pull(hours, step(name="changes"), job, of=red)
+        run.sha = run.pull.head = red.sha
+
+    start_again(3, lambda at: Job("test", at, []))
+    assert story.labels(red) == ["new?"]
+    assert f"/runs/{red.id}" in page_of(client, red).text
+
+    start_again(0.5, suite())
+    assert story.triage(red)["verdict"] == "passed"
+
+
+def test_green_is_not_passed_where_the_red_workflow_did_not_run_again_or_only_a_bot_ran(story):
+    run = story.pull(2, step(name="lint"), of=story.pull(5, suite(BREAK)))
+    run.workflow = story.remote.workflow("Lint")
+    only_bot = story.pull(1, step(name="label", seconds=4))
+
+    assert "“CI” failed before" in story.triage(run)["answer"]
+    assert story.triage(only_bot)["verdict"] == "untested"
+
+
+def test_a_pass_mentions_a_test_that_failed_without_failing_its_job(story):
+    run = story.pull(2, suite(BREAK))
+    run.attempts[0][0].steps[-1].conclusion = "success"
+
+    assert "1 test failed without failing a job" in story.triage(run)["answer"]
+
+
 def test_a_failed_job_whose_log_is_not_there_is_not_left_out(story):
     run = story.pull(2, suite(BREAK))
     story.project.sync("--logs", "none")
@@ -129,7 +161,13 @@ def test_search_finds_a_pull_request_as_people_write_it_and_a_pasted_address(sto
         sections = client.get("/search", {"q": text}).context["results"]
         return [result.url for results in sections.values() for result in results]
 
-    for text in (f"PR {number}", f"pr#{number}", f"{NAME}#{number}", f"{on_github}/pull/{number}/files?w=1#diff-1"):
+    for text in (
+        f"PR {number}",
+        f"pr#{number}",
+        f"{NAME}#{number}",
+        f"trainer#{number}",
+        f"{on_github}/pull/{number}/files?w=1#diff-1",
+    ):
         assert found(text) == [f"/repos/{NAME}/pull/{number}"], text
     assert found(f"{on_github}/actions/runs/{run.id}/job/{job.id}?pr={number}#step:4:1") == [f"/jobs/{job.id}"]
     assert found(f"github.com/{NAME.upper()}/actions/runs/{run.id}/attempts/1") == [f"/runs/{run.id}"]

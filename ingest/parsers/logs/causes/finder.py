@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from ingest.parsers.logs.causes.annotations import annotation_error, explain_tests, informative
-from ingest.parsers.logs.causes.complaints import complaints_in
+from ingest.parsers.logs.causes.complaints import complaints_in, errors_after_tests
 from ingest.parsers.logs.causes.failed_tests import error_of_first, failed_count, failed_tests, unexplained_failures
 from ingest.parsers.logs.causes.output import StepOutput
 from ingest.parsers.logs.causes.overrides import Overrides
@@ -68,7 +68,10 @@ class CauseFinder:
 
         error = self._overridden(error, step, only_in_step=was_only_cancelled)
         failed_steps = [each for each in self.steps.steps if each.failed_at] or [step]
-        complaints = [] if error.test_id else complaints_in(failed_steps, self.clues, error.category)
+        if error.test_id:
+            complaints = errors_after_tests(failed_steps, self.sessions, self.clues)
+        else:
+            complaints = complaints_in(failed_steps, self.clues, error.category)
         return replace(error, step=self._github_step.number if self._github_step else None, complaints=complaints)
 
     def _place_sessions(self) -> None:
