@@ -68,6 +68,7 @@ class Mute(models.Model):
     acknowledged = models.BooleanField()
     note = models.TextField(default="")
     link = models.TextField(default="")
+    made_at = models.DateTimeField(null=True)  # not known for the oldest
     until = models.DateTimeField(null=True)
     author = models.TextField(default="")
 

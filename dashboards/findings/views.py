@@ -89,6 +89,7 @@ def _store(key: str, asked: _Asked, subject: _Subject, author: str) -> None:
         "acknowledged": asked.action == Action.ACKNOWLEDGE,
         "note": asked.note,
         "link": asked.link,
+        "made_at": timezone.now(),
         "until": until,
         "author": author,
     }

@@ -20,6 +20,7 @@ from ingest.parsers.identity import base_name
 
 FLAKES_WORTH_A_FINDING = 2  # one could be anything
 FORGOTTEN_AFTER = timedelta(days=30)  # a test that has not failed for this long was fixed, renamed or removed
+_SINCE_MUTED = "since-muted:"
 SECONDS_WORTH_A_FAILURE = 3600  # in ranking, an hour of lost runner time weighs as much as one failure
 
 
@@ -31,7 +32,7 @@ def publish_findings(repository_id: int) -> None:
     group = f"tests:{repository_id}"
     open_keys = set(Finding.objects.filter(group=group, is_open=True).values_list("key", flat=True))
 
-    silenced = set(Mute.objects.in_force().filter(repository_id=repository_id).values_list("key", flat=True))
+    silenced = dict(Mute.objects.in_force().filter(repository_id=repository_id).values_list("key", "made_at"))
 
     troubled = _troubled_tests(repository_id)
     together: dict[Hashable, list[TestState]] = defaultdict(list)
@@ -44,9 +45,24 @@ def publish_findings(repository_id: int) -> None:
         if _needs_a_person(parameter_sets) or finding_key(parameter_sets[0].pk) in silenced:
             findings.append(_finding_of(parameter_sets, open_keys))
 
+    for state in troubled:
+        muted_at = silenced.get(finding_key(state.pk))
+        if muted_at and state.state == State.BROKEN and state.broken_since and state.broken_since > muted_at:
+            findings.append(_broken_since_muted(state))
+
     newest = Session.objects.filter(repository_id=repository_id).aggregate(at=Max("at"))["at"]
     still_troubled = {finding_key(state.pk) for state in troubled}
+    still_troubled |= {_SINCE_MUTED + finding_key(state.pk) for state in troubled if state.state == State.BROKEN}
     publish(group, findings, newest, has_recovered=lambda finding: finding.key not in still_troubled)
+
+
+def _broken_since_muted(state: TestState) -> Finding:
+    """Whoever muted a flake did not mean this too. It has a key of its own, which the test's mute does not silence."""
+    finding = _finding_of([state], open_keys=set())
+    finding.key = _SINCE_MUTED + finding.key
+    finding.title = f"{finding.subject} has broken on the default branch since it was muted"
+    finding.next_step = "Find the commit that broke it. To silence this too, undo the mute and mute it again."
+    return finding
 
 
 def _troubled_tests(repository_id: int) -> list[TestState]:

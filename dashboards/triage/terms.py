@@ -100,6 +100,10 @@ class Trial(NamedTuple):
     def passed(self) -> bool:
         return self.result is Result.PASSED
 
+    def is_sibling_of(self, other: "Trial") -> bool:
+        """Two jobs of one attempt may share an identity, and then neither is a retry of the other."""
+        return (self.run.id, self.attempt) == (other.run.id, other.attempt) and self.job_id != other.job_id
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fault:
@@ -196,9 +200,7 @@ def last_of_each_run(trials: Sequence[Trial]) -> list[Trial]:
     by_run: dict[int, Trial] = {}
     for trial in trials:
         last = by_run.get(trial.run.id)
-        # Two jobs of one attempt may share an identity, and then neither is a retry of the other.
-        is_only_sibling = last and last.symptom and last.attempt == trial.attempt and last.job_id != trial.job_id
-        if not is_only_sibling:
+        if not (last and last.symptom and last.is_sibling_of(trial)):
             by_run[trial.run.id] = trial
     return sorted(by_run.values(), key=lambda trial: (trial.run.created_at, trial.run.id))
 

@@ -1,5 +1,6 @@
 """Whether a fault is a known flake of its test or job. Only other changes can make it known."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -81,8 +82,10 @@ def _times_it_came(record: Record, apart_from: Sequence[Trial] = ()) -> int:
 
 def _healed(record: Record) -> list[Trial]:
     """The failures elsewhere whose commit also passed."""
-    passing_commits = {trial.run.sha for trial in record.passes}
-    return [trial for trial in record.sightings if trial.run.sha in passing_commits]
+    passes = defaultdict(list)
+    for trial in record.passes:
+        passes[trial.run.sha].append(trial)
+    return [trial for trial in record.sightings if not all(map(trial.is_sibling_of, passes[trial.run.sha]))]
 
 
 def _flakes_of_job(record: Record) -> list[Trial]:

@@ -63,6 +63,8 @@ def is_bare(fault: Fault) -> bool:
     text = fault.symptom.text
     if complaints := fault.symptom.complaints:
         return all(_HOOK_VERDICT.search(complaint.text) for complaint in complaints)
+    if not fault.test and fault.category == Category.UNKNOWN:
+        return True  # a line that stood out only by being new, and may be new in any failure
     if not fault.test and fault.category not in _TELLING_BY_ITSELF and _only_reports_failure(text):
         return True
     return not fault.is_certain or text == UNEXPLAINED or bool(_BARE.fullmatch(text))

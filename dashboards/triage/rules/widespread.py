@@ -43,7 +43,7 @@ def outbreak_of(record: Record) -> Outbreak | None:
     if likeness.compares_counts(fault):  # one cause would give them all the same
         others = [trial for trial in others if trial.symptom and trial.symptom.text == fault.symptom.text]
 
-    if len(_authors([this, *others])) < MIN_AUTHORS or _came_from_here(record, others):
+    if _count_authors(record, others) < MIN_AUTHORS or _came_from_here(record, others):
         return None
     if likeness.difference(fault, others) or _is_usual(record, others):
         return None
@@ -79,10 +79,13 @@ def _reach(start: Trial, outwards: Sequence[Trial]) -> list[Trial]:
     return failures
 
 
-def _authors(trials: Sequence[Trial]) -> set[str]:
-    """One person's pull requests may be stacked on one mistake. Where GitHub names nobody, each counts."""
-    by_change = {trial.run.change: trial.run.actor or trial.run.change for trial in trials if trial.run.pull_request}
-    return set(by_change.values())
+def _count_authors(record: Record, others: Sequence[Trial]) -> int:
+    """One person's pull requests may be stacked on one mistake. Those of a bot, or of the only account, each count."""
+    runs = [trial.run for trial in [record.fault.trial, *others] if trial.run.pull_request]
+    actors = {trial.run.actor for trial in [*record.others, *others]} | {record.fault.trial.run.actor}
+    people = {actor for actor in actors if actor and not actor.endswith("[bot]")} if len(actors) > 1 else set()
+    by_change = {run.change: run.actor if run.actor in people else run.change for run in runs}
+    return len(set(by_change.values()))
 
 
 def _came_from_here(record: Record, others: Sequence[Trial]) -> bool:
@@ -108,7 +111,7 @@ def _assess_fork(record: Record) -> Assessment | None:
     this = record.fault.trial
     if not (this.run.is_from_fork and _NO_SECRET.search(record.fault.symptom.text) and record.sightings):
         return None
-    if any(trial.run.is_from_fork for trial in record.passes) or len(_authors([this, *record.sightings])) < 2:
+    if any(trial.run.is_from_fork for trial in record.passes) or _count_authors(record, record.sightings) < 2:
         return None
     if not all(trial.run.is_from_fork for trial in record.sightings):
         return None

@@ -65,3 +65,14 @@ def test_all_the_flaky_sets_are_muted_and_unmuted_at_once(client, ids):
 def test_a_garbled_list_of_sets_mutes_nothing(client, ids):
     assert ask(client, ids[0], "mute", also="1,x").status_code == 400
     assert not Mute.objects.exists()
+
+
+def test_a_mute_for_a_flake_does_not_hide_a_later_break(project, client, ids):
+    ask(client, ids[0], "mute")
+    for hours in (1, 2, 3):
+        project.push(ago(hours=-hours), step(0, 2))
+    project.sync(at=ago(hours=-4))
+    assert ("broken", "t.py::test_p[0]") in listed()
+
+    ask(client, ids[0], "mute")
+    assert ("broken", "t.py::test_p[0]") not in listed()

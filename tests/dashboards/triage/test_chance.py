@@ -67,8 +67,9 @@ def test_a_flaky_job_is_known(story):
     assert story.labels(story.pull(2, failing)) == ["flaky"]
 
 
-def test_a_flaky_job_that_says_nothing_is_not(story):
-    silent = step(conclusion="failure")
+@pytest.mark.parametrize("lines", [[], ["Stopping the cache server"]])
+def test_a_flaky_job_that_says_nothing_is_not(story, lines):
+    silent = step(*lines, conclusion="failure")
     flakes_on_main(story, silent, step())
 
     assert story.labels(story.pull(2, silent)) == ["new?"]
@@ -266,6 +267,13 @@ def test_a_stack_of_one_authors_is_not_widespread(story):
     runs = [story.pull(hours, suite(RELEASE), author="simulated-one") for hours in (9, 8, 7, 6)]
 
     assert (story.labels(runs[-1]), outbreaks()) == (["new"], [])
+
+
+def test_where_one_account_starts_every_run_each_pull_request_counts(story):
+    story.pull(30, suite(), author="mirror")
+    runs = [story.pull(hours, suite(RELEASE), author="mirror") for hours in (9, 8, 7)]
+
+    assert story.labels(runs[-1]) == ["widespread"]
 
 
 def test_a_mistake_that_many_make_while_others_pass_is_each_ones(story):
