@@ -45,7 +45,7 @@ class Precedents:
                 self._sightings[sighting.trial.symptom.signature_id].append(sighting)
 
         checks = {fault.trial.check for fault in faults}
-        checks |= {_check_of_job(fault) for fault in faults if fault.is_nested or fault.has_later_errors}
+        checks |= {_check_of_job(fault) for fault in faults}
         job_names = {fault.job for fault in faults}
         for fault in faults:
             for sighting in self._kin_on_default(fault):
@@ -77,6 +77,7 @@ class Precedents:
             base=base_of(self._change, job, self._default_runs),
             own=_bearing_on(fault, (trial for trial in trials if self._change.holds(trial.run))),
             others=_bearing_on(fault, outside),
+            of_job=_bearing_on(fault, self._of_job_elsewhere(fault)),
             kin_on_default=self._kin(fault),
             sighted_in_kin=[sighting.trial for sighting in reversed(self._sightings_of_kin(fault))],
             siblings=[other for other in alike if other.trial.job_id != job.pk],
@@ -92,8 +93,11 @@ class Precedents:
         """One that followed the job's tests, and that the job has had for no other change."""
         if not fault.has_later_errors:
             return None
-        others = [trial for trial in self._trials(_check_of_job(fault), "") if not self._change.holds(trial.run)]
-        return first_unseen(job.failure.complaints, [trial.symptom for trial in others if trial.symptom])
+        seen = [trial.symptom for trial in self._of_job_elsewhere(fault) if trial.symptom]
+        return first_unseen(job.failure.complaints, seen)
+
+    def _of_job_elsewhere(self, fault: Fault) -> list[Trial]:
+        return [trial for trial in self._trials(_check_of_job(fault), "") if not self._change.holds(trial.run)]
 
     def _with_passes_of_job(self, fault: Fault, trials: Sequence[Trial]) -> list[Trial]:
         of_job = self._trials(_check_of_job(fault), "")

@@ -145,6 +145,7 @@ class Record:
     base: Base
     own: Sequence[Trial]  # of its check, in this change
     others: Sequence[Trial]  # of its check, in every other change
+    of_job: Sequence[Trial]  # the same for its job as a whole, whichever test met the error
     sighted_in_kin: Sequence[Trial]  # failures of other checks with its signature, in every other change
     kin_on_default: Sequence[Trial]  # of the few such checks that failed on the default branch, there
     siblings: Sequence[Fault]  # with its signature, in other jobs of this commit

@@ -49,6 +49,9 @@ def _unknown_elsewhere(record: Record) -> Assessment:
         return doubt("It may have hung, and is not known to do so elsewhere.")
 
     is_single = len(record.repeats) == 1 and not record.siblings
+    if is_single and infrastructure.is_in_service_step(fault):
+        return doubt("It is known nowhere else, but a step like this seldom fails for a change to the code.")
+
     assessment = _by_comparison(record)
     if is_single and (fault.category in _OFTEN_BY_CHANCE or not fault.is_certain):
         return assessment._replace(rerun_helps=None, is_sure=assessment.is_sure and fault.category != Category.NETWORK)

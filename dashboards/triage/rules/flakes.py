@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from dashboards.kit import words
 from dashboards.triage.labels import Assessment, Label, doubt
 from dashboards.triage.rules import likeness
 from dashboards.triage.rules.default_branch import Spell, standings
-from dashboards.triage.terms import Record, Trial, is_same_test
+from dashboards.triage.terms import Record, TestCheck, Trial, is_same_test
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Category
 
@@ -37,6 +38,9 @@ def assess(record: Record, inherited: Spell | None) -> Assessment | None:
     flakes = _flakes_of_test(record, inherited)
     if not flakes and (fault.is_nested or not fault.test):
         flakes = _flakes_of_job(record)
+    if not flakes and _wanders(record):
+        record = replace(record, others=record.of_job)
+        flakes = _healed(record)
     if not flakes:
         return None
 
@@ -45,7 +49,7 @@ def assess(record: Record, inherited: Spell | None) -> Assessment | None:
         return None  # the default branch was broken, and not unlucky
 
     witness_id = flakes[-1].job_id
-    known = f"The {'test' if fault.test else 'job'} is flaky"
+    known = f"The {'test' if isinstance(flakes[-1].check, TestCheck) else 'job'} is flaky"
     if likeness.is_bare(fault):
         return doubt(f"{known}, but this error says too little to call it that flake.", witness_id)
     if difference := likeness.difference(fault, flakes):
@@ -72,6 +76,15 @@ def _flakes_of_test(record: Record, inherited: Spell | None) -> list[Trial]:
     # This change's own failures may be what made the test count as flaky.
     times_seen = _times_it_came(record, apart_from=inherited.failures if inherited else ())
     return record.sightings if _healed(record) or times_seen >= SPELLS_OF_A_HABIT else []
+
+
+def _wanders(record: Record) -> bool:
+    """Whether the error strikes now this test and now that, and is gone on a re-run. A new test is no victim."""
+    if not (record.fault.test and record.passes):
+        return False
+    own_jobs = {trial.job_id for trial in record.sightings}
+    healed = _healed(replace(record, others=record.of_job))
+    return len({trial.run.sha for trial in healed if trial.job_id not in own_jobs}) >= 2
 
 
 def _times_it_came(record: Record, apart_from: Sequence[Trial] = ()) -> int:

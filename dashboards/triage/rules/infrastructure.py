@@ -1,5 +1,6 @@
 """Whether a fault is the machine's or the network's. A change can fill a disk, or misspell a host, all by itself."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from dashboards.kit import words
@@ -25,8 +26,14 @@ _OF_HOST = "a fault of the machine's own services"
 _HOST_FAULT = Pattern(
     r"(?i)connect to the Docker daemon|docker\.sock: connect|Stale (?:NFS )?file handle|Transport endpoint is not"
     r"|Input/output error|Could not get lock /var/|dpkg frontend lock"
-    r"|Unable to contact slurm|DUE TO (?:NODE FAILURE|PREEMPTION)"
+    r"|Unable to contact slurm|DUE TO (?:NODE FAILURE|PREEMPTION)|Node failure on|NODE_FAIL"
+    r"|File was unable to be removed|Unable to clean or reset the repository|index\.lock': File exists"
 )
+# These steps fetch or send something, and run none of the change's code.
+_SERVICE_STEP = Pattern(
+    r"(?i)^(?:set up job|initialize containers|post )|check ?out|upload|download|\bcache\b|log ?in\b|codecov"
+)
+_SERVER_TROUBLE = Pattern(r"(?i)(?:status|code|http\S*|response|error)\W+(?:was )?(?:429|50[0234])\b|too many retries")
 _LOCAL = Pattern(r"(?i)localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]|testserver|DistNetworkError")
 _REMOTE = Pattern(r"(?i)(?:https?://|host[=:] ?'?|resolve '?|connect to '?)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b")
 _PORT_TAKEN = Pattern(r"(?i)already in use|EADDRINUSE|already allocated")
@@ -41,6 +48,8 @@ _WITHOUT_ACCELERATOR = Pattern(r"(?i)(?:^|[^a-z])cpu(?:$|[^a-z])")
 
 
 def assess(record: Record) -> Assessment | None:
+    if _is_service_down(record.fault):
+        record = replace(record, fault=replace(record.fault, category=Category.NETWORK))
     fault = record.fault
     if fault.category == Category.NO_RUNNER:  # no code ran, however often it happens
         return _assess_no_runner(record)
@@ -86,6 +95,15 @@ def _looks_external(record: Record) -> bool:
     if _LOCAL.search(text):
         return False
     return bool(_REMOTE.search(text)) or not (fault.test or _LOCAL.search(fault.detail))
+
+
+def is_in_service_step(fault: Fault) -> bool:
+    return bool(_SERVICE_STEP.search(fault.step))
+
+
+def _is_service_down(fault: Fault) -> bool:
+    said = f"{fault.detail}\n{fault.symptom.text}"
+    return is_in_service_step(fault) and bool(_SERVER_TROUBLE.search(said)) and not _LOCAL.search(said)
 
 
 def _has_accelerator(fault: Fault) -> bool:

@@ -60,6 +60,30 @@ def test_a_flaky_test_can_also_be_broken(story):
     assert story.labels(story.pull(2, suite(FLAKE))) == ["default"]
 
 
+def test_a_flake_that_strikes_test_after_test_excuses_only_a_test_that_has_passed(story):
+    green_main(story, suite())
+    for hours, victim in ((95, "a"), (85, "c")):
+        story.again(story.main(hours, suite({victim: FLAKE["b"]})), suite())
+
+    assert story.labels(story.pull(3, suite(FLAKE))) == ["flaky"]
+    assert story.labels(story.pull(2, suite({"z": FLAKE["b"]}, tests=[*TESTS, "tests/test_x.py::test_z"]))) == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "label"),
+    [
+        ("Upload coverage", ["warning: the status code was 503", "Exception: the request failed"], "infrastructure"),
+        ("Upload coverage", ["ValueError: the report is empty"], "new?"),
+        ("Check out", ["Error: File was unable to be removed Error: EACCES"], "infrastructure"),
+        ("Smoke test", ["warning: the status code was 503", "Exception: the request failed"], "new"),
+    ],
+)
+def test_a_step_that_runs_none_of_the_changes_code(story, name, lines, label):
+    story.main(20, step())
+
+    assert story.labels(story.pull(2, lambda at: Job("build", at, [Step(name, 9, lines, "failure")]))) == [label]
+
+
 def test_a_flaky_job_is_known(story):
     failing = step("RuntimeError: the server did not become ready")
     flakes_on_main(story, failing, step())
