@@ -111,11 +111,13 @@ def _assess_fork(record: Record) -> Assessment | None:
     this = record.fault.trial
     if not (this.run.is_from_fork and _NO_SECRET.search(record.fault.symptom.text) and record.sightings):
         return None
-    if any(trial.run.is_from_fork for trial in record.passes) or _count_authors(record, record.sightings) < 2:
+    if any(trial.run.is_from_fork and trial.at > record.sightings[0].at for trial in record.passes):
         return None
-    if not all(trial.run.is_from_fork for trial in record.sightings):
+    if not all(trial.run.is_from_fork for trial in record.sightings) or likeness.difference(
+        record.fault, record.sightings
+    ):
         return None
-    reason = "It has failed like this for other forks, and passed for none. GitHub gives their runs no secrets."
+    reason = "It has failed like this for other forks, and passed for none since. GitHub gives their runs no secrets."
     return Assessment(Label.WIDESPREAD, reason, rerun_helps=False, witness_id=record.sightings[-1].job_id)
 
 

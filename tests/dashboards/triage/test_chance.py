@@ -317,6 +317,7 @@ def test_the_change_that_began_an_outbreak_is_not_cleared_by_it(story):
 
 def test_forks_lack_secrets(story):
     refused = suite({"a": "GatedRepoError: 401 Client Error. Cannot access gated repo"})
+    story.pull(200, suite(), fork=True)
     story.pull(90, refused, fork=True)
     green_main(story, suite())
 
