@@ -84,7 +84,9 @@ def test_comment_triggered_benchmarks(stage, text, tmp_path):
 def test_a_shell_harness_with_baselines(stage, text, client):
     # My pull request, or the new wheel?
     mine = run_on(stage, "parallel-nlp", 58, "pull_request")
-    assert "New here gpt_DP4" in text(f"/repos/simulated/parallel-nlp/pull/{mine.pull.number}")
+    page = text(f"/repos/simulated/parallel-nlp/pull/{mine.pull.number}")
+    assert "New here IPS diff check failed" in page
+    assert "gpt_DP4" in page
     series = report("benchmarks")["series"][0]
     assert series["changes"][0]["run_id"] == run_on(stage, "parallel-nlp", parallel_nlp.SLOWER_DAY, "schedule").id
     assert "Same commit; paddle commit" in text(f"/benchmarks/{series['id']}")
