@@ -28,6 +28,7 @@ def judge_tests(task: Task[RepositoryKey]) -> None:
         chapters.bring_up_to_date(variant, changed_since[variant.pk])
 
     history = History(windows_of(repository.pk))
+    history.find_dropped_legs()
     due = _due_for_judging(repository.pk, history, variants)
     states = _states_of(repository.pk, history, due)
     with transaction.atomic():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pyroaring import BitMap
 
+from dashboards.flaky.dropped import dropped_among
 from dashboards.flaky.executions import execution_of
 from dashboards.flaky.models import TestRecord
 from dashboards.flaky.passes import Outcomes
@@ -21,11 +22,12 @@ from dashboards.flaky.rules.spells import Spells
 from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Past, Reason
 from dashboards.flaky.windows import Windows
 from dashboards.queue.health import SuspectDays
+from ingest.models import Test
 from ingest.models.base import batches, content_id
 from ingest.models.results import QUARANTINED
 from ingest.parsers.quarantine import NO_ERROR_GIVEN
 from ingest.parsers.types import FAILING, MACHINE_FAULTS
-from ingest.results.passes import load_sets
+from ingest.results.passes import file_key, load_sets
 
 
 class JudgedFailure(NamedTuple):
@@ -45,6 +47,7 @@ class JudgedTest(NamedTuple):
     spells: Spells
     records: dict[int, Record]  # by variant
     doubted_at: float  # when it last may have failed in quarantine, unseen
+    is_broken: bool  # in a leg that its workflow still has
 
     def before(self, end: datetime) -> "JudgedTest":
         end_s = end.timestamp()
@@ -60,6 +63,7 @@ class VariantHistory:
     def __init__(self) -> None:
         self.by_passed_set: dict[int, list[Execution]] = defaultdict(list)
         self.by_xfailed_set: dict[int, list[Execution]] = defaultdict(list)  # of unexplained xfails
+        self.by_file_set: dict[int, list[Execution]] = defaultdict(list)
         self.quiet: list[Execution] = []
 
 
@@ -81,6 +85,13 @@ class History:
         self._records: dict[int, dict[int, Record]] = defaultdict(dict)  # by test and variant
         self._passed_sets: dict[int, BitMap] = {}
         self._xfailed_sets: dict[int, BitMap] = {}
+        self._file_sets: dict[int, BitMap] = {}
+        self._file_of: dict[int, int] = {}  # by test
+        self._dropped: set[int] = set()  # variants
+
+    def find_dropped_legs(self) -> None:
+        """Not for settling a chapter, which must not depend on what came long after it."""
+        self._dropped = dropped_among({row.variant_id for rows in self.failures.values() for row in rows})
 
     def digest_of(self, test_id: int) -> int:
         """Changes with the test's failures, and when other tests' failures or a suspect machine change their meaning.
@@ -91,7 +102,8 @@ class History:
         for row in self.failures.get(test_id, ()):
             in_outage = self._patterns.is_in_outage(row)
             meanings.append((row.id, self._patterns.is_shared(row), self._is_machines(row), in_outage))
-        return content_id(sorted(meanings)) if meanings else 0
+        dropped = self._dropped.intersection(row.variant_id for row in self.failures.get(test_id, ()))
+        return content_id(sorted(meanings), *sorted(dropped)) if meanings else 0
 
     def load(self, test_ids: Sequence[int], also_variants: Collection[int] = ()) -> None:
         variant_ids = set(also_variants)
@@ -107,6 +119,9 @@ class History:
                 mark_missing_shards(chain.from_iterable(variant.by_passed_set.values()))
         self._passed_sets = load_sets(session.passed_id for session in self.sessions.values())
         self._xfailed_sets = load_sets(key for variant in self._variants.values() for key in variant.by_xfailed_set)
+        self._file_sets = load_sets(key for variant in self._variants.values() for key in variant.by_file_set)
+        if self._file_sets:
+            self._load_files(test_ids)
 
     def judge(self, test_id: int) -> JudgedTest:
         judged = []
@@ -123,7 +138,8 @@ class History:
         for variant_id in variant_ids | self._counted_variants(test_id):
             variant = self._variants[variant_id]
             passes += self._named_passes(test_id, variant)
-            quiet += variant.quiet
+            without_its_file = self._without_its_file(test_id, variant)
+            quiet += [execution for execution in variant.quiet if execution not in without_its_file]
             xfailed += self._unexplained_xfails(test_id, variant)
 
         doubts = doubts_about(quiet, [item.failure.execution for item in judged], passes, xfailed)
@@ -138,6 +154,7 @@ class History:
             spells=judgement.spells,
             records=records,
             doubted_at=doubts.latest_at,
+            is_broken=bool(judgement.spells.unfixed.keys() - self._dropped),
         )
 
     def outcomes(self, sessions: Iterable[SessionRow]) -> Iterator[Outcomes]:
@@ -156,6 +173,11 @@ class History:
                 if row.variant_id in self._windows:
                     self._records[row.test_id][row.variant_id] = row.record
 
+    def _load_files(self, test_ids: Sequence[int]) -> None:
+        for batch in batches(test_ids):
+            for test_id, name in Test.objects.filter(pk__in=batch).values_list("pk", "name"):
+                self._file_of[test_id] = file_key(name)
+
     def _counted_variants(self, test_id: int) -> set[int]:
         return {variant_id for variant_id, record in self._records[test_id].items() if record.is_counted}
 
@@ -170,6 +192,8 @@ class History:
         variant.by_passed_set[session.passed_id].append(execution)
         if session.unexplained_xfails_id:
             variant.by_xfailed_set[session.unexplained_xfails_id].append(execution)
+        if session.files_id:
+            variant.by_file_set[session.files_id].append(execution)
         if execution.quiet:
             variant.quiet.append(execution)
 
@@ -179,6 +203,14 @@ class History:
             if test_id in self._passed_sets[set_id]:
                 passes += executions
         return passes
+
+    def _without_its_file(self, test_id: int, variant: VariantHistory) -> set[Execution]:
+        """Empty if no session lists the test's file, which a report may then spell in another way than the log."""
+        file = self._file_of.get(test_id, 0)
+        lacking = [set_id for set_id in variant.by_file_set if file not in self._file_sets[set_id]]
+        if len(lacking) == len(variant.by_file_set):
+            return set()
+        return {execution for set_id in lacking for execution in variant.by_file_set[set_id]}
 
     def _unexplained_xfails(self, test_id: int, variant: VariantHistory) -> Iterator[Execution]:
         for set_id, executions in variant.by_xfailed_set.items():
@@ -196,6 +228,7 @@ class History:
             follows=row.position > 0,
             same_error_as_first=self._patterns.repeats_first_error(row),
             own_error=not self._patterns.is_shared(row),
+            of_shared_fixture=self._patterns.is_of_shared_fixture(row),
             remote=is_remote(row),
             in_outage=self._patterns.is_in_outage(row),
             reason=self._outside_cause(row, session),

@@ -14,7 +14,7 @@ from dashboards.flaky.rows import FailureRow
 from dashboards.flaky.windows import Windows, sessions_in
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.signatures import mask
-from ingest.parsers.types import FAILING, Category
+from ingest.parsers.types import FAILING, Category, Outcome
 
 # Leaving failures out takes less proof than naming a suspect machine does.
 MIN_OCCASIONS = 3  # on which the error struck a further test on the machine
@@ -32,6 +32,9 @@ class Patterns:
         self._in_outage = _in_outages(failures)
         self._error_of = cache(mask)
         self._first_errors: dict[int, str] = {}  # by session
+        self._fixture_errors = Counter(
+            (failure.session_id, self._error_of(failure.text)) for failure in failures if _is_in_a_fixture(failure)
+        )
 
         by_error: dict[str, list[FailureRow]] = defaultdict(list)
         for failure in failures:
@@ -61,6 +64,10 @@ class Patterns:
     def is_in_outage(self, failure: FailureRow) -> bool:
         return failure.id in self._in_outage
 
+    def is_of_shared_fixture(self, failure: FailureRow) -> bool:
+        """Whether a fixture gave the same error to another test of its session."""
+        return _is_in_a_fixture(failure) and self._fixture_errors[failure.session_id, self._error_of(failure.text)] > 1
+
     def repeats_first_error(self, failure: FailureRow) -> bool:
         """Whether it has the error of the first test to fail in its session."""
         return self._error_of(failure.text) == self._first_errors.get(failure.session_id)
@@ -76,6 +83,11 @@ def group_by_test(failures: Iterable[FailureRow]) -> dict[int, list[FailureRow]]
 def is_remote(failure: FailureRow) -> bool:
     """Whether it could not reach a service. A port that is taken, or a server of its own, is the test's affair."""
     return failure.category == Category.NETWORK and not _LOCAL.search(failure.text)
+
+
+def _is_in_a_fixture(failure: FailureRow) -> bool:
+    """Other runners also call it an error when the test's own body raises."""
+    return failure.outcome == Outcome.ERROR and failure.framework == "pytest"
 
 
 def _in_outages(failures: Iterable[FailureRow]) -> set[int]:

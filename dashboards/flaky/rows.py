@@ -28,6 +28,7 @@ class FailureRow(NamedTuple):
     job_created_at: datetime | None
     tests_failed: int  # in its session
     tests_executed: int
+    framework: str = ""
 
     @property
     def is_mass_victim(self) -> bool:
@@ -44,6 +45,7 @@ _FAILURE_JOINS = {
     "job_created_at": "session__job__created_at",
     "tests_failed": "session__failed",
     "tests_executed": "session__executed",
+    "framework": "session__framework",
 }
 
 
@@ -65,6 +67,7 @@ class SessionRow(NamedTuple):
     unexplained_xfails_id: int | None
     unnamed_xfails: int
     xpasses: int | None
+    files_id: int | None
 
     attempt: int | None
     job_name: str | None

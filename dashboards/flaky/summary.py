@@ -67,7 +67,7 @@ class Summaries:
         flakes = added([*(record.flakes for record in test.records.values()), _tally(test, EVIDENCE)])
         was_broken = test.spells.reached_default_branch or any(tally.default_events for tally in settled_spells)
 
-        if spells and test.spells.broken_since is not None:
+        if spells and test.is_broken and test.spells.broken_since is not None:
             state.state = State.BROKEN
             state.broken_since = _moment(test.spells.broken_since)
             self._describe(state, spells, self._passes(test, spells))
@@ -75,7 +75,7 @@ class Summaries:
             passes = self._passes(test, flakes)
             state.state = State.RECOVERED if _has_recovered(test, flakes, passes) else State.FLAKY
             self._describe(state, flakes, passes)
-        elif spells and was_broken:
+        elif spells and was_broken and not test.spells.unfixed:
             state.state = State.FIXED
             self._describe(state, spells, self._passes(test, spells))
 

@@ -14,6 +14,7 @@ REASON_TEXT: dict[str, str] = {
     Reason.OUTAGE: "a service that it needs was down",
     Reason.INTERRUPTED: "the job was cancelled or timed out while the test ran",
     Reason.MASS: "over half of the session failed",
+    Reason.FIXTURE: "a fixture that it shares with other tests failed",
     Reason.CASCADE: "this error only ever comes after another test has failed",
     Reason.SPELL: "the test was broken at the time",
     Reason.OWN_CHANGE: "the branch's own change may have caused it",

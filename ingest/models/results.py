@@ -49,7 +49,7 @@ class Variant(models.Model):
 
 
 class TestSet(models.Model):
-    """The tests that passed in a session, or its unexplained xfails. Most sessions of a variant share one."""
+    """The tests that passed in a session, its unexplained xfails or its files. Most sessions share one."""
 
     id = models.BigIntegerField(primary_key=True)  # a content id of the bitmap
     bitmap = models.BinaryField()
@@ -76,6 +76,8 @@ class Session(models.Model):
     # Expected failures that may be quarantine's, or the project's own: those that are named, and how many are not.
     unexplained_xfails = models.ForeignKey(TestSet, models.PROTECT, null=True, related_name="xfailed_in")
     unnamed_xfails = models.IntegerField(default=0, db_default=0)
+    # The files that it ran, each as its passes.file_key, where the output names them and not the passes.
+    files = models.ForeignKey(TestSet, models.PROTECT, null=True, related_name="files_of")
 
     class Meta:
         indexes = [models.Index(fields=["variant", "at"]), models.Index(fields=["repository", "at"])]

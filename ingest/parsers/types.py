@@ -118,6 +118,7 @@ class Session:
     complete: bool = False
     counts: dict[str, int] = field(default_factory=dict)  # by COUNT_NAMES; what was seen, if incomplete
     tests: list[TestResult] = field(default_factory=list)  # the named ones, in execution order
+    files: list[str] = field(default_factory=list)  # every file that ran, where dots name those and no tests
     stopped_early: bool = False  # -x or --maxfail: a test that is not named may never have run
     is_verbose: bool = False  # pytest named each test as it ran
     lists_quarantine: bool = False  # it names every failure in quarantine, so its other xfails are the project's own

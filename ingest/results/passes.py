@@ -1,6 +1,7 @@
 """Passes are the volume, so a session keeps them as one compressed set and a byte of duration for each."""
 
 import math
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -30,6 +31,12 @@ def pack(seconds_by_test: Mapping[int, float | None]) -> Packed:
     bitmap = tests.serialize()
     durations = bytes(_byte(seconds_by_test[test]) for test in tests)
     return Packed(TestSet(id=content_id(bitmap), bitmap=bitmap), durations if any(durations) else b"")
+
+
+def file_key(path_or_test_id: str) -> int:
+    """Stands for a file in a set. A test's id gives that of its file."""
+    path = path_or_test_id.partition("::")[0]
+    return zlib.crc32(path.encode(errors="replace"))
 
 
 def _byte(seconds: float | None) -> int:

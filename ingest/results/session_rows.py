@@ -55,7 +55,8 @@ def save_sessions(origin: Origin, sessions: Sequence[SourcedSession], test_ids: 
         failures += _failure_rows(row, sourced.session, test_ids)
 
     add_missing(Variant, variants)
-    add_missing(TestSet, [tests for row in rows for tests in (row.passed, row.unexplained_xfails) if tests])
+    sets = [each for row in rows for each in (row.passed, row.unexplained_xfails, row.files) if each]
+    add_missing(TestSet, sets)
     add_missing(Signature, [failure.signature for failure in failures])
     Session.objects.bulk_create(rows)
     TestFailure.objects.bulk_create(failures, batch_size=ROWS_A_STATEMENT)
@@ -89,25 +90,52 @@ def refile_sessions(sessions: QuerySet[Session], legs: Legs) -> Moved | None:
 
 
 def _variants(origin: Origin, sessions: Sequence[types.Session]) -> list[Variant]:
-    """A suite that runs again after passing is another variant. After failing, it is a retry."""
+    """A suite that runs again after passing is another variant. So it is after failing, unless that is a retry."""
     workflow_id = origin.run.workflow_id if origin.run else None
     job = Legs().name(origin.job.run.workflow_id, origin.label) if origin.job else names.family(origin.label)
 
+    not_retried = _not_retried(origin, sessions)
     variants = []
-    # For each step and test, a bit for each session that passed and named it.
-    passed_in: dict[str, dict[str, int]] = defaultdict(dict)
+    # For each step and test, a bit for each session that named it and was not retried.
+    ran_in: dict[str, dict[str, int]] = defaultdict(dict)
     for position, session in enumerate(sessions):
         is_first_step = session.step == sessions[0].step
         step = "" if is_first_step else origin.step_names.get(session.step or 0, "")
-        earlier = {test.id: passed_in[step].get(test.id, 0) for test in session.tests}
+        earlier = {test.id: ran_in[step].get(test.id, 0) for test in session.tests}
         with_this_one = {bits: bits | 1 << position for bits in set(earlier.values())}
         repeats = reduce(or_, with_this_one, 0).bit_count()
-        if session.complete and not any(test.outcome in FAILING for test in session.tests):
-            passed_in[step].update((test_id, with_this_one[bits]) for test_id, bits in earlier.items())
+        if position in not_retried:
+            ran_in[step].update((test_id, with_this_one[bits]) for test_id, bits in earlier.items())
         if repeats:
             step = f"{step} #{repeats + 1}".strip()
         variants.append(_variant(origin.repository_id, workflow_id, job, step))
     return variants
+
+
+def _not_retried(origin: Origin, sessions: Sequence[types.Session]) -> set[int]:
+    """The positions of the sessions that passed, and of those whose failure stood though the suite then passed.
+
+    A retry that passes turns its step green. If the step is red all the same, the suite ran under other settings.
+    """
+    red_steps = {step.number for step in origin.job.steps if step.conclusion == "failure"} if origin.job else set()
+    last_of_step = {session.step: session for session in sessions}
+
+    positions = set()
+    for position, session in enumerate(sessions):
+        last = last_of_step[session.step]
+        failure_stood = session.step in red_steps and _has_passed(last) and _runs_more_than_the_failures(last, session)
+        if failure_stood or _has_passed(session):
+            positions.add(position)
+    return positions
+
+
+def _has_passed(session: types.Session) -> bool:
+    return session.complete and not any(test.outcome in FAILING for test in session.tests)
+
+
+def _runs_more_than_the_failures(later: types.Session, earlier: types.Session) -> bool:
+    """Running only what failed is a retry, even in a project that keeps the step red."""
+    return len(later.tests) > sum(test.outcome in FAILING for test in earlier.tests)
 
 
 def _variant(repository_id: int, workflow_id: int | None, job: str, step: str) -> Variant:
@@ -133,6 +161,7 @@ def _session_row(
     passed = counts["passed"] + counts["xpassed"]
     failed = max(counts["failed"] + counts["error"], len(named_failures))
     unnamed_passes = max(0, passed - len(named_passes))
+    files = dict.fromkeys(map(passes.file_key, session.files))
     return Session(
         repository_id=origin.repository_id,
         variant=variant,
@@ -153,6 +182,7 @@ def _session_row(
         durations=packed.durations,
         unexplained_xfails=passes.pack(xfailed).tests if xfailed else None,
         unnamed_xfails=min(quarantine.unnamed_xfails(session), MAX_COUNT),
+        files=passes.pack(files).tests if files else None,
     )
 
 

@@ -12,7 +12,13 @@ from dashboards.flaky.rules.spells import Spells, continue_spells, discount_spel
 from dashboards.flaky.rules.surroundings import discount_confined
 from dashboards.flaky.rules.terms import Execution, ExecutionFailure, Past, Reason
 from dashboards.flaky.rules.timelines import timelines_of, without_discounted
-from dashboards.flaky.rules.victims import discount_cascades, discount_mass_failures, discount_outages, may_show_a_break
+from dashboards.flaky.rules.victims import (
+    discount_cascades,
+    discount_mass_failures,
+    discount_outages,
+    discount_shared_fixtures,
+    may_show_a_break,
+)
 
 RECOVERED_BY_LUCK = 0.05  # the most that the chance of its latest passes may be, at its old rate
 
@@ -38,6 +44,7 @@ def judge(
 
     discount_mass_failures(failures)
     discount_outages(failures)
+    discount_shared_fixtures(failures)
     discount_cascades(failures, passes)
 
     possible_breaks = [failure for failure in failures if not failure.reason or may_show_a_break(failure)]

@@ -1,9 +1,11 @@
 """Spells of being broken: streaks of failures that the test's flake rate does not explain."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse
+from operator import attrgetter
 
 from dashboards.flaky.rules.terms import DAY_S, Execution, ExecutionFailure, Past, Period, Reason
 from dashboards.flaky.rules.timelines import (
@@ -48,6 +50,12 @@ def discount_spells(timelines: Timelines, failures: Sequence[ExecutionFailure]) 
             if ends_with(on_default, spell[-1]) and not _is_outage(spell):
                 result.unfixed[variant] = Period(spell[0].execution.at, spell[-1].execution.at)
         spells += _wide_spells(timeline)
+
+    for together in _by_error_across_variants(timelines):
+        for spell in _scattered_spells(together):
+            spells.append(spell)
+            if ends_with(together, spell[-1]) and not _is_outage(spell):
+                _note_unfixed(spell, result)
 
     for spell in filter(_is_outage, spells):
         for failure in spell:
@@ -107,6 +115,38 @@ def _wide_spells(timeline: Timeline) -> list[Streak]:
         if len(branches) >= BROKEN_AFTER and not _is_explained(streak, timeline):
             spells.append(streak)
     return spells
+
+
+def _by_error_across_variants(timelines: Timelines) -> Iterator[Timeline]:
+    """For each error that the default branch has had in several variants, its outcomes in all of those."""
+    on_default = {variant: _without_overtaken_passes(on_default_branch(each)) for variant, each in timelines.items()}
+    variants_of = defaultdict(set)  # by signature
+    for variant, timeline in on_default.items():
+        for observation in timeline:
+            if observation.failure:
+                variants_of[observation.failure.signature].add(variant)
+
+    for variants in {frozenset(variants) for variants in variants_of.values() if len(variants) > 1}:
+        observations = [observation for variant in variants for observation in on_default[variant]]
+        yield sorted(observations, key=attrgetter("execution.order"))
+
+
+def _scattered_spells(together: Timeline) -> list[Streak]:
+    """Under fail-fast only the quickest leg reports a break, so that no one variant need show it often."""
+    spells = []
+    for streak in streaks_in(together):
+        runs = {failure.execution.run for failure in streak}
+        signatures = {failure.signature for failure in streak}
+        if len(runs) >= BROKEN_AFTER and len(signatures) == 1 and not _is_explained(streak, together):
+            spells.append(streak)
+    return spells
+
+
+def _note_unfixed(spell: Streak, spells: Spells) -> None:
+    for failure in spell:
+        at = failure.execution.at
+        known = spells.unfixed.get(failure.execution.variant, Period(at, at))
+        spells.unfixed[failure.execution.variant] = Period(min(known.start, at), max(known.end, at))
 
 
 def _is_explained(streak: Streak, timeline: Timeline) -> bool:

@@ -31,6 +31,7 @@ class Reason(StrEnum):
     OUTAGE = "outage"
     INTERRUPTED = "interrupted"
     MASS = "mass"
+    FIXTURE = "fixture"
     CASCADE = "cascade"
     SPELL = "spell"
     OWN_CHANGE = "own-change"
@@ -126,6 +127,7 @@ class ExecutionFailure:
     follows: bool = False  # another test had already failed in the session
     same_error_as_first: bool = False  # as the first test to fail in the session
     own_error: bool = True  # no other test in the repository has failed with this error
+    of_shared_fixture: bool = False  # its set-up or teardown failed, and another test's with the same error
     remote: bool = False  # a service elsewhere did not answer
     in_outage: bool = False  # nor did it for another test, at about that time
 

@@ -1,4 +1,4 @@
-"""Failures that are another failure's doing: those of a mass failure, an outage and a cascade."""
+"""Failures that are another failure's doing: those of a mass failure, an outage, a fixture and a cascade."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,6 +26,13 @@ def discount_outages(failures: Sequence[ExecutionFailure]) -> None:
             failure.reason = Reason.OUTAGE
 
 
+def discount_shared_fixtures(failures: Sequence[ExecutionFailure]) -> None:
+    """Even the first of its tests: with that one in quarantine, the next would fail instead."""
+    for failure in failures:
+        if not failure.reason and failure.of_shared_fixture:
+            failure.reason = Reason.FIXTURE
+
+
 def discount_cascades(failures: Sequence[ExecutionFailure], passes: Sequence[Execution]) -> None:
     by_signature = defaultdict(list)
     for failure in failures:
@@ -48,8 +55,8 @@ def may_show_a_break(failure: ExecutionFailure) -> bool:
         # Two tests may be broken at once.
         return failure.own_error or failure.same_error_as_first
 
-    # A service may be gone for good.
-    return failure.reason == Reason.OUTAGE
+    # A service may be gone for good, and a fixture broken.
+    return failure.reason in (Reason.OUTAGE, Reason.FIXTURE)
 
 
 def _is_cascade(alike: Sequence[ExecutionFailure], passes: Sequence[Execution]) -> bool:

@@ -412,3 +412,94 @@ def test_short_breaks_that_a_rerun_confirmed_are_no_flake(project):
         project.push(ago(days_ago - 1), suite())
 
     assert judged(project) == {}
+
+
+def one_after_another(*steps, conclusion):
+    return Step("Unit tests", 60, [line for step in steps for line in step.lines], conclusion)
+
+
+@pytest.mark.parametrize(
+    ("second", "conclusion", "expected"),
+    [
+        (suite(), "failure", ("broken", "")),
+        (suite(), "success", ("flaky", "retry")),
+        (pytest_step([Case("tests/test_x.py::test_b")]), "failure", ("flaky", "retry")),
+    ],
+    ids=["other settings", "retried whole", "retried alone"],
+)
+def test_a_second_session_is_no_retry_if_the_first_still_fails_the_step(project, second, conclusion, expected):
+    for days_ago in (3, 2, 1):
+        project.push(ago(days_ago), one_after_another(suite(FLAKE), second, conclusion=conclusion))
+
+    assert judged(project) == {"test_b": expected}
+
+
+@pytest.mark.parametrize(("file_between", "expected"), [("y", ("broken", "")), ("x", ("flaky", "isolated"))])
+def test_dots_are_a_pass_only_for_the_files_that_they_list(project, file_between, expected):
+    cases = [Case(f"tests/test_{file_between}.py::test_{letter}") for letter in "abcd"]
+    between = pytest_step(cases, verbose=False, durations=False)
+    for days_ago in range(1, 9):
+        project.push(ago(days_ago), between if days_ago % 2 else quiet(FLAKE))
+
+    assert judged(project) == {"test_b": expected}
+
+
+def erring_in_setup(*names):
+    step = suite(dict.fromkeys(names, "OSError: [Errno 98] Address already in use"))
+    step.lines[:] = [line.replace("FAILED", "ERROR").replace(" failed", " errors") for line in step.lines]
+    return step
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"), [(["test_b", "test_c"], {}), (["test_b"], {"test_b": ("flaky", "attempt")})]
+)
+def test_a_shared_fixture_makes_none_of_its_tests_flaky(project, names, expected):
+    for days_ago in (3, 2, 1):
+        fail_then_pass(project, days_ago, erring_in_setup(*names))
+
+    assert judged(project) == expected
+
+
+def test_a_shared_fixture_that_always_fails_breaks_its_tests(project):
+    for days_ago in (3, 2, 1):
+        project.push(ago(days_ago), erring_in_setup("test_b", "test_c"))
+
+    assert judged(project) == {"test_b": ("broken", ""), "test_c": ("broken", "")}
+
+
+def test_a_break_that_another_leg_reports_each_time(project):
+    legs = ["test (l4)", "test (a10g)", "test (a100)"]
+    for days_ago, quickest in zip((4, 3, 2), legs, strict=True):
+        cancelled = [(leg, Step("Install", 60, [], "cancelled")) for leg in legs if leg != quickest]
+        push_jobs(project, days_ago, (quickest, suite(FLAKE)), *cancelled)
+    assert judged(project) == {"test_b": ("broken", "")}
+
+    push_jobs(project, 1, *((leg, suite()) for leg in legs))
+    project.sync("--since", "9d")
+    assert judged(project) == {"test_b": ("fixed", "")}
+
+
+def test_one_bad_run_in_three_legs_is_no_spell(project):
+    push_jobs(project, 1, *((f"test ({leg})", suite(FLAKE)) for leg in ("l4", "a10g", "a100")))
+
+    assert judged(project) == {}
+
+
+@pytest.mark.parametrize(
+    ("days", "old_leg", "expected"),
+    [
+        (12, [], {}),
+        (6, [], {"test_b": ("broken", "")}),
+        (12, [("test (old)", Step("Install", 60, ["no wheel"], "failure"))], {"test_b": ("broken", "")}),
+    ],
+    ids=["dropped", "too soon to tell", "it fails before its tests"],
+)
+def test_a_break_ends_with_the_leg_that_had_it(project, clock, days, old_leg, expected):
+    for days_ago in (3, 2, 1):
+        push_jobs(project, days_ago, ("test (old)", suite(FLAKE)), ("test (new)", suite()))
+    assert judged(project) == {"test_b": ("broken", "")}
+
+    for day in range(days):
+        push_jobs(project, -day, ("test (new)", suite()), *old_leg)
+    clock.move_to(NOW + timedelta(days=days))
+    assert judged(project) == expected

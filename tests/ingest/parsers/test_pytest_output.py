@@ -126,6 +126,23 @@ def test_a_timeout(run, method):
     assert (reading.cause.category, reading.cause.test_id) == ("timeout", "test_it.py::test_hangs")
 
 
+@pytest.mark.parametrize("options", ["-v -n1", "-q -rN -n1"])
+def test_a_crashed_worker_fails_its_test_and_not_the_file(run, options):
+    source = "import os\nclass TestIt:\n    def test_dies(self): os._exit(1)\ndef test_fails(): assert 0\n"
+    failed = {name: test for name, test in by_id(read(run(source, options))).items() if test.outcome in FAILING}
+
+    assert set(failed) == {"test_it.py::TestIt::test_dies", "test_it.py::test_fails"}
+    assert failed["test_it.py::TestIt::test_dies"].error.category == "crash"
+
+
+@pytest.mark.parametrize(("options", "expected"), [("", ["test_it.py", "test_other.py"]), ("-q", []), ("-s", [])])
+def test_dots_give_every_file_that_ran_or_none(run, tmp_path, options, expected):
+    (tmp_path / "test_other.py").write_text("def test_talks(): print('loading')\n")
+    (session,) = read(run(SUITE, options)).sessions
+
+    assert session.files == expected
+
+
 def test_a_collection_error_is_a_missing_dependency(run):
     reading = read(run("import no_such_package\n"))
     assert by_id(reading)["test_it.py"].outcome == "error"

@@ -13,6 +13,7 @@ from ingest.parsers.types import COUNT_NAMES, FAILING, Category, Error, Outcome,
 MAX_BRACKETS_TRIED = 20  # as the end of a listed test's parameters
 LINES_TO_FIRST_PLACE = 80  # from a failure's title to the `file.py:12:` of its traceback
 LINES_OF_STACK_DUMP = 400
+LINES_TO_CRASHED_TEST = 2  # from the title that xdist gives a crash, which is only the file
 
 # Looking up a member of an enum is slow enough to matter once a test.
 _PASSED = Outcome.PASSED
@@ -26,6 +27,7 @@ _LETTERS = {".": "passed", "F": "failed", "E": "error", "s": "skipped", "x": "xf
 
 _FAILURE_TITLE = Pattern(r"_+ (?:ERROR (collecting|at setup of|at teardown of) )?(\S.*?) _+$")
 _FRAME = Pattern(r'File "(.+?\.py)", line \d+,? in (test\w*)')
+_CRASHED_WORKER = Pattern(r"[wW]orker '?gw\d+'? crashed while running ['\"](.+)['\"]$")
 _PLACE = Pattern(r"(\S+\.py):\d+: ")
 
 
@@ -56,6 +58,7 @@ class PytestReader(RunnerReader):
         self.nested = 0  # sessions that a failed test ran, whose output is being quoted
         self.letters: list[str] = []
         self.file = ""  # the one whose dots are being printed
+        self.files: set[str] = set()  # all whose dots were
         self.in_workers: dict[str, int] = {}
         self.report: FailureReport | None = None  # the one being printed
         self.recap = Recap()
@@ -172,6 +175,8 @@ class PytestReader(RunnerReader):
             self.open()
             self.file = progress.file or self.file
             self.letters.append(progress.letters)
+            if progress.file and len(self.files) < MAX_TESTS:
+                self.files.add(progress.file)
 
     def _stopped(self, text: str) -> None:
         if not self.session or self.nested:
@@ -232,6 +237,9 @@ class PytestReader(RunnerReader):
 
         self._end_report()
         self.report = FailureReport(title=title[2], phase=title[1] or "", line=self.log.number)
+        if self.report.title.endswith(".py") and not self.report.phase:
+            crashes = map(_CRASHED_WORKER.match, self.log.after(LINES_TO_CRASHED_TEST))
+            self.report.test_id = next((crash[1] for crash in crashes if crash), "")
         if not self.tests:  # no line has named a test yet, so the traceback may be all there is
             places = (_PLACE.match(line) for line in self.log.after(LINES_TO_FIRST_PLACE) if ".py:" in line)
             self.report.file = next((place[1] for place in places if place), "")
@@ -373,6 +381,9 @@ class PytestReader(RunnerReader):
         letters = "".join(self.letters)
         if totals is not None:
             self.recap.reconcile(self.tests, totals)
+            # A test's own output can hide a file's line, and its dots with it.
+            if letters.count(".") == totals["passed"]:
+                self.open().files = sorted(self.files)
         elif letters:
             totals = {name: letters.count(letter) for letter, name in _LETTERS.items()}
 

@@ -23,6 +23,7 @@ class FailureReport:
     phase: str  # empty for the test's own body
     line: int
     file: str = ""  # from the traceback, when no line has named a test
+    test_id: str = ""  # where the report itself gives it, as that of a crashed worker does
     clue: Clue | None = None
 
 
@@ -94,6 +95,9 @@ class Recap:
     def _test_of(
         self, report: FailureReport, by_title: dict[str, list[TestResult]], reader: RunnerReader
     ) -> TestResult | None:
+        if report.test_id:
+            return reader.tests.get(report.test_id) or reader.record(report.test_id, Outcome.FAILED)
+
         title = report.title.removeprefix("[doctest] ")
         without_subtest = title.partition(" [")[0].partition(" (")[0]
         if namesakes := by_title.get(title) or by_title.get(without_subtest):
