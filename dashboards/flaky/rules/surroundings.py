@@ -54,7 +54,21 @@ def _what_confines(failed: Sequence[Execution], timelines: Timelines, accused: S
     # Their failures are missing from `failed`, so their passes would make them look sound.
     left_out = accused - {execution.machine for execution in failed}
     comparable = [execution for execution in comparable if execution.machine not in left_out]
-    return Reason.MACHINE if _keeps_to_its_machines(failed, comparable) else None
+    if _always_fails_on_one_machine(failed, comparable, passed) or _keeps_to_its_machines(failed, comparable):
+        return Reason.MACHINE
+    return None
+
+
+def _always_fails_on_one_machine(
+    failed: Sequence[Execution], comparable: Sequence[Execution], passed: Sequence[Execution]
+) -> bool:
+    """And passes on others. However much of the work that machine took, a flake would at times pass there too."""
+    machines = {execution.machine for execution in failed}
+    if len(machines) > 1 or "" in machines:
+        return False
+
+    where_it_passes = {execution.machine for execution in set(passed).intersection(comparable)}
+    return bool(where_it_passes) and not machines & where_it_passes
 
 
 def _keeps_to_its_machines(failed: Sequence[Execution], meanwhile: Sequence[Execution]) -> bool:

@@ -339,6 +339,7 @@ def reasons_of_test_b():
         ("abcAbcAbcAbca", {"machine"}),
         ("AbcdabcdAbcdAbcdAb", {"machine"}),  # it need not fail there every time
         ("AcdBcdAcdBcdAc", {"machine"}),
+        ("bcAAAbca", {"machine"}),  # it took all the work that day, and only the re-runs passed
         ("AbcaBcabCa", {"attempt"}),
         ("AaaAaaAaaAa", {"attempt"}),  # that machine takes nearly all the work
         ("AbcAbc", {"attempt"}),
