@@ -145,8 +145,8 @@ def _job_fault(job: Job, stuck_in: frozenset[str]) -> Fault:
 
 def _has_vanished(job: Job) -> bool:
     """A runner that is lost sends neither its log nor the end of its step."""
-    is_cut_off = bool(job.steps) and not failed_steps(job.steps)
-    return job.log_state == LogState.MISSING and is_cut_off and not job.failure.certain
+    is_cut_off = any(step.started_at and not step.conclusion for step in job.steps) and not failed_steps(job.steps)
+    return is_cut_off and not (job.has_log or job.failure.certain)
 
 
 def _hang_fault(job: Job, stuck_in: frozenset[str]) -> Fault:

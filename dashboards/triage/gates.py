@@ -21,7 +21,8 @@ _OTHER_JOBS = Pattern(
     r"|\b(?:failed|failing|unsuccessful) (?:\w+ )?(?:jobs?|checks|dependencies)\b"
 )
 _ARTIFACT_MISSING = Pattern(
-    r"(?i)artifacts? (?:\S+ ){0,2}not found|unable to (?:find any|download) artifact|no artifacts?\b"
+    r"(?i)artifacts? (?:\S+ ){0,2}not found|unable to (?:find any|download) artifact|(?:no|found 0) artifacts?\b"
+    r"|no data to combine"
 )
 _BAD_RESULT = Pattern(r"(?i)\b(?:fail(?:ure|ed)|cancell?ed|skipped)\b")
 _MERE_VERDICT = Pattern(r"(?i)(?:\S+ ?[:=] ?)?(?:false|fail(?:ure|ed)|cancell?ed)\W*")
@@ -70,7 +71,7 @@ def _leaders(job: Job, awaited: list[Job], ended: list[Job]) -> list[Job]:
     if named or _OTHER_JOBS.search(said):
         is_gate = bool(_GATE_NAME.search(job.name)) or "wait" in job.name.lower()
         return named or awaited or (ended if is_gate else [])
-    if _ARTIFACT_MISSING.search(said):
+    if _ARTIFACT_MISSING.search(f"{error}\n{cause.detail}" if cause and not _OWN_ERROR.search(error) else said):
         return [other for other in awaited if not other.notes.artifact_ids]
 
     # With no word on why, it must look like a gate: brief, and with no error of its own.

@@ -12,18 +12,22 @@ from ingest.parsers.types import Step
 TIMES_THE_LONGEST = 1.5  # pass
 LEAST_OVERRUN_S = 600
 LEAST_PASSES = 3
+LIMIT_STEP_S = 300  # people set limits in whole steps of this
+STOP_S = 30  # that it takes to stop a job
 
 
 def has_overrun(duration_s: int | None, passes_s: Sequence[int]) -> bool:
     if len(passes_s) < LEAST_PASSES:
         return False
     longest = max(passes_s)
+    if duration_s and duration_s > longest and duration_s % LIMIT_STEP_S <= STOP_S:
+        return True  # it was stopped at what looks like a time limit
     return (duration_s or 0) >= max(TIMES_THE_LONGEST * longest, longest + LEAST_OVERRUN_S)
 
 
 def hang_symptom(steps: Sequence[Step], stuck_in: frozenset[str]) -> Symptom:
     stopped = frozenset(step.name for step in steps if step.conclusion == "cancelled")
-    return Symptom(HUNG, "It was cancelled after running far longer than when it passes.", stuck_in=stuck_in or stopped)
+    return Symptom(HUNG, "It was cancelled after running longer than any of its passes.", stuck_in=stuck_in or stopped)
 
 
 def those_that_overran(jobs: Sequence[Job]) -> list[Job]:

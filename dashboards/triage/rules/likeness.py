@@ -33,6 +33,7 @@ _TELLING_BY_ITSELF = frozenset({*_CIRCUMSTANTIAL, Category.TIMEOUT, Category.OOM
 
 _SENTENCE_END = Pattern(r"[.!] |\n")
 _PATH = Pattern(r"[\w.@+~:-]*(?:[/\\][\w.@+~-]+)+")
+_PLACE_IN_FILE = Pattern(r"\.[A-Za-z]\w*(?::\d+(?::\d+)?|\(\d+(?:, ?\d+)?\))")  # any edit above it moves it
 _PIN = Pattern(r"[A-Za-z][\w.-]*[=<>~]=\d[\w.+]*")
 _INCIDENTAL = Pattern(
     r"(?i)\b(?:rank|gpu|npu|cuda|device|pid|process|port|line|worker|seed|id|step|iteration)[ :=#]*\d+"
@@ -162,7 +163,8 @@ def _first_line(text: str) -> str:
 
 
 def _numbers(text: str) -> list[str]:
-    return _NUMBER.findall(_INCIDENTAL.sub(" ", _PATH.sub(_unless_fraction, text[:COMPARED_LENGTH])))
+    text = _PLACE_IN_FILE.sub(" ", text[:COMPARED_LENGTH])
+    return _NUMBER.findall(_INCIDENTAL.sub(" ", _PATH.sub(_unless_fraction, text)))
 
 
 def _unless_fraction(path: Match[str]) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 from ciwatch.demo.world import Job, Step
+from ingest import models
 from tests.support.building import ago, report
 from tests.support.changes import TESTS, after, step, suite
 
@@ -128,6 +129,24 @@ def test_a_hang_that_comes_and_goes_on_pull_requests_needs_no_rerun_to_be_known(
     assert story.labels(story.pull(2, hanging)) == ["flaky"]
 
 
+@pytest.mark.parametrize(("seconds", "labels"), [(3604, ["new?"]), (3700, []), (3300, [])])
+def test_a_slow_job_that_is_cancelled_at_a_round_time_ran_into_its_limit(story, seconds, labels):
+    green_main(story, step(seconds=3500))
+
+    assert story.labels(story.pull(2, step(seconds=seconds, conclusion="cancelled"))) == labels
+
+
+def test_a_runner_that_vanished_left_no_log_and_no_end_to_its_step(story):
+    story.main(20, step())
+    run = story.pull(9, step(conclusion="failure", log=410))
+    assert story.labels(run) == ["new?"]
+
+    job = models.Job.objects.get(conclusion="failure")
+    job.steps = [each._replace(conclusion="", completed_at=None) for each in job.steps]
+    job.save()
+    assert story.labels(run) == ["infrastructure"]
+
+
 def test_a_test_inside_another_runners_test_shares_its_fate(story):
     def ctest(*inner):
         verdict = "***Failed" if inner else "   Passed"
@@ -234,6 +253,7 @@ def test_a_job_that_got_no_runner_is_listed(story, labels, label):
         (step("false", name="all-green", seconds=3), "follows"),
         (step("Error: Some required jobs failed", name="ci", seconds=3), "follows"),
         (step("Error: Artifact not found for name: wheel", name="smoke"), "follows"),
+        (step("Found 0 artifact(s)", "error: nothing to merge", name="coverage"), "follows"),
         (step("NameError: name 'rows' is not defined", name="summary", seconds=3), "new"),
         (step(conclusion="failure", name="docs", seconds=900), "new"),
     ],

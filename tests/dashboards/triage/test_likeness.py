@@ -29,6 +29,7 @@ def differs(text, *seen, category=Category.TEST):
         ("assert 4.1 < 0.001", "assert 0.0017 < 0.001", True),
         ("assert 404 == 200", "assert 500 == 200", True),
         ("Arrays are not equal: 3 / 4096 (0.1%)", "Arrays are not equal: 1 / 4096 (0.0%)", False),
+        ("/w/index.md:340: WARNING: undefined label", "/w/index.md:3: WARNING: undefined label", False),
         ("assert 0 == 4", "assert 3 == 4", True),
         ("RuntimeError: rank 3 left, pid 90311", "RuntimeError: rank 0 left, pid 12", False),
         (
