@@ -172,7 +172,9 @@ def test_what_was_unsent_is_sent_and_nothing_is_told_twice(released, upgrade):
 
     subjects = {row["key"]: row["subject"] for row in upgrade.synced["dashboards_finding"]}
     new_alerts = alerts[len(released.tables["dashboards_alert"]) :]
-    assert [(subjects[alert["key"]], alert["event"]) for alert in new_alerts] == [(history.UNSEEN, "opened")]
+    # Both began while the release was stopped: a nightly's failure, and one error on five pull requests.
+    news = [("AssertionError: assert 3 == 4", "opened"), (history.UNSEEN, "opened")]
+    assert sorted((subjects[alert["key"]], alert["event"]) for alert in new_alerts) == news
 
     told = Counter(name for text in upgrade.slack.texts for name in history.BROKEN_SINCE if f"{name} failed" in text)
     assert told == {history.UNSENT: 1, history.UNSEEN: 1}
