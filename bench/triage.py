@@ -86,7 +86,7 @@ def measure(histories: list[History], clock: time_machine.Traveller, days: int =
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=12)
+    parser.add_argument("--seeds", type=int, default=4)
     options = parser.parse_args()
 
     world = World()

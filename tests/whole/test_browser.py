@@ -23,7 +23,7 @@ OTHER_PAGES = (
 OTHER_PAGES += (
     " /queue/runner?name=v100-2 /jobs /benchmarks/compare?head=130 /repos/simulated/parallel-nlp/pull/130 /status"
 )
-OTHER_PAGES += " /alerts /digests /digests/preview /definitions /search?q=llama /accounts/login/"
+OTHER_PAGES += " /pulls /alerts /digests /digests/preview /definitions /search?q=llama /accounts/login/"
 expect.set_options(timeout=60_000)
 
 
