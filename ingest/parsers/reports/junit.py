@@ -8,10 +8,12 @@ from typing import NamedTuple
 from ingest.parsers.documents import Element
 from ingest.parsers.logs.rules import Rules
 from ingest.parsers.logs.runners import go
+from ingest.parsers.logs.runners.base import is_bare_comparison
 from ingest.parsers.logs.sessions import MAX_SESSIONS, tally
 from ingest.parsers.reports.allowance import Allowance
 from ingest.parsers.reports.junit_dialects import Dialect, dialect_of
 from ingest.parsers.reports.junit_tries import Case, with_tries_joined
+from ingest.parsers.signatures import make_error
 from ingest.parsers.types import FAILING, Error, Outcome, Reading, Session, Stamp, TestResult
 from ingest.parsers.units import number
 
@@ -88,7 +90,12 @@ def _test(case: Element, dialect: Dialect, allowance: Allowance) -> TestResult:
 def _error(case: Element, failure: Element, test_id: str, dialect: Dialect, allowance: Allowance) -> Error | None:
     trace = _text(failure)
     if dialect == Dialect.GO and (message := go.message_in(trace)):  # its own says only "Failed"
-        return allowance.describe(message, "", test_id)
+        # Its log gives the same signature, and names the package only after the error.
+        name = case.get("name", test_id)
+        error = allowance.describe(message, "", name)
+        if error and not error.generic and is_bare_comparison(error.text):
+            return make_error(error.category, error.text, where=name, vague=True)
+        return error
     if (
         dialect == Dialect.PYTEST
     ):  # its log shows the captured output under the traceback, and both must give one signature

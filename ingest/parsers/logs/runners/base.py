@@ -30,6 +30,10 @@ class Explained(NamedTuple):
     last_line: int
 
 
+def is_bare_comparison(text: str) -> bool:
+    return bool(_BARE_COMPARISON.search(text))
+
+
 def stated_error(test_id: str, message: Sequence[Line], detail: Sequence[Line]) -> Error:
     """The error that a runner states in these lines."""
     text = " ".join(" ".join(line.text.split()) for line in message)
@@ -40,7 +44,7 @@ def stated_error(test_id: str, message: Sequence[Line], detail: Sequence[Line]) 
         where=test_id,
         line=message[0].number,
         detail="\n".join(detail_lines).strip("\n"),
-        vague=bool(_BARE_COMPARISON.search(text)),
+        vague=is_bare_comparison(text),
     )
 
 
