@@ -7,6 +7,8 @@ from dashboards.kit import pages
 from dashboards.kit.reports import sort_keys, value_of
 from dashboards.kit.tables import Table
 from dashboards.reports import COMMON_FILTERS, REPORTS
+from ingest.models import Run
+from tests.support.building import ago, suite
 from tests.support.pages import crawl, fill
 
 # A benchmark's status sorts by how pressing it is.
@@ -56,9 +58,17 @@ def check_page(client, path, table):
         assert_in_order([value_of(row, sort.removeprefix("-")) for row in rows], sort, (address, sort))
 
 
+def subject_of(name):
+    """Triage alone has to be told what to judge."""
+    if name != "triage":
+        return {}
+    run = Run.objects.filter(conclusion="failure").exclude(pull_request=None).first()
+    return {"repo": run.repository.full_name, "pr": run.pull_request}
+
+
 def check_report(client, name, spec):
     for sort in both_ways(spec.sort_keys):
-        response = client.get(f"/api/v1/{name}?sort={sort}")
+        response = client.get(f"/api/v1/{name}", {"sort": sort} | subject_of(name))
         assert response.status_code == 200, (name, sort)
 
         rows = response.json()[spec.rows]
@@ -93,7 +103,9 @@ def test_a_key_of_another_table_is_refused_even_with_no_rows(db, home, client, p
     assert "use one of" in response.text
 
 
-def test_every_route_takes_every_filter_and_marks_those_that_it_ignores(db, home, client):
+def test_every_route_takes_every_filter_and_marks_those_that_it_ignores(project, client):
+    project.pull(ago(1), suite({"test_a": "KeyError"}))
+    project.sync()
     routes = client.get("/api/v1/openapi.json").json()["paths"]
     ignored = {}
     for name in REPORTS:
@@ -107,7 +119,7 @@ def test_every_route_takes_every_filter_and_marks_those_that_it_ignores(db, home
             "offset",
             *COMMON_FILTERS,
         }
-        assert client.get(f"/api/v1/{name}", dict.fromkeys(COMMON_FILTERS, "x")).status_code == 200
+        assert client.get(f"/api/v1/{name}", dict.fromkeys(COMMON_FILTERS, "x") | subject_of(name)).status_code == 200
         ignored[name] = {each["name"] for each in parameters if each.get("deprecated")}
 
     assert ignored["flaky"] == {"category"}
