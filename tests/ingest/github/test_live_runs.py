@@ -72,6 +72,7 @@ def test_watching_slows_down_so_that_the_quota_lasts_and_a_failure_is_still_foun
     runs = [restless_run(project, ago(seconds=n)) for n in range(12)]  # 720 requests an hour at full pace
     project.github.limit = 400
     project.sync()
+    project.clock.move_to(NOW + timedelta(seconds=30), tick=False)  # or a slow machine would move the polls
     failed = project.push(NOW + timedelta(minutes=50), suite({"test_a": "KeyError"}))
 
     looks = {run.id: [] for run in runs}
@@ -80,7 +81,9 @@ def test_watching_slows_down_so_that_the_quota_lasts_and_a_failure_is_still_foun
         assert any(request.path.endswith("/actions/runs") for request in requests)
         for run in runs:
             looks[run.id] += [minute] if about(run, requests) else []
-        if minute == 51:
+        if minute == 50:
+            project.clock.shift(timedelta(seconds=1))  # its reading let the looks at earlier runs go first
+            Worker(rests=False).drain()
             assert Failure.objects.get().job.run_id == failed.id
 
     assert 250 < project.github.used <= 360
