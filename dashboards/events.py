@@ -18,7 +18,14 @@ class MachinesStudied(Event):
 
 @dataclass(frozen=True)
 class FindingsChanged(Event):
-    """One opened, changed or closed, or is no longer muted."""
+    """One opened, changed or closed."""
+
+    repository_id: int
+
+
+@dataclass(frozen=True)
+class ProblemsChanged(Event):
+    """One opened, changed or closed, or is no longer silenced."""
 
 
 @dataclass(frozen=True)

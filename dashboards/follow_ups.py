@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboards.config import BENCHMARKS, TIME_ZONE
-from dashboards.events import AlertsAdded, Announced, DigestWritten, TestsMuted
+from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, TestsMuted
+from dashboards.findings.models import Problem
 from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
 from dashboards.nightly import streaks
 from dashboards.nightly.models import Schedule
@@ -203,6 +204,18 @@ def series_under_new_settings(event: events.SettingsChanged) -> RepositoryPieces
         yield from changed_series(events.SeriesChanged(repository.pk, series_ids))
 
 
+# Problems
+
+
+def repository_of_findings(event: FindingsChanged) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id)
+
+
+def repository_with_problems(event: events.Polled) -> RepositoryPieces:
+    if Problem.objects.filter(repository=event.repository, is_open=True).exists():
+        yield from polled_repository(event)
+
+
 # Telling people
 
 
@@ -232,8 +245,8 @@ def channels_with_waiting_alerts(event: events.SettingsChanged) -> Iterator[Piec
 
 
 def outdated_issues(_event: Announced) -> Iterator[Piece[FindingKey]]:
-    for finding in write_back.findings_with_outdated_issues():
-        yield Piece(FindingKey(finding.key), finding.repository_id)
+    for issue in write_back.outdated_issues():
+        yield Piece(FindingKey(issue.key), issue.schedule.repository_id)
 
 
 def pull_request_of_run(event: RunEvent) -> Iterator[Piece[PullRequestKey]]:

@@ -65,6 +65,7 @@ CARRY_MUTES = WorkKind(  # its parts are the ids of tests
 WATCH_PULL_REQUESTS = WorkKind(  # its parts are the ids of jobs
     "widespread", "Compare pull requests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, LONG, has_parts=True
 )
+GATHER_PROBLEMS = WorkKind("problems", "Gather problems", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 STUDY_MACHINES = WorkKind(
     "machines", "Study the machines", Everything, Stage.ANALYSE, Priority.ANALYSIS, VERY_LONG, slow=True
@@ -77,7 +78,7 @@ REDACT_MESSAGES = WorkKind(
 )
 WATCH_POOLS = WorkKind("pools", "Watch the pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
 
-ANNOUNCE = WorkKind("announce", "Announce findings", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
+ANNOUNCE = WorkKind("announce", "Announce problems", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
 DELIVER = WorkKind("deliver", "Deliver alerts", ChannelKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
 WRITE_DIGEST = WorkKind("digest", "Write the digest", WeekKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
 SEND_LETTER = WorkKind("letter", "Send a digest", LetterKey, Stage.NOTIFY, Priority.URGENT, BRIEF)

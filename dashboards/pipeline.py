@@ -8,6 +8,7 @@ from dashboards.events import (
     DigestWritten,
     FindingsChanged,
     MachinesStudied,
+    ProblemsChanged,
     RunnerDaysChanged,
     TestsMuted,
 )
@@ -16,6 +17,7 @@ from dashboards.flaky import analysis as flaky
 from dashboards.flaky import merged
 from dashboards.nightly import analysis as nightly
 from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
+from dashboards.problems import gathering
 from dashboards.queue import analysis as queue
 from dashboards.triage import findings as triage
 from ingest import events
@@ -36,6 +38,7 @@ PIPELINE = Pipeline(
         Handler(kinds.CARRY_MUTES, merged.carry_mutes_over),  # FindingsChanged
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
         Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
+        Handler(kinds.GATHER_PROBLEMS, gathering.gather),  # ProblemsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         # Notify
         Handler(kinds.ANNOUNCE, announce.announce),  # AlertsAdded, Announced
@@ -51,6 +54,7 @@ PIPELINE = Pipeline(
         Route(events.Polled, kinds.LOOK_FOR_RESULTS, follow_ups.polled_repository),
         Route(events.Polled, kinds.WATCH_POOLS, follow_ups.polled_repository),
         Route(events.Polled, kinds.WATCH_PULL_REQUESTS, follow_ups.repository_with_outbreak),
+        Route(events.Polled, kinds.GATHER_PROBLEMS, follow_ups.repository_with_problems),  # harm grows
         Route(events.Polled, kinds.ANNOUNCE, follow_ups.everything),  # mutes end, and reminders fall due
         Route(events.Polled, kinds.WRITE_DIGEST, follow_ups.week_without_digest),
         # Runs and jobs arrive.
@@ -96,6 +100,7 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.JUDGE_TESTS, follow_ups.tests_in_new_time_zone),
         Route(events.SettingsChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(events.SettingsChanged, kinds.WATCH_POOLS, follow_ups.every_repository),
+        Route(events.SettingsChanged, kinds.GATHER_PROBLEMS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
         Route(events.ReadersChanged, kinds.REDACT_MESSAGES, follow_ups.everything),
@@ -103,7 +108,8 @@ PIPELINE = Pipeline(
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
         Route(TestsMuted, kinds.JUDGE_TESTS, follow_ups.repository_of_muted_tests),
-        Route(FindingsChanged, kinds.ANNOUNCE, follow_ups.everything),
+        Route(FindingsChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_findings),
+        Route(ProblemsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(Announced, kinds.KEEP_ISSUE, follow_ups.outdated_issues),
         Route(AlertsAdded, kinds.DELIVER, follow_ups.channel_unless_backing_off),
         Route(DigestWritten, kinds.SEND_LETTER, follow_ups.letters),

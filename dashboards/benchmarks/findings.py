@@ -11,7 +11,8 @@ from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.recovery import has_recovered
 from dashboards.benchmarks.series import Point, recent_points, settings_of
-from dashboards.findings.models import Finding, FindingKind
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link

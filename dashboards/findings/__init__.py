@@ -1,1 +1,1 @@
-"""What needs a person. Every area publishes findings here; the home page and alerts read them."""
+"""What each area's analysis finds wrong, and the rows of the problems that dashboards/problems/ gathers it into."""

@@ -10,8 +10,9 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboards.events import FindingsChanged, TestsMuted
-from dashboards.findings.models import TEST_KEY, Finding, Mute
+from dashboards.events import TestsMuted
+from dashboards.findings import actions
+from dashboards.findings.models import TEST_KEY, Finding, Mute, Problem, Silence
 from dashboards.kit.pages import find, page
 from dashboards.kit.scope import Scope, link, whole_number
 from ingest.errors import UserError
@@ -79,7 +80,8 @@ def _further_keys(asked: _Asked, subject: _Subject) -> list[str]:
 
 def _clear(key: str) -> None:
     Mute.objects.filter(key=key).delete()
-    emit(FindingsChanged())
+    for problem in Problem.objects.filter(findings__key=key):
+        actions.undo(problem, actions.Remark())
 
 
 def _store(key: str, asked: _Asked, subject: _Subject, author: str) -> None:
@@ -94,6 +96,9 @@ def _store(key: str, asked: _Asked, subject: _Subject, author: str) -> None:
         "author": author,
     }
     Mute.objects.update_or_create(key=key, defaults=values)
+    how = Silence.ACKNOWLEDGED if asked.action == Action.ACKNOWLEDGE else Silence.MUTED
+    for problem in Problem.objects.filter(findings__key=key):
+        actions.silence(problem, how, until, actions.Remark(author=author, text=asked.note, link=asked.link))
 
 
 @require_POST

@@ -7,7 +7,8 @@ from datetime import timedelta
 from django.db.models import Max
 from django.utils import timezone
 
-from dashboards.findings.models import Finding, FindingKind, Mute
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding, Hold, Mute
 from dashboards.findings.publish import publish
 from dashboards.flaky import days
 from dashboards.flaky.models import TestState, finding_key
@@ -44,6 +45,7 @@ def publish_findings(repository_id: int) -> None:
     for parameter_sets in together.values():
         if _needs_a_person(parameter_sets) or finding_key(parameter_sets[0].pk) in silenced:
             findings.append(_finding_of(parameter_sets, open_keys))
+            findings[-1].hold = Hold.QUARANTINED if findings[-1].key in silenced else ""  # BRIDGE
 
     for state in troubled:
         muted_at = silenced.get(finding_key(state.pk))

@@ -23,7 +23,7 @@ def carry_mutes_over(task: Task[RepositoryKey]) -> None:
         if not Mute.objects.filter(key=f"{TEST_KEY}{successor_id}").exists():
             mute.key = f"{TEST_KEY}{successor_id}"
             mute.save()
-            emit(FindingsChanged())
+            emit(FindingsChanged(repository_id))
 
 
 def successor_of(test: Test) -> int | None:

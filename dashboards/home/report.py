@@ -1,13 +1,12 @@
 """The reports that span the areas: what is stored, what needs a person, and the week's headlines."""
 
 from datetime import datetime
-from typing import NamedTuple
 
 from django.db.models import Q, Sum
 from pydantic import BaseModel, Field
 
 from dashboards.benchmarks import report as benchmarks
-from dashboards.findings.publish import ranked, unmuted
+from dashboards.findings.models import Problem
 from dashboards.flaky import report as flaky
 from dashboards.kit.reports import EVERY_ROW, Headline, Paging, Report
 from dashboards.kit.scope import Scope
@@ -52,38 +51,36 @@ class FindingRow(BaseModel):
     next_step: str
     path: str
     began_at: datetime
+    weight: float
+    repository_id: int
+    owners: list[str]
 
 
 class FindingsReport(Report):
     findings: list[FindingRow]
 
 
-class _OpenFinding(NamedTuple):
-    """Cheap to make by the thousand. Only a page of them is made into report rows."""
-
-    key: str
-    kind: str
-    title: str
-    details: list[str]
-    next_step: str
-    path: str
-    began_at: datetime
-    weight: float
-    repository_id: int
-    repository: str
-
-
-def _open_findings(scope: Scope) -> list[_OpenFinding]:
-    stored = [name for name in _OpenFinding._fields if name != "repository"]
-    rows = unmuted(scope).values_list(*stored, "repository__full_name")
-    return [_OpenFinding(*row) for row in rows]
-
-
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
     """What needs a person now, most pressing first. Muted findings are left out."""
-    matching = [finding for finding in ranked(_open_findings(scope)) if paging.finds(finding.title)]
-    rows = [FindingRow.model_validate(finding, from_attributes=True) for finding in paging.of_list(matching)]
-    return FindingsReport(since=scope.since, total=len(matching), findings=rows)
+    problems = Problem.objects.needing_a_person().filter(repository_id__in=scope.ids).by_harm()
+    rows = [_row(problem, scope) for problem in problems if paging.finds(problem.title)]
+    return FindingsReport(since=scope.since, total=len(rows), findings=paging.of_list(rows))
+
+
+def _row(problem: Problem, scope: Scope) -> FindingRow:
+    return FindingRow(
+        key=problem.key,
+        kind=problem.kind,
+        repository=scope.name(problem.repository_id),
+        title=problem.title,
+        details=problem.diagnosis.details(),
+        next_step=problem.diagnosis.next_step.en,
+        path=problem.path,
+        began_at=problem.began_at,
+        weight=problem.weight,
+        repository_id=problem.repository_id,
+        owners=problem.responsible,
+    )
 
 
 def headlines(scope: Scope) -> list[Headline]:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from dashboards.findings.models import Finding
-from dashboards.findings.publish import ranked, unmuted
+from dashboards.findings.models import Problem
 from dashboards.kit.scope import Scope
 
 SHOWN = 5  # what fits above the headline figures
@@ -14,15 +13,13 @@ MAX_SHOWN = 200  # when the reader asks for all
 
 
 class Selection(NamedTuple):
-    shown: list[Finding]
+    shown: list[Problem]
     left_out: int
 
 
 class _Candidate(NamedTuple):
-    key: str
+    id: int
     kind: str
-    weight: float
-    title: str
 
 
 def _varied(candidates: Sequence[_Candidate]) -> list[_Candidate]:
@@ -36,10 +33,9 @@ def _varied(candidates: Sequence[_Candidate]) -> list[_Candidate]:
 
 
 def select_findings(scope: Scope, show_all: bool) -> Selection:
-    rows = unmuted(scope).values_list(*_Candidate._fields)
-    candidates = ranked([_Candidate(*row) for row in rows])
+    problems = Problem.objects.needing_a_person().filter(repository_id__in=scope.ids).by_harm()
+    candidates = [_Candidate(*row) for row in problems.values_list(*_Candidate._fields)]
     chosen = candidates[:MAX_SHOWN] if show_all else _varied(candidates)
 
-    keys = [candidate.key for candidate in chosen]
-    shown = ranked(list(unmuted(scope).filter(key__in=keys)))
+    shown = list(problems.filter(pk__in=[candidate.id for candidate in chosen]).select_related("repository"))
     return Selection(shown, left_out=len(candidates) - len(shown))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dashboards.findings.models import Finding
-from dashboards.findings.publish import ranked
 from dashboards.kit import words
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.stored import LegNight, StreakNight
@@ -65,5 +64,4 @@ def why_red(schedule: Schedule) -> Failure | None:
 
 def most_pressing_finding(schedule: Schedule) -> Finding | None:
     open_findings = Finding.objects.filter(group=schedule.finding_group, is_open=True)
-    in_order = ranked(list(open_findings))
-    return in_order[0] if in_order else None
+    return open_findings.order_by("-problem__harm").first()

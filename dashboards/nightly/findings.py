@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from dashboards.findings.models import Finding, FindingKind
-from dashboards.findings.publish import note_if_restated, publish
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding
+from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.nightly.firings import GRACE
@@ -38,7 +39,7 @@ def publish_for(schedule: Schedule, history: History) -> None:
 
     broken = _broken(schedule, history)
     if broken:
-        note_if_restated(broken, _fingerprint_at(schedule, history))
+        broken.fingerprint_at = _fingerprint_at(schedule, history)
 
     candidates = [
         broken,

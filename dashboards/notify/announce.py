@@ -1,6 +1,7 @@
-"""From findings to alerts: each opens once and resolves once, and history is never replayed."""
+"""From problems to alerts: each opens once and resolves once, and history is never replayed."""
 
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.db import transaction
@@ -8,37 +9,36 @@ from django.db.models import Q
 from django.utils import timezone
 
 from dashboards.events import Announced
-from dashboards.findings.models import Finding, FindingKind, Mute
-from dashboards.findings.publish import ranked
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Concern, Ending, Finding, Problem, State
 from dashboards.kit import words
 from dashboards.notify.backlog import Backlog
 from dashboards.notify.config import Channel, channels
 from dashboards.notify.message import Item
-from dashboards.notify.models import Alert, Introduction
+from dashboards.notify.models import Introduction
 from dashboards.notify.outbox import Outgoing, add_alerts
 from dashboards.notify.wording import Occasion
 from ingest.config import matches
 from ingest.errors import NotYet
 from ingest.models import Repository
+from ingest.models.base import batches
 from ingest.work.keys import Everything
 from ingest.work.types import Task
 from ingest.work.wiring import emit
 
 REMIND_AFTER = timedelta(days=14)
-REMINDED = (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.SYNC)
-# These weigh many logs together, so their newest fact does not say what ended them.
-FROM_MANY_LOGS = (FindingKind.BROKEN, FindingKind.FLAKY, FindingKind.RUNNER, FindingKind.WIDESPREAD)
+REREAD_WAITS = timedelta(days=3)  # for a message to go along with
 FLAPPING_OPENINGS = 3
 FLAPPING_WITHIN = timedelta(days=7)
-# How long a flapping finding must stay closed before that is believed.
-CALM_FOR: dict[str, timedelta] = {FindingKind.POOL: timedelta(hours=12), FindingKind.SYNC: timedelta(hours=12)}
-DEFAULT_CALM = timedelta(hours=60)  # two more nights
 SETTLE = timedelta(seconds=20)  # the longest wait for related analyses, so that a burst is one message
 LOOK_AGAIN = timedelta(seconds=0.5)
 
+_CLOSINGS = (Occasion.RESOLVED, Occasion.CLOSED)
+_TOLD = ("told_open", "told_fingerprint", "told_at", "heard_by")
+
 
 class _News(NamedTuple):
-    finding: Finding
+    problem: Problem
     occasion: Occasion
 
 
@@ -50,7 +50,6 @@ class _Standing:
         self.backlog = Backlog()
         self.repositories = list(Repository.objects.filter(paused=False))
         self.introductions = Introduction.objects.in_bulk()
-        self.muted = set(Mute.objects.in_force().values_list("key", flat=True))
 
         # Repositories that were added together get one first summary.
         self.newcomers = [repository for repository in self.repositories if self._is_newcomer(repository)]
@@ -72,29 +71,29 @@ class _Standing:
             return True
         return self.is_absorbing_reparse(repository) and self.backlog.has_anything(repository.pk)
 
-    def was_only_reread(self, finding: Finding) -> bool:
+    def was_only_reread(self, problem: Problem) -> bool:
         """Whether it changed because old facts were read again, and not by a new one."""
-        repository = finding.repository
+        repository = problem.repository
         if not (repository.reparsed_at and self.is_absorbing_reparse(repository)):
             return False
-        if not finding.is_open and finding.kind in FROM_MANY_LOGS:
+        if not problem.is_open and problem.policy.is_from_many_logs:
             return True  # it may have, and a false "recovered" is worse than none
-        return finding.evidence_at < repository.reparsed_at
+        return problem.evidence_at < repository.reparsed_at
 
-    def must_wait(self, finding: Finding) -> bool:
-        if finding.kind == FindingKind.SYNC:
+    def must_wait(self, problem: Problem) -> bool:
+        if problem.kind == FindingKind.SYNC:
             return False
 
-        repository = finding.repository
+        repository = problem.repository
         if repository.pk not in self.introductions and repository not in self.to_introduce:
             # It belongs in the first summary, unless it is known to have begun since.
             runs_are_in = repository.listed_from and not self.backlog.has_runs_to_list(repository.pk)
-            if not (runs_are_in and repository.is_news(finding.began_at)):
+            if not (runs_are_in and repository.is_news(problem.began_at)):
                 return not repository.error
         if self._is_rereading(repository):
             # A night that today's rules read would seem to differ from those that are not yet read again.
-            return self.was_only_reread(finding) or _has_changed_since_told(finding)
-        return self.now - finding.changed_at < SETTLE and self.backlog.has_current_work()
+            return self.was_only_reread(problem) or _has_changed_since_told(problem)
+        return self.now - problem.changed_at < SETTLE and self.backlog.has_current_work()
 
 
 def announce(_task: Task[Everything]) -> None:
@@ -102,77 +101,109 @@ def announce(_task: Task[Everything]) -> None:
     waiting = standing.newcomers != standing.to_introduce
     news = []
     with transaction.atomic():
-        findings = Finding.objects.filter(Q(is_open=True) | Q(told_open=True), repository__paused=False)
-        for finding in ranked(list(findings.select_related("repository"))):
-            if standing.must_wait(finding):
+        _hand_over_joined()
+        problems = Problem.objects.filter(Q(is_open=True) | Q(told_open=True), repository__paused=False)
+        for problem in problems.by_harm().select_related("repository"):
+            if standing.must_wait(problem):
                 waiting = True
-            elif occasion := _occasion(finding, standing):
-                news.append(_News(finding, occasion))
+            elif occasion := _occasion(problem, standing):
+                news.append(_News(problem, occasion))
 
+        if all(_can_wait_for_other_news(each, standing) for each in news):
+            news = []
+        kinds = _kinds_of_findings(news)
         for channel in channels().values():
-            _tell(channel, news, standing.to_introduce)
+            _tell(channel, news, kinds, standing.to_introduce)
         _note_as_told(news, standing)
         emit(Announced())
     if waiting:
         raise NotYet(LOOK_AGAIN, essential=True)
 
 
-def _occasion(finding: Finding, standing: _Standing) -> Occasion | None:
+def _hand_over_joined() -> None:
+    """Who heard of a problem that proved to be part of another will hear when that one ends."""
+    for problem in Problem.objects.filter(is_open=False, told_open=True, joined__isnull=False).order_by("changed_at"):
+        heir = Problem.objects.get(pk=problem.joined_id or 0)
+        heir.heard_by = sorted({*heir.heard_by, *problem.heard_by})
+        if not heir.told_open:
+            heir.told_open = True
+            heir.told_at = problem.told_at
+            heir.told_fingerprint = heir.fingerprint
+        heir.save(update_fields=_TOLD)
+        Problem.objects.filter(pk=problem.pk).update(told_open=False, heard_by=[])
+
+
+def _occasion(problem: Problem, standing: _Standing) -> Occasion | None:
     """Also notes what has been told, where that changes without a message."""
-    if not finding.is_open:
-        return _closing(finding, standing)
-    if finding.key in standing.muted:
+    if not problem.is_open:
+        return _closing(problem, standing)
+    if problem.state != State.OPEN or problem.concern != Concern.ALERT:
         return None
-    if not finding.told_open:
-        return _opening(finding, standing)
+    if not problem.told_open:
+        return _opening(problem, standing)
 
-    if _has_changed_since_told(finding):
-        # A fingerprint also changes when older history arrives, or when a flapping finding opens again.
-        is_news = finding.repository.is_news(finding.evidence_at) and not standing.was_only_reread(finding)
-        if is_news and not _reopened_since_told(finding):
+    if _has_changed_since_told(problem):
+        # A fingerprint also changes when older history arrives, or when a flapping problem opens again.
+        is_news = problem.repository.is_news(problem.evidence_at) and not standing.was_only_reread(problem)
+        if is_news and not _reopened_since_told(problem):
             return Occasion.CHANGED
-        Finding.objects.filter(pk=finding.pk).update(told_fingerprint=finding.fingerprint)
+        Problem.objects.filter(pk=problem.pk).update(told_fingerprint=problem.fingerprint)
 
-    is_overdue = finding.told_at is not None and standing.now - finding.told_at >= REMIND_AFTER
-    return Occasion.REMINDER if is_overdue and finding.kind in REMINDED else None
+    is_overdue = problem.told_at is not None and standing.now - problem.told_at >= REMIND_AFTER
+    return Occasion.REMINDER if is_overdue and problem.policy.is_reminded else None
 
 
-def _opening(finding: Finding, standing: _Standing) -> Occasion | None:
-    if finding.repository in standing.to_introduce:
+def _opening(problem: Problem, standing: _Standing) -> Occasion | None:
+    if problem.repository in standing.to_introduce:
         return Occasion.SUMMARY
-    return Occasion.OPENED if finding.repository.is_fresh(finding.evidence_at) else None
+    return Occasion.OPENED if problem.repository.is_fresh(problem.evidence_at) else None
 
 
-def _closing(finding: Finding, standing: _Standing) -> Occasion | None:
-    if finding.key in standing.muted or standing.was_only_reread(finding):
-        Finding.objects.filter(pk=finding.pk).update(told_open=False)
+def _closing(problem: Problem, standing: _Standing) -> Occasion | None:
+    if problem.ending == Ending.JOINED:
         return None
+    if standing.was_only_reread(problem) and problem.ending != Ending.REREAD:
+        problem.ending = Ending.REREAD
+        Problem.objects.filter(pk=problem.pk, is_open=False).update(ending=problem.ending)
 
-    recent_openings = [time for time in _openings(finding) if standing.now - time < FLAPPING_WITHIN]
-    is_calm = standing.now - finding.changed_at >= CALM_FOR.get(finding.kind, DEFAULT_CALM)
+    recent_openings = [time for time in problem.openings if standing.now - time < FLAPPING_WITHIN]
+    is_calm = standing.now - problem.changed_at >= problem.policy.calm_for
     if len(recent_openings) >= FLAPPING_OPENINGS and not is_calm:
         return None
-    return Occasion.RESOLVED
+    return Occasion.RESOLVED if problem.ending == Ending.RECOVERED else Occasion.CLOSED
 
 
-def _openings(finding: Finding) -> list[datetime]:
-    return [datetime.fromisoformat(time) for time in finding.openings]
+def _can_wait_for_other_news(news: _News, standing: _Standing) -> bool:
+    """An upgrade or a reparse is worth no message of its own."""
+    return news.problem.ending == Ending.REREAD and standing.now - news.problem.changed_at < REREAD_WAITS
 
 
-def _has_changed_since_told(finding: Finding) -> bool:
-    return finding.is_open and finding.told_open and finding.fingerprint != finding.told_fingerprint
+def _has_changed_since_told(problem: Problem) -> bool:
+    return problem.is_open and problem.told_open and problem.fingerprint != problem.told_fingerprint
 
 
-def _reopened_since_told(finding: Finding) -> bool:
-    openings = _openings(finding)
-    return bool(openings and finding.told_at and openings[-1] > finding.told_at)
+def _reopened_since_told(problem: Problem) -> bool:
+    return bool(problem.openings and problem.told_at and problem.openings[-1] > problem.told_at)
 
 
-def _tell(channel: Channel, news: list[_News], introduced: list[Repository]) -> None:
+def _kinds_of_findings(news: Sequence[_News]) -> dict[int, set[str]]:
+    """By problem."""
+    kinds = {problem.pk: {problem.kind} for problem, _occasion in news}
+    for batch in batches(list(kinds)):
+        for row in Finding.objects.filter(problem__in=batch, is_open=True).values("problem_id", "kind"):
+            kinds[row["problem_id"]].add(row["kind"])
+    return kinds
+
+
+def _tell(channel: Channel, news: Sequence[_News], kinds: dict[int, set[str]], introduced: list[Repository]) -> None:
     outgoing = []
-    for finding, occasion in news:
-        if _wants(channel, finding, occasion):
-            outgoing.append(Outgoing(Item.of(finding, occasion), finding.key, finding.repository_id))
+    for problem, occasion in news:
+        # A channel hears of an end if, and only if, it heard of the beginning.
+        has_heard = channel.id in problem.heard_by
+        if has_heard if occasion in _CLOSINGS else channel.wants(problem, kinds[problem.pk]):
+            outgoing.append(Outgoing(Item.of(problem, occasion), problem.key, problem.repository_id))
+            if not has_heard:
+                problem.heard_by = [*problem.heard_by, channel.id]
 
     names = [repository.full_name for repository in introduced if matches(channel.repositories, repository.full_name)]
     has_summary = any(alert.item.event == Occasion.SUMMARY for alert in outgoing)
@@ -182,20 +213,15 @@ def _tell(channel: Channel, news: list[_News], introduced: list[Repository]) -> 
     add_alerts(channel, outgoing)
 
 
-def _wants(channel: Channel, finding: Finding, occasion: Occasion) -> bool:
-    if occasion != Occasion.RESOLVED:
-        return channel.wants(finding)
-    # A channel hears of an end only if it heard of the beginning.
-    told = Alert.objects.filter(channel=channel.id, key=finding.key)
-    last_occasion = told.order_by("-id").values_list("event", flat=True).first()
-    return last_occasion not in (None, Occasion.RESOLVED)
+def _note_as_told(news: Sequence[_News], standing: _Standing) -> None:
+    for problem, occasion in news:
+        problem.told_open = occasion not in _CLOSINGS
+        problem.told_fingerprint = problem.fingerprint
+        problem.told_at = standing.now
+        if not problem.told_open:
+            problem.heard_by = []
+        problem.save(update_fields=_TOLD)
 
-
-def _note_as_told(news: list[_News], standing: _Standing) -> None:
-    for finding, occasion in news:
-        Finding.objects.filter(pk=finding.pk).update(
-            told_open=occasion != Occasion.RESOLVED, told_fingerprint=finding.fingerprint, told_at=standing.now
-        )
     for repository in standing.to_introduce:
         Introduction.objects.create(repository=repository, reparse_absorbed=repository.reparsed_at)
     for repository in standing.repositories:

@@ -1,13 +1,15 @@
 """Where alerts and the digest go. One environment variable is enough for a channel."""
 
 import os
+from collections.abc import Collection
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dashboards.config import zone
-from dashboards.findings.models import Finding, FindingKind
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Problem
 from ingest.config import OneOrMore, Patterns, Variable, matches
 from ingest.models import Repository
 from ingest.parsers.settings import Settings
@@ -80,14 +82,15 @@ class Channel(Settings):
     def url_variable(self) -> str:
         return self.url_env or f"{self.type.upper()}_WEBHOOK_URL"
 
-    def wants(self, finding: Finding) -> bool:
-        if finding.kind not in self.kinds:
+    def wants(self, problem: Problem, kinds: Collection[str]) -> bool:
+        """`kinds` are those of its findings."""
+        if not any(kind in self.kinds for kind in kinds):
             return False
-        if not matches(self.repositories, finding.repository.full_name):
+        if not matches(self.repositories, problem.repository.full_name):
             return False
-        if finding.workflow and not matches(self.workflows, finding.workflow):
+        if problem.workflows and not any(matches(self.workflows, name) for name in problem.workflows):
             return False
-        return finding.weight >= self._least_weight(finding.kind)
+        return problem.weight >= self._least_weight(problem.kind)
 
     def _least_weight(self, kind: str) -> float:
         if kind == FindingKind.BENCHMARK:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from dashboards.benchmarks.report import benchmarks
-from dashboards.findings.models import Finding
-from dashboards.findings.publish import ranked, unmuted
+from dashboards.findings.models import Problem
 from dashboards.flaky.report import FlakyTest, flaky
 from dashboards.home.report import headlines
 from dashboards.kit import words
@@ -66,7 +65,7 @@ def compose(scope: Scope) -> Content:
     last_day = week.until - timedelta(days=1)
     names = [repository.full_name for repository in scope.repositories.values()]
 
-    findings = ranked(list(unmuted(scope)))
+    findings = list(Problem.objects.needing_a_person().filter(repository_id__in=scope.ids).by_harm())
     state = "all quiet"
     if findings:
         state = f"{words.count(len(findings), 'thing needs', 'things need')} attention"
@@ -90,9 +89,9 @@ def compose(scope: Scope) -> Content:
     )
 
 
-def _most_worth_fixing(findings: Sequence[Finding]) -> list[Finding]:
+def _most_worth_fixing(findings: Sequence[Problem]) -> list[Problem]:
     """The worst of each kind first, so that the few are about different things."""
-    worst_of_kind: dict[str, Finding] = {}
+    worst_of_kind: dict[str, Problem] = {}
     others = []
     for finding in findings:
         if finding.kind in worst_of_kind:

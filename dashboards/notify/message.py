@@ -5,9 +5,9 @@ from enum import Enum, auto
 
 from django.conf import settings
 
-from dashboards.findings.models import Finding, FindingKind
+from dashboards.findings.models import Problem
 from dashboards.kit.words import shortened
-from dashboards.notify.wording import RESOLUTIONS, WORDINGS, Occasion, Wording
+from dashboards.notify.wording import WORDINGS, Occasion, Wording
 from ingest.errors import UserError
 from ingest.parsers.redact import redact_text
 from ingest.parsers.text import printable
@@ -66,26 +66,30 @@ class Item:
     id: int = 0  # of its alert, once it is being sent
 
     @classmethod
-    def of(cls, finding: Finding, occasion: Occasion) -> "Item":
-        subject = tidy(finding.subject, MAX_SUBJECT)
+    def of(cls, problem: Problem, occasion: Occasion) -> "Item":
+        diagnosis = problem.diagnosis
+        subject = tidy(problem.subject, MAX_SUBJECT)
+        details = []
+        next_step = ""
         if occasion == Occasion.RESOLVED:
-            title = RESOLUTIONS[FindingKind(finding.kind)].format(subject)
-            details = []
-            next_step = ""
+            title = diagnosis.recovery.en or problem.policy.recovery.en.format(subject)
+        elif occasion == Occasion.CLOSED:
+            title = problem.title
+            details = ["ciwatch no longer reports this, but has not seen it recover."]
         else:
-            title = tidy(finding.title, MAX_TITLE)
-            details = [tidy(line, MAX_DETAIL) for line in finding.details if line]
-            next_step = tidy(finding.next_step, MAX_NEXT_STEP)
+            title = problem.title
+            details = [tidy(line, MAX_DETAIL) for line in diagnosis.details()]
+            next_step = tidy(diagnosis.next_step.en, MAX_NEXT_STEP)
 
         return cls(
             event=occasion,
-            title=title,
-            repository=finding.repository.full_name,
-            kind=finding.kind,
+            title=tidy(title, MAX_TITLE),
+            repository=problem.repository.full_name,
+            kind=problem.kind,
             subject=subject,
             details=details[:MAX_DETAILS],
             next_step=next_step,
-            path=finding.path,
+            path=problem.path,
         )
 
     @property
@@ -152,4 +156,4 @@ def _is_good_news(item: Item) -> bool:
 
 
 def _is_information(item: Item) -> bool:
-    return not item.kind or item.event in (Occasion.DIGEST, Occasion.TEST)
+    return not item.kind or item.event in (Occasion.DIGEST, Occasion.TEST, Occasion.CLOSED)

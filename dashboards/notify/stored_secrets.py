@@ -2,22 +2,34 @@
 
 from dataclasses import replace
 
-from dashboards.findings.models import Finding
+from msgspec import structs
+
+from dashboards.findings.diagnosis import Diagnosis
+from dashboards.findings.models import Finding, Happening, HistoryEntry, Problem
+from dashboards.kit.languages import Text
 from dashboards.notify.models import Alert, Digest
 from ingest.parsers.redact import redact_text
 from ingest.results.stored_secrets import every_row, update_if_different
 from ingest.work.keys import Everything
 from ingest.work.types import Task
 
+_QUOTING_LOGS = (Happening.OPENED, Happening.REOPENED, Happening.CHANGED, Happening.SPREAD, Happening.JOINED)
+
 
 def redact_messages(_task: Task[Everything]) -> None:
     for finding in every_row(Finding.objects.all()):
+        update_if_different(finding, subject=redact_text(finding.subject), diagnosis=_redacted(finding.diagnosis))
+
+    for problem in every_row(Problem.objects.all()):
         update_if_different(
-            finding,
-            subject=redact_text(finding.subject),
-            title=redact_text(finding.title),
-            details=[redact_text(detail) for detail in finding.details],
+            problem,
+            subject=redact_text(problem.subject),
+            title=redact_text(problem.title),
+            diagnosis=_redacted(problem.diagnosis),
         )
+
+    for entry in every_row(HistoryEntry.objects.filter(what__in=_QUOTING_LOGS)):
+        update_if_different(entry, text=redact_text(entry.text))
 
     for alert in every_row(Alert.objects.all()):
         item = replace(
@@ -31,3 +43,17 @@ def redact_messages(_task: Task[Everything]) -> None:
     for digest in every_row(Digest.objects.all()):
         # Its link to unsubscribe is filled in as it is sent, so there is no signature here to spoil.
         update_if_different(digest, html=redact_text(digest.html), text=redact_text(digest.text))
+
+
+def _redacted(diagnosis: Diagnosis) -> Diagnosis:
+    return structs.replace(
+        diagnosis,
+        title=_in_each_language(diagnosis.title),
+        error=redact_text(diagnosis.error),
+        reason=_in_each_language(diagnosis.reason),
+        remarks=[_in_each_language(remark) for remark in diagnosis.remarks],
+    )
+
+
+def _in_each_language(text: Text) -> Text:
+    return Text(en=redact_text(text.en), zh=redact_text(text.zh))

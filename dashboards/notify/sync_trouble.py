@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from dashboards.findings.models import Finding, FindingKind
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link

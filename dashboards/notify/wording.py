@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from dashboards.findings.models import FindingKind
+from dashboards.findings.kinds import FindingKind
 
 
 class Occasion(StrEnum):
@@ -13,6 +13,7 @@ class Occasion(StrEnum):
     CHANGED = "changed"
     REMINDER = "reminder"
     RESOLVED = "resolved"
+    CLOSED = "closed"  # it is no longer found, and was not seen to recover
     SUMMARY = "summary"
     DIGEST = "digest"
     TEST = "test"
@@ -37,6 +38,7 @@ ENGLISH = Wording(
         Occasion.CHANGED: "Fails in a new way",
         Occasion.REMINDER: "Still open",
         Occasion.RESOLVED: "Resolved",
+        Occasion.CLOSED: "Closed",
         Occasion.SUMMARY: "ciwatch is watching. Open now",
         Occasion.DIGEST: "Weekly CI digest",
     },
@@ -52,6 +54,7 @@ CHINESE = Wording(
         Occasion.CHANGED: "出现新的失败",
         Occasion.REMINDER: "仍未解决",
         Occasion.RESOLVED: "已恢复",
+        Occasion.CLOSED: "已关闭",
         Occasion.SUMMARY: "ciwatch 已开始监控，当前问题",
         Occasion.DIGEST: "CI 周报",
         Occasion.TEST: "测试消息",
@@ -71,17 +74,3 @@ CHINESE = Wording(
 )
 
 WORDINGS = {"en": ENGLISH, "zh": CHINESE}
-
-# The title of a finding that has ended. Each takes its subject.
-RESOLUTIONS = {
-    FindingKind.SYNC: "{} is syncing again",
-    FindingKind.WIDESPREAD: "Pull requests no longer fail with {}",
-    FindingKind.NIGHTLY: "{} has recovered",
-    FindingKind.POOL: "Jobs are moving again in {}",
-    FindingKind.BROKEN: "{} is no longer failing",
-    FindingKind.BENCHMARK: "{} is no longer regressed",
-    FindingKind.RUNNER: "{} is no longer suspect",
-    FindingKind.UNTESTED: "{} is no longer green without tests",
-    FindingKind.MISSED: "{} is no longer overdue",
-    FindingKind.FLAKY: "{} has stopped flaking",
-}

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from copy import copy
 from datetime import date, timedelta
 
-from dashboards.findings.models import Finding, FindingKind
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link, start_of, today
@@ -54,6 +55,7 @@ def _is_still_down(repository: Repository, stored: Finding, pool: PoolNow | None
 def _lasting_outage(repository: Repository, stored: Finding) -> Finding:
     """The jobs that had waited longest are gone, and none of them got a runner."""
     finding = copy(stored)
+    finding.diagnosis = copy(stored.diagnosis)
     finding.title = _NOTHING_STARTS.format(stored.subject)
     finding.next_step = _CHECK_RUNNERS
     finding.details = [

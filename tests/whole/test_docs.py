@@ -11,7 +11,7 @@ from django.utils.text import slugify
 from markdown_it import MarkdownIt
 
 from ciwatch.home import ROOT
-from dashboards.findings.models import FindingKind
+from dashboards.findings.kinds import FindingKind
 from dashboards.reports import REPORTS
 from ingest import settings_file
 from ingest.parsers.files import read_file

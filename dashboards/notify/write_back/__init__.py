@@ -4,13 +4,13 @@ Before creating anything it looks for its own marker, so a retry after a lost an
 keeps the content id of what was last written, so any change to a template's output rewrites what is already there.
 """
 
-from dashboards.notify.write_back.issues import findings_with_outdated_issues, keep_issue
+from dashboards.notify.write_back.issues import keep_issue, outdated_issues
 from dashboards.notify.write_back.pull_requests import commented_and_red_in, keep_comment, writes_on_pull_requests
 
 __all__ = [
     "commented_and_red_in",
-    "findings_with_outdated_issues",
     "keep_comment",
     "keep_issue",
+    "outdated_issues",
     "writes_on_pull_requests",
 ]

@@ -3,10 +3,11 @@
 from http import HTTPStatus
 from typing import NamedTuple
 
-from django.db.models import Q
-
-from dashboards.findings.models import Finding, FindingKind, Mute
+from dashboards.findings.diagnosis import Diagnosis
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding, State
 from dashboards.kinds import FindingKey
+from dashboards.kit.scope import link
 from dashboards.nightly.models import Schedule
 from dashboards.notify.config import WRITE_BACK, WriteBack, write_backs_for
 from dashboards.notify.message import absolute, tidy
@@ -22,6 +23,15 @@ from ingest.work.types import Task
 HISTORY_NIGHTS = 14  # two weeks
 MAX_TITLE = 250  # within GitHub's 256
 MAX_ISSUE_PAGES = 10  # the newest come first, and one whose answer was just lost is among them
+MAX_FINDINGS = 10  # the newest
+
+_KEY = "nightly:"  # with the workflow's id; the marker in an issue holds it
+
+
+class _Part(NamedTuple):
+    title: str
+    details: list[str]
+    next_step: str
 
 
 class _NightRow(NamedTuple):
@@ -31,50 +41,76 @@ class _NightRow(NamedTuple):
     reason: str
 
 
-def findings_with_outdated_issues() -> list[Finding]:
-    """Those whose issues are to be opened, rewritten or closed."""
+class NightlyIssue(NamedTuple):
+    schedule: Schedule
+    findings: list[Finding]  # what is red; or what was, until its end has been told
+    is_wanted: bool  # somebody is to be troubled with it
+
+    @property
+    def key(self) -> str:
+        return f"{_KEY}{self.schedule.pk}"
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.findings)
+
+
+def _issue_of(schedule: Schedule) -> NightlyIssue:
+    of_schedule = Finding.objects.filter(group=schedule.finding_group, kind=FindingKind.NIGHTLY)
+    in_order = of_schedule.select_related("problem").order_by("-began_at", "key")
+    red = list(in_order.filter(is_open=True))
+    told = [finding.problem for finding in red if finding.problem and finding.problem.told_open]
+    if not red:
+        red = list(in_order.filter(problem__is_open=False, problem__told_open=True, has_recovered=True))
+    return NightlyIssue(schedule, red, is_wanted=any(problem.state == State.OPEN for problem in told))
+
+
+def outdated_issues() -> list[NightlyIssue]:
+    """Those that are to be opened, rewritten or closed."""
     if not WRITE_BACK.get():
         return []
 
-    records = Written.objects.filter(key__startswith=f"{FindingKind.NIGHTLY}:")
-    written_ids = dict(records.values_list("key", "content"))
-    is_muted = Q(key__in=Mute.objects.in_force().values("key"))
-    is_announced = Q(is_open=True, told_open=True) & ~is_muted
-    has_issue = Q(key__in=list(written_ids))
-    findings = Finding.objects.filter(is_announced | has_issue, kind=FindingKind.NIGHTLY)
+    written_ids = dict(Written.objects.filter(key__startswith=_KEY).values_list("key", "content"))
+    groups = Finding.objects.filter(kind=FindingKind.NIGHTLY, is_open=True).values_list("group", flat=True)
+    workflow_ids = {int(key.partition(":")[2]) for key in (*written_ids, *groups)}
 
     outdated = []
-    for finding in findings.select_related("repository"):
-        if not _settings(finding.repository):
+    for schedule in Schedule.objects.filter(pk__in=workflow_ids).select_related("repository"):
+        if not _settings(schedule.repository):
             continue
-        if written_ids.get(finding.key) != content_id(_body(finding), finding.told_open):
-            outdated.append(finding)
+        issue = _issue_of(schedule)
+        is_kept = issue.is_wanted or issue.key in written_ids
+        if is_kept and written_ids.get(issue.key) != content_id(_body(issue), issue.is_open):
+            outdated.append(issue)
     return outdated
 
 
 def keep_issue(task: Task[FindingKey]) -> None:
-    finding = Finding.objects.select_related("repository").filter(key=task.key.finding_key).first()
-    settings = _settings(finding.repository) if finding else None
-    if not (finding and settings):
+    workflow_id = int(task.key.finding_key.removeprefix(_KEY))
+    schedule = Schedule.objects.select_related("repository", "workflow").filter(pk=workflow_id).first()
+    settings = _settings(schedule.repository) if schedule else None
+    if not (schedule and settings):
         return
 
-    path = f"{finding.repository.api_path}/issues"
-    title = tidy(settings.issue_title.replace("{workflow}", finding.workflow), MAX_TITLE)
-    body = _body(finding)
-    record, _ = Written.objects.get_or_create(key=finding.key, repository=finding.repository)
-    change = {"body": body} if finding.told_open else {"body": body, "state": "closed", "state_reason": "completed"}
+    issue = _issue_of(schedule)
+    repository = schedule.repository
+    path = f"{repository.api_path}/issues"
+    title = tidy(settings.issue_title.replace("{workflow}", schedule.workflow.name), MAX_TITLE)
+    body = _body(issue)
+    record, _ = Written.objects.get_or_create(key=issue.key, repository=repository)
+    change = {"body": body} if issue.is_open else {"body": body, "state": "closed", "state_reason": "completed"}
 
-    with unless_closed_to_writing(f"The issue for {finding.workflow} in {finding.repository.full_name}"):
+    with unless_closed_to_writing(f"The issue for {schedule.workflow.name} in {repository.full_name}"):
         if not (record.number and _edit_issue(path, record.number, change)):
-            record.number = _find_issue(path, finding.key, title, settings)
+            record.number = _find_issue(path, issue.key, title, settings)
             if record.number:
                 client.request("PATCH", f"{path}/{record.number}", body=change)
-            elif finding.told_open and finding.is_open:  # and not one whose recovery is about to be told
+            elif issue.is_wanted:
                 new_issue = {"title": title, "body": body, "labels": settings.issue_labels}
                 record.number = client.request("POST", path, body=new_issue).data["number"]
 
-    if finding.told_open:
-        record.content = content_id(body, finding.told_open)
+    if issue.is_open:
+        record.content = content_id(body, issue.is_open)
         record.save()
     else:
         record.delete()  # the next break gets an issue of its own
@@ -127,26 +163,27 @@ def _find_issue(path: str, finding_key: str, title: str, settings: WriteBack) ->
     return adoptable[0] if adoptable else None
 
 
-def _body(finding: Finding) -> str:
+def _body(issue: NightlyIssue) -> str:
+    diagnoses = [finding.diagnosis for finding in issue.findings[:MAX_FINDINGS]]
     context = {
-        "finding": finding,
-        "details": [quoted(line) for line in finding.details],
-        "next_step": quoted(finding.next_step),
-        "nights": _latest_nights(finding),
-        "url": absolute(finding.path),
+        "issue": issue,
+        "began_at": min((finding.began_at for finding in issue.findings), default=None),
+        "parts": [_part(diagnosis) for diagnosis in diagnoses],
+        "nights": _latest_nights(issue.schedule),
+        "url": absolute(link("schedule", issue.schedule.pk)),
     }
     return body_from("notify/issue.md", context)
 
 
-def _latest_nights(finding: Finding) -> list[_NightRow]:
-    """Newest first."""
-    _kind, _, workflow_id = finding.key.partition(":")
-    schedule = Schedule.objects.filter(pk=int(workflow_id)).first()
-    if not schedule:
-        return []
+def _part(diagnosis: Diagnosis) -> _Part:
+    details = [quoted(line) for line in diagnosis.details()]
+    return _Part(title=quoted(diagnosis.title.en), details=details, next_step=quoted(diagnosis.next_step.en))
 
+
+def _latest_nights(schedule: Schedule) -> list[_NightRow]:
+    """Newest first."""
     rows = []
     for night in reversed(schedule.nights[-HISTORY_NIGHTS:]):
-        url = f"{finding.repository.html_url}/actions/runs/{night.run_id}" if night.run_id else ""
+        url = f"{schedule.repository.html_url}/actions/runs/{night.run_id}" if night.run_id else ""
         rows.append(_NightRow(day=f"{night.due:%F}", url=url, verdict=night.verdict, reason=quoted(night.reason)))
     return rows

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from dashboards.findings.models import Finding
+from dashboards.findings.models import Problem
 from dashboards.notify.channels import SENDERS
 from dashboards.notify.channels.lark import signature
 from dashboards.notify.config import Channel
@@ -38,9 +38,9 @@ EMAIL_AND_WEBHOOK = """
     ],
 )
 def test_only_a_star_and_a_question_mark_are_wildcards(pattern, workflow, is_wanted):
-    finding = Finding(kind="nightly", workflow=workflow, repository=Repository(full_name="acme/trainer"))
+    problem = Problem(kind="nightly", workflows=[workflow], repository=Repository(full_name="acme/trainer"))
 
-    assert Channel(type="slack", workflows=pattern).wants(finding) is is_wanted
+    assert Channel(type="slack", workflows=pattern).wants(problem, ["nightly"]) is is_wanted
 
 
 @pytest.mark.parametrize("item_count", [1, 300])

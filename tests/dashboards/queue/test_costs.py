@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from dashboards import kinds
-from dashboards.events import FindingsChanged, MachinesStudied
+from dashboards.events import MachinesStudied, ProblemsChanged
 from dashboards.queue import fleets, health
 from dashboards.queue.models import Fleet, RepositoryDay, Runner
 from ingest.models import Work
@@ -93,7 +93,7 @@ def test_only_the_fleet_that_has_a_new_job_is_replayed(project, replayed):
 
 
 def test_a_replay_gives_way_to_an_announcement_which_does_not_wait_for_it(db, home):
-    emit(MachinesStudied(), FindingsChanged())
+    emit(MachinesStudied(), ProblemsChanged())
 
     Worker([kinds.REPLAY_FLEETS]).drain()
     assert Work.objects.get(kind=kinds.REPLAY_FLEETS.name).waits > 0

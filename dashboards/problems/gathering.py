@@ -1,0 +1,134 @@
+"""From a repository's findings to its problems: one for each cause, which keeps its life as its findings change."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from dashboards.events import ProblemsChanged
+from dashboards.findings.models import Finding, Problem
+from dashboards.problems import life, merging
+from dashboards.problems.harm import Harms
+from dashboards.problems.owners import Owners
+from ingest.models import Repository
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Task
+from ingest.work.wiring import emit
+
+RETURNS_WITHIN = timedelta(days=7)  # a cause that comes back later is a new problem, unless the old one is muted
+
+# What gathering may write. People and the channels write the other fields meanwhile.
+_CONTENT = ("cause", "key", "kind", "subject", "title", "diagnosis", "workflows", "area_path", "weight", "hold")
+_JUDGED = ("harm", "harm_reason", "concern", "owners", "owners_reason")
+_LIFE = ("began_at", "evidence_at", "fingerprint", "ways", "is_open", "changed_at", "openings", "ending", "joined_id")
+_GATHERED = (*_CONTENT, *_JUDGED, *_LIFE)
+
+
+@transaction.atomic
+def gather(task: Task[RepositoryKey]) -> None:
+    repository = task.repository()
+    open_problems = Problem.objects.filter(repository=repository, is_open=True).in_bulk()
+    by_cause = defaultdict(list)
+    for finding in merging.leader_first(Finding.objects.filter(repository=repository, is_open=True)):
+        by_cause[finding.cause].append(finding)
+    if not (open_problems or by_cause):
+        return
+
+    gathering = _Gathering(repository, open_problems)
+    gathering.place(by_cause)
+    if gathering.has_changed:
+        emit(ProblemsChanged())
+
+
+class _Gathering:
+    def __init__(self, repository: Repository, open_problems: dict[int, Problem]) -> None:
+        self.repository = repository
+        self.open_problems = open_problems
+        self.before = {pk: _gathered_values(problem) for pk, problem in open_problems.items()}
+        self.known_until = {pk: problem.evidence_at for pk, problem in open_problems.items()}
+        self.harms = Harms(repository)
+        self.owners = Owners(repository)
+        self.has_changed = False
+
+    def place(self, by_cause: dict[str, list[Finding]]) -> None:
+        by_own_cause = {problem.cause: problem for problem in self.open_problems.values()}
+        unclaimed = {pk for pk, problem in self.open_problems.items() if problem.cause not in by_cause}
+        went_to: dict[int, Problem] = {}
+
+        # Of causes that part ways, the one that was known first keeps the problem.
+        for cause, findings in sorted(by_cause.items(), key=lambda item: life.newest_way_at(item[1])):
+            left = [self.open_problems[pk] for pk in _problem_ids(findings) if pk in self.open_problems]
+            left_empty = [problem for problem in left if problem.pk in unclaimed]
+
+            if problem := by_own_cause.get(cause) or next(iter(left_empty), None):
+                unclaimed.discard(problem.pk)
+                life.go_on(problem, findings, self.known_until[problem.pk])
+            else:
+                problem = self._begin(cause, findings, left)
+            went_to |= {each.pk: problem for each in left}
+            self._describe(problem, findings)
+            self._save(problem, findings)
+
+        for pk in sorted(unclaimed):
+            life.end(self.open_problems[pk], joined=went_to.get(pk))
+            self._save(self.open_problems[pk], [])
+
+    def _begin(self, cause: str, findings: Sequence[Finding], left: Sequence[Problem]) -> Problem:
+        problem = self._returning(cause) or Problem(repository=self.repository)
+        life.begin(problem, findings)
+        # If the problem that they were part of had taken in the same facts, they are only read differently.
+        for earlier in left:
+            if life.newest_way_at(findings) <= self.known_until[earlier.pk] and not problem.pk:
+                life.inherit(problem, earlier)
+        return problem
+
+    def _returning(self, cause: str) -> Problem | None:
+        closed = Problem.objects.filter(repository=self.repository, cause=cause, is_open=False)
+        is_awaited = Q(changed_at__gte=timezone.now() - RETURNS_WITHIN) | Q(pk__in=closed.silenced())
+        return closed.filter(is_awaited).order_by("-changed_at").first()
+
+    def _describe(self, problem: Problem, findings: Sequence[Finding]) -> None:
+        leader = findings[0]
+        problem.cause = leader.cause
+        problem.key = leader.key
+        problem.kind = leader.kind
+        problem.subject = leader.subject
+        problem.area_path = leader.path
+        problem.weight = leader.weight
+        problem.hold = leader.hold
+        problem.diagnosis = merging.merged(findings)
+        problem.title = problem.diagnosis.title.en
+        problem.workflows = merging.workflows_of(findings)
+        problem.began_at = min(finding.began_at for finding in findings)
+        problem.evidence_at = max(finding.evidence_at for finding in findings)
+
+        problem.harm, problem.harm_reason, problem.concern = self.harms.of(problem, findings)
+        problem.owners, problem.owners_reason = self.owners.of(problem, findings)
+
+    def _save(self, problem: Problem, findings: Sequence[Finding]) -> None:
+        has_opened = problem.pk not in self.before
+        if not has_opened and _gathered_values(problem) == self.before[problem.pk] and _all_in(problem, findings):
+            return
+
+        is_new = problem.pk is None
+        problem.save(update_fields=None if is_new else _GATHERED)
+        if has_opened:
+            life.note_opening(problem, is_new)
+        # An analysis may meanwhile have found another cause, which the next gathering will place.
+        Finding.objects.filter(pk__in=[each.pk for each in findings], cause=problem.cause).update(problem=problem)
+        self.has_changed = True
+
+
+def _gathered_values(problem: Problem) -> list[object]:
+    return [getattr(problem, name) for name in _GATHERED]
+
+
+def _problem_ids(findings: Sequence[Finding]) -> list[int]:
+    return list(dict.fromkeys(finding.problem_id for finding in findings if finding.problem_id))
+
+
+def _all_in(problem: Problem, findings: Sequence[Finding]) -> bool:
+    return all(finding.problem_id == problem.pk for finding in findings)

@@ -1,0 +1,89 @@
+"""One diagnosis from those of several findings with one cause."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from dashboards.findings.diagnosis import MAX_TESTS, Cost, Diagnosis
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding
+from dashboards.kit import words
+from dashboards.kit.languages import Text, zh_listing
+
+Number = TypeVar("Number", int, float)
+
+
+def leader_first(findings: Iterable[Finding]) -> list[Finding]:
+    """One that its area holds back never leads one that needs a person."""
+    kinds = FindingKind.values
+    return sorted(findings, key=lambda each: (bool(each.hold), kinds.index(each.kind), each.began_at, each.key))
+
+
+def workflows_of(findings: Sequence[Finding]) -> list[str]:
+    names = [finding.workflow for finding in findings]
+    names += [broken.workflow for finding in findings for broken in finding.diagnosis.breaks]
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def merged(findings: Sequence[Finding]) -> Diagnosis:
+    """The first finding leads. Where it knows nothing of what changed, another may."""
+    leader, *others = findings
+    if not others:
+        return leader.diagnosis
+
+    diagnoses = [finding.diagnosis for finding in findings]
+    explaining = next((diagnosis for diagnosis in diagnoses if diagnosis.changes), leader.diagnosis)
+    tests = list(dict.fromkeys(test for diagnosis in diagnoses for test in diagnosis.tests))
+    breaks = {(each.workflow, each.job): each for diagnosis in reversed(diagnoses) for each in diagnosis.breaks}
+    also = [subject for subject in dict.fromkeys(finding.subject for finding in others) if subject != leader.subject]
+
+    return replace(
+        leader.diagnosis,
+        title=_title(leader.diagnosis.title, also),
+        recovery=_recovery(findings, also) or leader.diagnosis.recovery,
+        reason=explaining.reason,
+        next_step=explaining.next_step,
+        changes=explaining.changes,
+        tests=tests[:MAX_TESTS],
+        test_count=max(len(tests), *(diagnosis.test_count for diagnosis in diagnoses)),
+        breaks=[breaks[place] for place in sorted(breaks)],
+        cost=_cost(findings),
+    )
+
+
+def _title(title: Text, also: Sequence[str]) -> Text:
+    if not also:
+        return title
+    return Text(
+        f"{title.en}; the same error breaks {words.listing(also, most=2)}",
+        f"{title.zh}；同一错误还影响 {zh_listing(also, most=2)}",
+    )
+
+
+def _recovery(findings: Sequence[Finding], also: Sequence[str]) -> Text | None:
+    if not also or any(finding.kind == FindingKind.WIDESPREAD for finding in findings):
+        return None  # that kind's subject is the error itself
+    subjects = [findings[0].subject, *also]
+    return Text(f"{words.listing(subjects)} have recovered", f"{zh_listing(subjects)} 已恢复正常")
+
+
+def _cost(findings: Sequence[Finding]) -> Cost:
+    """Findings of one workflow and kind can count the same runs, so only the largest of them is added."""
+    by_place: dict[tuple[str, bool], list[Cost]] = {}
+    for finding in findings:
+        place = (finding.workflow, finding.kind == FindingKind.WIDESPREAD)
+        by_place.setdefault(place, []).append(finding.diagnosis.cost)
+
+    places = by_place.values()
+    return Cost(
+        runs=_sum_of_largest([cost.runs for cost in costs] for costs in places),
+        runner_s=_sum_of_largest([cost.runner_s for cost in costs] for costs in places),
+        pull_requests=_sum_of_largest([[finding.diagnosis.cost.pull_requests for finding in findings]]),
+    )
+
+
+def _sum_of_largest(groups: Iterable[Sequence[Number | None]]) -> Number | None:
+    known = [[value for value in values if value is not None] for values in groups]
+    largest = [max(values) for values in known if values]
+    return sum(largest) if largest else None
