@@ -3,11 +3,11 @@ from django.urls import path
 from dashboards.api import api
 from dashboards.benchmarks import views as benchmarks
 from dashboards.failures import views as failures
-from dashboards.findings import views as findings
 from dashboards.flaky import views as flaky
 from dashboards.home import views as home
 from dashboards.nightly import views as nightly
 from dashboards.notify import views as notify
+from dashboards.problems import by_key
 from dashboards.queue import views as queue
 from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page
 from dashboards.status import views as status
@@ -19,7 +19,7 @@ urlpatterns = [
     path("search", home.find_anything, name="search"),
     path("status", status.status, name="status"),
     path("definitions", home.definitions, name="definitions"),
-    path("mute", findings.mute, name="mute"),
+    path("mute", by_key.mute, name="mute"),
     # Nightlies
     path("nightly", nightly.board, name="nightly"),
     path("nightly/<int:workflow_id>", nightly.schedule, name="schedule"),

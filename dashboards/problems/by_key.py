@@ -1,0 +1,148 @@
+"""`POST /mute`, which names what it acts on by the key of a finding, a test or a benchmark."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django import forms
+from django.db import transaction
+from django.db.models import Q, TextChoices
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from dashboards.events import TestsMuted
+from dashboards.findings import actions
+from dashboards.findings.models import TEST_KEY, Finding, Mute, Problem, Silence
+from dashboards.kit.pages import find, page
+from dashboards.kit.scope import Scope, link, whole_number
+from dashboards.nightly.models import Schedule
+from ingest.errors import UserError
+from ingest.models import Test
+from ingest.work.wiring import emit
+
+BENCHMARK_KEY = "benchmark:"
+NIGHTLY_KEY = "nightly:"
+
+
+class Action(TextChoices):
+    ACKNOWLEDGE = "acknowledge"
+    MUTE = "mute"
+    CLEAR = "clear"
+
+
+class MuteForm(forms.Form):
+    key = forms.CharField(max_length=2000)
+    action = forms.ChoiceField(choices=Action.choices)
+    note = forms.CharField(max_length=500, required=False)
+    link = forms.URLField(max_length=500, required=False, assume_scheme="https")
+    days = forms.IntegerField(min_value=1, max_value=365, required=False)
+    also = forms.CharField(max_length=20_000, required=False)  # the ids of further tests, with commas between
+
+
+@dataclass
+class _Asked:
+    key: str
+    action: str
+    note: str
+    link: str
+    days: int | None
+    also: str
+    author: str
+
+    @property
+    def until(self) -> datetime | None:
+        return timezone.now() + timedelta(days=self.days) if self.days else None
+
+    @property
+    def remark(self) -> actions.Remark:
+        return actions.Remark(author=self.author, text=self.note, link=self.link)
+
+
+@require_POST
+@page("home")
+def mute(request: HttpRequest, scope: Scope) -> HttpResponse:
+    asked = _read_form(request)
+    with transaction.atomic():
+        if asked.key.startswith(TEST_KEY):
+            path = _act_on_tests(scope, asked)
+        elif asked.key.startswith(BENCHMARK_KEY):
+            path = _act_on_benchmark(scope, asked)
+        else:
+            path = _act_on_finding(scope, asked).path
+    return redirect(path)
+
+
+def _read_form(request: HttpRequest) -> _Asked:
+    form = MuteForm(request.POST)
+    if not form.is_valid():
+        name, problems = next(iter(form.errors.items()))
+        raise UserError(f"The {name} is not right: {problems[0]} Go back and correct it.")
+    return _Asked(**form.cleaned_data, author=request.user.get_username())
+
+
+def _act_on_finding(scope: Scope, asked: _Asked) -> Finding:
+    findings = Finding.objects.filter(_named_by(asked.key))
+    finding = find(scope, findings.order_by("-is_open", "-changed_at"))
+
+    problems = Problem.objects.filter(pk__in=findings.values("problem_id"))
+    if finding.is_open and asked.action != Action.CLEAR:
+        problems = problems.filter(is_open=True)
+    _act_on_problems(problems, asked)
+    return finding
+
+
+def _named_by(key: str) -> Q:
+    """A nightly's key stands for all that is wrong with that nightly."""
+    if not key.startswith(NIGHTLY_KEY) or not key.removeprefix(NIGHTLY_KEY).isdecimal():
+        return Q(key=key)
+    workflow_id = whole_number(key.removeprefix(NIGHTLY_KEY), "The nightly")
+    return Q(key=key) | Q(group=Schedule(pk=workflow_id).finding_group)
+
+
+def _act_on_problems(problems: Iterable[Problem], asked: _Asked) -> None:
+    for problem in problems:
+        if asked.action == Action.CLEAR:
+            actions.undo(problem, asked.remark)
+        else:
+            how = Silence.ACKNOWLEDGED if asked.action == Action.ACKNOWLEDGE else Silence.MUTED
+            actions.silence(problem, how, asked.until, asked.remark)
+
+
+def _act_on_tests(scope: Scope, asked: _Asked) -> str:
+    """Any test can be quarantined, with or without a finding."""
+    test_id = whole_number(asked.key.removeprefix(TEST_KEY), "The test")
+    test = find(scope, Test.objects.all(), pk=test_id)
+    further_ids = [whole_number(text, "The test") for text in asked.also.split(",")] if asked.also else []
+    tests = Test.objects.filter(repository_id=test.repository_id).in_bulk([test_id, *further_ids])
+
+    keys = [f"{TEST_KEY}{pk}" for pk in tests]
+    for key in keys:
+        _keep_mute(key, test.repository_id, asked)
+    _act_on_problems(Problem.objects.filter(findings__key__in=keys).distinct(), asked)
+    emit(TestsMuted(test.repository_id))
+    return link("test", test.pk)
+
+
+def _act_on_benchmark(scope: Scope, asked: _Asked) -> str:
+    finding = _act_on_finding(scope, asked)
+    _keep_mute(asked.key, finding.repository_id, asked)
+    return finding.path
+
+
+def _keep_mute(key: str, repository_id: int, asked: _Asked) -> None:  # BRIDGE: goes with its last caller
+    if asked.action == Action.CLEAR:
+        Mute.objects.filter(key=key).delete()
+        return
+
+    values = {
+        "repository_id": repository_id,
+        "acknowledged": asked.action == Action.ACKNOWLEDGE,
+        "note": asked.note,
+        "link": asked.link,
+        "made_at": timezone.now(),
+        "until": asked.until,
+        "author": asked.author,
+    }
+    Mute.objects.update_or_create(key=key, defaults=values)
