@@ -86,7 +86,7 @@ class Problem(models.Model):
     hold = models.TextField(choices=Hold.choices, default="")
     began_at = models.DateTimeField()
     evidence_at = models.DateTimeField()
-    fingerprint = models.TextField(default="")  # changes when there is something new to say
+    fingerprint = models.TextField(default="")  # of the newest way of failing that was news, while that lasts
     ways: list[str] = typed_json(list[str], empty=list)  # the fingerprints that its findings have had since it opened
 
     harm = models.FloatField(default=0)

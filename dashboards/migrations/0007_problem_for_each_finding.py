@@ -67,4 +67,4 @@ def make_problems(apps: Any, _editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("dashboards", "0006_problems")]
 
-    operations = [migrations.RunPython(make_problems)]
+    operations = [migrations.RunPython(make_problems, migrations.RunPython.noop)]  # restoring goes back, while empty

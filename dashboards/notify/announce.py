@@ -179,7 +179,7 @@ def _can_wait_for_other_news(news: _News, standing: _Standing) -> bool:
 
 
 def _has_changed_since_told(problem: Problem) -> bool:
-    return problem.is_open and problem.told_open and problem.fingerprint != problem.told_fingerprint
+    return problem.is_open and problem.told_open and problem.fingerprint not in ("", problem.told_fingerprint)
 
 
 def _reopened_since_told(problem: Problem) -> bool:

@@ -47,6 +47,9 @@ def inherit(problem: Problem, earlier: Problem) -> None:
 def go_on(problem: Problem, findings: Sequence[Finding], known_until: datetime) -> None:
     """A new way of failing is news only if a new fact shows it. More that the same cause breaks is none."""
     leader = findings[0]
+    if problem.fingerprint not in _ways(findings):
+        problem.fingerprint = ""  # if it was still to be told, it no longer holds
+
     members = [finding for finding in findings if finding.problem_id == problem.pk]
     for finding in members:
         if finding.fingerprint not in problem.ways and newest_way_at([finding]) > known_until:

@@ -1,5 +1,6 @@
 """Today's code on the store of release 68316e7, opened in place and restored from its backup. See README.md."""
 
+import json
 import os
 import sqlite3
 import time
@@ -23,7 +24,8 @@ from tests.support.stand_ins import Mail, Slack
 HERE = Path(__file__).parent
 RELEASE = HERE / "68316e7"
 DJANGOS_OWN = ("django_", "auth_permission", "sqlite_", "ciwatch_cache")
-REWRITTEN = {"ingest_work": {"key", "tries"}}
+MOVED_TO_PROBLEMS = {"title", "details", "next_step", "openings", "told_open", "told_fingerprint", "told_at"}
+REWRITTEN = {"ingest_work": {"key", "tries"}, "dashboards_finding": MOVED_TO_PROBLEMS}
 FORGOTTEN = "a cause that only an older reader would give"
 
 
@@ -130,6 +132,19 @@ def test_every_stored_value_survives_the_migrations(released, upgrade):
         assert [row for row in before if row not in after] == [], name
 
 
+def test_each_finding_becomes_a_problem_with_its_words_and_what_was_told(released, upgrade):
+    problems = {row["key"]: row for row in upgrade.migrated["dashboards_problem"]}
+    for finding in released.tables["dashboards_finding"]:
+        problem = problems[finding["key"]]
+        for column in MOVED_TO_PROBLEMS - {"details", "next_step"}:
+            assert problem[column] == finding[column]
+
+        diagnosis = json.loads(problem["diagnosis"])
+        assert [remark["en"] for remark in diagnosis["remarks"]] == json.loads(finding["details"])
+        assert diagnosis["next_step"]["en"] == finding["next_step"]
+        assert json.loads(problem["heard_by"]) == (["slack"] if finding["told_open"] else [])
+
+
 def test_every_raw_file_and_the_settings_survive(released, upgrade):
     assert released.raw_files.items() <= raw_files(upgrade.ciwatch.home).items()
     assert (upgrade.ciwatch.home / "ciwatch.toml").read_text() == history.SETTINGS
@@ -181,11 +196,12 @@ def test_what_was_unsent_is_sent_and_nothing_is_told_twice(released, upgrade):
     assert [letter["To"] for letter in upgrade.mail.letters] == [history.READER]
 
 
-def test_findings_stay_open_under_their_keys(released, upgrade):
-    def open_keys(tables):
-        return {row["key"] for row in tables["dashboards_finding"] if row["is_open"]}
+def test_what_was_open_stays_the_same_open_problem(upgrade):
+    def open_ids(tables):
+        return {row["id"] for row in tables["dashboards_problem"] if row["is_open"]}
 
-    assert open_keys(released.tables) <= open_keys(upgrade.synced)
+    assert open_ids(upgrade.migrated)
+    assert open_ids(upgrade.migrated) <= open_ids(upgrade.synced)
 
 
 def test_the_account_signs_in_and_finds_its_mute(upgrade, signed_in):

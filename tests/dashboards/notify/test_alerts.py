@@ -69,15 +69,15 @@ def test_a_first_sync_sends_one_summary_with_diagnoses_and_no_history(project, s
     assert "second way" not in summary
 
 
-def test_a_muted_finding_stays_quiet(project, slack, client):
+def test_a_muted_problem_is_quiet_until_its_end(project, slack, client):
     play(project, "A")
     finding = report("findings")["findings"][0]
     client.post("/mute", {"key": finding["key"], "action": "mute"})
 
     play_on(project, "B.", first_day=2)
 
-    assert occasions() == ["opened"]
-    assert len(slack.messages) == 2
+    assert occasions() == ["opened", "resolved"]
+    assert len(slack.messages) == 3
 
 
 def test_routes_and_quiet_hours(project, slack, lark, configure):

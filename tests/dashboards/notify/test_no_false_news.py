@@ -76,7 +76,7 @@ def test_a_benchmark_that_settings_excuse_has_not_recovered(project, configure, 
     project.sync(at=NOW + timedelta(days=4))
 
     assert open_findings() == []
-    assert occasions() == ["opened"]
+    assert occasions() == ["opened", "closed"]
 
 
 @pytest.mark.parametrize("before", [SERIES, LIMIT], ids=["level", "limit"])
