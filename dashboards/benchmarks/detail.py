@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dashboards.benchmarks.diagnoses import describe_size
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
-from dashboards.benchmarks.findings import describe_size
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, LevelChange, Trend
 from ingest.models import Series
 

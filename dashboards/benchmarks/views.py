@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from dashboards.benchmarks import charts, report, tables
 from dashboards.benchmarks.comparison import Sides, compare_sides
 from dashboards.benchmarks.detail import SeriesDetail, changed_with, siblings_of
-from dashboards.benchmarks.findings import differences_at
+from dashboards.benchmarks.diagnoses import differences_at
 from dashboards.benchmarks.models import Status
 from dashboards.benchmarks.series import better_of, default_points, detection_of
 from dashboards.findings.publish import mute_of

@@ -1,23 +1,26 @@
-"""The pools and the machines that need a person."""
+"""The pools that need a person."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
-from datetime import date, timedelta
+from datetime import timedelta
 
+from msgspec.structs import replace
+
+from dashboards.findings.diagnosis import Breakage, Cost, Diagnosis
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding
 from dashboards.findings.publish import publish
 from dashboards.kit import words
-from dashboards.kit.scope import link, start_of, today
+from dashboards.kit.languages import Text, zh_duration, zh_moment
+from dashboards.kit.scope import link, today
 from dashboards.queue import outages
 from dashboards.queue.listed import remarks_on
-from dashboards.queue.models import PoolDay, Runner
+from dashboards.queue.models import PoolDay
 from dashboards.queue.now import PoolNow, as_of, pools_now
 from dashboards.queue.percentiles import percentile
 from dashboards.queue.pools import settings_of
-from ingest.models import Failure, Repository
-from ingest.parsers.types import Category
+from ingest.models import Job, Repository
 
 # A wait is long by the clock and by the pool's own habit, so that a pool that is always slow does not alert every day.
 LONG_WAIT_S = 2 * 3600
@@ -25,10 +28,12 @@ TIMES_USUAL_P90 = 2
 USUAL_OVER = timedelta(days=14)
 CLOSES_BELOW = 0.5  # of the limit; at the limit itself, a finding would open and close with every job
 
-RECENT_FAILURES = 50  # of a suspect machine, among which its commonest error is found
+_CHECK_RUNNERS = Text("Check that its runners are online.", "检查该资源池的机器是否在线。")
+_WAITED_IN_VAIN = Text("waited for a runner in vain", "未等到机器")
 
-_NOTHING_STARTS = "Nothing is starting in {}"
-_CHECK_RUNNERS = "Check that its runners are online."
+
+def pool_key(repository_id: int, pool_name: str) -> str:
+    return f"pool:{repository_id}:{pool_name}"
 
 
 def publish_for_pools(repository: Repository) -> None:
@@ -55,14 +60,22 @@ def _is_still_down(repository: Repository, stored: Finding, pool: PoolNow | None
 def _lasting_outage(repository: Repository, stored: Finding) -> Finding:
     """The jobs that had waited longest are gone, and none of them got a runner."""
     finding = copy(stored)
-    finding.diagnosis = copy(stored.diagnosis)
-    finding.title = _NOTHING_STARTS.format(stored.subject)
-    finding.next_step = _CHECK_RUNNERS
-    finding.details = [
-        f"Jobs waited in vain until {words.moment(stored.evidence_at)}, and none has started since.",
-        *remarks_on(repository, outages.raw_names_of(stored)),
-    ]
+    finding.diagnosis = Diagnosis(
+        title=_nothing_starts(stored.subject),
+        reason=Text(
+            f"Jobs waited in vain until {words.moment(stored.evidence_at)}, and none has started since.",
+            f"作业一直等到 {zh_moment(stored.evidence_at)} 也没有分到机器，此后也没有作业启动。",
+        ),
+        remarks=remarks_on(repository, outages.raw_names_of(stored)),
+        next_step=_CHECK_RUNNERS,
+        breaks=[replace(broken, state=_WAITED_IN_VAIN) for broken in stored.diagnosis.breaks],
+        cost=stored.diagnosis.cost,
+    )
     return finding
+
+
+def _nothing_starts(pool_name: str) -> Text:
+    return Text(f"Nothing is starting in {pool_name}", f"资源池 {pool_name} 的作业无法启动")
 
 
 def _needs_a_person(pool: PoolNow, is_open: bool) -> bool:
@@ -87,25 +100,13 @@ def _wait_limit_s(raw_name: str) -> float:
 
 
 def _pool_finding(repository: Repository, pool: PoolNow) -> Finding:
-    if pool.stalled:
-        title = _NOTHING_STARTS.format(pool.pool)
-        next_step = _CHECK_RUNNERS
-    else:
-        title = f"Jobs wait unusually long in {pool.pool}"
-        next_step = "See what is holding its runners."
-
-    jobs = words.count(len(pool.queued), "job")
-    details = [f"{jobs} waiting, the oldest for {words.duration(pool.longest_s)}; {len(pool.running)} running."]
-    details.extend(remarks_on(repository, pool.raw_names))
-
+    """It has no fingerprint, so that waits which grow with every poll are never news."""
     return Finding(
-        key=f"pool:{repository.pk}:{pool.pool}",
+        key=pool_key(repository.pk, pool.pool),
         kind=FindingKind.POOL,
         repository=repository,
         subject=pool.pool,
-        title=title,
-        details=details,
-        next_step=next_step,
+        diagnosis=_diagnosis(repository, pool),
         path=link("queue-now", repo=repository.full_name),
         weight=(pool.longest_s or 0) / 60,
         began_at=pool.queued[0].job.created_at,
@@ -113,52 +114,44 @@ def _pool_finding(repository: Repository, pool: PoolNow) -> Finding:
     )
 
 
-def runner_key(name: str) -> str:
-    return f"runner:{name}"
+def _diagnosis(repository: Repository, pool: PoolNow) -> Diagnosis:
+    if pool.stalled:
+        title = _nothing_starts(pool.pool)
+        next_step = _CHECK_RUNNERS
+    else:
+        title = Text(f"Jobs wait unusually long in {pool.pool}", f"资源池 {pool.pool} 的作业排队时间异常长")
+        next_step = Text("See what is holding its runners.", "查看是哪些作业占用了机器。")
 
-
-def publish_for_runners(runners: Sequence[Runner]) -> None:
-    findings = []
-    for runner in runners:
-        if runner.suspect and (finding := _runner_finding(runner)):
-            findings.append(finding)
-    publish("runners", findings)
-
-
-def _runner_finding(runner: Runner) -> Finding | None:
-    began_at = start_of(runner.suspect_from or date.min)
-    failures = Failure.objects.filter(job__runner=runner.name, at__gte=began_at)
-    failures = failures.exclude(signature__category=Category.CANCELLED)
-    recent = list(failures.select_related("signature", "job").order_by("-at")[:RECENT_FAILURES])
-    if not recent:
-        return None
-
-    # A finding is shown to one repository's readers, and the others may be private.
-    newest = recent[0]
-    shown = [failure for failure in recent if failure.repository_id == newest.repository_id]
-
-    details = [runner.evidence]
-    if commonest := _commonest(shown):
-        details.append(f"Most often: {commonest.text}")
-
-    return Finding(
-        key=runner_key(runner.name),
-        kind=FindingKind.RUNNER,
-        repository_id=newest.repository_id,
-        subject=runner.name,
-        title=f"{runner.name} fails more than its peers",
-        details=details,
-        next_step="Take it out of the pool and check its GPUs and disk.",
-        path=link("runner", name=runner.name),
-        weight=len(shown),
-        began_at=began_at,
-        evidence_at=newest.job.completed_at or newest.at,
+    jobs = [waiting.job for waiting in pool.queued]
+    running = len(pool.running)
+    return Diagnosis(
+        title=title,
+        reason=Text(
+            f"{words.count(len(jobs), 'job')} waiting, the oldest for {words.duration(pool.longest_s)}; "
+            f"{running} running.",
+            f"{len(jobs):,} 个作业在排队，最久的已等待 {zh_duration(pool.longest_s)}；{running} 个正在运行。",
+        ),
+        remarks=remarks_on(repository, pool.raw_names),
+        next_step=next_step,
+        breaks=_held_up(jobs),
+        cost=Cost(
+            runs=len({job.run_id for job in jobs}),
+            pull_requests=len({job.run.pull_request for job in jobs} - {None}),
+        ),
     )
 
 
-def _commonest(failures: Sequence[Failure]) -> Failure | None:
-    """The first example of the commonest error that says anything."""
-    explained = [failure for failure in failures if failure.line or not failure.signature.generic]
-    times = Counter(failure.signature_id for failure in explained)
-    signature_id = max(times, key=times.__getitem__, default=None)
-    return next((failure for failure in explained if failure.signature_id == signature_id), None)
+def _held_up(jobs: Sequence[Job]) -> list[Breakage]:
+    """By workflow, since a queue can hold hundreds of jobs."""
+    by_workflow = defaultdict(list)
+    for job in jobs:
+        by_workflow[job.run.workflow.name, job.run.workflow_id].append(job)
+
+    return [
+        Breakage(
+            workflow=name,
+            workflow_id=workflow_id,
+            state=Text(f"{words.count(len(waiting), 'job')} waiting", f"{len(waiting):,} 个作业在排队"),
+        )
+        for (name, workflow_id), waiting in sorted(by_workflow.items())
+    ]

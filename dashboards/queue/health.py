@@ -9,24 +9,18 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Min
 
-from dashboards.kit import words
 from dashboards.kit.scope import start_of
-from dashboards.queue import findings, machine_days
+from dashboards.queue import machine_days
 from dashboards.queue.arrays import Numbers, Rows, groups_of, summed, sums
 from dashboards.queue.machine_days import JOB_COUNTS, MachineDays
 from dashboards.queue.models import Runner
-from dashboards.queue.suspects import TALLY, Suspicion, Symptom, Tallies, suspects
+from dashboards.queue.runner_findings import evidence_of, publish_for_runners
+from dashboards.queue.suspects import TALLY, Suspicion, Tallies, suspects
 from ingest.events import SessionsChanged
 from ingest.models import Job, Session
 from ingest.work.wiring import emit
 
 JOBS_SEARCHED_FOR_HARDWARE = 30  # the newest; not every job lists its accelerators
-
-_SYMPTOM_WORDS = {
-    Symptom.FAULTS: "machine faults",
-    Symptom.FAILURES: "failures",
-    Symptom.LONE: "jobs with a test failure seen on no other machine",
-}
 
 
 class BadSpell(NamedTuple):
@@ -63,9 +57,10 @@ def rebuild() -> None:
     for runner in runners:
         _note_hardware(runner)
 
-    for suspicion in suspects(Tallies(history.names, tallies)):
+    suspicions = suspects(Tallies(history.names, tallies))
+    for suspicion in suspicions:
         _accuse(runners[history.names.index(suspicion.runner)], suspicion)
-    _save(runners)
+    _save(runners, suspicions)
 
 
 def _tallies(history: MachineDays) -> Rows:
@@ -140,15 +135,11 @@ def _accuse(runner: Runner, suspicion: Suspicion) -> None:
     runner.suspect = not suspicion.cleared
     runner.suspect_from = suspicion.first_day
     runner.suspect_until = suspicion.last_day
-    runner.evidence = (
-        f"{suspicion.observed:,} {_SYMPTOM_WORDS[suspicion.symptom]} against "
-        f"{suspicion.expected:.1f} at its peers' rate on the same jobs, "
-        f"mostly from {words.day(suspicion.first_day)} to {words.day(suspicion.last_day)}."
-    )
+    runner.evidence = evidence_of(suspicion).en
 
 
 @transaction.atomic
-def _save(runners: Sequence[Runner]) -> None:
+def _save(runners: Sequence[Runner], suspicions: Sequence[Suspicion]) -> None:
     before = SuspectDays().spells
     Runner.objects.all().delete()
     Runner.objects.bulk_create(runners)
@@ -157,7 +148,7 @@ def _save(runners: Sequence[Runner]) -> None:
     for name in before.keys() | after.keys():
         if before.get(name) != after.get(name):
             _have_tests_judged_again(name, since=start_of(_first_difference(before.get(name), after.get(name))))
-    findings.publish_for_runners(runners)
+    publish_for_runners(suspicions)
 
 
 def _first_difference(one: BadSpell | None, other: BadSpell | None) -> date:

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from dashboards.kit import words
+from dashboards.kit.languages import Text
 from dashboards.kit.scope import Scope
 from dashboards.queue.models import RunnerDay
 from ingest.models import Job, Repository
@@ -71,7 +72,7 @@ def has_labels_for(runner: ListedRunner, raw_names: Iterable[str]) -> bool:
     return any(labels <= set(runner.labels) for labels in map(_labels_of, raw_names) if labels)
 
 
-def remarks_on(repository: Repository, raw_names: Collection[str]) -> list[str]:
+def remarks_on(repository: Repository, raw_names: Collection[str]) -> list[Text]:
     """What the list of runners says of why nothing takes these pools' jobs."""
     runners = runners_of(repository)
     if not runners:
@@ -90,10 +91,17 @@ def remarks_on(repository: Repository, raw_names: Collection[str]) -> list[str]:
             able.append(runner)
 
     if offline := [runner for runner in able if runner.status == "offline"]:
-        return [f"Offline: {_named(repository, offline)}."]
+        named = _named(repository, offline)
+        return [Text(f"Offline: {named.en}.", f"已离线：{named.zh}。")]
     # That none fits proves nothing by itself: autoscaled runners are not listed while there are none.
     if relabelled and not able:
-        return [f"No listed runner has its labels any more. They were taken off {_named(repository, relabelled)}."]
+        named = _named(repository, relabelled)
+        return [
+            Text(
+                f"No listed runner has its labels any more. They were taken off {named.en}.",
+                f"已注册的机器都不再带有该资源池的标签。被移除标签的有：{named.zh}。",
+            )
+        ]
     return []
 
 
@@ -103,14 +111,16 @@ def _lately_took_jobs(repository: Repository, raw_names: Collection[str]) -> set
     return set(jobs.values_list("runner", flat=True).distinct())
 
 
-def _named(repository: Repository, runners: Collection[ListedRunner]) -> str:
+def _named(repository: Repository, runners: Collection[ListedRunner]) -> Text:
     """Where anyone can read the finding, runners that never worked for its repository are only counted."""
     names = {runner.name for runner in runners}
     is_public = settings.PUBLIC_READING and not repository.private
     shown = _that_served(names, [repository.pk]) if is_public else names
     if not shown:
-        return words.count(len(names), "runner")
+        return Text(words.count(len(names), "runner"), f"{len(names):,} 台机器")
 
     first = sorted(shown)[:NAMED_RUNNERS]
     more = len(names) - len(first)
-    return ", ".join(first) + (f" and {more:,} more" if more else "")
+    if not more:
+        return Text(", ".join(first), "、".join(first))
+    return Text(f"{', '.join(first)} and {more:,} more", f"{'、'.join(first)} 等 {len(names):,} 台机器")

@@ -8,10 +8,10 @@ from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import MAIN_TABLE, Table, paging
 from dashboards.queue import charts, listed, now, report, tables, waiting
-from dashboards.queue.findings import runner_key
 from dashboards.queue.models import Fleet
 from dashboards.queue.pool_days import PoolDays, usage_of
 from dashboards.queue.pools import Pools, name_of
+from dashboards.queue.runner_findings import runner_key
 
 MAX_LINES = 5  # pools in one chart; more cannot be told apart
 ROWS_UNDER_CHARTS = 25

@@ -7,13 +7,14 @@ from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from dashboards.findings.kinds import FindingKind
-from dashboards.findings.models import Finding
+from dashboards.findings.models import Finding, error_cause
 from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.scope import link
 from dashboards.triage import changes
 from dashboards.triage.faults import faults_of
 from dashboards.triage.labels import Label
+from dashboards.triage.outbreak_diagnosis import diagnose
 from dashboards.triage.precedents import Precedents
 from dashboards.triage.rules import widespread
 from dashboards.triage.rules.assessment import assess
@@ -44,7 +45,8 @@ def may_bear_on_findings(job: Job, has_cause: bool) -> bool:
 def watch_pull_requests(task: Task[RepositoryKey]) -> None:
     """Only the errors of the jobs that were just read are looked at, and those that have a finding."""
     repository = task.repository()
-    signature_ids = {int(key.rpartition(":")[2]) for key in open_findings(repository.pk).values_list("key", flat=True)}
+    open_keys = set(open_findings(repository.pk).values_list("key", flat=True))
+    signature_ids = {int(key.rpartition(":")[2]) for key in open_keys}
     for batch in batches(task.ids()):
         signature_ids.update(Failure.objects.filter(pk__in=batch).values_list("signature_id", flat=True))
 
@@ -52,13 +54,13 @@ def watch_pull_requests(task: Task[RepositoryKey]) -> None:
     ended = set()
     for job in _newest_jobs(repository, signature_ids):
         key = f"{_GROUP}{repository.pk}:{job.failure.signature_id}"
-        fault, outbreak = _outbreak(repository, job)
+        fault, outbreak = _outbreak(repository, job, is_open=key in open_keys)
         if fault and outbreak and outbreak.ended_by:
             ended.add(key)
         elif fault and outbreak:
             findings.append(_finding(key, repository, fault, outbreak))
 
-    # One that the default branch turns out to share, or that nobody has tried for days, has not been seen to end.
+    # One that nobody has tried for days has not been seen to end.
     publish(f"{_GROUP}{repository.pk}", findings, has_recovered=lambda finding: finding.key in ended)
 
 
@@ -78,34 +80,34 @@ def _newest_jobs(repository: Repository, signature_ids: set[int]) -> Iterable[Jo
         yield from Job.objects.select_related("run__workflow", "failure__signature").filter(pk__in=list(newest[:1]))
 
 
-def _outbreak(repository: Repository, job: Job) -> tuple[Fault | None, Outbreak | None]:
+def _outbreak(repository: Repository, job: Job, is_open: bool) -> tuple[Fault | None, Outbreak | None]:
     faults = [fault for fault in faults_of([job])[job.pk] if fault.symptom.signature_id == job.failure.signature_id]
     if not faults:
         return None, None
 
     change = changes.of_pull_request(repository, job.run.pull_request or 0)
     record = Precedents(change, faults[:1]).record(faults[0], job)
-    if assess(record).label != Label.WIDESPREAD:
+    label = assess(record).label
+    # That the default branch turns out to share the error does not end it for the pull requests.
+    goes_on = is_open and label in (Label.DEFAULT, Label.FIXED)
+    if label != Label.WIDESPREAD and not goes_on:
         return None, None
     return faults[0], widespread.outbreak_of(record)
 
 
 def _finding(key: str, repository: Repository, fault: Fault, outbreak: Outbreak) -> Finding:
-    first = outbreak.failures[0]
-    numbers = outbreak.pull_requests
-    error = fault.symptom.text.partition("\n")[0]
-    listed = words.listing((f"#{number}" for number in numbers), most=8)
+    diagnosis = diagnose(fault, outbreak)
+    is_specific = fault.is_certain and not fault.is_generic
     return Finding(
         key=key,
+        cause=error_cause(fault.symptom.signature_id) if is_specific else key,
         kind=FindingKind.WIDESPREAD,
         repository=repository,
         workflow=Workflow.objects.get(pk=fault.trial.run.workflow_id).name,
-        subject=words.shortened(error, SUBJECT_LENGTH),
-        title=f"{len(numbers)} pull requests fail with one error in {fault.job}",
-        details=[f"Since {words.moment(first.at)}: {listed}.", error],
-        next_step="Look for what changed just before: a merge, a package's release or a runner's image.",
+        subject=words.shortened(diagnosis.error, SUBJECT_LENGTH),
+        diagnosis=diagnosis,
         path=link("failure", fault.symptom.signature_id, repo=repository.full_name),
-        weight=len(numbers),
-        began_at=first.at,
+        weight=len(outbreak.pull_requests),
+        began_at=outbreak.failures[0].at,
         evidence_at=outbreak.failures[-1].at,
     )

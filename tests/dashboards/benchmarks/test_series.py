@@ -18,7 +18,7 @@ def test_changes_at_one_commit_are_one_finding_that_closes_when_the_level_return
     project.sync()
     (finding,) = report("findings")["findings"]
     assert "with 1 other series" in finding["title"]
-    assert "What changed: 1 commit, “Change of 15 11:00”" in finding["details"][-1]
+    assert "What changed: 1 commit, “Change of 15 11:00”" in finding["details"][0]
     assert "Changed at the same commit" in client.get(finding["path"]).text
     project.sync(at=NOW + timedelta(days=3))
     assert titles() == []

@@ -1,0 +1,134 @@
+"""What there is to tell of regressions that began at one commit, and of a series that is out of bounds."""
+
+from collections.abc import Mapping, Sequence
+
+from dashboards.benchmarks.models import LevelChange, Status, Trend
+from dashboards.benchmarks.series import Point, settings_of
+from dashboards.findings.diagnosis import Breakage, Diagnosis
+from dashboards.kit import words
+from dashboards.kit.languages import NOTHING, Text
+from dashboards.verdicts.differences import RunDifferences, between_commits, compare
+from dashboards.verdicts.differences.sentence import SHORT_SHA
+from ingest.models import Job, Run
+from ingest.work.keys import Asker
+
+MAX_LISTED = 4  # series in one diagnosis
+MAX_JOBS = 100  # that are looked up for one
+SMALLEST_MARGIN = 0.05  # percent; less would be shown as ± 0.0
+
+
+def differences_at(change: LevelChange, ask: bool = False) -> RunDifferences:
+    """What differs between the runs on each side of a change. With `ask`, GitHub is asked for what is not yet known."""
+    asker = Asker(series_id=change.series_id) if ask else None
+
+    runs = Run.objects.select_related("workflow").in_bulk([change.previous_run_id, change.run_id])
+    if len(runs) == 2:
+        return compare(runs[change.previous_run_id], runs[change.run_id], change.job_id, asker)
+    return between_commits(change.repository_id, change.previous_sha, change.sha, asker)
+
+
+def describe_size(change: LevelChange) -> str:
+    """As in "+10.0% ± 0.4 (10 ms → 11 ms)"."""
+    before = words.quantity(change.before, change.series.unit)
+    after = words.quantity(change.after, change.series.unit)
+    if change.percent is None:
+        return f"{before} → {after}"
+
+    percent = words.signed(change.percent)
+    if change.margin and change.margin >= SMALLEST_MARGIN:
+        percent += f" ± {change.margin:.1f}"
+    return f"{percent} ({before} → {after})"
+
+
+def of_regressions(largest_first: Sequence[LevelChange], explain: bool) -> Diagnosis:
+    worst = largest_first[0]
+    states = {change.job_id: _regressed(change) for change in reversed(largest_first[:MAX_JOBS])}
+    diagnosis = Diagnosis(
+        title=_title(worst, others=len(largest_first) - 1),
+        remarks=_sizes(largest_first),
+        next_step=Text(
+            "See what changed, or mark it as intended.",
+            "查看期间的变更；如果符合预期，可将其标记为预期变化。",
+        ),
+        job_id=worst.job_id,
+        breaks=_measuring_jobs(states),
+    )
+    if worst.drift:
+        diagnosis.reason = Text(
+            "It moved little by little, at no one commit.", "数值是逐渐变化的，无法归因于某一次提交。"
+        )
+    elif explain:
+        differences = differences_at(worst, ask=True)
+        diagnosis.reason = Text(f"What changed: {differences.sentence}.", f"期间的变更：{differences.sentence}。")
+        diagnosis.changes = differences.model_dump(mode="json")
+    return diagnosis
+
+
+def _regressed(change: LevelChange) -> Text:
+    verb = Text("drifted", "逐渐劣化") if change.drift else Text("regressed", "性能回退")
+    size = describe_size(change) if change.percent is None else words.signed(change.percent)
+    return Text(f"{change.series} {verb.en} {size}", f"{change.series} {verb.zh} {size}")
+
+
+def _title(worst: LevelChange, others: int) -> Text:
+    title = _regressed(worst)
+    if not others:
+        return title
+    return Text(
+        f"{title.en}, with {words.count(others, 'other series', 'other series')}",
+        f"{title.zh}，另有 {others:,} 项指标同时变差",
+    )
+
+
+def _sizes(changes: Sequence[LevelChange]) -> list[Text]:
+    sizes = [
+        Text(f"{change.series}: {describe_size(change)}", f"{change.series}：{describe_size(change)}")
+        for change in changes[:MAX_LISTED]
+    ]
+    if more := len(changes[MAX_LISTED:]):
+        sizes.append(Text(f"And {more:,} more.", f"另有 {more:,} 项。"))
+    return sizes
+
+
+def _measuring_jobs(states: Mapping[int | None, Text]) -> list[Breakage]:
+    """From what each job measured, by its id. An upload has no job, and an old job may have been pruned."""
+    jobs = Job.objects.filter(pk__in=[job_id for job_id in states if job_id]).order_by("name", "pk")
+    return [
+        Breakage(workflow=workflow, workflow_id=workflow_id, job=name, job_id=job_id, state=states[job_id])
+        for job_id, name, workflow_id, workflow in jobs.values_list(
+            "pk", "name", "run__workflow_id", "run__workflow__name"
+        )
+    ]
+
+
+def of_out_of_bounds(trend: Trend, began: Point) -> Diagnosis:
+    unit = trend.series.unit
+    if trend.status == Status.NAN:
+        title = Text(f"{trend.name} turned NaN or infinite", f"{trend.name} 变成了 NaN 或无穷大")
+    else:
+        value = words.quantity(trend.last_value, unit)
+        title = Text(f"{trend.name} is past its limit, at {value}", f"{trend.name} 超出限值，当前为 {value}")
+
+    level = words.quantity(trend.level, unit)
+    commit = began.sha[:SHORT_SHA]
+    remarks = [
+        _limit(trend) if trend.status == Status.LIMIT else NOTHING,
+        Text(f"Its level was {level}.", f"此前的水平为 {level}。") if trend.level is not None else NOTHING,
+        Text(f"Measured at commit {commit}.", f"测于提交 {commit}。") if commit else NOTHING,
+    ]
+    return Diagnosis(
+        title=title,
+        remarks=[remark for remark in remarks if remark],
+        next_step=Text("Open the run that measured it.", "打开测得该值的那次运行。"),
+        job_id=began.job_id,
+        breaks=_measuring_jobs({began.job_id: title}),
+    )
+
+
+def _limit(trend: Trend) -> Text:
+    settings = settings_of(trend.series)
+    if settings.at_most is not None and trend.last_value is not None and trend.last_value > settings.at_most:
+        limit = words.quantity(settings.at_most, trend.series.unit)
+        return Text(f"It may be at most {limit}.", f"设定的上限为 {limit}。")
+    limit = words.quantity(settings.at_least, trend.series.unit)
+    return Text(f"It must be at least {limit}.", f"设定的下限为 {limit}。")
