@@ -7,12 +7,13 @@ import pytest
 
 from ciwatch.demo.routes import Answer
 from ciwatch.demo.world import Step
-from dashboards.findings.models import Finding
+from dashboards.findings.models import Finding, HistoryEntry
 from dashboards.notify.models import Alert
 from dashboards.queue.findings import publish_for_pools
 from dashboards.queue.now import queue_now
 from dashboards.queue.waiting import NotWaiting
 from ingest.models import Job, Repository
+from ingest.work.worker import Worker
 from tests.support.building import NOW, ago, midnight, report, suite
 
 NEVER = 10**7  # seconds
@@ -25,6 +26,10 @@ def queue():
 
 def titles():
     return [finding["title"] for finding in report("findings")["findings"]]
+
+
+def pool_alerts():
+    return list(Alert.objects.filter(key__startswith="pool:").order_by("id").values_list("event", flat=True))
 
 
 def nights():
@@ -118,12 +123,13 @@ def test_a_pool_that_is_down_recovers_only_when_it_works(project, slack, runner)
     for hours in (2, 26, 50):
         project.sync(at=NOW + timedelta(hours=hours))
         assert titles() == ["Nothing is starting in gpu,self-hosted"]
-    assert Alert.objects.filter(key__startswith="pool:").count() == 1
+    assert pool_alerts() == ["opened"]
+    assert list(HistoryEntry.objects.values_list("what", flat=True)) == ["opened"]
 
     project.push(NOW + timedelta(hours=51))
     project.sync(at=NOW + timedelta(hours=52))
     assert titles() == []
-    assert Alert.objects.filter(key__startswith="pool:").count() == 2
+    assert pool_alerts() == ["opened", "resolved"]
 
 
 @pytest.mark.parametrize(("wait_s", "hours"), [(3 * 3600, 4), (86400, 100)])
@@ -134,7 +140,7 @@ def test_a_pool_that_nobody_asks_for_any_more_is_not_said_to_have_recovered(proj
     project.sync(at=NOW + timedelta(hours=hours))
 
     assert titles() == []
-    assert Alert.objects.filter(key__startswith="pool:").count() == 1
+    assert pool_alerts() == ["opened", "closed"]
 
 
 def test_a_night_that_stays_queued_is_running_for_a_day_and_then_missed(project):
@@ -204,5 +210,6 @@ def test_visitors_see_only_runners_that_served_a_public_repository(project, clie
     settings.PUBLIC_READING = True
     settings.LOGIN_REQUIRED = True
     publish_for_pools(Repository.objects.get())
+    Worker().drain()
     assert "Offline: old and 299 more." in client.get("/").text
     assert [runner.name for runner in client.get("/queue/now").context["machines"].rows] == ["old"]

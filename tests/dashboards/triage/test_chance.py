@@ -3,6 +3,9 @@
 import pytest
 
 from ciwatch.demo.world import Job, Step
+from dashboards.findings.diagnosis import Cost
+from dashboards.findings.models import Problem
+from dashboards.notify.models import Alert
 from ingest import models
 from tests.support.building import ago, report
 from tests.support.changes import TESTS, after, step, suite
@@ -296,6 +299,35 @@ def test_one_error_on_unrelated_pull_requests_is_told_once_and_ends_with_a_pass(
     assert outbreaks() == []
     assert "no longer fail" in slack.texts[-1]
     assert (story.labels(runs[0]), story.triage(runs[0])["rerun_helps"]) == (["widespread"], None)
+
+
+def test_an_outbreak_goes_on_when_the_default_branch_turns_out_to_share_it(story, slack):
+    story.main(30, suite())
+    story.project.sync(at=ago(hours=20))
+    for hours in (12, 11, 10):
+        story.pull(hours, suite(RELEASE))
+    story.project.sync(at=ago(hours=9))
+
+    diagnosis = Problem.objects.get().diagnosis
+    jobs = models.Job.objects.filter(conclusion="failure").order_by("created_at")
+    assert (diagnosis.error, diagnosis.job_id) == (RELEASE["d"], jobs.last().pk)
+    assert diagnosis.title.zh == "3 个 PR 在 test 中因同一错误失败"
+    assert [test.name for test in diagnosis.tests] == [TESTS[3]]
+    assert [(each.workflow_id, each.state.en) for each in diagnosis.breaks] == [
+        (story.project.ci.id, "fails on 3 pull requests")
+    ]
+    assert diagnosis.cost == Cost(runs=3, runner_s=sum(job.duration_s for job in jobs), pull_requests=3)
+
+    story.main(8, suite(RELEASE))
+    story.pull(7, suite(RELEASE))
+    story.project.sync(at=ago(hours=6))
+    assert outbreaks() == ["4 pull requests fail with one error in test"]
+    assert Problem.objects.get().diagnosis.reason.en.startswith("The default branch has it too")
+
+    story.main(5, suite())
+    story.project.sync(at=ago())
+    events = Alert.objects.exclude(key="").order_by("id").values_list("event", flat=True)
+    assert list(events) == ["opened", "resolved"]
 
 
 def test_a_hang_that_every_pull_request_meets_is_widespread_however_seldom_they_come(story):
