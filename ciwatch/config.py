@@ -4,6 +4,7 @@ from pydantic import Field
 
 from dashboards import config as dashboards
 from dashboards.notify import config as notify
+from dashboards.problems.owner_rules import OWNER_RULES
 from ingest import config as ingest
 from ingest.parsers.settings import Settings
 from ingest.settings_file import Section
@@ -21,4 +22,4 @@ class Retention(Settings):
 
 RETENTION = Section("retention", Retention, Retention())
 
-SECTIONS = (*ingest.SECTIONS, *dashboards.SECTIONS, *notify.SECTIONS, RETENTION)
+SECTIONS = (*ingest.SECTIONS, *dashboards.SECTIONS, *notify.SECTIONS, OWNER_RULES, RETENTION)

@@ -211,6 +211,10 @@ def repository_of_findings(event: FindingsChanged) -> RepositoryPieces:
     yield Piece(RepositoryKey(event.repository_id), event.repository_id)
 
 
+def repository_with_new_owners(event: events.CodeownersFetched) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id)
+
+
 def repository_with_problems(event: events.Polled) -> RepositoryPieces:
     if Problem.objects.filter(repository=event.repository, is_open=True).exists():
         yield from polled_repository(event)

@@ -93,6 +93,7 @@ PIPELINE = Pipeline(
         Route(events.QuestionAnswered, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_asked),
         Route(events.QuestionAnswered, kinds.JUDGE_TESTS, follow_ups.variant_that_asked),
         Route(events.QuestionAnswered, kinds.JUDGE_SERIES, follow_ups.series_that_asked),
+        Route(events.CodeownersFetched, kinds.GATHER_PROBLEMS, follow_ups.repository_with_new_owners),
         Route(WorkSetAside, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_may_be_waiting),
         # Settings change.
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),

@@ -219,6 +219,13 @@ class QuestionAnswered(Event):
 
 
 @dataclass(frozen=True)
+class CodeownersFetched(Event):
+    """Or it proved that there is none, or that the token may not read it."""
+
+    repository_id: int
+
+
+@dataclass(frozen=True)
 class CorrectionChanged(Event):
     """It was made, or undone."""
 

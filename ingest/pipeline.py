@@ -9,6 +9,7 @@ from ingest import events, follow_ups, settings_watch
 from ingest.collect import again, artifacts, buckets, linked_files
 from ingest.github import (
     annotations,
+    codeowners,
     description,
     following,
     job_logs,
@@ -67,6 +68,7 @@ PIPELINE = Pipeline(
         Handler(kinds.COLLECT_LINKS, linked_files.collect_links),  # JobBytesStored
         Handler(kinds.COLLECT_AGAIN, again.collect_again),  # FilesListed
         Handler(kinds.ASK_GITHUB, lookups.ask_github),  # QuestionAnswered
+        Handler(kinds.FETCH_CODEOWNERS, codeowners.fetch_codeowners),  # CodeownersFetched
         # Read
         Handler(kinds.READ_JOB, reading.read_job),  # JobRead, SessionsChanged, SeriesChanged; or PassesAwaited
         Handler(kinds.ATTRIBUTE_FILES, attribution.attribute_files),  # FilesAttributed

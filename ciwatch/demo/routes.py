@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
 from ciwatch.demo.replies import Replies
-from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run
+from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run, sha_of
 from ingest.parsers.patterns import Pattern
 
 # GitHub's own limits.
@@ -15,6 +15,7 @@ DEFAULT_PAGE_SIZE = 30
 MAX_PAGE_SIZE = 100
 FILTERED_CAP = 1000  # runs, in a listing with a filter
 MAX_COMPARED_COMMITS = 250
+MAX_INLINE_FILE = 2**20  # bytes
 MAX_BODY = 65_536  # characters of an issue or a comment
 
 NO_CAP = 10**9
@@ -30,6 +31,7 @@ class Limits:
 
     deepest_run: int = 40_000  # a page of runs beyond it answers 422
     most_jobs: int = 80  # a page that would hold more answers 502
+    most_files: int = 100_000  # a larger tree is cut
 
 
 @dataclass
@@ -72,6 +74,10 @@ def listed_runners(query: dict[str, str], runners: list[Json] | None) -> Answer:
     if runners is None:
         return refusal(403, NOT_PERMITTED)
     return paged(query, runners, shown, "runners")
+
+
+def _encoded(data: bytes) -> Json:
+    return {"encoding": "base64", "content": base64.b64encode(data).decode()}
 
 
 def _span(created: str) -> tuple[datetime, datetime]:
@@ -213,12 +219,27 @@ class Routes:
         return paged(self.query, _newest_first(self.stored.pulls, self.now), self.replies.pull)
 
     def contents(self, path: str) -> Json:
+        data = self.stored.files[path] if path in self.stored.files else self._workflow_file(path)
+        described = {"type": "file", "size": len(data), "sha": sha_of(path)}
+        if len(data) > MAX_INLINE_FILE:
+            return described | {"encoding": "none", "content": ""}
+        return described | _encoded(data)
+
+    def blob(self, sha: str) -> Json:
+        by_sha = {sha_of(path): data for path, data in self.stored.files.items()}
+        return _encoded(by_sha[sha])
+
+    def tree(self) -> Json:
+        paths = [*self.stored.files, *(workflow.path for workflow in self.stored.workflows)]
+        entries = [{"path": path, "type": "blob", "sha": sha_of(path)} for path in sorted(paths)]
+        return {"tree": entries[: self.limits.most_files], "truncated": len(entries) > self.limits.most_files}
+
+    def _workflow_file(self, path: str) -> bytes:
         commit_times = {commit.sha: commit.at for commit in self.stored.commits}
         at = commit_times.get(self.query.get("ref", ""), self.now)
         workflows = {workflow.path: workflow for workflow in self.stored.workflows}
         texts = [text for since, text in workflows[path].versions if since <= at]
-        content = base64.b64encode(texts[-1].encode()).decode()
-        return {"type": "file", "encoding": "base64", "content": content}
+        return texts[-1].encode()
 
     def compare(self, base: str, head: str) -> Json:
         places = {commit.sha: index for index, commit in enumerate(self.stored.commits)}
@@ -290,6 +311,8 @@ ENDPOINTS: dict[Pattern[str], Endpoint] = {
     Pattern(r"GET /check-runs/(\d+)/annotations"): Routes.annotations,
     Pattern(r"GET /pulls"): Routes.pulls,
     Pattern(r"GET /contents/(.+)"): Routes.contents,
+    Pattern(r"GET /git/blobs/(\w+)"): Routes.blob,
+    Pattern(r"GET /git/trees/.+"): Routes.tree,
     Pattern(r"GET /compare/(\w+)\.\.\.(\w+)"): Routes.compare,
     Pattern(r"GET /issues"): Routes.issues,
     Pattern(r"POST /issues"): Routes.new_issue,

@@ -16,6 +16,10 @@ match = "group:Distribute"
 name = "A100"
 gpus = 8
 price = 16.0
+
+[[owners]]
+kinds = ["pool", "runner"]
+owners = "@simulated/machines"
 """
 
 

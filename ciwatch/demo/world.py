@@ -1,6 +1,7 @@
 """What the simulated GitHub knows. Everything has its times, so the world can be seen as it stood at any moment."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha1
@@ -167,6 +168,7 @@ class Repository:
     artifacts: dict[int, Artifact] = field(default_factory=dict)
     commits: list[Commit] = field(default_factory=list)
     pulls: list[PullRequest] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)  # on the default branch, beside the workflows
     runners: list[Json] | None = None  # None where the token may not list them
     refused: set[str] = field(default_factory=set)  # the token gets a 403 for a path that holds one of these
     issues: list[Json] = field(default_factory=list)  # one whose state is "deleted" answers 410
@@ -181,6 +183,10 @@ class Repository:
         workflow = Workflow(workflow_id, name, path, versions=[(LONG_AGO, text)])
         self.workflows.append(workflow)
         return workflow
+
+    def set_codeowners(self, *lines: str, test_files: Iterable[str] = ()) -> None:
+        self.files[".github/CODEOWNERS"] = "\n".join(lines).encode()
+        self.files |= dict.fromkeys(test_files, b"")
 
     def commit(self, at: datetime, title: str, author: str = "simulated-user") -> str:
         sha = sha_of(self.id, at, title)

@@ -106,7 +106,7 @@ class _Gathering:
         problem.evidence_at = max(finding.evidence_at for finding in findings)
 
         problem.harm, problem.harm_reason, problem.concern = self.harms.of(problem, findings)
-        problem.owners, problem.owners_reason = self.owners.of(problem, findings)
+        problem.owners, problem.owners_reason = self.owners.of(findings)
 
     def _save(self, problem: Problem, findings: Sequence[Finding]) -> None:
         has_opened = problem.pk not in self.before

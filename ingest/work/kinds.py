@@ -79,6 +79,9 @@ FETCH_ARTIFACT = WorkKind(
 ASK_GITHUB = WorkKind(
     "lookup", "Ask GitHub for a detail", QuestionKey, Stage.FETCH, Priority.NEW_FILE, BRIEF, needs_github=True
 )
+FETCH_CODEOWNERS = WorkKind(
+    "codeowners", "Fetch CODEOWNERS", RepositoryKey, Stage.FETCH, Priority.NEW_FILE, BRIEF, needs_github=True
+)
 CHECK_TIME_LIMIT = WorkKind(
     "time-limit", "Look up a job's time limit", JobKey, Stage.FETCH, Priority.OTHER_LOG, LONG, needs_github=True
 )

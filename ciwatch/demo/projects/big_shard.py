@@ -21,6 +21,7 @@ COMMIT_TITLES = {
 }
 
 BEFORE_TESTS_S = 125  # the check, two checkouts and the installation
+AREAS = ("pipeline", "tensor", "zero")
 LIMIT_MINUTES = 90
 WORKER_ERROR = """\
 torch.multiprocessing.spawn.ProcessRaisedException:
@@ -40,6 +41,12 @@ class Project:
         self.build = self.repository.workflow("Build on Schedule", "0 0 * * *", "build", LIMIT_MINUTES)
         self.kernels = self.repository.workflow("Kernel benchmarks", "0 3 * * *", "kernels")
         self.fleet = Fleet(("self-hosted", "8-gpu"), ["h800-a", "h800-b"])
+        self.repository.set_codeowners(
+            "/.github/ @simulated/ci",
+            "/tests/ @simulated/distributed",
+            f"/{self.kernels.path} @simulated/kernels",
+            test_files=[f"tests/test_{area}/test_{area}.py" for area in AREAS],
+        )
 
     def night(self, at: datetime) -> None:
         day = self.stage.day_of(at)
@@ -63,7 +70,7 @@ class Project:
             return [Step("Install dependencies", conclusion="skipped"), Step("Unit Testing", conclusion="skipped")]
 
         cases = []
-        for area in ("pipeline", "tensor", "zero"):
+        for area in AREAS:
             for number in range(13):
                 seconds = self.stage.noisy(80, 0.02)
                 cases.append(Case(f"tests/test_{area}/test_{area}.py::test_case_{number}", seconds))

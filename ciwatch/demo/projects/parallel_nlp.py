@@ -43,6 +43,7 @@ class Project:
         self.repository = stage.world.repository("simulated/parallel-nlp")
         self.workflow = self.repository.workflow("Distribute CI (A100)", "1 0 * * *", "distribute", 80)
         self.fleet = Fleet((), ["a100-1"], "Distribute")
+        self.repository.set_codeowners("* @simulated/recipes")
 
     def night(self, at: datetime) -> None:
         steps = self._steps(self.stage.day_of(at), folder=f"{at:%Y%m%d}")

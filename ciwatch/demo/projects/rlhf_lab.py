@@ -19,6 +19,7 @@ class Project:
         self.repository = stage.world.repository("simulated/rlhf-lab")
         self.on_comment = self.repository.workflow("Benchmark on Comment")
         self.slow_tests = self.repository.workflow("Slow tests", "30 2 * * *")
+        self.repository.set_codeowners("* @simulated/alignment")
 
     def night(self, at: datetime) -> None:
         day = self.stage.day_of(at)

@@ -41,6 +41,22 @@ ZERO_TESTS = [
     f"tests/unit/test_zero.py::test_step[stage{level}-{precision}]"
     for level, precision in product(range(4), ("fp16", "bf16", "fp32"))
 ]
+TEST_FILES = (
+    "applications/chat/tests/test_training.py",  # run from its own folder
+    "tests/inference/test_models.py",
+    "tests/kernels/test_models.py",
+    "tests/unit/test_checkpoint.py",
+    "tests/unit/test_comm.py",
+    "tests/unit/test_zero.py",
+)
+CODEOWNERS = (
+    "* @simulated/core",
+    "/.github/ @simulated/ci",
+    "/applications/chat/ @simulated/chat",
+    "/tests/inference/ @simulated/inference",
+    "/tests/kernels/ @simulated/kernels",
+    "test_comm.py @simulated/distributed",
+)
 TITLES = ("Fuse the optimizer step", "Offload buckets sooner", "Fix a leak in the partitioner", "Support tied weights")
 
 
@@ -88,6 +104,7 @@ class Project:
             name: self.repository.workflow(name, "0 0 * * *", "unit-tests")
             for name in ("nv-chat", "nv-inference", "nv-kernels")
         }
+        self.repository.set_codeowners(*CODEOWNERS, test_files=TEST_FILES)
 
     def _job(self, at: datetime, cases: list[Case], sha: str, gpu_may_fail: bool = False) -> Job:
         day = self.stage.day_of(at)

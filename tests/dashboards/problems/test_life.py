@@ -57,6 +57,8 @@ class Nights:
         publish("made up", findings, **options)
         emit(ProblemsChanged())
         Worker(rests=False).drain()
+        self.clock.shift(timedelta(seconds=1))  # the announcement may have waited for CODEOWNERS
+        Worker(rests=False).drain()
 
 
 @pytest.fixture
