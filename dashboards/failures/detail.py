@@ -156,7 +156,7 @@ def run_rows(runs: Sequence[Run]) -> list[RunRow]:
             id=run.pk,
             workflow=run.workflow.name,
             verdict=verdicts[run.pk].verdict,
-            reason=verdicts[run.pk].reason,
+            reason=verdicts[run.pk].reason.en,
             at=run.created_at,
         )
         for run in runs

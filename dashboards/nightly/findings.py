@@ -158,9 +158,9 @@ def _telling_job(night: JudgedNight, jobs: Sequence[Job], tonight: StreakNight) 
 def _why_red(night: JudgedNight, job: Job | None) -> str:
     judgement = night.judgement
     if not job:
-        return judgement.reason
+        return judgement.reason.en
 
-    reason = judgement.reason
+    reason = judgement.reason.en
     if job.pk != judgement.job_id:
         reason = f"{job.name}: {short_error(job)}"
 
@@ -204,7 +204,7 @@ def _untested(schedule: Schedule, nights: Sequence[JudgedNight]) -> Finding | No
         FindingKind.UNTESTED,
         untested,
         what_happened="is green but did not test",
-        details=[untested[-1].judgement.reason],
+        details=[untested[-1].judgement.reason.en],
         next_step="Find out why its tests did not run.",
     )
 
@@ -216,7 +216,7 @@ def _missed(schedule: Schedule, nights: Sequence[JudgedNight]) -> Finding | None
 
     details = [f"It was due on {words.moment(missed[0].due)}."]
     if missed[-1].run:
-        details.append(missed[-1].judgement.reason)
+        details.append(missed[-1].judgement.reason.en)
     if schedule.summary.note:
         details.append(schedule.summary.note)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from dashboards.kit.languages import Text
 from dashboards.nightly.crons import CronHistory, cron_history
 from dashboards.nightly.firings import firings
 from dashboards.nightly.stored import CronSource
@@ -101,7 +102,7 @@ def _nights(workflow: Workflow, runs: Sequence[Run], jobs: JobsByRun, crons: Cro
             run = runs[firing.run_index]
             nights.append(JudgedNight(firing.due, run, judgements[run.pk]))
         elif repository.listed_from and firing.due >= repository.listed_from:
-            missed = Judgement(Verdict.MISSED, "No run was started.")
+            missed = Judgement(Verdict.MISSED, Text("No run was started.", "没有启动任何运行。"))
             nights.append(JudgedNight(firing.due, None, missed))
     return nights
 

@@ -44,7 +44,7 @@ def _stored(night: JudgedNight) -> StoredNight:
         due_text=night.due.isoformat(),
         run_id=night.run.pk if night.run else None,
         verdict=night.verdict,
-        reason=night.judgement.reason,
+        reason=night.judgement.reason.en,
     )
 
 
@@ -63,7 +63,7 @@ def _leg_night(night: JudgedNight, family: str) -> LegNight | None:
     leg = night.judgement.legs.get(family)
     if not leg:
         return None
-    return LegNight(verdict=leg.verdict, job_id=leg.job_id, reason=leg.reason)
+    return LegNight(verdict=leg.verdict, job_id=leg.job_id, reason=leg.reason.en)
 
 
 def _summary(history: History) -> Summary:

@@ -62,7 +62,8 @@ def two_runs(request: HttpRequest, scope: Scope) -> Page:
     before = find(scope, runs.filter(repository=after.repository), pk=before_id)
 
     may_ask = scope.sees_everything  # an anonymous visitor spends none of the quota
-    changes = compare(before, after, asker=Asker() if may_ask else None)
+    job_id = whole_number(scope.get("job"), "The job") if scope.get("job") else None
+    changes = compare(before, after, job_id, asker=Asker() if may_ask else None)
 
     context = {"before": before, "after": after, "changes": changes, "repository": after.repository}
     return Page("nightly/compare.html", "What changed", context, live=changes.awaited)

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from django.db.models import Q
-
 from dashboards.kit.scope import link
 from dashboards.runs import excerpt
 from dashboards.runs.log_lines import LogLine, lines_between
@@ -50,15 +48,6 @@ def passes_of(job: Job) -> Passes:
         has_passed=bool(compared.passed_job_ids or earlier_passes(job)),
         are_pulled=job.repository.logs == LogMode.ALL,
     )
-
-
-def last_pass(job: Job) -> Job | None:
-    """On its own branch or the default one. What changed since a pass on any other says nothing."""
-    branches = Q(on_default=True)
-    if not job.run.on_default:
-        branches |= Q(branch=job.run.branch)
-    passes = earlier_passes(job, among=branches)
-    return Job.objects.select_related("run").filter(pk=passes[0].pk).first() if passes else None
 
 
 def evidence_of(job: Job, only_new: bool) -> Evidence:

@@ -10,6 +10,7 @@ from dashboards.kit.tables import Table, paging
 from dashboards.runs import evidence, job_tests
 from dashboards.runs.log_state import standing_of
 from dashboards.runs.tables import TEST_COLUMNS
+from dashboards.verdicts.last_passes import last_pass
 from ingest.models import Environment, Job, Measurement
 from ingest.parsers.types import MarkerKind, Step
 
@@ -60,7 +61,7 @@ def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "repository": job.repository,
         "cause": job.cause,
         "evidence": evidence.evidence_of(job, only_new=bool(scope.get("new"))),
-        "last_pass": evidence.last_pass(job) if job.cause else None,
+        "last_pass": last_pass(job) if job.cause else None,
         "standing": standing,
         "steps": [_timed(step) for step in job.steps],
         "facts": _facts(environment),

@@ -10,7 +10,8 @@ from dashboards.kit.tables import Table
 from dashboards.runs import charts
 from dashboards.runs.loose_results import loose_results
 from dashboards.runs.tables import LOOSE_FAILURE_COLUMNS, LOOSE_REPORT_COLUMNS, RUN_JOB_COLUMNS
-from dashboards.verdicts.runs import verdicts_of
+from dashboards.verdicts.last_passes import last_green_run
+from dashboards.verdicts.runs import verdict_of_attempt
 from dashboards.verdicts.submissions import submissions
 from ingest.models import Artifact, Job, Run
 
@@ -42,16 +43,6 @@ def _jobs(run: Run, attempt: int) -> list[Job]:
     return sorted(jobs, key=_failed_first_and_skipped_last)
 
 
-def _last_green_before(run: Run) -> Run | None:
-    earlier = Run.objects.filter(
-        workflow_id=run.workflow_id,
-        event=run.event,
-        created_at__lt=run.created_at,
-        conclusion="success",
-    )
-    return earlier.order_by("-created_at").first()
-
-
 @page("failures")
 def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
     run = find(scope, Run.objects.select_related("repository", "workflow"), pk=run_id)
@@ -59,13 +50,13 @@ def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
     jobs = _jobs(run, attempt)
 
     empty = "This attempt has no jobs, or they have not arrived yet."
-    context = {
+    context: dict[str, object] = {
         "run": run,
         "repository": run.repository,
-        "judged": verdicts_of([run])[run.pk],
+        "judged": verdict_of_attempt(run, attempt),
         "attempt": attempt,
         "attempts": _attempt_tabs(run),
-        "last_green": _last_green_before(run),
+        "last_green": last_green_run(run),
         "timeline": charts.timeline(jobs),
         "table": Table.of(request, "rows", RUN_JOB_COLUMNS, jobs, empty),
         "artifacts": Artifact.objects.filter(run_id=run_id).order_by("name")[:MAX_FILES],

@@ -22,6 +22,12 @@ def final_jobs(runs: Sequence[Run]) -> JobsByRun:
     return {run_id: _last_executions(jobs) for run_id, jobs in every_attempt.items()}
 
 
+def jobs_after_attempt(run: Run, attempt: int) -> list[Job]:
+    """Those that were final when that attempt ended."""
+    jobs = run.jobs.filter(attempt__lte=attempt).select_related("failure__signature")
+    return _last_executions(list(jobs.order_by("attempt", "is_copy", "id")))
+
+
 def _last_executions(oldest_first: Sequence[Job]) -> list[Job]:
     by_name: dict[str, list[Job]] = {}  # several jobs of one attempt may share a name
     for job in oldest_first:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from dashboards.kit.languages import Text
 from dashboards.verdicts.legs import severity
 from dashboards.verdicts.types import RED, Judgement, Verdict
 from ingest.models import Job, Run
@@ -30,5 +31,7 @@ def unless_forgotten(judgement: Judgement, run: Run, jobs: Sequence[Job]) -> Jud
         return Judgement(worst.verdict, worst.reason, worst.job_id, worst.is_vague, judgement.legs)
     if any(job.has_started for job in jobs):
         # Jobs that need these may never have been created, so it cannot be called a pass.
-        return Judgement(Verdict.RUNNING, "GitHub has left it unfinished for over a day.", legs=judgement.legs)
-    return Judgement(Verdict.MISSED, "GitHub created its run, and left it queued for over a day.")
+        reason = Text("GitHub has left it unfinished for over a day.", "GitHub 超过一天仍未结束这次运行。")
+        return Judgement(Verdict.RUNNING, reason, legs=judgement.legs)
+    reason = Text("GitHub created its run, and left it queued for over a day.", "GitHub 已创建运行，但排队超过一天。")
+    return Judgement(Verdict.MISSED, reason)

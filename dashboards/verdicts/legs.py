@@ -7,6 +7,7 @@ from functools import lru_cache
 from statistics import median
 
 from dashboards.kit import words
+from dashboards.kit.languages import NOTHING, Text, verbatim, zh_duration
 from dashboards.verdicts.types import RED, JobFacts, Judgement, Verdict
 from ingest.names import is_setup
 from ingest.parsers.patterns import Pattern
@@ -108,28 +109,39 @@ def _red(job: JobFacts) -> Judgement | None:
 
     waited_too_long = job.conclusion == "cancelled" and (job.waited_s or 0) >= STARVED_AFTER_S
     if job.given_up_on or waited_too_long:
-        reason = f"It got no runner in {words.duration(job.waited_s)}." if job.waited_s else "No runner took it."
-        return Judgement(Verdict.STARVED, reason, job.id)
+        return Judgement(Verdict.STARVED, _how_it_starved(job), job.id)
 
     if job.conclusion == "failure" or job.category == Category.RUNNER_LOST:
-        reason = job.error or "It failed."
+        reason = verbatim(job.error) or Text("It failed.", "运行失败。")
         return Judgement(Verdict.FAILED, reason, job.id, is_vague=not job.error_is_specific)
 
     return None
 
 
-def _how_it_hung(job: JobFacts) -> str:
+def _how_it_hung(job: JobFacts) -> Text:
     where = f" in “{job.step}”" if job.step else ""
+    zh_where = f"在“{job.step}”中" if job.step else ""
     if job.tests_run and job.tests_finished and not job.tests_failed:
-        tests = words.count(job.tests_run, "test")
-        return f"Its {tests} passed, and then it hung{where}."
-    return f"It timed out{where}."
+        return Text(
+            f"Its {words.count(job.tests_run, 'test')} passed, and then it hung{where}.",
+            f"{job.tests_run:,} 个测试通过后，作业{zh_where}卡住。",
+        )
+    return Text(f"It timed out{where}.", f"作业{zh_where}超时。")
+
+
+def _how_it_starved(job: JobFacts) -> Text:
+    if not job.waited_s:
+        return Text("No runner took it.", "没有运行器接手该作业。")
+    return Text(
+        f"It got no runner in {words.duration(job.waited_s)}.",
+        f"等待 {zh_duration(job.waited_s)}仍没有可用的运行器。",
+    )
 
 
 def _judge_skipped(habit: Habit, job_id: int) -> Judgement | None:
     habit.skips_in_a_row += 1
     if habit.usually_tests() and habit.skips_in_a_row <= FORGET_AFTER:
-        return Judgement(Verdict.UNTESTED, "The job was skipped.", job_id)
+        return Judgement(Verdict.UNTESTED, Text("The job was skipped.", "该作业被跳过。"), job_id)
     return None
 
 
@@ -149,8 +161,11 @@ def _judge_green(habit: Habit, jobs: Sequence[JobFacts]) -> Judgement:
         habit.counts.clear()
 
     habit.note_pass(tests_run, _test_steps(jobs))
-    reason = f"{words.count(tests_run, 'test')} ran." if tests_run else ""
-    return Judgement(Verdict.PASSED, reason, job_id)
+    return Judgement(Verdict.PASSED, tests_ran(tests_run), job_id)
+
+
+def tests_ran(count: int | None) -> Text:
+    return Text(f"{words.count(count, 'test')} ran.", f"运行了 {count:,} 个测试。") if count else NOTHING
 
 
 def _tests_run(jobs: Sequence[JobFacts]) -> int | None:
@@ -165,18 +180,18 @@ def _tests_run(jobs: Sequence[JobFacts]) -> int | None:
     return total
 
 
-def _sign_of_no_tests(habit: Habit, jobs: Sequence[JobFacts], tests_run: int | None) -> str | None:
+def _sign_of_no_tests(habit: Habit, jobs: Sequence[JobFacts], tests_run: int | None) -> Text | None:
     for job in jobs:
         if job.untested_marker:
-            return f"Its log says “{job.untested_marker}”."
+            return Text(f"Its log says “{job.untested_marker}”.", f"日志中写着“{job.untested_marker}”。")
 
     if tests_run:
         return None
 
     if step := _skipped_test_step(habit, jobs):
-        return f"The step “{step}” was skipped."
+        return Text(f"The step “{step}” was skipped.", f"步骤“{step}”被跳过。")
     if tests_run == 0 and any(job.all_skipped for job in jobs):
-        return "Every test was skipped."
+        return Text("Every test was skipped.", "所有测试都被跳过。")
     return None
 
 
@@ -192,10 +207,11 @@ def _skipped_test_step(habit: Habit, jobs: Sequence[JobFacts]) -> str | None:
     return skipped[0] if skipped else None
 
 
-def _too_few(tests_run: int, usual_count: float) -> str:
+def _too_few(tests_run: int, usual_count: float) -> Text:
     how_many = f"Only {tests_run:,}" if tests_run else "None"
     usual = words.count(round(usual_count), "test")
-    return f"{how_many} of the usual {usual} ran."
+    zh_how_many = f"只运行了 {tests_run:,} 个" if tests_run else "一个也没有运行"
+    return Text(f"{how_many} of the usual {usual} ran.", f"平时有 {round(usual_count):,} 个测试，这次{zh_how_many}。")
 
 
 def _test_steps(jobs: Sequence[JobFacts]) -> set[str]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboards.kit import words
-from dashboards.verdicts.legs import ENOUGH_TESTS, Habit, judge_leg, severity
+from dashboards.kit.languages import Text, zh_listing
+from dashboards.verdicts.legs import ENOUGH_TESTS, Habit, judge_leg, severity, tests_ran
 from dashboards.verdicts.types import RED, JobFacts, Judgement, Verdict
 
 
@@ -62,7 +63,7 @@ class Judge:
     def _judge_skipped(self) -> Judgement:
         usually_tests = any(habit.usually_tests() for habit in self.habits.values())
         verdict = Verdict.UNTESTED if usually_tests else Verdict.SUPERSEDED
-        return Judgement(verdict, "The whole run was skipped.")
+        return Judgement(verdict, Text("The whole run was skipped.", "整次运行被跳过。"))
 
 
 def _usual_size(habit: Habit) -> float:
@@ -78,7 +79,9 @@ def _families_with(by_leg: dict[str, Judgement], *verdicts: Verdict) -> list[str
 
 def _for_whole_run(family: str, judgement: Judgement, leg_count: int) -> Judgement:
     """One leg's judgement as the run's, saying which leg it was if there are several."""
-    reason = f"{family}: {judgement.reason}" if leg_count > 1 else judgement.reason
+    reason = judgement.reason
+    if leg_count > 1:
+        reason = Text(f"{family}: {reason.en}", f"{family}：{reason.zh}")
     return Judgement(judgement.verdict, reason, judgement.job_id, judgement.is_vague)
 
 
@@ -90,21 +93,30 @@ def _judge_not_green(conclusion: str, legs: dict[str, _Leg], by_leg: dict[str, J
         return _for_whole_run(worst, by_leg[worst], len(legs))
 
     if conclusion == "timed_out":
-        return Judgement(Verdict.HUNG, "It timed out.")
+        return Judgement(Verdict.HUNG, Text("It timed out.", "运行超时。"))
     if conclusion in ("failure", "startup_failure"):
         return Judgement(Verdict.FAILED, _failed_without_a_job(legs))
     if conclusion == "cancelled":
-        return Judgement(Verdict.SUPERSEDED, "It was cancelled.")
-    return Judgement(Verdict.SUPERSEDED, f"GitHub marked it {conclusion}.")
+        return Judgement(Verdict.SUPERSEDED, Text("It was cancelled.", "运行被取消。"))
+    return Judgement(Verdict.SUPERSEDED, Text(f"GitHub marked it {conclusion}.", f"GitHub 将其标为 {conclusion}。"))
 
 
-def _failed_without_a_job(legs: dict[str, _Leg]) -> str:
+def _failed_without_a_job(legs: dict[str, _Leg]) -> Text:
     unended = [family for family, leg in legs.items() if not any(job.conclusion for job in leg.jobs)]
     if unended:
-        return f"It failed, and GitHub has not said how {words.listing(unended)} ended."
+        return Text(
+            f"It failed, and GitHub has not said how {words.listing(unended)} ended.",
+            f"运行失败，GitHub 未给出 {zh_listing(unended)} 的结果。",
+        )
     if legs:
-        return "It failed, though none of its jobs did; GitHub's page says why."
-    return "It failed before any job did; GitHub's page says why."
+        return Text(
+            "It failed, though none of its jobs did; GitHub's page says why.",
+            "运行失败，但没有作业失败；原因见 GitHub 页面。",
+        )
+    return Text(
+        "It failed, and GitHub lists no job of it; its page there says why.",
+        "运行失败，GitHub 未列出任何作业；原因见 GitHub 页面。",
+    )
 
 
 def _judge_green(legs: dict[str, _Leg], by_leg: dict[str, Judgement]) -> Judgement:
@@ -115,16 +127,22 @@ def _judge_green(legs: dict[str, _Leg], by_leg: dict[str, Judgement]) -> Judgeme
 
     notes = []
     if tests_run := sum(leg.tests_run for leg in legs.values()):
-        notes.append(f"{words.count(tests_run, 'test')} ran.")
+        notes.append(tests_ran(tests_run))
     if untested:
-        notes.append(f"Untested: {words.listing(untested)}.")
+        notes.append(Text(f"Untested: {words.listing(untested)}.", f"未运行测试：{zh_listing(untested)}。"))
 
     if tests_failed := sum(leg.tests_failed for leg in legs.values()):
-        notes.append(f"{words.count(tests_failed, 'test')} failed without failing the run.")
+        notes.append(
+            Text(
+                f"{words.count(tests_failed, 'test')} failed without failing the run.",
+                f"{tests_failed:,} 个测试失败，但运行仍显示成功。",
+            )
+        )
     elif red := _families_with(by_leg, *RED):
-        notes.append(f"Allowed to fail: {words.listing(red)}.")
+        notes.append(Text(f"Allowed to fail: {words.listing(red)}.", f"允许失败：{zh_listing(red)}。"))
 
-    return Judgement(Verdict.PASSED, " ".join(notes))
+    reason = Text(" ".join(note.en for note in notes), "".join(note.zh for note in notes))
+    return Judgement(Verdict.PASSED, reason)
 
 
 def _tested_enough(legs: dict[str, _Leg], untested: set[str]) -> bool:

@@ -1,9 +1,10 @@
 """Stored runs, in the terms that verdicts use."""
 
 from collections.abc import Sequence
+from copy import copy
 
 from dashboards.kit import words
-from dashboards.verdicts.final_jobs import JobsByRun, final_jobs
+from dashboards.verdicts.final_jobs import JobsByRun, final_jobs, jobs_after_attempt
 from dashboards.verdicts.forgotten import unless_forgotten
 from dashboards.verdicts.rules import Judge
 from dashboards.verdicts.types import JobFacts, Judgement
@@ -115,6 +116,24 @@ def verdicts_of(runs: Sequence[Run]) -> dict[int, Judgement]:
         with_history = judge_all([*history, run], final_jobs(history) | jobs)
         judgements[run.pk] = with_history[run.pk]
     return judgements
+
+
+def verdict_of_attempt(run: Run, attempt: int) -> Judgement | None:
+    """None for an earlier attempt of which GitHub has not said how it ended."""
+    if attempt == run.attempt:
+        return verdicts_of([run])[run.pk]
+
+    conclusion = run.attempts.filter(number=attempt).values_list("conclusion", flat=True).first()
+    if not conclusion:
+        return None
+
+    as_it_was = copy(run)
+    as_it_was.status = "completed"
+    as_it_was.conclusion = conclusion
+    as_it_was.has_jobs = True
+    jobs = jobs_after_attempt(run, attempt)
+    history = _history(as_it_was, affordable_runs=HISTORY_JOBS // max(1, len(jobs)))
+    return judge_all([*history, as_it_was], final_jobs(history) | {run.pk: jobs})[run.pk]
 
 
 def _history(run: Run, affordable_runs: int) -> list[Run]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from dashboards.kit.languages import NOTHING, Text
+
 
 class Verdict(StrEnum):
     PASSED = "passed"
@@ -47,7 +49,7 @@ class Judgement:
     """Of a run, or of one of its legs. A leg is the jobs of one family, such as the shards of a suite."""
 
     verdict: Verdict
-    reason: str = ""
+    reason: Text = NOTHING
     job_id: int | None = None  # the one that shows why
     is_vague: bool = False  # it failed, and the reason does not say how
     legs: dict[str, "Judgement"] = field(default_factory=dict)  # of a run, by family

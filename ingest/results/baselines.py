@@ -91,7 +91,7 @@ def compared_for_reader(job: Job) -> Compared:
     return Compared(passed_job_ids, _baseline_of(job.repository_id, passed_job_ids))
 
 
-def earlier_passes(job: Job, among: Q = _ANY_RUN) -> list[Job]:
+def earlier_passes(job: Job, among: Q = _ANY_RUN, wanted: int = PASSES) -> list[Job]:
     """Newest first, whether or not their logs are here. `among` narrows the runs."""
     passes = Job.objects.filter(name=job.name, conclusion="success", is_copy=False).exclude(log_state=LogState.NONE)
     passes = passes.only("repository_id", "log_state", "created_at", "completed_at")
@@ -101,8 +101,8 @@ def earlier_passes(job: Job, among: Q = _ANY_RUN) -> list[Job]:
         run_ids = list(_earlier_runs(job).filter(among).values_list("id", flat=True)[:most])
         # Asked for a time or an order, the database may walk through every job rather than those of the runs.
         earlier = [passed for passed in passes.filter(run_id__in=run_ids) if _is_before(passed, job)]
-        found = nlargest(PASSES, earlier, key=attrgetter("created_at", "pk"))
-        if len(found) == PASSES or len(run_ids) < most:
+        found = nlargest(wanted, earlier, key=attrgetter("created_at", "pk"))
+        if len(found) == wanted or len(run_ids) < most:
             break
     return found
 

@@ -24,6 +24,20 @@ _FACT_NAMES = {
     "gpu_model": "GPU",
     "runner_version": RUNNER_VERSION,
 }
+_ZH_FACT_NAMES = {
+    "image digest": "镜像摘要",
+    "image": "镜像",
+    "driver": "驱动",
+    RUNNER: "运行器",
+    NODE: "节点",
+    RUNNER_VERSION: "运行器版本",
+}
+
+
+def zh_fact_name(name: str) -> str:
+    if name.endswith(" commit"):
+        return f"{name.removesuffix(' commit')} 的提交"
+    return _ZH_FACT_NAMES.get(name, name)
 
 
 def machine_changes(before: Job, old: Environment, after: Job, new: Environment) -> list[OtherChange]:

@@ -4,19 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
+from dashboards.verdicts.differences.imports import packages_named_in
 from dashboards.verdicts.differences.types import PackageChange
 from ingest.models import Job, Run
-from ingest.parsers.patterns import Pattern
 
 CHURN_RUNS = 8  # about a week of nights shows which packages always move
 MIN_ROUTINE_CHANGES = 2  # one change is no habit
 
 Versions = Mapping[str, str]  # by the package's canonical name
-
-_NAME = Pattern(r"[\pL\pN_-]+")
-_IN_QUOTES = Pattern(r"['\"`]([\pL\pN_-]+)")  # No module named 'torch'
-_WORD = Pattern(r"[\pL\pN_./-]+:?")
-_DOTTED_ERROR = Pattern(r"(?i)([\pL\pN_-]+)\.[a-z_]+\.?[\pL\pN_]*(?:Error|:)")  # torch.cuda.OutOfMemoryError
 
 
 def package_changes(before: Job, old: Versions, after: Job, new: Versions) -> list[PackageChange]:
@@ -24,7 +19,7 @@ def package_changes(before: Job, old: Versions, after: Job, new: Versions) -> li
     routine = _routine_packages(before)
     named: set[str] = set()
     if after.cause:
-        named = packages_named_in(f"{after.cause.text}\n{after.cause.detail}")
+        named = packages_named_in(f"{after.cause.text}\n{after.cause.detail}", installed={*old, *new})
 
     changes = []
     for name in _changed_names(old, new):
@@ -45,22 +40,6 @@ def _likeliest_first(change: PackageChange) -> tuple[bool, bool, bool, str]:
 
 def _changed_names(old: Versions, new: Versions) -> list[str]:
     return [name for name in {*old, *new} if old.get(name) != new.get(name)]
-
-
-def packages_named_in(traceback: str) -> set[str]:
-    """Canonical names. A bare word does not count, since many packages are named by common ones."""
-    names = [match[1] for match in _IN_QUOTES.finditer(traceback)]
-
-    _, *installed_paths = traceback.split("-packages/")  # site-packages/torch/nn.py
-    for path in installed_paths:
-        if match := _NAME.match(path):
-            names.append(match[0])
-
-    for word in _WORD.findall(traceback):
-        if match := _DOTTED_ERROR.match(word):
-            names.append(match[1])
-
-    return {name.lower().replace("_", "-") for name in names}
 
 
 def _routine_packages(job: Job) -> set[str]:

@@ -10,6 +10,7 @@ from dashboards.verdicts.differences.types import Commit, RunDifferences
 from dashboards.verdicts.final_jobs import final_jobs
 from ingest.github.lookups import RangeCommit, commit_range
 from ingest.models import Environment, Job, Run
+from ingest.names import identity
 from ingest.parsers.patterns import Pattern
 from ingest.work.keys import Asker
 
@@ -24,17 +25,24 @@ class _JobPair(NamedTuple):
 
 def compare(before: Run, after: Run, job_id: int | None = None, asker: Asker | None = None) -> RunDifferences:
     """With an `asker`, the commits are asked of GitHub if they are not known yet."""
+    jobs = final_jobs([before, after])
+    return _compare(before, after, _most_telling_pair(jobs[before.pk], jobs[after.pk], job_id), asker)
+
+
+def compare_jobs(before: Job, after: Job, asker: Asker | None) -> RunDifferences:
+    return _compare(before.run, after.run, _JobPair(before, after), asker)
+
+
+def _compare(before: Run, after: Run, pair: _JobPair | None, asker: Asker | None) -> RunDifferences:
     before_sha = before.tested_sha or before.sha
     after_sha = after.tested_sha or after.sha
     changes = between_commits(after.repository_id, before_sha, after_sha, asker, after.workflow.path)
     changes.before_run_id = before.pk
     changes.after_run_id = after.pk
-
-    jobs = final_jobs([before, after])
-    if pair := _most_telling_pair(jobs[before.pk], jobs[after.pk], job_id):
+    if pair:
         _add_job_differences(changes, pair.before, pair.after)
 
-    changes.sentence = describe(changes)
+    changes.sentence = describe(changes).en
     changes.pin = _pin(changes)
     return changes
 
@@ -46,7 +54,7 @@ def between_commits(
     if before and after and before != after:
         _add_commits(changes, repository_id, asker, workflow_path)
 
-    changes.sentence = describe(changes)
+    changes.sentence = describe(changes).en
     return changes
 
 
@@ -83,8 +91,8 @@ def _most_telling_pair(before: Sequence[Job], after: Sequence[Job], preferred_id
         has_failed = pair.after.cause is not None
         return is_preferred, has_environments, has_failed
 
-    earlier = {job.name: job for job in before}
-    pairs = [_JobPair(earlier[job.name], job) for job in after if job.name in earlier]
+    earlier = {identity(job.name): job for job in before}
+    pairs = [_JobPair(earlier[identity(job.name)], job) for job in after if identity(job.name) in earlier]
     return max(pairs, key=worth, default=None)
 
 

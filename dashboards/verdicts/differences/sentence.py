@@ -1,8 +1,9 @@
 """The differences in one line, for an alert or the top of a page."""
 
 from dashboards.kit import words
-from dashboards.verdicts.differences.machines import INCIDENTAL
-from dashboards.verdicts.differences.types import RunDifferences
+from dashboards.kit.languages import Text, zh_listing
+from dashboards.verdicts.differences.machines import INCIDENTAL, zh_fact_name
+from dashboards.verdicts.differences.types import PackageChange, RunDifferences
 
 SHORT_SHA = 7  # as GitHub shows it
 MAX_COMMIT_TITLE = 80  # a usual subject line fits whole
@@ -10,39 +11,42 @@ MAX_VALUE = 19  # "sha256:" and the twelve digits that Docker shows
 MAX_MACHINE_CHANGES = 3  # the page lists them all
 
 
-def describe(changes: RunDifferences) -> str:
+def describe(changes: RunDifferences) -> Text:
+    """Without a capital or a full stop."""
     if not (changes.before_sha and changes.after_sha):
-        return "the commits are not known"
+        return Text("the commits are not known", "提交未知")
 
     clauses = [_commits(changes)]
     if changes.workflow_file_changed:
-        clauses.append("the workflow file changed")
+        clauses.append(Text("the workflow file changed", "工作流文件有改动"))
     clauses.extend(_packages(changes))
     clauses.extend(_machine(changes))
-    return "; ".join(clauses)
+    return Text("; ".join(clause.en for clause in clauses), "；".join(clause.zh for clause in clauses))
 
 
-def _commits(changes: RunDifferences) -> str:
+def _commits(changes: RunDifferences) -> Text:
     if changes.before_sha == changes.after_sha:
-        return "same commit"
+        return Text("same commit", "提交相同")
     if not changes.commit_count:
-        return f"commit {changes.before_sha[:SHORT_SHA]} → {changes.after_sha[:SHORT_SHA]}"
+        span = f"{changes.before_sha[:SHORT_SHA]} → {changes.after_sha[:SHORT_SHA]}"
+        return Text(f"commit {span}", f"提交 {span}")
 
-    clause = words.count(changes.commit_count, "commit")
+    english = words.count(changes.commit_count, "commit")
+    chinese = f"{changes.commit_count:,} 个提交"
     if changes.commit_count == 1 and changes.commits:
         title = words.shortened(changes.commits[0].title, MAX_COMMIT_TITLE)
-        clause += f", “{title}”"
+        english += f", “{title}”"
+        chinese += f"“{title}”"
 
-    authors = [commit.author for commit in changes.commits if commit.author]
-    if authors:
-        distinct_authors = dict.fromkeys(authors)
-        clause += f" by {words.listing(distinct_authors)}"
-    return clause
+    if authors := dict.fromkeys(commit.author for commit in changes.commits if commit.author):
+        english += f" by {words.listing(authors)}"
+        chinese += f"，作者 {zh_listing(authors)}"
+    return Text(english, chinese)
 
 
-def _packages(changes: RunDifferences) -> list[str]:
+def _packages(changes: RunDifferences) -> list[Text]:
     if changes.packages_known and not changes.packages:
-        return ["same packages"]
+        return [Text("same packages", "依赖包相同")]
 
     unusual = changes.unusual_packages
     if not unusual:
@@ -50,15 +54,23 @@ def _packages(changes: RunDifferences) -> list[str]:
 
     likeliest, *others = unusual
     if not likeliest.in_traceback:
-        return [words.listing(map(str, unusual))]
+        return [Text(words.listing(map(str, unusual)), zh_listing(map(_zh_package, unusual)))]
 
-    clauses = [f"{likeliest}, which appears in the traceback"]
+    clauses = [Text(f"{likeliest}, which appears in the traceback", f"{_zh_package(likeliest)}，该包出现在报错堆栈中")]
     if others:
-        clauses.append(f"{words.count(len(others), 'other package')} changed")
+        clauses.append(
+            Text(f"{words.count(len(others), 'other package')} changed", f"另有 {len(others):,} 个依赖包变动")
+        )
     return clauses
 
 
-def _machine(changes: RunDifferences) -> list[str]:
+def _zh_package(package: PackageChange) -> str:
+    if package.in_both_runs:
+        return str(package)
+    return f"新增 {package.name} {package.after}" if package.after else f"移除 {package.name}"
+
+
+def _machine(changes: RunDifferences) -> list[Text]:
     shown = [change for change in changes.other if change.name not in INCIDENTAL]
     nothing_else_changed = not (shown or changes.unusual_packages or changes.commits)
     if nothing_else_changed:
@@ -66,5 +78,6 @@ def _machine(changes: RunDifferences) -> list[str]:
 
     clauses = []
     for change in shown[:MAX_MACHINE_CHANGES]:
-        clauses.append(f"{change.name} {change.before[:MAX_VALUE]} → {change.after[:MAX_VALUE]}")
+        values = f"{change.before[:MAX_VALUE]} → {change.after[:MAX_VALUE]}"
+        clauses.append(Text(f"{change.name} {values}", f"{zh_fact_name(change.name)} {values}"))
     return clauses
