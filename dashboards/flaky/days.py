@@ -59,6 +59,11 @@ def all_time(packed: Packed) -> Totals:
     )
 
 
+def since(packed: Packed, first: date) -> Totals:
+    [totals] = within([packed], first, date.max)
+    return totals
+
+
 def within(tests: Sequence[Packed], since: date, until: date) -> list[Totals]:
     """Each test's totals, from `since` to the day before `until`."""
     days = np.frombuffer(b"".join(tests), DAY)

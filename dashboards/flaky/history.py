@@ -37,6 +37,11 @@ class JudgedFailure(NamedTuple):
     row: FailureRow
     session: SessionRow
 
+    @property
+    def was_survived(self) -> bool:
+        """Its job got over it."""
+        return self.failure.passed_on_retry or self.failure.reason == Reason.RETRY or self.row.outcome == QUARANTINED
+
 
 class JudgedTest(NamedTuple):
     """The failures and passes are those since the settled chapters, and the records hold the rest."""
@@ -47,7 +52,7 @@ class JudgedTest(NamedTuple):
     spells: Spells
     records: dict[int, Record]  # by variant
     doubted_at: float  # when it last may have failed in quarantine, unseen
-    is_broken: bool  # in a leg that its workflow still has
+    broken_in: set[int]  # the variants, of legs that its workflows still have
 
     def before(self, end: datetime) -> "JudgedTest":
         end_s = end.timestamp()
@@ -154,7 +159,7 @@ class History:
             spells=judgement.spells,
             records=records,
             doubted_at=doubts.latest_at,
-            is_broken=bool(judgement.spells.unfixed.keys() - self._dropped),
+            broken_in=judgement.spells.unfixed.keys() - self._dropped,
         )
 
     def outcomes(self, sessions: Iterable[SessionRow]) -> Iterator[Outcomes]:

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 from django.db import models
 
-from dashboards.flaky.records import Record
+from dashboards.flaky.records import Record, Trouble
 from dashboards.flaky.rules.terms import Reason
 from ingest.models import Repository, Test, Variant
 from ingest.models.fields import typed_json
@@ -40,6 +40,7 @@ class TestState(models.Model):
     in_nightly = models.BooleanField(default=False)  # its latest failures on the default branch were scheduled runs
     cause = models.TextField(default="")  # the category of its commonest error
     error = models.TextField(default="")
+    trouble: Trouble = typed_json(Trouble, empty=dict)  # while it is flaky or broken
     flake_signatures: list[int] = typed_json(list[int], empty=list)
     workflows: list[str] = typed_json(list[str], empty=list)
     pools: list[str] = typed_json(list[str], empty=list)  # where it failed most comes first

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec import Struct, structs
 
@@ -18,6 +19,7 @@ class Error(Struct, array_like=True):
     last_at: float
     category: str
     text: str
+    job_id: int | None = None
 
 
 class Tally(Struct):
@@ -37,6 +39,10 @@ class Tally(Struct):
     def signature_ids(self) -> list[int]:
         return sorted(error.signature_id for error in self.errors)
 
+    @property
+    def commonest_error(self) -> Error:
+        return max(self.errors, key=lambda error: (error.failures, error.last_at, error.text))
+
 
 class Record(Struct, omit_defaults=True):
     """Of one test in one variant, from the beginning to the end of a chapter."""
@@ -50,6 +56,35 @@ class Record(Struct, omit_defaults=True):
     @property
     def is_counted(self) -> bool:
         return bool(self.flakes or self.spells or self.unfixed)
+
+
+class Place(NamedTuple):
+    variant_id: int
+    job_id: int | None  # of its latest failure there, unless that is settled
+
+
+class Onset(NamedTuple):
+    """The first failure of a break, and the last pass before it in the same variant."""
+
+    last_pass_run_id: int
+    run_id: int
+    job_id: int | None
+    variant_id: int
+
+
+class Trouble(Struct, omit_defaults=True):
+    """See trouble.py."""
+
+    signature_id: int | None = None
+    error: str = ""
+    category: str = ""
+    job_id: int | None = None  # whose log shows the error
+    places: list[Place] = []
+    has_other_errors: bool = False  # it is broken in another way in another variant
+    onset: Onset | None = None
+    # That it failed. Unknown once some of its failures are settled.
+    runs: int | None = None
+    pull_requests: int | None = None
 
 
 def added(tallies: Iterable[Tally | None]) -> Tally | None:

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from dashboards.flaky import days
+from dashboards.flaky import days, trouble
 from dashboards.flaky.history import JudgedFailure, JudgedTest
 from dashboards.flaky.models import MAX_REASONS, Chapter, FailureReason, TestState
 from dashboards.flaky.passes import Passes, SettledPasses
@@ -16,7 +16,6 @@ from dashboards.flaky.rules.judgement import has_recovered
 from dashboards.flaky.rules.spells import BROKEN_AFTER
 from dashboards.flaky.rules.terms import DAY_S, EVIDENCE, Reason, State
 from ingest.models import Variant
-from ingest.models.results import QUARANTINED
 
 
 def record_of(test: JudgedTest, variant_id: int) -> Record:
@@ -67,13 +66,15 @@ class Summaries:
         flakes = added([*(record.flakes for record in test.records.values()), _tally(test, EVIDENCE)])
         was_broken = test.spells.reached_default_branch or any(tally.default_events for tally in settled_spells)
 
-        if spells and test.is_broken and test.spells.broken_since is not None:
+        if spells and test.broken_in and test.spells.broken_since is not None:
             state.state = State.BROKEN
             state.broken_since = _moment(test.spells.broken_since)
+            state.trouble = trouble.of_break(test, spells, test.spells.broken_since)
             self._describe(state, spells, self._passes(test, spells))
         elif flakes:
             passes = self._passes(test, flakes)
             state.state = State.RECOVERED if _has_recovered(test, flakes, passes) else State.FLAKY
+            state.trouble = trouble.of_flakes(test, flakes)
             self._describe(state, flakes, passes)
         elif spells and was_broken and not test.spells.unfixed:
             state.state = State.FIXED
@@ -95,7 +96,7 @@ class Summaries:
         return Passes(np.concatenate([each.since for each in found]), np.concatenate([each.counts for each in found]))
 
     def _describe(self, state: TestState, counted: Tally, passes: Passes) -> None:
-        commonest = max(counted.errors, key=lambda error: (error.failures, error.last_at, error.text))
+        commonest = counted.commonest_error
         workflows = {self._workflows.get(variant_id) for variant_id in counted.variant_ids}
 
         state.evidence = next((reason for reason in EVIDENCE if reason in counted.reasons), "")
@@ -138,9 +139,10 @@ def _tally(test: JudgedTest, reasons: Collection[Reason]) -> Tally | None:
 
     times = Counter(item.row.signature_id for item in counted)
     errors = {}
-    for failure, row, _session in counted:
-        signature_id = row.signature_id
-        errors[signature_id] = Error(signature_id, times[signature_id], failure.execution.at, row.category, row.text)
+    for failure, row, session in counted:
+        errors[row.signature_id] = Error(
+            row.signature_id, times[row.signature_id], failure.execution.at, row.category, row.text, session.job_id
+        )
 
     on_default = [item for item in counted if item.failure.execution.on_default]
     return Tally(
@@ -158,12 +160,13 @@ def _tally(test: JudgedTest, reasons: Collection[Reason]) -> Tally | None:
 
 def _totals_by_day(counted: Sequence[JudgedFailure]) -> dict[int, days.Totals]:
     by_day: dict[int, days.Totals] = defaultdict(days.Totals)
-    for failure, row, session in counted:
+    for item in counted:
+        failure, _row, session = item
         totals = by_day[_day(failure.execution.at)]
         totals.executions += 1
         totals.failures += 1
-        if failure.passed_on_retry or failure.reason == Reason.RETRY or row.outcome == QUARANTINED:
-            continue  # the job got over it
+        if item.was_survived:
+            continue
 
         if (session.last_attempt or 1) > failure.execution.attempt:
             totals.reruns += 1

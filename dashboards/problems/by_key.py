@@ -120,7 +120,8 @@ def _act_on_tests(scope: Scope, asked: _Asked) -> str:
     keys = [f"{TEST_KEY}{pk}" for pk in tests]
     for key in keys:
         _keep_mute(key, test.repository_id, asked)
-    _act_on_problems(Problem.objects.filter(findings__key__in=keys).distinct(), asked)
+    if asked.action != Action.MUTE:
+        _act_on_problems(Problem.objects.filter(findings__key__in=keys).distinct(), asked)
     emit(TestsMuted(test.repository_id))
     return link("test", test.pk)
 

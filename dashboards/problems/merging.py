@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from dashboards.findings.diagnosis import MAX_TESTS, Cost, Diagnosis
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding
+from dashboards.flaky.findings import with_tests_as_one
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_listing
 
@@ -28,6 +29,7 @@ def workflows_of(findings: Sequence[Finding]) -> list[str]:
 
 def merged(findings: Sequence[Finding]) -> Diagnosis:
     """The first finding leads. Where it knows nothing of what changed, another may."""
+    findings = with_tests_as_one(findings)
     leader, *others = findings
     if not others:
         return leader.diagnosis

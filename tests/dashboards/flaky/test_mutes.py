@@ -39,14 +39,13 @@ def quarantined(client):
     return client.get("/api/v1/quarantine").text.split()
 
 
-@pytest.mark.parametrize("action", ["mute", "acknowledge"])
-def test_silencing_one_set_leaves_its_siblings_listed(client, ids, action):
+def test_quarantining_one_set_leaves_its_siblings_listed(client, ids):
     assert listed() == [("broken", "t.py::test_p[2]"), ("flaky", "t.py::test_p")]
 
-    ask(client, ids[0], action)
+    ask(client, ids[0], "mute")
 
     assert listed() == [("broken", "t.py::test_p[2]"), ("flaky", "t.py::test_p[1]")]
-    assert quarantined(client) == (["t.py::test_p[0]"] if action == "mute" else [])
+    assert quarantined(client) == ["t.py::test_p[0]"]
 
 
 def test_all_the_flaky_sets_are_muted_and_unmuted_at_once(client, ids):
