@@ -18,7 +18,7 @@ from dashboards.kit import words
 from dashboards.notify.channels import SENDERS, email
 from dashboards.notify.config import Channel, channels, digest_recipients
 from dashboards.notify.message import Item, Message
-from dashboards.notify.wording import Occasion
+from dashboards.notify.wording import REACHED, Occasion
 from ingest import config, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
@@ -134,7 +134,7 @@ def _mail() -> str:
 
 def _channel(channel: Channel, send_test: bool) -> str:
     if send_test:
-        item = Item(Occasion.TEST, "ciwatch can reach this channel")
+        item = Item(Occasion.TEST, REACHED.in_language(channel.language))
         SENDERS[channel.type](channel, Message([item], channel.language))
         return "it took a test message"
     if channel.type == "email":

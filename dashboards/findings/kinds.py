@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db import models
 
-from dashboards.kit.languages import Text
+from dashboards.kit.languages import NOTHING, Text
 
 
 class FindingKind(models.TextChoices):
@@ -26,6 +26,7 @@ class FindingKind(models.TextChoices):
 @dataclass(frozen=True)
 class Policy:
     recovery: Text  # takes the subject
+    name: Text = NOTHING  # of the kind, in an alert
     look: str = "failed"  # the state whose badge it wears
     is_reminded: bool = False
     calm_for: timedelta = timedelta(hours=60)  # how long it must stay closed, once it flaps; by default two nights
@@ -36,44 +37,54 @@ _HALF_A_DAY = timedelta(hours=12)
 
 POLICIES: dict[str, Policy] = {
     FindingKind.SYNC: Policy(
+        name=Text("Cannot sync", "无法同步"),
         recovery=Text("{} is syncing again", "{} 已恢复同步"),
         is_reminded=True,
         calm_for=_HALF_A_DAY,
     ),
     FindingKind.WIDESPREAD: Policy(
+        name=Text("Failing pull requests", "多个 PR 失败"),
         recovery=Text("Pull requests no longer fail with {}", "PR 不再因 {} 失败"),
         is_from_many_logs=True,
     ),
     FindingKind.NIGHTLY: Policy(
+        name=Text("Failing nightly", "定时任务失败"),
         recovery=Text("{} has recovered", "{} 已恢复正常"),
         is_reminded=True,
     ),
     FindingKind.POOL: Policy(
+        name=Text("Long queue", "排队过久"),
         recovery=Text("Jobs are moving again in {}", "{} 的作业已恢复运行"),
         calm_for=_HALF_A_DAY,
     ),
     FindingKind.BROKEN: Policy(
+        name=Text("Broken test", "主分支测试持续失败"),
         recovery=Text("{} is no longer failing", "{} 不再失败"),
         is_from_many_logs=True,
     ),
     FindingKind.BENCHMARK: Policy(
+        name=Text("Benchmark regression", "性能回退"),
         recovery=Text("{} is no longer regressed", "{} 的性能已恢复"),
     ),
     FindingKind.RUNNER: Policy(
+        name=Text("Suspect machine", "疑似故障机器"),
         recovery=Text("{} is no longer suspect", "{} 不再是疑似故障机器"),
         is_from_many_logs=True,
     ),
     FindingKind.UNTESTED: Policy(
+        name=Text("Untested nightly", "未运行测试"),
         recovery=Text("{} is no longer green without tests", "{} 已恢复运行测试"),
         look="untested",
         is_reminded=True,
     ),
     FindingKind.MISSED: Policy(
+        name=Text("Missed nightly", "定时任务未启动"),
         recovery=Text("{} is no longer overdue", "{} 已恢复按时启动"),
         look="missed",
         is_reminded=True,
     ),
     FindingKind.FLAKY: Policy(
+        name=Text("Flaky test", "不稳定的测试"),
         recovery=Text("{} has stopped flaking", "{} 已恢复稳定"),
         look="flaky",
         is_from_many_logs=True,

@@ -111,6 +111,7 @@ class Problem(models.Model):
     # What the channels have been told.
     told_open = models.BooleanField(default=False)
     told_fingerprint = models.TextField(default="")
+    told_responsible: list[str] = typed_json(list[str], empty=list)
     told_at = models.DateTimeField(null=True)
     heard_by: list[str] = typed_json(list[str], empty=list)  # the channels that are owed its closing
 

@@ -11,13 +11,13 @@ from django.utils import timezone
 from dashboards.events import Announced
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Concern, Ending, Finding, Problem, State
-from dashboards.kit import words
 from dashboards.notify.backlog import Backlog
 from dashboards.notify.config import Channel, channels
+from dashboards.notify.mentions import ids_of
 from dashboards.notify.message import Item
 from dashboards.notify.models import Introduction
 from dashboards.notify.outbox import Outgoing, add_alerts
-from dashboards.notify.wording import Occasion
+from dashboards.notify.wording import CLOSINGS, Occasion
 from ingest.config import matches
 from ingest.errors import NotYet
 from ingest.models import Repository
@@ -33,8 +33,8 @@ FLAPPING_WITHIN = timedelta(days=7)
 SETTLE = timedelta(seconds=20)  # the longest wait for related analyses, so that a burst is one message
 LOOK_AGAIN = timedelta(seconds=0.5)
 
-_CLOSINGS = (Occasion.RESOLVED, Occasion.CLOSED)
-_TOLD = ("told_open", "told_fingerprint", "told_at", "heard_by")
+_TOLD = ("told_open", "told_fingerprint", "told_responsible", "told_at", "heard_by")
+_OWED_A_CLOSING = Q(told_open=True) | ~Q(heard_by=[])  # an assignee may be told of what nobody else was
 
 
 class _News(NamedTuple):
@@ -102,16 +102,17 @@ def announce(_task: Task[Everything]) -> None:
     news = []
     with transaction.atomic():
         _hand_over_joined()
-        problems = Problem.objects.filter(Q(is_open=True) | Q(told_open=True), repository__paused=False)
+        problems = Problem.objects.filter(Q(is_open=True) | _OWED_A_CLOSING, repository__paused=False)
         for problem in problems.by_harm().select_related("repository"):
             if standing.must_wait(problem):
                 waiting = True
-            elif occasion := _occasion(problem, standing):
+            elif occasion := _occasion(problem, standing) or _handover(problem):
                 news.append(_News(problem, occasion))
 
+        kinds = _kinds_of_findings(news)
+        news = _without_idle_handovers(news, kinds)
         if all(_can_wait_for_other_news(each, standing) for each in news):
             news = []
-        kinds = _kinds_of_findings(news)
         for channel in channels().values():
             _tell(channel, news, kinds, standing.to_introduce)
         _note_as_told(news, standing)
@@ -122,10 +123,10 @@ def announce(_task: Task[Everything]) -> None:
 
 def _hand_over_joined() -> None:
     """Who heard of a problem that proved to be part of another will hear when that one ends."""
-    for problem in Problem.objects.filter(is_open=False, told_open=True, joined__isnull=False).order_by("changed_at"):
+    for problem in Problem.objects.filter(_OWED_A_CLOSING, is_open=False, joined__isnull=False).order_by("changed_at"):
         heir = Problem.objects.get(pk=problem.joined_id or 0)
         heir.heard_by = sorted({*heir.heard_by, *problem.heard_by})
-        if not heir.told_open:
+        if problem.told_open and not heir.told_open:
             heir.told_open = True
             heir.told_at = problem.told_at
             heir.told_fingerprint = heir.fingerprint
@@ -147,10 +148,21 @@ def _occasion(problem: Problem, standing: _Standing) -> Occasion | None:
         is_news = problem.repository.is_news(problem.evidence_at) and not standing.was_only_reread(problem)
         if is_news and not _reopened_since_told(problem):
             return Occasion.CHANGED
-        Problem.objects.filter(pk=problem.pk).update(told_fingerprint=problem.fingerprint)
+        problem.told_fingerprint = problem.fingerprint
+        problem.save(update_fields=["told_fingerprint"])
 
     is_overdue = problem.told_at is not None and standing.now - problem.told_at >= REMIND_AFTER
     return Occasion.REMINDER if is_overdue and problem.policy.is_reminded else None
+
+
+def _handover(problem: Problem) -> Occasion | None:
+    """A person's assigning it is always news. That its owners change is so only if it has been announced."""
+    if not problem.is_open or problem.responsible == problem.told_responsible:
+        return None
+    if problem.assignee:
+        return Occasion.ASSIGNED if problem.state != State.MUTED else None
+    is_announced = problem.told_open and problem.state == State.OPEN and problem.concern == Concern.ALERT
+    return Occasion.ASSIGNED if is_announced else None
 
 
 def _opening(problem: Problem, standing: _Standing) -> Occasion | None:
@@ -195,30 +207,58 @@ def _kinds_of_findings(news: Sequence[_News]) -> dict[int, set[str]]:
     return kinds
 
 
+def _without_idle_handovers(news: Sequence[_News], kinds: dict[int, set[str]]) -> list[_News]:
+    """One that no channel is to hear is only noted, so that it does not pass for a message."""
+    kept = []
+    for problem, occasion in news:
+        audience = (
+            channel for channel in channels().values() if _is_for(channel, problem, occasion, kinds[problem.pk])
+        )
+        if occasion != Occasion.ASSIGNED or any(audience):
+            kept.append(_News(problem, occasion))
+        else:
+            Problem.objects.filter(pk=problem.pk).update(told_responsible=problem.responsible)
+    return kept
+
+
 def _tell(channel: Channel, news: Sequence[_News], kinds: dict[int, set[str]], introduced: list[Repository]) -> None:
     outgoing = []
     for problem, occasion in news:
-        # A channel hears of an end if, and only if, it heard of the beginning.
-        has_heard = channel.id in problem.heard_by
-        if has_heard if occasion in _CLOSINGS else channel.wants(problem, kinds[problem.pk]):
-            outgoing.append(Outgoing(Item.of(problem, occasion), problem.key, problem.repository_id))
-            if not has_heard:
+        if _is_for(channel, problem, occasion, kinds[problem.pk]):
+            item = Item.of(problem, occasion, channel.language)
+            outgoing.append(Outgoing(item, problem.key, problem.repository_id))
+            if channel.id not in problem.heard_by:
                 problem.heard_by = [*problem.heard_by, channel.id]
 
     names = [repository.full_name for repository in introduced if matches(channel.repositories, repository.full_name)]
     has_summary = any(alert.item.event == Occasion.SUMMARY for alert in outgoing)
     if names and not has_summary:
-        all_clear = Item(Occasion.SUMMARY, f"Nothing needs attention in {words.listing(names)}.")
+        all_clear = Item.all_clear(names, channel.language, is_for_some=channel.routes_by_owner)
         outgoing.append(Outgoing(all_clear, repository_id=introduced[0].pk))
     add_alerts(channel, outgoing)
 
 
+def _is_for(channel: Channel, problem: Problem, occasion: Occasion, kinds: set[str]) -> bool:
+    has_heard = channel.id in problem.heard_by
+    if occasion in CLOSINGS:
+        return has_heard  # of an end if, and only if, of the beginning
+    if occasion != Occasion.ASSIGNED:
+        return channel.wants(problem, kinds)
+
+    is_wanted = channel.wants(problem, kinds)
+    if problem.assignee and ids_of(channel, [problem.assignee]):
+        return is_wanted or has_heard
+    return is_wanted and channel.routes_by_owner and not has_heard
+
+
 def _note_as_told(news: Sequence[_News], standing: _Standing) -> None:
     for problem, occasion in news:
-        problem.told_open = occasion not in _CLOSINGS
-        problem.told_fingerprint = problem.fingerprint
-        problem.told_at = standing.now
-        if not problem.told_open:
+        problem.told_responsible = problem.responsible
+        if occasion != Occasion.ASSIGNED:  # which most channels do not hear
+            problem.told_open = occasion not in CLOSINGS
+            problem.told_fingerprint = problem.fingerprint
+            problem.told_at = standing.now
+        if occasion in CLOSINGS:
             problem.heard_by = []
         problem.save(update_fields=_TOLD)
 

@@ -5,17 +5,22 @@ from collections.abc import Collection
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from dashboards.config import zone
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Problem
+from dashboards.problems.owner_rules import AnyCase, Kinds, OwnerNames, is_any_of
 from ingest.config import OneOrMore, Patterns, Variable, matches
 from ingest.models import Repository
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.settings import Settings
 from ingest.settings_file import Section
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+_SLACK_ID = Pattern(r"[UWS][A-Z0-9]{6,20}")
+_LARK_ID = Pattern(r"\w[\w-]{0,63}")
 
 
 def _address(text: str) -> str:
@@ -40,14 +45,23 @@ def _quiet_hours(text: str) -> str:
     return f"{start:%H:%M}-{end:%H:%M}"
 
 
-def _lower_case(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+def _slack_id(text: str) -> str:
+    if not _SLACK_ID.fullmatch(text.strip()):
+        raise ValueError("give a member's id, such as U012AB3CD, or a group's, such as SAZ94GDB8; names do not work")
+    return text.strip()
+
+
+def _lark_id(text: str) -> str:
+    lark_id = text.strip()
+    is_everyone_or_union_id = lark_id.lower() == "all" or lark_id.startswith("on_")
+    if not _LARK_ID.fullmatch(lark_id) or is_everyone_or_union_id:
+        raise ValueError("give one person's Open ID, which begins with ou_, or User ID; no other kind works")
+    return lark_id
 
 
 Address = Annotated[str, AfterValidator(_address)]
 Addresses = Annotated[tuple[Address, ...], OneOrMore]
 QuietHours = Annotated[str, AfterValidator(_quiet_hours)]
-AnyCase = BeforeValidator(_lower_case)
 
 
 class Channel(Settings):
@@ -60,7 +74,10 @@ class Channel(Settings):
     keyword: str = ""
     repositories: Patterns = ("*",)
     workflows: Patterns = ("*",)
-    kinds: Annotated[tuple[Annotated[FindingKind, AnyCase], ...], OneOrMore] = tuple(FindingKind)
+    kinds: Kinds = tuple(FindingKind)
+    owners: OwnerNames = ()
+    unowned: bool = False  # with neither of these two, it takes everyone's
+    mention: bool = True
     min_percent: float = Field(default=0, ge=0)  # of a benchmark regression
     min_wait_minutes: float = Field(default=0, ge=0)
     quiet_hours: QuietHours | None = None
@@ -82,6 +99,10 @@ class Channel(Settings):
     def url_variable(self) -> str:
         return self.url_env or f"{self.type.upper()}_WEBHOOK_URL"
 
+    @property
+    def routes_by_owner(self) -> bool:
+        return bool(self.owners) or self.unowned
+
     def wants(self, problem: Problem, kinds: Collection[str]) -> bool:
         """`kinds` are those of its findings."""
         if not any(kind in self.kinds for kind in kinds):
@@ -90,7 +111,16 @@ class Channel(Settings):
             return False
         if problem.workflows and not any(matches(self.workflows, name) for name in problem.workflows):
             return False
-        return problem.weight >= self._least_weight(problem.kind)
+        return problem.weight >= self._least_weight(problem.kind) and self._wants_its_owners(problem)
+
+    def _wants_its_owners(self, problem: Problem) -> bool:
+        if not self.routes_by_owner or self.takes(problem.responsible):
+            return True
+        # A team that has heard of its problem still follows it once one person is given it.
+        return self.id in problem.heard_by and self.takes(problem.owners)
+
+    def takes(self, owners: Collection[str]) -> bool:
+        return is_any_of(self.owners, owners) if owners else self.unowned
 
     def _least_weight(self, kind: str) -> float:
         if kind == FindingKind.BENCHMARK:
@@ -125,8 +155,24 @@ def _distinct(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
     return channels
 
 
+class Mention(Settings):
+    owner: OwnerNames  # several, if one owner goes by several names
+    slack: Annotated[tuple[Annotated[str, AfterValidator(_slack_id)], ...], OneOrMore] = ()
+    lark: Annotated[tuple[Annotated[str, AfterValidator(_lark_id)], ...], OneOrMore] = ()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.slack or self.lark):
+            raise ValueError("a mention needs an id for `slack` or `lark`")
+        return self
+
+    def ids_in(self, channel_type: str) -> tuple[str, ...]:
+        return {"slack": self.slack, "lark": self.lark}.get(channel_type, ())
+
+
 class Recipients(Settings):
     to: Addresses
+    owners: OwnerNames = ()
     repositories: Patterns = ("*",)
 
 
@@ -148,10 +194,11 @@ class WriteBack(Settings):
 DistinctChannels = Annotated[tuple[Channel, ...], AfterValidator(_distinct)]
 
 CHANNELS = Section[tuple[Channel, ...]]("channels", DistinctChannels, ())
+MENTIONS = Section[tuple[Mention, ...]]("mentions", tuple[Mention, ...], ())
 DIGEST = Section("digest", Digest, Digest())
 WRITE_BACK = Section[tuple[WriteBack, ...]]("write_back", tuple[WriteBack, ...], ())
 
-SECTIONS = (CHANNELS, DIGEST, WRITE_BACK)
+SECTIONS = (CHANNELS, MENTIONS, DIGEST, WRITE_BACK)
 
 
 def channels() -> dict[str, Channel]:

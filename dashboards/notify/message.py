@@ -1,13 +1,18 @@
 """What a channel is given to send. Every text in it may be a stranger's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from django.conf import settings
 
+from dashboards.findings.diagnosis import Breakage
+from dashboards.findings.kinds import POLICIES
 from dashboards.findings.models import Problem
-from dashboards.kit.words import shortened
-from dashboards.notify.wording import WORDINGS, Occasion, Wording
+from dashboards.kit.languages import Text, zh_listing
+from dashboards.kit.words import listing, shortened
+from dashboards.notify import wording
+from dashboards.notify.wording import CLOSINGS, Occasion
 from ingest.errors import UserError
 from ingest.parsers.redact import redact_text
 from ingest.parsers.text import printable
@@ -18,6 +23,8 @@ MAX_SUBJECT = 200
 MAX_DETAIL = 400
 MAX_DETAILS = 6
 MAX_NEXT_STEP = 200
+MAX_NAME = 120  # of an owner, or of what is broken
+MAX_BREAKS = 3
 
 # These give their message its title, so their items do not repeat them.
 _OVERVIEWS = (Occasion.SUMMARY, Occasion.DIGEST)
@@ -51,50 +58,96 @@ def tidy(text: str, length: int) -> str:
     return shortened(printable(redact_text(text)), length)
 
 
+def fenced(text: str) -> str:
+    """As a block of code in Markdown, which nothing in the text can end."""
+    inside = text.replace("``", "`\u200b`\u200b")
+    return f"```\n{inside}\n```"
+
+
 @dataclass
 class Item:
-    """One thing to say. The outbox stores these fields, and webhooks are given them, under these names."""
+    """One thing to say, in its channel's language.
+
+    The outbox stores these fields, and webhooks are given them, under these names. So a new one needs a default.
+    """
 
     event: Occasion
     title: str
     repository: str = ""
-    kind: str = ""  # a FindingKind, if it is about a finding
+    kind: str = ""  # a FindingKind, if it is about a problem
     subject: str = ""
-    details: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)  # the error, the reason and any remarks
     next_step: str = ""
     path: str = "/"
     id: int = 0  # of its alert, once it is being sent
+    problem_id: int | None = None
+    error: str = ""
+    reason: str = ""
+    breaks: list[str] = field(default_factory=list)  # the first few, and then how many more
+    owners: list[str] = field(default_factory=list)  # or the assignee
+    is_assigned: bool = False
 
     @classmethod
-    def of(cls, problem: Problem, occasion: Occasion) -> "Item":
+    def of(cls, problem: Problem, occasion: Occasion, language: str = "en") -> "Item":
         diagnosis = problem.diagnosis
         subject = tidy(problem.subject, MAX_SUBJECT)
-        details = []
-        next_step = ""
+        title = diagnosis.title.in_language(language)
         if occasion == Occasion.RESOLVED:
-            title = diagnosis.recovery.en or problem.policy.recovery.en.format(subject)
-        elif occasion == Occasion.CLOSED:
-            title = problem.title
-            details = ["ciwatch no longer reports this, but has not seen it recover."]
-        else:
-            title = problem.title
-            details = [tidy(line, MAX_DETAIL) for line in diagnosis.details()]
-            next_step = tidy(diagnosis.next_step.en, MAX_NEXT_STEP)
+            usual = problem.policy.recovery.in_language(language).format(subject)
+            title = diagnosis.recovery.in_language(language) or usual
 
-        return cls(
+        item = cls(
             event=occasion,
             title=tidy(title, MAX_TITLE),
             repository=problem.repository.full_name,
             kind=problem.kind,
             subject=subject,
-            details=details[:MAX_DETAILS],
-            next_step=next_step,
             path=problem.path,
+            problem_id=problem.pk,
+            owners=[tidy(owner, MAX_NAME) for owner in problem.responsible],
+            is_assigned=bool(problem.assignee),
         )
+        if occasion == Occasion.CLOSED:
+            item.details = [wording.NOT_SEEN_TO_RECOVER.in_language(language)]
+        elif occasion != Occasion.RESOLVED:
+            item.details = [tidy(line, MAX_DETAIL) for line in diagnosis.details(language)[:MAX_DETAILS]]
+            item.error = tidy(diagnosis.error, MAX_DETAIL)
+            item.reason = tidy(diagnosis.reason.in_language(language), MAX_DETAIL)
+            item.breaks = _what_it_breaks(diagnosis.breaks, language)
+            item.next_step = tidy(diagnosis.next_step.in_language(language), MAX_NEXT_STEP)
+        return item
+
+    @classmethod
+    def all_clear(cls, repositories: Sequence[str], language: str, is_for_some: bool = False) -> "Item":
+        """A channel that takes only some owners' problems is not told that there are none at all."""
+        sentence = wording.NONE_OF_YOURS if is_for_some else wording.ALL_CLEAR
+        names = Text(listing(repositories), zh_listing(repositories)).in_language(language)
+        return cls(Occasion.SUMMARY, sentence.in_language(language).format(names))
 
     @property
     def url(self) -> str:
         return absolute(self.path)
+
+    @property
+    def remarks(self) -> list[str]:
+        return [line for line in self.details if line not in (self.error, self.reason)]
+
+    @property
+    def asks_for_its_owners(self) -> bool:
+        """Good news and the digest interrupt nobody."""
+        return self.event not in (*CLOSINGS, Occasion.DIGEST)
+
+
+def _what_it_breaks(breaks: Sequence[Breakage], language: str) -> list[str]:
+    described = []
+    for broken in breaks[:MAX_BREAKS]:
+        name = tidy(" / ".join(filter(None, (broken.workflow, broken.job))), MAX_NAME)
+        state = Text(f" ({broken.state.en})", f"（{broken.state.zh}）").in_language(language)
+        described.append(name + tidy(state, MAX_NAME) if broken.state else name)
+
+    if (more := len(breaks) - MAX_BREAKS) > 0:
+        described.append(Text(f"and {more:,} more", f"另有 {more:,} 处").in_language(language))
+    return described
 
 
 @dataclass
@@ -102,9 +155,11 @@ class Message:
     items: list[Item]
     language: str = "en"
 
-    @property
-    def wording(self) -> Wording:
-        return WORDINGS[self.language]
+    def say(self, text: Text, *values: object) -> str:
+        return text.in_language(self.language).format(*values)
+
+    def labelled(self, label: Text, *values: str) -> str:
+        return self.say(wording.LABELLED, self.say(label), self.say(wording.BETWEEN_NAMES).join(values))
 
     @property
     def is_list(self) -> bool:
@@ -115,9 +170,9 @@ class Message:
         first = self.items[0]
         has_one_occasion = all(item.event == first.event for item in self.items)
         if has_one_occasion and first.event in _OVERVIEWS:
-            return self.wording.occasions[first.event]
+            return self.say(wording.OCCASIONS[first.event])
         if self.is_list:
-            return self.wording.several.format(len(self.items))
+            return self.say(wording.SEVERAL, len(self.items))
         return self.heading(first)
 
     @property
@@ -129,26 +184,30 @@ class Message:
         return Mood.BAD
 
     def heading(self, item: Item) -> str:
-        """What happened, in the channel's language."""
-        kind = self.wording.kinds.get(item.kind)
-        title = f"{kind}：{item.subject}" if kind else item.title
-
-        occasion = self.wording.occasions.get(item.event)
-        if occasion and item.event not in _OVERVIEWS:
-            return f"{occasion}: {title}"
-        return title
+        occasion = wording.OCCASIONS[item.event]
+        if self.say(occasion) and item.event not in _OVERVIEWS:
+            return self.labelled(occasion, item.title)
+        return item.title
 
     def lines(self, item: Item) -> list[str]:
-        """What goes under the heading."""
+        """What goes under the heading and the error."""
         lines = []
-        heading_is_translated = item.kind in self.wording.kinds
-        if heading_is_translated and item.event != Occasion.RESOLVED:
-            lines.append(item.title)
-
-        lines.extend(item.details)
+        if item.reason:
+            lines.append(self.labelled(wording.REASON, item.reason))
+        lines.extend(item.remarks)
+        if item.breaks:
+            lines.append(self.labelled(wording.BREAKS, *item.breaks))
+        if item.owners and item.event not in CLOSINGS:
+            lines.append(self.labelled(wording.ASSIGNEE if item.is_assigned else wording.OWNER, *item.owners))
         if item.next_step:
-            lines.append(f"{self.wording.next_step}: {item.next_step}")
+            lines.append(self.labelled(wording.NEXT_STEP, item.next_step))
         return lines
+
+    def origin(self, item: Item) -> str:
+        """Its repository and kind. No stranger's text is in it."""
+        policy = POLICIES.get(item.kind)
+        kind = self.say(policy.name) if policy and item.event not in CLOSINGS else ""
+        return " · ".join(filter(None, (item.repository, kind)))
 
 
 def _is_good_news(item: Item) -> bool:

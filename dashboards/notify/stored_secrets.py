@@ -37,6 +37,9 @@ def redact_messages(_task: Task[Everything]) -> None:
             subject=redact_text(alert.item.subject),
             title=redact_text(alert.item.title),
             details=[redact_text(detail) for detail in alert.item.details],
+            error=redact_text(alert.item.error),
+            reason=redact_text(alert.item.reason),
+            breaks=[redact_text(broken) for broken in alert.item.breaks],
         )
         update_if_different(alert, item=item)
 

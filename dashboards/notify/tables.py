@@ -13,7 +13,9 @@ _WHY = {
     Occasion.OPENED: "It began",
     Occasion.CHANGED: "It fails in a new way",
     Occasion.REMINDER: "It is still open after two weeks",
+    Occasion.ASSIGNED: "It was handed over",
     Occasion.RESOLVED: "It ended",
+    Occasion.CLOSED: "It ended, and was not seen to recover",
     Occasion.SUMMARY: "It was open at the first sync",
     Occasion.DIGEST: "Weekly digest",
 }

@@ -1,9 +1,8 @@
-"""The occasions for a message, and their words in each language. Diagnoses quote logs, and stay in English."""
+"""The occasions for a message, and the words around a diagnosis. Those of each kind are in findings/kinds.py."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
 
-from dashboards.findings.kinds import FindingKind
+from dashboards.kit.languages import Text
 
 
 class Occasion(StrEnum):
@@ -12,6 +11,7 @@ class Occasion(StrEnum):
     OPENED = "opened"
     CHANGED = "changed"
     REMINDER = "reminder"
+    ASSIGNED = "assigned"  # to a person, or to other owners
     RESOLVED = "resolved"
     CLOSED = "closed"  # it is no longer found, and was not seen to recover
     SUMMARY = "summary"
@@ -19,58 +19,37 @@ class Occasion(StrEnum):
     TEST = "test"
 
 
-@dataclass(frozen=True)
-class Wording:
-    several: str  # the title of a list; takes the number of items
-    more: str  # takes the number of items that were left out
-    open_link: str
-    next_step: str
-    occasions: dict[str, str]  # by Occasion; one that is missing goes unsaid
-    kinds: dict[str, str] = field(default_factory=dict)  # by FindingKind; without one, the finding's own title is used
+CLOSINGS = (Occasion.RESOLVED, Occasion.CLOSED)
 
+# Each goes before a title. An empty one goes unsaid.
+OCCASIONS = {
+    Occasion.OPENED: Text("", "新问题"),
+    Occasion.CHANGED: Text("Fails in a new way", "出现新的失败"),
+    Occasion.REMINDER: Text("Still open", "仍未解决"),
+    Occasion.ASSIGNED: Text("Handed over", "已转交"),
+    Occasion.RESOLVED: Text("Resolved", "已恢复"),
+    Occasion.CLOSED: Text("Closed", "已关闭"),
+    Occasion.SUMMARY: Text("ciwatch is watching. Open now", "ciwatch 已开始监控，当前问题"),
+    Occasion.DIGEST: Text("Weekly CI digest", "CI 周报"),
+    Occasion.TEST: Text("", "测试消息"),
+}
 
-ENGLISH = Wording(
-    several="{} changes in CI",
-    more="And {} more.",
-    open_link="Open in ciwatch",
-    next_step="Next",
-    occasions={
-        Occasion.CHANGED: "Fails in a new way",
-        Occasion.REMINDER: "Still open",
-        Occasion.RESOLVED: "Resolved",
-        Occasion.CLOSED: "Closed",
-        Occasion.SUMMARY: "ciwatch is watching. Open now",
-        Occasion.DIGEST: "Weekly CI digest",
-    },
+LABELLED = Text("{}: {}", "{}：{}")
+BETWEEN_NAMES = Text(", ", "、")
+SEVERAL = Text("{} changes in CI", "CI 有 {} 项变化")
+MORE = Text("And {} more.", "另有 {} 项。")
+OPEN_LINK = Text("Open in ciwatch", "在 ciwatch 中查看")
+
+REASON = Text("Likely reason", "可能原因")
+BREAKS = Text("Breaks", "影响范围")
+OWNER = Text("Owner", "负责人")
+ASSIGNEE = Text("Assigned to", "处理人")
+NEXT_STEP = Text("Next", "下一步")
+
+NOT_SEEN_TO_RECOVER = Text(
+    "ciwatch no longer reports this, but has not seen it recover.",
+    "ciwatch 不再报告此问题，但并未观察到它恢复。",
 )
-
-CHINESE = Wording(
-    several="CI 有 {} 项变化",
-    more="另有 {} 项。",
-    open_link="在 ciwatch 中查看",
-    next_step="下一步",
-    occasions={
-        Occasion.OPENED: "新问题",
-        Occasion.CHANGED: "出现新的失败",
-        Occasion.REMINDER: "仍未解决",
-        Occasion.RESOLVED: "已恢复",
-        Occasion.CLOSED: "已关闭",
-        Occasion.SUMMARY: "ciwatch 已开始监控，当前问题",
-        Occasion.DIGEST: "CI 周报",
-        Occasion.TEST: "测试消息",
-    },
-    kinds={
-        FindingKind.SYNC: "无法同步",
-        FindingKind.WIDESPREAD: "多个 PR 因同一错误失败",
-        FindingKind.NIGHTLY: "定时任务失败",
-        FindingKind.POOL: "排队过久",
-        FindingKind.BROKEN: "主分支测试持续失败",
-        FindingKind.BENCHMARK: "性能回退",
-        FindingKind.RUNNER: "疑似故障机器",
-        FindingKind.UNTESTED: "通过但未运行测试",
-        FindingKind.MISSED: "定时任务未启动",
-        FindingKind.FLAKY: "不稳定的测试",
-    },
-)
-
-WORDINGS = {"en": ENGLISH, "zh": CHINESE}
+ALL_CLEAR = Text("Nothing needs attention in {}.", "{} 目前没有需要处理的问题。")
+NONE_OF_YOURS = Text("Nothing in {} needs this channel's attention.", "{} 目前没有需要本渠道处理的问题。")
+REACHED = Text("ciwatch can reach this channel", "ciwatch 可以向此渠道发送消息")

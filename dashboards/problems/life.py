@@ -40,6 +40,7 @@ def inherit(problem: Problem, earlier: Problem) -> None:
     problem.assignee = earlier.assignee
     problem.told_open = earlier.told_open
     problem.told_fingerprint = problem.fingerprint
+    problem.told_responsible = earlier.told_responsible
     problem.told_at = earlier.told_at
     problem.heard_by = earlier.heard_by
 

@@ -108,7 +108,7 @@ class Slack(Http):
             message["text"],
             *(o["text"] for o in _objects(blocks) if o.get("type") == "mrkdwn" and not o.get("verbatim")),
         ]
-        self.pings += re.findall(r"<[!@]", json.dumps(message)) + re.findall(
+        self.pings += re.findall(r"<[!@][^>]*>?", json.dumps(message)) + re.findall(
             r"@(?:here|channel|everyone)", " ".join(parsed)
         )
         self.last = time.time()
@@ -119,11 +119,14 @@ class Lark(Http):
     def __init__(self, secret="", keyword=""):
         super().__init__()
         self.secret, self.keyword, self.pings, self.times = secret, keyword, [], []
+        self.strangers = []  # ids that fail a card which mentions them
 
     def _code(self, request):
         message, now = json.loads(request.body), time.time()
         if len(request.body) > 20_000 or not message.get("card", {}).get("elements"):
             return 9499
+        if any(f"<at id={each}>" in request.body.decode() for each in self.strangers):
+            return 11246
         if sum(0 <= now - at < 1 for at in self.times) >= 5:
             return 11232
         if self.secret:
@@ -136,7 +139,7 @@ class Lark(Http):
     def answer(self, request):
         if not (code := self._code(request)):
             self.times.append(time.time())
-            self.pings += re.findall("<at ", request.body.decode())
+            self.pings += re.findall("<at [^>]*>?", request.body.decode())
             super().answer(request)
         return 200, {"code": code, "msg": ""}, {}
 

@@ -2,6 +2,7 @@
 
 import os
 import smtplib
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -83,7 +84,8 @@ def mail(to: Sequence[str], subject: str, text: str, html: str = "", headers: di
 def send(channel: Channel, message: Message) -> None:
     paragraphs = []
     for item in message.items:
-        lines = [message.heading(item), item.repository, *message.lines(item), item.url]
+        error = textwrap.indent(item.error, "    ")
+        lines = [message.heading(item), message.origin(item), error, *message.lines(item), item.url]
         paragraphs.append("\n".join(filter(None, lines)))
 
     mail(channel.to, f"[ciwatch] {message.title}", "\n\n".join(paragraphs))

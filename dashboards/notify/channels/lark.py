@@ -5,16 +5,20 @@ import hashlib
 import hmac
 import os
 import time
+from collections.abc import Sequence
 
 from dashboards.kit.words import shortened
+from dashboards.notify import wording
 from dashboards.notify.channels.http import JsonObject, encoded, post
 from dashboards.notify.config import Channel
-from dashboards.notify.message import Item, Message, Mood, Undeliverable, all_findings_url
+from dashboards.notify.mentions import ids_to_mention
+from dashboards.notify.message import Item, Message, Mood, Undeliverable, all_findings_url, fenced
 from ingest.config import secret
 
 MAX_BYTES = 19_000  # of 20 KB, leaving room for the signature
 MAX_ITEMS = 12  # as on Slack
 MAX_TITLE = 200  # a header shows only a few lines
+THROTTLED = 11232
 
 _COLOURS = {
     Mood.GOOD: "green",
@@ -30,8 +34,24 @@ _CURES = {
 }
 
 
+class _CardRefused(Undeliverable):
+    """With a code that does not say why."""
+
+
 def send(channel: Channel, message: Message) -> None:
-    document = payload(message, channel.keyword)
+    if ids_to_mention(channel, message.items):
+        try:
+            _send_card(channel, payload(message, channel))
+            return
+        except Undeliverable as error:
+            if not (error.permanent or isinstance(error, _CardRefused)):
+                raise
+        # One id that the group does not know may fail the whole card.
+        channel = channel.model_copy(update={"mention": False})
+    _send_card(channel, payload(message, channel))
+
+
+def _send_card(channel: Channel, document: JsonObject) -> None:
     if key := _signing_key(channel):
         timestamp = str(int(time.time()))
         document["timestamp"] = timestamp
@@ -43,9 +63,12 @@ def send(channel: Channel, message: Message) -> None:
     except (ValueError, KeyError, TypeError):
         raise Undeliverable(f"Its answer is not Lark's; check {channel.url_variable}.") from None
 
+    if code in _CURES:
+        raise Undeliverable(f"Lark answered code {code}. {_CURES[code]}", permanent=True)
+    if code == THROTTLED:
+        raise Undeliverable(f"Lark answered code {code}. It is throttling; this is being retried.")
     if code:
-        cure = _CURES.get(code, "It is throttling, or refused the card; this is being retried.")
-        raise Undeliverable(f"Lark answered code {code}. {cure}", permanent=code in _CURES)
+        raise _CardRefused(f"Lark answered code {code}. It is throttling, or refused the card; this is being retried.")
 
 
 def _signing_key(channel: Channel) -> str:
@@ -60,26 +83,27 @@ def signature(timestamp: str, key: str) -> str:
     return base64.b64encode(signed.digest()).decode()
 
 
-def payload(message: Message, keyword: str = "") -> JsonObject:
+def payload(message: Message, channel: Channel) -> JsonObject:
     """The card with the most items that fits."""
     for shown in range(MAX_ITEMS, 0, -1):
-        document = _card(message, keyword, shown)
+        document = _card(message, channel, shown)
         if len(encoded(document)) <= MAX_BYTES:
             break
     return document
 
 
-def _card(message: Message, keyword: str, shown: int) -> JsonObject:
+def _card(message: Message, channel: Channel, shown: int) -> JsonObject:
     elements = []
     for item in message.items[:shown]:
-        elements.append(_paragraph(message, item))
-        elements.append(_button(item.url, message.wording.open_link))
+        elements.extend(_item_elements(message, item))
+        elements.extend(_mentions(channel, [item]))
+        elements.append(_button(item.url, message.say(wording.OPEN_LINK)))
 
-    left_out = len(message.items) - shown
-    if left_out > 0:
-        elements.append(_button(all_findings_url(), message.wording.more.format(left_out)))
+    if left_out := message.items[shown:]:
+        elements.append(_button(all_findings_url(), message.say(wording.MORE, len(left_out))))
+        elements.extend(_mentions(channel, left_out))
 
-    title = f"{keyword} {message.title}".strip()
+    title = f"{channel.keyword} {message.title}".strip()
     header = {
         "template": _COLOURS[message.mood],
         "title": _plain(shortened(title, MAX_TITLE)),
@@ -87,13 +111,23 @@ def _card(message: Message, keyword: str, shown: int) -> JsonObject:
     return {"msg_type": "interactive", "card": {"header": header, "elements": elements}}
 
 
-def _paragraph(message: Message, item: Item) -> JsonObject:
-    lines = [item.repository, *message.lines(item)]
-    if message.is_list:  # otherwise the heading is the card's title
-        lines.insert(0, message.heading(item))
+def _item_elements(message: Message, item: Item) -> list[JsonObject]:
+    heading = message.heading(item) if message.is_list else ""  # otherwise it is the card's title
+    elements = [_paragraph([heading, message.origin(item)] if heading or item.repository else [item.title])]
+    if item.error:
+        elements.append({"tag": "markdown", "content": _without_tags(fenced(item.error))})
+    if lines := message.lines(item):
+        elements.append(_paragraph(lines))
+    return elements
 
-    text = "\n".join(filter(None, lines))
-    return {"tag": "div", "text": _plain(text or item.title)}
+
+def _mentions(channel: Channel, items: Sequence[Item]) -> list[JsonObject]:
+    tags = " ".join(f"<at id={each}></at>" for each in ids_to_mention(channel, items))
+    return [{"tag": "div", "text": {"tag": "lark_md", "content": tags}}] if tags else []
+
+
+def _paragraph(lines: Sequence[str]) -> JsonObject:
+    return {"tag": "div", "text": _plain("\n".join(filter(None, lines)))}
 
 
 def _button(url: str, text: str) -> JsonObject:
@@ -102,4 +136,8 @@ def _button(url: str, text: str) -> JsonObject:
 
 
 def _plain(text: str) -> JsonObject:
-    return {"tag": "plain_text", "content": text.replace("<", "＜")}  # so that no client ever sees an <at> tag
+    return {"tag": "plain_text", "content": _without_tags(text)}
+
+
+def _without_tags(text: str) -> str:
+    return text.replace("<", "＜")  # so that no client ever sees an <at> tag

@@ -1,13 +1,17 @@
-"""Slack's incoming webhooks. A stranger's text goes only in plain_text, where nothing is a mention or markup."""
+"""Slack's incoming webhooks. A stranger's text is escaped, and goes only in plain_text or in a block of code."""
 
+from collections.abc import Sequence
 from html import escape
 
 from dashboards.kit.words import shortened
+from dashboards.notify import wording
 from dashboards.notify.channels.http import JsonObject, encoded, post
 from dashboards.notify.config import Channel
-from dashboards.notify.message import Item, Message, Mood, all_findings_url
+from dashboards.notify.mentions import ids_to_mention
+from dashboards.notify.message import Item, Message, Mood, all_findings_url, fenced
 
-MAX_ITEMS = 12  # at three blocks each, within Slack's 50
+MAX_ITEMS = 12
+MAX_BLOCKS = 48  # of Slack's 50; two are kept for what is left out
 MAX_HEADER = 150  # Slack's limit, in characters
 MAX_SECTION = 3000  # likewise
 MAX_NOTIFICATION = 300  # more than a phone shows
@@ -21,38 +25,58 @@ _MARKS = {
 
 
 def send(channel: Channel, message: Message) -> None:
-    post(channel, encoded(payload(message)))
+    post(channel, encoded(payload(message, channel)))
 
 
-def payload(message: Message) -> JsonObject:
+def payload(message: Message, channel: Channel) -> JsonObject:
     header = f"{_MARKS[message.mood]} {message.title}"
     blocks: list[JsonObject] = [{"type": "header", "text": _plain(header, MAX_HEADER)}]
+    shown = 0
     for item in message.items[:MAX_ITEMS]:
-        blocks.extend(_item_blocks(message, item))
+        of_item = _item_blocks(message, item, channel)
+        if len(blocks) + len(of_item) > MAX_BLOCKS:
+            break
+        blocks.extend(of_item)
+        shown += 1
 
-    left_out = len(message.items) - MAX_ITEMS
-    if left_out > 0:
-        blocks.append(_link(all_findings_url(), message.wording.more.format(left_out)))
+    if left_out := message.items[shown:]:
+        blocks.append(_link(all_findings_url(), message.say(wording.MORE, len(left_out))))
+        if mentions := _mentions(channel, left_out):
+            blocks.append(_markup(mentions))
 
     # The notification text is parsed for bare mentions.
-    notification = message.title.replace("@", "@\u200b")
-    return {"text": _escaped(notification, MAX_NOTIFICATION), "mrkdwn": False, "blocks": blocks}
+    title = _escaped(message.title.replace("@", "@\u200b"), MAX_NOTIFICATION)
+    notification = f"{title} {_mentions(channel, message.items)}".strip()
+    return {"text": notification, "mrkdwn": False, "blocks": blocks}
 
 
-def _item_blocks(message: Message, item: Item) -> list[JsonObject]:
-    lines = message.lines(item)
+def _item_blocks(message: Message, item: Item, channel: Channel) -> list[JsonObject]:
+    blocks = []
     if message.is_list or len(message.title) > LONG_TITLE:
-        lines.insert(0, message.heading(item))
+        blocks.append(_section(message.heading(item)))
+    if item.error:
+        blocks.append(_markup(_escaped(fenced(item.error), MAX_SECTION)))
+    if lines := message.lines(item):
+        blocks.append(_section("\n".join(lines)))
+    if mentions := _mentions(channel, [item]):
+        blocks.append(_markup(mentions))
 
-    blocks: list[JsonObject] = []
-    if lines:
-        blocks.append({"type": "section", "text": _plain("\n".join(lines), MAX_SECTION)})
-
-    label = message.wording.open_link
-    if item.repository:
-        label = f"{item.repository} · {label}"
+    label = " · ".join(filter(None, (message.origin(item), message.say(wording.OPEN_LINK))))
     blocks.append(_link(item.url, label))
     return blocks
+
+
+def _mentions(channel: Channel, items: Sequence[Item]) -> str:
+    ids = ids_to_mention(channel, items)
+    return " ".join(f"<!subteam^{each}>" if each.startswith("S") else f"<@{each}>" for each in ids)
+
+
+def _section(text: str) -> JsonObject:
+    return {"type": "section", "text": _plain(text, MAX_SECTION)}
+
+
+def _markup(text: str) -> JsonObject:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
 
 
 def _plain(text: str, length: int) -> JsonObject:

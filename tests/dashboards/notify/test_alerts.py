@@ -114,7 +114,7 @@ def test_a_broken_script_is_named_in_either_language(project, slack, lark, confi
 
     assert f"Cause (script): {error}" in slack.texts[0]
     assert f"Cause (script): {error}" in lark.texts[0]
-    assert "定时任务失败：Nightly" in lark.texts[0]
+    assert "定时任务失败" in lark.texts[0]
 
 
 def test_failures_are_retried_and_a_dead_channel_blocks_no_other(project, slack, lark, client, capsys):

@@ -53,12 +53,16 @@ def test_hostile_and_huge_text_fits_and_mentions_nobody(home, slack, lark, item_
         kind="nightly",
         subject=text[:200],
         details=[text[-400:]] * 6,
+        error=f"``` {text[:300]} ````",
+        breaks=[text[:120]] * 3,
+        owners=["<!channel>", "@here", "@all", "<at id=all></at>", "U012AB3CD"],
     )
 
     for name, service in (("slack", slack), ("lark", lark)):
         SENDERS[name](Channel(type=name), Message([item] * item_count))
         assert len(service.messages) == 1
         assert service.pings == []
+        assert service.texts[0].count("```") == 2 * service.texts[0].count('"```')
 
 
 def test_larks_signature_vector():
