@@ -13,6 +13,7 @@ class ApiToken(models.Model):
     class Scope(models.TextChoices):
         READ = "read"
         UPLOAD = "upload"
+        ACT = "act"  # on problems; it can read too
 
     name = models.TextField(unique=True)
     scope = models.TextField(choices=Scope.choices)
@@ -26,5 +27,8 @@ class ApiToken(models.Model):
         return secret
 
     @classmethod
-    def scope_of(cls, secret: str) -> str | None:
-        return cls.objects.filter(hashed=_hashed(secret)).values_list("scope", flat=True).first()
+    def with_secret(cls, secret: str) -> "ApiToken | None":
+        return cls.objects.filter(hashed=_hashed(secret)).first()
+
+    def allows(self, scope: str) -> bool:
+        return self.scope == scope or (self.scope, scope) == (self.Scope.ACT, self.Scope.READ)

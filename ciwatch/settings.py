@@ -69,6 +69,7 @@ INSTALLED_APPS = [
     "ingest",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "allauth",
@@ -88,6 +89,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "ciwatch.access.middleware.Gate",
@@ -99,7 +101,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": ["django.template.context_processors.request", "ciwatch.access.middleware.context"],
-            "builtins": ["dashboards.kit.tags", "django.templatetags.static"],
+            "builtins": ["dashboards.kit.tags", "dashboards.findings.tags", "django.templatetags.static"],
         },
     }
 ]

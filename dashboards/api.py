@@ -1,4 +1,4 @@
-"""The JSON API: every report, the quarantine list, and uploads."""
+"""The JSON API: every report, problems, the quarantine list, and uploads."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -12,6 +12,9 @@ from dashboards.flaky.report import FlakyFilters, quarantined
 from dashboards.kit.pages import scope_of
 from dashboards.kit.reports import Paging
 from dashboards.kit.scope import DEFAULT_WINDOW
+from dashboards.problem_pages import acts
+from dashboards.problem_pages.detail import ProblemReport, find_problem, problem_report
+from dashboards.problem_pages.issue import CannotWrite, filled_in_link
 from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
 from dashboards.runs.job_report import JobReport, job_report
 from ingest.errors import Unavailable, UserError
@@ -85,6 +88,33 @@ for _name, _spec in REPORTS.items():
 )
 def job(request: HttpRequest, job_id: int) -> JobReport:
     return job_report(scope_of(request), job_id)
+
+
+@api.get("/problems/{int:problem_id}", response=ProblemReport, url_name="problem-report", summary="One problem.")
+def problem(request: HttpRequest, problem_id: int) -> ProblemReport:
+    scope = scope_of(request)
+    return problem_report(find_problem(scope, problem_id), scope)
+
+
+class NoIssue(Schema):
+    detail: str
+    new_issue_url: str = Field(description="GitHub's form, filled in, for a person to send")
+
+
+@api.post(
+    "/problems/{int:problem_id}",
+    response={200: ProblemReport, 409: NoIssue},
+    url_name="problem-report",
+    summary="Act on a problem, with a token of scope `act`. The answer is the problem as it then stands.",
+)
+def act_on_problem(request: HttpRequest, problem_id: int, act: acts.Act) -> Status[ProblemReport] | Status[NoIssue]:
+    scope = scope_of(request)
+    found = find_problem(scope, problem_id)
+    try:
+        acts.perform(found, act, author=getattr(request, "token_name", ""))
+    except CannotWrite as refusal:
+        return Status(409, NoIssue(detail=str(refusal), new_issue_url=filled_in_link(found)))
+    return Status(200, problem_report(found, scope))
 
 
 def _quarantined(request: HttpRequest, include: str) -> list[str]:

@@ -25,7 +25,7 @@ class FindingsChanged(Event):
 
 @dataclass(frozen=True)
 class ProblemsChanged(Event):
-    """One opened, changed or closed, or is no longer silenced."""
+    """One opened, changed or closed, was assigned, or is no longer silenced."""
 
 
 @dataclass(frozen=True)

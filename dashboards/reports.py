@@ -17,6 +17,8 @@ from dashboards.kit.reports import Column, Filters, Paging, Report, sort_keys
 from dashboards.kit.scope import Scope
 from dashboards.nightly import report as nightly
 from dashboards.nightly import tables as nightly_tables
+from dashboards.problems import report as problems
+from dashboards.problems import tables as problem_tables
 from dashboards.queue import report as queue
 from dashboards.queue import tables as queue_tables
 from dashboards.triage import recent
@@ -141,6 +143,13 @@ REPORTS = {
         home.findings,
         rows="findings",
         columns=home_tables.FINDING_COLUMNS,
-        other_sort_keys=("key", "next_step", "path", "began_at", "weight", "repository_id"),
+        other_sort_keys=("key", "next_step", "path", "began_at", "weight", "repository_id", "harm"),
+    ),
+    "problems": ReportSpec(
+        problems.problems,
+        rows="problems",
+        columns=problem_tables.COLUMNS,
+        filters=problems.ProblemFilters,
+        other_sort_keys=("harm", "silent_until"),
     ),
 }

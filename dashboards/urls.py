@@ -7,6 +7,7 @@ from dashboards.flaky import views as flaky
 from dashboards.home import views as home
 from dashboards.nightly import views as nightly
 from dashboards.notify import views as notify
+from dashboards.problem_pages import list_page, problem_page
 from dashboards.problems import by_key
 from dashboards.queue import views as queue
 from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page
@@ -19,6 +20,10 @@ urlpatterns = [
     path("search", home.find_anything, name="search"),
     path("status", status.status, name="status"),
     path("definitions", home.definitions, name="definitions"),
+    # Problems
+    path("problems", list_page.list_problems, name="problems"),
+    path("problems/me", list_page.choose_my_names, name="my-names"),
+    path("problems/<int:problem_id>", problem_page.show_problem, name="problem"),
     path("mute", by_key.mute, name="mute"),
     # Nightlies
     path("nightly", nightly.board, name="nightly"),

@@ -18,6 +18,9 @@ class Accounts(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
+    def add_message(self, *_arguments: object, **_options: object) -> None:
+        """The pages confirm what people do in ciwatch. That they have signed in, they can see."""
+
 
 def _is_member(organisation: str, token: str) -> bool:
     url = f"{api_url()}/user/memberships/orgs/{quote(organisation)}"

@@ -17,6 +17,7 @@ View = Callable[[HttpRequest], HttpResponse]
 SELF_GUARDED = ("webhook", "unsubscribe")  # by a signature; so are the pages under /accounts/
 # These are about the installation, or hold files that GitHub never published.
 NEVER_PUBLIC = ("status", "alerts", "digests", "digest", "digest-preview", "metrics", "file", "corrections")
+ACTED_ON = ("problem-report",)  # to post to the rest of the API takes an upload token
 # Plotly writes inline styles.
 POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'"
 
@@ -52,8 +53,9 @@ def context(request: HttpRequest) -> dict[str, bool]:
 def _check_token(request: HttpRequest, scope: str) -> HttpResponse | None:
     """The refusal, unless it has a token of this scope."""
     kind, _, secret = request.headers.get("Authorization", "").partition(" ")
-    held = ApiToken.scope_of(secret.strip()) if kind.lower() == "bearer" else None
-    if held == scope:
+    held = ApiToken.with_secret(secret.strip()) if kind.lower() == "bearer" else None
+    if held and held.allows(scope):
+        request.token_name = held.name  # type: ignore[attr-defined]
         return None
     detail = f"Send `Authorization: Bearer TOKEN` with a token from `ciwatch token create NAME --scope {scope}`."
     status = 403 if held else 401
@@ -81,7 +83,7 @@ class Gate(MiddlewareMixin):
         reading = request.method in ("GET", "HEAD")
         for_programs = _is_for_programs(request, route)
         if for_programs and not reading:  # never by cookie, since the API checks no CSRF token
-            return _check_token(request, ApiToken.Scope.UPLOAD)
+            return _check_token(request, ApiToken.Scope.ACT if route in ACTED_ON else ApiToken.Scope.UPLOAD)
 
         if may_edit(request):
             return None

@@ -50,3 +50,25 @@ def undo(problem: Problem, remark: Remark) -> None:
     problem.save(update_fields=["silence", "silent_until"])
     record(problem, Happening.UNDONE, remark)
     emit(ProblemsChanged())
+
+
+@transaction.atomic
+def assign(problem: Problem, assignee: str, author: str) -> None:
+    """To nobody, it goes back to its owners."""
+    if assignee == problem.assignee:
+        return
+
+    problem.assignee = assignee
+    problem.save(update_fields=["assignee"])
+    record(problem, Happening.ASSIGNED, Remark(author=author, text=assignee))
+    emit(ProblemsChanged())
+
+
+@transaction.atomic
+def link_issue(problem: Problem, url: str, author: str) -> None:
+    if url == problem.issue_url:
+        return
+
+    problem.issue_url = url
+    problem.save(update_fields=["issue_url"])
+    record(problem, Happening.ISSUE_OPENED, Remark(author=author, link=url))

@@ -54,17 +54,17 @@ class State(models.TextChoices):
 
 class ProblemQuerySet(models.QuerySet["Problem"]):
     def silenced(self) -> Self:
-        return self.filter(_silenced())
+        return self.filter(is_silenced())
 
     def needing_a_person(self) -> Self:
         """Those whose state is open."""
-        return self.filter(is_open=True, hold="").exclude(concern=Concern.IGNORE).exclude(_silenced())
+        return self.filter(is_open=True, hold="").exclude(concern=Concern.IGNORE).exclude(is_silenced())
 
     def by_harm(self) -> Self:
         return self.order_by("-harm", "title", "id")
 
 
-def _silenced() -> Q:
+def is_silenced() -> Q:
     return ~Q(silence="") & (Q(silent_until=None) | Q(silent_until__gt=timezone.now()))
 
 
@@ -107,6 +107,7 @@ class Problem(models.Model):
     silent_until = models.DateTimeField(null=True)
     assignee = models.TextField(default="")
     issue_url = models.TextField(default="")
+    issue_asked_at = models.DateTimeField(null=True)  # when GitHub was last asked to open one, and may have
 
     # What the channels have been told.
     told_open = models.BooleanField(default=False)
@@ -123,7 +124,7 @@ class Problem(models.Model):
 
     @property
     def path(self) -> str:
-        return self.area_path or reverse("home")
+        return reverse("problem", args=[self.pk])
 
     @property
     def is_silenced(self) -> bool:

@@ -1,9 +1,7 @@
 """The reports that span the areas: what is stored, what needs a person, and the week's headlines."""
 
-from datetime import datetime
-
 from django.db.models import Q, Sum
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from dashboards.benchmarks import report as benchmarks
 from dashboards.findings.models import Problem
@@ -11,6 +9,7 @@ from dashboards.flaky import report as flaky
 from dashboards.kit.reports import EVERY_ROW, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.nightly import report as nightly
+from dashboards.problems.rows import ProblemRow, row_of
 from dashboards.queue import report as queue
 from dashboards.queue.models import RepositoryDay
 from ingest.models import Run
@@ -42,45 +41,15 @@ def summary(scope: Scope, _paging: Paging = EVERY_ROW) -> SummaryReport:
     )
 
 
-class FindingRow(BaseModel):
-    key: str
-    kind: str
-    repository: str
-    title: str
-    details: list[str]
-    next_step: str
-    path: str
-    began_at: datetime
-    weight: float
-    repository_id: int
-    owners: list[str]
-
-
 class FindingsReport(Report):
-    findings: list[FindingRow]
+    findings: list[ProblemRow]
 
 
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
-    """What needs a person now, most pressing first. Muted findings are left out."""
+    """What needs a person now, most harmful first: the problems whose state is open."""
     problems = Problem.objects.needing_a_person().filter(repository_id__in=scope.ids).by_harm()
-    rows = [_row(problem, scope) for problem in problems if paging.finds(problem.title)]
+    rows = [row_of(problem, scope) for problem in problems if paging.finds(problem.title)]
     return FindingsReport(since=scope.since, total=len(rows), findings=paging.of_list(rows))
-
-
-def _row(problem: Problem, scope: Scope) -> FindingRow:
-    return FindingRow(
-        key=problem.key,
-        kind=problem.kind,
-        repository=scope.name(problem.repository_id),
-        title=problem.title,
-        details=problem.diagnosis.details(),
-        next_step=problem.diagnosis.next_step.en,
-        path=problem.path,
-        began_at=problem.began_at,
-        weight=problem.weight,
-        repository_id=problem.repository_id,
-        owners=problem.responsible,
-    )
 
 
 def headlines(scope: Scope) -> list[Headline]:

@@ -3,6 +3,7 @@
 from dashboards.kit.reports import Column
 
 FINDING_COLUMNS = (
+    Column("id", "Id", str, numeric=True),
     Column("kind", "Kind"),
     Column("repository", "Repository"),
     Column("title", "Finding"),

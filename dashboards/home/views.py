@@ -1,27 +1,31 @@
 from django.http import HttpRequest
 
-from dashboards.findings.models import Mute
 from dashboards.home import report, search
 from dashboards.home.definitions import definitions_html
 from dashboards.home.today import select_findings
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
+from dashboards.problems.lists import Listing, Lists
+from dashboards.problems.rows import row_of
 from dashboards.queue.report import fleets_in
 
 MAX_SEARCH_LENGTH = 1000  # as long as a stored error
+
+_SET_ASIDE = (Listing.ACKNOWLEDGED, Listing.MUTED, Listing.QUARANTINED, Listing.IGNORED)
 
 
 @page("home")
 def today(_request: HttpRequest, scope: Scope) -> Page:
     findings = select_findings(scope, show_all=bool(scope.get("all")))
+    counts = Lists(scope).counts()
     advised_fleets = (fleet for fleet in fleets_in(scope.last_week()) if fleet.advice)
 
     context = {
-        "findings": findings.shown,
+        "problems": [row_of(problem, scope) for problem in findings.shown],
         "more": findings.left_out,
         "headlines": report.headlines(scope),
         "fleet": next(advised_fleets, None),
-        "mutes": Mute.objects.in_force().filter(repository_id__in=scope.ids).count(),
+        "set_aside": [(listing, counts[listing]) for listing in _SET_ASIDE if counts[listing]],
     }
     return Page("home/today.html", "What needs you today", context)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
+from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import BigIntegerField, Model, QuerySet
@@ -10,6 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from dashboards.config import TIME_ZONE
+from dashboards.kit.confirmations import confirmations
 from dashboards.kit.freshness import Freshness, freshness
 from dashboards.kit.scope import DEFAULT_WINDOW, Scope
 from dashboards.kit.tables import Table
@@ -30,6 +32,7 @@ WINDOWS = {
 }
 NAVIGATION = {
     "home": "Today",
+    "problems": "Problems",
     "pulls": "Pull requests",
     "nightly": "Nightlies",
     "failures": "Failures",
@@ -45,6 +48,7 @@ class Page:
     title: str
     context: dict[str, Any] = field(default_factory=dict)
     live: bool = False  # refreshes every few seconds
+    status: int = HTTPStatus.OK
 
 
 class NavigationLink(NamedTuple):
@@ -98,7 +102,8 @@ def page(area: str) -> Callable[[View], DjangoView]:
                 return result
             if table := _table_for_csv(request, result):
                 return table.as_csv()
-            return render(request, result.template, _frame(scope, area, result) | result.context)
+            context = _frame(scope, area, result) | {"confirmations": confirmations(request)} | result.context
+            return render(request, result.template, context, status=result.status)
 
         return respond
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from dashboards.findings.models import Finding
 from dashboards.kit import words
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.stored import LegNight, StreakNight
@@ -60,8 +59,3 @@ def why_red(schedule: Schedule) -> Failure | None:
     if last_red.new_failure_job_id:
         causes = causes.filter(job_id=last_red.new_failure_job_id)
     return causes.select_related("signature", "job").order_by("-job__attempt", "job_id").first()
-
-
-def most_pressing_finding(schedule: Schedule) -> Finding | None:
-    open_findings = Finding.objects.filter(group=schedule.finding_group, is_open=True)
-    return open_findings.order_by("-problem__harm").first()

@@ -1,7 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from dashboards.findings.publish import mute_of
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope, link, whole_number
 from dashboards.kit.tables import Table, paging
@@ -34,7 +33,6 @@ def board(request: HttpRequest, scope: Scope) -> Page:
 def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
     stored = find(scope, Schedule.objects.select_related("workflow", "repository"), pk=workflow_id)
     row = report.row_of(stored, scope)
-    finding = detail.most_pressing_finding(stored)
 
     context = {
         "nightly": row,
@@ -47,8 +45,6 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         "legs": Table.of(request, "legs", tables.LEG_COLUMNS, detail.leg_rows(stored)),
         "nights": Table.of(request, "nights", tables.NIGHT_COLUMNS, row.nights[::-1]),
         "badge_url": request.build_absolute_uri(link("badge", workflow_id)),
-        "mute_key": finding.key if finding else "",
-        "mute": mute_of(finding.key) if finding else None,
     }
     return Page("nightly/schedule.html", row.workflow, context)
 

@@ -2,7 +2,6 @@ from collections import Counter
 
 from django.http import Http404, HttpRequest
 
-from dashboards.findings.publish import mute_of
 from dashboards.kit import words
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
@@ -11,7 +10,6 @@ from dashboards.queue import charts, listed, now, report, tables, waiting
 from dashboards.queue.models import Fleet
 from dashboards.queue.pool_days import PoolDays, usage_of
 from dashboards.queue.pools import Pools, name_of
-from dashboards.queue.runner_findings import runner_key
 
 MAX_LINES = 5  # pools in one chart; more cannot be told apart
 ROWS_UNDER_CHARTS = 25
@@ -145,8 +143,6 @@ def runner(_request: HttpRequest, scope: Scope) -> Page:
     context = {
         "runner": row,
         "fleet": report.fleet_of_runner(scope, name),
-        "mute_key": runner_key(name),
-        "mute": mute_of(runner_key(name)),
         "untested": report.untested_reasons(scope, name),
     }
     return Page("queue/runner.html", name, context)

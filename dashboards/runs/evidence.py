@@ -50,13 +50,14 @@ def passes_of(job: Job) -> Passes:
     )
 
 
-def evidence_of(job: Job, only_new: bool) -> Evidence:
-    """Empty if the log is not at hand. The page then shows what is stored of the cause."""
-    line = _line_within_reach(job)
+def evidence_of(job: Job, only_new: bool, cause: Failure | None = None) -> Evidence:
+    """Of the job's cause, unless another is given. Empty if the log is not at hand."""
+    cause = cause or job.cause
+    line = _line_within_reach(job, cause)
     if not line:
         return Evidence()
 
-    focus = excerpt.Focus(line, evidence=numbers_of(job.cause), link=link("log", job.pk) + "?")
+    focus = excerpt.Focus(line, evidence=numbers_of(cause), link=link("log", job.pk) + "?")
     try:
         passes = passes_of(job) if only_new else None
         with raw.opened(job.raw_key) as stream:
@@ -67,13 +68,13 @@ def evidence_of(job: Job, only_new: bool) -> Evidence:
         return Evidence()
 
 
-def evidence_lines(job: Job) -> list[LogLine]:
+def evidence_lines(job: Job, cause: Failure) -> list[LogLine]:
     """Those that are at hand."""
-    line = _line_within_reach(job)
+    line = _line_within_reach(job, cause)
     if not line:
         return []
 
-    numbers = [number for number in numbers_of(job.cause) if abs(number - line) <= excerpt.NEW_LINES_REACH]
+    numbers = [number for number in numbers_of(cause) if abs(number - line) <= excerpt.NEW_LINES_REACH]
     try:
         with raw.opened(job.raw_key) as stream:
             return [found for found in lines_between(stream, numbers[0], numbers[-1]) if found.number in numbers]
@@ -81,6 +82,6 @@ def evidence_lines(job: Job) -> list[LogLine]:
         return []
 
 
-def _line_within_reach(job: Job) -> int | None:
-    line = job.cause.line if job.cause else None
+def _line_within_reach(job: Job, cause: Failure | None) -> int | None:
+    line = cause.line if cause else None
     return line if line and line <= MAX_LINE and job.has_log else None

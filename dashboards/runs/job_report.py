@@ -65,8 +65,12 @@ def job_report(scope: Scope, job_id: int) -> JobReport:
     )
 
 
+def quoted_evidence(job: Job, cause: Failure) -> list[EvidenceLine]:
+    texts = {line.number: line.text for line in evidence_lines(job, cause)}
+    return [EvidenceLine(line=number, text=texts.get(number)) for number in numbers_of(cause)]
+
+
 def _cause(job: Job, cause: Failure) -> JobCause:
-    texts = {line.number: line.text for line in evidence_lines(job)}
     comparison = Comparison.objects.filter(job=job).first()
     return JobCause(
         category=cause.signature.category,
@@ -76,7 +80,7 @@ def _cause(job: Job, cause: Failure) -> JobCause:
         line=cause.line,
         step=cause.step or None,
         test=cause.test_name or None,
-        evidence=[EvidenceLine(line=number, text=texts.get(number)) for number in numbers_of(cause)],
+        evidence=quoted_evidence(job, cause),
         certain=cause.certain,
         by_rule=cause.by_rule,
         correction_id=cause.correction_id,

@@ -1,13 +1,12 @@
-"""What the Status page says of repositories, settings, links, unread files and mutes."""
+"""What the Status page says of repositories, settings, links and unread files."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dashboards.findings.models import TEST_KEY, Finding, Mute
 from dashboards.kit.scope import Scope, link
 from ingest.github.permissions import OPTIONAL
-from ingest.models import Artifact, Job, Repository, SourceFile, Test
+from ingest.models import Artifact, Job, Repository, SourceFile
 from ingest.models.runs import JobNotes
 from ingest.storage import links
 
@@ -15,7 +14,6 @@ RECENT_JOBS = 2000  # whose notes are searched for links and problems
 MIN_JOBS_WITH_PREFIX = 3  # so that one log cannot talk its way on to the page
 MAX_PREFIXES = 5
 MAX_PROBLEMS = 10  # of each of logs, files and artifacts
-MAX_MUTES = 200
 
 
 class RepositoryStatus(NamedTuple):
@@ -38,12 +36,6 @@ class UnreadFile(NamedTuple):
     name: str
     url: str
     problems: list[str]
-
-
-class MutedSubject(NamedTuple):
-    mute: Mute
-    name: str
-    url: str
 
 
 def repositories(scope: Scope) -> list[RepositoryStatus]:
@@ -100,21 +92,3 @@ def unread_files(scope: Scope, jobs: Sequence[RecentJob]) -> list[UnreadFile]:
         unread.append(UnreadFile(artifact.name, link("run", artifact.run_id), artifact.problems))
 
     return unread
-
-
-def muted(scope: Scope) -> list[MutedSubject]:
-    in_force = Mute.objects.in_force().filter(repository_id__in=scope.ids)
-    mutes = {mute.key: mute for mute in in_force.order_by("key")[:MAX_MUTES]}
-
-    subjects = {}
-    for finding in Finding.objects.filter(key__in=list(mutes)):
-        subjects[finding.key] = MutedSubject(mutes[finding.key], finding.title, finding.path)
-
-    # A test can be muted with no finding, and goes by its own name either way.
-    test_ids = [key.removeprefix(TEST_KEY) for key in mutes if key.startswith(TEST_KEY)]
-    for test in Test.objects.filter(pk__in=test_ids):
-        key = f"{TEST_KEY}{test.pk}"
-        if key in mutes:
-            subjects[key] = MutedSubject(mutes[key], test.name, link("test", test.pk))
-
-    return [subjects[key] for key in mutes if key in subjects]

@@ -26,6 +26,5 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
         "uses_defaults": settings_file.uses_defaults(),
         "prefixes": report.unfetched_prefixes(jobs),
         "unread_files": report.unread_files(scope, jobs),
-        "muted": report.muted(scope),
     }
     return Page("status/status.html", "Status", context)

@@ -7,6 +7,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from ciwatch.models import ApiToken
+from dashboards.findings.models import Problem
 from dashboards.notify.models import Digest
 from ingest.models import Job, Run, Series, Signature, SourceFile, Test
 from tests.support.building import Project, command, report
@@ -49,6 +50,7 @@ def every_address(project, github, clock, settings, monkeypatch, smtp):
     }
     values |= {"fleet_id": next(fleet["id"] for fleet in report("queue")["fleets"] if "open" in fleet["runners"])}
     values |= {"token": "guess", "uidb64": "MQ", "correction_id": 1}
+    values |= {"problem_id": Problem.objects.filter(**theirs).latest("pk").pk}
     query = f"?q=classif&pool=classified,gpu&name=classified&head=101&before={run.pk}&after={run.pk}"
     paths = [re.sub(r"<(?:\w+:)?(\w+)>", lambda part: str(values[part[1]]), route) for route in routes()]
     settings.LOGIN_REQUIRED = True

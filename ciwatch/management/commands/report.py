@@ -20,6 +20,7 @@ class Command(base.Command):
     ciwatch report queue --since 7d
     ciwatch report flaky --repo huggingface/trl --json
     ciwatch report failures --search DynamicCache
+    ciwatch report problems --state muted --owner @org/team
     ciwatch report triage --repo huggingface/trl --pr 341
     """
 
@@ -31,12 +32,13 @@ class Command(base.Command):
         parser.add_argument("--json", action="store_true", help="every row, with every field")
         for name in COMMON_FILTERS:
             parser.add_argument(f"--{name}", default="", help="a filter, for the reports that have it")
+        parser.add_argument("--owner", default="", help="an assignee or an owner, for problems")
         parser.add_argument("--pr", default="", metavar="NUMBER", help="the pull request, for triage")
         parser.add_argument("--commit", default="", metavar="SHA", help="or the commit")
 
     def handle(self, name: str, json: bool, search: str, **options: Any) -> None:
         spec = REPORTS[name]
-        scope = Scope.of({key: options[key] for key in ("repo", "since", "pr", "commit", *COMMON_FILTERS)})
+        scope = Scope.of({key: options[key] for key in ("repo", "since", "owner", "pr", "commit", *COMMON_FILTERS)})
         report = spec.run(
             scope, Paging(limit=None if json else TABLE_ROWS, search=storable(search, MAX_PARAMETER_LENGTH))
         )

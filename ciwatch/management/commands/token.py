@@ -14,6 +14,7 @@ class Command(base.Command):
 
     ciwatch token create prometheus --scope read
     ciwatch token create slurm --scope upload
+    ciwatch token create chatbot --scope act
     """
 
     def add_arguments(self, parser: CommandParser) -> None:

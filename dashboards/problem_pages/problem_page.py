@@ -1,0 +1,85 @@
+"""One problem's page, to which its forms are posted too."""
+
+from datetime import timedelta
+from http import HTTPStatus
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods
+
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Problem
+from dashboards.kit.confirmations import Reversal, confirm
+from dashboards.kit.pages import Page, page
+from dashboards.kit.scope import Scope
+from dashboards.problem_pages import acts, evidence, me
+from dashboards.problem_pages.detail import detail_of, find_problem
+from dashboards.problem_pages.issue import CannotWrite
+from dashboards.problems.lists import Lists
+from ingest.errors import Unavailable, UserError
+
+USUAL_MUTE = timedelta(days=7)
+
+# What the link to the area's page says.
+_AREA_PAGES: dict[str, str] = {
+    FindingKind.SYNC: "Status",
+    FindingKind.POOL: "The queue now",
+    FindingKind.RUNNER: "The machine",
+    FindingKind.BENCHMARK: "The series",
+    **dict.fromkeys((FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED), "The nightly"),
+    **dict.fromkeys((FindingKind.BROKEN, FindingKind.FLAKY), "The test, and its quarantine"),
+}
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page("problems")
+def show_problem(request: HttpRequest, scope: Scope, problem_id: int) -> Page | HttpResponse:
+    problem = find_problem(scope, problem_id)
+    if request.method != "POST":
+        return _page(request, scope, problem)
+
+    try:
+        outcome = acts.perform(problem, acts.Act.of_form(request.POST.dict()), request.user.get_username())
+    except CannotWrite as refusal:
+        return _page(request, scope, problem, why_no_issue=str(refusal))
+    except UserError as error:
+        messages.error(request, f"Nothing was changed. {error}")
+        shown = _page(request, scope, problem)
+        shown.status = HTTPStatus.SERVICE_UNAVAILABLE if isinstance(error, Unavailable) else HTTPStatus.BAD_REQUEST
+        return shown
+
+    reversal = outcome.reversal
+    fields = reversal.model_dump(mode="json", exclude_defaults=True) if reversal else None
+    confirm(request, outcome.sentence, Reversal(problem.path, fields) if fields else None)
+    return redirect(_way_back(request) or problem.path)
+
+
+def _way_back(request: HttpRequest) -> str:
+    path = request.POST.get("next", "")
+    is_ours = path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
+    return path if is_ours else ""
+
+
+def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: str = "") -> Page:
+    source = evidence.source_of(problem.diagnosis, scope)
+    detail = detail_of(problem, scope)
+    my_names = me.names_of(request)
+    context = {
+        "problem": detail,
+        "repository": problem.repository,
+        "changes": detail.changes,
+        "heir": problem.joined,
+        "area_page": _AREA_PAGES.get(problem.kind, "More about it"),
+        "source": source,
+        "excerpt": evidence.in_context(source) if source else [],
+        "typed": request.POST,  # so that a refused form loses nothing
+        "first_day": acts.local_today(),
+        "last_day": acts.latest_day(),
+        "usual_day": acts.local_today() + USUAL_MUTE,
+        "my_name": next(iter(me.account_names(request)), ""),
+        "assignees": list(dict.fromkeys([*my_names, *problem.owners, *Lists(scope).owners()])),
+        "why_no_issue": why_no_issue,
+    }
+    return Page("problems/problem.html", problem.title, context)
