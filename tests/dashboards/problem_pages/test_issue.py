@@ -1,0 +1,68 @@
+"""A GitHub issue from a problem, against the simulated GitHub."""
+
+import html
+import re
+from urllib.parse import parse_qs, urlsplit
+
+from ciwatch.demo.routes import Answer
+from ciwatch.models import ApiToken
+from dashboards.findings.diagnosis import Breakage, FailingTest
+from dashboards.findings.models import Problem
+from dashboards.kit.languages import verbatim
+from dashboards.problem_pages import issue
+
+ASK = {"action": "issue"}
+
+
+def test_one_issue_despite_a_lost_answer_and_repeated_clicks_and_it_mentions_nobody(stored, project, client, clock):
+    problem = stored("@ada broke it", diagnosis={"error": "ValueError: ask @everyone `now` #1"})
+    client.get(problem.path)
+    assert project.remote.issues == []
+
+    project.github.meddle = lambda request, _answer: Answer(502) if request.method == "POST" else None
+    assert client.post(problem.path, ASK).status_code == 503
+    assert "asked for a moment ago" in client.post(problem.path, ASK).text
+    clock.shift(issue.TURN * 2)
+    assert [client.post(problem.path, ASK).status_code for _click in range(2)] == [302, 302]
+
+    [opened] = project.remote.issues
+    assert "`ValueError: ask @everyone ˋnowˋ #1`" in opened["body"]
+    assert not re.search(r"@\w", opened["title"] + re.sub("`[^`]*`", "", opened["body"]))
+    problem.refresh_from_db()
+    assert problem.issue_url == f"{problem.repository.html_url}/issues/1"
+    assert problem.history.count() == 1
+
+
+def test_a_request_that_read_the_problem_before_another_opened_its_issue_opens_none(stored, project):
+    first = stored("Red")
+    second = Problem.objects.get()
+    issue.open_once(first, "ada")
+    issue.open_once(second, "bob")
+    assert (len(project.remote.issues), second.issue_url) == (1, first.issue_url)
+
+
+def test_a_token_that_cannot_write_gives_a_filled_in_link_that_fits(stored, project, client):
+    long = "错" * 400
+    parts = {
+        "error": f"KeyError: {long}",
+        "reason": verbatim(long),
+        "next_step": verbatim(long),
+        "breaks": [Breakage(workflow=long)] * 30,
+        "tests": [FailingTest(1, long)] * 20,
+    }
+    wordy, plain = stored(long, diagnosis=parts), stored("Red", diagnosis={"error": "KeyError: 'rope'"})
+    project.remote.refused.add("/issues")
+
+    page = client.post(plain.path, ASK).text
+    link = html.unescape(re.search(r'href="([^"]+)"[^>]*>Open the filled-in issue', page)[1])
+    query = parse_qs(urlsplit(link).query)
+    assert (query["title"], "`KeyError: 'rope'`" in query["body"][0]) == (["Red"], True)
+
+    headers = {"Authorization": f"Bearer {ApiToken.issue('bot', 'act')}"}
+    answer = client.post(f"/api/v1{wordy.path}", ASK, "application/json", headers=headers)
+    assert answer.status_code == 409
+    assert len(answer.json()["new_issue_url"]) <= issue.MAX_URL
+
+    project.remote.refused.clear()  # a refusal wrote nothing, so there is no need to wait
+    client.post(plain.path, ASK)
+    assert [each["title"] for each in project.remote.issues] == ["Red"]
