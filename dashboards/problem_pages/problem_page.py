@@ -21,6 +21,7 @@ from dashboards.problems.lists import Lists
 from ingest.errors import Unavailable, UserError
 
 USUAL_MUTE = timedelta(days=7)
+USUAL_LENGTHS = {"Tomorrow": timedelta(days=1), "A week": USUAL_MUTE, "30 days": timedelta(days=30)}
 
 # What the link to the area's page says.
 _AREA_PAGES: dict[str, str] = {
@@ -45,7 +46,7 @@ def show_problem(request: HttpRequest, scope: Scope, problem_id: int) -> Page | 
     except CannotWrite as refusal:
         return _page(request, scope, problem, why_no_issue=str(refusal))
     except UserError as error:
-        messages.error(request, f"Nothing was changed. {error}")
+        messages.error(request, str(error))
         shown = _page(request, scope, problem)
         shown.status = HTTPStatus.SERVICE_UNAVAILABLE if isinstance(error, Unavailable) else HTTPStatus.BAD_REQUEST
         return shown
@@ -65,6 +66,7 @@ def _way_back(request: HttpRequest) -> str:
 def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: str = "") -> Page:
     source = evidence.source_of(problem.diagnosis, scope)
     detail = detail_of(problem, scope)
+    today = acts.local_today()
     my_names = me.names_of(request)
     context = {
         "problem": detail,
@@ -75,9 +77,10 @@ def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: st
         "source": source,
         "excerpt": evidence.in_context(source) if source else [],
         "typed": request.POST,  # so that a refused form loses nothing
-        "first_day": acts.local_today(),
+        "first_day": today,
         "last_day": acts.latest_day(),
-        "usual_day": acts.local_today() + USUAL_MUTE,
+        "usual_day": today + USUAL_MUTE,
+        "usual_days": {text: today + length for text, length in USUAL_LENGTHS.items()},
         "my_name": next(iter(me.account_names(request)), ""),
         "assignees": list(dict.fromkeys([*my_names, *problem.owners, *Lists(scope).owners()])),
         "why_no_issue": why_no_issue,

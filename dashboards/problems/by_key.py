@@ -86,9 +86,9 @@ def _act_on_finding(scope: Scope, asked: _Asked) -> Finding:
     findings = Finding.objects.filter(_named_by(asked.key))
     finding = find(scope, findings.order_by("-is_open", "-changed_at"))
 
+    if asked.action != Action.CLEAR:  # all that is open, or else the last that was
+        findings = findings.filter(Q(is_open=True) | Q(pk=finding.pk))
     problems = Problem.objects.filter(pk__in=findings.values("problem_id"))
-    if finding.is_open and asked.action != Action.CLEAR:
-        problems = problems.filter(is_open=True)
     _act_on_problems(problems, asked)
     return finding
 

@@ -92,6 +92,24 @@ def test_from_a_red_nightly_to_the_changed_package_to_the_log_line(visit):
     expect(visit.follow("nv-chat #")).to_contain_text("Waiting and running")
 
 
+def test_from_today_to_a_problem_its_mute_and_its_undo(visit):
+    visit.open("/")
+    problem = visit.follow("nv-chat")
+    expect(problem.locator(".error-line")).to_contain_text("AttributeError")
+    expect(problem.locator(".log .evidence").first).to_be_visible()
+    expect(problem).to_contain_text("transformers 4.45.2 → 4.46.0")
+
+    visit.page.get_by_role("button", name="Mute…").click()
+    visit.page.get_by_role("button", name="Tomorrow").click()
+    visit.checked()
+    visit.page.get_by_role("button", name="Mute", exact=True).click()
+    expect(visit.page.locator(".confirmation")).to_contain_text("Muted until")
+
+    listed = visit.open("/problems?state=muted").locator(".problems > li", has_text="nv-chat")
+    listed.get_by_role("button", name="Undo").click()
+    expect(visit.page.locator(".confirmation")).to_contain_text("No longer muted")
+
+
 def test_from_a_flaky_test_to_its_evidence(visit):
     visit.open("/flaky")
     expect(visit.follow("test_all_reduce_overlap")).to_contain_text("It passed when the job was run again")

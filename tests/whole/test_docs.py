@@ -69,7 +69,13 @@ def test_every_example_command_is_accepted():
 
 def test_every_example_address_has_a_route():
     paths = re.findall(r"CIWATCH_URL(/[\w/.]+)", MANUAL)
-    assert {resolve(path).url_name for path in paths} == {"flaky", "results", "quarantine_plugin", "webhook"}
+    assert {resolve(path).url_name for path in paths} == {
+        "flaky",
+        "problem-report",
+        "results",
+        "quarantine_plugin",
+        "webhook",
+    }
 
 
 def test_every_setting_has_an_example():

@@ -7,6 +7,7 @@ let drawn = [];
 
 document.addEventListener("click", ({ target }) => {
   touched ||= Boolean(target.closest("#live summary"));
+  if (target.matches("[data-until]")) target.form.elements.until.value = target.dataset.until;
   if (target.closest("#theme")) {
     const now = document.documentElement.dataset.theme ?? (dark.matches ? "dark" : "light");
     localStorage.theme = document.documentElement.dataset.theme = now === "dark" ? "light" : "dark";
@@ -24,7 +25,7 @@ document.addEventListener("keydown", (event) => {
 dark.addEventListener("change", () => drawCharts());
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  const inUse = touched || String(getSelection()) || document.activeElement.closest("#live");
+  const inUse = touched || String(getSelection()) || document.querySelector("#live :is(:focus, :popover-open)");
   if (document.hidden || inUse) event.preventDefault();
 });
 document.addEventListener("htmx:afterRequest", ({ detail }) => (document.querySelector("#offline").hidden = detail.successful));

@@ -19,6 +19,7 @@ LISTS = (
 LISTS += (
     " /benchmarks /jobs /status /alerts /search?q=test /api/v1/flaky /api/v1/nightly /api/v1/queue /api/v1/benchmarks"
 )
+LISTS += " /problems /api/v1/problems"
 
 
 @pytest.mark.parametrize("path", ["/", "/flaky", "/queue", "/nightly", "/benchmarks"])

@@ -118,7 +118,12 @@ def test_viewers_and_the_public_only_read_and_the_public_sees_no_notes(stored, s
     editor.post(problem.path, {"action": "issue", "link": "https://tracker.example/private/1"})
 
     assert [client.post(problem.path, {"action": "undo"}).status_code for client in (viewer, public)] == [403, 302]
-    for path in (problem.path, f"/api/v1{problem.path}", "/problems?state=acknowledged", "/problems?state=all&csv=rows"):
+    for path in (
+        problem.path,
+        f"/api/v1{problem.path}",
+        "/problems?state=acknowledged",
+        "/problems?state=all&csv=rows",
+    ):
         assert 'name="action"' not in viewer.get(path).text
         assert "Red" in public.get(path).text
         assert not re.search('name="action"|private|edith', public.get(path).text)
