@@ -38,8 +38,13 @@ def verbatim(text: str) -> Text:
     return Text(text, text)
 
 
+def zh_figure(english: str) -> str:
+    """A figure that may have units of time."""
+    return " ".join(_CHINESE_UNITS.get(part, part) for part in english.split())
+
+
 def zh_duration(seconds: float | None) -> str:
-    return " ".join(_CHINESE_UNITS.get(part, part) for part in words.duration(seconds).split())
+    return zh_figure(words.duration(seconds))
 
 
 def zh_hours(seconds: float | None) -> str:

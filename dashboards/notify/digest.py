@@ -18,11 +18,13 @@ from dashboards.notify.backlog import Backlog
 from dashboards.notify.channels.email import mail
 from dashboards.notify.config import DAYS, DIGEST, Channel, channels, digest_recipients
 from dashboards.notify.digest_content import Content, compose
+from dashboards.notify.digest_of_owners import Whose, compose_for
 from dashboards.notify.message import Item, Undeliverable, absolute
 from dashboards.notify.models import Digest, Letter, Unsubscribed
 from dashboards.notify.outbox import Outgoing, add_alerts
 from dashboards.notify.subscriptions import UNSUBSCRIBE_PLACEHOLDER, unsubscribe_url
 from dashboards.notify.wording import Occasion
+from dashboards.problems.owner_rules import is_any_of
 from ingest.config import matches
 from ingest.errors import NotYet, Unavailable
 from ingest.models import Repository
@@ -38,6 +40,13 @@ LONGEST_WAIT_S = 5
 LETTER_RETRIES = 4  # after which the mail server's error is shown, and not waited out
 
 RepositoryIds = frozenset[int]
+
+
+class _Audience(NamedTuple):
+    """Those who are mailed the same digest."""
+
+    repository_ids: RepositoryIds
+    whose: Whose
 
 
 class _Card(NamedTuple):
@@ -78,21 +87,26 @@ def write_weekly(task: Task[WeekKey]) -> None:
     write(task.key.week)
 
 
-def write(key: str) -> list[Letter]:
-    """Stores a digest for each audience and has it sent, unless that was done under this key before."""
+def write(key: str, only_owner: str = "") -> list[Letter]:
+    """Stores a digest for each audience and has it sent, unless that was done under this key before.
+
+    With `only_owner`, that is done only for the recipients and channels that take this owner's problems.
+    """
     # Composing reads many reports, so it is done outside the transaction.
     scope = Scope.of({})
     audiences = _audiences(scope)
-    contents = {ids: compose(_narrowed(scope, ids)) for ids in audiences}
-    cards = _cards(scope)
+    if only_owner:
+        audiences = {each: to for each, to in audiences.items() if each.whose.includes([only_owner])}
+    contents = {each: content_for(_narrowed(scope, each.repository_ids), each.whose) for each in audiences}
+    cards = _cards(scope, only_owner)
 
     with transaction.atomic():
         if _is_written(key):
             return []
 
         letters = []
-        for ids, addresses in audiences.items():
-            digest = _store(key, ids, contents[ids])
+        for audience, addresses in audiences.items():
+            digest = _store(key, audience, contents[audience])
             unsent = [Letter(digest=digest, address=address) for address in addresses]
             letters.extend(Letter.objects.bulk_create(unsent))
         emit(DigestWritten([letter.pk for letter in letters]))
@@ -102,20 +116,30 @@ def write(key: str) -> list[Letter]:
     return letters
 
 
-def _audiences(scope: Scope) -> dict[RepositoryIds, list[str]]:
-    """Each address gets one digest, of all the repositories that it is listed for."""
-    wanted: dict[str, set[int]] = defaultdict(set)
+def content_for(scope: Scope, whose: Whose, language: str = "en") -> Content:
+    return compose_for(scope, whose, language) if whose else compose(scope, language)
+
+
+def has_readers(only_owner: str = "") -> bool:
+    groups = [group for group in digest_recipients() if not only_owner or is_any_of(group.owners, [only_owner])]
+    return bool(groups or _channels(only_owner))
+
+
+def _audiences(scope: Scope) -> dict[_Audience, list[str]]:
+    """An address gets one digest of all the repositories that it is listed for, and one for each list of owners."""
+    wanted: dict[tuple[str, Whose], set[int]] = defaultdict(set)
     for group in digest_recipients():
         ids = _matching(scope, group.repositories)
+        whose = Whose(tuple(sorted(group.owners)))
         for address in group.to:
-            wanted[address.lower()].update(ids)
+            wanted[address.lower(), whose].update(ids)
 
     unsubscribed = set(Unsubscribed.objects.values_list("address", flat=True))
-    audiences: dict[RepositoryIds, list[str]] = defaultdict(list)
-    audiences[frozenset(scope.ids)] = []  # the page of past digests has one even if nobody is mailed
-    for address, wanted_ids in wanted.items():
+    audiences: dict[_Audience, list[str]] = defaultdict(list)
+    audiences[_Audience(frozenset(scope.ids), Whose())] = []  # the page of past digests has one even with no readers
+    for (address, whose), wanted_ids in wanted.items():
         if wanted_ids and address not in unsubscribed:
-            audiences[frozenset(wanted_ids)].append(address)
+            audiences[_Audience(frozenset(wanted_ids), whose)].append(address)
     return audiences
 
 
@@ -129,24 +153,34 @@ def _narrowed(scope: Scope, ids: RepositoryIds) -> Scope:
     return replace(scope, repositories=repositories)
 
 
-def _cards(scope: Scope) -> list[_Card]:
-    cards = []
-    for channel in channels().values():
-        ids = _matching(scope, channel.repositories)
-        if not (channel.digest and ids):
-            continue
+def _channels(only_owner: str) -> list[Channel]:
+    wanting = [channel for channel in channels().values() if channel.digest]
+    return [channel for channel in wanting if not only_owner or channel.takes([only_owner])]
 
-        content = compose(_narrowed(scope, ids))
-        figures = [f"{headline.title}: {headline.text}, {headline.change}" for headline in content.headlines]
-        overview = Item(Occasion.DIGEST, content.period, details=figures, path=link("digests"))
-        cards.append(_Card(channel, [overview, *content.top]))
+
+def _cards(scope: Scope, only_owner: str) -> list[_Card]:
+    cards = []
+    for channel in _channels(only_owner):
+        if ids := _matching(scope, channel.repositories):
+            content = content_for(_narrowed(scope, ids), Whose(channel.owners, channel.unowned), channel.language)
+            cards.append(_Card(channel, [_overview(content, channel.language), *content.top]))
     return cards
 
 
-def _store(key: str, ids: RepositoryIds, content: Content) -> Digest:
-    repository_ids = sorted(ids)
+def _overview(content: Content, language: str) -> Item:
+    sentences = [*content.notes, *(headline.sentence for headline in content.headlines)]
+    return Item(
+        Occasion.DIGEST,
+        content.period.in_language(language),
+        details=[sentence.in_language(language) for sentence in sentences],
+        path=link("digests") if content.headlines else link("home"),
+    )
+
+
+def _store(key: str, audience: _Audience, content: Content) -> Digest:
+    repository_ids = sorted(audience.repository_ids)
     return Digest.objects.create(
-        key=f"{key} {content_id(repository_ids)}",
+        key=f"{key} {content_id(repository_ids, *audience.whose.owners)}",
         repository_ids=repository_ids,
         created_at=timezone.now(),
         subject=content.subject,

@@ -1,7 +1,7 @@
 """What the weekly digest says. Every figure comes from the reports that the pages show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from dashboards.benchmarks.report import benchmarks
@@ -9,6 +9,7 @@ from dashboards.findings.models import Problem
 from dashboards.flaky.report import FlakyTest, flaky
 from dashboards.home.report import headlines
 from dashboards.kit import words
+from dashboards.kit.languages import Text, zh_day
 from dashboards.kit.reports import Headline, Paging
 from dashboards.kit.scope import Scope, link
 from dashboards.nightly.report import nightly
@@ -53,18 +54,17 @@ class Part:
 @dataclass(frozen=True)
 class Content:
     subject: str
-    period: str
+    period: Text
     repositories: str
     top: list[Item]
     headlines: list[Headline]
     parts: list[Part]
+    notes: list[Text] = field(default_factory=list)  # under its title
 
 
-def compose(scope: Scope) -> Content:
+def compose(scope: Scope, language: str = "en") -> Content:
+    """The language is that of its problems, which a channel is sent. The mail is in English."""
     week = scope.last_week()
-    last_day = week.until - timedelta(days=1)
-    names = [repository.full_name for repository in scope.repositories.values()]
-
     findings = list(Problem.objects.needing_a_person().filter(repository_id__in=scope.ids).by_harm())
     state = "all quiet"
     if findings:
@@ -74,9 +74,9 @@ def compose(scope: Scope) -> Content:
     earlier_tests = flaky(week.previous()).tests
     return Content(
         subject=f"CI this week: {state}",
-        period=f"{words.day(week.since)} to {words.day(last_day)}",
-        repositories=words.listing(names, NAMED_REPOSITORIES),
-        top=[Item.of(finding, Occasion.DIGEST) for finding in _most_worth_fixing(findings)],
+        period=period_of(week),
+        repositories=repositories_of(scope),
+        top=top_items(findings, language),
         headlines=headlines(scope),
         parts=[
             _nightlies(week),
@@ -87,6 +87,20 @@ def compose(scope: Scope) -> Content:
             _benchmarks(week),
         ],
     )
+
+
+def period_of(week: Scope) -> Text:
+    last_day = week.until - timedelta(days=1)
+    return Text(f"{words.day(week.since)} to {words.day(last_day)}", f"{zh_day(week.since)}至{zh_day(last_day)}")
+
+
+def repositories_of(scope: Scope) -> str:
+    names = [repository.full_name for repository in scope.repositories.values()]
+    return words.listing(names, NAMED_REPOSITORIES)
+
+
+def top_items(by_harm: Sequence[Problem], language: str) -> list[Item]:
+    return [Item.of(problem, Occasion.DIGEST, language) for problem in _most_worth_fixing(by_harm)]
 
 
 def _most_worth_fixing(findings: Sequence[Problem]) -> list[Problem]:

@@ -10,8 +10,7 @@ from dashboards.kinds import DELIVER, SEND_LETTER
 from dashboards.kit import words
 from dashboards.kit.scope import Scope
 from dashboards.notify import digest
-from dashboards.notify.config import channels, digest_recipients
-from dashboards.notify.digest_content import compose
+from dashboards.notify.digest_of_owners import Whose
 from ingest.errors import UserError
 
 
@@ -20,16 +19,19 @@ class Command(base.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="print its text, and send nothing")
+        parser.add_argument("--owner", default="", help="only this owner's digest, such as @acme/kernels")
 
-    def handle(self, dry_run: bool, **_options: Any) -> None:
+    def handle(self, dry_run: bool, owner: str, **_options: Any) -> None:
         if dry_run:
-            content = compose(Scope.of({}))
+            content = digest.content_for(Scope.of({}), Whose((owner,)) if owner else Whose())
             print(digest.rendered(content, "txt", unsubscribe=""))
             return
 
-        goes_to_chat = any(channel.digest for channel in channels().values())
-        if not (digest_recipients() or goes_to_chat):
+        if owner and not digest.has_readers(owner):
+            cure = "set `owners` for one of [[digest.recipients]] in ciwatch.toml, or use --dry-run"
+            raise UserError(f"The digest for {owner} has no readers; {cure}.")
+        if not digest.has_readers():
             raise UserError("The digest has no readers; set CIWATCH_DIGEST_TO and EMAIL_URL, or use --dry-run.")
-        letters = digest.write(f"manual {timezone.now().isoformat()}")
+        letters = digest.write(f"manual {timezone.now().isoformat()}", owner)
         catch_up(only=[SEND_LETTER, DELIVER])
         say(f"The digest was mailed to {words.count(len(letters), 'reader')}.")

@@ -75,3 +75,37 @@ def test_readers_get_their_own_repositories_and_can_leave(team, smtp, github, cl
     smtp.letters.clear()
     command("digest")
     assert [letter["To"] for letter in smtp.letters] == ["team@example.com"]
+
+
+def test_an_owners_digest_has_their_problems_and_nobody_elses_figures(team, smtp, slack, configure):
+    configure("""
+        [[owners]]
+        workflows = 'Nightly'
+        owners = '@acme/mesh'
+
+        [[digest.recipients]]
+        to = 'mesh@example.com'
+        owners = '@acme/mesh'
+
+        [[digest.recipients]]
+        to = 'wire@example.com'
+        owners = '@acme/wire'
+
+        [[channels]]
+        type = 'slack'
+        owners = '@acme/mesh'
+        digest = true
+    """)
+    team.sync()
+
+    command("digest", "--owner", "acme/mesh")
+    (letter,) = smtp.letters
+    assert letter["To"] == "mesh@example.com"
+    assert "ValueError: <b>wrong</b>" in body(letter, "plain")
+    assert "Owner: @acme/mesh" in body(letter, "plain")
+    assert "For @acme/mesh: 1 open" in slack.texts[-1]
+    assert "%" not in body(letter, "plain") + slack.texts[-1]
+
+    printed = command("digest", "--owner", "@acme/wire", "--dry-run")
+    assert "ValueError" not in printed
+    assert "check how the name is spelt" in printed
