@@ -11,6 +11,7 @@ from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.series import better_of
 from dashboards.findings.models import Mute
 from dashboards.kit import words
+from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from ingest.models.base import batches
@@ -141,7 +142,7 @@ def _series_row(scope: Scope, trend: Trend, changes: list[ChangeRow]) -> SeriesR
 def headline(week: Scope) -> Headline:
     is_measured = Trend.objects.filter(repository_id__in=week.ids).exists()
     return Headline(
-        title="New benchmark regressions",
+        title=Text("New benchmark regressions", "新增性能回退"),
         value=_count_regressions(week) if is_measured else None,
         before=_count_regressions(week.previous()) if is_measured else None,
         show=words.plain,

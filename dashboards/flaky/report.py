@@ -16,6 +16,7 @@ from dashboards.flaky.ranking import Candidate, FlakyFilters, StateName, ranked
 from dashboards.flaky.rates import interval
 from dashboards.flaky.rules.terms import State
 from dashboards.kit import words
+from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Headline, Paging, Report
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
@@ -113,7 +114,8 @@ def headline(week: Scope) -> Headline:
         if week_before.is_covered():
             flakes_before = _failures_within(week_before, every_day)
 
-    return Headline("Flaky failures", flakes, flakes_before, words.plain, "flaky", week.link("flaky"))
+    title = Text("Flaky failures", "不稳定测试的失败次数")
+    return Headline(title, flakes, flakes_before, words.plain, "flaky", week.link("flaky"))
 
 
 def quarantined(scope: Scope, filters: FlakyFilters, include_flaky: bool) -> list[str]:

@@ -9,6 +9,7 @@ from django.db.models import F, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from dashboards.kit import words
+from dashboards.kit.languages import Text, zh_figure
 from dashboards.kit.scope import Scope
 from ingest.errors import UserError
 
@@ -121,7 +122,7 @@ def sort_keys(columns: Sequence[Column]) -> list[str]:
 class Headline:
     """An area's figure for the last seven days, on the home page and in the digest."""
 
-    title: str
+    title: Text
     value: float | None
     before: float | None
     show: Callable[[Any], str]
@@ -150,11 +151,20 @@ class Headline:
         return "better" if self.rose == self.higher_is_better else "worse"
 
     @property
-    def change(self) -> str:
+    def change(self) -> Text:
         if self.value is None or self.before is None:
-            return "nothing to compare with last week"
+            return Text("nothing to compare with last week", "无法与上周比较")
         if self.rose is None:
-            return "the same as last week"
+            return Text("the same as last week", "与上周持平")
 
-        direction = "up" if self.rose else "down"
-        return f"{direction} from {self.show(self.before)} last week"
+        before = self.show(self.before)
+        if self.rose:
+            return Text(f"up from {before} last week", f"高于上周的 {zh_figure(before)}")
+        return Text(f"down from {before} last week", f"低于上周的 {zh_figure(before)}")
+
+    @property
+    def sentence(self) -> Text:
+        return Text(
+            f"{self.title.en}: {self.text}, {self.change.en}",
+            f"{self.title.zh}：{zh_figure(self.text)}，{self.change.zh}",
+        )

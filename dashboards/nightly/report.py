@@ -7,6 +7,7 @@ from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from dashboards.kit import words
+from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.nightly.models import Schedule
@@ -97,7 +98,7 @@ def headline(week: Scope) -> Headline:
         nights.extend(nights_of_one)
 
     return Headline(
-        title="Nights that really passed",
+        title=Text("Nights that really passed", "定时任务实际通过率"),
         value=_pass_rate(_within(nights, week)),
         before=_pass_rate(_within(nights, week.previous())),
         show=words.percent,

@@ -8,6 +8,7 @@ from django.db.models import Sum
 from pydantic import Field
 
 from dashboards.kit import words
+from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
@@ -99,7 +100,7 @@ def headline(week: Scope) -> Headline:
         gpu_pools.extend(pool.raw_names)
 
     return Headline(
-        title="GPU wait, p90" if gpu_pools else "Wait, p90",
+        title=Text("GPU wait, p90", "GPU 排队时长 p90") if gpu_pools else Text("Wait, p90", "排队时长 p90"),
         value=_p90(week, gpu_pools),
         before=_p90(week.previous(), gpu_pools),
         show=words.duration,

@@ -53,7 +53,7 @@ def test_a_vendors_table_makes_an_accelerator_pool_everywhere(project, client, l
     assert lost["superseded"] == 4 * 1800
 
     week = headline(Scope.of({}).last_week())
-    assert (week.title, week.value) == ("GPU wait, p90", 20)
+    assert (week.title.en, week.value) == ("GPU wait, p90", 20)
 
     assert "When GPU jobs wait" in client.get("/queue").text
     assert "A GPU pool" in client.get("/queue/pool", {"pool": "lab"}).text
