@@ -21,6 +21,7 @@ class FindingKind(models.TextChoices):
     UNTESTED = "untested", "Untested"
     MISSED = "missed", "Missed"
     FLAKY = "flaky", "Flaky test"
+    UNSTEADY = "unsteady", "Unsteady jobs"
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,11 @@ POLICIES: dict[str, Policy] = {
         recovery=Text("{} is no longer overdue", "{} 已恢复按时启动"),
         look="missed",
         is_reminded=True,
+    ),
+    FindingKind.UNSTEADY: Policy(
+        name=Text("Unsteady jobs", "时好时坏的作业"),
+        recovery=Text("{} no longer fails on and off", "{} 不再时好时坏"),
+        look="flaky",
     ),
     FindingKind.FLAKY: Policy(
         name=Text("Flaky test", "不稳定的测试"),

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from dashboards.nightly import findings
+from dashboards.nightly.evidence import Evidence
 from dashboards.nightly.history import History, read_history
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.summary import schedule_of
@@ -13,7 +14,7 @@ from dashboards.verdicts.submissions import RESULTS_WITHIN, submissions
 from ingest.models import Artifact, FileState, LogState, Run, Workflow
 from ingest.work import kinds
 from ingest.work.keys import ArtifactKey, JobKey, RepositoryKey, RunKey, WorkflowKey
-from ingest.work.queue import is_on_its_way
+from ingest.work.queue import is_on_its_way, pending
 from ingest.work.types import Task
 
 LATEST_RUNS = 3  # findings wait for the logs of these, and not for all of history
@@ -30,11 +31,12 @@ def judge_schedule(task: Task[WorkflowKey]) -> None:
         Schedule.objects.filter(pk=workflow_id).delete()
         return
 
-    schedule = schedule_of(history)
+    evidence = Evidence.of(history)
+    schedule = schedule_of(evidence)
     with transaction.atomic():
         schedule.save()
-        if not history.crons.awaited and not _is_arriving(history):
-            findings.publish_for(schedule, history)
+        if not history.crons.awaited and not _is_arriving(history) and not _may_be_misread(evidence):
+            findings.publish_for(schedule, evidence)
 
 
 def _is_arriving(history: History) -> bool:
@@ -64,6 +66,20 @@ def _is_arriving(history: History) -> bool:
         or is_on_its_way(kinds.READ_JOB, job_keys)
         or is_on_its_way(kinds.FETCH_ARTIFACT, artifact_keys)
     )
+
+
+def _may_be_misread(evidence: Evidence) -> bool:
+    """Read by today's rules, an error may seem to differ from itself in a log that is yet to be read again."""
+    job_keys: list[JobKey] = []
+    for leg in evidence.past.legs.values():
+        if leg.streak and leg.onset is not leg.streak[0]:
+            job_keys.extend(JobKey(fault.job_id) for result in leg.streak for fault in result.faults)
+    if not job_keys:
+        return False
+
+    repository = evidence.history.workflow.repository
+    to_start = pending().filter(kind=kinds.READ_AGAIN.name, repository_id=repository.pk)
+    return to_start.exists() or is_on_its_way(kinds.READ_JOB, job_keys)
 
 
 def look_for_results(task: Task[RepositoryKey]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 
 from dashboards.kit.languages import Text
 from dashboards.nightly.crons import CronHistory, cron_history
@@ -43,6 +44,8 @@ class History:
     crons: CronHistory
     nights: list[JudgedNight]  # oldest first
     streak: list[JudgedNight]  # the red nights since the last pass
+    missed: list[JudgedNight]  # the latest nights, if they were; also those that `nights` leaves out
+    is_cut_short: bool  # the schedule has older runs than these
 
     @property
     def is_retired(self) -> bool:
@@ -64,29 +67,42 @@ def can_miss_nights(workflow: Workflow) -> bool:
 
 def read_history(workflow: Workflow) -> History | None:
     """None if the workflow has no scheduled run."""
-    runs = _scheduled_runs(workflow)
+    runs, is_cut_short = _scheduled_runs(workflow)
     if not runs:
         return None
 
     jobs = final_jobs(runs)
     crons = cron_history(workflow, runs)
-    nights = _without_long_silences(_nights(workflow, runs, jobs, crons))
+    every_night = _nights(workflow, runs, jobs, crons)
+    nights = _without_long_silences(every_night)
+    missed = list(takewhile(lambda night: night.verdict == Verdict.MISSED, reversed(every_night)))[::-1]
 
     verdicts = [night.verdict for night in nights]
     streak = [nights[index] for index in current_streak(verdicts)]
-    return History(workflow=workflow, runs=runs, jobs=jobs, crons=crons, nights=nights, streak=streak)
+    return History(
+        workflow=workflow,
+        runs=runs,
+        jobs=jobs,
+        crons=crons,
+        nights=nights,
+        streak=streak,
+        missed=missed,
+        is_cut_short=is_cut_short,
+    )
 
 
-def _scheduled_runs(workflow: Workflow) -> list[Run]:
+def _scheduled_runs(workflow: Workflow) -> tuple[list[Run], bool]:
+    """The latest, oldest first, and whether there are more."""
     scheduled = Run.objects.filter(workflow=workflow, event="schedule")
     newest_first = scheduled.select_related("workflow").order_by("-created_at")
     latest = newest_first.first()
     if not latest:
-        return []
+        return [], False
 
     affordable_runs = MAX_JOBS // max(1, latest.jobs.count())
     depth = min(max(affordable_runs, MIN_RUNS), MAX_RUNS)
-    return list(newest_first[:depth])[::-1]
+    runs = list(newest_first[: depth + 1])
+    return runs[:depth][::-1], len(runs) > depth
 
 
 def _nights(workflow: Workflow, runs: Sequence[Run], jobs: JobsByRun, crons: CronHistory) -> list[JudgedNight]:

@@ -1,5 +1,6 @@
 """How every scheduled workflow stands."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -11,7 +12,7 @@ from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.nightly.models import Schedule
-from dashboards.nightly.stored import StoredNight
+from dashboards.nightly.stored import NOT_PASSED, PASSED, JobState, StoredNight
 from dashboards.verdicts.differences import RunDifferences
 from dashboards.verdicts.types import DECISIVE, RED, Verdict
 
@@ -37,6 +38,19 @@ class Sibling(BaseModel):
     run_id: int
 
 
+class NightlyJob(BaseModel):
+    job: str = Field(description="Its name; the shards of a suite are one job")
+    state: JobState
+    streak: int
+    pass_rate: float | None = Field(description="In the window, of the nights on which it passed, was red or untested")
+    last_pass: datetime | None
+    job_id: int | None = Field(description="Of the failure that shows why it is red")
+    changes: RunDifferences | None = Field(description="From its own last pass to the first night of its streak")
+    changes_with_error: RunDifferences | None = Field(
+        description="From the night before its present error, if it was already red by then"
+    )
+
+
 class Nightly(BaseModel):
     workflow: str
     workflow_id: int
@@ -55,6 +69,7 @@ class Nightly(BaseModel):
     note: str
     nights: list[Night] = Field(description="In the window, oldest first")
     changes: RunDifferences | None
+    jobs: list[NightlyJob] = Field(default=[], description="The most pressing first")
     siblings: list[Sibling] = []
     fixed_in_run_id: int | None = None
 
@@ -65,12 +80,20 @@ class NightlyReport(Report):
 
 def nightly(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = UNFILTERED) -> NightlyReport:
     """Every scheduled workflow with a night in the window, worst first. Filter: workflow."""
+    report = without_jobs(scope, paging, filters)
+    rows = {row.workflow_id: row for row in report.nightlies}
+    for schedule in Schedule.objects.only("nights", "job_table").in_bulk(rows).values():
+        rows[schedule.pk].jobs = _jobs(schedule, scope)
+    return report
+
+
+def without_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = UNFILTERED) -> NightlyReport:
     stored = Schedule.objects.filter(repository_id__in=scope.ids)
     if filters.workflow:
         stored = stored.filter(workflow__name=filters.workflow)
 
     schedules = {}
-    for schedule in stored.select_related("workflow").defer("legs", "streak_nights"):
+    for schedule in stored.select_related("workflow").defer("legs", "streak_nights", "job_table"):
         is_recent = schedule.nights[-1].due_text >= scope.since.isoformat()
         if is_recent and paging.finds(schedule.workflow.name):
             schedules[schedule.pk] = schedule
@@ -88,6 +111,7 @@ def nightly(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = 
 def row_of(schedule: Schedule, scope: Scope) -> Nightly:
     row = _row_without_nights(schedule, scope)
     row.nights = _nights(schedule, scope)
+    row.jobs = _jobs(schedule, scope)
     return row
 
 
@@ -156,6 +180,36 @@ def _nights(schedule: Schedule, scope: Scope) -> list[Night]:
     for night in _within(schedule.nights, scope):
         nights.append(Night(due=night.due, run_id=night.run_id, verdict=night.verdict, reason=night.reason))
     return nights
+
+
+def _jobs(schedule: Schedule, scope: Scope) -> list[NightlyJob]:
+    """One that has just broken comes before one that has long been red."""
+    due_texts = [night.due_text for night in schedule.nights]
+    window = slice(bisect_left(due_texts, scope.since.isoformat()), bisect_left(due_texts, scope.until.isoformat()))
+    table = schedule.job_table
+
+    jobs = []
+    for stored in table.jobs:
+        outcomes = stored.outcomes[window]
+        results = outcomes.count(PASSED) + outcomes.count(NOT_PASSED)
+        if stored.state == JobState.GONE and not results:
+            continue
+        job = NightlyJob(
+            job=stored.name,
+            state=stored.state,
+            streak=stored.streak,
+            pass_rate=outcomes.count(PASSED) / results if results else None,
+            last_pass=_time(stored.last_pass),
+            job_id=stored.job_id,
+            changes=table.comparison(stored.changes),
+            changes_with_error=table.comparison(stored.changes_with_error),
+        )
+        jobs.append(job)
+
+    states = list(JobState)
+    return sorted(
+        jobs, key=lambda job: (states.index(job.state), not job.streak, job.streak, job.pass_rate or 0, job.job)
+    )
 
 
 def _within(nights: Sequence[StoredNight], scope: Scope) -> list[StoredNight]:

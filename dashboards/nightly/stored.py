@@ -36,6 +36,45 @@ class LegNight(NamedTuple):
 LegGrid = dict[str, list[LegNight | None]]
 
 
+class JobState(StrEnum):
+    """The most pressing first."""
+
+    RED = "red"
+    UNSTEADY = "unsteady"
+    UNTESTED = "untested"
+    NO_RESULT = "no result"
+    ALLOWED = "allowed to fail"
+    FOLLOWS = "follows"
+    PASSING = "passing"
+    GONE = "gone"
+
+
+# The letters of StoredJob.outcomes.
+PASSED = "p"
+NOT_PASSED = "x"  # red, or untested
+NO_RESULT = "-"
+
+
+class StoredJob(Struct, kw_only=True, omit_defaults=True):
+    name: str
+    state: JobState
+    streak: int = 0
+    outcomes: str = ""  # a letter for each of the schedule's nights
+    last_pass: str | None = None
+    job_id: int | None = None  # that shows why it is red
+    # Positions among the table's comparisons.
+    changes: int | None = None  # from its last pass to the first night of its streak
+    changes_with_error: int | None = None  # from the night before its present error, if it was red by then
+
+
+class JobTable(Struct):
+    jobs: list[StoredJob] = []
+    comparisons: list[dict[str, object]] = []  # RunDifferences; jobs that broke together often share one
+
+    def comparison(self, position: int | None) -> RunDifferences | None:
+        return None if position is None else RunDifferences.model_validate(self.comparisons[position])
+
+
 class CronSource(StrEnum):
     FILE = "file"
     INFERRED = "inferred"  # from the runs, since the file cannot be read

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from statistics import median
 
+from dashboards.kit.languages import NOTHING, Text
 from dashboards.nightly import streaks
+from dashboards.nightly.evidence import Evidence
 from dashboards.nightly.firings import GRACE, due_times
 from dashboards.nightly.history import History, JudgedNight, can_miss_nights
+from dashboards.nightly.job_table import job_table
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.stored import CronSource, LegGrid, LegNight, StoredNight, Summary
 from dashboards.verdicts.differences import compare
@@ -20,19 +23,24 @@ LOOK_AHEAD = timedelta(days=400)  # finds the next time of even a yearly cron
 
 # By the workflow's state on GitHub.
 _WHY_STOPPED = {
-    "disabled_inactivity": "GitHub disabled this schedule after 60 idle days; enable it on the Actions tab.",
-    "disabled_manually": "Someone disabled this workflow.",
-    "deleted": "This workflow was deleted.",
+    "disabled_inactivity": Text(
+        "GitHub disabled this schedule after 60 idle days; enable it on the Actions tab.",
+        "仓库闲置 60 天后，GitHub 停用了该定时任务；请在 Actions 页面重新启用。",
+    ),
+    "disabled_manually": Text("Someone disabled this workflow.", "有人停用了该工作流。"),
+    "deleted": Text("This workflow was deleted.", "该工作流已被删除。"),
 }
 
 
-def schedule_of(history: History) -> Schedule:
+def schedule_of(evidence: Evidence) -> Schedule:
     """Not yet saved."""
+    history = evidence.history
     return Schedule(
         workflow=history.workflow,
         repository=history.workflow.repository,
         nights=[_stored(night) for night in history.nights],
-        summary=_summary(history),
+        summary=_summary(history, streak=evidence.past.nightly.streak_length),
+        job_table=job_table(evidence),
         legs=_leg_grid(history.nights[-GRID_NIGHTS:]),
         streak_nights=streaks.night_by_night(history),
         next_check=_next_check(history),
@@ -66,12 +74,12 @@ def _leg_night(night: JudgedNight, family: str) -> LegNight | None:
     return LegNight(verdict=leg.verdict, job_id=leg.job_id, reason=leg.reason.en)
 
 
-def _summary(history: History) -> Summary:
+def _summary(history: History, streak: int) -> Summary:
     nights = history.nights
     passes = [night for night in nights if night.verdict == Verdict.PASSED]
     tested = [night for night in nights if _ran_tests(history, night)]
 
-    lengths = [len(history.streak)]
+    lengths = [streak]
     recoveries_s = []
     for past in past_streaks([night.verdict for night in nights]):
         lengths.append(past.length)
@@ -79,14 +87,14 @@ def _summary(history: History) -> Summary:
         recoveries_s.append(recovery.total_seconds())
 
     summary = Summary(
-        streak=len(history.streak),
+        streak=streak,
         longest_streak=max(lengths),
         time_to_recover_s=median(recoveries_s) if recoveries_s else None,
         last_pass=_last_due_text(passes),
         tests_last_ran=_last_due_text(tested),
         cron=[f"{cron.expression} {cron.zone}" for cron in history.crons.now],
         cron_source=history.crons.source,
-        note=_note(history),
+        note=note_on(history).en,
     )
 
     if red_runs := history.streak_runs:
@@ -115,12 +123,12 @@ def _last_due_text(nights: Sequence[JudgedNight]) -> str | None:
     return nights[-1].due.isoformat() if nights else None
 
 
-def _note(history: History) -> str:
+def note_on(history: History) -> Text:
     if history.workflow.state in _WHY_STOPPED:
         return _WHY_STOPPED[history.workflow.state]
     if history.crons.source == CronSource.REMOVED:
-        return "The schedule was removed."
-    return ""
+        return Text("The schedule was removed.", "定时设置已被移除。")
+    return NOTHING
 
 
 def _next_check(history: History) -> datetime | None:

@@ -5,7 +5,6 @@ from datetime import datetime
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import link
-from dashboards.nightly.detail import LegRow
 from dashboards.nightly.report import Night, Nightly
 from dashboards.verdicts.types import Verdict
 
@@ -13,7 +12,7 @@ STRIP_NIGHTS = 21  # three weeks fit beside the board's other columns
 MAX_NOTE = 110  # characters: about two lines under the strip
 
 
-def _mark(due: datetime, verdict: Verdict, reason: str, url: str) -> str:
+def night_cell(due: datetime, verdict: Verdict, reason: str, url: str) -> str:
     return marks.cell(verdict, f"{words.moment(due)}: {verdict}. {reason}", url)
 
 
@@ -24,17 +23,7 @@ def _run_link(night: Night) -> str:
 def _night_strip(row: Nightly) -> str:
     cells = []
     for night in row.nights[-STRIP_NIGHTS:]:
-        cells.append(_mark(night.due, night.verdict, night.reason, _run_link(night)))
-    return marks.strip(cells)
-
-
-def _leg_strip(row: LegRow) -> str:
-    cells = []
-    for due, night in zip(row.dues, row.nights, strict=True):
-        if night:
-            cells.append(_mark(due, night.verdict, night.reason, link("job", night.job_id)))
-        else:
-            cells.append(marks.BLANK)
+        cells.append(night_cell(night.due, night.verdict, night.reason, _run_link(night)))
     return marks.strip(cells)
 
 
@@ -60,10 +49,12 @@ COLUMNS = (
     Column("time_to_recover_s", "Time to recover", words.duration, numeric=True),
 )
 
-LEG_COLUMNS = (
+JOB_COLUMNS = (
     Column("job", "Job"),
     Column("state", "State"),
-    Column("red", "Latest nights", html=_leg_strip, sortable=False),
+    Column("streak", "Streak", numeric=True),
+    Column("pass_rate", "Pass rate", numeric=True),
+    Column("last_pass", "Last pass", numeric=True),
 )
 
 NIGHT_COLUMNS = (

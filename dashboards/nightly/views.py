@@ -6,6 +6,7 @@ from dashboards.kit.scope import Scope, link, whole_number
 from dashboards.kit.tables import Table, paging
 from dashboards.nightly import charts, detail, report, tables
 from dashboards.nightly.badge import badge_of
+from dashboards.nightly.grid import grid_of
 from dashboards.nightly.models import Schedule
 from dashboards.verdicts.differences import compare
 from dashboards.verdicts.types import Verdict
@@ -18,7 +19,7 @@ BOARD_ROWS = 25  # fewer than in other tables, since each has a strip of nights
 @page("nightly")
 def board(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.COLUMNS, size=BOARD_ROWS)
-    found = report.nightly(scope, asked, report.NightlyFilters.of(scope))
+    found = report.without_jobs(scope, asked, report.NightlyFilters.of(scope))
 
     empty = "No scheduled workflow ran in this window. Try a longer one."
     context = {
@@ -33,16 +34,17 @@ def board(request: HttpRequest, scope: Scope) -> Page:
 def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
     stored = find(scope, Schedule.objects.select_related("workflow", "repository"), pk=workflow_id)
     row = report.row_of(stored, scope)
+    grid = grid_of(request, stored, row.jobs)
 
     context = {
         "nightly": row,
         "repository": stored.repository,
         "workflow": stored.workflow,
         "file_name": stored.workflow.path.rpartition("/")[2],
-        "cause": detail.why_red(stored),
-        "changes": row.changes,
+        "red": detail.red_job(row.jobs, scope.get("job")),
+        "grid": grid,
         "streak_nights": detail.latest_streak_nights(stored),
-        "legs": Table.of(request, "legs", tables.LEG_COLUMNS, detail.leg_rows(stored)),
+        "legs": grid.table,
         "nights": Table.of(request, "nights", tables.NIGHT_COLUMNS, row.nights[::-1]),
         "badge_url": request.build_absolute_uri(link("badge", workflow_id)),
     }

@@ -9,6 +9,7 @@ from dashboards.verdicts.types import RED, Judgement, Verdict
 from ingest.models import Job, Run
 
 FORGOTTEN_AFTER = timedelta(hours=25)  # by when GitHub has cancelled a job that really waited
+NEVER_STARTED_AFTER = timedelta(hours=48)  # until then it may yet cancel the jobs, and the night is starved
 
 
 def forgotten_at(run: Run, jobs: Sequence[Job]) -> datetime | None:
@@ -16,7 +17,8 @@ def forgotten_at(run: Run, jobs: Sequence[Job]) -> datetime | None:
     if run.status not in ("queued", "in_progress") or any(job.is_live and job.status != "queued" for job in jobs):
         return None
     last_sign = max([run.updated_at, *(job.completed_at or job.created_at for job in jobs)])
-    return last_sign + FORGOTTEN_AFTER
+    is_waiting_to_start = bool(jobs) and not any(job.has_started for job in jobs)
+    return last_sign + (NEVER_STARTED_AFTER if is_waiting_to_start else FORGOTTEN_AFTER)
 
 
 def unless_forgotten(judgement: Judgement, run: Run, jobs: Sequence[Job]) -> Judgement:

@@ -57,7 +57,7 @@ def facts(job: Job, legs: Legs) -> JobFacts:
         conclusion=job.conclusion,
         category=cause.signature.category if cause else "",
         error=short_error(job),
-        error_is_specific=_has_specific_error(job),
+        error_is_specific=has_specific_error(job),
         step=cause.step if cause else "",
         waited_s=_waited_in_vain_s(job),
         given_up_on=say_no_runner(job.explanations),
@@ -71,7 +71,7 @@ def facts(job: Job, legs: Legs) -> JobFacts:
     )
 
 
-def _has_specific_error(job: Job) -> bool:
+def has_specific_error(job: Job) -> bool:
     cause = job.cause
     if not cause or not cause.text:
         return False

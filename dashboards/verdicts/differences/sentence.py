@@ -1,5 +1,7 @@
 """The differences in one line, for an alert or the top of a page."""
 
+from os.path import commonprefix
+
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_listing
 from dashboards.verdicts.differences.machines import INCIDENTAL, zh_fact_name
@@ -78,6 +80,15 @@ def _machine(changes: RunDifferences) -> list[Text]:
 
     clauses = []
     for change in shown[:MAX_MACHINE_CHANGES]:
-        values = f"{change.before[:MAX_VALUE]} → {change.after[:MAX_VALUE]}"
+        values = " → ".join(_told_apart(change.before, change.after))
         clauses.append(Text(f"{change.name} {values}", f"{zh_fact_name(change.name)} {values}"))
     return clauses
+
+
+def _told_apart(before: str, after: str) -> list[str]:
+    """Shortened. The names of machines and images often differ only near their ends."""
+    alike = len(commonprefix([before, after]))  # noqa: RUF071 - these are no paths
+    if alike < MAX_VALUE:
+        return [before[:MAX_VALUE], after[:MAX_VALUE]]
+    start = alike - MAX_VALUE // 2
+    return [f"…{value[start : start + MAX_VALUE]}" for value in (before, after)]

@@ -166,11 +166,11 @@ def test_a_leg_that_is_always_red_hides_no_new_break(project, client):
     project.sync()
 
     page = client.get(f"/nightly/{project.nightly.id}").context
-    assert [(leg.job, leg.state) for leg in page["legs"].rows] == [
+    assert [(row.job.job, row.state) for row in page["grid"].rows] == [
         ("test (cuda)", "red for 1 night"),
-        ("test (rocm)", "always red"),
+        ("test (rocm)", "always red, 3 nights"),
     ]
-    assert page["cause"].text == "KeyError: 'lr'"
+    assert page["red"].cause.text == "KeyError: 'lr'"
 
 
 def test_a_job_that_only_sums_up_the_others_is_not_the_reason(project):

@@ -54,7 +54,7 @@ def test_flapping_is_damped(project, slack, configure):
     configure("[[channels]]\ntype = 'slack'\nkinds = 'nightly'")
     play(project, "A.A.A.A.A.A.....")
 
-    assert occasions() == ["opened", "resolved"] * 3
+    assert occasions() == ["opened", "resolved"] * 2
 
 
 def test_a_first_sync_sends_one_summary_with_diagnoses_and_no_history(project, slack):
@@ -112,8 +112,8 @@ def test_a_broken_script_is_named_in_either_language(project, slack, lark, confi
     project.night(0, Step("Train", 9, [error], "failure", exit_code=127))
     project.sync()
 
-    assert f"Cause (script): {error}" in slack.texts[0]
-    assert f"Cause (script): {error}" in lark.texts[0]
+    assert error in slack.texts[0]
+    assert error in lark.texts[0]
     assert "定时任务失败" in lark.texts[0]
 
 

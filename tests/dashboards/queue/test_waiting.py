@@ -143,13 +143,13 @@ def test_a_pool_that_nobody_asks_for_any_more_is_not_said_to_have_recovered(proj
     assert pool_alerts() == ["opened", "closed"]
 
 
-def test_a_night_that_stays_queued_is_running_for_a_day_and_then_missed(project):
+def test_a_night_that_stays_queued_is_running_for_two_days_and_then_missed(project):
     project.night(1, suite())
     project.night(0, suite(), wait_s=NEVER)
     project.night(-1, suite())
-    project.sync(at=midnight(-1) + timedelta(minutes=30))
+    project.sync(at=midnight(-1) + timedelta(hours=23))
     assert nights() == ["passed", "running", "passed"]
-    project.sync(at=midnight(-1) + timedelta(hours=2))
+    project.sync(at=midnight(-2) + timedelta(hours=1))
     assert (nights(), titles()) == (["passed", "missed", "passed"], [])
 
 

@@ -1,0 +1,180 @@
+"""The finding for one break of a nightly."""
+
+from collections.abc import Sequence
+
+from dashboards.findings.diagnosis import Cost, Diagnosis
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Finding, error_cause
+from dashboards.kit import words
+from dashboards.kit.languages import Text, zh_listing
+from dashboards.nightly import streaks, wording
+from dashboards.nightly.breaks import Break
+from dashboards.nightly.evidence import Evidence, name_tests
+from dashboards.nightly.leg_history import LOG_NOT_HERE
+from dashboards.nightly.legs import Leg
+from dashboards.verdicts.differences import RunDifferences, describe
+from dashboards.verdicts.runs import short_error
+from dashboards.verdicts.types import RED, Verdict
+from ingest.models import Job, Run
+from ingest.models.base import content_id
+
+_WHAT_HAPPENED = {
+    Verdict.FAILED: Text("failed", "失败"),
+    Verdict.HUNG: Text("hung", "卡住"),
+    Verdict.STARVED: Text("got no runner", "没有可用的运行器"),
+}
+_NEXT_STEPS = {
+    Verdict.FAILED: Text("Open the log at the cause.", "打开日志，查看出错的位置。"),
+    Verdict.HUNG: Text("Open the log where it stopped.", "打开日志，查看停在哪里。"),
+    Verdict.STARVED: Text("Check that its runners are online.", "检查它的运行器是否在线。"),
+}
+_ALREADY_FIXED = Text(
+    "A later manual run passed, so the next night should too.", "之后的一次手动运行已通过，下一次定时运行应该也会通过。"
+)
+_OPEN_JOB = Text(
+    "Open the job on GitHub; ciwatch does not have its log.", "在 GitHub 上打开该作业；ciwatch 没有它的日志。"
+)
+_OPEN_RUN = Text("Open the run on GitHub.", "在 GitHub 上打开这次运行。")
+_OPEN_GRID = Text("Open its grid of jobs, and begin with those that fail most.", "打开作业网格，先处理失败最多的作业。")
+
+
+def red_finding(evidence: Evidence, found: Break, is_fixed: bool) -> Finding:
+    """`is_fixed` if a run that a person started has since passed."""
+    nightly = evidence.past.nightly
+    leader = None if found.is_relay else min(found.legs, key=lambda leg: RED.index(leg.fault.way.verdict))
+    verdict = leader.fault.way.verdict if leader else nightly.streak[-1].verdict
+    lasting = [nightly] if found.is_whole else found.legs
+    length = max(leg.streak_length for leg in lasting)
+
+    diagnosis = _of_job(evidence, found, leader) if leader else _of_relay(evidence, found)
+    if is_fixed:
+        diagnosis.next_step = _ALREADY_FIXED
+
+    # Only one trouble of a nightly can go by its name alone.
+    speaks_for_all = found.is_whole and sum(other.is_whole for other in evidence.standing.breaks) == 1
+    names = [leg.name for leg in found.legs] if evidence.has_several_jobs else []
+    subject = wording.jobs_of(evidence.name, [] if speaks_for_all else names)
+    happened = _WHAT_HAPPENED[verdict]
+    diagnosis.title = wording.said_of(subject, happened.en, happened.zh, length)
+    if names and not found.is_relay:
+        has = "has" if len(names) == 1 else "have"
+        diagnosis.recovery = wording.said_of(wording.jobs_of(evidence.name, names), f"{has} recovered", "已恢复正常")
+
+    for leg in found.legs:
+        state = wording.red_in_a_row(leg.streak_length)
+        diagnosis.breaks.append(evidence.breakage(state, leg.name, leg.fault.job_id))
+    wasted_s = sum(result.wasted_s for leg in found.legs for result in leg.streak)
+    diagnosis.cost = Cost(runs=length, runner_s=None if found.is_relay else wasted_s or None)
+
+    finding = evidence.finding(
+        FindingKind.NIGHTLY,
+        _key(evidence, found),
+        diagnosis,
+        began_at=min(map(evidence.began_at, lasting)),
+        last=max(leg.streak[-1].night for leg in lasting),
+    )
+    if len(evidence.standing.breaks) > 1 and not speaks_for_all:
+        finding.subject = subject.en
+    finding.cause = _cause(evidence, found, leader)
+    finding.fingerprint = str(found.signature_id or verdict)
+    finding.fingerprint_at = evidence.known_at(found.known_on)
+    return finding
+
+
+def _key(evidence: Evidence, found: Break) -> str:
+    if found.signature_id:
+        return f"{_nightly_key(evidence)}:error:{found.signature_id}"
+    return _nightly_key(evidence) if found.is_first else _job_key(evidence, found.legs)
+
+
+def _cause(evidence: Evidence, found: Break, leader: Leg | None) -> str:
+    """It names a job where it can name no error, so that a mute does not reach another job's break."""
+    if not leader:
+        return _nightly_key(evidence)
+    if not found.signature_id:
+        return _job_key(evidence, found.legs)
+    return error_cause(found.signature_id) if leader.fault.way.is_specific else _key(evidence, found)
+
+
+def _nightly_key(evidence: Evidence) -> str:
+    return f"nightly:{evidence.history.workflow.pk}"
+
+
+def _job_key(evidence: Evidence, legs: Sequence[Leg]) -> str:
+    return f"{_nightly_key(evidence)}:job:{content_id(min(leg.name for leg in legs))}"
+
+
+def _of_relay(evidence: Evidence, found: Break) -> Diagnosis:
+    nightly = evidence.past.nightly
+    whole = evidence.breakage(wording.red_in_a_row(nightly.streak_length))
+    first_night = nightly.streak[0].night
+    took_turns = [
+        leg
+        for leg in evidence.past.legs.values()
+        if not leg.follows and leg.spells and leg.spells[-1][-1].night >= first_night
+    ]
+    if len(took_turns) <= 1 and not found.legs:
+        return Diagnosis(reason=evidence.reason_of(nightly, nightly.streak[-1]), next_step=_OPEN_RUN, breaks=[whole])
+
+    reason = Text(
+        f"No one job has failed every time: {words.count(len(took_turns), 'job')} failed in these runs.",
+        f"没有哪个作业每次都失败：这些运行中共有 {len(took_turns):,} 个作业失败过。",
+    )
+    return Diagnosis(reason=reason, next_step=_OPEN_GRID, breaks=[whole])
+
+
+def _of_job(evidence: Evidence, found: Break, leader: Leg) -> Diagnosis:
+    job = evidence.past.jobs[leader.fault.job_id]
+    verdict = leader.fault.way.verdict
+    lacks_log = job.log_state in LOG_NOT_HERE and not found.signature_id
+    diagnosis = Diagnosis(job_id=job.pk, next_step=_NEXT_STEPS[verdict])
+    name_tests(diagnosis, {name: test for leg in found.legs for name, test in leg.streak[-1].tests.items()})
+
+    sentences = []
+    if verdict != Verdict.FAILED:
+        sentences.append(evidence.reason_of(leader, leader.streak[-1]))
+    elif lacks_log:
+        sentences.append(Text("Not known without the log.", "没有日志，无法判断。"))
+    elif found.signature_id:
+        diagnosis.error = short_error(job)
+    else:
+        sentences.append(Text("No line of its log stands out as the cause.", "日志中没有哪一行明显是原因。"))
+
+    if job.cause and (found.signature_id or verdict != Verdict.FAILED):
+        diagnosis.category = job.cause.signature.category
+        diagnosis.signature_id = job.cause.signature_id
+
+    if verdict != Verdict.STARVED:
+        if lacks_log:
+            diagnosis.next_step = _OPEN_JOB
+        if changes := evidence.comparisons.at_onset(leader):
+            diagnosis.changes = changes.model_dump(mode="json")
+            sentences.append(_what_changed(leader, changes))
+            if changes.pin:
+                diagnosis.next_step = Text(f"Pin {changes.pin}.", f"将版本固定为 {changes.pin}。")
+
+    if sentences:
+        diagnosis.reason = Text(" ".join(each.en for each in sentences), "".join(each.zh for each in sentences))
+    if leader.fault.way.is_specific:
+        diagnosis.remarks = _also_outside_nightlies(job)
+    return diagnosis
+
+
+def _what_changed(leg: Leg, changes: RunDifferences) -> Text:
+    said = describe(changes)
+    if leg.before_onset() is leg.last_pass:
+        return Text(f"Since the last pass: {said.en}.", f"自上次通过以来：{said.zh}。")
+    return Text(
+        f"It was already red. Since the run before it began to fail in this way: {said.en}.",
+        f"此前已在失败。与出现这种失败之前的那次运行相比：{said.zh}。",
+    )
+
+
+def _also_outside_nightlies(job: Job) -> list[Text]:
+    """Other nightlies have findings of their own, which the problem joins."""
+    siblings = streaks.siblings(job.run, [job])
+    unscheduled = Run.objects.filter(pk__in=[sibling.run_id for sibling in siblings]).exclude(event="schedule")
+    workflows = sorted(unscheduled.values_list("workflow__name", flat=True))
+    if not workflows:
+        return []
+    return [Text(f"The same error broke {words.listing(workflows)}.", f"同一错误还导致 {zh_listing(workflows)} 失败。")]

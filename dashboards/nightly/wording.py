@@ -1,0 +1,34 @@
+"""Phrases that a nightly's findings share."""
+
+from collections.abc import Sequence
+
+from dashboards.kit import words
+from dashboards.kit.languages import Text, verbatim
+
+MAX_JOB_NAME = 80  # a matrix can spell out a hundred characters, of which the first tell it from the others
+
+
+def job_name(name: str) -> str:
+    return words.shortened(name, MAX_JOB_NAME)
+
+
+def jobs_of(workflow: str, names: Sequence[str]) -> Text:
+    """The subject of a title. With no names, it is the whole workflow."""
+    if not names:
+        return verbatim(workflow)
+    if len(names) == 1:
+        return verbatim(f"{workflow} / {job_name(names[0])}")
+    return Text(f"{len(names):,} jobs of {workflow}", f"{workflow} 的 {len(names):,} 个作业")
+
+
+def said_of(subject: Text, english: str, chinese: str, times: int = 1) -> Text:
+    gap = " " if subject.zh[-1:].isascii() else ""
+    if times == 1:
+        return Text(f"{subject.en} {english}", f"{subject.zh}{gap}{chinese}")
+    return Text(f"{subject.en} {english}, {times:,} times in a row", f"{subject.zh}{gap}{chinese}，已连续 {times:,} 次")
+
+
+def red_in_a_row(times: int) -> Text:
+    if times == 1:
+        return Text("red once", "失败 1 次")
+    return Text(f"red {times:,} times in a row", f"连续失败 {times:,} 次")
