@@ -36,6 +36,13 @@ class TestsMuted(Event):
 
 
 @dataclass(frozen=True)
+class IntentionsChanged(Event):
+    """A regression was marked as intended, or no longer is."""
+
+    repository_id: int
+
+
+@dataclass(frozen=True)
 class Announced(Event):
     """The channels have been told all that there is to tell for now."""
 

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboards.config import BENCHMARKS, TIME_ZONE
-from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, TestsMuted
+from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, IntentionsChanged, TestsMuted
 from dashboards.findings.models import Problem
 from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
 from dashboards.nightly import streaks
@@ -189,6 +189,11 @@ def repository_of_muted_tests(event: TestsMuted) -> RepositoryPieces:
 def changed_series(event: events.SeriesChanged) -> RepositoryPieces:
     if event.series_ids:
         yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=event.series_ids)
+
+
+def repository_of_intentions(event: IntentionsChanged) -> RepositoryPieces:
+    """With no parts, no series is judged again, and only the findings are written anew."""
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id)
 
 
 def series_that_asked(event: events.QuestionAnswered) -> RepositoryPieces:

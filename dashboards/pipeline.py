@@ -7,6 +7,7 @@ from dashboards.events import (
     Announced,
     DigestWritten,
     FindingsChanged,
+    IntentionsChanged,
     MachinesStudied,
     ProblemsChanged,
     RunnerDaysChanged,
@@ -107,6 +108,7 @@ PIPELINE = Pipeline(
         Route(events.ReadersChanged, kinds.REDACT_MESSAGES, follow_ups.everything),
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
+        Route(IntentionsChanged, kinds.JUDGE_SERIES, follow_ups.repository_of_intentions),
         Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
         Route(TestsMuted, kinds.JUDGE_TESTS, follow_ups.repository_of_muted_tests),
         Route(FindingsChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_findings),

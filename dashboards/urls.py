@@ -1,6 +1,7 @@
 from django.urls import path
 
 from dashboards.api import api
+from dashboards.benchmarks import marking_page
 from dashboards.benchmarks import views as benchmarks
 from dashboards.failures import views as failures
 from dashboards.flaky import views as flaky
@@ -54,6 +55,7 @@ urlpatterns = [
     # Benchmarks
     path("benchmarks", benchmarks.all_series, name="benchmarks"),
     path("benchmarks/compare", benchmarks.compare, name="benchmarks-compare"),
+    path("benchmarks/intended", marking_page.mark_or_undo, name="intended"),
     path("benchmarks/<int:series_id>", benchmarks.one_series, name="series"),
     # Runs, jobs and their files
     path("runs/<int:run_id>", run_page.show_run, name="run"),

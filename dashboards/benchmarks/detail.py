@@ -1,12 +1,14 @@
 """What there is to tell about one series: its changes of level, and the series to hold it against."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from dashboards.benchmarks.diagnoses import describe_size
-from dashboards.benchmarks.finding_keys import out_of_bounds_key
-from dashboards.benchmarks.models import OUT_OF_BOUNDS, LevelChange, Trend
+from dashboards.benchmarks.intended import Acceptance, Intentions
+from dashboards.benchmarks.marking import regressions_under
+from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from ingest.models import Series
 
 # As many as the page has room for.
@@ -25,35 +27,72 @@ class Sibling(NamedTuple):
 class ListedChange(NamedTuple):
     change: LevelChange
     size: str
+    acceptance: Acceptance
+    others: int  # series that regressed at the same commit
+
+    @property
+    def is_regression(self) -> bool:
+        return self.change.kind == ChangeKind.REGRESSION
+
+
+class SharedRegressions(NamedTuple):
+    """Those under one finding's key."""
+
+    key: str
+    intended: list[ListedChange]
+    unmarked: int
+
+    @classmethod
+    def under(cls, key: str) -> "SharedRegressions | None":
+        changes = list(regressions_under(key))
+        if not changes:
+            return None
+
+        intentions = Intentions([changes[0].repository_id])
+        listed = [ListedChange(each, describe_size(each), intentions.of(each), len(changes) - 1) for each in changes]
+        intended = [each for each in listed if each.acceptance.is_whole]
+        return cls(key, intended, unmarked=len(listed) - len(intended))
 
 
 @dataclass(frozen=True)
 class SeriesDetail:
     trend: Trend | None  # None if it was measured only off the default branch
     changes: list[LevelChange]  # newest first
+    intentions: Intentions
 
     @classmethod
     def of(cls, series: Series) -> "SeriesDetail":
         return cls(
             trend=Trend.objects.filter(series=series).first(),
             changes=list(series.changes.order_by("-at")),
+            intentions=Intentions([series.repository_id]),
         )
 
     @property
     def open_regression(self) -> LevelChange | None:
-        return next((change for change in self.changes if change.is_open_regression), None)
+        """The newest that nobody has accepted."""
+        regressions = (change for change in self.changes if change.is_open_regression)
+        return next((change for change in regressions if not self.intentions.cover(change)), None)
 
     @property
-    def finding_key(self) -> str:
-        """Of the finding that a mute would silence. Empty if nothing is wrong."""
-        if self.trend and self.trend.status in OUT_OF_BOUNDS:
-            return out_of_bounds_key(self.trend.pk)
-
-        regression = self.open_regression
-        return regression.finding_key if regression else ""
+    def is_intended(self) -> bool:
+        return bool(self.trend and self.trend.status == Status.REGRESSION and not self.open_regression)
 
     def listed_changes(self) -> list[ListedChange]:
-        return [ListedChange(change, describe_size(change)) for change in self.changes[:MAX_CHANGES]]
+        """The newest, and every regression."""
+        older_regressions = [change for change in self.changes[MAX_CHANGES:] if change.kind == ChangeKind.REGRESSION]
+        changes = [*self.changes[:MAX_CHANGES], *older_regressions]
+
+        alike = LevelChange.objects.filter(
+            repository_id__in={change.repository_id for change in changes},
+            finding_key__in={change.finding_key for change in changes},
+            kind=ChangeKind.REGRESSION,
+        ).exclude(series__in={change.series_id for change in changes})
+        others = Counter(alike.values_list("finding_key", flat=True))
+        return [
+            ListedChange(change, describe_size(change), self.intentions.of(change), others[change.finding_key])
+            for change in changes
+        ]
 
     def change_to_explain(self, asked_run_id: str) -> LevelChange | None:
         """The one that the reader picked, or else the most pressing."""

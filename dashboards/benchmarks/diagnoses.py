@@ -7,7 +7,7 @@ from dashboards.benchmarks.series import Point, settings_of
 from dashboards.findings.diagnosis import Breakage, Diagnosis
 from dashboards.kit import words
 from dashboards.kit.languages import NOTHING, Text
-from dashboards.verdicts.differences import RunDifferences, between_commits, compare
+from dashboards.verdicts.differences import RunDifferences, between_commits, compare, describe
 from dashboards.verdicts.differences.sentence import SHORT_SHA
 from ingest.models import Job, Run
 from ingest.work.keys import Asker
@@ -59,7 +59,8 @@ def of_regressions(largest_first: Sequence[LevelChange], explain: bool) -> Diagn
         )
     elif explain:
         differences = differences_at(worst, ask=True)
-        diagnosis.reason = Text(f"What changed: {differences.sentence}.", f"期间的变更：{differences.sentence}。")
+        sentence = describe(differences)
+        diagnosis.reason = Text(f"What changed: {sentence.en}.", f"期间的变更：{sentence.zh}。")
         diagnosis.changes = differences.model_dump(mode="json")
     return diagnosis
 

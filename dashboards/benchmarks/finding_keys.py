@@ -1,4 +1,4 @@
-"""The keys of the benchmarks' findings. Mutes and alerts store them, so their form must stay."""
+"""The keys of the benchmarks' findings. Problems and alerts store them, so their form must stay."""
 
 from dashboards.benchmarks.series import Point
 

@@ -4,16 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from dashboards.benchmarks.diagnoses import of_out_of_bounds, of_regressions
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
+from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.recovery import has_recovered
 from dashboards.benchmarks.series import Point, recent_points, settings_of
 from dashboards.findings.kinds import FindingKind
-from dashboards.findings.models import Finding
+from dashboards.findings.models import Finding, Hold, Problem
 from dashboards.findings.publish import publish
 from dashboards.kit.scope import link
 from ingest.models import Repository, Run
@@ -29,19 +31,53 @@ FROM_ZERO_RANK = 1000  # within its finding, such a change leads all but a tenfo
 
 
 def publish_for(repository: Repository) -> None:
-    live_trends = Trend.objects.filter(repository=repository, last_at__gte=timezone.now() - ABANDONED_AFTER)
-    findings = _regression_findings(live_trends) + _out_of_bounds_findings(live_trends)
+    live_trends = _live_trends(repository.pk)
+    findings = _regression_findings(repository.pk) + _out_of_bounds_findings(live_trends)
 
     newest_point_at = live_trends.aggregate(at=Max("last_at"))["at"]
-    publish(f"benchmarks:{repository.pk}", findings, newest_point_at, has_recovered)
+    with transaction.atomic():
+        hold_intended(repository.pk)
+        publish(_group(repository.pk), findings, newest_point_at, has_recovered)
 
 
-def _regression_findings(trends: QuerySet[Trend]) -> list[Finding]:
+def hold_intended(repository_id: int) -> None:
+    """Marks the findings of which only intended regressions are left.
+
+    They leave Today at once. The next analysis closes them, and the mark tells their channels why.
+    """
+    intentions = Intentions([repository_id])
+    regressions = _open_regressions(repository_id)
+    intended = {change.finding_key for change in regressions if intentions.cover(change)}
+    intended -= {change.finding_key for change in regressions if not intentions.cover(change)}
+
+    for finding in Finding.objects.filter(group=_group(repository_id), is_open=True):
+        hold = Hold.INTENDED if finding.key in intended and not has_recovered(finding) else ""
+        if hold != finding.hold:
+            Finding.objects.filter(pk=finding.pk).update(hold=hold)
+            Problem.objects.filter(findings=finding).update(hold=hold)
+
+
+def _group(repository_id: int) -> str:
+    return f"benchmarks:{repository_id}"
+
+
+def _live_trends(repository_id: int) -> QuerySet[Trend]:
+    return Trend.objects.filter(repository_id=repository_id, last_at__gte=timezone.now() - ABANDONED_AFTER)
+
+
+def _open_regressions(repository_id: int) -> list[LevelChange]:
+    """Those that may alert, newest first."""
+    trends = _live_trends(repository_id)
     regressions = LevelChange.objects.filter(series__trend__in=trends, kind=ChangeKind.REGRESSION, is_open=True)
+    in_order = regressions.select_related("series").order_by("-at", "series_id")
+    return [change for change in in_order if settings_of(change.series).alert]
 
+
+def _regression_findings(repository_id: int) -> list[Finding]:
+    intentions = Intentions([repository_id])
     by_key = defaultdict(list)
-    for change in regressions.select_related("series").order_by("-at", "series_id"):
-        if settings_of(change.series).alert:
+    for change in _open_regressions(repository_id):
+        if not intentions.cover(change):
             by_key[change.finding_key].append(change)
 
     findings = []

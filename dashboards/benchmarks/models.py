@@ -79,3 +79,24 @@ class LevelChange(models.Model):
     @property
     def is_open_regression(self) -> bool:
         return self.is_open and self.kind == ChangeKind.REGRESSION
+
+
+class IntendedChange(models.Model):
+    """A person's word that a regression was meant. It is not derived, and never lapses.
+
+    Changes of level are found anew with every point, so it holds when and how far the series moved instead.
+    """
+
+    series = models.ForeignKey(Series, models.CASCADE, related_name="+")
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    # The detector may later place the change anywhere between these times.
+    earliest = models.DateTimeField()
+    latest = models.DateTimeField()
+    drift = models.BooleanField(default=False)
+    before = models.FloatField()
+    after = models.FloatField()
+
+    made_at = models.DateTimeField(null=True)  # not known for the oldest
+    author = models.TextField(default="")
+    note = models.TextField(default="")
+    link = models.TextField(default="")

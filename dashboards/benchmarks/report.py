@@ -7,9 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.series import better_of
-from dashboards.findings.models import Mute
+from dashboards.findings.models import Problem
 from dashboards.kit import words
 from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
@@ -36,7 +37,8 @@ class ChangeRow(BaseModel):
     previous_sha: str
     drift: bool
     open: bool
-    acknowledged: bool
+    acknowledged: bool = Field(description="It is intended, or its problem is acknowledged or muted")
+    intended: bool
 
     @property
     def is_open_regression(self) -> bool:
@@ -68,6 +70,10 @@ class SeriesRow(BaseModel):
             return False
         return all(change.acknowledged for change in self.changes if change.is_open_regression)
 
+    @property
+    def is_intended(self) -> bool:
+        return self.is_acknowledged and all(change.intended for change in self.changes if change.is_open_regression)
+
 
 class BenchmarksReport(Report):
     series: list[SeriesRow]
@@ -90,17 +96,19 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilte
 
 
 def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, list[ChangeRow]]:
-    muted_keys = set(Mute.objects.in_force().values_list("key", flat=True))
+    intentions = Intentions(scope.ids)
+    silenced_keys = set(Problem.objects.filter(repository_id__in=scope.ids).silenced().values_list("key", flat=True))
 
     rows = defaultdict(list)
     for batch in batches(series_ids):
         for change in LevelChange.objects.filter(series__in=batch).order_by("at"):
             if change.at >= scope.start or change.is_open_regression:
-                rows[change.series_id].append(_change_row(change, acknowledged=change.finding_key in muted_keys))
+                row = _change_row(change, intentions.cover(change), is_silenced=change.finding_key in silenced_keys)
+                rows[change.series_id].append(row)
     return rows
 
 
-def _change_row(change: LevelChange, acknowledged: bool) -> ChangeRow:
+def _change_row(change: LevelChange, is_intended: bool, is_silenced: bool) -> ChangeRow:
     return ChangeRow(
         run_id=change.run_id,
         kind=ChangeKind(change.kind).value,
@@ -113,7 +121,8 @@ def _change_row(change: LevelChange, acknowledged: bool) -> ChangeRow:
         previous_sha=change.previous_sha,
         drift=change.drift,
         open=change.is_open,
-        acknowledged=acknowledged,
+        acknowledged=is_intended or is_silenced,
+        intended=is_intended,
     )
 
 

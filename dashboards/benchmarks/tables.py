@@ -9,7 +9,7 @@ from dashboards.kit.scope import link
 
 def _status(row: SeriesRow) -> str:
     if row.is_acknowledged:
-        return marks.badge("quiet", "acknowledged")
+        return marks.badge("quiet", "intended" if row.is_intended else "acknowledged")
     return marks.badge(row.status, Status(row.status).label)
 
 

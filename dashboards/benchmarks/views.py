@@ -8,7 +8,6 @@ from dashboards.benchmarks.detail import SeriesDetail, changed_with, siblings_of
 from dashboards.benchmarks.diagnoses import differences_at
 from dashboards.benchmarks.models import Status
 from dashboards.benchmarks.series import better_of, default_points, detection_of
-from dashboards.findings.publish import mute_of
 from dashboards.kit.charts import Chart
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope
@@ -60,8 +59,7 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         "explained": explained,
         "same_commit": changed_with(explained) if explained else None,
         "changes": differences,
-        "mute_key": detail.finding_key,
-        "mute": mute_of(detail.finding_key),
+        "is_intended": detail.is_intended,
     }
     return Page("benchmarks/series.html", str(series), context, live=bool(differences and differences.awaited))
 

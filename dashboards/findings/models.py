@@ -156,6 +156,8 @@ class Happening(models.TextChoices):
     JOINED = "joined"
     ACKNOWLEDGED = "acknowledged"
     MUTED = "muted"
+    INTENDED = "intended"
+    NOT_INTENDED = "not intended"
     UNDONE = "undone"
     ASSIGNED = "assigned"
     NOTED = "noted"

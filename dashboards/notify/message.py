@@ -8,7 +8,7 @@ from django.conf import settings
 
 from dashboards.findings.diagnosis import Breakage
 from dashboards.findings.kinds import POLICIES
-from dashboards.findings.models import Problem
+from dashboards.findings.models import Hold, Problem
 from dashboards.kit.languages import Text, zh_listing
 from dashboards.kit.words import listing, shortened
 from dashboards.notify import wording
@@ -92,9 +92,12 @@ class Item:
         diagnosis = problem.diagnosis
         subject = tidy(problem.subject, MAX_SUBJECT)
         title = diagnosis.title.in_language(language)
+        is_intended = occasion == Occasion.CLOSED and problem.hold == Hold.INTENDED
         if occasion == Occasion.RESOLVED:
             usual = problem.policy.recovery.in_language(language).format(subject)
             title = diagnosis.recovery.in_language(language) or usual
+        elif is_intended:
+            title = wording.INTENDED.in_language(language).format(subject)
 
         item = cls(
             event=occasion,
@@ -107,9 +110,9 @@ class Item:
             owners=[tidy(owner, MAX_NAME) for owner in problem.responsible],
             is_assigned=bool(problem.assignee),
         )
-        if occasion == Occasion.CLOSED:
+        if occasion == Occasion.CLOSED and not is_intended:
             item.details = [wording.NOT_SEEN_TO_RECOVER.in_language(language)]
-        elif occasion != Occasion.RESOLVED:
+        elif occasion not in CLOSINGS:
             item.details = [tidy(line, MAX_DETAIL) for line in diagnosis.details(language)[:MAX_DETAILS]]
             item.error = tidy(diagnosis.error, MAX_DETAIL)
             item.reason = tidy(diagnosis.reason.in_language(language), MAX_DETAIL)

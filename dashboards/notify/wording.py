@@ -50,6 +50,7 @@ NOT_SEEN_TO_RECOVER = Text(
     "ciwatch no longer reports this, but has not seen it recover.",
     "ciwatch 不再报告此问题，但并未观察到它恢复。",
 )
+INTENDED = Text("The regression of {} was accepted as intended", "{} 的性能回退已被确认为预期变化")
 ALL_CLEAR = Text("Nothing needs attention in {}.", "{} 目前没有需要处理的问题。")
 NONE_OF_YOURS = Text("Nothing in {} needs this channel's attention.", "{} 目前没有需要本渠道处理的问题。")
 REACHED = Text("ciwatch can reach this channel", "ciwatch 可以向此渠道发送消息")

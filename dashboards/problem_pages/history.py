@@ -26,6 +26,8 @@ _DONE_BY_PEOPLE = {
     Happening.ACKNOWLEDGED: "Acknowledged",
     Happening.MUTED: "Muted",
     Happening.UNDONE: "No longer acknowledged or muted",
+    Happening.INTENDED: "Marked as intended",
+    Happening.NOT_INTENDED: "No longer marked as intended",
     Happening.ASSIGNED: "Assigned",
     Happening.NOTED: "Note",
     Happening.ISSUE_OPENED: "Issue",

@@ -9,8 +9,9 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
+from dashboards.benchmarks.detail import SharedRegressions
 from dashboards.findings.kinds import FindingKind
-from dashboards.findings.models import Problem
+from dashboards.findings.models import Hold, Problem
 from dashboards.kit.confirmations import Reversal, confirm
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
@@ -73,6 +74,8 @@ def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: st
         "repository": problem.repository,
         "changes": detail.changes,
         "heir": problem.joined,
+        "regressions": SharedRegressions.under(problem.key) if problem.kind == FindingKind.BENCHMARK else None,
+        "is_intended": problem.hold == Hold.INTENDED,
         "area_page": _AREA_PAGES.get(problem.kind, "More about it"),
         "source": source,
         "excerpt": evidence.in_context(source) if source else [],

@@ -12,6 +12,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from dashboards.benchmarks import marking
 from dashboards.events import TestsMuted
 from dashboards.findings import actions
 from dashboards.findings.models import TEST_KEY, Finding, Mute, Problem, Silence
@@ -127,9 +128,19 @@ def _act_on_tests(scope: Scope, asked: _Asked) -> str:
 
 
 def _act_on_benchmark(scope: Scope, asked: _Asked) -> str:
-    finding = _act_on_finding(scope, asked)
-    _keep_mute(asked.key, finding.repository_id, asked)
-    return finding.path
+    """To acknowledge regressions is to mark them as intended, which any can be, with or without a finding."""
+    regressions = list(marking.regressions_under(asked.key).filter(repository_id__in=list(scope.visible)))
+    if not regressions or asked.action == Action.MUTE:
+        return _act_on_finding(scope, asked).path
+
+    if asked.action == Action.ACKNOWLEDGE:
+        marking.mark(regressions, asked.remark)
+    else:
+        marking.unmark(regressions, asked.remark)
+        _act_on_problems(Problem.objects.filter(findings__key=asked.key), asked)
+
+    finding = Finding.objects.filter(key=asked.key).first()
+    return finding.path if finding else link("series", regressions[0].series_id)
 
 
 def _keep_mute(key: str, repository_id: int, asked: _Asked) -> None:  # BRIDGE: goes with its last caller

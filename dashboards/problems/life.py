@@ -6,7 +6,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from dashboards.findings.actions import Remark, record, undo
-from dashboards.findings.models import Ending, Finding, Happening, Problem, Silence
+from dashboards.findings.models import Ending, Finding, Happening, Hold, Problem, Silence
 from dashboards.kit import words
 
 KEPT_OPENINGS = 5  # enough to notice flapping
@@ -86,7 +86,10 @@ def end(problem: Problem, joined: Problem | None) -> None:
     problem.joined = joined
     problem.changed_at = timezone.now()
     problem.evidence_at = last.evidence_at if last else problem.changed_at
-    record(problem, Happening(problem.ending), Remark(text=joined.title if joined else ""))
+    if last and last.hold == Hold.INTENDED:
+        problem.hold = last.hold  # its history already says who accepted it
+    else:
+        record(problem, Happening(problem.ending), Remark(text=joined.title if joined else ""))
     Problem.objects.filter(pk=problem.pk, silence=Silence.ACKNOWLEDGED).update(silence="", silent_until=None)
 
 

@@ -76,9 +76,9 @@ def _conditions(scope: Scope, me: Collection[str]) -> dict[Listing, Q]:
         Listing.MUTED: is_silent & Q(silence=Silence.MUTED),
         Listing.RESOLVED: is_resolved & Q(joined=None),
         Listing.QUARANTINED: is_open & Q(hold=Hold.QUARANTINED),
-        Listing.INTENDED: is_open & Q(hold=Hold.INTENDED),
+        Listing.INTENDED: Q(hold=Hold.INTENDED),
         Listing.IGNORED: is_free & is_ignored,
-        Listing.ALL: is_open | is_silent | is_resolved,
+        Listing.ALL: is_open | is_silent | is_resolved | Q(hold=Hold.INTENDED),
     }
 
 

@@ -28,8 +28,8 @@ TIMES_USUAL_P90 = 2
 USUAL_OVER = timedelta(days=14)
 CLOSES_BELOW = 0.5  # of the limit; at the limit itself, a finding would open and close with every job
 
-_CHECK_RUNNERS = Text("Check that its runners are online.", "检查该资源池的机器是否在线。")
-_WAITED_IN_VAIN = Text("waited for a runner in vain", "未等到机器")
+_CHECK_RUNNERS = Text("Check that its runners are online.", "检查该资源池的运行器是否在线。")
+_WAITED_IN_VAIN = Text("waited for a runner in vain", "未等到运行器")
 
 
 def pool_key(repository_id: int, pool_name: str) -> str:
@@ -64,7 +64,7 @@ def _lasting_outage(repository: Repository, stored: Finding) -> Finding:
         title=_nothing_starts(stored.subject),
         reason=Text(
             f"Jobs waited in vain until {words.moment(stored.evidence_at)}, and none has started since.",
-            f"作业一直等到 {zh_moment(stored.evidence_at)} 也没有分到机器，此后也没有作业启动。",
+            f"作业一直等到 {zh_moment(stored.evidence_at)} 也没有分到运行器，此后也没有作业启动。",
         ),
         remarks=remarks_on(repository, outages.raw_names_of(stored)),
         next_step=_CHECK_RUNNERS,
@@ -120,7 +120,7 @@ def _diagnosis(repository: Repository, pool: PoolNow) -> Diagnosis:
         next_step = _CHECK_RUNNERS
     else:
         title = Text(f"Jobs wait unusually long in {pool.pool}", f"资源池 {pool.pool} 的作业排队时间异常长")
-        next_step = Text("See what is holding its runners.", "查看是哪些作业占用了机器。")
+        next_step = Text("See what is holding its runners.", "查看是哪些作业占用了运行器。")
 
     jobs = [waiting.job for waiting in pool.queued]
     running = len(pool.running)

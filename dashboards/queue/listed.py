@@ -99,7 +99,7 @@ def remarks_on(repository: Repository, raw_names: Collection[str]) -> list[Text]
         return [
             Text(
                 f"No listed runner has its labels any more. They were taken off {named.en}.",
-                f"已注册的机器都不再带有该资源池的标签。被移除标签的有：{named.zh}。",
+                f"已注册的运行器都不再带有该资源池的标签。被移除标签的有：{named.zh}。",
             )
         ]
     return []
@@ -117,10 +117,10 @@ def _named(repository: Repository, runners: Collection[ListedRunner]) -> Text:
     is_public = settings.PUBLIC_READING and not repository.private
     shown = _that_served(names, [repository.pk]) if is_public else names
     if not shown:
-        return Text(words.count(len(names), "runner"), f"{len(names):,} 台机器")
+        return Text(words.count(len(names), "runner"), f"{len(names):,} 个运行器")
 
     first = sorted(shown)[:NAMED_RUNNERS]
     more = len(names) - len(first)
     if not more:
         return Text(", ".join(first), "、".join(first))
-    return Text(f"{', '.join(first)} and {more:,} more", f"{'、'.join(first)} 等 {len(names):,} 台机器")
+    return Text(f"{', '.join(first)} and {more:,} more", f"{'、'.join(first)} 等 {len(names):,} 个运行器")
