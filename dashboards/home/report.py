@@ -4,12 +4,13 @@ from django.db.models import Q, Sum
 from pydantic import Field
 
 from dashboards.benchmarks import report as benchmarks
-from dashboards.findings.models import Problem
 from dashboards.flaky import report as flaky
 from dashboards.kit.reports import EVERY_ROW, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.nightly import report as nightly
-from dashboards.problems.rows import ProblemRow, row_of
+from dashboards.problems.lists import Listing, Lists
+from dashboards.problems.report import page_of
+from dashboards.problems.rows import ProblemRow
 from dashboards.queue import report as queue
 from dashboards.queue.models import RepositoryDay
 from ingest.models import Run
@@ -47,9 +48,8 @@ class FindingsReport(Report):
 
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
     """What needs a person now, most harmful first: the problems whose state is open."""
-    problems = Problem.objects.needing_a_person().filter(repository_id__in=scope.ids).by_harm()
-    rows = [row_of(problem, scope) for problem in problems if paging.finds(problem.title)]
-    return FindingsReport(since=scope.since, total=len(rows), findings=paging.of_list(rows))
+    listed = Lists(scope, paging.search).of(Listing.OPEN)
+    return FindingsReport(since=scope.since, total=listed.count(), findings=page_of(listed, scope, paging))
 
 
 def headlines(scope: Scope) -> list[Headline]:

@@ -10,7 +10,7 @@ from dashboards.problems.rows import ProblemRow, row_of
 from ingest.errors import UserError
 
 _STATES = ", ".join(listing for listing in Listing if listing != Listing.MINE)
-_SORTED_AS = {"repository": "repository__full_name"}
+_SORTED_AS = {"repository": "repository__full_name", "path": "area_path", "next_step": "diagnosis__next_step__en"}
 
 
 class ProblemFilters(Filters):

@@ -119,7 +119,9 @@ def test_every_route_takes_every_filter_and_marks_those_that_it_ignores(project,
             "offset",
             *COMMON_FILTERS,
         }
-        assert client.get(f"/api/v1/{name}", dict.fromkeys(COMMON_FILTERS, "x") | subject_of(name)).status_code == 200
+        assert (
+            client.get(f"/api/v1/{name}", dict.fromkeys(COMMON_FILTERS, "open") | subject_of(name)).status_code == 200
+        )
         ignored[name] = {each["name"] for each in parameters if each.get("deprecated")}
 
     assert ignored["flaky"] == {"category"}
