@@ -1,9 +1,9 @@
 """The sections of ciwatch.toml that shape figures and findings."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ingest.config import Patterns
 from ingest.parsers.settings import Settings
@@ -38,12 +38,23 @@ class Benchmark(Settings):
     alert: bool = True
 
 
+def _plain_word(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class WorkflowImportance(Settings):
+    match: Patterns  # its name, or its file's
+    repositories: Patterns = ("*",)
+    importance: Annotated[Literal["critical", "tests", "housekeeping", "ignored"], BeforeValidator(_plain_word)]
+
+
 TIME_ZONE = Section("time_zone", Annotated[str, AfterValidator(_zone_name)], "UTC")
 CURRENCY = Section("currency", str, "$")
 POOLS = Section[tuple[Pool, ...]]("pools", tuple[Pool, ...], ())
 BENCHMARKS = Section[tuple[Benchmark, ...]]("benchmarks", tuple[Benchmark, ...], ())
+WORKFLOWS = Section[tuple[WorkflowImportance, ...]]("workflows", tuple[WorkflowImportance, ...], ())
 
-SECTIONS = (TIME_ZONE, CURRENCY, POOLS, BENCHMARKS)
+SECTIONS = (TIME_ZONE, CURRENCY, POOLS, BENCHMARKS, WORKFLOWS)
 
 
 def zone() -> ZoneInfo:

@@ -17,6 +17,13 @@ class MachinesStudied(Event):
 
 
 @dataclass(frozen=True)
+class RolesChanged(Event):
+    """A workflow has proved to test, or to keep house."""
+
+    repository_id: int
+
+
+@dataclass(frozen=True)
 class FindingsChanged(Event):
     """One opened, changed or closed."""
 

@@ -5,8 +5,16 @@ from collections.abc import Iterator
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboards.config import BENCHMARKS, TIME_ZONE
-from dashboards.events import AlertsAdded, Announced, DigestWritten, FindingsChanged, IntentionsChanged, TestsMuted
+from dashboards.config import BENCHMARKS, POOLS, TIME_ZONE
+from dashboards.events import (
+    AlertsAdded,
+    Announced,
+    DigestWritten,
+    FindingsChanged,
+    IntentionsChanged,
+    RolesChanged,
+    TestsMuted,
+)
 from dashboards.findings.models import Problem
 from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
 from dashboards.nightly import streaks
@@ -14,9 +22,10 @@ from dashboards.nightly.models import Schedule
 from dashboards.notify import digest, write_back
 from dashboards.notify.config import CHANNELS, WRITE_BACK, channels
 from dashboards.notify.models import Alert
+from dashboards.triage import all_red, pushes
 from dashboards.triage import findings as outbreaks
 from ingest import events
-from ingest.models import RED, Repository, Run, Session
+from ingest.models import RED, Repository, Run, Session, Workflow
 from ingest.work.events import WorkSetAside
 from ingest.work.keys import Everything, PullRequestKey, RepositoryKey, WorkflowKey
 from ingest.work.types import Piece, Priority, Stage
@@ -40,6 +49,10 @@ def every_repository(_event: object) -> RepositoryPieces:
 
 def polled_repository(event: events.Polled) -> RepositoryPieces:
     yield Piece(RepositoryKey(event.repository.pk), event.repository.pk)
+
+
+def repository_of_event(event: events.HistoryChanged | FindingsChanged | RolesChanged) -> RepositoryPieces:
+    yield Piece(RepositoryKey(event.repository_id), event.repository_id)
 
 
 def repository_of_run(event: RunEvent) -> RepositoryPieces:
@@ -79,6 +92,54 @@ def job_that_may_show_outbreak(event: events.JobRead) -> RepositoryPieces:
     job = event.job
     if outbreaks.may_bear_on_findings(job, event.has_cause):
         yield Piece(RepositoryKey(job.repository_id), job.repository_id, parts=[job.pk])
+
+
+# Roles
+
+
+def workflow_of_finished_run(event: RunEvent | events.LooseFileRead) -> Iterator[Piece[WorkflowKey]]:
+    if event.run and event.run.finished:
+        yield Piece(WorkflowKey(event.run.workflow_id), event.run.repository_id)
+
+
+def workflows_without_role(event: events.Polled) -> Iterator[Piece[WorkflowKey]]:
+    """Those that an earlier release stored, and that have not run since."""
+    return _pieces_for_workflows(Workflow.objects.filter(repository=event.repository, inferred_role=None))
+
+
+def workflows_in_new_pools(event: events.SettingsChanged) -> Iterator[Piece[WorkflowKey]]:
+    if POOLS.name in event.sections:
+        yield from _pieces_for_workflows(Workflow.objects.all())
+
+
+def _pieces_for_workflows(workflows: QuerySet[Workflow]) -> Iterator[Piece[WorkflowKey]]:
+    for workflow_id, repository_id in workflows.values_list("id", "repository_id"):
+        yield Piece(WorkflowKey(workflow_id), repository_id)
+
+
+# Pull requests that are all red
+
+
+def repository_of_pull_request_run(event: RunEvent) -> RepositoryPieces:
+    if event.run.event in pushes.EVENTS and timezone.now() - event.run.created_at < pushes.WINDOW:
+        yield from repository_of_run(event)
+
+
+def repository_of_red_pull_request_job(event: events.JobRead) -> RepositoryPieces:
+    if event.job.conclusion in RED and event.run.finished:
+        yield from repository_of_pull_request_run(event)
+
+
+def repository_if_all_red(event: FindingsChanged) -> RepositoryPieces:
+    """Another finding may now explain it."""
+    if all_red.open_findings(event.repository_id).exists():
+        yield from repository_of_event(event)
+
+
+def repository_long_all_red(event: events.Polled) -> RepositoryPieces:
+    """Nobody has pushed for so long that the finding is withdrawn."""
+    if all_red.open_findings(event.repository.pk).filter(evidence_at__lt=timezone.now() - all_red.QUIET_AFTER).exists():
+        yield from polled_repository(event)
 
 
 # Schedules

@@ -65,6 +65,10 @@ CARRY_MUTES = WorkKind(  # its parts are the ids of tests
 WATCH_PULL_REQUESTS = WorkKind(  # its parts are the ids of jobs
     "widespread", "Compare pull requests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, LONG, has_parts=True
 )
+WATCH_FOR_ALL_RED = WorkKind(  # after the analyses whose findings may explain it
+    "all-red", "Count red pull requests", RepositoryKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG
+)
+INFER_ROLE = WorkKind("role", "Tell what a workflow is for", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 GATHER_PROBLEMS = WorkKind("problems", "Gather problems", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 STUDY_MACHINES = WorkKind(

@@ -7,5 +7,6 @@ from dashboards.flaky import models as flaky
 from dashboards.nightly import models as nightly
 from dashboards.notify import models as notify
 from dashboards.queue import models as queue
+from dashboards.roles import models as roles
 
-__all__ = ["benchmarks", "failures", "findings", "flaky", "nightly", "notify", "queue"]
+__all__ = ["benchmarks", "failures", "findings", "flaky", "nightly", "notify", "queue", "roles"]

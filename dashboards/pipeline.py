@@ -10,6 +10,7 @@ from dashboards.events import (
     IntentionsChanged,
     MachinesStudied,
     ProblemsChanged,
+    RolesChanged,
     RunnerDaysChanged,
     TestsMuted,
 )
@@ -20,6 +21,8 @@ from dashboards.nightly import analysis as nightly
 from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
 from dashboards.problems import gathering
 from dashboards.queue import analysis as queue
+from dashboards.roles import analysis as roles
+from dashboards.triage import all_red
 from dashboards.triage import findings as triage
 from ingest import events
 from ingest.work.events import WorkSetAside
@@ -33,12 +36,14 @@ PIPELINE = Pipeline(
         Handler(kinds.STUDY_MACHINES, queue.study_machines),  # FindingsChanged, SessionsChanged, MachinesStudied
         Handler(kinds.REPLAY_FLEETS, queue.replay_fleets),
         Handler(kinds.WATCH_POOLS, queue.watch_pools),  # FindingsChanged
+        Handler(kinds.INFER_ROLE, roles.infer_role),  # RolesChanged
         Handler(kinds.JUDGE_SCHEDULE, nightly.judge_schedule),  # FindingsChanged
         Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
         Handler(kinds.JUDGE_TESTS, flaky.judge_tests),  # FindingsChanged
         Handler(kinds.CARRY_MUTES, merged.carry_mutes_over),  # FindingsChanged
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
         Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
+        Handler(kinds.WATCH_FOR_ALL_RED, all_red.watch_for_all_red),  # FindingsChanged
         Handler(kinds.GATHER_PROBLEMS, gathering.gather),  # ProblemsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         # Notify
@@ -53,13 +58,17 @@ PIPELINE = Pipeline(
         # Time passes.
         Route(events.Polled, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_were_due),
         Route(events.Polled, kinds.LOOK_FOR_RESULTS, follow_ups.polled_repository),
+        Route(events.Polled, kinds.INFER_ROLE, follow_ups.workflows_without_role),
         Route(events.Polled, kinds.WATCH_POOLS, follow_ups.polled_repository),
         Route(events.Polled, kinds.WATCH_PULL_REQUESTS, follow_ups.repository_with_outbreak),
+        Route(events.Polled, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_long_all_red),
         Route(events.Polled, kinds.GATHER_PROBLEMS, follow_ups.repository_with_problems),  # harm grows
         Route(events.Polled, kinds.ANNOUNCE, follow_ups.everything),  # mutes end, and reminders fall due
         Route(events.Polled, kinds.WRITE_DIGEST, follow_ups.week_without_digest),
         # Runs and jobs arrive.
         Route(events.HistoryChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_of_repository),
+        Route(events.HistoryChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
+        Route(events.WorkflowChanged, kinds.INFER_ROLE, follow_ups.changed_workflow),
         Route(events.WorkflowChanged, kinds.JUDGE_SCHEDULE, follow_ups.changed_workflow),
         Route(events.RunStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_started_run),
         Route(events.RunStored, kinds.JUDGE_TESTS, follow_ups.variants_that_failed_before_rerun),
@@ -73,18 +82,23 @@ PIPELINE = Pipeline(
         Route(events.LegsChanged, kinds.ROLL_UP_QUEUE, follow_ups.days_of_moved_jobs),
         Route(events.LegsChanged, kinds.ROLL_UP_FAILURES, follow_ups.days_of_moved_jobs),
         Route(events.LegsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedule_with_new_legs),
+        Route(events.RunFinished, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
         Route(events.RunFinished, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.RunFinished, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
+        Route(events.RunFinished, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_pull_request_run),
         Route(events.RunFinished, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
         # Logs and files are read.
         Route(events.JobRead, kinds.ROLL_UP_QUEUE, follow_ups.day_of_job),
         Route(events.JobRead, kinds.ROLL_UP_FAILURES, follow_ups.day_of_job),
+        Route(events.JobRead, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
         Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.nightlies_that_broke_nearby),
         Route(events.JobRead, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
         Route(events.JobRead, kinds.WATCH_PULL_REQUESTS, follow_ups.job_that_may_show_outbreak),
+        Route(events.JobRead, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_red_pull_request_job),
         Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
         Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.comments_that_it_may_outdate),
+        Route(events.LooseFileRead, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
         Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.LooseFileRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_file),
         Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),
@@ -100,8 +114,10 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
         Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),
         Route(events.SettingsChanged, kinds.JUDGE_TESTS, follow_ups.tests_in_new_time_zone),
+        Route(events.SettingsChanged, kinds.INFER_ROLE, follow_ups.workflows_in_new_pools),
         Route(events.SettingsChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(events.SettingsChanged, kinds.WATCH_POOLS, follow_ups.every_repository),
+        Route(events.SettingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.GATHER_PROBLEMS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
@@ -111,6 +127,9 @@ PIPELINE = Pipeline(
         Route(IntentionsChanged, kinds.JUDGE_SERIES, follow_ups.repository_of_intentions),
         Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
         Route(TestsMuted, kinds.JUDGE_TESTS, follow_ups.repository_of_muted_tests),
+        Route(RolesChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
+        Route(RolesChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_event),
+        Route(FindingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_if_all_red),
         Route(FindingsChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_findings),
         Route(ProblemsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(Announced, kinds.KEEP_ISSUE, follow_ups.outdated_issues),

@@ -16,6 +16,7 @@ class FindingKind(models.TextChoices):
     NIGHTLY = "nightly", "Nightly"
     POOL = "pool", "Queue"
     BROKEN = "broken", "Broken test"
+    ALL_RED = "all_red", "All red"
     BENCHMARK = "benchmark", "Benchmark"
     RUNNER = "runner", "Runner"
     UNTESTED = "untested", "Untested"
@@ -62,6 +63,12 @@ POLICIES: dict[str, Policy] = {
         name=Text("Broken test", "主分支测试持续失败"),
         recovery=Text("{} is no longer failing", "{} 不再失败"),
         is_from_many_logs=True,
+    ),
+    FindingKind.ALL_RED: Policy(
+        name=Text("Pull requests are all red", "PR 几乎全部失败"),
+        recovery=Text("Pull requests are passing again in {}", "{} 的 PR 已恢复通过"),
+        is_reminded=True,
+        calm_for=_HALF_A_DAY,
     ),
     FindingKind.BENCHMARK: Policy(
         name=Text("Benchmark regression", "性能回退"),

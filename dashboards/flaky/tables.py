@@ -60,7 +60,7 @@ COLUMNS = (
     Column("failures", "Failures", numeric=True, note=lambda test: f"of {test.executions:,}"),
     Column("rate", "Rate", words.percent, numeric=True, note=_likely_rate),
     Column("trend", "Trend", html=_trend, sortable=False),
-    Column("reruns", "Re-runs", numeric=True, term="harm"),
+    Column("reruns", "Re-runs", numeric=True, term="re-runs-caused"),
     Column(
         "gpu_lost_s",
         "GPU-hours lost",

@@ -9,7 +9,7 @@ from django.db.models import F, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from dashboards.kit import words
-from dashboards.kit.languages import Text, zh_figure
+from dashboards.kit.languages import NOTHING, Text, zh_figure
 from dashboards.kit.scope import Scope
 from ingest.errors import UserError
 
@@ -129,6 +129,7 @@ class Headline:
     meaning: str
     url: str
     higher_is_better: bool = False
+    note: Text = NOTHING  # what the figure alone would hide
 
     @property
     def text(self) -> str:

@@ -8,11 +8,13 @@ from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from dashboards.kit import words
-from dashboards.kit.languages import Text
+from dashboards.kit.languages import NOTHING, Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.stored import NOT_PASSED, PASSED, JobState, StoredNight
+from dashboards.roles.lookup import Roles
+from dashboards.roles.models import Role
 from dashboards.verdicts.differences import RunDifferences
 from dashboards.verdicts.types import DECISIVE, RED, Verdict
 
@@ -55,6 +57,8 @@ class Nightly(BaseModel):
     workflow: str
     workflow_id: int
     repository: str
+    role: Role
+    role_reason: str
     verdict: Verdict = Field(description="Of the latest night that says anything")
     reason: str
     streak: int
@@ -116,10 +120,20 @@ def row_of(schedule: Schedule, scope: Scope) -> Nightly:
 
 
 def headline(week: Scope) -> Headline:
-    schedules = Schedule.objects.filter(repository_id__in=week.ids)
-    nights: list[StoredNight] = []
-    for nights_of_one in schedules.values_list("nights", flat=True):
-        nights.extend(nights_of_one)
+    """Of the schedules that test. One that runs often could hide the rest, so those that never passed are counted."""
+    roles = Roles.within(week)
+    schedules = Schedule.objects.filter(repository_id__in=week.ids).values_list("pk", "nights")
+    testing = [nights for workflow_id, nights in schedules if roles.may_test(workflow_id)]
+    nights = [night for nights_of_one in testing for night in nights_of_one]
+
+    rates = [rate for each in testing if (rate := _pass_rate(_within(each, week))) is not None]
+    never = rates.count(0)
+    note = NOTHING
+    if 0 < never < len(rates):
+        note = Text(
+            f"{never} of {len(rates)} test nightlies never passed",
+            f"{len(rates)} 个定时测试中有 {never} 个从未通过",
+        )
 
     return Headline(
         title=Text("Nights that really passed", "定时任务实际通过率"),
@@ -129,6 +143,7 @@ def headline(week: Scope) -> Headline:
         meaning="verdict",
         url=week.link("nightly"),
         higher_is_better=True,
+        note=note,
     )
 
 
@@ -143,6 +158,7 @@ def latest_telling(nights: Sequence[StoredNight]) -> StoredNight:
 def _row_without_nights(schedule: Schedule, scope: Scope) -> Nightly:
     summary = schedule.summary
     latest = latest_telling(schedule.nights)
+    casting = Roles.within(scope).of(schedule.pk)
     siblings = [Sibling(workflow=sibling.workflow, run_id=sibling.run_id) for sibling in summary.siblings or ()]
 
     tests_last_ran = _time(summary.tests_last_ran)
@@ -152,6 +168,8 @@ def _row_without_nights(schedule: Schedule, scope: Scope) -> Nightly:
         workflow=schedule.workflow.name,
         workflow_id=schedule.pk,
         repository=scope.name(schedule.repository_id),
+        role=casting.role,
+        role_reason=casting.reason,
         verdict=latest.verdict,
         reason=latest.reason,
         streak=summary.streak,
@@ -225,5 +243,6 @@ def _pass_rate(nights: Sequence[StoredNight]) -> float | None:
     return verdicts.count(Verdict.PASSED) / len(verdicts)
 
 
-def _worst_first(row: Nightly) -> tuple[int, int, float, str, str]:
-    return -row.streak, _WORST_FIRST.index(row.verdict), row.pass_rate or 0, row.repository, row.workflow
+def _worst_first(row: Nightly) -> tuple[object, ...]:
+    how_bad = (-row.streak, _WORST_FIRST.index(row.verdict), row.pass_rate or 0)
+    return row.role == Role.IGNORED, not row.role.may_test, *how_bad, row.repository, row.workflow

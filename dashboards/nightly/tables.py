@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from django.utils.html import format_html
+
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import link
@@ -20,6 +22,10 @@ def _run_link(night: Night) -> str:
     return link("run", night.run_id) if night.run_id else ""
 
 
+def _role(row: Nightly) -> str:
+    return format_html('<span title="{}">{}</span>', row.role_reason, row.role)
+
+
 def _night_strip(row: Nightly) -> str:
     cells = []
     for night in row.nights[-STRIP_NIGHTS:]:
@@ -34,6 +40,7 @@ COLUMNS = (
         link=lambda row: link("schedule", row.workflow_id),
         note=lambda row: row.repository,
     ),
+    Column("role", "Role", html=_role, term="role"),
     Column("verdict", "Now", html=lambda row: marks.badge(row.verdict), term="verdict"),
     Column(
         "nights",

@@ -169,6 +169,7 @@ def _cards(scope: Scope, only_owner: str) -> list[_Card]:
 
 def _overview(content: Content, language: str) -> Item:
     sentences = [*content.notes, *(headline.sentence for headline in content.headlines)]
+    sentences += [headline.note for headline in content.headlines if headline.note]
     return Item(
         Occasion.DIGEST,
         content.period.in_language(language),

@@ -15,8 +15,10 @@ from dashboards.kit.scope import Scope, link
 from dashboards.nightly.report import nightly
 from dashboards.notify.message import Item, absolute, tidy
 from dashboards.notify.wording import Occasion
+from dashboards.problems.selection import most_pressing
 from dashboards.queue.report import queue, waste
 from dashboards.queue.waste import WASTE_TITLES
+from dashboards.roles.models import Role
 from dashboards.verdicts.types import Verdict
 
 # The digest should be read in a minute or two; its links lead to the rest.
@@ -100,19 +102,7 @@ def repositories_of(scope: Scope) -> str:
 
 
 def top_items(by_harm: Sequence[Problem], language: str) -> list[Item]:
-    return [Item.of(problem, Occasion.DIGEST, language) for problem in _most_worth_fixing(by_harm)]
-
-
-def _most_worth_fixing(findings: Sequence[Problem]) -> list[Problem]:
-    """The worst of each kind first, so that the few are about different things."""
-    worst_of_kind: dict[str, Problem] = {}
-    others = []
-    for finding in findings:
-        if finding.kind in worst_of_kind:
-            others.append(finding)
-        else:
-            worst_of_kind[finding.kind] = finding
-    return [*worst_of_kind.values(), *others][:TOP_FINDINGS]
+    return [Item.of(problem, Occasion.DIGEST, language) for problem in most_pressing(by_harm, TOP_FINDINGS)]
 
 
 def _part(title: str, rows: Sequence[Row], empty: str, whole_bar: float | None = None) -> Part:
@@ -138,16 +128,21 @@ def _nightlies(week: Scope) -> Part:
 
     rows = []
     for schedule in nightly(week, Paging(limit=LONG_LIST)).nightlies:
+        if schedule.role == Role.IGNORED or (schedule.role == Role.HOUSEKEEPING and not schedule.streak):
+            continue
+
         earlier_rate = earlier_rates.get(schedule.workflow_id)
         figure = _against(f"{words.percent(schedule.pass_rate)} passed", words.percent(earlier_rate))
         if schedule.streak:
             figure += f"; red {schedule.streak} in a row"
         elif schedule.verdict != Verdict.PASSED:
             figure += f"; now {schedule.verdict}"
+        if schedule.role == Role.HOUSEKEEPING:
+            figure += "; housekeeping"
 
         name = f"{schedule.workflow} ({schedule.repository})"
         rows.append(Row(name, figure, link("schedule", schedule.workflow_id), size=schedule.pass_rate))
-    return _part("Nightlies", rows, "No scheduled workflow ran.", whole_bar=1)
+    return _part("Nightlies", rows, "No test nightly ran.", whole_bar=1)
 
 
 def _failing_tests(tests: Sequence[FlakyTest], earlier_tests: Sequence[FlakyTest]) -> Part:

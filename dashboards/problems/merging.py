@@ -38,7 +38,8 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
     explaining = next((diagnosis for diagnosis in diagnoses if diagnosis.changes), leader.diagnosis)
     tests = list(dict.fromkeys(test for diagnosis in diagnoses for test in diagnosis.tests))
     breaks = {(each.workflow, each.job): each for diagnosis in reversed(diagnoses) for each in diagnosis.breaks}
-    also = [subject for subject in dict.fromkeys(finding.subject for finding in others) if subject != leader.subject]
+    subjects = dict.fromkeys(finding.subject for finding in others if finding.kind != FindingKind.ALL_RED)
+    also = [subject for subject in subjects if subject != leader.subject]
 
     return replace(
         leader.diagnosis,

@@ -1,0 +1,137 @@
+from datetime import timedelta
+
+import pytest
+
+from ciwatch.demo.world import Step
+from dashboards.config import WORKFLOWS
+from dashboards.roles import analysis
+from dashboards.roles.models import InferredRole
+from dashboards.roles.rules import Sample, SeenJob, cast
+from ingest import settings_file
+from ingest.errors import UserError
+from ingest.models import Workflow
+from tests.support.building import NOW, command, midnight, report, suite
+from tests.support.rows import rows_loaded
+
+SETUP = ["Set up job", "Run actions/checkout@v4", "Complete job"]
+
+
+def job(name="main", steps=(), seconds=300, **more):
+    return SeenJob(name, steps=[*SETUP, *steps] if steps else (), seconds=seconds, **more)
+
+
+@pytest.mark.parametrize(
+    ("sample", "role"),
+    [
+        # What it runs outweighs what it is called.
+        (Sample("Publish docs", has_test_results=True), "tests"),
+        (Sample("Publish docs", has_measurements=True), "tests"),
+        (Sample("Docker build", jobs=[job(steps=["Build image", "Run pytest"])]), "tests"),
+        (Sample("Release wheels", jobs=[job(pool="h100", on_accelerator=True)]), "tests"),
+        (Sample("Publish", jobs=[job("build image"), job("UnitTests", conclusion="skipped")]), "tests"),
+        (Sample("Nightly", jobs=[job(seconds=3600, is_self_hosted=True)]), "tests"),
+        (Sample("每日测试"), "tests"),
+        (Sample("Nightly", jobs=[job(steps=["Run actions/stale@v9"])]), "housekeeping"),
+        (Sample("Nightly", jobs=[job(steps=["Log in to the registry", "Build and push latest"])]), "housekeeping"),
+        (Sample("Weekly", jobs=[job("linkcheck")]), "housekeeping"),
+        (Sample("Weekly", jobs=[job(seconds=8)] * 3), "housekeeping"),
+        (Sample("Thanks", events=frozenset({"issues"})), "housekeeping"),
+        (Sample("Push on main", events=frozenset({"dynamic"})), "housekeeping"),
+        (Sample("Image Build and Push", jobs=[job(seconds=3600, is_self_hosted=True)]), "housekeeping"),
+        (Sample("Publish to TestPyPI"), "housekeeping"),
+        # Where it cannot be told, it is not demoted.
+        (Sample("Nightly"), "unknown"),
+        (Sample("Nightly", jobs=[job("linux", steps=["Build image", "Run ./ci.sh"])]), "unknown"),
+        (Sample("Nightly", jobs=[job(steps=["Build image"]), job("linux", conclusion="skipped")]), "unknown"),
+        (Sample("Nightly", jobs=[job(seconds=8, conclusion="failure")] * 9), "unknown"),
+        (Sample("Nightly", jobs=[job(seconds=8, skipped_a_step=True)] * 9), "unknown"),
+        (Sample("Nightly", jobs=[job(seconds=8)] * 9 + [job("linux", conclusion="cancelled")]), "unknown"),
+        (Sample("On request", events=frozenset({"issue_comment"})), "unknown"),
+        (Sample("Release mode"), "unknown"),
+        (Sample("Image classification"), "unknown"),
+        (Sample("KV cache robots"), "unknown"),
+    ],
+)
+def test_a_role_follows_from_what_runs_and_where(sample, role):
+    assert cast(sample).role == role
+
+
+def test_a_wrong_importance_names_the_right_ones():
+    with pytest.raises(UserError, match=r"workflows\[1\].importance: .*'critical', 'tests'"):
+        settings_file.parse(b"[[workflows]]\nmatch = 'x'\nimportance = 'high'")
+
+    (entry,) = settings_file.parse(b"[[workflows]]\nmatch = 'x'\nimportance = ' Critical'")[WORKFLOWS.name]
+    assert entry.importance == "critical"
+
+
+def hosted_night(project, workflow, days_ago, step):
+    at = midnight(days_ago)
+    hosted = project.job(at, step, name="main", labels=("ubuntu-latest",), runner="GitHub Actions 1")
+    project.remote.run(workflow, "schedule", at, [hosted])
+
+
+def test_today_the_digest_and_alerts_follow_roles_and_settings(project, slack, client, configure):
+    chore = project.remote.workflow("Weekday", "0 0 * * *")
+
+    def night(days_ago, has_dead_link):
+        hosted_night(project, project.nightly, days_ago, suite({"test_a": "ValueError: no mesh"}))
+        conclusion = "failure" if has_dead_link else "success"
+        hosted_night(project, chore, days_ago, Step("Check links", 200, conclusion=conclusion))
+
+    def listed():
+        return [finding["title"].split()[0] for finding in report("findings")["findings"]]
+
+    for days_ago in (4, 3, 2, 1, 0):
+        night(days_ago, has_dead_link=days_ago == 0)
+    project.sync()
+
+    rows = report("nightly")["nightlies"]
+    assert [(row["workflow"], row["role"]) for row in rows] == [("Nightly", "tests"), ("Weekday", "housekeeping")]
+    assert "Check links" in rows[1]["role_reason"]
+    assert listed() == ["Nightly", "Weekday"]
+    assert "Nights that really passed: 0%" in command("digest", "--dry-run")
+    assert "Weekday" not in "".join(slack.texts)
+
+    for day in (1, 2, 3):
+        assert len(slack.texts) == 1
+        night(-day, has_dead_link=True)
+        project.sync(at=NOW + timedelta(days=day))
+    assert "Weekday" in slack.texts[1]
+
+    configure(f"""
+        [[workflows]]
+        match = "nightly"
+        repositories = "other/*"
+        importance = "ignored"
+        [[workflows]]
+        match = "{chore.path.rpartition("/")[2]}"
+        importance = "critical"
+    """)
+    project.poll()
+    assert listed() == ["Weekday", "Nightly"]
+
+    configure("[[workflows]]\nmatch = 'night*'\nimportance = 'ignored'")
+    project.poll()
+    assert listed() == ["Weekday"]
+    assert "no mesh" not in client.get("/").text
+    assert "Nightly (" not in command("digest", "--dry-run")
+
+    # As after an upgrade.
+    InferredRole.objects.all().delete()
+    project.poll()
+    assert InferredRole.objects.get(pk=chore.id).role == "housekeeping"
+
+
+def test_a_longer_history_costs_no_more(project, monkeypatch):
+    monkeypatch.setattr(analysis, "MAX_RUNS", 3)
+    costs = []
+    for days in (range(4), range(4, 12)):
+        for days_ago in days:
+            project.night(days_ago)
+        project.sync("--logs", "none", "--since", f"{days.stop}d")
+        workflow = Workflow.objects.get(pk=project.nightly.id)
+        with rows_loaded() as rows:
+            analysis._sample(workflow)
+        costs.append(len(rows))
+
+    assert costs[0] == costs[1] > 0
