@@ -18,6 +18,7 @@ from dashboards.notify.message import Item
 from dashboards.notify.models import Introduction
 from dashboards.notify.outbox import Outgoing, add_alerts
 from dashboards.notify.wording import CLOSINGS, Occasion
+from dashboards.problems.roots import is_root
 from ingest.config import matches
 from ingest.errors import NotYet
 from ingest.models import Repository
@@ -126,7 +127,7 @@ def _hand_over_joined() -> None:
     for problem in Problem.objects.filter(_OWED_A_CLOSING, is_open=False, joined__isnull=False).order_by("changed_at"):
         heir = Problem.objects.get(pk=problem.joined_id or 0)
         heir.heard_by = sorted({*heir.heard_by, *problem.heard_by})
-        if problem.told_open and not heir.told_open:
+        if problem.told_open and not heir.told_open and not is_root(heir.kind):  # a root is news in its own right
             heir.told_open = True
             heir.told_at = problem.told_at
             heir.told_fingerprint = heir.fingerprint

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from dashboards.events import ProblemsChanged
 from dashboards.findings.models import Finding, Problem
-from dashboards.problems import life, merging
+from dashboards.problems import life, merging, roots
 from dashboards.problems.harm import Harms
 from dashboards.problems.owners import Owners
 from ingest.models import Repository
@@ -31,9 +31,11 @@ _GATHERED = (*_CONTENT, *_JUDGED, *_LIFE)
 def gather(task: Task[RepositoryKey]) -> None:
     repository = task.repository()
     open_problems = Problem.objects.filter(repository=repository, is_open=True).in_bulk()
+    findings = merging.leader_first(Finding.objects.filter(repository=repository, is_open=True))
+    open_roots = [finding for finding in findings if roots.is_root(finding.kind)]
     by_cause = defaultdict(list)
-    for finding in merging.leader_first(Finding.objects.filter(repository=repository, is_open=True)):
-        by_cause[finding.cause].append(finding)
+    for finding in findings:
+        by_cause[roots.cause_of(finding, open_problems.get(finding.problem_id or 0), open_roots)].append(finding)
     if not (open_problems or by_cause):
         return
 
@@ -61,14 +63,17 @@ class _Gathering:
         # Of causes that part ways, the one that was known first keeps the problem.
         for cause, findings in sorted(by_cause.items(), key=lambda item: life.newest_way_at(item[1])):
             left = [self.open_problems[pk] for pk in _problem_ids(findings) if pk in self.open_problems]
-            left_empty = [problem for problem in left if problem.pk in unclaimed]
+            # A root is news in its own right, so it takes over nothing from what it explains.
+            carried = [each for each in left if not roots.is_root(findings[0].kind) or each.cause == cause]
+            left_empty = [problem for problem in carried if problem.pk in unclaimed]
 
             if problem := by_own_cause.get(cause) or next(iter(left_empty), None):
                 unclaimed.discard(problem.pk)
                 life.go_on(problem, findings, self.known_until[problem.pk])
             else:
-                problem = self._begin(cause, findings, left)
+                problem = self._begin(cause, findings, carried)
             went_to |= {each.pk: problem for each in left}
+            problem.cause = cause
             self._describe(problem, findings)
             self._save(problem, findings)
 
@@ -81,7 +86,8 @@ class _Gathering:
         life.begin(problem, findings)
         # If the problem that they were part of had taken in the same facts, they are only read differently.
         for earlier in left:
-            if life.newest_way_at(findings) <= self.known_until[earlier.pk] and not problem.pk:
+            is_known = life.newest_way_at(findings) <= self.known_until[earlier.pk]
+            if is_known and not problem.pk and not roots.is_root(earlier.kind):
                 life.inherit(problem, earlier)
         return problem
 
@@ -92,7 +98,6 @@ class _Gathering:
 
     def _describe(self, problem: Problem, findings: Sequence[Finding]) -> None:
         leader = findings[0]
-        problem.cause = leader.cause
         problem.key = leader.key
         problem.kind = leader.kind
         problem.subject = leader.subject
@@ -118,7 +123,8 @@ class _Gathering:
         if has_opened:
             life.note_opening(problem, is_new)
         # An analysis may meanwhile have found another cause, which the next gathering will place.
-        Finding.objects.filter(pk__in=[each.pk for each in findings], cause=problem.cause).update(problem=problem)
+        causes = {each.cause for each in findings}
+        Finding.objects.filter(pk__in=[each.pk for each in findings], cause__in=causes).update(problem=problem)
         self.has_changed = True
 
 

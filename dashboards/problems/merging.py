@@ -11,13 +11,14 @@ from dashboards.findings.models import Finding
 from dashboards.flaky.findings import with_tests_as_one
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_listing
+from dashboards.problems.roots import is_root
 
 Number = TypeVar("Number", int, float)
 
 
 def leader_first(findings: Iterable[Finding]) -> list[Finding]:
-    """One that its area holds back never leads one that needs a person."""
-    kinds = FindingKind.values
+    """One that its area holds back never leads one that needs a person. A root leads what it explains."""
+    kinds = sorted(FindingKind.values, key=lambda kind: not is_root(kind))
     return sorted(findings, key=lambda each: (bool(each.hold), kinds.index(each.kind), each.began_at, each.key))
 
 
@@ -36,6 +37,8 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
 
     diagnoses = [finding.diagnosis for finding in findings]
     explaining = next((diagnosis for diagnosis in diagnoses if diagnosis.changes), leader.diagnosis)
+    if is_root(leader.kind):
+        explaining = leader.diagnosis  # whatever else changed that night is beside the point
     tests = list(dict.fromkeys(test for diagnosis in diagnoses for test in diagnosis.tests))
     breaks = {(each.workflow, each.job): each for diagnosis in reversed(diagnoses) for each in diagnosis.breaks}
     subjects = dict.fromkeys(finding.subject for finding in others if finding.kind != FindingKind.ALL_RED)
@@ -43,7 +46,7 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
 
     return replace(
         leader.diagnosis,
-        title=_title(leader.diagnosis.title, also),
+        title=_title(leader, also),
         recovery=_recovery(findings, also) or leader.diagnosis.recovery,
         reason=explaining.reason,
         next_step=explaining.next_step,
@@ -55,9 +58,15 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
     )
 
 
-def _title(title: Text, also: Sequence[str]) -> Text:
+def _title(leader: Finding, also: Sequence[str]) -> Text:
+    title = leader.diagnosis.title
     if not also:
         return title
+    if is_root(leader.kind):
+        return Text(
+            f"{title.en}, which breaks {words.listing(also, most=2)}",
+            f"{title.zh}，导致 {zh_listing(also, most=2)} 失败",
+        )
     return Text(
         f"{title.en}; the same error breaks {words.listing(also, most=2)}",
         f"{title.zh}；同一错误还影响 {zh_listing(also, most=2)}",
@@ -76,6 +85,8 @@ def _cost(findings: Sequence[Finding]) -> Cost:
     by_place: dict[tuple[str, bool], list[Cost]] = {}
     for finding in findings:
         place = (finding.workflow, finding.kind == FindingKind.WIDESPREAD)
+        if is_root(findings[0].kind):
+            place = ("", False)  # it counts the runs of every workflow
         by_place.setdefault(place, []).append(finding.diagnosis.cost)
 
     places = by_place.values()
