@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Query, Schema, Status
 from pydantic import Field, create_model
 
-from dashboards.flaky.quarantine import plugin_for
+from dashboards.flaky.quarantine.output import plugin_for
 from dashboards.flaky.report import FlakyFilters, quarantined
 from dashboards.kit.pages import scope_of
 from dashboards.kit.reports import Paging
@@ -122,7 +122,7 @@ def _quarantined(request: HttpRequest, include: str) -> list[str]:
     return quarantined(scope, FlakyFilters.of(scope), include_flaky=include == "flaky")
 
 
-@api.get("/quarantine", summary="Muted tests, one node id a line; include=flaky adds every flaky test.")
+@api.get("/quarantine", summary="The tests in quarantine, one node id a line; include=flaky adds every flaky test.")
 def quarantine(request: HttpRequest, selection: Query[Selection], include: str = "") -> HttpResponse:
     lines = "".join(f"{name}\n" for name in _quarantined(request, include))
     return HttpResponse(lines, content_type="text/plain; charset=utf-8")

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ingest.config import Patterns
+from ingest.config import Patterns, matches
 from ingest.parsers.settings import Settings
 from ingest.parsers.types import Better
 from ingest.settings_file import Section
@@ -48,13 +48,25 @@ class WorkflowImportance(Settings):
     importance: Annotated[Literal["critical", "tests", "housekeeping", "ignored"], BeforeValidator(_plain_word)]
 
 
+class QuarantinePolicy(Settings):
+    automatic: bool = False
+    repositories: Patterns = ("*",)
+    max_tests: int = Field(default=10, ge=0, le=1000)  # that it keeps in, in each repository
+    min_flakes: int = Field(default=3, ge=2)
+    never: Patterns = ()
+
+    def covers(self, repository: str) -> bool:
+        return self.automatic and matches(self.repositories, repository)
+
+
 TIME_ZONE = Section("time_zone", Annotated[str, AfterValidator(_zone_name)], "UTC")
 CURRENCY = Section("currency", str, "$")
 POOLS = Section[tuple[Pool, ...]]("pools", tuple[Pool, ...], ())
 BENCHMARKS = Section[tuple[Benchmark, ...]]("benchmarks", tuple[Benchmark, ...], ())
 WORKFLOWS = Section[tuple[WorkflowImportance, ...]]("workflows", tuple[WorkflowImportance, ...], ())
+QUARANTINE = Section("quarantine", QuarantinePolicy, QuarantinePolicy())
 
-SECTIONS = (TIME_ZONE, CURRENCY, POOLS, BENCHMARKS, WORKFLOWS)
+SECTIONS = (TIME_ZONE, CURRENCY, POOLS, BENCHMARKS, WORKFLOWS, QUARANTINE)
 
 
 def zone() -> ZoneInfo:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ingest.models import Repository
 from ingest.work.wiring import Event
 
 
@@ -36,8 +37,13 @@ class ProblemsChanged(Event):
 
 
 @dataclass(frozen=True)
-class TestsMuted(Event):
-    """Or acknowledged, or no longer either."""
+class TestsJudged(Event):
+    repository: Repository
+
+
+@dataclass(frozen=True)
+class QuarantineChanged(Event):
+    """A test entered or left, or its stay was renewed."""
 
     repository_id: int
 

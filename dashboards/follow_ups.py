@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboards.config import BENCHMARKS, POOLS, TIME_ZONE
+from dashboards.config import BENCHMARKS, POOLS, QUARANTINE, TIME_ZONE
 from dashboards.events import (
     AlertsAdded,
     Announced,
     DigestWritten,
     FindingsChanged,
     IntentionsChanged,
+    QuarantineChanged,
     RolesChanged,
-    TestsMuted,
+    TestsJudged,
 )
 from dashboards.findings.models import Problem
+from dashboards.flaky.quarantine import keeper
 from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
 from dashboards.nightly import streaks
 from dashboards.nightly.models import Schedule
@@ -236,15 +238,20 @@ def variant_that_asked(event: events.QuestionAnswered) -> RepositoryPieces:
         yield Piece(RepositoryKey(event.repository_id), event.repository_id, parts=[part])
 
 
-def tests_in_new_time_zone(event: events.SettingsChanged) -> RepositoryPieces:
+def tests_under_new_settings(event: events.SettingsChanged) -> RepositoryPieces:
     """With no parts, no test is judged again, and only the findings are written anew."""
-    if TIME_ZONE.name in event.sections:
+    if TIME_ZONE.name in event.sections or QUARANTINE.name in event.sections:
         yield from every_repository(event)
 
 
-def repository_of_muted_tests(event: TestsMuted) -> RepositoryPieces:
-    """Their other parameter sets may need a finding of their own."""
+def repository_of_quarantine(event: QuarantineChanged) -> RepositoryPieces:
+    """Findings are held or let go, and other parameter sets may need one of their own."""
     yield Piece(RepositoryKey(event.repository_id), event.repository_id)
+
+
+def quarantine_with_duties(event: events.Polled | TestsJudged) -> RepositoryPieces:
+    if keeper.has_duties(event.repository):
+        yield Piece(RepositoryKey(event.repository.pk), event.repository.pk)
 
 
 def changed_series(event: events.SeriesChanged) -> RepositoryPieces:

@@ -58,8 +58,12 @@ JUDGE_SERIES = WorkKind(
 JUDGE_TESTS = WorkKind(
     "tests", "Judge tests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True
 )
-CARRY_MUTES = WorkKind(  # its parts are the ids of tests
-    "carry-mutes", "Carry mutes over", RepositoryKey, Stage.ANALYSE, Priority.URGENT, BRIEF, has_parts=True
+CARRY_QUARANTINE = WorkKind(  # its parts are the ids of tests
+    "carry-mutes", "Carry quarantine over", RepositoryKey, Stage.ANALYSE, Priority.URGENT, BRIEF, has_parts=True
+)
+KEEP_QUARANTINE = WorkKind("quarantine", "Keep the quarantine", RepositoryKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG)
+RESUME_QUARANTINE = WorkKind(
+    "quarantine-policy", "Apply the quarantine policy", RepositoryKey, Stage.ANALYSE, Priority.REPARSE, LONG
 )
 
 WATCH_PULL_REQUESTS = WorkKind(  # its parts are the ids of jobs

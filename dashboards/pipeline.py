@@ -10,13 +10,14 @@ from dashboards.events import (
     IntentionsChanged,
     MachinesStudied,
     ProblemsChanged,
+    QuarantineChanged,
     RolesChanged,
     RunnerDaysChanged,
-    TestsMuted,
+    TestsJudged,
 )
 from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
-from dashboards.flaky import merged
+from dashboards.flaky.quarantine import keeper, stays
 from dashboards.nightly import analysis as nightly
 from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
 from dashboards.problems import gathering
@@ -39,8 +40,10 @@ PIPELINE = Pipeline(
         Handler(kinds.INFER_ROLE, roles.infer_role),  # RolesChanged
         Handler(kinds.JUDGE_SCHEDULE, nightly.judge_schedule),  # FindingsChanged
         Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
-        Handler(kinds.JUDGE_TESTS, flaky.judge_tests),  # FindingsChanged
-        Handler(kinds.CARRY_MUTES, merged.carry_mutes_over),  # FindingsChanged
+        Handler(kinds.JUDGE_TESTS, flaky.judge_tests),  # FindingsChanged, TestsJudged
+        Handler(kinds.CARRY_QUARANTINE, stays.carry_over),  # QuarantineChanged
+        Handler(kinds.KEEP_QUARANTINE, keeper.keep_quarantine),  # QuarantineChanged
+        Handler(kinds.RESUME_QUARANTINE, keeper.resume),  # QuarantineChanged
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
         Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
         Handler(kinds.WATCH_FOR_ALL_RED, all_red.watch_for_all_red),  # FindingsChanged
@@ -59,6 +62,7 @@ PIPELINE = Pipeline(
         Route(events.Polled, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_were_due),
         Route(events.Polled, kinds.LOOK_FOR_RESULTS, follow_ups.polled_repository),
         Route(events.Polled, kinds.INFER_ROLE, follow_ups.workflows_without_role),
+        Route(events.Polled, kinds.KEEP_QUARANTINE, follow_ups.quarantine_with_duties),  # stays expire
         Route(events.Polled, kinds.WATCH_POOLS, follow_ups.polled_repository),
         Route(events.Polled, kinds.WATCH_PULL_REQUESTS, follow_ups.repository_with_outbreak),
         Route(events.Polled, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_long_all_red),
@@ -102,7 +106,7 @@ PIPELINE = Pipeline(
         Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.LooseFileRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_file),
         Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),
-        Route(events.TestsMerged, kinds.CARRY_MUTES, follow_ups.merged_tests),
+        Route(events.TestsMerged, kinds.CARRY_QUARANTINE, follow_ups.merged_tests),
         Route(events.SeriesChanged, kinds.JUDGE_SERIES, follow_ups.changed_series),
         # What an analysis was waiting for has come, or will not.
         Route(events.QuestionAnswered, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_asked),
@@ -113,8 +117,8 @@ PIPELINE = Pipeline(
         # Settings change.
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
         Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),
-        Route(events.SettingsChanged, kinds.JUDGE_TESTS, follow_ups.tests_in_new_time_zone),
         Route(events.SettingsChanged, kinds.INFER_ROLE, follow_ups.workflows_in_new_pools),
+        Route(events.SettingsChanged, kinds.JUDGE_TESTS, follow_ups.tests_under_new_settings),
         Route(events.SettingsChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(events.SettingsChanged, kinds.WATCH_POOLS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.every_repository),
@@ -126,10 +130,11 @@ PIPELINE = Pipeline(
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(IntentionsChanged, kinds.JUDGE_SERIES, follow_ups.repository_of_intentions),
         Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
-        Route(TestsMuted, kinds.JUDGE_TESTS, follow_ups.repository_of_muted_tests),
         Route(RolesChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
         Route(RolesChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_event),
         Route(FindingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_if_all_red),
+        Route(TestsJudged, kinds.KEEP_QUARANTINE, follow_ups.quarantine_with_duties),
+        Route(QuarantineChanged, kinds.JUDGE_TESTS, follow_ups.repository_of_quarantine),
         Route(FindingsChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_findings),
         Route(ProblemsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(Announced, kinds.KEEP_ISSUE, follow_ups.outdated_issues),

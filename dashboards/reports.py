@@ -11,6 +11,7 @@ from dashboards.failures import tables as failure_tables
 from dashboards.flaky import report as flaky
 from dashboards.flaky import slow
 from dashboards.flaky import tables as flaky_tables
+from dashboards.flaky.quarantine import tables as quarantine_tables
 from dashboards.home import report as home
 from dashboards.home import tables as home_tables
 from dashboards.kit.reports import Column, Filters, Paging, Report, sort_keys
@@ -19,6 +20,7 @@ from dashboards.nightly import report as nightly
 from dashboards.nightly import tables as nightly_tables
 from dashboards.problems import report as problems
 from dashboards.problems import tables as problem_tables
+from dashboards.quarantine import report as quarantine
 from dashboards.queue import report as queue
 from dashboards.queue import tables as queue_tables
 from dashboards.triage import recent
@@ -93,6 +95,7 @@ REPORTS = {
             "days",
         ),
     ),
+    "quarantined": ReportSpec(quarantine.quarantined, rows="tests", columns=quarantine_tables.COLUMNS),
     "slow": ReportSpec(slow.slow, rows="tests", columns=flaky_tables.SLOW_COLUMNS),
     "failures": ReportSpec(
         failures.failures,

@@ -10,6 +10,7 @@ from dashboards.nightly import views as nightly
 from dashboards.notify import views as notify
 from dashboards.problem_pages import list_page, problem_page
 from dashboards.problems import by_key
+from dashboards.quarantine import views as quarantine
 from dashboards.queue import views as queue
 from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page
 from dashboards.status import views as status
@@ -43,6 +44,8 @@ urlpatterns = [
     path("flaky/jobs", failures.flaky_jobs, name="flaky-jobs"),
     path("flaky/slow", flaky.slow, name="slow"),
     path("tests/<int:test_id>", flaky.test, name="test"),
+    path("flaky/quarantine", quarantine.list_quarantined, name="quarantined"),
+    path("tests/<int:test_id>/quarantine", quarantine.move_test, name="move-test"),
     # The queue
     path("queue", queue.waits, name="queue"),
     path("queue/now", queue.live, name="queue-now"),

@@ -4,10 +4,12 @@ from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from dashboards.flaky import chapters, quarantine, timing
+from dashboards.events import TestsJudged
+from dashboards.flaky import chapters, timing
 from dashboards.flaky.findings import publish_findings
 from dashboards.flaky.history import History
 from dashboards.flaky.models import TestRecord, TestState
+from dashboards.flaky.quarantine.output import store_unexplained_failures
 from dashboards.flaky.summary import Summaries
 from dashboards.flaky.windows import windows_of
 from dashboards.kinds import VariantChange
@@ -15,6 +17,7 @@ from ingest.models import Variant
 from ingest.models.base import batches
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
+from ingest.work.wiring import emit
 
 STATES_A_STATEMENT = 500  # each holds a few kilobytes of reasons and days
 
@@ -23,7 +26,7 @@ def judge_tests(task: Task[RepositoryKey]) -> None:
     repository = task.repository()
     changed_since = VariantChange.earliest(task.parts)
     variants = Variant.objects.select_related("workflow", "repository").in_bulk(list(changed_since))
-    quarantine.store_failures_of_muted_tests(repository.pk, changed_since)
+    store_unexplained_failures(repository.pk, changed_since)
     for variant in variants.values():
         chapters.bring_up_to_date(variant, changed_since[variant.pk])
 
@@ -36,6 +39,7 @@ def judge_tests(task: Task[RepositoryKey]) -> None:
             TestState.objects.filter(test__in=test_ids).delete()
         TestState.objects.bulk_create(states, batch_size=STATES_A_STATEMENT)
         publish_findings(repository.pk)
+        emit(TestsJudged(repository))
 
     for variant in variants.values():
         timing.rebuild(variant)

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from django.utils.text import capfirst
 
-from dashboards.findings.models import Mute
 from dashboards.flaky import days
-from dashboards.flaky.models import MAX_REASONS, FailureReason, TestRecord, TestState, finding_key
+from dashboards.flaky.models import MAX_REASONS, FailureReason, Stay, TestRecord, TestState
 from dashboards.flaky.rates import Interval, interval
 from dashboards.flaky.rules.terms import EVIDENCE, Reason
 from dashboards.flaky.wording import REASON_TEXT
@@ -20,7 +19,7 @@ from ingest.models import Run, Session, Signature, Test, TestFailure
 from ingest.parsers.identity import base_name
 
 COMMONEST_SHOWN = 8  # of its errors, and of its machines
-MAX_SIBLINGS = 1000  # that one form mutes
+MAX_SIBLINGS = 1000  # that one form quarantines
 
 
 @dataclass
@@ -64,24 +63,25 @@ class Siblings(NamedTuple):
     label: str
 
 
-def siblings(test: Test, state: TestState | None, is_muted: bool) -> Siblings | None:
-    """If it is muted, those that are too. If not, those in its state that are not."""
+def siblings(test: Test, state: TestState | None, is_quarantined: bool) -> Siblings | None:
+    """If it is in quarantine, those that are too. If not, those in its state that are not."""
     name = base_name(test.name)
-    if name == test.name or not (state and state.state):
+    if name == test.name:
         return None
 
-    others = TestState.objects.filter(repository_id=test.repository_id, test__name__startswith=f"{name}[")
-    others = others.exclude(pk=test.pk).order_by("pk")
-    if not is_muted:
-        others = others.filter(state=state.state)
-
-    muted = set(Mute.objects.in_force().filter(repository_id=test.repository_id).values_list("key", flat=True))
-    ids = [pk for pk in others.values_list("pk", flat=True) if (finding_key(pk) in muted) == is_muted][:MAX_SIBLINGS]
-    if not ids:
+    others = Test.objects.filter(repository_id=test.repository_id, name__startswith=f"{name}[").exclude(pk=test.pk)
+    inside = Stay.objects.in_force().filter(repository_id=test.repository_id).values("test_id")
+    if is_quarantined:
+        others = others.filter(pk__in=inside)
+        noun = "other parameter set"
+    elif state and state.state:
+        others = others.filter(judged__state=state.state).exclude(pk__in=inside)
+        noun = f"other {state.state} parameter set"
+    else:
         return None
 
-    sets = words.count(len(ids), "other parameter set" if is_muted else f"other {state.state} parameter set")
-    return Siblings(ids=",".join(map(str, ids)), label=f"With its {sets}")
+    ids = list(others.order_by("pk").values_list("pk", flat=True)[:MAX_SIBLINGS])
+    return Siblings(ids=",".join(map(str, ids)), label=f"With its {words.count(len(ids), noun)}") if ids else None
 
 
 def latest_failures(test: Test) -> list[TestFailure]:

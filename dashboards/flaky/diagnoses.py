@@ -13,7 +13,7 @@ from dashboards.flaky.records import Onset
 from dashboards.flaky.wording import EVIDENCE_TEXT
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_day, zh_hours
-from dashboards.verdicts.differences import RunDifferences, compare
+from dashboards.verdicts.differences import RunDifferences, compare, describe
 from ingest.models import Run, Variant
 from ingest.parsers.identity import base_name
 from ingest.work.keys import Asker
@@ -66,6 +66,9 @@ class Diagnoses:
         diagnosis.next_step = _FIND_THE_COMMIT
         if changes := self._changes(parameter_sets[0].trouble.onset):
             diagnosis.changes = changes.model_dump(mode="json")
+            changed = describe(changes)
+            diagnosis.reason = Text(f"Since its last pass: {changed.en}.", f"自上次通过以来：{changed.zh}。")
+            diagnosis.remarks = [how_long]
             if changes.pin:
                 diagnosis.next_step = Text(f"Pin {changes.pin}.", f"请将依赖固定为 {changes.pin}。")
         return diagnosis

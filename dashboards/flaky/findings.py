@@ -9,11 +9,11 @@ from django.db.models import Max
 from django.utils import timezone
 
 from dashboards.findings.kinds import FindingKind
-from dashboards.findings.models import TEST_KEY, Finding, Hold, Mute, Problem, error_cause
+from dashboards.findings.models import TEST_KEY, Finding, Hold, Problem, error_cause
 from dashboards.findings.publish import publish
 from dashboards.flaky import days
 from dashboards.flaky.diagnoses import Diagnoses, subject_of, together
-from dashboards.flaky.models import TestState, finding_key
+from dashboards.flaky.models import Stay, TestState, finding_key
 from dashboards.flaky.rules.terms import State
 from dashboards.kit.scope import link
 from ingest.models import Session, Signature
@@ -75,8 +75,8 @@ class _Findings:
         open_findings = Finding.objects.filter(group=_group(repository_id), is_open=True)
         self._open_causes = dict(open_findings.values_list("key", "cause"))
 
-        mutes = Mute.objects.in_force().filter(repository_id=repository_id, acknowledged=False)
-        self._quarantined_at = dict(mutes.values_list("key", "made_at"))
+        stays = Stay.objects.in_force().filter(repository_id=repository_id)
+        self._quarantined_at = dict(stays.values_list("test_id", "decided_at"))
 
         # Earlier releases acknowledged one parameter set at a time. It stays a problem by itself while that lasts.
         silenced = Problem.objects.silenced().filter(repository_id=repository_id, cause__startswith=TEST_KEY)
@@ -87,8 +87,8 @@ class _Findings:
         by_test: dict[Hashable, list[TestState]] = defaultdict(list)
         for state in self._troubled:
             key = finding_key(state.pk)
-            if key in self._quarantined_at:
-                findings += self._of_quarantined(state, self._quarantined_at[key])
+            if state.pk in self._quarantined_at:
+                findings += self._of_quarantined(state, self._quarantined_at[state.pk])
             elif state.state == State.BROKEN and state.in_nightly:
                 continue  # it is that nightly's finding
             elif key in self._acknowledged_alone:
@@ -100,9 +100,9 @@ class _Findings:
             findings.append(self._finding(parameter_sets, self._cause(parameter_sets)))
         return findings
 
-    def _of_quarantined(self, state: TestState, decided_at: datetime | None) -> list[Finding]:
+    def _of_quarantined(self, state: TestState, decided_at: datetime) -> list[Finding]:
         held = self._finding([state], _own_cause(Hold.QUARANTINED, state), Hold.QUARANTINED)
-        if not (decided_at and state.broken_since and state.broken_since > decided_at):
+        if not (state.broken_since and state.broken_since > decided_at):
             return [held]
 
         # Whoever quarantined a flake did not mean this too. No job turns red for it, not even a nightly's.

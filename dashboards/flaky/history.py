@@ -13,7 +13,7 @@ from dashboards.flaky.executions import execution_of
 from dashboards.flaky.models import TestRecord
 from dashboards.flaky.passes import Outcomes
 from dashboards.flaky.patterns import Patterns, group_by_test, is_remote
-from dashboards.flaky.quarantine import doubts_about
+from dashboards.flaky.quarantine.output import doubts_about
 from dashboards.flaky.records import Record
 from dashboards.flaky.rows import FailureRow, SessionRow, failures_of, sessions_of
 from dashboards.flaky.rules.inference import mark_missing_shards
@@ -49,6 +49,7 @@ class JudgedTest(NamedTuple):
     test_id: int
     failures: list[JudgedFailure]  # oldest first
     passes: list[Execution]
+    named_passes: list[Execution]  # not inferred; with some that are settled
     spells: Spells
     records: dict[int, Record]  # by variant
     doubted_at: float  # when it last may have failed in quarantine, unseen
@@ -156,6 +157,7 @@ class History:
             test_id=test_id,
             failures=[item for item in judged if item.failure.execution not in self._settled],
             passes=[execution for execution in judgement.passes if execution not in self._settled],
+            named_passes=passes,
             spells=judgement.spells,
             records=records,
             doubted_at=doubts.latest_at,

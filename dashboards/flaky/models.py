@@ -1,20 +1,22 @@
-from typing import NamedTuple
+from datetime import datetime
+from typing import NamedTuple, Self
 
 from django.db import models
+from django.db.models import Q
+from django.utils import timezone
 
-from dashboards.flaky.records import Record, Trouble
+from dashboards.findings.models import TEST_KEY
+from dashboards.flaky.records import Record, Recovery, Trouble
 from dashboards.flaky.rules.terms import Reason
 from ingest.models import Repository, Test, Variant
 from ingest.models.fields import typed_json
 
 MAX_REASONS = 100  # of a test's latest failures; its page lists no more
-FINDING_PREFIX = "test:"
 STALE = -1  # no digest is negative, so a test with this one is judged again
 
 
 def finding_key(test_id: int) -> str:
-    """Of the test's finding, and of its mute."""
-    return f"{FINDING_PREFIX}{test_id}"
+    return f"{TEST_KEY}{test_id}"
 
 
 class FailureReason(NamedTuple):
@@ -41,6 +43,7 @@ class TestState(models.Model):
     cause = models.TextField(default="")  # the category of its commonest error
     error = models.TextField(default="")
     trouble: Trouble = typed_json(Trouble, empty=dict)  # while it is flaky or broken
+    recovery: Recovery = typed_json(Recovery, empty=dict)
     flake_signatures: list[int] = typed_json(list[int], empty=list)
     workflows: list[str] = typed_json(list[str], empty=list)
     pools: list[str] = typed_json(list[str], empty=list)  # where it failed most comes first
@@ -52,6 +55,59 @@ class TestState(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["repository", "last_seen"])]
+
+
+class Departure(models.TextChoices):
+    """Why a test left quarantine. Each label is a sentence of its page."""
+
+    RELEASED = "released", "A person released it"
+    EXPIRED = "expired", "Its date came"
+    MERGED = "merged", "It was in quarantine under another spelling too"
+    # The rest are the policy's.
+    READY = "ready", "It has passed too often for that to be luck"
+    BROKEN = "broken", "It is broken on the default branch"
+    NOT_FLAKY = "not-flaky", "Nothing shows it to be flaky any more"
+    GONE = "gone", "It no longer runs"
+    SETTINGS = "settings", "The settings no longer leave it a place"
+
+
+class StayQuerySet(models.QuerySet["Stay"]):
+    def unended(self) -> Self:
+        return self.filter(left_at=None)
+
+    def in_force(self) -> Self:
+        """True to the second, whether or not a worker has yet ended those that have expired."""
+        return self.unended().filter(Q(until=None) | Q(until__gt=timezone.now()))
+
+    def expired(self) -> Self:
+        return self.unended().filter(until__lte=timezone.now())
+
+
+class Stay(models.Model):
+    """One stay of a test in quarantine. It is a person's word or the policy's, and is not derived."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    test = models.ForeignKey(Test, models.CASCADE, related_name="stays")
+    entered_at = models.DateTimeField(null=True)  # the first releases did not note it
+    decided_at = models.DateTimeField()  # or last renewed; a break that begins later is news
+    until = models.DateTimeField(null=True)
+    by_policy = models.BooleanField(default=False)
+    author = models.TextField(default="")
+    note = models.TextField(default="")
+    link = models.TextField(default="")
+
+    left_at = models.DateTimeField(null=True)
+    departure = models.TextField(choices=Departure.choices, default="")
+    released_by = models.TextField(default="")
+
+    objects = StayQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["test"], condition=Q(left_at=None), name="one_stay_at_a_time")]
+
+    def covers(self, time: datetime) -> bool:
+        end = self.left_at or self.until
+        return (self.entered_at is None or self.entered_at <= time) and (end is None or time < end)
 
 
 class Chapter(models.Model):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -85,6 +86,24 @@ class Trouble(Struct, omit_defaults=True):
     # That it failed. Unknown once some of its failures are settled.
     runs: int | None = None
     pull_requests: int | None = None
+
+
+class Trial(NamedTuple):
+    """Of a variant in which the test has flaked, or else has been broken."""
+
+    variant_id: int
+    failures: int
+    passes_before: int  # the last of those, in any variant
+    passes_since: int  # it last failed, or may have; only where the output names it as passed
+
+
+class Recovery(Struct, omit_defaults=True):
+    """See recovery.py."""
+
+    trials: list[Trial] = []
+    is_failing: bool = False  # in some variant, it has not passed on the default branch since it failed there
+    last_ran_at: datetime | None = None
+    doubted_at: datetime | None = None  # when it last may have failed in quarantine, unseen
 
 
 def added(tallies: Iterable[Tally | None]) -> Tally | None:

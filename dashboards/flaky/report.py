@@ -9,9 +9,9 @@ from typing import NamedTuple
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
-from dashboards.findings.models import Mute
+from dashboards.findings.models import TEST_KEY, Finding, Problem
 from dashboards.flaky import days
-from dashboards.flaky.models import FINDING_PREFIX, TestState, finding_key
+from dashboards.flaky.models import Stay, TestState
 from dashboards.flaky.ranking import Candidate, FlakyFilters, StateName, ranked
 from dashboards.flaky.rates import interval
 from dashboards.flaky.rules.terms import State
@@ -35,7 +35,8 @@ class FlakyTest(BaseModel):
     repository: str
     state: StateName
     new: bool = Field(description="First seen in the last 7 days")
-    muted: bool
+    muted: bool = Field(description="It is in quarantine, or its problem is muted or acknowledged")
+    quarantined: bool
     failures: int = Field(description="In the window, without those that were discounted")
     executions: int
     rate: float | None
@@ -119,12 +120,9 @@ def headline(week: Scope) -> Headline:
 
 
 def quarantined(scope: Scope, filters: FlakyFilters, include_flaky: bool) -> list[str]:
-    """Muted tests, and if asked every flaky one. A broken test is never added by itself."""
-    mutes = Mute.objects.in_force().filter(
-        repository_id__in=scope.ids, acknowledged=False, key__startswith=FINDING_PREFIX
-    )
-    test_ids = [int(key.removeprefix(FINDING_PREFIX)) for key in mutes.values_list("key", flat=True)]
-    names = set(Test.objects.filter(pk__in=test_ids).values_list("name", flat=True))
+    """The tests in quarantine, and if asked every flaky one. A broken test is never added by itself."""
+    stays = Stay.objects.in_force().filter(repository_id__in=scope.ids)
+    names = set(stays.values_list("test__name", flat=True))
 
     if include_flaky:
         names.update(test.id for test in ranked(scope, EVERY_ROW, filters) if test.state == State.FLAKY)
@@ -149,17 +147,25 @@ def _failures_within(scope: Scope, packed: days.Packed) -> int:
     return totals.failures
 
 
+def _silenced_test_ids(scope: Scope) -> set[int]:
+    problems = Problem.objects.silenced().filter(repository_id__in=scope.ids)
+    findings = Finding.objects.filter(problem__in=problems, key__startswith=TEST_KEY)
+    named = {test.id for diagnosis in findings.values_list("diagnosis", flat=True) for test in diagnosis.tests}
+    keys = problems.filter(key__startswith=TEST_KEY).values_list("key", flat=True)
+    return named | {int(key.removeprefix(TEST_KEY)) for key in keys}
+
+
 def _report_rows(candidates: Sequence[Candidate], scope: Scope) -> list[FlakyTest]:
-    mutes = Mute.objects.in_force().filter(repository_id__in=scope.ids)
-    muted_keys = set(mutes.values_list("key", flat=True))
+    in_quarantine = set(Stay.objects.in_force().filter(repository_id__in=scope.ids).values_list("test_id", flat=True))
+    silenced = _silenced_test_ids(scope)
     details_by_test = _load_details([candidate.test_id for candidate in candidates])
 
     rows = []
     for candidate in candidates:
         # A test that was judged away meanwhile is left out.
         if details := details_by_test.get(candidate.test_id):
-            muted = finding_key(candidate.test_id) in muted_keys
-            rows.append(_report_row(candidate, details, scope, muted))
+            is_quarantined = candidate.test_id in in_quarantine
+            rows.append(_report_row(candidate, details, scope, is_quarantined, candidate.test_id in silenced))
     return rows
 
 
@@ -172,7 +178,9 @@ def _load_details(test_ids: Sequence[int]) -> dict[int, Details]:
     return by_test
 
 
-def _report_row(candidate: Candidate, details: Details, scope: Scope, muted: bool) -> FlakyTest:
+def _report_row(
+    candidate: Candidate, details: Details, scope: Scope, is_quarantined: bool, is_silenced: bool
+) -> FlakyTest:
     # In a history that is itself this young, every test would be new.
     history_began = scope.visible[candidate.repository_id].since
     is_new = history_began < timezone.now() - NEW_FOR < details.first_seen
@@ -184,7 +192,8 @@ def _report_row(candidate: Candidate, details: Details, scope: Scope, muted: boo
         repository=candidate.repository,
         state=candidate.state,
         new=is_new,
-        muted=muted,
+        muted=is_quarantined or is_silenced,
+        quarantined=is_quarantined,
         failures=candidate.failures,
         executions=candidate.executions,
         rate=candidate.rate,

@@ -12,6 +12,7 @@ from dashboards.flaky.history import JudgedFailure, JudgedTest
 from dashboards.flaky.models import MAX_REASONS, Chapter, FailureReason, TestState
 from dashboards.flaky.passes import Passes, SettledPasses
 from dashboards.flaky.records import Error, Record, Tally, added
+from dashboards.flaky.recovery import recovery_of
 from dashboards.flaky.rules.judgement import has_recovered
 from dashboards.flaky.rules.spells import BROKEN_AFTER
 from dashboards.flaky.rules.terms import DAY_S, EVIDENCE, Reason, State
@@ -67,35 +68,39 @@ class Summaries:
         was_broken = test.spells.reached_default_branch or any(tally.default_events for tally in settled_spells)
 
         if spells and test.broken_in and test.spells.broken_since is not None:
+            self._describe(state, test, spells)
             state.state = State.BROKEN
             state.broken_since = _moment(test.spells.broken_since)
             state.trouble = trouble.of_break(test, spells, test.spells.broken_since)
-            self._describe(state, spells, self._passes(test, spells))
         elif flakes:
-            passes = self._passes(test, flakes)
+            passes = self._describe(state, test, flakes)
             state.state = State.RECOVERED if _has_recovered(test, flakes, passes) else State.FLAKY
             state.trouble = trouble.of_flakes(test, flakes)
-            self._describe(state, flakes, passes)
         elif spells and was_broken and not test.spells.unfixed:
+            self._describe(state, test, spells)
             state.state = State.FIXED
-            self._describe(state, spells, self._passes(test, spells))
 
         state.flake_signatures = flakes.signature_ids if flakes else []
         return state
 
-    def _passes(self, test: JudgedTest, counted: Tally) -> Passes:
-        """Of all time, in the variants of the counted failures."""
-        variant_ids = set(counted.variant_ids)
-        times = np.array([execution.at for execution in test.passes if execution.variant in variant_ids])
-        found = [Passes(times, np.ones(len(times), np.int64))]
+    def _passes(self, test: JudgedTest, counted: Tally) -> dict[int, Passes]:
+        """Of all time, in each variant of the counted failures."""
+        times = defaultdict(list)
+        for execution in test.passes:
+            times[execution.variant].append(execution.at)
 
-        for variant_id in variant_ids:
+        by_variant = {}
+        for variant_id in counted.variant_ids:
             places = {item.failure.execution.place for item in test.failures if item.row.variant_id == variant_id}
             places.update(test.records.get(variant_id, Record()).places)
-            found.append(self._settled_passes(variant_id).of(test.test_id, places))
-        return Passes(np.concatenate([each.since for each in found]), np.concatenate([each.counts for each in found]))
+            recent = Passes(np.array(times[variant_id]), np.ones(len(times[variant_id]), np.int64))
+            by_variant[variant_id] = _joined([recent, self._settled_passes(variant_id).of(test.test_id, places)])
+        return by_variant
 
-    def _describe(self, state: TestState, counted: Tally, passes: Passes) -> None:
+    def _describe(self, state: TestState, test: JudgedTest, counted: Tally) -> Passes:
+        """Returns the passes that it counted."""
+        by_variant = self._passes(test, counted)
+        passes = _joined(by_variant.values())
         commonest = counted.commonest_error
         workflows = {self._workflows.get(variant_id) for variant_id in counted.variant_ids}
 
@@ -109,6 +114,14 @@ class Summaries:
         state.workflows = sorted(filter(None, workflows))
         state.pools = sorted(counted.pools, key=lambda pool: (-counted.pools[pool], pool))
         state.days = days.added([counted.days, days.of_passes(passes.since // DAY_S, passes.counts)])
+        state.recovery = recovery_of(
+            test, counted, by_variant, lambda variant_id: self._settled_passes(variant_id).of(test.test_id, places=())
+        )
+        return passes
+
+
+def _joined(parts: Collection[Passes]) -> Passes:
+    return Passes(np.concatenate([each.since for each in parts]), np.concatenate([each.counts for each in parts]))
 
 
 def _settled_passes(variant_id: int) -> SettledPasses:

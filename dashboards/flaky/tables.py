@@ -40,6 +40,8 @@ def _repository_and_error(test: FlakyTest) -> str:
 
 
 def _state_note(test: FlakyTest) -> str:
+    if test.quarantined:
+        return "in quarantine"
     if test.muted:
         return "muted"
     return "new this week" if test.new else ""

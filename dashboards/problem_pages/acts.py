@@ -65,7 +65,7 @@ def perform(problem: Problem, act: Act, author: str) -> Outcome:
     if problem.joined_id and act.action not in (Action.UNDO, Action.NOTE):
         raise UserError(f"This problem goes on as problem {problem.joined_id}; act on that one.")
 
-    remark = actions.Remark(author=author, text=_checked_note(act.note), link=_checked_link(act.link))
+    remark = checked_remark(author, act.note, act.link)
     match act.action:
         case Action.ACKNOWLEDGE | Action.MUTE:
             return _silence(problem, _SILENCES[act.action], end_of(act.until or ""), remark)
@@ -77,6 +77,10 @@ def perform(problem: Problem, act: Act, author: str) -> Outcome:
             return _note(problem, remark)
         case Action.ISSUE:
             return _issue(problem, remark)
+
+
+def checked_remark(author: str, note: str, link: str) -> actions.Remark:
+    return actions.Remark(author=author, text=_checked_note(note), link=_checked_link(link))
 
 
 def local_today() -> date:

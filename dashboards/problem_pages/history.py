@@ -5,12 +5,15 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from dashboards.findings.models import Happening, HistoryEntry, Problem
+from dashboards.flaky.models import Stay
+from dashboards.flaky.quarantine.report import moves_of
 from dashboards.kit import words
 from dashboards.kit.scope import Scope
 from dashboards.notify.models import Alert
 
 MAX_ENTRIES = 200  # the latest, of each of its own entries and its alerts
 ALERT = "alert"
+QUARANTINE = "quarantine"
 
 # What the public may see. The rest holds people's names and notes.
 _SEEN_BY_CIWATCH = {
@@ -36,7 +39,7 @@ _DONE_BY_PEOPLE = {
 
 class HistoryRow(BaseModel):
     at: datetime
-    what: str = Field(description=f"One of {', '.join([*Happening.values, ALERT])}")
+    what: str = Field(description=f"One of {', '.join([*Happening.values, ALERT, QUARANTINE])}")
     summary: str
     author: str | None = None
     text: str | None = None
@@ -51,8 +54,24 @@ def history_of(problem: Problem, scope: Scope) -> list[HistoryRow]:
         return [_of_entry(entry) for entry in entries.filter(what__in=list(_SEEN_BY_CIWATCH))[:MAX_ENTRIES]]
 
     alerts = Alert.objects.filter(repository_id=problem.repository_id, item__path=problem.path).order_by("-id")
-    rows = [*map(_of_alert, alerts[:MAX_ENTRIES]), *map(_of_entry, entries[:MAX_ENTRIES])]
+    rows = [*map(_of_alert, alerts[:MAX_ENTRIES]), *map(_of_entry, entries[:MAX_ENTRIES]), *_moves(problem, scope)]
     return sorted(rows, key=lambda row: row.at, reverse=True)
+
+
+def _moves(problem: Problem, scope: Scope) -> list[HistoryRow]:
+    """Of its tests, into quarantine and out."""
+    stays = Stay.objects.filter(test__in=[test.id for test in problem.diagnosis.tests]).select_related("test")
+    return [
+        HistoryRow(
+            at=move.at,
+            what=QUARANTINE,
+            summary=f"{move.test} {move.move} quarantine",
+            author=move.by,
+            text=move.why or None,
+        )
+        for move in moves_of(list(stays.order_by("-id")[:MAX_ENTRIES]), scope)
+        if move.at >= problem.began_at
+    ]
 
 
 def _of_entry(entry: HistoryEntry) -> HistoryRow:

@@ -13,15 +13,15 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboards.benchmarks import marking
-from dashboards.events import TestsMuted
 from dashboards.findings import actions
-from dashboards.findings.models import TEST_KEY, Finding, Mute, Problem, Silence
+from dashboards.findings.models import TEST_KEY, Finding, Problem, Silence
+from dashboards.flaky.models import Departure, finding_key
+from dashboards.flaky.quarantine import stays
 from dashboards.kit.pages import find, page
 from dashboards.kit.scope import Scope, link, whole_number
 from dashboards.nightly.models import Schedule
 from ingest.errors import UserError
 from ingest.models import Test
-from ingest.work.wiring import emit
 
 BENCHMARK_KEY = "benchmark:"
 NIGHTLY_KEY = "nightly:"
@@ -112,18 +112,17 @@ def _act_on_problems(problems: Iterable[Problem], asked: _Asked) -> None:
 
 
 def _act_on_tests(scope: Scope, asked: _Asked) -> str:
-    """Any test can be quarantined, with or without a finding."""
+    """To mute a test by its key is to quarantine it, with or without a finding. The other actions replace that."""
     test_id = whole_number(asked.key.removeprefix(TEST_KEY), "The test")
     test = find(scope, Test.objects.all(), pk=test_id)
-    further_ids = [whole_number(text, "The test") for text in asked.also.split(",")] if asked.also else []
-    tests = Test.objects.filter(repository_id=test.repository_id).in_bulk([test_id, *further_ids])
+    test_ids = stays.with_further_tests(test, asked.also)
 
-    keys = [f"{TEST_KEY}{pk}" for pk in tests]
-    for key in keys:
-        _keep_mute(key, test.repository_id, asked)
-    if asked.action != Action.MUTE:
-        _act_on_problems(Problem.objects.filter(findings__key__in=keys).distinct(), asked)
-    emit(TestsMuted(test.repository_id))
+    if asked.action == Action.MUTE:
+        stays.put_in(test.repository_id, test_ids, asked.until, asked.remark)
+    else:
+        stays.release(test.repository_id, test_ids, Departure.RELEASED, asked.author)
+        keys = list(map(finding_key, test_ids))
+        _act_on_problems(Problem.objects.filter(Q(findings__key__in=keys) | Q(cause__in=keys)).distinct(), asked)
     return link("test", test.pk)
 
 
@@ -141,20 +140,3 @@ def _act_on_benchmark(scope: Scope, asked: _Asked) -> str:
 
     finding = Finding.objects.filter(key=asked.key).first()
     return finding.path if finding else link("series", regressions[0].series_id)
-
-
-def _keep_mute(key: str, repository_id: int, asked: _Asked) -> None:  # BRIDGE: goes with its last caller
-    if asked.action == Action.CLEAR:
-        Mute.objects.filter(key=key).delete()
-        return
-
-    values = {
-        "repository_id": repository_id,
-        "acknowledged": asked.action == Action.ACKNOWLEDGE,
-        "note": asked.note,
-        "link": asked.link,
-        "made_at": timezone.now(),
-        "until": asked.until,
-        "author": asked.author,
-    }
-    Mute.objects.update_or_create(key=key, defaults=values)

@@ -1,6 +1,6 @@
 """Telling a failure in quarantine from one that the project expects. pytest calls both `xfailed`.
 
-The words are those of dashboards/flaky/quarantine_plugin.py. The first release's plugin gave only the bare reason.
+The words are those of dashboards/flaky/quarantine/plugin.py. The first release's plugin gave only the bare reason.
 """
 
 from ingest.parsers.signatures import make_error

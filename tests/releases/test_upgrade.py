@@ -25,7 +25,11 @@ HERE = Path(__file__).parent
 RELEASE = HERE / "68316e7"
 DJANGOS_OWN = ("django_", "auth_permission", "sqlite_", "ciwatch_cache")
 MOVED_TO_PROBLEMS = {"title", "details", "next_step", "openings", "told_open", "told_fingerprint", "told_at"}
-REWRITTEN = {"ingest_work": {"key", "tries"}, "dashboards_finding": MOVED_TO_PROBLEMS}
+REWRITTEN = {
+    "dashboards_teststate": {"patterns"},
+    "ingest_work": {"key", "tries"},
+    "dashboards_finding": MOVED_TO_PROBLEMS,
+}
 FORGOTTEN = "a cause that only an older reader would give"
 
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from dashboards.flaky.quarantine import plugin_for
+from dashboards.flaky.quarantine.output import plugin_for
 
 FIRST_RELEASE = """import pytest
 

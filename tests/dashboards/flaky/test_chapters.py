@@ -170,6 +170,8 @@ def test_settling_changes_no_figure_of_a_flake_that_re_runs_prove(seed, monkeypa
     whole = judged_afresh()["a"]
     for state in (settled, whole):
         del state["reasons"], state["patterns"]
+        # A chapter counts passes by the day.
+        state["recovery"] = [(trial.variant_id, trial.failures) for trial in state["recovery"].trials]
         # How many runs it spoiled, and its latest job in each variant, are known only until they are settled.
         state["trouble"] = (state["trouble"].error, state["trouble"].job_id)
     assert settled == whole

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboards.flaky.quarantine import plugin_for
+from dashboards.flaky.quarantine.output import plugin_for
 from ingest.parsers.files import read_file
 from ingest.parsers.logs import read_log
 from ingest.parsers.types import FAILING

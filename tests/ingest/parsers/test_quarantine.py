@@ -4,7 +4,7 @@ from io import BytesIO
 
 import pytest
 
-from dashboards.flaky.quarantine import plugin_for
+from dashboards.flaky.quarantine.output import plugin_for
 from ingest.parsers import quarantine
 from ingest.parsers.files import read_file
 from ingest.parsers.logs import read_log

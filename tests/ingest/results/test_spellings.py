@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from ciwatch.demo.world import Step
-from dashboards.flaky.quarantine import plugin_for
+from dashboards.flaky.quarantine.output import plugin_for
 from ingest.models import Repository, Test
 from ingest.results import merging
 from ingest.results.rereading import enqueue_rereading

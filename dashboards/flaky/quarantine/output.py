@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from dashboards.findings.models import TEST_KEY, Mute
+from dashboards.flaky.models import Stay
 from dashboards.flaky.rules.terms import Execution
 from ingest.models import Session, Signature, Test, TestFailure
 from ingest.models.results import QUARANTINED
@@ -26,28 +26,27 @@ _EMPTY_LIST = "frozenset([])"
 
 
 def plugin_for(names: Sequence[str]) -> str:
-    source = files("dashboards.flaky").joinpath("quarantine_plugin.py").read_text()
+    source = files("dashboards.flaky.quarantine").joinpath("plugin.py").read_text()
     listed = "".join(f"    {name!r},\n" for name in names)
     return source.replace(_EMPTY_LIST, f"frozenset([\n{listed}])", 1)
 
 
 @transaction.atomic
-def store_failures_of_muted_tests(repository_id: int, changed_since: Mapping[int, datetime]) -> None:
-    """A muted test that is named as an expected failure, with no reason, failed in quarantine. Takes variants' ids."""
-    mutes = Mute.objects.filter(repository_id=repository_id, acknowledged=False, key__startswith=TEST_KEY)
-    muted_until = {int(key.removeprefix(TEST_KEY)): until for key, until in mutes.values_list("key", "until")}
-    if not muted_until:
+def store_unexplained_failures(repository_id: int, changed_since: Mapping[int, datetime]) -> None:
+    """A test that is named as an expected failure, with no reason, failed if it was in quarantine. Takes variants."""
+    stays = list(Stay.objects.filter(repository_id=repository_id))
+    if not stays:
         return
 
     for variant_id, since in changed_since.items():
         changed = Session.objects.filter(variant_id=variant_id, at__gte=since, unexplained_xfails__isnull=False)
         sessions = list(changed.values_list("id", "at", "unexplained_xfails_id"))
         xfailed = load_sets(set_id for _id, _at, set_id in sessions)
-        for test_id, until in muted_until.items():
-            struck = [pk for pk, at, set_id in sessions if test_id in xfailed[set_id] and (not until or at < until)]
+        for stay in stays:
+            struck = [pk for pk, at, set_id in sessions if stay.test_id in xfailed[set_id] and stay.covers(at)]
             if struck:
-                stored = TestFailure.objects.filter(session__in=changed, test_id=test_id)
-                _store_failures(test_id, set(struck) - set(stored.values_list("session_id", flat=True)))
+                stored = TestFailure.objects.filter(session__in=changed, test_id=stay.test_id)
+                _store_failures(stay.test_id, set(struck) - set(stored.values_list("session_id", flat=True)))
 
 
 def _store_failures(test_id: int, session_ids: Collection[int]) -> None:

@@ -1,0 +1,66 @@
+"""The columns of the quarantine's tables."""
+
+from django.utils.html import format_html
+
+from dashboards.flaky.quarantine.report import Move, QuarantinedTest
+from dashboards.kit import marks, words
+from dashboards.kit.reports import Column
+from dashboards.kit.scope import link
+
+NOTE_LENGTH = 110
+
+
+def _linked_name(test_id: int, name: str) -> str:
+    return format_html('<a href="{}">{}</a>', link("test", test_id), marks.code(name))
+
+
+def _repository_and_note(test: QuarantinedTest) -> str:
+    return f"{test.repository} · {words.shortened(test.note, NOTE_LENGTH)}" if test.note else test.repository
+
+
+def _until(test: QuarantinedTest) -> str:
+    return f"until {words.day(test.until)}" if test.until else ""
+
+
+def _not_absorbed(test: QuarantinedTest) -> str:
+    return f"{test.not_absorbed:,} not absorbed" if test.not_absorbed else ""
+
+
+def _jobs_saved(test: QuarantinedTest) -> str:
+    return f"in {words.count(test.jobs_saved, 'job')}" if test.jobs_saved else ""
+
+
+def _readiness(test: QuarantinedTest) -> str:
+    if test.ready:
+        return marks.badge("passed", "ready")
+    if test.state == "broken":
+        return marks.badge("broken")
+    return marks.badge("quiet", "not yet" if test.passes_needed else "cannot tell")
+
+
+def _progress(test: QuarantinedTest) -> str:
+    return f"{test.passes:,} of {test.passes_needed:,} passes" if test.passes_needed else test.readiness
+
+
+COLUMNS = (
+    Column("id", "Test", html=lambda test: _linked_name(test.test_id, test.id), note=_repository_and_note),
+    Column("owners", "Owner"),
+    Column("admitted_by", "Put in by"),
+    Column("entered_at", "Since", words.day, numeric=True, note=_until),
+    Column("failures", "Failures", numeric=True, note=_not_absorbed),
+    Column("saved_s", "Runner time saved", words.duration, numeric=True, note=_jobs_saved, term="saved-by-quarantine"),
+    Column("ready", "Ready to release", html=_readiness, note=_progress, term="ready-to-release"),
+)
+
+
+def _moved_test(move: Move) -> str:
+    return _linked_name(move.test_id, move.test)
+
+
+OWN_MOVE_COLUMNS = (
+    Column("move", "Move", str.capitalize),
+    Column("by", "By"),
+    Column("why", "Why"),
+    Column("at", "When", numeric=True),
+)
+MOVE_COLUMNS = (Column("test", "Test", html=_moved_test), *OWN_MOVE_COLUMNS)
