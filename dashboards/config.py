@@ -42,8 +42,16 @@ def _plain_word(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _plain_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """A name that is copied from a web page may bring other kinds of space."""
+    plain = tuple(" ".join(pattern.split()) for pattern in patterns)
+    if not (plain and all(plain)):
+        raise ValueError("give a workflow's name, or its file's")
+    return plain
+
+
 class WorkflowImportance(Settings):
-    match: Patterns  # its name, or its file's
+    match: Annotated[Patterns, AfterValidator(_plain_patterns)]  # its name, or its file's
     repositories: Patterns = ("*",)
     importance: Annotated[Literal["critical", "tests", "housekeeping", "ignored"], BeforeValidator(_plain_word)]
 

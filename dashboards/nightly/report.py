@@ -120,7 +120,7 @@ def row_of(schedule: Schedule, scope: Scope) -> Nightly:
 
 
 def headline(week: Scope) -> Headline:
-    """Of the schedules that test. One that runs often could hide the rest, so those that never passed are counted."""
+    """Of the schedules that test. One that runs often could hide the rest, so those with no pass are counted."""
     roles = Roles.within(week)
     schedules = Schedule.objects.filter(repository_id__in=week.ids).values_list("pk", "nights")
     testing = [nights for workflow_id, nights in schedules if roles.may_test(workflow_id)]
@@ -131,8 +131,8 @@ def headline(week: Scope) -> Headline:
     note = NOTHING
     if 0 < never < len(rates):
         note = Text(
-            f"{never} of {len(rates)} test nightlies never passed",
-            f"{len(rates)} 个定时测试中有 {never} 个从未通过",
+            f"{never} of {len(rates)} test nightlies passed no night",
+            f"{len(rates)} 个定时测试中有 {never} 个本周未通过",
         )
 
     return Headline(
@@ -140,7 +140,7 @@ def headline(week: Scope) -> Headline:
         value=_pass_rate(_within(nights, week)),
         before=_pass_rate(_within(nights, week.previous())),
         show=words.percent,
-        meaning="verdict",
+        meaning="nights-that-really-passed",
         url=week.link("nightly"),
         higher_is_better=True,
         note=note,

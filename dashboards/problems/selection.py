@@ -1,14 +1,14 @@
 """The few problems to show where there is no room for all: by harm, yet about different things."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from dashboards.problems.harm import MINOR
 
-# What is left of a problem's harm, for each that is chosen of its kind and workflow, and by how many of its kind.
-SAME_WORKFLOW = 0.4
-SAME_KIND = (1, 0.85, 0.75, 0.25)
+# What is left of a problem's harm once others like it are chosen.
+SAME_KIND = (1, 0.85, 0.75, 0.35)  # by their number
+SAME_WORKFLOW = 0.6  # for each
+SAME_KIND_AND_WORKFLOW = 0.4  # likewise
 
 
 class Rankable(Protocol):
@@ -27,24 +27,21 @@ Ranked = TypeVar("Ranked", bound=Rankable)
 
 def most_pressing(by_harm: Sequence[Ranked], room: int) -> list[Ranked]:
     """In the order given. What is minor only fills the room that the rest leave."""
-    kinds: Counter[str] = Counter()
-    places: Counter[tuple[object, ...]] = Counter()
-
-    def claim(index: int) -> tuple[bool, float]:
-        problem = by_harm[index]
-        share = SAME_KIND[min(kinds[problem.kind], len(SAME_KIND) - 1)] * SAME_WORKFLOW ** places[_place(problem)]
-        return problem.harm >= MINOR, problem.harm * share
-
     left = list(range(len(by_harm)))
     chosen: list[int] = []
     while left and len(chosen) < room:
-        best = max(left, key=claim)
+        shown = [by_harm[index] for index in chosen]
+        claims = {index: _claim(by_harm[index], shown) for index in left}
+        best = max(left, key=claims.__getitem__)
         left.remove(best)
         chosen.append(best)
-        kinds[by_harm[best].kind] += 1
-        places[_place(by_harm[best])] += 1
     return [by_harm[index] for index in sorted(chosen)]
 
 
-def _place(problem: Rankable) -> tuple[object, ...]:
-    return problem.repository_id, problem.kind, *problem.workflows[:1]
+def _claim(problem: Rankable, shown: Sequence[Rankable]) -> tuple[bool, float]:
+    of_its_kind = sum(other.kind == problem.kind for other in shown)
+    share = SAME_KIND[min(of_its_kind, len(SAME_KIND) - 1)]
+    for other in shown:
+        if other.repository_id == problem.repository_id and set(other.workflows) & set(problem.workflows):
+            share *= SAME_KIND_AND_WORKFLOW if other.kind == problem.kind else SAME_WORKFLOW
+    return problem.harm >= MINOR, problem.harm * share

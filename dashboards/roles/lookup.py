@@ -49,7 +49,7 @@ def most_important(roles: Iterable[Role]) -> Role:
 
 
 def _as_set(repository: str, name: str, path: str) -> Casting | None:
-    spellings = (name, path, PurePosixPath(path).name)
+    spellings = (" ".join(name.split()), path, PurePosixPath(path).name)
     for entry in WORKFLOWS.get():
         if matches(entry.repositories, repository) and any(matches(entry.match, each) for each in spellings):
             return Casting(Role(entry.importance), "The settings say so.")

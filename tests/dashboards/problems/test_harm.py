@@ -77,6 +77,12 @@ def test_no_workflow_crowds_out_the_other_nightlies_and_housekeeping_comes_last(
     assert most_pressing([*others, chore], 5) == [*others, chore]
 
 
+def test_another_workflow_comes_before_a_second_word_on_one_that_is_shown():
+    red, missed, other = Row(70, "nightly", ["a"]), Row(45, "missed", ["a"]), Row(42, "missed", ["b"])
+
+    assert most_pressing([red, missed, other], 2) == [red, other]
+
+
 def test_no_kind_crowds_out_the_rest():
     broken = [Row(110 - n, "broken", [f"workflow {n}"]) for n in range(10)]
     others = [Row(48, "benchmark", []), Row(42, "runner", [])]

@@ -64,6 +64,15 @@ def test_a_wrong_importance_names_the_right_ones():
     assert entry.importance == "critical"
 
 
+def test_a_pasted_name_is_understood_and_an_empty_one_refused():
+    entry = "[[workflows]]\nimportance = 'ignored'\nmatch = '{}'"
+    (pasted,) = settings_file.parse(entry.format("Link\xa0check ").encode())[WORKFLOWS.name]
+    assert pasted.match == ("Link check",)
+
+    with pytest.raises(UserError, match="give a workflow's name"):
+        settings_file.parse(entry.format("").encode())
+
+
 def hosted_night(project, workflow, days_ago, step):
     at = midnight(days_ago)
     hosted = project.job(at, step, name="main", labels=("ubuntu-latest",), runner="GitHub Actions 1")
