@@ -12,7 +12,7 @@ from dashboards.benchmarks.models import ChangeKind, IntendedChange, LevelChange
 from dashboards.benchmarks.series import recent_points
 from dashboards.events import IntentionsChanged
 from dashboards.findings.actions import Remark, record
-from dashboards.findings.models import Happening, Problem
+from dashboards.findings.models import Finding, Happening, Problem
 from ingest.work.wiring import emit
 
 
@@ -47,6 +47,9 @@ def unmark(changes: Sequence[LevelChange], remark: Remark) -> None:
     intentions = Intentions([changes[0].repository_id])
     if record_ids := [each.pk for change in changes for each in intentions.of(change).records]:
         IntendedChange.objects.filter(pk__in=record_ids).delete()
+        # One that has closed may never open again, and must not go on saying that it is intended.
+        Finding.objects.filter(key=changes[0].finding_key).update(hold="")
+        Problem.objects.filter(key=changes[0].finding_key).update(hold="")
         _follow_up(changes[0], Happening.NOT_INTENDED, remark)
 
 

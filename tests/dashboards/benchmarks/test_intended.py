@@ -139,6 +139,9 @@ def test_an_intended_regression_is_closed_as_such_never_lapses_and_hides_no_late
     project.sync(at=day(404))
     assert (marks(), events()[4:]) == ([(True, True), (False, False)], ["opened"])
 
+    send(client, problem.path, "undo")  # too late for the same problem to open again
+    assert not Problem.objects.filter(hold="intended").exists()
+
 
 def test_any_regression_can_be_marked_alone_or_with_its_commit_and_keeps_that_when_renamed(project, client):
     measured(project, *[10] * 12, *[12] * 6, *[10] * 6, *[11] * 4, names=("decode", "prefill"))
