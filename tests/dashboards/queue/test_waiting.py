@@ -7,7 +7,7 @@ import pytest
 
 from ciwatch.demo.routes import Answer
 from ciwatch.demo.world import Step
-from dashboards.findings.models import Finding, HistoryEntry
+from dashboards.findings.models import Finding, HistoryEntry, Problem
 from dashboards.notify.models import Alert
 from dashboards.queue.findings import publish_for_pools
 from dashboards.queue.now import queue_now
@@ -211,5 +211,7 @@ def test_visitors_see_only_runners_that_served_a_public_repository(project, clie
     settings.LOGIN_REQUIRED = True
     publish_for_pools(Repository.objects.get())
     Worker().drain()
-    assert "Offline: old and 299 more." in client.get("/").text
+    shown = client.get(Problem.objects.get(kind="pool").path).text
+    assert "Offline: old and 299 more." in shown
+    assert "secret-" not in shown
     assert [runner.name for runner in client.get("/queue/now").context["machines"].rows] == ["old"]
