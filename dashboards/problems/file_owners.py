@@ -46,7 +46,8 @@ class FileOwners:
         if not files or len(files) > MAX_CANDIDATES:
             return None
 
-        first, *others = map(self._line_for, files)
+        first = self._line_for(files[0])
+        others = map(self._line_for, files[1:])
         if first and all(line and set(line.owners) == set(first.owners) for line in others):
             return Listed(files[0], first)
         return None

@@ -1,13 +1,12 @@
 """GitHub's CODEOWNERS file. Its patterns are nearly gitignore's, but a gitignore library takes `docs/*` too deep."""
 
 from dataclasses import dataclass
-from itertools import islice
 
 from ingest.parsers.patterns import Pattern, escape
 
 MAX_LINE = 20_000  # characters
 MAX_PATTERN = 1000
-MAX_TRIED = 1000  # lines for one path, of those whose longest plain part it holds; only a hostile file has more
+MAX_TRIED = 20_000  # characters of the patterns that one path nearly fits; only a hostile file has more
 
 _WORD = Pattern(r"(?:\\.?|[^\s\\])+")  # a backslash keeps a space in it
 _OWNER = Pattern(r"@\w[\w-]*(?:/\w[\w.-]*)?|[\w.%+'-]+@[\w-]+(?:\.[\w-]+)+")
@@ -59,8 +58,16 @@ class Codeowners:
 
     def line_for(self, path: str) -> OwnerLine | None:
         """The last that matches a file, whose path is from the repository's root."""
-        likely = (line for line in reversed(self.lines) if line.plain_part in path)
-        return next((line for line in islice(likely, MAX_TRIED) if line.matches(path)), None)
+        tried = 0
+        for line in reversed(self.lines):
+            if line.plain_part not in path:
+                continue
+            if line.matches(path):
+                return line
+            tried += len(line.pattern)
+            if tried > MAX_TRIED:
+                break
+        return None
 
     def has_at_root(self, name: str) -> bool:
         """Whether some line says that the root holds a file or folder of this name."""

@@ -7,17 +7,30 @@ from ciwatch.demo import story
 from ciwatch.demo.stage import DAYS
 from dashboards.notify.models import Alert
 from tests.support.building import NOW, command
+from tests.support.chinese import english_in, shown_lines
+
+CHINESE_CHANNEL = "[[channels]]\ntype = 'lark'\nlanguage = 'zh'\ndigest = true\n"
+
+
+def assert_chinese_throughout(lark, stage):
+    items = [alert.item for alert in Alert.objects.filter(channel="lark")]
+    assert {"summary", "opened", "resolved", "digest"} <= {item.event for item in items}
+
+    names = {item.subject for item in items} | {item.error for item in items}
+    names |= {workflow.name for repository in stage.world.repositories for workflow in repository.workflows}
+    assert english_in(shown_lines(lark.messages), names) == []
 
 
 @pytest.mark.slow
-def test_day_by_day_each_incident_opens_once_and_closes_once_and_nothing_else_is_said(github, clock, configure, slack):
+def test_day_by_day_each_incident_opens_once_and_closes_once_and_nothing_else_is_said(github, clock, configure, slack, lark):
     stage = story.tell(NOW)
     github.world = stage.world
-    configure(story.SETTINGS)
+    configure(story.SETTINGS + CHINESE_CHANNEL)
     for day in range(DAYS + 1):
         clock.move_to(stage.time(day, 23) if day < DAYS else NOW + timedelta(minutes=1))
         command("sync", "simulated/*")
-    first, *alerts = Alert.objects.order_by("id")
+    first, *alerts = Alert.objects.filter(channel="slack").order_by("id")
+    assert_chinese_throughout(lark, stage)
     assert first.item.title.startswith("Nothing needs attention")
 
     def planted(alert):

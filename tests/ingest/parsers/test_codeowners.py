@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest.parsers import codeowners
 from ingest.parsers.codeowners import read_codeowners
 from ingest.parsers.source_files import SourceFiles
 
@@ -85,13 +84,12 @@ def test_any_text_is_read(text, path):
     assert all(owner.count("@") == 1 for owner in owners(text, path) or [])
 
 
-def test_patterns_that_would_make_a_matcher_backtrack_end_and_only_so_many_are_tried(monkeypatch):
-    monkeypatch.setattr(codeowners, "MAX_TRIED", 20)
+def test_patterns_that_would_make_a_matcher_backtrack_end_and_only_so_many_are_tried():
     hostile = "*a" * 200 + "b @x\n" + "**/" * 200 + "a*b @x\n"
     path = "b/" + "a/" * 200 + "a" * 500
 
     assert owners("* @all\n" + hostile, path) == ["@all"]
-    assert owners("* @all\n" + hostile * 20, path) is None
+    assert owners("* @all\n" + hostile * 30, path) is None
 
 
 FILES = SourceFiles(
