@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db import models
 
-from dashboards.kit.languages import NOTHING, Text
+from dashboards.kit.languages import Text
 
 
 class FindingKind(models.TextChoices):
@@ -28,7 +28,7 @@ class FindingKind(models.TextChoices):
 @dataclass(frozen=True)
 class Policy:
     recovery: Text  # takes the subject
-    name: Text = NOTHING  # of the kind, in an alert
+    name: Text  # of the kind, in an alert
     look: str = "failed"  # the state whose badge it wears
     is_reminded: bool = False
     calm_for: timedelta = timedelta(hours=60)  # how long it must stay closed, once it flaps; by default two nights

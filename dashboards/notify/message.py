@@ -194,9 +194,7 @@ class Message:
 
     def lines(self, item: Item) -> list[str]:
         """What goes under the heading and the error."""
-        lines = []
-        if item.reason:
-            lines.append(self.labelled(wording.REASON, item.reason))
+        lines = [item.reason] if item.reason else []
         lines.extend(item.remarks)
         if item.breaks:
             lines.append(self.labelled(wording.BREAKS, *item.breaks))

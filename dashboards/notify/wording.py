@@ -27,7 +27,7 @@ OCCASIONS = {
     Occasion.CHANGED: Text("Fails in a new way", "出现新的失败"),
     Occasion.REMINDER: Text("Still open", "仍未解决"),
     Occasion.ASSIGNED: Text("Handed over", "已转交"),
-    Occasion.RESOLVED: Text("Resolved", "已恢复"),
+    Occasion.RESOLVED: Text("Resolved", "已解决"),
     Occasion.CLOSED: Text("Closed", "已关闭"),
     Occasion.SUMMARY: Text("ciwatch is watching. Open now", "ciwatch 已开始监控，当前问题"),
     Occasion.DIGEST: Text("Weekly CI digest", "CI 周报"),
@@ -40,7 +40,6 @@ SEVERAL = Text("{} changes in CI", "CI 有 {} 项变化")
 MORE = Text("And {} more.", "另有 {} 项。")
 OPEN_LINK = Text("Open in ciwatch", "在 ciwatch 中查看")
 
-REASON = Text("Likely reason", "可能原因")
 BREAKS = Text("Breaks", "影响范围")
 OWNER = Text("Owner", "负责人")
 ASSIGNEE = Text("Assigned to", "处理人")
@@ -51,6 +50,6 @@ NOT_SEEN_TO_RECOVER = Text(
     "ciwatch 不再报告此问题，但并未观察到它恢复。",
 )
 INTENDED = Text("The regression of {} was accepted as intended", "{} 的性能回退已被确认为预期变化")
-ALL_CLEAR = Text("Nothing needs attention in {}.", "{} 目前没有需要处理的问题。")
-NONE_OF_YOURS = Text("Nothing in {} needs this channel's attention.", "{} 目前没有需要本渠道处理的问题。")
+ALL_CLEAR = Text("Nothing needs attention in {}.", "以下仓库目前没有需要处理的问题：{}。")
+NONE_OF_YOURS = Text("Nothing in {} needs this channel's attention.", "以下仓库目前没有需要本渠道处理的问题：{}。")
 REACHED = Text("ciwatch can reach this channel", "ciwatch 可以向此渠道发送消息")

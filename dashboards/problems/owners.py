@@ -11,6 +11,7 @@ from dashboards.findings.models import Finding
 from dashboards.kit import words
 from dashboards.problems.file_owners import FileOwners, Listed, file_owners
 from dashboards.problems.owner_rules import OWNER_RULES, Affected, plain_name
+from dashboards.problems.roots import is_root
 from ingest.github import codeowners
 from ingest.models import Repository, Workflow
 
@@ -41,11 +42,12 @@ class Owners:
     def of(self, findings: Sequence[Finding]) -> Ownership:
         claims = []
         unruled_tests = set()
+        is_of_machines = any(is_root(finding.kind) for finding in findings)  # so its tests are merely victims
         for finding in findings:
             for affected in _affected_by(finding, self.repository.full_name):
                 if claim := _by_rule(affected):
                     claims.append(claim)
-                elif affected.test:
+                elif affected.test and not is_of_machines:
                     unruled_tests.add(affected.test)
 
         if claims:
@@ -54,7 +56,8 @@ class Owners:
         return self._by_codeowners(findings, unruled_tests)
 
     def _by_codeowners(self, findings: Sequence[Finding], tests: set[str]) -> Ownership:
-        places = [place for finding in findings for place in _places_of(finding) if place.workflow]
+        of_workflows = [finding for finding in findings if not is_root(finding.kind)]
+        places = [place for finding in of_workflows for place in _places_of(finding) if place.workflow]
         if not (tests or places):
             return Ownership([], "No rule in ciwatch.toml covers it, and it has no file for CODEOWNERS to cover.")
         if not (self._files and self._files.path and not self._files.is_too_large):

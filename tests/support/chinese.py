@@ -23,10 +23,10 @@ def shown_lines(document):
 
 
 def english_in(lines, names):
-    """The lines that have some beside these names, and beside commands in backticks."""
+    """The lines that have some beside these names, commands in backticks, and quotations, as of a commit's title."""
     found = set()
     for line in lines:
-        rest = re.sub(r"`.*?`", "·", line)
+        rest = re.sub(r"`.*?`|“.*?”", "·", line)
         for name in sorted(filter(None, names), key=len, reverse=True):
             rest = rest.replace(name, "·")
         if _ENGLISH.search(rest):

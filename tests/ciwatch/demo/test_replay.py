@@ -22,7 +22,9 @@ def assert_chinese_throughout(lark, stage):
 
 
 @pytest.mark.slow
-def test_day_by_day_each_incident_opens_once_and_closes_once_and_nothing_else_is_said(github, clock, configure, slack, lark):
+def test_day_by_day_each_incident_opens_once_and_closes_once_and_nothing_else_is_said(
+    github, clock, configure, slack, lark
+):
     stage = story.tell(NOW)
     github.world = stage.world
     configure(story.SETTINGS + CHINESE_CHANNEL)

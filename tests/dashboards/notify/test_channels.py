@@ -17,6 +17,7 @@ EMAIL_AND_WEBHOOK = """
     [[channels]]
     type = 'email'
     to = 'team@example.com'
+    language = 'zh'
 
     [[channels]]
     type = 'webhook'
@@ -85,6 +86,7 @@ def test_doctor_tries_each_channel_and_names_the_cure(project, lark, smtp, confi
     assert printed.count("it took a test message") == 3
     assert len(lark.messages) == 1
     assert smtp.letters[0]["To"] == "team@example.com"
+    assert smtp.letters[0]["Subject"].strip() == "[ciwatch] 测试消息：ciwatch 可以向此渠道发送消息"
 
     sent = hook.received[0]
     expected_signature = hmac.new(b"key", sent.body, "sha256").hexdigest()

@@ -10,7 +10,9 @@ from dashboards.findings.diagnosis import Breakage, Diagnosis
 from dashboards.findings.models import Problem
 from dashboards.kit.languages import Text
 from dashboards.notify import tables
-from dashboards.notify.channels import SENDERS, slack, webhook
+from dashboards.notify.channels import SENDERS, webhook
+from dashboards.notify.channels.lark import payload as lark_payload
+from dashboards.notify.channels.slack import payload as slack_payload
 from dashboards.notify.config import Channel
 from dashboards.notify.message import Item, Message
 from dashboards.notify.models import Alert
@@ -19,6 +21,7 @@ from ingest import settings_file
 from ingest.errors import UserError
 from ingest.models import Repository
 from tests.support.building import NOW, suite
+from tests.support.chinese import english_in, shown_lines
 
 MENTIONS = """
     [[mentions]]
@@ -94,13 +97,13 @@ def test_only_an_id_can_be_mentioned(line):
     [
         (
             "en",
-            "Likely reason: torch went up.\n"
+            "torch went up.\n"
             "Breaks: Nightly / a (2 nights), Nightly / b (2 nights), Nightly / c (2 nights), and 2 more\n"
             "Owner: @ann\nNext: Pin it.",
         ),
         (
             "zh",
-            "可能原因：torch 已升级。\n"
+            "torch 已升级。\n"
             "影响范围：Nightly / a（2 晚）、Nightly / b（2 晚）、Nightly / c（2 晚）、另有 2 处\n"
             "负责人：@ann\n下一步：固定其版本。",
         ),
@@ -110,7 +113,7 @@ def test_the_layout(configure, language, lines):
     configure(MENTIONS)
     item = Item.of(problem(owners=["@ann"]), Occasion.OPENED, language)
 
-    _header, *sections, link = slack.payload(Message([item], language), Channel(type="slack"))["blocks"]
+    _header, *sections, link = slack_payload(Message([item], language), Channel(type="slack"))["blocks"]
 
     assert [each["text"]["text"] for each in sections] == ["```\nKeyError: &lt;chunk&gt;\n```", lines, "<@U012AB3CD>"]
     assert problem().path in link["elements"][0]["text"]
@@ -158,6 +161,19 @@ def test_an_item_that_an_earlier_release_stored_is_sent_whole(home, slack, lark)
 def test_every_occasion_has_its_words():
     assert set(OCCASIONS) == set(Occasion)
     assert set(tables._WHY) == set(Occasion) - {Occasion.TEST}  # which is never stored
+
+
+@pytest.mark.parametrize("occasion", Occasion)
+def test_a_message_has_english_only_in_english(home, occasion):
+    def english(language):
+        items = [Item.of(problem(assignee="ann"), occasion, language), Item.all_clear(["a/b"] * 5, language)]
+        messages = [Message([item], language) for item in items] + [Message(items * 20, language)]
+        cards = [lark_payload(message, Channel(type="lark")) for message in messages]
+        blocks = [slack_payload(message, Channel(type="slack")) for message in messages]
+        return english_in(shown_lines([cards, blocks]), names=[])
+
+    assert english("en")
+    assert english("zh") == []
 
 
 def heard():

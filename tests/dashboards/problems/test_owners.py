@@ -74,7 +74,8 @@ def ownership(*findings, files=FILES):
         ([finding("test_a.py", "test_b.py", "test_c.py", "test_d.py")], ["@ci"]),
         ([finding("test_old.py")], ["@ci"]),
         ([finding("test_old.py", workflow="CI")], []),
-        ([finding(kind="pool", workflow="")], []),
+        ([finding(kind="pool", job="test")], []),
+        ([finding(kind="runner", job="test"), finding("test_a.py")], ["@ci"]),
     ],
 )
 def test_the_tests_files_decide_and_else_the_workflows(home, findings, expected):

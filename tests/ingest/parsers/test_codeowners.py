@@ -85,8 +85,8 @@ def test_any_text_is_read(text, path):
 
 
 def test_patterns_that_would_make_a_matcher_backtrack_end_and_only_so_many_are_tried():
-    hostile = "*a" * 200 + "b @x\n" + "**/" * 200 + "a*b @x\n"
-    path = "b/" + "a/" * 200 + "a" * 500
+    hostile = "*a" * 200 + "*x? @x\n" + "**/" * 200 + "a*x @x\n"
+    path = "ab/x/" + "a/" * 200 + "a" * 500
 
     assert owners("* @all\n" + hostile, path) == ["@all"]
     assert owners("* @all\n" + hostile * 30, path) is None
