@@ -51,7 +51,7 @@ class StateCount(NamedTuple):
 class Grid:
     table: Table  # pages the jobs, and gives their CSV
     rows: list[Row]
-    nights: list[StoredNight]  # newest first, so that a narrow screen cuts off the oldest
+    nights: list[StoredNight]  # newest first: drawn from the right, so that a narrow screen cuts off the oldest
     whole: str  # the cells of the nights themselves
     counts: list[StateCount]
     state: str  # the only one shown, if the reader chose one

@@ -201,7 +201,7 @@ def _missed(evidence: Evidence) -> Finding | None:
             "Start it by hand. GitHub drops schedules most often on the hour.",
             "请手动启动。GitHub 最常在整点丢弃定时任务。",
         ),
-        breaks=[evidence.breakage(Text(f"missed {words.count(len(missed), 'time')}", f"{len(missed):,} 次未启动"))],
+        breaks=[evidence.breakage(Text(f"{words.count(len(missed), 'run')} missed", f"{len(missed):,} 次未启动"))],
         cost=Cost(runs=len(missed)),
     )
     finding = _finding(evidence, FindingKind.MISSED, "missed", diagnosis, [len(history.nights) - 1])

@@ -29,6 +29,7 @@ REWRITTEN = {
     "dashboards_teststate": {"patterns"},
     "ingest_work": {"key", "tries"},
     "dashboards_finding": MOVED_TO_PROBLEMS,
+    "dashboards_schedule": {"next_check"},
 }
 FORGOTTEN = "a cause that only an older reader would give"
 

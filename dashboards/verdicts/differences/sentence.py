@@ -75,7 +75,7 @@ def _zh_package(package: PackageChange) -> str:
 def _machine(changes: RunDifferences) -> list[Text]:
     shown = [change for change in changes.other if change.name not in INCIDENTAL]
     nothing_else_changed = not (shown or changes.unusual_packages or changes.commits)
-    if nothing_else_changed:
+    if nothing_else_changed and changes.packages_known:  # or else the machine is only all that can be seen
         shown = changes.other[:1]
 
     clauses = []
