@@ -8,7 +8,7 @@ from dashboards.findings.publish import publish
 from dashboards.nightly.breaks import Break
 from dashboards.nightly.evidence import Evidence
 from dashboards.nightly.failed_tests import jobs_that_left_tests_failing
-from dashboards.nightly.legs import Leg
+from dashboards.nightly.legs import Leg, Result
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.red import red_finding
 from dashboards.nightly.unsteady import unsteady_finding
@@ -76,12 +76,15 @@ def _has_recovered(evidence: Evidence, finding: Finding) -> bool:
         legs = [past.legs[name] for name in names if name in past.legs and not past.legs[name].is_gone]
 
     if finding.kind == FindingKind.UNTESTED:
-        return bool(legs) and all(leg.results and leg.results[-1].verdict != Verdict.UNTESTED for leg in legs)
-    return bool(legs) and all(_really_passes(evidence, leg) for leg in legs)
+        return bool(legs) and all(leg.results and _is_honest(evidence, leg, leg.results[-1]) for leg in legs)
+    return bool(legs) and all(
+        leg.last_pass and not leg.streak and _is_honest(evidence, leg, leg.last_pass) for leg in legs
+    )
 
 
-def _really_passes(evidence: Evidence, leg: Leg) -> bool:
-    if leg.streak or not leg.last_pass:
-        return False
-    with_failures = [job.pk for job in evidence.past.jobs_of(leg, leg.last_pass) if job.tests_failed]
+def _is_honest(evidence: Evidence, leg: Leg, result: Result) -> bool:
+    """It is red, or it is green with its tests run and none left failing."""
+    if result.verdict != Verdict.PASSED:
+        return result.verdict != Verdict.UNTESTED
+    with_failures = [job.pk for job in evidence.past.jobs_of(leg, result) if job.tests_failed]
     return not jobs_that_left_tests_failing(with_failures)

@@ -135,7 +135,7 @@ def _is_left_out(name: str, night: JudgedNight, jobs: JobsByLeg) -> bool:
 
     # A job that another's failure kept from starting is listed as skipped, with its matrix not yet spelled out.
     return name not in jobs and not any(
-        _stands_for(other, name) and listed[0].conclusion in ("skipped", "cancelled") for other, listed in jobs.items()
+        listed[0].conclusion in ("skipped", "cancelled") and _stands_for(other, name) for other, listed in jobs.items()
     )
 
 
