@@ -45,6 +45,7 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
     siblings = siblings_of(series, request.GET.getlist("with"))
     overlaid = [sibling.series for sibling in siblings if sibling.is_overlaid]
 
+    level_changes = detail.listed_changes()
     explained = detail.change_to_explain(scope.get("change"))
     differences = differences_at(explained, ask=scope.sees_everything) if explained else None
 
@@ -55,7 +56,8 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         "better": better_of(series),
         "chart": _chart(series, overlaid, FULL_HEIGHT),
         "siblings": siblings,
-        "level_changes": detail.listed_changes(),
+        "level_changes": level_changes,
+        "finding_keys": [listed.change.finding_key for listed in level_changes],
         "explained": explained,
         "same_commit": changed_with(explained) if explained else None,
         "changes": differences,

@@ -29,8 +29,10 @@ _AREA_PAGES: dict[str, str] = {
     FindingKind.SYNC: "Status",
     FindingKind.POOL: "The queue now",
     FindingKind.RUNNER: "The machine",
-    FindingKind.BENCHMARK: "The series",
-    **dict.fromkeys((FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED), "The nightly"),
+    FindingKind.BENCHMARK: "The series, to mark it as intended",
+    **dict.fromkeys(
+        (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.UNSTEADY), "The nightly"
+    ),
     **dict.fromkeys((FindingKind.BROKEN, FindingKind.FLAKY), "The test, and its quarantine"),
 }
 
