@@ -32,7 +32,7 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
     context = {
         "table": Table(request, asked, tables.COLUMNS, found.series, found.total, NO_SERIES),
         "first": first,
-        "chart": _chart(first, [], PREVIEW_HEIGHT) if first else None,
+        "chart": chart_of(first, [], PREVIEW_HEIGHT) if first else None,
         "filters": {"state": Status.values},
     }
     return Page("benchmarks/list.html", "Benchmarks", context)
@@ -54,7 +54,7 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         "repository": series.repository,
         "trend": detail.trend,
         "better": better_of(series),
-        "chart": _chart(series, overlaid, FULL_HEIGHT),
+        "chart": chart_of(series, overlaid, FULL_HEIGHT),
         "siblings": siblings,
         "level_changes": level_changes,
         "finding_keys": [listed.change.finding_key for listed in level_changes],
@@ -76,7 +76,7 @@ def compare(request: HttpRequest, scope: Scope) -> Page:
     return Page("benchmarks/compare.html", "Compare benchmarks", {"table": table})
 
 
-def _chart(series: Series, others: Sequence[Series], height: int) -> Chart | None:
+def chart_of(series: Series, others: Sequence[Series], height: int) -> Chart | None:
     points = default_points([each.pk for each in (series, *others)])
     own_points = points.get(series.pk)
     if not own_points:

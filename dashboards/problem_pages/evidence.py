@@ -1,12 +1,19 @@
-"""The lines of a log that show a problem's error."""
+"""What shows a problem: the lines of a log, or the chart of a series."""
 
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
+from django.urls import resolve
+
+from dashboards.benchmarks.views import PREVIEW_HEIGHT, chart_of
 from dashboards.findings.diagnosis import Diagnosis
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Problem
+from dashboards.kit.charts import Chart
 from dashboards.kit.scope import Scope
 from dashboards.runs import evidence, excerpt
 from dashboards.runs.job_report import EvidenceLine, quoted_evidence
-from ingest.models import Failure, Job, TestFailure
+from ingest.models import Failure, Job, Series, TestFailure
 
 
 @dataclass
@@ -44,3 +51,12 @@ def in_context(source: Source) -> list[excerpt.Group]:
 
 def as_lines(source: Source | None) -> list[EvidenceLine]:
     return quoted_evidence(source.job, source.cause) if source and source.cause else []
+
+
+def chart_of_series(problem: Problem) -> Chart | None:
+    """Of the series that leads a benchmark's problem, which only its path names."""
+    if problem.kind != FindingKind.BENCHMARK:
+        return None
+    series_id = resolve(urlsplit(problem.area_path).path).kwargs.get("series_id", 0)
+    series = Series.objects.filter(repository_id=problem.repository_id, pk=series_id).first()
+    return chart_of(series, [], PREVIEW_HEIGHT) if series else None

@@ -23,17 +23,18 @@ from ingest.errors import Unavailable, UserError
 
 USUAL_MUTE = timedelta(days=7)
 USUAL_LENGTHS = {"Tomorrow": timedelta(days=1), "A week": USUAL_MUTE, "30 days": timedelta(days=30)}
+_WITHOUT_COST = (FindingKind.BENCHMARK, FindingKind.SYNC)  # they spoil no run
 
 # What the link to the area's page says.
 _AREA_PAGES: dict[str, str] = {
     FindingKind.SYNC: "Status",
     FindingKind.POOL: "The queue now",
     FindingKind.RUNNER: "The machine",
-    FindingKind.BENCHMARK: "The series, to mark it as intended",
+    FindingKind.BENCHMARK: "The series",
     **dict.fromkeys(
         (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.UNSTEADY), "The nightly"
     ),
-    **dict.fromkeys((FindingKind.BROKEN, FindingKind.FLAKY), "The test, and its quarantine"),
+    **dict.fromkeys((FindingKind.BROKEN, FindingKind.FLAKY), "The test"),
 }
 
 
@@ -81,6 +82,8 @@ def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: st
         "area_page": _AREA_PAGES.get(problem.kind, "More about it"),
         "source": source,
         "excerpt": evidence.in_context(source) if source else [],
+        "chart": evidence.chart_of_series(problem),
+        "has_cost": problem.kind not in _WITHOUT_COST,
         "typed": request.POST,  # so that a refused form loses nothing
         "first_day": today,
         "last_day": acts.latest_day(),
