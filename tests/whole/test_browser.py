@@ -93,7 +93,7 @@ def test_from_a_red_nightly_to_the_changed_package_to_the_log_line(visit):
 
 
 def test_from_today_to_a_problem_its_mute_and_its_undo(visit):
-    visit.open("/")
+    visit.open("/?all=1")
     problem = visit.follow("nv-chat")
     expect(problem.locator(".error-line")).to_contain_text("AttributeError")
     expect(problem.locator(".log .evidence").first).to_be_visible()
