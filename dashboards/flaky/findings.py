@@ -92,7 +92,7 @@ class _Findings:
             elif state.state == State.BROKEN and state.in_nightly:
                 continue  # it is that nightly's finding
             elif key in self._acknowledged_alone:
-                findings.append(self._finding([state], cause=key))
+                findings += self._of_acknowledged(state)
             else:
                 by_test[base_name(state.test.name), state.state].append(state)
 
@@ -110,6 +110,15 @@ class _Findings:
         broken.key = _IN_QUARANTINE + broken.key
         broken.diagnosis = self._diagnoses.broken_in_quarantine(state, state.broken_since)
         return [held, broken]
+
+    def _of_acknowledged(self, state: TestState) -> list[Finding]:
+        """An earlier release told of a later break under a key of its own, which goes on while the break does."""
+        key = finding_key(state.pk)
+        findings = [self._finding([state], cause=key)]
+        if state.broken_since and _IN_QUARANTINE + key in self._open_causes:
+            findings.append(self._finding([state], self._cause([state])))
+            findings[-1].key = _IN_QUARANTINE + key
+        return findings
 
     def _cause(self, parameter_sets: Sequence[TestState]) -> str:
         first = parameter_sets[0]
