@@ -14,6 +14,7 @@ from dashboards.flaky.wording import EVIDENCE_TEXT
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_day, zh_hours
 from dashboards.verdicts.differences import RunDifferences, compare, describe
+from dashboards.verdicts.differences.sentence import SHORT_SHA
 from ingest.models import Run, Variant
 from ingest.parsers.identity import base_name
 from ingest.work.keys import Asker
@@ -56,7 +57,7 @@ class Diagnoses:
         subject = subject_of(parameter_sets)
         totals = days.since(b"".join(state.days for state in parameter_sets), since.date())
         how_long = Text(
-            f"It has failed every time on the default branch since {words.day(since)}.",
+            f"Failing every time on the default branch since {words.day(since)}.",
             f"自 {zh_day(since)}起，在默认分支上每次都失败。",
         )
 
@@ -67,10 +68,13 @@ class Diagnoses:
         if changes := self._changes(parameter_sets[0].trouble.onset):
             diagnosis.changes = changes.model_dump(mode="json")
             changed = describe(changes)
-            diagnosis.reason = Text(f"Since its last pass: {changed.en}.", f"自上次通过以来：{changed.zh}。")
+            diagnosis.reason = Text(f"Since the last pass: {changed.en}.", f"自上次通过以来：{changed.zh}。")
             diagnosis.remarks = [how_long]
             if changes.pin:
                 diagnosis.next_step = Text(f"Pin {changes.pin}.", f"请将依赖固定为 {changes.pin}。")
+            elif changes.commit_count == 1 and changes.commits:
+                sha = changes.commits[0].sha[:SHORT_SHA]
+                diagnosis.next_step = Text(f"Look at commit {sha}.", f"请检查提交 {sha}。")
         return diagnosis
 
     def broken_in_quarantine(self, state: TestState, since: datetime) -> Diagnosis:

@@ -62,6 +62,7 @@ class Departure(models.TextChoices):
 
     RELEASED = "released", "A person released it"
     EXPIRED = "expired", "Its date came"
+    RENEWED = "renewed", "A person renewed it"  # so it goes on in another row
     MERGED = "merged", "It was in quarantine under another spelling too"
     # The rest are the policy's.
     READY = "ready", "It has passed too often for that to be luck"
@@ -89,7 +90,7 @@ class Stay(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE)
     test = models.ForeignKey(Test, models.CASCADE, related_name="stays")
     entered_at = models.DateTimeField(null=True)  # the first releases did not note it
-    decided_at = models.DateTimeField()  # or last renewed; a break that begins later is news
+    decided_at = models.DateTimeField()  # later, for a renewal; a break that begins after it is news
     until = models.DateTimeField(null=True)
     by_policy = models.BooleanField(default=False)
     author = models.TextField(default="")

@@ -65,7 +65,7 @@ def _moves(problem: Problem, scope: Scope) -> list[HistoryRow]:
         HistoryRow(
             at=move.at,
             what=QUARANTINE,
-            summary=f"{move.test} {move.move} quarantine",
+            summary=f"Quarantine {move.move}: {move.test}",
             author=move.by,
             text=move.why or None,
         )

@@ -39,14 +39,20 @@ def put_in(repository_id: int, test_ids: Collection[int], until: datetime | None
     now = timezone.now()
     present = {stay.test_id: stay for stay in Stay.objects.unended().filter(repository_id=repository_id)}
     for test_id in sorted(test_ids):
-        stay = present.get(test_id) or Stay(repository_id=repository_id, test_id=test_id, entered_at=now)
-        stay.decided_at = now
-        stay.until = until
-        stay.by_policy = False
-        stay.author = remark.author
-        stay.note = remark.text or stay.note
-        stay.link = remark.link or stay.link
-        stay.save()
+        earlier = present.get(test_id)
+        if earlier:
+            renewed = Stay.objects.filter(pk=earlier.pk)
+            renewed.update(left_at=now, departure=Departure.RENEWED, released_by=remark.author)
+        Stay.objects.create(
+            repository_id=repository_id,
+            test_id=test_id,
+            entered_at=earlier.entered_at if earlier else now,
+            decided_at=now,
+            until=until,
+            author=remark.author,
+            note=remark.text or (earlier.note if earlier else ""),
+            link=remark.link or (earlier.link if earlier else ""),
+        )
     _hold_at_once(repository_id, {*present, *test_ids})
     emit(QuarantineChanged(repository_id))
 

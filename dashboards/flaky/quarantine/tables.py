@@ -44,8 +44,8 @@ def _progress(test: QuarantinedTest) -> str:
 
 COLUMNS = (
     Column("id", "Test", html=lambda test: _linked_name(test.test_id, test.id), note=_repository_and_note),
-    Column("owners", "Owner"),
-    Column("admitted_by", "Put in by"),
+    Column("owners", "Owner", lambda owners: words.listing(owners) or "nobody"),
+    Column("admitted_by", "Decided by"),
     Column("entered_at", "Since", words.day, numeric=True, note=_until),
     Column("failures", "Failures", numeric=True, note=_not_absorbed),
     Column("saved_s", "Runner time saved", words.duration, numeric=True, note=_jobs_saved, term="saved-by-quarantine"),

@@ -40,6 +40,10 @@ def test_one_specific_error_is_one_problem_and_a_generic_one_joins_nothing(proje
     assert diagnosis.cost.runs == 3
     assert diagnosis.cost.runner_s == 3 * 25 * (cause.job.duration_s // 25)
 
+    project.night(-1, step(errors))
+    project.sync(at=ago(-1))
+    assert Problem.objects.get(is_open=True, kind="nightly").pk == group.pk
+
 
 def test_a_flakes_problem_goes_on_when_the_set_that_held_its_key_recovers(project):
     def sets(failing=None):

@@ -8,6 +8,7 @@ from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.world import Step
 from dashboards.findings.models import Problem
 from dashboards.flaky.models import Stay
+from dashboards.notify.models import Alert
 from ingest.models import Job, Test
 from ingest.work.worker import Worker
 from tests.support.building import ago, report
@@ -78,6 +79,8 @@ def test_quarantine_for_a_flake_does_not_hide_a_later_break(project, client, ids
 
     ask(client, ids[0], "mute")
     assert ("broken", "t.py::test_p[0]") not in listed()
+    assert [move.move for move in client.get(f"/tests/{ids[0]}").context["moves"].rows] == ["renewed", "entered"]
+    assert report("quarantined")["tests"][0]["not_absorbed"] == 3  # since it first entered
 
 
 def move(client, test_id, action, **more):
@@ -95,7 +98,7 @@ def test_the_page_quarantines_until_a_date_which_needs_no_run_to_come(project, c
     assert "Rank &lt;b&gt;race" in page
     held = Problem.objects.get(is_open=True, hold="quarantined")
     assert (held.title, held.silence) == ("t.py::test_p is flaky", "")
-    assert "entered quarantine" in client.get(held.path).text
+    assert "Quarantine entered" in client.get(held.path).text
     assert {(row["failures"], row["saved_s"]) for row in report("quarantined")["tests"]} == {(None, None)}
 
     project.poll(after=timedelta(days=2))
@@ -165,7 +168,7 @@ def test_what_quarantine_saved_and_when_a_test_is_ready(project, client):
     assert client.get("/flaky/quarantine?csv=rows").text.splitlines()[1].startswith("t.py::test_b,,a person,")
 
 
-def test_the_policy_through_a_backfill_a_break_a_release_and_a_recovery(project, client, home):
+def test_the_policy_through_a_backfill_a_break_a_release_and_a_recovery(project, client, home, slack):
     (home / "ciwatch.toml").write_text("[quarantine]\nautomatic = true\nmax_tests = 1\n")
     history = Pushes(project)
     for _ in range(3):
@@ -177,6 +180,7 @@ def test_the_policy_through_a_backfill_a_break_a_release_and_a_recovery(project,
 
     history.push(6, a="XFAIL")
     assert list(history.sync()) == ["b"]
+    assert Alert.objects.exclude(event="summary").get().item.title == "t.py::test_a is broken on the default branch"
     assert ("broken", "t.py::test_a") in listed()
 
     move(client, Test.objects.get(name="t.py::test_b").pk, "release")
