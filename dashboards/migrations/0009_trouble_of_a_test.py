@@ -16,5 +16,5 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(model_name="teststate", name="trouble", field=models.JSONField(default=dict)),
-        migrations.RunPython(judge_again),
+        migrations.RunPython(judge_again, migrations.RunPython.noop),
     ]

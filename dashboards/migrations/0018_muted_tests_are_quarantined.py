@@ -73,4 +73,4 @@ def move_mutes_of_tests(apps: Any, _editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("dashboards", "0017_quarantine")]
 
-    operations = [migrations.RunPython(move_mutes_of_tests)]
+    operations = [migrations.RunPython(move_mutes_of_tests, migrations.RunPython.noop)]
