@@ -227,8 +227,7 @@ def tell(stage: Stage) -> None:
         stage.at(stage.end - timedelta(minutes=minutes), project.open_pull)
 
     stage.plant("nightly", "nv-inference", ended=True)
-    stage.plant("nightly", "nv-inference", ended=False)
-    stage.plant("nightly", "nv-chat", ended=False)
+    stage.plant("nightly", "nv-chat", ended=False)  # the same release breaks nv-inference
     stage.plant("flaky", GROUP, ended=True)
     stage.plant("flaky", OVERLAP, ended=False)
     stage.plant("broken", CHECKPOINT, ended=True)

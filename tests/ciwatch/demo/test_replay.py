@@ -48,6 +48,6 @@ def test_day_by_day_each_incident_opens_once_and_closes_once_and_nothing_else_is
     assert Counter((alert.item.kind, planted(alert), alert.event) for alert in alerts) == expected
     delivered = "".join(slack.texts)
     assert all(alert.sent_at and alert.item.subject in delivered for alert in alerts)
-    assert (
-        sum("nv-chat failed" in text and "nv-inference failed" in text for text in slack.texts) == 1
-    )  # a burst is one message
+
+    (release,) = [alert.item for alert in alerts if alert.item.subject == "nv-chat"]
+    assert "the same error breaks nv-inference" in release.title
