@@ -8,11 +8,10 @@ from django.utils import timezone
 
 from dashboards.findings.diagnosis import Diagnosis
 from dashboards.findings.kinds import POLICIES, FindingKind, Policy
-from dashboards.kit.languages import verbatim
 from ingest.models import Repository
 from ingest.models.fields import typed_json
 
-TEST_KEY = "test:"  # with its id, the key of a test's finding and of its mute
+TEST_KEY = "test:"  # with its id, the key of a test's finding
 
 
 class Hold(models.TextChoices):
@@ -200,52 +199,7 @@ class Finding(models.Model):
     # Not stored. The key of a finding of its group that has covered the same trouble until now.
     replaces = ""
 
-    # BRIDGE: for producers that do not yet write a Diagnosis.
-    @property
-    def title(self) -> str:
-        return self.diagnosis.title.en
-
-    @title.setter
-    def title(self, text: str) -> None:
-        self.diagnosis.title = verbatim(text)
-
-    @property
-    def details(self) -> list[str]:
-        return self.diagnosis.details()
-
-    @details.setter
-    def details(self, lines: list[str]) -> None:
-        self.diagnosis.remarks = [verbatim(line) for line in lines]
-
-    @property
-    def next_step(self) -> str:
-        return self.diagnosis.next_step.en
-
-    @next_step.setter
-    def next_step(self, text: str) -> None:
-        self.diagnosis.next_step = verbatim(text)
-
 
 def error_cause(signature_id: int) -> str:
     """The cause of every finding that one specific error explains."""
     return f"error:{signature_id}"
-
-
-class MuteQuerySet(models.QuerySet["Mute"]):
-    def in_force(self) -> "MuteQuerySet":
-        return self.filter(models.Q(until=None) | models.Q(until__gt=timezone.now()))
-
-
-class Mute(models.Model):
-    """BRIDGE: goes once quarantine, intended changes and the pages no longer read it."""
-
-    key = models.TextField(unique=True)
-    repository = models.ForeignKey(Repository, models.CASCADE)
-    acknowledged = models.BooleanField()
-    note = models.TextField(default="")
-    link = models.TextField(default="")
-    made_at = models.DateTimeField(null=True)  # not known for the oldest
-    until = models.DateTimeField(null=True)
-    author = models.TextField(default="")
-
-    objects = MuteQuerySet.as_manager()

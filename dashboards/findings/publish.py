@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from dashboards.events import FindingsChanged
-from dashboards.findings.models import Finding, Mute
+from dashboards.findings.models import Finding
 from ingest.work.wiring import emit
 
 # The fields that an analysis sets.
@@ -63,7 +63,6 @@ def publish(
             changed_at=now,
             evidence_at=newest_fact or now,
         )
-        Mute.objects.filter(key=finding.key, acknowledged=True).delete()  # BRIDGE
 
     for repository_id in sorted({finding.repository_id for finding in (*changed, *over)}):
         emit(FindingsChanged(repository_id))
@@ -88,7 +87,3 @@ def _update(finding: Finding, stored: Finding, now: datetime) -> None:
 def _goes_on(earlier: Finding, later: Finding) -> bool:
     """Otherwise the earlier trouble ended, and another began, between two analyses."""
     return later.began_at <= earlier.evidence_at
-
-
-def mute_of(key: str) -> Mute | None:  # BRIDGE
-    return Mute.objects.in_force().filter(key=key).first()

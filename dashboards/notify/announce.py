@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Q
@@ -10,10 +9,10 @@ from django.utils import timezone
 
 from dashboards.events import Announced
 from dashboards.findings.kinds import FindingKind
-from dashboards.findings.models import Concern, Ending, Finding, Problem, State
+from dashboards.findings.models import Concern, Ending, Happening, HistoryEntry, Problem, State
+from dashboards.notify.audience import Audience, News
 from dashboards.notify.backlog import Backlog
 from dashboards.notify.config import Channel, channels
-from dashboards.notify.mentions import ids_of
 from dashboards.notify.message import Item
 from dashboards.notify.models import Introduction
 from dashboards.notify.outbox import Outgoing, add_alerts
@@ -22,13 +21,13 @@ from dashboards.problems.roots import is_root
 from ingest.config import matches
 from ingest.errors import NotYet
 from ingest.models import Repository
-from ingest.models.base import batches
 from ingest.work.keys import Everything
 from ingest.work.types import Task
 from ingest.work.wiring import emit
 
 REMIND_AFTER = timedelta(days=14)
 REREAD_WAITS = timedelta(days=3)  # for a message to go along with
+SPREAD_IS_NEWS_FOR = timedelta(hours=1)  # a channel that is added later is not told of it
 FLAPPING_OPENINGS = 3
 FLAPPING_WITHIN = timedelta(days=7)
 SETTLE = timedelta(seconds=20)  # the longest wait for related analyses, so that a burst is one message
@@ -36,11 +35,6 @@ LOOK_AGAIN = timedelta(seconds=0.5)
 
 _TOLD = ("told_open", "told_fingerprint", "told_responsible", "told_at", "heard_by")
 _OWED_A_CLOSING = Q(told_open=True) | ~Q(heard_by=[])  # an assignee may be told of what nobody else was
-
-
-class _News(NamedTuple):
-    problem: Problem
-    occasion: Occasion
 
 
 class _Standing:
@@ -51,6 +45,8 @@ class _Standing:
         self.backlog = Backlog()
         self.repositories = list(Repository.objects.filter(paused=False))
         self.introductions = Introduction.objects.in_bulk()
+        spreads = HistoryEntry.objects.filter(what=Happening.SPREAD, at__gte=self.now - SPREAD_IS_NEWS_FOR)
+        self.spread_ids = set(spreads.filter(problem__is_open=True).values_list("problem_id", flat=True))
 
         # Repositories that were added together get one first summary.
         self.newcomers = [repository for repository in self.repositories if self._is_newcomer(repository)]
@@ -81,6 +77,12 @@ class _Standing:
             return True  # it may have, and a false "recovered" is worse than none
         return problem.evidence_at < repository.reparsed_at
 
+    def has_just_spread(self, problem: Problem) -> bool:
+        """Whether one that was announced has broken something more, by a new fact."""
+        if not (problem.pk in self.spread_ids and problem.told_open and _is_alerting(problem)):
+            return False
+        return problem.repository.is_news(problem.evidence_at) and not self.was_only_reread(problem)
+
     def must_wait(self, problem: Problem) -> bool:
         if problem.kind == FindingKind.SYNC:
             return False
@@ -108,14 +110,16 @@ def announce(_task: Task[Everything]) -> None:
             if standing.must_wait(problem):
                 waiting = True
             elif occasion := _occasion(problem, standing) or _handover(problem):
-                news.append(_News(problem, occasion))
+                news.append(News(problem, occasion))
+            elif standing.has_just_spread(problem):
+                news.append(News(problem, Occasion.OPENED, is_for_latecomers=True))
 
-        kinds = _kinds_of_findings(news)
-        news = _without_idle_handovers(news, kinds)
+        audience = Audience(news)
+        news = _without_idle(news, audience)
         if all(_can_wait_for_other_news(each, standing) for each in news):
             news = []
         for channel in channels().values():
-            _tell(channel, news, kinds, standing.to_introduce)
+            _tell(channel, news, audience, standing.to_introduce)
         _note_as_told(news, standing)
         emit(Announced())
     if waiting:
@@ -139,7 +143,7 @@ def _occasion(problem: Problem, standing: _Standing) -> Occasion | None:
     """Also notes what has been told, where that changes without a message."""
     if not problem.is_open:
         return _closing(problem, standing)
-    if problem.state != State.OPEN or problem.concern != Concern.ALERT:
+    if not _is_alerting(problem):
         return None
     if not problem.told_open:
         return _opening(problem, standing)
@@ -156,13 +160,17 @@ def _occasion(problem: Problem, standing: _Standing) -> Occasion | None:
     return Occasion.REMINDER if is_overdue and problem.policy.is_reminded else None
 
 
+def _is_alerting(problem: Problem) -> bool:
+    return problem.state == State.OPEN and problem.concern == Concern.ALERT
+
+
 def _handover(problem: Problem) -> Occasion | None:
     """A person's assigning it is always news. That its owners change is so only if it has been announced."""
     if not problem.is_open or problem.responsible == problem.told_responsible:
         return None
     if problem.assignee:
         return Occasion.ASSIGNED if problem.state != State.MUTED else None
-    is_announced = problem.told_open and problem.state == State.OPEN and problem.concern == Concern.ALERT
+    is_announced = problem.told_open and _is_alerting(problem)
     return Occasion.ASSIGNED if is_announced else None
 
 
@@ -186,7 +194,7 @@ def _closing(problem: Problem, standing: _Standing) -> Occasion | None:
     return Occasion.RESOLVED if problem.ending == Ending.RECOVERED else Occasion.CLOSED
 
 
-def _can_wait_for_other_news(news: _News, standing: _Standing) -> bool:
+def _can_wait_for_other_news(news: News, standing: _Standing) -> bool:
     """An upgrade or a reparse is worth no message of its own."""
     return news.problem.ending == Ending.REREAD and standing.now - news.problem.changed_at < REREAD_WAITS
 
@@ -199,34 +207,23 @@ def _reopened_since_told(problem: Problem) -> bool:
     return bool(problem.openings and problem.told_at and problem.openings[-1] > problem.told_at)
 
 
-def _kinds_of_findings(news: Sequence[_News]) -> dict[int, set[str]]:
-    """By problem."""
-    kinds = {problem.pk: {problem.kind} for problem, _occasion in news}
-    for batch in batches(list(kinds)):
-        for row in Finding.objects.filter(problem__in=batch, is_open=True).values("problem_id", "kind"):
-            kinds[row["problem_id"]].add(row["kind"])
-    return kinds
-
-
-def _without_idle_handovers(news: Sequence[_News], kinds: dict[int, set[str]]) -> list[_News]:
-    """One that no channel is to hear is only noted, so that it does not pass for a message."""
+def _without_idle(news: Sequence[News], audience: Audience) -> list[News]:
+    """What is only for some channels, and finds none, is just noted, so that it does not pass for a message."""
     kept = []
-    for problem, occasion in news:
-        audience = (
-            channel for channel in channels().values() if _is_for(channel, problem, occasion, kinds[problem.pk])
-        )
-        if occasion != Occasion.ASSIGNED or any(audience):
-            kept.append(_News(problem, occasion))
-        else:
-            Problem.objects.filter(pk=problem.pk).update(told_responsible=problem.responsible)
+    for each in news:
+        if each.is_general or audience.has_anyone_for(each):
+            kept.append(each)
+        elif each.occasion == Occasion.ASSIGNED:
+            Problem.objects.filter(pk=each.problem.pk).update(told_responsible=each.problem.responsible)
     return kept
 
 
-def _tell(channel: Channel, news: Sequence[_News], kinds: dict[int, set[str]], introduced: list[Repository]) -> None:
+def _tell(channel: Channel, news: Sequence[News], audience: Audience, introduced: list[Repository]) -> None:
     outgoing = []
-    for problem, occasion in news:
-        if _is_for(channel, problem, occasion, kinds[problem.pk]):
-            item = Item.of(problem, occasion, channel.language)
+    for each in news:
+        problem = each.problem
+        if audience.includes(channel, each):
+            item = Item.of(problem, each.occasion, channel.language)
             outgoing.append(Outgoing(item, problem.key, problem.repository_id))
             if channel.id not in problem.heard_by:
                 problem.heard_by = [*problem.heard_by, channel.id]
@@ -239,23 +236,11 @@ def _tell(channel: Channel, news: Sequence[_News], kinds: dict[int, set[str]], i
     add_alerts(channel, outgoing)
 
 
-def _is_for(channel: Channel, problem: Problem, occasion: Occasion, kinds: set[str]) -> bool:
-    has_heard = channel.id in problem.heard_by
-    if occasion in CLOSINGS:
-        return has_heard  # of an end if, and only if, of the beginning
-    if occasion != Occasion.ASSIGNED:
-        return channel.wants(problem, kinds)
-
-    is_wanted = channel.wants(problem, kinds)
-    if problem.assignee and ids_of(channel, [problem.assignee]):
-        return is_wanted or has_heard
-    return is_wanted and channel.routes_by_owner and not has_heard
-
-
-def _note_as_told(news: Sequence[_News], standing: _Standing) -> None:
-    for problem, occasion in news:
+def _note_as_told(news: Sequence[News], standing: _Standing) -> None:
+    for each in news:
+        problem, occasion = each.problem, each.occasion
         problem.told_responsible = problem.responsible
-        if occasion != Occasion.ASSIGNED:  # which most channels do not hear
+        if each.is_general:
             problem.told_open = occasion not in CLOSINGS
             problem.told_fingerprint = problem.fingerprint
             problem.told_at = standing.now

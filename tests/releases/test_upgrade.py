@@ -31,6 +31,7 @@ REWRITTEN = {
     "dashboards_finding": MOVED_TO_PROBLEMS,
     "dashboards_schedule": {"next_check"},
 }
+MOVED_WHOLE = {"dashboards_mute"}
 FORGOTTEN = "a cause that only an older reader would give"
 
 
@@ -129,7 +130,7 @@ def test_the_store_holds_what_these_tests_are_about(released):
 
 def test_every_stored_value_survives_the_migrations(released, upgrade):
     for name, old_rows in released.tables.items():
-        if name.startswith(DJANGOS_OWN) or not old_rows:
+        if name.startswith(DJANGOS_OWN) or name in MOVED_WHOLE or not old_rows:
             continue
         columns = old_rows[0].keys() - REWRITTEN.get(name, set())
         before = [{column: row[column] for column in columns} for row in old_rows]
@@ -148,6 +149,14 @@ def test_each_finding_becomes_a_problem_with_its_words_and_what_was_told(release
         assert [remark["en"] for remark in diagnosis["remarks"]] == json.loads(finding["details"])
         assert diagnosis["next_step"]["en"] == finding["next_step"]
         assert json.loads(problem["heard_by"]) == (["slack"] if finding["told_open"] else [])
+
+
+def test_a_muted_test_is_in_quarantine_with_all_that_was_said_of_it(released, upgrade):
+    (mute,) = released.tables["dashboards_mute"]
+    (stay,) = upgrade.migrated["dashboards_stay"]
+    assert f"test:{stay['test_id']}" == mute["key"]
+    for column in ("repository_id", "author", "note", "link", "until"):
+        assert stay[column] == mute[column]
 
 
 def test_every_raw_file_and_the_settings_survive(released, upgrade):

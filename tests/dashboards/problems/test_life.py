@@ -177,3 +177,14 @@ def test_a_channel_that_no_longer_wants_it_still_hears_the_end(nights, configure
     Alert.objects.all().delete()  # as pruning does
     nights.night()
     assert told() == ["resolved"]
+
+
+def test_a_channel_hears_once_when_a_known_problem_reaches_its_workflow(nights, configure):
+    configure("[[channels]]\ntype = 'slack'\nworkflows = 'b'")
+    nights.night(a="x")
+    assert told() == []
+
+    nights.night(a="x", b="x")
+    nights.night(days=0, a="x", b="x")
+    nights.night()
+    assert told() == ["opened", "resolved"]

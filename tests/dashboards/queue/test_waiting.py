@@ -198,7 +198,7 @@ def test_a_finding_names_only_runners_that_could_take_its_jobs(project, runners,
 
 def test_a_runner_that_works_for_others_is_not_down(project):
     finding = finding_with(project, [listed("a", "self-hosted", "gpu", status="online", busy=True)])
-    assert finding.title == "Jobs wait unusually long in gpu,self-hosted"
+    assert finding.diagnosis.title.en == "Jobs wait unusually long in gpu,self-hosted"
 
 
 def test_visitors_see_only_runners_that_served_a_public_repository(project, client, settings):
