@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dashboards.benchmarks.models import Trend
 from dashboards.failures import wording
 from dashboards.failures.report import Group, failures
+from dashboards.findings.models import Problem
 from dashboards.kit import words
 from dashboards.kit.reports import Paging
 from dashboards.kit.scope import EARLIEST_DAY, Scope, link
@@ -84,6 +85,12 @@ def _commits(scope: Scope, text: str) -> Iterator[Result]:
     for repository_id, sha in runs.values_list("repository_id", "sha").distinct()[:MAX_RESULTS]:
         repository = scope.name(repository_id)
         yield Result(f"Commit {sha[:10]}", repository, link("commit", *repository.split("/"), sha))
+
+
+def _problems(scope: Scope, text: str) -> Iterator[Result]:
+    problems = Problem.objects.filter(repository_id__in=scope.ids, is_open=True, title__icontains=text)
+    for problem in problems.by_harm()[:MAX_RESULTS]:
+        yield Result(problem.title, scope.name(problem.repository_id), problem.path)
 
 
 def _tests(scope: Scope, text: str) -> Iterator[Result]:
@@ -164,6 +171,7 @@ def _errors(scope: Scope, text: str) -> Iterator[Result]:
 
 
 _SECTIONS: dict[str, list[Finder]] = {
+    "Open problems": [_problems],
     "Pull requests and commits": [_pull_requests, _commits],
     "Tests": [_tests],
     "Jobs and workflows": [_jobs_and_runs_by_id, _jobs_by_name, _workflows],

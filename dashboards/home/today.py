@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dashboards.findings.models import Problem
+from dashboards.findings.models import Concern, Problem
 from dashboards.kit.scope import Scope
 from dashboards.problems.selection import most_pressing
 
@@ -30,3 +30,9 @@ def select_findings(scope: Scope, show_all: bool) -> Selection:
 
     shown = list(problems.filter(pk__in=[candidate.id for candidate in chosen]).select_related("repository"))
     return Selection(shown, left_out=len(candidates) - len(shown))
+
+
+def worst_silenced(scope: Scope) -> list[Problem]:
+    """For a day with nothing else to show, which must not look as if CI were green."""
+    silenced = Problem.objects.silenced().filter(repository_id__in=scope.ids, is_open=True, hold="")
+    return list(silenced.exclude(concern=Concern.IGNORE).by_harm()[:SHOWN])

@@ -138,6 +138,8 @@ def _assign(problem: Problem, assignee: str | None, author: str) -> Outcome:
     if assignee is None:
         raise UserError("Name an assignee. An empty one gives the problem back to its owners.")
     assignee = printable(_checked_text(assignee, "assignee", MAX_ASSIGNEE)).strip()
+    if assignee.count("@") > 1 or "," in assignee:
+        raise UserError("A problem has one assignee; name one person, or a team such as @acme/gpu.")
 
     reversal = Act(action=Action.ASSIGN, assignee=problem.assignee) if assignee != problem.assignee else None
     actions.assign(problem, assignee, author)

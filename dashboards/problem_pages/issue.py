@@ -1,7 +1,7 @@
 """A GitHub issue from a problem, when a person asks for one. It is written once, and ciwatch never edits it."""
 
 from datetime import UTC, timedelta
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from django.db.models import Min, Q
 from django.utils import timezone
@@ -15,6 +15,7 @@ from dashboards.problems.rows import details_of
 from ingest.errors import Unavailable, UserError
 from ingest.github import client
 from ingest.github.quota import RateLimited
+from ingest.models import Job
 
 # Longer than a request can take, so that GitHub has finished with one try before the next looks for its issue.
 TURN = timedelta(minutes=2)
@@ -134,6 +135,22 @@ def _body(problem: Problem, most: int) -> str:
         "breaks": [quoted(place) for place in breaks[:most]],
         "tests": [quoted(test.name) for test in diagnosis.tests[:most]],
         "next_step": quoted(diagnosis.next_step.en) if most else "",
+        "job_url": _job_url(problem),
+        "commits_url": _commits_url(problem),
         "url": absolute(problem.path),
     }
     return body_from("problems/issue.md", context)
+
+
+def _job_url(problem: Problem) -> str:
+    """On GitHub, since the issue's readers may have no way into ciwatch."""
+    job = Job.objects.filter(pk=problem.diagnosis.job_id or 0).only("run_id").first()
+    return f"{problem.repository.html_url}/actions/runs/{job.run_id}/job/{job.pk}" if job else ""
+
+
+def _commits_url(problem: Problem) -> str:
+    changes = problem.diagnosis.changes or {}
+    before, after = changes.get("before_sha"), changes.get("after_sha")
+    if not (before and after) or before == after:
+        return ""
+    return f"{problem.repository.html_url}/compare/{quote(f'{before}...{after}', safe='')}"

@@ -10,7 +10,7 @@ from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding
 from dashboards.flaky.findings import with_tests_as_one
 from dashboards.kit import words
-from dashboards.kit.languages import Text, zh_listing
+from dashboards.kit.languages import Text, verbatim, zh_listing
 from dashboards.problems.roots import is_root
 
 Number = TypeVar("Number", int, float)
@@ -46,7 +46,7 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
 
     return replace(
         leader.diagnosis,
-        title=_title(leader, also),
+        title=_title(leader, _places(leader, others)),
         recovery=_recovery(findings, also) or leader.diagnosis.recovery,
         reason=explaining.reason,
         next_step=explaining.next_step,
@@ -58,19 +58,27 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
     )
 
 
-def _title(leader: Finding, also: Sequence[str]) -> Text:
+def _places(leader: Finding, others: Sequence[Finding]) -> list[Text]:
+    """What else it breaks, for a title, where a test's id would be too long."""
+    places = []
+    for finding in others:
+        if finding.kind == FindingKind.BROKEN and leader.kind != FindingKind.BROKEN:
+            places.append(Text("the default branch", "默认分支"))
+        elif finding.kind != FindingKind.ALL_RED and finding.subject != leader.subject:
+            places.append(verbatim(finding.subject))
+    return list(dict.fromkeys(places))
+
+
+def _title(leader: Finding, places: Sequence[Text]) -> Text:
     title = leader.diagnosis.title
-    if not also:
+    if not places:
         return title
+
+    english = words.listing((place.en for place in places), most=2)
+    chinese = zh_listing((place.zh for place in places), most=2)
     if is_root(leader.kind):
-        return Text(
-            f"{title.en}, which breaks {words.listing(also, most=2)}",
-            f"{title.zh}，导致 {zh_listing(also, most=2)} 失败",
-        )
-    return Text(
-        f"{title.en}; the same error breaks {words.listing(also, most=2)}",
-        f"{title.zh}；同一错误还影响 {zh_listing(also, most=2)}",
-    )
+        return Text(f"{title.en}, which breaks {english}", f"{title.zh}，导致 {chinese} 失败")
+    return Text(f"{title.en}; the same error breaks {english}", f"{title.zh}；同一错误还影响 {chinese}")
 
 
 def _recovery(findings: Sequence[Finding], also: Sequence[str]) -> Text | None:

@@ -13,13 +13,15 @@ _TESTING = Pattern(
     r"|bench(?:es|marks?|marking)?|perf|performance|regressions?|smoke|sanity|conformance|accuracy|evals?|evaluation"
     r"|convergence|fuzz\w*|[atm]san|ubsan|sanitizers?|integration)\b|测试|单测"
 )
-# These handle the results of tests, or their surroundings.
-_AROUND_TESTING = Pattern(r"^(?:upload|report|publish|notify|comment|post|download)\b|\btest ?py ?pi\b")
+# These handle the results of tests, or their surroundings, or try something other than the code.
+_AROUND_TESTING = Pattern(
+    r"^(?:upload|report|publish|notify|comment|post|download)\b|\btest ?py ?pi\b|^test(?:ing)? (?:\w+ )?(?:links|urls)$"
+)
 
 # A word that could as well name what is under test, such as "image", "cache" or "translate", counts only in a phrase.
 _CHORES = (
     # Links and documents
-    r"link ?check\w*|check(?:ing)? (?:\w+ )?links|(?:broken|dead) links|lychee",
+    r"link ?check\w*|(?:check|test)(?:ing)? (?:\w+ )?(?:links|urls)|(?:broken|dead) links|lychee",
     r"docs?|documentation|sphinx|mkdocs|website|(?:gh|github|deploy) pages|pages build|changelog",
     # Bots that tend issues and pull requests
     r"stale|labell?er|(?:auto|add|sync|pr|issue) labels?|label (?:prs?|issues?)|triage|greetings?|welcome|bots?",

@@ -72,6 +72,7 @@ def test_a_bad_form_changes_nothing_and_says_why(stored, client):
         "The note is empty": {"action": "note", "note": " "},
         "2,000 at most": {"action": "note", "note": "x" * 2001},
         "no web address": {"action": "issue", "link": "javascript:alert(1)"},
+        "has one assignee": {"action": "assign", "assignee": "@ann @bob"},
         "Name an assignee": {"action": "assign"},
     }
     for complaint, form in forms.items():

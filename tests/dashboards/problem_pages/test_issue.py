@@ -15,7 +15,8 @@ ASK = {"action": "issue"}
 
 
 def test_one_issue_despite_a_lost_answer_and_repeated_clicks_and_it_mentions_nobody(stored, project, client, clock):
-    problem = stored("@ada broke it", diagnosis={"error": "ValueError: ask @everyone `now` #1"})
+    changes = {"before_run_id": None, "after_run_id": None, "before_sha": "a1", "after_sha": "b2"}
+    problem = stored("@ada broke it", diagnosis={"error": "ValueError: ask @everyone `now` #1", "changes": changes})
     client.get(problem.path)
     assert project.remote.issues == []
 
@@ -27,6 +28,7 @@ def test_one_issue_despite_a_lost_answer_and_repeated_clicks_and_it_mentions_nob
 
     [opened] = project.remote.issues
     assert "`ValueError: ask @everyone ˋnowˋ #1`" in opened["body"]
+    assert f"({problem.repository.html_url}/compare/a1...b2)" in opened["body"]
     assert not re.search(r"@\w", opened["title"] + re.sub("`[^`]*`", "", opened["body"]))
     problem.refresh_from_db()
     assert problem.issue_url == f"{problem.repository.html_url}/issues/1"

@@ -84,3 +84,10 @@ def test_a_subjects_page_lists_only_its_own_problems(stored, client):
 
     assert listed("/queue/now") == ["A pool stands still", "A pool was muted"]
     assert listed("/status") == ["It cannot be synced"]
+
+
+def test_the_search_box_finds_open_problems(stored, client):
+    problem = stored("Nightly hung")
+    stored("Weekly hung", is_open=False)
+    found = client.get("/search?q=HUNG").context["results"]["Open problems"]
+    assert [result.url for result in found] == [problem.path]

@@ -38,6 +38,7 @@ def job(name="main", steps=(), seconds=300, **more):
         (Sample("Thanks", events=frozenset({"issues"})), "housekeeping"),
         (Sample("Push on main", events=frozenset({"dynamic"})), "housekeeping"),
         (Sample("Image Build and Push", jobs=[job(seconds=3600, is_self_hosted=True)]), "housekeeping"),
+        (Sample("Test links", jobs=[job(steps=["Check links"])]), "housekeeping"),
         (Sample("Publish to TestPyPI"), "housekeeping"),
         # Where it cannot be told, it is not demoted.
         (Sample("Nightly"), "unknown"),

@@ -107,6 +107,9 @@ def test_unread_failures_open_one_problem_that_closes_when_they_pass(project, sl
     assert "Nothing needs you" not in client.get("/").text
     assert told() == ["opened"]
 
+    client.post(problem.path, {"action": "mute"})
+    assert "Nothing new, but not all is well." in client.get("/").text
+
     for hour in (7, 8):
         project.pull(NOW + hour * HOUR, suite())
     project.sync(at=NOW + 9 * HOUR)
