@@ -188,3 +188,13 @@ def test_a_channel_hears_once_when_a_known_problem_reaches_its_workflow(nights, 
     nights.night(days=0, a="x", b="x")
     nights.night()
     assert told() == ["opened", "resolved"]
+
+
+def test_what_has_opened_three_times_in_a_week_must_stay_closed_to_resolve(nights):
+    for _spell in range(4):
+        nights.night(a="x")
+        nights.night()
+    assert told() == ["opened", "resolved", "opened", "resolved", "opened"]
+
+    nights.night(days=3)
+    assert told()[5:] == ["resolved"]
