@@ -3,8 +3,16 @@
 from msgspec import Struct, field
 
 from dashboards.kit.languages import NOTHING, Text
+from ingest.parsers.types import Category
 
 MAX_TESTS = 20  # that a diagnosis names
+
+_SYMPTOMS = (Category.OOM, Category.CRASH, Category.NCCL, Category.TIMEOUT)
+
+
+def is_symptom(category: str, error: str) -> bool:
+    """Whether unrelated mistakes give this same error, as they do a full GPU or a figure below its threshold."""
+    return category in _SYMPTOMS or "AssertionError" in error or "illegal memory access" in error
 
 
 class FailingTest(Struct, frozen=True):

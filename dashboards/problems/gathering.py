@@ -11,6 +11,7 @@ from django.utils import timezone
 from dashboards.events import ProblemsChanged
 from dashboards.findings.models import Finding, Problem
 from dashboards.problems import life, merging, roots
+from dashboards.problems.causes import causes_of
 from dashboards.problems.harm import Harms
 from dashboards.problems.owners import Owners
 from ingest.models import Repository
@@ -33,9 +34,11 @@ def gather(task: Task[RepositoryKey]) -> None:
     open_problems = Problem.objects.filter(repository=repository, is_open=True).in_bulk()
     findings = merging.leader_first(Finding.objects.filter(repository=repository, is_open=True))
     open_roots = [finding for finding in findings if roots.is_root(finding.kind)]
+    own_causes = causes_of(findings)
     by_cause = defaultdict(list)
     for finding in findings:
-        by_cause[roots.cause_of(finding, open_problems.get(finding.problem_id or 0), open_roots)].append(finding)
+        problem = open_problems.get(finding.problem_id or 0)
+        by_cause[roots.cause_of(finding, own_causes[finding.key], problem, open_roots)].append(finding)
     if not (open_problems or by_cause):
         return
 

@@ -11,7 +11,11 @@ from dashboards.findings.models import Finding
 from dashboards.flaky.findings import with_tests_as_one
 from dashboards.kit import words
 from dashboards.kit.languages import Text, verbatim, zh_listing
+from dashboards.problems.causes import blamed_release
 from dashboards.problems.roots import is_root
+from dashboards.verdicts.differences.types import PackageChange
+
+MAX_OTHER_ERRORS = 3
 
 Number = TypeVar("Number", int, float)
 
@@ -44,9 +48,16 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
     subjects = dict.fromkeys(finding.subject for finding in others if finding.kind != FindingKind.ALL_RED)
     also = [subject for subject in subjects if subject != leader.subject]
 
+    title = _title(leader, _places(leader, others))
+    other_errors = []
+    if not is_root(leader.kind) and (release := _release_behind(findings)):
+        title = _title_of_release(release, [verbatim(leader.subject), *_places(leader, others)])
+        other_errors = _other_errors(findings)
+
     return replace(
         leader.diagnosis,
-        title=_title(leader, _places(leader, others)),
+        title=title,
+        remarks=[*other_errors, *leader.diagnosis.remarks],
         recovery=_recovery(findings, also) or leader.diagnosis.recovery,
         reason=explaining.reason,
         next_step=explaining.next_step,
@@ -56,6 +67,27 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
         breaks=[breaks[place] for place in sorted(breaks)],
         cost=_cost(findings),
     )
+
+
+def _release_behind(findings: Sequence[Finding]) -> PackageChange | None:
+    """If that, and not one error, is what joins them."""
+    if len({finding.cause for finding in findings}) == 1:
+        return None
+    return next(filter(None, map(blamed_release, findings)), None)
+
+
+def _title_of_release(release: PackageChange, places: Sequence[Text]) -> Text:
+    named = f"{release.name} {release.after}"
+    return Text(
+        f"{named} breaks {words.listing(place.en for place in places)}",
+        f"{named} 导致 {zh_listing(place.zh for place in places)} 失败",
+    )
+
+
+def _other_errors(findings: Sequence[Finding]) -> list[Text]:
+    errors = {finding.cause: finding.diagnosis.error for finding in findings if finding.cause != findings[0].cause}
+    shown = [error for error in errors.values() if error][:MAX_OTHER_ERRORS]
+    return [Text(f"Also: {error}", f"另有：{error}") for error in shown]
 
 
 def _places(leader: Finding, others: Sequence[Finding]) -> list[Text]:

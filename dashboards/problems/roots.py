@@ -21,17 +21,17 @@ def is_root(kind: str) -> bool:
     return kind in (FindingKind.POOL, FindingKind.RUNNER)
 
 
-def cause_of(finding: Finding, problem: Problem | None, roots: Sequence[Finding]) -> str:
+def cause_of(finding: Finding, own_cause: str, problem: Problem | None, roots: Sequence[Finding]) -> str:
     """The one that it is gathered under. `problem` is the open one that it is now part of."""
     if finding.kind != FindingKind.NIGHTLY:
-        return finding.cause
-    if problem and problem.is_silenced and problem.cause == finding.cause:
-        return finding.cause  # or it would lose what people have decided about it
+        return own_cause
+    if problem and problem.is_silenced and problem.cause == own_cause:
+        return own_cause  # or it would lose what people have decided about it
 
     for root in roots:
         if root.kind == FindingKind.RUNNER and _has_failed_through(finding, root):
             return root.cause
-    return _outage_of(finding, problem, roots) or finding.cause
+    return _outage_of(finding, problem, roots) or own_cause
 
 
 def _outage_of(finding: Finding, problem: Problem | None, roots: Sequence[Finding]) -> str | None:
