@@ -1,21 +1,22 @@
 """Which of a nightly's red jobs need a person, and which of them are one trouble."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from dashboards.nightly.legs import LATELY, Leg, Result
+from dashboards.nightly.legs import LATELY, STAYS_RED, Leg, Result
+from dashboards.nightly.strands import strands_of
 from dashboards.verdicts.types import RED
 
-STAYS_RED = 3  # nights in a row, after which a job that might have come back by itself is taken to be broken
 STEADY_PASSES = 3  # the least record from which one unexplained failure stands out
+TOGETHER = 2  # nights
 RESTLESS_NIGHTS = 2  # lately, on which some job began to fail and soon passed again
 
 
 @dataclass(kw_only=True)
 class Break:
-    legs: list[Leg]  # that it began with come first; none if the nights list no job
+    legs: list[Leg]  # or strands of them; those that it began with come first; none if the nights list no job
     signature_id: int | None = None  # of their one error
     is_first: bool = False  # it is what no error explains of the nightly's own streak
     is_whole: bool = False  # it has kept the nightly red for all of that streak
@@ -29,17 +30,21 @@ class Standing:
     unsteady: list[Leg] = field(default_factory=list)  # the nightly itself, if none of its jobs is to blame
 
 
-def standing_of(nightly: Leg, legs: Sequence[Leg]) -> Standing:
+def standing_of(
+    nightly: Leg, legs: Sequence[Leg], blames_release: Callable[[Leg], bool] = lambda _leg: False
+) -> Standing:
     """`nightly` has the verdicts of the whole nights."""
-    return _Sorting(nightly, [leg for leg in legs if leg.is_answerable]).standing()
+    return _Sorting(nightly, [leg for leg in legs if leg.is_answerable], blames_release).standing()
 
 
 class _Sorting:
-    def __init__(self, nightly: Leg, legs: Sequence[Leg]) -> None:
+    def __init__(self, nightly: Leg, legs: Sequence[Leg], blames_release: Callable[[Leg], bool]) -> None:
         self.nightly = nightly
         self.legs = legs
         self.red = [leg for leg in legs if leg.streak]
         self.broken_on = {leg.name: night for leg in self.red if (night := self._broken_on(leg)) is not None}
+        broken = [leg for leg in self.red if leg.name in self.broken_on]
+        self.strands = [strand for leg in broken for strand in strands_of(leg, blames_release)]
 
     def standing(self) -> Standing:
         breaks = self._breaks_of_jobs()
@@ -56,24 +61,25 @@ class _Sorting:
         by_error: dict[int, list[Leg]] = defaultdict(list)
         by_night: dict[int, list[Leg]] = defaultdict(list)
         first = []
-        for leg in sorted(self.red, key=lambda leg: (leg.onset.night, leg.name)):
-            if leg.name not in self.broken_on:
-                continue
+        for leg in sorted(self.strands, key=lambda leg: (leg.onset.night, leg.name)):
             if leg.fault.way.signature_id:
                 by_error[leg.fault.way.signature_id].append(leg)
-            elif self._has_not_passed_in(leg, self.nightly.streak):
+            elif not leg.part.is_later and self._has_not_passed_in(leg, self.nightly.streak):
                 first.append(leg)
             else:
                 by_night[leg.streak[0].night].append(leg)
 
         breaks = [Break(legs=first, is_first=True)] if first else []
-        breaks += [Break(legs=legs, signature_id=signature_id) for signature_id, legs in by_error.items()]
+        for signature_id, alike in by_error.items():
+            breaks += [Break(legs=legs, signature_id=signature_id) for legs in _events(alike)]
         breaks += [Break(legs=legs) for legs in by_night.values()]
 
         first_with_jobs = self._first_red_night_with_jobs()
         for found in breaks:
-            found.is_whole = any(leg.streak[0].night <= first_with_jobs for leg in found.legs)
-            found.known_on = min(max(leg.onset.night, self.broken_on[leg.name]) for leg in found.legs)
+            found.is_whole = any(not leg.part.is_later and leg.streak[0].night <= first_with_jobs for leg in found.legs)
+            found.known_on = min(
+                max(leg.onset.night, leg.part.known_on, self.broken_on[leg.name]) for leg in found.legs
+            )
         return breaks
 
     def _first_red_night_with_jobs(self) -> int:
@@ -142,6 +148,24 @@ class _Sorting:
         """The first and the last night of each spell that soon ended."""
         ended = [spell for leg in self.legs for spell in leg.spells if spell is not leg.streak]
         return {(spell[0].night, spell[-1].night) for spell in ended if len(spell) < STAYS_RED}
+
+
+def _events(alike: list[Leg]) -> list[list[Leg]]:
+    """Of legs with one error, oldest first. A symptom joins only those that began together or fail the same test."""
+    if not alike[0].fault.way.is_symptom:
+        return [alike]
+
+    def belongs(leg: Leg, other: Leg) -> bool:
+        shares_test = bool(leg.streak[-1].tests.keys() & other.streak[-1].tests.keys())
+        return shares_test or leg.name == other.name or leg.onset.night - other.onset.night <= TOGETHER
+
+    events: list[list[Leg]] = []
+    for leg in alike:
+        if event := next((event for event in events if belongs(leg, event[0])), None):
+            event.append(leg)
+        else:
+            events.append([leg])
+    return events
 
 
 def _errors_in(results: Sequence[Result]) -> set[int]:

@@ -27,7 +27,9 @@ class Evidence:
     @classmethod
     def of(cls, history: History) -> "Evidence":
         past = leg_history(history)
-        return cls(history, past, standing_of(past.nightly, list(past.legs.values())), Comparisons(past))
+        comparisons = Comparisons(past)
+        standing = standing_of(past.nightly, list(past.legs.values()), comparisons.blames_release)
+        return cls(history, past, standing, comparisons)
 
     @property
     def name(self) -> str:

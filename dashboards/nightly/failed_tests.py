@@ -3,10 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dashboards.nightly.legs import FailedTest
-from ingest.models import Session, TestFailure
+from pyroaring import BitMap
+
+from dashboards.findings.diagnosis import is_symptom
+from dashboards.flaky.models import TestState
+from dashboards.flaky.rules.terms import State
+from dashboards.nightly.legs import FailedTest, Reach
+from ingest.models import Job, Session, Signature, TestFailure
 from ingest.models.base import batches
-from ingest.parsers.types import FAILING
+from ingest.parsers.types import FAILING, Outcome
+from ingest.results.passes import load_sets
 
 
 def failed_tests(job_ids: Sequence[int]) -> dict[int, dict[str, FailedTest]]:
@@ -14,11 +20,49 @@ def failed_tests(job_ids: Sequence[int]) -> dict[int, dict[str, FailedTest]]:
     found: dict[int, dict[str, FailedTest]] = {job_id: {} for job_id in job_ids}
     for batch in batches(job_ids):
         failures = TestFailure.objects.filter(session__job__in=batch, outcome__in=FAILING, interrupted=False)
+        flakes = TestState.objects.filter(test__in=failures.values("test_id"), state=State.FLAKY)
+        flake_signatures = dict(flakes.values_list("test_id", "flake_signatures"))
+        signatures = Signature.objects.filter(pk__in=failures.values("signature_id")).in_bulk()
         rows = failures.order_by("session__position", "position", "id").values_list(
-            "session__job_id", "test__name", "test_id", "signature_id"
+            "id", "session__job_id", "test__name", "test_id", "signature_id"
         )
-        for job_id, name, test_id, signature_id in rows:
-            found[job_id][name] = FailedTest(test_id, signature_id)
+        for failure_id, job_id, name, test_id, signature_id in rows:
+            signature = signatures.get(signature_id) or Signature.objects.get(pk=signature_id)  # read meanwhile
+            found[job_id][name] = FailedTest(
+                id=test_id,
+                signature_id=signature_id,
+                is_specific=not signature.generic,
+                is_symptom=is_symptom(signature.category, signature.text),
+                is_known_flake=signature_id in flake_signatures.get(test_id, ()),
+                job_id=job_id,
+                failure_id=failure_id,
+            )
+    return found
+
+
+def reaches(nights: Sequence[Sequence[Job]]) -> list[Reach]:
+    """For each of these lists of a leg's jobs."""
+    sessions: dict[int | None, list[Session]] = defaultdict(list)
+    for batch in batches([job.pk for jobs in nights for job in jobs]):
+        for session in Session.objects.filter(job__in=batch).defer("durations"):
+            sessions[session.job_id].append(session)
+    passes = load_sets({session.passed_id for of_job in sessions.values() for session in of_job})
+
+    found = []
+    for jobs in nights:
+        own = [session for job in jobs for session in sessions[job.pk]]
+        has_ended = all(
+            job.conclusion == "success" or (job.conclusion == "failure" and sessions[job.pk]) for job in jobs
+        )
+        reach = Reach(
+            sessions=len(own),
+            executed=sum(session.executed for session in own),
+            is_complete=has_ended and bool(own) and all(each.complete and not each.stopped_early for each in own),
+            passed=BitMap.union(BitMap(), *(passes.get(session.passed_id, BitMap()) for session in own)),
+            has_unnamed_passes=any(session.unnamed_passes for session in own),
+            has_skips=any(session.counts.get(Outcome.SKIPPED) for session in own),
+        )
+        found.append(reach)
     return found
 
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+from dashboards.findings.diagnosis import FailingTest
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding
 from dashboards.findings.publish import publish
 from dashboards.nightly.breaks import Break
 from dashboards.nightly.evidence import Evidence
-from dashboards.nightly.failed_tests import jobs_that_left_tests_failing
+from dashboards.nightly.failed_tests import jobs_that_left_tests_failing, reaches
 from dashboards.nightly.legs import Leg, Result
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.red import red_finding
 from dashboards.nightly.unsteady import unsteady_finding
 from dashboards.nightly.useless import useless_findings
+from dashboards.verdicts.runs import short_test_name
 from dashboards.verdicts.types import Verdict
 
 
@@ -35,7 +37,11 @@ def publish_for(schedule: Schedule, evidence: Evidence) -> None:
         if history.streak and not found:
             unsteady.replaces = next((earlier.key for earlier in were_red if _is_of_a_release(earlier)), "")
         found.append(unsteady)
-    found.extend(useless_findings(evidence))
+    over = [earlier for earlier in were_red if all(earlier.key not in (each.key, each.replaces) for each in found)]
+    for finding in useless_findings(evidence):
+        tests = set(finding.diagnosis.tests)  # that a green job hides
+        finding.replaces = next((earlier.key for earlier in over if tests.intersection(earlier.diagnosis.tests)), "")
+        found.append(finding)
 
     newest_fact = max((night.run.updated_at for night in history.nights if night.run), default=None)
     publish(schedule.finding_group, found, newest_fact, lambda finding: _has_recovered(evidence, finding))
@@ -48,7 +54,6 @@ def _is_of_a_release(finding: Finding) -> bool:
 
 def _predecessor(evidence: Evidence, found: Break, were_red: Sequence[Finding]) -> str:
     """The key of the finding that has covered these jobs until now. A job that has only just broken has none."""
-    names = {leg.name for leg in found.legs}
     for earlier in were_red:
         covered = {broken.job for broken in earlier.diagnosis.breaks}
         if _is_of_a_release(earlier):
@@ -57,10 +62,18 @@ def _predecessor(evidence: Evidence, found: Break, were_red: Sequence[Finding]) 
             goes_on = found.is_whole
         else:
             is_old = all(evidence.began_at(leg) <= earlier.evidence_at for leg in found.legs)
-            goes_on = is_old and bool(names & covered)
+            goes_on = is_old and any(covered.intersection(leg.names) and _was_in(leg, earlier) for leg in found.legs)
         if goes_on:
             return earlier.key
     return ""
+
+
+def _was_in(leg: Leg, earlier: Finding) -> bool:
+    """What began in a job that was red already is not the trouble that the job had before."""
+    if not leg.part.is_later:
+        return True
+    named = {test.name for test in earlier.diagnosis.tests}
+    return any(named & result.tests.keys() if named else not result.tests for result in leg.streak)
 
 
 def _has_recovered(evidence: Evidence, finding: Finding) -> bool:
@@ -77,9 +90,26 @@ def _has_recovered(evidence: Evidence, finding: Finding) -> bool:
 
     if finding.kind == FindingKind.UNTESTED:
         return bool(legs) and all(leg.results and _is_honest(evidence, leg, leg.results[-1]) for leg in legs)
-    return bool(legs) and all(
-        leg.last_pass and not leg.streak and _is_honest(evidence, leg, leg.last_pass) for leg in legs
-    )
+    return bool(legs) and all(_is_well(evidence, leg, finding.diagnosis.tests) for leg in legs)
+
+
+def _is_well(evidence: Evidence, leg: Leg, tests: Sequence[FailingTest]) -> bool:
+    """The job passes, or these tests do while others keep it red. A test that is now skipped does not pass."""
+    if leg.streak:
+        latest = leg.streak[-1]
+        if not tests or any(test.name in latest.tests for test in tests):
+            return False
+        reach = latest.reach
+        return any(test.id in reach.passed for test in tests) or (reach.is_complete and reach.has_unnamed_passes)
+
+    if not (leg.last_pass and _is_honest(evidence, leg, leg.last_pass)):
+        return False
+    # A file that could not be collected is no test, and never passes by name.
+    proper = [test for test in tests if short_test_name(test.name) != test.name]
+    (reach,) = reaches([evidence.past.jobs_of(leg, leg.last_pass)])
+    if not proper or not reach.has_skips or reach.has_unnamed_passes:
+        return True
+    return any(test.id in reach.passed for test in proper)
 
 
 def _is_honest(evidence: Evidence, leg: Leg, result: Result) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from dashboards.findings.diagnosis import is_symptom
 from dashboards.nightly.earlier import earlier_red_jobs, earlier_red_nights
-from dashboards.nightly.failed_tests import failed_tests
+from dashboards.nightly.failed_tests import failed_tests, reaches
 from dashboards.nightly.history import History, JudgedNight
 from dashboards.nightly.legs import LATELY, Fault, Leg, Result, Way
+from dashboards.nightly.renames import carry_over_renames
 from dashboards.verdicts.gates import followed_by
 from dashboards.verdicts.runs import has_specific_error
 from dashboards.verdicts.types import DECISIVE, RED, Judgement, Verdict
@@ -30,7 +32,12 @@ class LegHistory:
     jobs_by_night: list[JobsByLeg]
 
     def jobs_of(self, leg: Leg, result: Result) -> list[Job]:
-        return self.jobs_by_night[result.night].get(leg.name, [])
+        by_leg = self.jobs_by_night[result.night]
+        return next((by_leg[name] for name in reversed(leg.names) if name in by_leg), [])
+
+    def failing_tests(self, leg: Leg, result: Result) -> frozenset[str]:
+        by_job = failed_tests([job.pk for job in self.jobs_of(leg, result) if job.tests_failed])
+        return frozenset(name for tests in by_job.values() for name in tests)
 
 
 def leg_history(history: History) -> LegHistory:
@@ -52,6 +59,9 @@ def leg_history(history: History) -> LegHistory:
 
     for leg in found.legs.values():
         leg.is_gone = _is_gone(leg, history.nights, jobs_by_night)
+    carry_over_renames(list(found.legs.values()), found.failing_tests)
+
+    for leg in found.legs.values():
         leg.follows = _follows(leg, history, found)
         _fill_in_missing_logs(leg, found)
     _mark_allowed_failures(history, found)
@@ -98,7 +108,14 @@ def _fault(job: Job, verdict: Verdict) -> Fault:
         return Fault(job.pk, Way(verdict))
 
     cause = job.failure
-    return Fault(job.pk, Way(verdict, cause.signature_id, is_specific=not cause.signature.generic), cause.test_name)
+    signature = cause.signature
+    way = Way(
+        verdict,
+        signature.pk,
+        is_specific=not signature.generic,
+        is_symptom=is_symptom(signature.category, signature.text),
+    )
+    return Fault(job.pk, way, cause.test_name)
 
 
 def _fill_in_missing_logs(leg: Leg, found: LegHistory) -> None:
@@ -180,6 +197,11 @@ def _add_failed_tests(found: LegHistory) -> None:
     for result, job_ids in with_tests:
         result.tests = {name: test for job_id in job_ids for name, test in by_job[job_id].items()}
 
+    red = [leg for leg in found.legs.values() if not leg.is_gone and any(result.tests for result in leg.streak)]
+    nights = [(result, found.jobs_of(leg, result)) for leg in red for result in leg.streak[-NIGHTS_WITH_TESTS:]]
+    for (result, _), reach in zip(nights, reaches([jobs for _, jobs in nights]), strict=True):
+        result.reach = reach
+
 
 def _add_earlier_nights(history: History, found: LegHistory) -> None:
     if not history.is_cut_short:
@@ -190,6 +212,7 @@ def _add_earlier_nights(history: History, found: LegHistory) -> None:
         found.nightly.earlier = earlier_red_nights(oldest)
 
     always_red = [leg for leg in found.legs.values() if leg.streak and not leg.last_pass and not leg.is_gone]
-    job_names = {leg.name: {job.name for job in found.jobs_of(leg, leg.streak[0])} for leg in always_red}
-    for name, earlier in earlier_red_jobs(oldest, job_names).items():
-        found.legs[name].earlier = earlier
+    job_names = {leg.names[0]: {job.name for job in found.jobs_of(leg, leg.streak[0])} for leg in always_red}
+    by_first_name = earlier_red_jobs(oldest, job_names)
+    for leg in always_red:
+        leg.earlier = by_first_name[leg.names[0]]

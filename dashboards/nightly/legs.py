@@ -1,7 +1,7 @@
 """One job of a nightly, over its nights. The shards of a suite are one such leg."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -11,6 +11,8 @@ from dashboards.verdicts.types import RED, Verdict
 
 LATELY = 14  # results: two weeks of nights
 UNSTEADY_SPELLS = 3  # two breaks in two weeks can be bad luck
+STAYS_RED = 3  # nights in a row, after which what might have come back by itself is taken to be broken
+SAME_SUITE = 0.8  # of its tests; a night that ran fewer may have left out any one
 
 
 class Way(NamedTuple):
@@ -19,6 +21,7 @@ class Way(NamedTuple):
     verdict: Verdict
     signature_id: int | None = None  # if its log names an error
     is_specific: bool = False  # that error alone identifies a fault, wherever it occurs
+    is_symptom: bool = False  # yet unrelated mistakes give it, as they do a full GPU
 
 
 class Fault(NamedTuple):
@@ -27,11 +30,32 @@ class Fault(NamedTuple):
     job_id: int
     way: Way
     test_name: str = ""
+    failure_id: int | None = None  # the TestFailure that shows it, unless it is the job's own cause
 
 
 class FailedTest(NamedTuple):
     id: int
     signature_id: int
+    is_specific: bool = False
+    is_symptom: bool = False
+    is_known_flake: bool = False  # it has flaked with this error
+    job_id: int = 0
+    failure_id: int | None = None
+
+
+class Reach(NamedTuple):
+    """How far a night's tests got."""
+
+    sessions: int = 0
+    executed: int = 0
+    is_complete: bool = False  # no session was cut short
+    passed: Container[int] = frozenset()  # the ids of the tests whose pass is named
+    has_unnamed_passes: bool = False
+    has_skips: bool = False
+
+    def covers(self, other: "Reach") -> bool:
+        """Whether it can be taken to have run what the other did."""
+        return self.is_complete and self.sessions >= other.sessions and self.executed >= SAME_SUITE * other.executed
 
 
 @dataclass(kw_only=True)
@@ -43,7 +67,9 @@ class Result:
     job_id: int | None = None  # None if only its run's verdict is known
     faults: list[Fault] = field(default_factory=list)  # one for each red shard
     tests: Mapping[str, FailedTest] = field(default_factory=dict)  # by name; looked up for the present streak only
+    reach: Reach = Reach()  # noqa: RUF009 - a tuple; looked up with the tests
     wasted_s: float = 0
+    is_carried: bool = False  # the night did not reach these tests, so it repeats the one before
 
     def shows(self, fault: Fault) -> bool:
         """Tests take turns at failing first, so an error may have been there before it was the cause."""
@@ -61,6 +87,15 @@ class Earlier(NamedTuple):
     began_at: datetime | None = None
 
 
+class Part(NamedTuple):
+    """Where one strand stands in its job's streak. See strands.py."""
+
+    is_later: bool = False  # the job was red before it began
+    is_alone: bool = True  # nothing else fails in the job now
+    before: Result | None = None  # the job's last red night without it
+    known_on: int = 0  # the night that showed it to be more than an accident
+
+
 @dataclass(kw_only=True)
 class Leg:
     name: str
@@ -69,6 +104,15 @@ class Leg:
     is_gone: bool = False  # removed or renamed
     is_allowed_to_fail: bool = False
     earlier: Earlier = Earlier()  # noqa: RUF009 - a tuple
+    former_names: list[str] = field(default_factory=list)  # oldest first
+    part: Part = Part()  # noqa: RUF009 - a tuple
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.former_names, self.name]
+
+    def without_earlier_nights(self) -> "Leg":
+        return replace(self, earlier=Earlier())
 
     @cached_property
     def spells(self) -> list[list[Result]]:
@@ -116,8 +160,8 @@ class Leg:
         """Its last pass, or the night before it began to fail in another way."""
         earlier = [result for result in self.streak if result.night < self.onset.night]
         # A night without a runner has nothing to compare.
-        ran = [result for result in earlier if result.verdict != Verdict.STARVED]
-        return ran[-1] if ran else self.last_pass
+        ran = [result for result in earlier if result.verdict != Verdict.STARVED and not result.is_carried]
+        return ran[-1] if ran else self.part.before or self.last_pass
 
     def lately(self, until: Result | None = None) -> list[Result]:
         return [result for result in self.results if not until or result.night <= until.night][-LATELY:]

@@ -6,17 +6,19 @@ from dashboards.findings.diagnosis import Cost, Diagnosis
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding, error_cause
 from dashboards.kit import words
-from dashboards.kit.languages import Text, zh_listing
+from dashboards.kit.languages import NOTHING, Text, zh_listing
 from dashboards.nightly import streaks, wording
 from dashboards.nightly.breaks import Break
+from dashboards.nightly.errors import error_of_test, name_error
 from dashboards.nightly.evidence import Evidence, name_tests
 from dashboards.nightly.leg_history import LOG_NOT_HERE
 from dashboards.nightly.legs import Leg
 from dashboards.verdicts.differences import RunDifferences, describe
-from dashboards.verdicts.runs import short_error
 from dashboards.verdicts.types import RED, Verdict
 from ingest.models import Job, Run
 from ingest.models.base import content_id
+
+MAX_OTHER_ERRORS = 2
 
 _WHAT_HAPPENED = {
     Verdict.FAILED: Text("failed", "失败"),
@@ -34,6 +36,7 @@ _ALREADY_FIXED = Text(
 _OPEN_JOB = Text(
     "Open the job on GitHub; ciwatch does not have its log.", "在 GitHub 上打开该作业；ciwatch 没有它的日志。"
 )
+_NEVER_PASSED = Text("No job had this name before, and it has never passed.", "此前没有这个名称的作业，它从未通过。")
 _OPEN_RUN = Text("Open the run on GitHub.", "在 GitHub 上打开这次运行。")
 _OPEN_GRID = Text("Open its grid of jobs, and begin with those that fail most.", "打开作业网格，先处理失败最多的作业。")
 
@@ -52,13 +55,16 @@ def red_finding(evidence: Evidence, found: Break, is_fixed: bool) -> Finding:
 
     # Only one trouble of a nightly can go by its name alone.
     speaks_for_all = found.is_whole and sum(other.is_whole for other in evidence.standing.breaks) == 1
-    names = [leg.name for leg in found.legs] if evidence.has_several_jobs else []
+    names = list(dict.fromkeys(leg.name for leg in found.legs)) if evidence.has_several_jobs else []
     subject = wording.jobs_of(evidence.name, [] if speaks_for_all else names)
+    if diagnosis.tests and verdict == Verdict.FAILED and all(leg.part.is_later for leg in found.legs):
+        subject = wording.tests_of(subject, diagnosis)
     happened = _WHAT_HAPPENED[verdict]
     diagnosis.title = wording.said_of(subject, happened.en, happened.zh, length)
-    if names and not found.is_relay:
-        has = "has" if len(names) == 1 else "have"
-        diagnosis.recovery = wording.said_of(wording.jobs_of(evidence.name, names), f"{has} recovered", "已恢复正常")
+    if not found.is_relay:
+        if speaks_for_all and names:
+            diagnosis.title = wording.in_jobs(diagnosis.title, names)
+        diagnosis.recovery = _recovery(evidence, found, names, diagnosis)
 
     for leg in found.legs:
         state = wording.red_in_a_row(leg.streak_length)
@@ -81,9 +87,21 @@ def red_finding(evidence: Evidence, found: Break, is_fixed: bool) -> Finding:
     return finding
 
 
+def _recovery(evidence: Evidence, found: Break, names: Sequence[str], diagnosis: Diagnosis) -> Text:
+    subject = wording.jobs_of(evidence.name, names)
+    if diagnosis.tests and not all(leg.part.is_alone for leg in found.legs):  # so the job may stay red
+        passes = "passes" if diagnosis.test_count == 1 else "pass"
+        return wording.said_of(wording.tests_of(subject, diagnosis), f"{passes} again", "已恢复通过")
+    if not names:
+        return NOTHING
+    return wording.said_of(subject, "has recovered" if len(names) == 1 else "have recovered", "已恢复正常")
+
+
 def _key(evidence: Evidence, found: Break) -> str:
     if found.signature_id:
-        return f"{_nightly_key(evidence)}:error:{found.signature_id}"
+        first = found.legs[0]
+        place = _job_key(evidence, [first]) if first.fault.way.is_symptom else _nightly_key(evidence)
+        return f"{place}:error:{found.signature_id}"
     return _nightly_key(evidence) if found.is_first else _job_key(evidence, found.legs)
 
 
@@ -136,11 +154,11 @@ def _of_job(evidence: Evidence, found: Break, leader: Leg) -> Diagnosis:
     elif lacks_log:
         sentences.append(Text("Not known without the log.", "没有日志，无法判断。"))
     elif found.signature_id:
-        diagnosis.error = short_error(job)
+        name_error(diagnosis, leader.fault, job)
     else:
         sentences.append(Text("No line of its log stands out as the cause.", "日志中没有哪一行明显是原因。"))
 
-    if job.cause and (found.signature_id or verdict != Verdict.FAILED):
+    if job.cause and verdict != Verdict.FAILED:
         diagnosis.category = job.cause.signature.category
         diagnosis.signature_id = job.cause.signature_id
 
@@ -152,12 +170,34 @@ def _of_job(evidence: Evidence, found: Break, leader: Leg) -> Diagnosis:
             sentences.append(_what_changed(leader, changes))
             if changes.pin:
                 diagnosis.next_step = Text(f"Pin {changes.pin}.", f"将版本固定为 {changes.pin}。")
+        elif all(_is_new(evidence, leg) for leg in found.legs):
+            sentences.append(_NEVER_PASSED)
 
     if sentences:
         diagnosis.reason = Text(" ".join(each.en for each in sentences), "".join(each.zh for each in sentences))
-    if leader.fault.way.is_specific:
-        diagnosis.remarks = _also_outside_nightlies(job)
+    diagnosis.remarks = _other_errors(leader)
+    if leader.fault.way.is_specific and not leader.fault.failure_id:
+        diagnosis.remarks += _also_outside_nightlies(job)
     return diagnosis
+
+
+def _is_new(evidence: Evidence, leg: Leg) -> bool:
+    """An earlier night ran to a green end without it."""
+    last_green = evidence.past.nightly.last_pass
+    if leg.last_pass or leg.former_names or not last_green:
+        return False
+    listed = evidence.past.jobs_by_night[last_green.night]
+    return bool(listed) and leg.name not in listed and last_green.night < leg.results[0].night
+
+
+def _other_errors(leg: Leg) -> list[Text]:
+    """Of tests that began to fail on the same night."""
+    by_error: dict[int, int | None] = {}
+    for name, test in leg.streak[-1].tests.items():
+        if test.is_specific and test.signature_id != leg.fault.way.signature_id and name != leg.fault.test_name:
+            by_error.setdefault(test.signature_id, test.failure_id)
+    errors = map(error_of_test, list(by_error.values())[:MAX_OTHER_ERRORS])
+    return [Text(f"Also: {error}", f"另有：{error}") for error in errors if error]
 
 
 def _what_changed(leg: Leg, changes: RunDifferences) -> Text:

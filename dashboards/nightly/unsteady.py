@@ -1,13 +1,16 @@
 """The one quiet finding for a nightly's jobs that come and go."""
 
+from collections.abc import Sequence
+
 from dashboards.findings.diagnosis import Cost, Diagnosis
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding
 from dashboards.kit.languages import Text
 from dashboards.nightly import wording
-from dashboards.nightly.breaks import STAYS_RED
+from dashboards.nightly.errors import name_error
 from dashboards.nightly.evidence import Evidence
-from dashboards.nightly.legs import Leg, Result
+from dashboards.nightly.leg_history import LOG_NOT_HERE
+from dashboards.nightly.legs import STAYS_RED, Fault, Leg, Result
 from dashboards.verdicts.types import RED
 
 _REASON = Text(
@@ -39,6 +42,9 @@ def unsteady_finding(evidence: Evidence) -> Finding | None:
         diagnosis.breaks.append(evidence.breakage(state, leg.name, own[-1].job_id))
         red.extend(own)
 
+    if fault := _usual_fault(evidence, red):
+        name_error(diagnosis, fault, evidence.past.jobs[fault.job_id])
+
     nights = {result.night for result in red}
     diagnosis.cost = Cost(runs=len(nights), runner_s=sum(result.wasted_s for result in red) or None)
     key = f"unsteady:{evidence.history.workflow.pk}"
@@ -47,6 +53,14 @@ def unsteady_finding(evidence: Evidence) -> Finding | None:
     )
     finding.fingerprint_at = evidence.known_at(min(nights))
     return finding
+
+
+def _usual_fault(evidence: Evidence, red: Sequence[Result]) -> Fault | None:
+    """The latest, if every night whose log is here has the same error, and several do."""
+    faults = [fault for result in sorted(red, key=lambda result: result.night) for fault in result.faults]
+    read = [fault for fault in faults if evidence.past.jobs[fault.job_id].log_state not in LOG_NOT_HERE]
+    is_one_error = len(read) > 1 and len({fault.way for fault in read}) == 1
+    return read[-1] if is_one_error and read[-1].way.signature_id else None
 
 
 def _red_lately(leg: Leg) -> list[Result]:

@@ -77,7 +77,7 @@ def _has_stopped_testing(leg: Leg) -> bool:
 def _green_while_tests_fail(evidence: Evidence) -> Finding | None:
     spells = {}
     for leg in evidence.past.legs.values():
-        if not leg.is_gone and len(spell := _green_with_failures(evidence, leg)) >= LASTING_NIGHTS:
+        if not leg.is_gone and (spell := _green_with_failures(evidence, leg)):
             spells[leg.name] = spell
 
     # Different tests on different nights are flakes, which have findings of their own.
@@ -85,14 +85,18 @@ def _green_while_tests_fail(evidence: Evidence) -> Finding | None:
     breaks = []
     for name, spell in spells.items():
         leg = evidence.past.legs[name]
-        before, tonight = (_job_ids_with_failures(evidence, leg, result) for result in spell[-2:])
+        latest = [*_red_just_before(leg, spell), *spell][-LASTING_NIGHTS:]
+        if len(latest) < LASTING_NIGHTS:
+            continue
+        before, tonight = (_job_ids_with_failures(evidence, leg, result) for result in latest)
         by_job = failed_tests([*before, *tonight])
         failed_before = {test for job_id in before for test in by_job[job_id]}
         for job_id in sorted(jobs_that_left_tests_failing(tonight)):
             if lasting := {test: failed for test, failed in by_job[job_id].items() if test in failed_before}:
                 tests |= lasting
                 state = Text(
-                    f"green with failing tests in {len(spell):,} runs", f"{len(spell):,} 次运行有测试失败却显示成功"
+                    f"green with failing tests in {words.count(len(spell), 'run')}",
+                    f"{len(spell):,} 次运行有测试失败却显示成功",
                 )
                 breaks.append(evidence.breakage(state, name, job_id))
     if not breaks:
@@ -120,6 +124,9 @@ def _green_while_tests_fail(evidence: Evidence) -> Finding | None:
     name_tests(diagnosis, tests)
 
     finding = _finding(evidence, FindingKind.UNTESTED, "swallowed", diagnosis, nights)
+    for broken in breaks:
+        if red := _red_just_before(evidence.past.legs[broken.job], spells[broken.job]):
+            finding.began_at = min(finding.began_at, evidence.due(red[-1].night))  # so that its problem can go on
     if not first.signature.generic and all(test.signature_id == first.signature_id for test in tests.values()):
         finding.cause = error_cause(first.signature_id)
     return finding
@@ -136,6 +143,12 @@ def _green_with_failures(evidence: Evidence, leg: Leg) -> list[Result]:
         elif any(job.tests_run is not None for job in evidence.past.jobs_of(leg, result)):
             break
     return newest_first[::-1]
+
+
+def _red_just_before(leg: Leg, green: Sequence[Result]) -> list[Result]:
+    """The night before, if it was red. A job that turns green while the same tests fail has not been mended."""
+    before = [result for result in leg.results if result.night < green[0].night][-1:]
+    return [result for result in before if result.verdict == Verdict.FAILED]
 
 
 def _job_ids_with_failures(evidence: Evidence, leg: Leg, result: Result) -> list[int]:
@@ -155,13 +168,22 @@ def _cancelled(evidence: Evidence) -> Finding | None:
     if len(nights) < CANCELLED_NIGHTS or evidence.due(nights[-1]) - evidence.due(nights[0]) < CANCELLED_FOR:
         return None
 
-    subject = verbatim(evidence.name)
+    names = _cancelled_alone(evidence, nights)
+    subject = wording.jobs_of(evidence.name, names)
+    is_plural = len(names) > 1
+    state = Text(f"cancelled {len(nights):,} times in a row", f"连续 {len(nights):,} 次被取消")
+    last_legs = evidence.history.nights[nights[-1]].judgement.legs
+    breaks = [evidence.breakage(state, name, last_legs[name].job_id) for name in names]
     since = evidence.due(nights[0])
     spent_s = sum(
-        job.duration_s or 0 for night in nights for job in evidence.history.jobs_of(evidence.history.nights[night])
+        job.duration_s or 0
+        for night in nights
+        for name, jobs in evidence.past.jobs_by_night[night].items()
+        if name in names or not names
+        for job in jobs
     )
     diagnosis = Diagnosis(
-        title=wording.said_of(subject, "was cancelled", "被取消", len(nights)),
+        title=wording.said_of(subject, "were cancelled" if is_plural else "was cancelled", "被取消", len(nights)),
         reason=Text(
             f"No run has reached its end since {words.moment(since)}.", f"自 {zh_moment(since)} 起没有一次运行跑完。"
         ),
@@ -169,11 +191,22 @@ def _cancelled(evidence: Evidence) -> Finding | None:
             "Find out what cancels it: a `concurrency` group that it shares, a time limit, or a person.",
             "查明是什么取消了它：共用的 `concurrency` 组、时间限制，还是有人手动取消。",
         ),
-        recovery=wording.said_of(subject, "runs to its end again", "已能完整运行"),
-        breaks=[evidence.breakage(Text(f"cancelled {len(nights):,} times in a row", f"连续 {len(nights):,} 次被取消"))],
+        recovery=wording.said_of(
+            subject, "run to their end again" if is_plural else "runs to its end again", "已能完整运行"
+        ),
+        breaks=breaks or [evidence.breakage(state)],
         cost=Cost(runs=len(nights), runner_s=spent_s or None),
     )
     return _finding(evidence, FindingKind.MISSED, "cancelled", diagnosis, nights)
+
+
+def _cancelled_alone(evidence: Evidence, nights: Sequence[int]) -> list[str]:
+    """The jobs that were cancelled on each of these nights, if another passed on each."""
+    by_night = [evidence.history.nights[night].judgement.legs for night in nights]
+    if not all(any(leg.verdict == Verdict.PASSED for leg in legs.values()) for legs in by_night):
+        return []
+    cancelled = [{name for name, leg in legs.items() if leg.verdict == Verdict.SUPERSEDED} for legs in by_night]
+    return sorted(set.intersection(*cancelled))
 
 
 def _missed(evidence: Evidence) -> Finding | None:

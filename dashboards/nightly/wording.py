@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from dashboards.findings.diagnosis import Diagnosis
 from dashboards.kit import words
 from dashboards.kit.languages import Text, verbatim
+from dashboards.verdicts.runs import short_test_name
 
 MAX_JOB_NAME = 80  # a matrix can spell out a hundred characters, of which the first tell it from the others
 
@@ -19,6 +21,22 @@ def jobs_of(workflow: str, names: Sequence[str]) -> Text:
     if len(names) == 1:
         return verbatim(f"{workflow} / {job_name(names[0])}")
     return Text(f"{len(names):,} jobs of {workflow}", f"{workflow} 的 {len(names):,} 个作业")
+
+
+def tests_of(subject: Text, diagnosis: Diagnosis) -> Text:
+    """The subject of a title, for one of several troubles in a job."""
+    count = diagnosis.test_count
+    if count > 1:
+        return Text(f"{subject.en}: {count:,} tests", f"{subject.zh}：{count:,} 个测试")
+    name = words.shortened(short_test_name(diagnosis.tests[0].name), MAX_JOB_NAME)
+    return Text(f"{subject.en}: {name}", f"{subject.zh}：{name}")
+
+
+def in_jobs(title: Text, names: Sequence[str]) -> Text:
+    """For a title that counts the streak of the whole workflow."""
+    if len(names) == 1:
+        return Text(f"{title.en}, in {job_name(names[0])}", f"{title.zh}，出错的作业是 {job_name(names[0])}")
+    return Text(f"{title.en}, in {len(names):,} jobs", f"{title.zh}，涉及 {len(names):,} 个作业")
 
 
 def said_of(subject: Text, english: str, chinese: str, times: int = 1) -> Text:

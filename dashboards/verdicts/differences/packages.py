@@ -14,12 +14,14 @@ MIN_ROUTINE_CHANGES = 2  # one change is no habit
 Versions = Mapping[str, str]  # by the package's canonical name
 
 
-def package_changes(before: Job, old: Versions, after: Job, new: Versions) -> list[PackageChange]:
-    """The likeliest culprit first."""
+def package_changes(
+    before: Job, old: Versions, after: Job, new: Versions, error: str | None = None
+) -> list[PackageChange]:
+    """The likeliest culprit first: of this `error`, or else of the later job's cause."""
     routine = _routine_packages(before)
-    named: set[str] = set()
-    if after.cause:
-        named = packages_named_in(f"{after.cause.text}\n{after.cause.detail}", installed={*old, *new})
+    if error is None:
+        error = f"{after.cause.text}\n{after.cause.detail}" if after.cause else ""
+    named = packages_named_in(error, installed={*old, *new})
 
     changes = []
     for name in _changed_names(old, new):

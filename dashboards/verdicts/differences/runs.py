@@ -21,6 +21,7 @@ _PULL_REQUEST = Pattern(r"\(#(\d{1,9})\)$|^Merge pull request #(\d{1,9})")
 class _JobPair(NamedTuple):
     before: Job
     after: Job
+    error: str | None = None  # to be explained, if not the later job's own cause
 
 
 def compare(before: Run, after: Run, job_id: int | None = None, asker: Asker | None = None) -> RunDifferences:
@@ -29,8 +30,8 @@ def compare(before: Run, after: Run, job_id: int | None = None, asker: Asker | N
     return _compare(before, after, _most_telling_pair(jobs[before.pk], jobs[after.pk], job_id), asker)
 
 
-def compare_jobs(before: Job, after: Job, asker: Asker | None) -> RunDifferences:
-    return _compare(before.run, after.run, _JobPair(before, after), asker)
+def compare_jobs(before: Job, after: Job, asker: Asker | None, error: str | None = None) -> RunDifferences:
+    return _compare(before.run, after.run, _JobPair(before, after, error), asker)
 
 
 def _compare(before: Run, after: Run, pair: _JobPair | None, asker: Asker | None) -> RunDifferences:
@@ -40,7 +41,7 @@ def _compare(before: Run, after: Run, pair: _JobPair | None, asker: Asker | None
     changes.before_run_id = before.pk
     changes.after_run_id = after.pk
     if pair:
-        _add_job_differences(changes, pair.before, pair.after)
+        _add_job_differences(changes, pair)
 
     changes.sentence = describe(changes).en
     changes.pin = _pin(changes)
@@ -96,14 +97,15 @@ def _most_telling_pair(before: Sequence[Job], after: Sequence[Job], preferred_id
     return max(pairs, key=worth, default=None)
 
 
-def _add_job_differences(changes: RunDifferences, before: Job, after: Job) -> None:
+def _add_job_differences(changes: RunDifferences, pair: _JobPair) -> None:
+    before, after, error = pair
     environments = Environment.objects.in_bulk([before.environment_id, after.environment_id])
     old = environments.get(before.environment_id, Environment())
     new = environments.get(after.environment_id, Environment())
 
     if old.packages and new.packages:
         changes.packages_known = True
-        changes.packages = package_changes(before, old.packages, after, new.packages)
+        changes.packages = package_changes(before, old.packages, after, new.packages, error)
     changes.other = machine_changes(before, old, after, new)
 
 

@@ -13,7 +13,7 @@ def result(night, mark):
     if mark == ".":
         return Result(night=night, verdict=Verdict.PASSED, job_id=1)
     verdict = Verdict.HUNG if mark == "h" else Verdict.FAILED
-    way = Way(verdict, ord(mark), is_specific=True) if mark.isupper() else Way(verdict)
+    way = Way(verdict, ord(mark), is_specific=True, is_symptom=mark == "S") if mark.isupper() else Way(verdict)
     return Result(night=night, verdict=verdict, job_id=1, faults=[Fault(1, way)])
 
 
@@ -69,6 +69,11 @@ def breaks(**jobs):
 )
 def test_what_is_a_break(jobs, expected):
     assert breaks(**jobs) == expected
+
+
+@pytest.mark.parametrize(("second", "expected"), [("..SSSS", ["a b"]), (".....S", ["a", "b"])])
+def test_a_symptom_joins_only_jobs_that_broke_together(second, expected):
+    assert breaks(a=".SSSSS", b=second) == expected
 
 
 def test_jobs_that_come_and_go_are_told_from_those_that_stay_red():

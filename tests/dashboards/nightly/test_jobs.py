@@ -47,7 +47,7 @@ def test_a_job_that_breaks_in_a_muted_nightly_has_its_own_life(project, slack, c
 
     play(1, NO_CACHE, "4.46", "9")
     new = open_problems()["Nightly / cache failed"]
-    assert set(open_problems()) == {"Nightly failed, 2 times in a row", new.title}
+    assert set(open_problems()) == {"Nightly failed, 2 times in a row, in mesh", new.title}
     assert new.diagnosis.next_step.en == "Pin transformers==4.45."
     assert new.diagnosis.reason.zh == "自上次通过以来：提交相同；transformers 4.45 → 4.46，该包出现在报错堆栈中。"
     assert [(each.workflow_id, each.job) for each in new.diagnosis.breaks] == [(project.nightly.id, "cache")]
@@ -86,7 +86,39 @@ def test_a_job_that_is_renamed_goes_on_and_one_that_is_removed_has_not_recovered
 
     assert told() == [("closed", "Nightly / cache failed")]
     (problem,) = open_problems().values()
-    assert [each.job for each in problem.diagnosis.breaks] == ["grid"]
+    assert [(each.job, each.state.en) for each in problem.diagnosis.breaks] == [("grid", "red 2 times in a row")]
+
+
+def test_two_troubles_in_one_job_have_their_own_lives(project, slack):
+    broken = NO_CACHE | {"test_c": NO_CACHE["test_b"]}
+
+    def play(day, failing, transformers, name="gpu"):
+        night(project, -day, **{name: [install_step({"transformers": transformers}), suite(failing)]})
+        if day >= 0:
+            project.sync(at=NOW + timedelta(days=day))
+
+    play(-2, None, "4.45")
+    play(-1, OLD, "4.45")
+    play(0, OLD, "4.45")
+    (old,) = open_problems().values()
+    silence(old, Silence.MUTED, None, Remark())
+
+    play(1, OLD | broken, "4.46")
+    play(2, OLD | broken, "4.46", name="h100")
+    problems = open_problems()
+    assert problems.pop("Nightly failed, 4 times in a row") == old
+    old.refresh_from_db()
+    assert [test.name for test in old.diagnosis.tests] == ["tests/test_x.py::test_a"]
+    assert "transformers" not in old.diagnosis.reason.en
+
+    (new,) = problems.values()
+    assert new.title == "Nightly: 2 tests failed, 2 times in a row"
+    assert new.diagnosis.error == f"test_b: {NO_CACHE['test_b']}"
+    assert "in the traceback" in new.diagnosis.reason.en
+    assert new.diagnosis.next_step.en == "Pin transformers==4.45."
+
+    play(3, OLD, "4.45", name="h100")
+    assert told() == [("opened", "Nightly: 2 tests failed"), ("resolved", "Nightly: 2 tests pass again")]
 
 
 def test_a_streak_is_counted_beyond_the_nights_that_are_analysed(project, slack, monkeypatch):
@@ -102,7 +134,7 @@ def test_a_streak_is_counted_beyond_the_nights_that_are_analysed(project, slack,
     (row,) = report("nightly")["nightlies"]
     assert row["streak"] == 7
     assert {job["job"]: job["streak"] for job in row["jobs"]} == {"mesh": 7, "cache": 5}
-    assert list(open_problems()) == ["Nightly failed, 7 times in a row"]
+    assert list(open_problems()) == ["Nightly failed, 7 times in a row, in 2 jobs"]
     assert told() == []
 
 
@@ -131,6 +163,16 @@ def test_the_one_finding_of_a_release_hands_its_mute_and_its_telling_to_each_job
     assert told() == []
 
 
+def test_a_job_that_comes_and_goes_shows_its_one_error_and_a_new_one_says_so(project):
+    for days_ago in range(6, 0, -1):
+        night(project, days_ago, mesh=[suite(None if days_ago % 2 else OLD)])
+    night(project, 0, mesh=[suite()], rocm=[suite(NO_CACHE)])
+    project.sync()
+
+    assert open_problems()["Nightly / mesh fails on and off"].diagnosis.error == f"test_a: {OLD['test_a']}"
+    assert "never passed" in open_problems()["Nightly failed, in rocm"].diagnosis.reason.en
+
+
 def test_nightlies_that_tell_nothing(project):
     def swallowed(failing):
         step = suite(failing)
@@ -147,11 +189,16 @@ def test_nightlies_that_tell_nothing(project):
     add("Retrying", [{"cpu": [swallowed(OLD), suite(size=1, name="Retry")]}] * 4)
     add("Cancelled", [{"cpu": [suite()]}] + [{"cpu": [Step("Unit tests", 60, conclusion="cancelled")]}] * 3)
     add("Skipping", [fine] * 2 + [fine | {"gpu": [Step("Unit tests", conclusion="skipped")]}] * 2)
+    cancelled = Step("Unit tests", 60, conclusion="cancelled")
+    add("Half", [fine] + [fine | {"gpu": [cancelled]}] * 3)
+    add("Silenced", [{"cpu": [suite(OLD)]}] * 3 + [{"cpu": [swallowed(OLD)]}])
     project.sync()
 
     findings = Finding.objects.filter(group__startswith="schedule:", is_open=True)
     assert {finding.diagnosis.title.en: finding.diagnosis.title.zh for finding in findings} == {
         "Swallowing is green while tests fail, 2 times in a row": "Swallowing 有测试失败，却显示成功，已连续 2 次",
         "Cancelled was cancelled, 3 times in a row": "Cancelled 被取消，已连续 3 次",
+        "Half / gpu was cancelled, 3 times in a row": "Half / gpu 被取消，已连续 3 次",
+        "Silenced is green while tests fail": "Silenced 有测试失败，却显示成功",
         "Skipping / gpu did not test, 2 times in a row": "Skipping / gpu 没有运行测试，已连续 2 次",
     }
