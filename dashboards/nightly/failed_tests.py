@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pyroaring import BitMap
+from pyroaring import FrozenBitMap
 
 from dashboards.findings.diagnosis import is_symptom
 from dashboards.flaky.models import TestState
@@ -58,7 +58,7 @@ def reaches(nights: Sequence[Sequence[Job]]) -> list[Reach]:
             sessions=len(own),
             executed=sum(session.executed for session in own),
             is_complete=has_ended and bool(own) and all(each.complete and not each.stopped_early for each in own),
-            passed=BitMap.union(BitMap(), *(passes.get(session.passed_id, BitMap()) for session in own)),
+            passed=FrozenBitMap().union(*(passes[each.passed_id] for each in own if each.passed_id in passes)),
             has_unnamed_passes=any(session.unnamed_passes for session in own),
             has_skips=any(session.counts.get(Outcome.SKIPPED) for session in own),
         )

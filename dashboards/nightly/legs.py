@@ -1,11 +1,13 @@
 """One job of a nightly, over its nights. The shards of a suite are one such leg."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
+
+from pyroaring import FrozenBitMap
 
 from dashboards.verdicts.types import RED, Verdict
 
@@ -49,7 +51,7 @@ class Reach(NamedTuple):
     sessions: int = 0
     executed: int = 0
     is_complete: bool = False  # no session was cut short
-    passed: Container[int] = frozenset()  # the ids of the tests whose pass is named
+    passed: FrozenBitMap = FrozenBitMap()  # the ids of the tests whose pass is named
     has_unnamed_passes: bool = False
     has_skips: bool = False
 

@@ -44,7 +44,7 @@ class _Unravelling:
         self.blames_release = blames_release
         self.open: list[_Strand] = []
         self.recovered_on: dict[str, int] = {}  # by the test's name
-        self.accident_on: int | None = None  # the latest night of a strand that soon ended
+        self.accident_on: int | None = None  # the latest night on which tests soon stopped failing
 
     def take(self, result: Result) -> None:
         fresh = _Strand()
@@ -55,7 +55,7 @@ class _Unravelling:
             self._advance(strand, result, failing.get(strand, {}))
         ended = [strand for strand in self.open if not (strand.tests or strand.faults)]
         self.open = [strand for strand in self.open if strand not in ended]
-        if any(strand.nights_seen < STAYS_RED for strand in ended):
+        if any(strand.nights_seen < STAYS_RED and strand.results[-1].tests for strand in ended):
             self.accident_on = result.night
 
         if fresh.results:

@@ -1,4 +1,4 @@
-"""A word is one job's night. `aXbY` fails test a with error X and b with Y; `.` passed, `-` hung, `!` failed to build."""
+"""A word is a night. `aXbY` fails test a with error X and b with Y; `.` passed, `-` hung, `!` failed to build."""
 
 import random
 
