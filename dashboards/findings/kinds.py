@@ -80,7 +80,7 @@ POLICIES: dict[str, Policy] = {
         is_from_many_logs=True,
     ),
     FindingKind.UNTESTED: Policy(
-        name=Text("Untested nightly", "未运行测试"),
+        name=Text("Untested nightly", "定时任务未有效测试"),
         recovery=Text("{} is no longer green without tests", "{} 已恢复运行测试"),
         look="untested",
         is_reminded=True,
