@@ -124,6 +124,8 @@ def _green_while_tests_fail(evidence: Evidence) -> Finding | None:
     name_tests(diagnosis, tests)
 
     finding = _finding(evidence, FindingKind.UNTESTED, "swallowed", diagnosis, nights)
+    finding.fingerprint = "swallowed"
+    finding.fingerprint_at = evidence.known_at(nights[0])
     for broken in breaks:
         if red := _red_just_before(evidence.past.legs[broken.job], spells[broken.job]):
             finding.began_at = min(finding.began_at, evidence.due(red[-1].night))  # so that its problem can go on

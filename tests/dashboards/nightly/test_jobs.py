@@ -173,12 +173,30 @@ def test_a_job_that_comes_and_goes_shows_its_one_error_and_a_new_one_says_so(pro
     assert "never passed" in open_problems()["Nightly failed, in rocm"].diagnosis.reason.en
 
 
-def test_nightlies_that_tell_nothing(project):
-    def swallowed(failing):
-        step = suite(failing)
-        step.conclusion = "success"
-        return step
+def swallowed(failing):
+    step = suite(failing)
+    step.conclusion = "success"
+    return step
 
+
+def test_a_failure_that_is_hidden_or_skipped_has_not_recovered(project, slack):
+    skipping = [
+        "===== test session starts =====",
+        "collected 4 items",
+        "",
+        "tests/test_x.py::test_b SKIPPED (later) [ 25%]",
+    ]
+    skipping += [f"tests/test_x.py::test_{name} PASSED [ 50%]" for name in "acd"]
+    skipping += ["===== 3 passed, 1 skipped in 9.40s ====="]
+
+    night(project, 0, mesh=[suite(OLD)], cache=[suite(NO_CACHE)])
+    project.sync()
+    night(project, -1, mesh=[swallowed(OLD)], cache=[Step("Unit tests", 10, skipping)])
+    project.sync(at=NOW + timedelta(days=1))
+    assert sorted(told()) == [("changed", "Nightly is green while tests fail"), ("closed", "Nightly / cache failed")]
+
+
+def test_nightlies_that_tell_nothing(project):
     def add(name, nights):
         project.nightly = project.remote.workflow(name, "0 0 * * *")
         for days_ago, jobs in zip((3, 2, 1, 0), nights, strict=True):
@@ -191,7 +209,6 @@ def test_nightlies_that_tell_nothing(project):
     add("Skipping", [fine] * 2 + [fine | {"gpu": [Step("Unit tests", conclusion="skipped")]}] * 2)
     cancelled = Step("Unit tests", 60, conclusion="cancelled")
     add("Half", [fine] + [fine | {"gpu": [cancelled]}] * 3)
-    add("Silenced", [{"cpu": [suite(OLD)]}] * 3 + [{"cpu": [swallowed(OLD)]}])
     project.sync()
 
     findings = Finding.objects.filter(group__startswith="schedule:", is_open=True)
@@ -199,6 +216,5 @@ def test_nightlies_that_tell_nothing(project):
         "Swallowing is green while tests fail, 2 times in a row": "Swallowing 有测试失败，却显示成功，已连续 2 次",
         "Cancelled was cancelled, 3 times in a row": "Cancelled 被取消，已连续 3 次",
         "Half / gpu was cancelled, 3 times in a row": "Half / gpu 被取消，已连续 3 次",
-        "Silenced is green while tests fail": "Silenced 有测试失败，却显示成功",
         "Skipping / gpu did not test, 2 times in a row": "Skipping / gpu 没有运行测试，已连续 2 次",
     }
