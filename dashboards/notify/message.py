@@ -112,6 +112,7 @@ class Item:
         )
         if occasion == Occasion.CLOSED and not is_intended:
             item.details = [wording.NOT_SEEN_TO_RECOVER.in_language(language)]
+            item.error = tidy(diagnosis.error, MAX_DETAIL)  # its title alone may not say which one it was
         elif occasion not in CLOSINGS:
             item.details = [tidy(line, MAX_DETAIL) for line in diagnosis.details(language)[:MAX_DETAILS]]
             item.error = tidy(diagnosis.error, MAX_DETAIL)

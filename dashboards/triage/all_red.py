@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -29,6 +29,9 @@ from ingest.work.types import Task
 QUIET_AFTER = timedelta(days=7)
 EXAMINED = 20  # the latest red pull requests, whose jobs are read
 NAMED_JOBS = 5
+MERGED_BEFORE = timedelta(days=1)  # the first red pull request, at most, for a merge to be what broke them
+
+_ON_DEFAULT_TOO = Text("The default branch has had this error too.", "默认分支也出现过这个错误。")
 
 RedJobs = dict[str, list[Job]]  # by pull request
 
@@ -130,6 +133,11 @@ def _shared_error(jobs: RedJobs) -> Failure | None:
     return list(commonest.values())[-1] if len(commonest) > len(jobs) / 2 else None
 
 
+def _is_on_default_too(error: Failure, since: datetime) -> bool:
+    same = Failure.objects.filter(repository_id=error.repository_id, signature_id=error.signature_id, at__gte=since)
+    return same.filter(job__run__on_default=True).exists()
+
+
 def _breaks(pushes: Sequence[Push], jobs: RedJobs) -> list[Breakage]:
     """The jobs that are red on the most pull requests, or the workflow where a run has no red job."""
     counts: Counter[tuple[int, str]] = Counter()
@@ -175,6 +183,8 @@ def _finding(repository: Repository, stretch: Stretch, jobs: RedJobs) -> Finding
         diagnosis.category = error.signature.category
         diagnosis.signature_id = error.signature_id
         diagnosis.job_id = error.pk
+        if _is_on_default_too(error, since=stretch.began_at - MERGED_BEFORE):
+            diagnosis.remarks.insert(0, _ON_DEFAULT_TOO)
 
     # A long stretch loses its first runs from the window.
     known_since = open_findings(repository.pk).values_list("began_at", flat=True)

@@ -44,12 +44,12 @@ def _progress(test: QuarantinedTest) -> str:
 
 COLUMNS = (
     Column("id", "Test", html=lambda test: _linked_name(test.test_id, test.id), note=_repository_and_note),
+    Column("ready", "Ready to release", html=_readiness, note=_progress, term="ready-to-release"),
     Column("owners", "Owner", lambda owners: words.listing(owners) or "nobody"),
     Column("admitted_by", "Decided by"),
     Column("entered_at", "Since", words.day, numeric=True, note=_until),
     Column("failures", "Failures", numeric=True, note=_not_absorbed),
     Column("saved_s", "Runner time saved", words.duration, numeric=True, note=_jobs_saved, term="saved-by-quarantine"),
-    Column("ready", "Ready to release", html=_readiness, note=_progress, term="ready-to-release"),
 )
 
 
