@@ -56,6 +56,7 @@ def test_what_another_repository_shares_stays(project, github, clock, home):
     other = Project(github, clock, "acme/other")
     fail_alike(other)
     other.sync()
+    other.sync()  # a workflow that never ran gets its role at the next poll
     before = every_row(), raw_paths(home)
 
     fail_alike(project)

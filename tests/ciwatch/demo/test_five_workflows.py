@@ -154,7 +154,7 @@ def test_a_shuffled_suite_broken_by_a_release(stage, text):
     }
     assert flaky == {zero_chat.OVERLAP, zero_chat.GROUP}
     # Did sibling workflows break too? Does one node keep failing?
-    assert "The same error broke nv-inference" in page
+    assert "The errors of its first night also broke nv-inference" in page
     assert [each["name"] for each in report("runners")["runners"] if each["suspect"]] == ["v100-2"]
     assert "Suspect:" in text("/queue/runner", name="v100-2")
 

@@ -193,7 +193,7 @@ def finding_with(project, runners):
     ],
 )
 def test_a_finding_names_only_runners_that_could_take_its_jobs(project, runners, remarks):
-    assert finding_with(project, runners).details[1:] == remarks
+    assert finding_with(project, runners).diagnosis.details()[1:] == remarks
 
 
 def test_a_runner_that_works_for_others_is_not_down(project):

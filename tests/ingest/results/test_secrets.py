@@ -85,7 +85,12 @@ def test_what_is_read_now_is_redacted_and_two_tests_stay_two(project, client, sl
     assert sorted(group["jobs"] for group in report("failures")["groups"]) == [2, 2]
 
 
-def test_an_upgrade_redacts_what_is_stored_with_no_request_and_no_alert(
+def requests_for_facts(project):
+    """A new diagnosis may ask for its commits, and an open problem asks daily for its owners."""
+    return [each for each in project.asked() if "/compare/" not in each.path and not each.path.endswith("/CODEOWNERS")]
+
+
+def test_an_upgrade_redacts_what_is_stored_with_no_new_fetch_and_no_alert(
     project, client, slack, smtp, configure, monkeypatch
 ):
     monkeypatch.setenv("CIWATCH_DIGEST_TO", "team@example.com")
@@ -101,12 +106,12 @@ def test_an_upgrade_redacts_what_is_stored_with_no_request_and_no_alert(
         project.sync()
     assert {"Failure", "Signature", "Test", "Alert", "Digest", "Job"} <= set(leaking_tables())
     test_ids = set(Test.objects.values_list("id", flat=True))
-    asked = len(project.asked())
+    asked = len(requests_for_facts(project))
     sent = len(slack.messages)
 
     settings_watch.notice_changes()
     Worker(rests=False).drain()
-    assert len(project.asked()) == asked
+    assert len(requests_for_facts(project)) == asked
     project.sync()
 
     assert Job.objects.filter(log_state=LogState.PRUNED).count() == 2
@@ -126,12 +131,12 @@ def test_an_upgrade_finds_better_causes_in_stored_logs_and_fetches_no_pass(proje
         project.sync(at=NOW + timedelta(days=1))
     Job.objects.filter(run_id=owed.id).update(log_state=LogState.OWED)
     assert NEW not in Failure.objects.values_list("text", flat=True)
-    asked = len(project.asked())
+    asked = len(requests_for_facts(project))
     sent = len(slack.messages)
 
     settings_watch.notice_changes()
     Worker(rests=False).drain()
-    assert len(project.asked()) == asked
+    assert len(requests_for_facts(project)) == asked
     assert [(group["signature"], group["jobs"]) for group in report("failures")["groups"]] == [
         (signatures.mask(NEW), 3)
     ]

@@ -74,7 +74,7 @@ def test_the_alert_for_a_night_whose_log_never_came_does_not_send_people_to_it(p
     with pytest.raises(UserError):
         project.sync()
 
-    assert "without its log the cause is unknown" in slack.texts[0]
+    assert "Not known without the log." in slack.texts[0]
     assert "Open the job on GitHub" in slack.texts[0]
 
 
