@@ -197,7 +197,7 @@ def _other_errors(leg: Leg) -> list[Text]:
         if test.is_specific and test.signature_id != leg.fault.way.signature_id and name != leg.fault.test_name:
             by_error.setdefault(test.signature_id, test.failure_id)
     errors = map(error_of_test, list(by_error.values())[:MAX_OTHER_ERRORS])
-    return [Text(f"Also: {error}", f"另有：{error}") for error in errors if error]
+    return [Text(f"Also: {error}", f"另有：“{error}”") for error in errors if error]
 
 
 def _what_changed(leg: Leg, changes: RunDifferences) -> Text:

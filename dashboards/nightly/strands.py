@@ -180,16 +180,19 @@ class _Unravelling:
 
 
 def _leading_fault(strand: _Strand, result: Result, failing: dict[str, FailedTest]) -> Fault:
-    """The error that led before, or else the commonest. The order in which tests ran has no say."""
+    """The error that led before, or else the commonest, unless another came before it and may have set it off."""
     led_before = strand.results[-1].faults[0].way.signature_id if strand.results else None
     times = Counter(test.signature_id for test in failing.values())
+    own_causes = {fault.way.signature_id for fault in result.faults}
+    triggers = own_causes if max(times.values()) > 1 else set()
 
-    def rank(name: str) -> tuple[bool, bool, bool, int, str]:
+    def rank(name: str) -> tuple[bool, bool, bool, bool, int, str]:
         test = failing[name]
         return (
             test.signature_id != led_before,
             test.is_known_flake,
             not test.is_specific,
+            test.signature_id not in triggers,
             -times[test.signature_id],
             name,
         )

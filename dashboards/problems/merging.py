@@ -87,7 +87,7 @@ def _title_of_release(release: PackageChange, places: Sequence[Text]) -> Text:
 def _other_errors(findings: Sequence[Finding]) -> list[Text]:
     errors = {finding.cause: finding.diagnosis.error for finding in findings if finding.cause != findings[0].cause}
     shown = [error for error in errors.values() if error][:MAX_OTHER_ERRORS]
-    return [Text(f"Also: {error}", f"另有：{error}") for error in shown]
+    return [Text(f"Also: {error}", f"另有：“{error}”") for error in shown]
 
 
 def _places(leader: Finding, others: Sequence[Finding]) -> list[Text]:

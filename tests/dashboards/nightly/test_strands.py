@@ -110,3 +110,14 @@ def test_a_rename_must_be_certain(came, start, streaks):
     others = [leg(". aX aX", "old", is_gone=True), leg(". . . . .", "steady")]
     carry_over_renames([*others, *new], lambda _leg, night: frozenset(night.tests))
     assert [each.streak_length for each in new] == streaks
+
+
+def test_the_first_error_leads_its_many_victims_on_every_night():
+    def trigger_first(night):
+        found = result(night, "aVbVcVdT", random.Random(night))
+        found.faults = [Fault(1, Way(Verdict.FAILED, ord("T"), is_specific=True), "d")]
+        return found
+
+    red = Leg(name="job", results=[result(0, ".", None), trigger_first(1), trigger_first(2)])
+    (only,) = strands_of(red, lambda _leg: False)
+    assert (chr(only.fault.way.signature_id), only.onset.night) == ("T", 1)
