@@ -86,6 +86,8 @@ class Trouble(Struct, omit_defaults=True):
     # That it failed. Unknown once some of its failures are settled.
     runs: int | None = None
     pull_requests: int | None = None
+    # Its flakes by the workflow's name, if they are in several. An upload's have none. See days.py.
+    days_by_workflow: dict[str, bytes] = {}
 
 
 class Trial(NamedTuple):

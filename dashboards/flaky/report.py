@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from dashboards.findings.models import TEST_KEY, Finding, Problem
 from dashboards.flaky import days
+from dashboards.flaky.ignored import heeded_days
 from dashboards.flaky.models import Stay, TestState
 from dashboards.flaky.ranking import Candidate, FlakyFilters, StateName, ranked
 from dashboards.flaky.rates import interval
@@ -18,7 +19,6 @@ from dashboards.flaky.rules.terms import State
 from dashboards.kit import words
 from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Headline, Paging, Report
-from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
 from ingest.models import Test
 from ingest.models.base import batches
@@ -106,7 +106,7 @@ def headline(week: Scope) -> Headline:
         last_seen__gte=week_before.start,
         state__in=(State.FLAKY, State.RECOVERED),
     )
-    every_day = states.aggregate(days=Joined("days"))["days"] or b""
+    every_day = heeded_days(states, week)
 
     flakes = None
     flakes_before = None

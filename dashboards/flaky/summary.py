@@ -76,12 +76,27 @@ class Summaries:
             passes = self._describe(state, test, flakes)
             state.state = State.RECOVERED if _has_recovered(test, flakes, passes) else State.FLAKY
             state.trouble = trouble.of_flakes(test, flakes)
+            state.trouble.days_by_workflow = self._flakes_by_workflow(test, flakes)
         elif spells and was_broken and not test.spells.unfixed:
             self._describe(state, test, spells)
             state.state = State.FIXED
 
         state.flake_signatures = flakes.signature_ids if flakes else []
         return state
+
+    def _flakes_by_workflow(self, test: JudgedTest, flakes: Tally) -> dict[str, bytes]:
+        names = {variant_id: self._workflows.get(variant_id) or "" for variant_id in flakes.variant_ids}
+        if len(set(names.values())) == 1:
+            return {}  # the state's own days say it all
+
+        parts = defaultdict(list)
+        for variant_id, name in names.items():
+            own = [item for item in test.failures if item.row.variant_id == variant_id]
+            recent = [item for item in own if item.failure.reason in EVIDENCE]
+            parts[name].append(days.pack(_totals_by_day(recent)))
+            if settled := test.records.get(variant_id, Record()).flakes:
+                parts[name].append(settled.days)
+        return {name: days.added(packed) for name, packed in parts.items()}
 
     def _passes(self, test: JudgedTest, counted: Tally) -> dict[int, Passes]:
         """Of all time, in each variant of the counted failures."""

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from dashboards.benchmarks.report import benchmarks
 from dashboards.findings.models import Problem
+from dashboards.flaky.ignored import ignored_test_ids
 from dashboards.flaky.report import FlakyTest, flaky
 from dashboards.home.report import headlines
 from dashboards.kit import words
@@ -72,8 +73,9 @@ def compose(scope: Scope, language: str = "en") -> Content:
     if findings:
         state = f"{words.count(len(findings), 'thing needs', 'things need')} attention"
 
-    tests = flaky(week).tests
-    earlier_tests = flaky(week.previous()).tests
+    ignored_ids = ignored_test_ids(week.previous())
+    tests = [test for test in flaky(week).tests if test.test_id not in ignored_ids]
+    earlier_tests = [test for test in flaky(week.previous()).tests if test.test_id not in ignored_ids]
     return Content(
         subject=f"CI this week: {state}",
         period=period_of(week),
