@@ -158,7 +158,7 @@ def _issue(problem: Problem, remark: actions.Remark) -> Outcome:
         actions.link_issue(problem, remark.link, remark.author)
     else:
         issue.open_once(problem, remark.author)
-    return Outcome(f"Its issue is {problem.issue_url}")
+    return Outcome(f"Its issue is {issue.url_of(problem)}")
 
 
 def _named(problem: Problem) -> str:

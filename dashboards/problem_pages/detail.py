@@ -8,6 +8,7 @@ from dashboards.findings.diagnosis import Diagnosis
 from dashboards.findings.models import Problem
 from dashboards.kit.pages import find
 from dashboards.kit.scope import Scope
+from dashboards.notify.write_back import issues_kept_for
 from dashboards.problem_pages import evidence, issue
 from dashboards.problem_pages.history import HistoryRow, history_of
 from dashboards.problems.rows import ProblemRow, row_of
@@ -51,6 +52,7 @@ class ProblemDetail(ProblemRow):
     owners_reason: str
     ending: str | None = Field(description="recovered, withdrawn, reread or joined")
     joined_id: int | None = Field(description="The problem that it goes on as")
+    nightly_issue_urls: list[str] = Field(description="The issues that write-back keeps for its red nightlies")
     new_issue_url: str | None = Field(description="GitHub's form, filled in, while it has no issue")
     history: list[HistoryRow] = Field(description="Newest first")
 
@@ -72,9 +74,12 @@ def problem_report(problem: Problem, scope: Scope) -> ProblemReport:
 def detail_of(problem: Problem, scope: Scope) -> ProblemDetail:
     diagnosis = problem.diagnosis
     cost = diagnosis.cost
-    may_open_issue = scope.sees_everything and not problem.issue_url
+    nightly_issue_urls = issues_kept_for(problem) if scope.sees_everything else []
+    row = row_of(problem, scope)
+    row.issue_url = row.issue_url or next(iter(nightly_issue_urls), None)
+    may_open_issue = scope.sees_everything and not row.issue_url
     return ProblemDetail(
-        **dict(row_of(problem, scope)),
+        **dict(row),
         subject=problem.subject,
         category=diagnosis.category or None,
         remarks=[remark.en for remark in diagnosis.remarks if remark],
@@ -91,6 +96,7 @@ def detail_of(problem: Problem, scope: Scope) -> ProblemDetail:
         owners_reason=problem.owners_reason,
         ending=problem.ending or None,
         joined_id=problem.joined_id,
+        nightly_issue_urls=nightly_issue_urls,
         new_issue_url=issue.filled_in_link(problem) if may_open_issue else None,
         history=history_of(problem, scope),
     )

@@ -7,9 +7,10 @@ from django.db.models import Min, Q
 from django.utils import timezone
 
 from dashboards.findings import actions
+from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Problem
 from dashboards.notify.message import absolute, tidy
-from dashboards.notify.write_back.issues import MAX_ISSUE_PAGES, MAX_TITLE
+from dashboards.notify.write_back.issues import MAX_ISSUE_PAGES, MAX_TITLE, issues_kept_for
 from dashboards.notify.write_back.markdown import body_from, quoted
 from dashboards.problems.rows import details_of
 from ingest.errors import Unavailable, UserError
@@ -20,6 +21,7 @@ from ingest.models import Job
 # Longer than a request can take, so that GitHub has finished with one try before the next looks for its issue.
 TURN = timedelta(minutes=2)
 MAX_URL = 6000  # GitHub refuses about 8,000 bytes, and its sign-in page has to carry this one
+MAX_TITLE_ERROR = 100  # characters
 MAX_LINES = 10  # of each list in the body
 CLOCK_SKEW = timedelta(hours=1)
 
@@ -30,8 +32,13 @@ class CannotWrite(UserError):
     """Nothing was written, so a person may safely open the issue from the filled-in link."""
 
 
+def url_of(problem: Problem) -> str:
+    """A person's, or else write-back's. That one is not stored with the problem, which may outlast its streak."""
+    return problem.issue_url or next(iter(issues_kept_for(problem)), "")
+
+
 def open_once(problem: Problem, author: str) -> None:
-    if problem.issue_url:
+    if url_of(problem):
         return
 
     may_exist = problem.issue_asked_at is not None
@@ -121,7 +128,19 @@ def _marker(problem: Problem) -> str:
 
 def _title(problem: Problem) -> str:
     """A title has no code spans, so a zero-width space keeps a name in it from being a mention."""
-    return tidy(problem.title, MAX_TITLE * 2).replace("@", "@\u200b")[:MAX_TITLE]
+    return tidy(_lasting_title(problem), MAX_TITLE * 2).replace("@", "@\u200b")[:MAX_TITLE]
+
+
+def _lasting_title(problem: Problem) -> str:
+    """The problem's own title counts nights, jobs or pull requests, and would be wrong tomorrow."""
+    kind = problem.policy.name.en
+    if problem.kind != FindingKind.NIGHTLY:
+        return f"{kind}: {problem.subject}"
+
+    # Its subject may count jobs. Its error tells it from the nightly's other problems.
+    title = f"{kind}: {next(iter(problem.workflows), problem.subject)}"
+    error = tidy(problem.diagnosis.error, MAX_TITLE_ERROR)
+    return f"{title} ({error})" if error else title
 
 
 def _body(problem: Problem, most: int) -> str:

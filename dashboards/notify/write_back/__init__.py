@@ -4,11 +4,12 @@ Before creating anything it looks for its own marker, so a retry after a lost an
 keeps the content id of what was last written, so any change to a template's output rewrites what is already there.
 """
 
-from dashboards.notify.write_back.issues import keep_issue, outdated_issues
+from dashboards.notify.write_back.issues import issues_kept_for, keep_issue, outdated_issues
 from dashboards.notify.write_back.pull_requests import commented_and_red_in, keep_comment, writes_on_pull_requests
 
 __all__ = [
     "commented_and_red_in",
+    "issues_kept_for",
     "keep_comment",
     "keep_issue",
     "outdated_issues",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dashboards.findings.diagnosis import Diagnosis
 from dashboards.findings.kinds import FindingKind
-from dashboards.findings.models import Finding, State
+from dashboards.findings.models import Finding, Happening, Problem, State
 from dashboards.kinds import FindingKey
 from dashboards.kit.scope import link
 from dashboards.nightly.models import Schedule
@@ -62,7 +62,27 @@ def _issue_of(schedule: Schedule) -> NightlyIssue:
     told = [finding.problem for finding in red if finding.problem and finding.problem.told_open]
     if not red:
         red = list(in_order.filter(problem__is_open=False, problem__told_open=True, has_recovered=True))
-    return NightlyIssue(schedule, red, is_wanted=any(problem.state == State.OPEN for problem in told))
+    is_wanted = any(problem.state == State.OPEN and not _has_own_issue(problem, schedule) for problem in told)
+    return NightlyIssue(schedule, red, is_wanted)
+
+
+def _has_own_issue(problem: Problem, schedule: Schedule) -> bool:
+    """From a person, in this repository. One from before the problem last came back is probably closed."""
+    if not problem.issue_url.lower().startswith(f"{schedule.repository.html_url}/issues/".lower()):
+        return False
+    opened_at = max(problem.openings, default=problem.began_at)
+    return problem.history.filter(what=Happening.ISSUE_OPENED, at__gte=opened_at).exists()
+
+
+def issues_kept_for(problem: Problem) -> list[str]:
+    """The addresses of those of the nightlies that it keeps red. The leading nightly's comes first."""
+    if not _settings(problem.repository):
+        return []  # what was written before is no longer kept, and may be of a streak that is over
+
+    red = problem.findings.filter(kind=FindingKind.NIGHTLY, is_open=True).order_by("began_at", "key")
+    keys = dict.fromkeys(_KEY + group.partition(":")[2] for group in red.values_list("group", flat=True))
+    numbers = dict(Written.objects.filter(key__in=list(keys)).values_list("key", "number"))
+    return [f"{problem.repository.html_url}/issues/{numbers[key]}" for key in keys if numbers.get(key)]
 
 
 def outdated_issues() -> list[NightlyIssue]:

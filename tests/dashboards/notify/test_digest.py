@@ -5,6 +5,7 @@ import pytest
 
 from dashboards.notify.models import Digest
 from tests.support.building import NOW, Project, command, suite
+from tests.support.chinese import english_in, shown_lines
 
 
 @pytest.fixture
@@ -109,3 +110,17 @@ def test_an_owners_digest_has_their_problems_and_nobody_elses_figures(team, smtp
     printed = command("digest", "--owner", "@acme/wire", "--dry-run")
     assert "ValueError" not in printed
     assert "check how the name is spelt" in printed
+
+
+def test_a_chinese_channel_of_any_type_gets_no_english(project, smtp, slack, lark, configure):
+    project.night(1, suite({"test_a": "ValueError: the rank is wrong"}))
+    project.sync()
+    chinese = "[[channels]]\nlanguage = 'zh'\ndigest = true\n"
+    types = ("type = 'slack'\n", "type = 'lark'\nunowned = true\n", "type = 'email'\nto = 'zh@example.com'\n")
+    configure("".join(chinese + each for each in types))
+
+    command("digest")
+    letter = smtp.letters[-1]
+    lines = [*shown_lines([slack.messages[-1], lark.messages[-1]]), *body(letter, "plain").splitlines()]
+    assert all("CI 周报" in str(sent) for sent in (slack.messages[-1], lark.messages[-1], letter["Subject"]))
+    assert english_in(lines, names=["test_a: ValueError: the rank is wrong"]) == []

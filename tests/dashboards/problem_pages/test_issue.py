@@ -2,16 +2,23 @@
 
 import html
 import re
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
+
+import pytest
 
 from ciwatch.demo.routes import Answer
 from ciwatch.models import ApiToken
-from dashboards.findings.diagnosis import Breakage, FailingTest
+from dashboards.findings.diagnosis import Breakage, Diagnosis, FailingTest
 from dashboards.findings.models import Problem
 from dashboards.kit.languages import verbatim
 from dashboards.problem_pages import issue
+from ingest.models import Repository
+from tests.support.building import NOW, suite
 
 ASK = {"action": "issue"}
+RED = {"test_a": "KeyError: 'rope'"}
+WRITE_BACK = "[[write_back]]\nrepositories = 'acme/*'\nnightly_issues = true"
 
 
 def test_one_issue_despite_a_lost_answer_and_repeated_clicks_and_it_mentions_nobody(stored, project, client, clock):
@@ -53,12 +60,13 @@ def test_a_token_that_cannot_write_gives_a_filled_in_link_that_fits(stored, proj
         "tests": [FailingTest(1, long)] * 20,
     }
     wordy, plain = stored(long, diagnosis=parts), stored("Red", diagnosis={"error": "KeyError: 'rope'"})
+    title = "Failing nightly: Red (KeyError: 'rope')"
     project.remote.refused.add("/issues")
 
     page = client.post(plain.path, ASK).text
     link = html.unescape(re.search(r'href="([^"]+)"[^>]*>Open the filled-in issue', page)[1])
     query = parse_qs(urlsplit(link).query)
-    assert (query["title"], "`KeyError: 'rope'`" in query["body"][0]) == (["Red"], True)
+    assert (query["title"], "`KeyError: 'rope'`" in query["body"][0]) == ([title], True)
 
     headers = {"Authorization": f"Bearer {ApiToken.issue('bot', 'act')}"}
     answer = client.post(f"/api/v1{wordy.path}", ASK, "application/json", headers=headers)
@@ -67,4 +75,58 @@ def test_a_token_that_cannot_write_gives_a_filled_in_link_that_fits(stored, proj
 
     project.remote.refused.clear()  # a refusal wrote nothing, so there is no need to wait
     client.post(plain.path, ASK)
-    assert [each["title"] for each in project.remote.issues] == ["Red"]
+    assert [each["title"] for each in project.remote.issues] == [title]
+
+
+def test_write_backs_issue_is_the_problems_and_so_is_the_next_streaks(project, client, configure):
+    configure(WRITE_BACK)
+    for day, failing in enumerate((RED, None, RED)):
+        project.night(-day, suite(failing))
+        project.sync(at=NOW + timedelta(days=day))
+        if not failing:
+            continue
+
+        problem = Problem.objects.get(is_open=True, kind="nightly")
+        count = len(project.remote.issues)
+        url = f"{problem.repository.html_url}/issues/{count}"
+        page = client.get(problem.path).text
+        assert (f'href="{url}"' in page, "Open an issue" in page) == (True, False)
+        assert f"Its issue is {url}" in client.post(problem.path, ASK, follow=True).text
+        answer = client.get(f"/api/v1{problem.path}").json()
+        assert (answer["issue_url"], answer["new_issue_url"]) == (url, None)
+    assert [each["state"] for each in project.remote.issues] == ["closed", "open"]
+
+
+def test_write_back_adds_no_issue_to_a_persons_until_the_problem_returns(project, client, configure):
+    project.night(0, suite(RED))
+    project.sync()
+    client.post(Problem.objects.get().path, ASK)
+
+    configure(WRITE_BACK)
+    for day, (failing, issues) in enumerate([(RED, 1), (None, 1), (RED, 2)], start=1):
+        project.night(-day, suite(failing))
+        project.sync(at=NOW + timedelta(days=day))
+        assert len(project.remote.issues) == issues
+
+
+@pytest.mark.parametrize(
+    ("kind", "subject", "title"),
+    [
+        ("nightly", "3 jobs of Nightly", "Failing nightly: Nightly (KeyError)"),
+        ("untested", "Nightly", "Untested nightly: Nightly"),
+        ("widespread", "KeyError", "Failing pull requests: KeyError"),
+        ("all_red", "a/b", "Pull requests are all red: a/b"),
+    ],
+)
+def test_the_title_counts_nothing(db, kind, subject, title):
+    problem = Problem(
+        pk=1,
+        repository=Repository(full_name="a/b"),
+        kind=kind,
+        subject=subject,
+        title="It failed, 7 times in a row",
+        workflows=["Nightly"],
+        diagnosis=Diagnosis(error="KeyError"),
+        began_at=NOW,
+    )
+    assert parse_qs(urlsplit(issue.filled_in_link(problem)).query)["title"] == [title]
