@@ -1,14 +1,11 @@
-from datetime import timedelta
-
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils import timezone
 
-from dashboards.config import zone
 from dashboards.flaky import charts, detail, grid, report, tables
 from dashboards.flaky.merged import successor_of
 from dashboards.flaky.models import TestState
-from dashboards.flaky.quarantine.report import moves_of, rows_of
+from dashboards.flaky.quarantine.forms import forms_for
+from dashboards.flaky.quarantine.report import moves_of
 from dashboards.flaky.quarantine.tables import OWN_MOVE_COLUMNS
 from dashboards.flaky.ranking import FlakyFilters
 from dashboards.flaky.rules.terms import State
@@ -20,7 +17,6 @@ from dashboards.queue.pools import Pools
 from ingest.models import Test
 
 PAGE_ROWS = 30  # each takes two lines
-USUAL_STAY = timedelta(days=30)
 NO_SLOW_TESTS = "No test is known to take a second or more. Durations come from pytest's --durations, and from reports."
 NO_DRIFTING_JOBS = "No test job is growing or close to its timeout."
 
@@ -58,8 +54,7 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
 
     reasons = detail.reasons(state, failures)
     outcomes = grid.outcomes(found, failures)
-    stay = next(iter(rows_of(list(found.stays.in_force()), scope)), None)
-    today = timezone.localdate(timezone=zone())
+    forms = forms_for(found, state, scope)
 
     context = {
         "test": found,
@@ -72,11 +67,9 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
         "interruptions": Table.of(request, "interruptions", tables.REASON_COLUMNS, reasons.interruptions),
         "breakdown": detail.breakdown(failures),
         "durations": charts.durations(outcomes.durations),
-        "stay": stay,
+        "stay": forms.stay,
         "moves": Table.of(request, "moves", OWN_MOVE_COLUMNS, moves_of(list(found.stays.all()), scope)),
-        "first_day": today,
-        "usual_day": today + USUAL_STAY,
-        "siblings": detail.siblings(found, state, is_quarantined=stay is not None),
+        "forms": forms,
     }
     return Page("flaky/test.html", found.name, context)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from django.contrib import messages
 from django.http import HttpRequest
+from django.utils.http import url_has_allowed_host_and_scheme
 from msgspec import Struct
 
 
@@ -27,6 +28,13 @@ _LOOKS = {messages.WARNING: "warn", messages.ERROR: "bad"}
 
 def confirm(request: HttpRequest, text: str, reversal: Reversal | None = None) -> None:
     messages.success(request, text, extra_tags=msgspec.json.encode(reversal).decode())
+
+
+def way_back(request: HttpRequest) -> str:
+    """The page of ours that the form was on, if it says."""
+    path = request.POST.get("next", "")
+    is_ours = path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
+    return path if is_ours else ""
 
 
 def confirmations(request: HttpRequest) -> list[Confirmation]:

@@ -6,16 +6,15 @@ from http import HTTPStatus
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
 from dashboards.benchmarks.detail import SharedRegressions
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Hold, Problem
-from dashboards.kit.confirmations import Reversal, confirm
+from dashboards.kit.confirmations import Reversal, confirm, way_back
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
-from dashboards.problem_pages import acts, evidence, me
+from dashboards.problem_pages import acts, evidence, me, quarantining
 from dashboards.problem_pages.detail import detail_of, find_problem
 from dashboards.problem_pages.issue import CannotWrite
 from dashboards.problems.lists import Lists
@@ -58,13 +57,7 @@ def show_problem(request: HttpRequest, scope: Scope, problem_id: int) -> Page | 
     reversal = outcome.reversal
     fields = reversal.model_dump(mode="json", exclude_defaults=True) if reversal else None
     confirm(request, outcome.sentence, Reversal(problem.path, fields) if fields else None)
-    return redirect(_way_back(request) or problem.path)
-
-
-def _way_back(request: HttpRequest) -> str:
-    path = request.POST.get("next", "")
-    is_ours = path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
-    return path if is_ours else ""
+    return redirect(way_back(request) or problem.path)
 
 
 def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: str = "") -> Page:
@@ -78,6 +71,7 @@ def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: st
         "changes": detail.changes,
         "heir": problem.joined,
         "regressions": SharedRegressions.under(problem.key) if problem.kind == FindingKind.BENCHMARK else None,
+        "forms": quarantining.forms_of(problem, scope),
         "is_intended": problem.hold == Hold.INTENDED,
         "area_page": _AREA_PAGES.get(problem.kind, "More about it"),
         "source": source,

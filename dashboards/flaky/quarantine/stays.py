@@ -1,7 +1,7 @@
 """Putting tests in quarantine and letting them out. Each stay is kept, as the record of both moves."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import F
@@ -17,6 +17,8 @@ from ingest.models.base import batches
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
 from ingest.work.wiring import emit
+
+RESTORABLE_FOR = timedelta(hours=1)  # after that, its jobs have run without it, and the release is a fact
 
 
 def with_further_tests(test: Test, further_ids: str) -> set[int]:
@@ -84,6 +86,22 @@ def release(repository_id: int, test_ids: Collection[int], how: Departure, autho
     if released:
         emit(QuarantineChanged(repository_id))
     return released
+
+
+@transaction.atomic
+def restore(repository_id: int, test_ids: Collection[int]) -> None:
+    """Undoes a person's release. Putting the test in anew would also accept any break that began during its stay."""
+    take_turn(repository_id)
+    now = timezone.now()
+    of_repository = Stay.objects.filter(repository_id=repository_id)
+    present = set(of_repository.unended().values_list("test_id", flat=True))
+    just_ended = of_repository.filter(left_at__gte=now - RESTORABLE_FOR).order_by("pk")
+    latest = {stay.test_id: stay for stay in just_ended if stay.test_id in test_ids and stay.test_id not in present}
+
+    for stay in latest.values():
+        if stay.departure == Departure.RELEASED and (stay.until is None or stay.until > now):
+            of_repository.filter(pk=stay.pk).update(left_at=None, departure="", released_by="")
+    emit(QuarantineChanged(repository_id))
 
 
 @transaction.atomic

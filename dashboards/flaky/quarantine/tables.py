@@ -1,5 +1,7 @@
 """The columns of the quarantine's tables."""
 
+from dataclasses import replace
+
 from django.utils.html import format_html
 
 from dashboards.flaky.quarantine.report import Move, QuarantinedTest
@@ -53,6 +55,22 @@ COLUMNS = (
 )
 
 
+def _readiness_with_button(test: QuarantinedTest) -> str:
+    html = '<button class="{}" popovertarget="release-{}" aria-label="Release: {}">Release…</button>'
+    button = format_html(html, "primary" if test.ready else "", test.test_id, test.id)
+    return format_html("{}<small>{}</small>{}", _readiness(test), _progress(test), button)
+
+
+# The button shares the readiness's cell, since a phone shows no third column without scrolling.
+EDITORS_COLUMNS = tuple(
+    replace(column, html=_readiness_with_button, note=None) if column.name == "ready" else column for column in COLUMNS
+)
+
+
+def _why(move: Move) -> str:
+    return format_html('<span class="sentence">{}</span>', move.why) if move.why else words.UNKNOWN
+
+
 def _moved_test(move: Move) -> str:
     return _linked_name(move.test_id, move.test)
 
@@ -60,7 +78,7 @@ def _moved_test(move: Move) -> str:
 OWN_MOVE_COLUMNS = (
     Column("move", "Move", str.capitalize),
     Column("by", "By"),
-    Column("why", "Why"),
+    Column("why", "Why", html=_why),
     Column("at", "When", numeric=True),
 )
 MOVE_COLUMNS = (Column("test", "Test", html=_moved_test), *OWN_MOVE_COLUMNS)

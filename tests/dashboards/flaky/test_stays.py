@@ -1,5 +1,6 @@
 """Tests enter and leave quarantine: at a person's word, on their date, and by the policy."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.world import Step
 from dashboards.findings.models import Problem
-from dashboards.flaky.models import Stay
+from dashboards.flaky.models import Stay, TestState
 from dashboards.notify.models import Alert
 from ingest.models import Job, Test
 from ingest.work.worker import Worker
@@ -111,6 +112,55 @@ def test_the_page_quarantines_until_a_date_which_needs_no_run_to_come(project, c
     assert (flags["t.py::test_p[1]"], flags["t.py::test_p[2]"]) == ((True, False), (False, False))
 
 
+def send(client, page, form_id):
+    """As a browser would send that form, untouched. Returns the page that follows."""
+    path, form = re.search(rf'<form id="{form_id}"[^>]* action="([^"]+)">(.*?)</form>', page.text, re.S).groups()
+    chosen = re.findall(r'(?:type="hidden"|checked|class="primary") name="(\w+)" value="([^"]*)"', form)
+    return client.post(path, dict(chosen), follow=True)
+
+
+def undo(client, page):
+    (confirmation,) = page.context["confirmations"]
+    return client.post(confirmation.reversal.path, dict(confirmation.reversal.fields), follow=True)
+
+
+def test_a_problems_page_quarantines_its_flaky_sets_and_never_a_broken_one(project, client, ids):
+    problem = Problem.objects.get(kind="flaky")
+    assert "put-in" not in client.get(Problem.objects.get(kind="broken").path).text
+    shown = client.get(problem.path)
+
+    page = send(client, shown, "put-in")
+    assert page.redirect_chain == [(problem.path, 302)]
+    assert quarantined(client) == ["t.py::test_p[0]", "t.py::test_p[1]"]
+    assert "Release…" in page.text
+    undo(client, page)
+    assert quarantined(client) == []
+
+    # The page stays open while a sibling breaks, and then the test itself.
+    TestState.objects.filter(pk=ids[1]).update(state="broken")
+    assert "That leaves out 1 broken parameter set." in send(client, shown, "put-in").text
+    assert quarantined(client) == ["t.py::test_p[0]"]
+    TestState.objects.filter(pk=ids[0]).update(state="broken")
+    assert send(client, shown, "put-in").status_code == 400
+
+
+def test_the_list_releases_a_test_and_undo_brings_back_the_same_stay(project, client, ids):
+    move(client, ids[0], "quarantine", until="2026-07-18", also=ids[1], note="A race")
+    before = list(Stay.objects.order_by("pk").values())
+
+    page = send(client, client.get("/flaky/quarantine"), f"release-{ids[0]}")
+    assert page.redirect_chain == [("/flaky/quarantine", 302)]
+    assert "t.py::test_p[0] is released from quarantine." in page.text
+    assert quarantined(client) == ["t.py::test_p[1]"]
+    assert [undo(client, page).status_code for _click in range(2)] == [200, 200]
+    assert list(Stay.objects.order_by("pk").values()) == before
+
+    page = send(client, client.get("/flaky/quarantine"), f"release-{ids[0]}")
+    project.clock.shift(timedelta(hours=2))
+    assert "can no longer be undone" in undo(client, page).text
+    assert quarantined(client) == ["t.py::test_p[1]"]
+
+
 def verbose(seconds=600, **outcomes):
     """As pytest -v prints it with the plugin loaded. Each of a, b and c passes unless it is given an outcome."""
     outcomes = dict.fromkeys("abc", "PASSED") | outcomes
@@ -165,7 +215,7 @@ def test_what_quarantine_saved_and_when_a_test_is_ready(project, client):
     assert (a["failures"], a["jobs_saved"], a["saved_s"]) == (3, 2, 1.5 * job_s)
     assert (a["ready"], a["passes"]) == (False, 0)
     assert (b["failures"], b["saved_s"], b["ready"], b["passes"]) == (1, 0.5 * job_s, True, b["passes_needed"])
-    assert client.get("/flaky/quarantine?csv=rows").text.splitlines()[1].startswith("t.py::test_b,,a person,")
+    assert client.get("/flaky/quarantine?csv=rows").text.splitlines()[1].startswith("t.py::test_b,True,,a person,")
 
 
 def test_the_policy_through_a_backfill_a_break_a_release_and_a_recovery(project, client, home, slack):
