@@ -12,6 +12,7 @@ from ingest.models import Repository
 from ingest.models.fields import typed_json
 
 TEST_KEY = "test:"  # with its id, the key of a test's finding
+GOES_ON_IN = "goes-on-in:"  # with another finding's key, the cause of a closed one whose trouble is now part of that
 
 
 class Hold(models.TextChoices):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from dashboards.nightly.legs import LATELY, STAYS_RED, Leg, Result
@@ -59,15 +60,15 @@ class _Sorting:
     def _breaks_of_jobs(self) -> list[Break]:
         """Jobs belong together if they have one error or, where none is known, if they broke on one night."""
         by_error: dict[int, list[Leg]] = defaultdict(list)
-        by_night: dict[int, list[Leg]] = defaultdict(list)
+        by_night: dict[datetime | int, list[Leg]] = defaultdict(list)
         first = []
-        for leg in sorted(self.strands, key=lambda leg: (leg.onset.night, leg.name)):
+        for leg in sorted(self.strands, key=lambda leg: (leg.onset_night, leg.name)):
             if leg.fault.way.signature_id:
                 by_error[leg.fault.way.signature_id].append(leg)
-            elif not leg.part.is_later and self._has_not_passed_in(leg, self.nightly.streak):
+            elif not self._began_later(leg) and self._has_not_passed_in(leg, self.nightly.streak):
                 first.append(leg)
             else:
-                by_night[leg.streak[0].night].append(leg)
+                by_night[leg.earlier.began_at or leg.streak[0].night].append(leg)
 
         breaks = [Break(legs=first, is_first=True)] if first else []
         for signature_id, alike in by_error.items():
@@ -76,11 +77,18 @@ class _Sorting:
 
         first_with_jobs = self._first_red_night_with_jobs()
         for found in breaks:
-            found.is_whole = any(not leg.part.is_later and leg.streak[0].night <= first_with_jobs for leg in found.legs)
+            from_the_start = [leg for leg in found.legs if not self._began_later(leg)]
+            found.is_whole = any(leg.streak[0].night <= first_with_jobs for leg in from_the_start)
             found.known_on = min(
                 max(leg.onset.night, leg.part.known_on, self.broken_on[leg.name]) for leg in found.legs
             )
         return breaks
+
+    def _began_later(self, leg: Leg) -> bool:
+        """Though its job may be red on every night of the nightly's streak that is analysed."""
+        passed_at = leg.earlier.passed_at
+        red_since = self.nightly.earlier.began_at
+        return leg.part.is_later or bool(passed_at and red_since and passed_at >= red_since)
 
     def _first_red_night_with_jobs(self) -> int:
         """Of the nightly's streak. Before any night, if it has none."""
@@ -157,7 +165,7 @@ def _events(alike: list[Leg]) -> list[list[Leg]]:
 
     def belongs(leg: Leg, other: Leg) -> bool:
         shares_test = bool(leg.streak[-1].tests.keys() & other.streak[-1].tests.keys())
-        return shares_test or leg.name == other.name or leg.onset.night - other.onset.night <= TOGETHER
+        return shares_test or leg.name == other.name or leg.onset_night - other.onset_night <= TOGETHER
 
     events: list[list[Leg]] = []
     for leg in alike:

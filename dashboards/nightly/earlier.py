@@ -53,7 +53,7 @@ def earlier_red_jobs(oldest: Run, job_names: Mapping[str, set[str]]) -> dict[str
     for leg in job_names:
         last_pass = max(green_at[leg] - red_at[leg], default=None)  # one red shard makes the night red
         streak = [at for at in red_at[leg] if not last_pass or at > last_pass]
-        found[leg] = Earlier(len(streak), min(streak, default=None))
+        found[leg] = Earlier(len(streak), min(streak, default=None), passed_at=last_pass, starts=tuple(streak))
     return found
 
 

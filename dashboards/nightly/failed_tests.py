@@ -24,9 +24,11 @@ def failed_tests(job_ids: Sequence[int]) -> dict[int, dict[str, FailedTest]]:
         flake_signatures = dict(flakes.values_list("test_id", "flake_signatures"))
         signatures = Signature.objects.filter(pk__in=failures.values("signature_id")).in_bulk()
         rows = failures.order_by("session__position", "position", "id").values_list(
-            "id", "session__job_id", "test__name", "test_id", "signature_id"
+            "id", "session__job_id", "session_id", "test__name", "test_id", "signature_id"
         )
-        for failure_id, job_id, name, test_id, signature_id in rows:
+        names_by_session: dict[int, list[str]] = defaultdict(list)
+        for failure_id, job_id, session_id, name, test_id, signature_id in rows:
+            failed_before = names_by_session[session_id]
             signature = signatures.get(signature_id) or Signature.objects.get(pk=signature_id)  # read meanwhile
             found[job_id][name] = FailedTest(
                 id=test_id,
@@ -36,7 +38,10 @@ def failed_tests(job_ids: Sequence[int]) -> dict[int, dict[str, FailedTest]]:
                 is_known_flake=signature_id in flake_signatures.get(test_id, ()),
                 job_id=job_id,
                 failure_id=failure_id,
+                position=len(failed_before),
+                follows=failed_before[0] if failed_before else "",
             )
+            failed_before.append(name)
     return found
 
 

@@ -1,10 +1,11 @@
 """Publishing what a schedule's nights mean. Each trouble keeps its problem, and none ends in a false recovery."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from dashboards.findings.diagnosis import FailingTest
 from dashboards.findings.kinds import FindingKind
-from dashboards.findings.models import Finding
+from dashboards.findings.models import GOES_ON_IN, Finding
 from dashboards.findings.publish import publish
 from dashboards.nightly.breaks import Break
 from dashboards.nightly.evidence import Evidence
@@ -27,10 +28,21 @@ def publish_for(schedule: Schedule, evidence: Evidence) -> None:
     stored = Finding.objects.filter(group=schedule.finding_group, kind=FindingKind.NIGHTLY, is_open=True)
     were_red = list(stored.order_by("began_at", "key"))
 
+    by_key = {earlier.key: earlier for earlier in were_red}
+    by_job = defaultdict(list)
+    for earlier in were_red:
+        for broken in earlier.diagnosis.breaks:
+            by_job[broken.job].append(earlier)
+
     found = []
+    heirs = {}  # by the key of each earlier finding whose trouble goes on
     for each in evidence.standing.breaks:
         finding = red_finding(evidence, each, is_fixed=bool(schedule.summary.fixed_in_run_id))
-        finding.replaces = _predecessor(evidence, each, were_red)
+        held = _held_in(evidence, each, by_job)
+        heirs |= dict.fromkeys(held, finding.key)
+        finding.replaces = _predecessor(evidence, each, sorted(were_red, key=lambda earlier: earlier.key not in held))
+        if finding.key in by_key:
+            _keep_onset(evidence, finding, by_key[finding.key])
         found.append(finding)
 
     if unsteady := unsteady_finding(evidence):
@@ -44,7 +56,40 @@ def publish_for(schedule: Schedule, evidence: Evidence) -> None:
         found.append(finding)
 
     newest_fact = max((night.run.updated_at for night in history.nights if night.run), default=None)
-    publish(schedule.finding_group, found, newest_fact, lambda finding: _has_recovered(evidence, finding))
+    publish(
+        schedule.finding_group,
+        found,
+        newest_fact,
+        lambda finding: finding.key not in heirs and _has_recovered(evidence, finding),
+    )
+    for key in heirs.keys() - {finding.key for finding in found}:
+        Finding.objects.filter(key=key).update(cause=GOES_ON_IN + heirs[key])
+
+
+def _held_in(evidence: Evidence, found: Break, by_job: Mapping[str, Sequence[Finding]]) -> set[str]:
+    """The keys of the earlier findings whose trouble was, on their last night, in what is now this break."""
+    keys = set()
+    for leg in found.legs:
+        shows_tests = any(result.tests for result in evidence.past.legs[leg.name].streak)
+        for earlier in [earlier for name in leg.names for earlier in by_job.get(name, ())]:
+            by_then = [result for result in leg.streak if evidence.known_at(result.night) <= earlier.evidence_at]
+            if by_then and (not shows_tests or _shows(by_then[-1], earlier)):
+                keys.add(earlier.key)
+    return keys
+
+
+def _shows(result: Result, finding: Finding) -> bool:
+    ways = {str(fault.way.signature_id or fault.way.verdict) for fault in result.faults}
+    ways |= {str(test.signature_id) for test in result.tests.values()}
+    named = {test.name for test in finding.diagnosis.tests}
+    return finding.fingerprint in ways or (bool(named) and named <= result.tests.keys())
+
+
+def _keep_onset(evidence: Evidence, finding: Finding, stored: Finding) -> None:
+    """It would otherwise move along with the first night that is analysed, and so would all others that are as old."""
+    goes_on = stored.fingerprint == finding.fingerprint and finding.began_at <= stored.evidence_at
+    if goes_on and stored.fingerprint_at and stored.fingerprint_at < evidence.history.runs[0].created_at:
+        finding.fingerprint_at = stored.fingerprint_at
 
 
 def _is_of_a_release(finding: Finding) -> bool:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
+from itertools import accumulate, takewhile
+
+from django.db.models import Sum
 
 from dashboards.kit.languages import Text
 from dashboards.nightly.crons import CronHistory, cron_history
@@ -15,10 +17,11 @@ from dashboards.verdicts.streaks import current_streak
 from dashboards.verdicts.types import Judgement, Verdict
 from ingest.models import Job, Run, Workflow
 
-# Every analysis reads a schedule's history whole, so a wide matrix gets a shorter one.
+# Every analysis reads a schedule's history whole, so a wide matrix gets a shorter one, as do many failing tests.
 MAX_RUNS = 400  # over a year of nights
 MIN_RUNS = 60  # two months
 MAX_JOBS = 8000
+MAX_FAILED_TESTS = 100_000
 MAX_MISSED_IN_A_ROW = MAX_RUNS // 2
 
 # GitHub's `disabled_inactivity` is not among these: nobody chose it, so its nights count as missed.
@@ -102,7 +105,16 @@ def _scheduled_runs(workflow: Workflow) -> tuple[list[Run], bool]:
     affordable_runs = MAX_JOBS // max(1, latest.jobs.count())
     depth = min(max(affordable_runs, MIN_RUNS), MAX_RUNS)
     runs = list(newest_first[: depth + 1])
+    if len(runs) > MIN_RUNS:
+        depth = min(depth, max(_runs_with_affordable_tests(runs), MIN_RUNS))
     return runs[:depth][::-1], len(runs) > depth
+
+
+def _runs_with_affordable_tests(newest_first: Sequence[Run]) -> int:
+    jobs = Job.objects.filter(run__in=newest_first, tests_failed__gt=0)
+    failed = dict(jobs.values_list("run_id").annotate(Sum("tests_failed")).order_by())
+    totals = accumulate(failed.get(run.pk, 0) for run in newest_first)
+    return sum(total <= MAX_FAILED_TESTS for total in totals)
 
 
 def _nights(workflow: Workflow, runs: Sequence[Run], jobs: JobsByRun, crons: CronHistory) -> list[JudgedNight]:

@@ -1,7 +1,10 @@
 """Each job's standing, as a schedule stores it."""
 
+from collections import defaultdict
+
 from dashboards.nightly.evidence import Evidence
 from dashboards.nightly.legs import Leg
+from dashboards.nightly.memory import remembered
 from dashboards.nightly.stored import NO_RESULT, NOT_PASSED, PASSED, JobState, JobTable, StoredJob
 from dashboards.verdicts.differences import RunDifferences
 from dashboards.verdicts.types import Verdict
@@ -19,6 +22,11 @@ def job_table(evidence: Evidence) -> JobTable:
             table.comparisons.append(changes.model_dump(mode="json"))
         return position
 
+    strands = defaultdict(list)
+    for found in evidence.standing.breaks:
+        for strand in [] if found.is_relay else found.legs:
+            strands[strand.name].append(strand)
+
     unsteady = {leg.name for leg in evidence.standing.unsteady}
     for leg in evidence.past.legs.values():
         job = StoredJob(
@@ -27,6 +35,8 @@ def job_table(evidence: Evidence) -> JobTable:
             streak=0 if leg.is_gone else leg.streak_length,
             outcomes=_outcomes(leg, len(evidence.history.nights)),
             last_pass=evidence.due(leg.last_pass.night).isoformat() if leg.last_pass else None,
+            last_passed_as=evidence.past.former_name(leg, leg.last_pass),
+            troubles=remembered(evidence.history, strands[leg.name]),
         )
         if job.streak:
             job.job_id = leg.fault.job_id

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from pyroaring import FrozenBitMap
+
 from dashboards.findings.diagnosis import is_symptom
 from dashboards.nightly.earlier import earlier_red_jobs, earlier_red_nights
 from dashboards.nightly.failed_tests import failed_tests, reaches
 from dashboards.nightly.history import History, JudgedNight
-from dashboards.nightly.legs import LATELY, Fault, Leg, Result, Way
+from dashboards.nightly.legs import LATELY, FailedTest, Fault, Leg, Result, Way
+from dashboards.nightly.memory import recall
 from dashboards.nightly.renames import carry_over_renames
 from dashboards.verdicts.gates import followed_by
 from dashboards.verdicts.runs import has_specific_error
 from dashboards.verdicts.types import DECISIVE, RED, Judgement, Verdict
 from ingest.models import Job, LogState
 from ingest.results.legs import Legs
-
-NIGHTS_WITH_TESTS = 60  # of a longer streak, only the latest nights' failing tests are looked up
 
 LOG_NOT_HERE = (LogState.NONE, LogState.UNWANTED, LogState.OWED, LogState.STORED, LogState.EXPIRED, LogState.MISSING)
 
@@ -35,9 +36,29 @@ class LegHistory:
         by_leg = self.jobs_by_night[result.night]
         return next((by_leg[name] for name in reversed(leg.names) if name in by_leg), [])
 
+    def former_name(self, leg: Leg, result: Result | None) -> str | None:
+        """The one that it had on that night, unless it still has it."""
+        if not result or leg.name in self.jobs_by_night[result.night]:
+            return None
+        return next((name for name in reversed(leg.former_names) if name in self.jobs_by_night[result.night]), None)
+
     def failing_tests(self, leg: Leg, result: Result) -> frozenset[str]:
+        return frozenset(self._failed_tests(leg, result))
+
+    def alone_passed_tests(self, old: Leg, new: Leg) -> bool:
+        """Whether on its last night the one, and no other job, passed the tests that the other failed on its first."""
+        test_ids = FrozenBitMap(test.id for test in self._failed_tests(new, new.results[0]).values())
+        if not test_ids:
+            return False
+
+        by_leg = self.jobs_by_night[old.results[-1].night]
+        by_name = dict(zip(by_leg, reaches(list(by_leg.values())), strict=True))
+        passing = [name for name, reach in by_name.items() if reach.passed.intersect(test_ids)]
+        return passing == [old.name] and test_ids.issubset(by_name[old.name].passed)
+
+    def _failed_tests(self, leg: Leg, result: Result) -> dict[str, FailedTest]:
         by_job = failed_tests([job.pk for job in self.jobs_of(leg, result) if job.tests_failed])
-        return frozenset(name for tests in by_job.values() for name in tests)
+        return {name: test for tests in by_job.values() for name, test in tests.items()}
 
 
 def leg_history(history: History) -> LegHistory:
@@ -59,7 +80,7 @@ def leg_history(history: History) -> LegHistory:
 
     for leg in found.legs.values():
         leg.is_gone = _is_gone(leg, history.nights, jobs_by_night)
-    carry_over_renames(list(found.legs.values()), found.failing_tests)
+    carry_over_renames(list(found.legs.values()), found.failing_tests, found.alone_passed_tests)
 
     for leg in found.legs.values():
         leg.follows = _follows(leg, history, found)
@@ -67,6 +88,7 @@ def leg_history(history: History) -> LegHistory:
     _mark_allowed_failures(history, found)
     _add_failed_tests(found)
     _add_earlier_nights(history, found)
+    recall(history, found.legs.values())
     return found
 
 
@@ -190,7 +212,7 @@ def _mark_allowed_failures(history: History, found: LegHistory) -> None:
 def _add_failed_tests(found: LegHistory) -> None:
     with_tests = []
     for leg in found.legs.values():
-        for result in leg.streak[-NIGHTS_WITH_TESTS:]:
+        for result in leg.streak:
             with_tests.append((result, [job.pk for job in found.jobs_of(leg, result) if job.tests_failed]))
 
     by_job = failed_tests([job_id for _, job_ids in with_tests for job_id in job_ids])
@@ -198,7 +220,7 @@ def _add_failed_tests(found: LegHistory) -> None:
         result.tests = {name: test for job_id in job_ids for name, test in by_job[job_id].items()}
 
     red = [leg for leg in found.legs.values() if not leg.is_gone and any(result.tests for result in leg.streak)]
-    nights = [(result, found.jobs_of(leg, result)) for leg in red for result in leg.streak[-NIGHTS_WITH_TESTS:]]
+    nights = [(result, found.jobs_of(leg, result)) for leg in red for result in leg.streak]
     for (result, _), reach in zip(nights, reaches([jobs for _, jobs in nights]), strict=True):
         result.reach = reach
 

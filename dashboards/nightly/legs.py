@@ -1,7 +1,7 @@
 """One job of a nightly, over its nights. The shards of a suite are one such leg."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -15,6 +15,7 @@ LATELY = 14  # results: two weeks of nights
 UNSTEADY_SPELLS = 3  # two breaks in two weeks can be bad luck
 STAYS_RED = 3  # nights in a row, after which what might have come back by itself is taken to be broken
 SAME_SUITE = 0.8  # of its tests; a night that ran fewer may have left out any one
+NO_ERROR = 0  # among signatures' ids, stands for a hang or a failure whose log names nothing
 
 
 class Way(NamedTuple):
@@ -43,6 +44,9 @@ class FailedTest(NamedTuple):
     is_known_flake: bool = False  # it has flaked with this error
     job_id: int = 0
     failure_id: int | None = None
+    position: int = 0  # how many tests had failed in its session before it
+    follows: str = ""  # the first of those
+    is_victim: bool = False  # see cascades.py; only the results of a strand know
 
 
 class Reach(NamedTuple):
@@ -87,6 +91,19 @@ class Earlier(NamedTuple):
 
     nights: int = 0
     began_at: datetime | None = None
+    passed_at: datetime | None = None  # a job's last pass before those
+    starts: tuple[datetime, ...] = ()  # of a job's runs on those nights
+
+    def since(self, began_at: datetime) -> "Earlier":
+        return Earlier(nights=sum(start >= began_at for start in self.starts), began_at=began_at)
+
+
+class OldTrouble(NamedTuple):
+    """A strand that was there by the first night that is analysed. See memory.py."""
+
+    errors: list[int]  # the one that leads comes first
+    is_later: bool
+    earlier: Earlier
 
 
 class Part(NamedTuple):
@@ -107,14 +124,12 @@ class Leg:
     is_allowed_to_fail: bool = False
     earlier: Earlier = Earlier()  # noqa: RUF009 - a tuple
     former_names: list[str] = field(default_factory=list)  # oldest first
+    old_troubles: list[OldTrouble] = field(default_factory=list)  # oldest first
     part: Part = Part()  # noqa: RUF009 - a tuple
 
     @property
     def names(self) -> list[str]:
         return [*self.former_names, self.name]
-
-    def without_earlier_nights(self) -> "Leg":
-        return replace(self, earlier=Earlier())
 
     @cached_property
     def spells(self) -> list[list[Result]]:
@@ -154,6 +169,11 @@ class Leg:
     def onset(self) -> Result:
         """The first night of its streak on which it failed as it does now."""
         return self.onset_of(self.fault)
+
+    @property
+    def onset_night(self) -> int:
+        """Below zero if it may lie before the nights that are analysed."""
+        return self.onset.night - (self.earlier.nights if self.onset is self.streak[0] else 0)
 
     def onset_of(self, fault: Fault) -> Result:
         return next(result for result in self.streak if result.shows(fault))

@@ -146,7 +146,9 @@ def _of_job(evidence: Evidence, found: Break, leader: Leg) -> Diagnosis:
     verdict = leader.fault.way.verdict
     lacks_log = job.log_state in LOG_NOT_HERE and not found.signature_id
     diagnosis = Diagnosis(job_id=job.pk, next_step=_NEXT_STEPS[verdict])
-    name_tests(diagnosis, {name: test for leg in found.legs for name, test in leg.streak[-1].tests.items()})
+    failing = [(name, test) for leg in found.legs for name, test in leg.streak[-1].tests.items()]
+    # Victims are others each night, and would hand the problem from owner to owner.
+    name_tests(diagnosis, {name: test for name, test in failing if not test.is_victim})
 
     sentences = []
     if verdict != Verdict.FAILED:
@@ -167,7 +169,7 @@ def _of_job(evidence: Evidence, found: Break, leader: Leg) -> Diagnosis:
             diagnosis.next_step = _OPEN_JOB
         if changes := evidence.comparisons.at_onset(leader):
             diagnosis.changes = changes.model_dump(mode="json")
-            sentences.append(_what_changed(leader, changes))
+            sentences.append(_what_changed(evidence, leader, changes))
             if changes.pin:
                 diagnosis.next_step = Text(f"Pin {changes.pin}.", f"将版本固定为 {changes.pin}。")
         elif all(_is_new(evidence, leg) for leg in found.legs):
@@ -175,7 +177,7 @@ def _of_job(evidence: Evidence, found: Break, leader: Leg) -> Diagnosis:
 
     if sentences:
         diagnosis.reason = Text(" ".join(each.en for each in sentences), "".join(each.zh for each in sentences))
-    diagnosis.remarks = _other_errors(leader)
+    diagnosis.remarks = [*_other_errors(leader), *_victims(leader)]
     if leader.fault.way.is_specific and not leader.fault.failure_id:
         diagnosis.remarks += _also_outside_nightlies(job)
     return diagnosis
@@ -194,15 +196,33 @@ def _other_errors(leg: Leg) -> list[Text]:
     """Of tests that began to fail on the same night."""
     by_error: dict[int, int | None] = {}
     for name, test in leg.streak[-1].tests.items():
-        if test.is_specific and test.signature_id != leg.fault.way.signature_id and name != leg.fault.test_name:
+        is_other = test.signature_id != leg.fault.way.signature_id and name != leg.fault.test_name
+        if is_other and test.is_specific and not test.is_victim:
             by_error.setdefault(test.signature_id, test.failure_id)
     errors = map(error_of_test, list(by_error.values())[:MAX_OTHER_ERRORS])
     return [Text(f"Also: {error}", f"另有：“{error}”") for error in errors if error]
 
 
-def _what_changed(leg: Leg, changes: RunDifferences) -> Text:
+def _victims(leg: Leg) -> list[Text]:
+    victims = [test for test in leg.streak[-1].tests.values() if test.is_victim]
+    if not victims:
+        return []
+
+    count = len(victims)
+    error = error_of_test(victims[0].failure_id)
+    english = f"{words.count(count, 'more test')} failed after it, not the same each night, as in {error}"
+    return [Text(english, f"另有 {count:,} 个测试在它之后失败，每次不尽相同，例如：“{error}”")]
+
+
+def _what_changed(evidence: Evidence, leg: Leg, changes: RunDifferences) -> Text:
     said = describe(changes)
     if leg.before_onset() is leg.last_pass:
+        if former_name := evidence.past.former_name(leg, leg.last_pass):
+            name = wording.job_name(former_name)
+            return Text(
+                f"Since its last pass, when it was named {name}: {said.en}.",
+                f"自上次通过（当时名为 {name}）以来：{said.zh}。",
+            )
         return Text(f"Since the last pass: {said.en}.", f"自上次通过以来：{said.zh}。")
     return Text(
         f"It was already red. Since the run before it began to fail in this way: {said.en}.",

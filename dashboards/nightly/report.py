@@ -46,6 +46,7 @@ class NightlyJob(BaseModel):
     streak: int
     pass_rate: float | None = Field(description="In the window, of the nights on which it passed, was red or untested")
     last_pass: datetime | None
+    last_passed_as: str | None = Field(default=None, description="Its name on that night, if it has been renamed since")
     job_id: int | None = Field(description="Of the failure that shows why it is red")
     changes: RunDifferences | None = Field(description="From its own last pass to the first night of its streak")
     changes_with_error: RunDifferences | None = Field(
@@ -218,6 +219,7 @@ def _jobs(schedule: Schedule, scope: Scope) -> list[NightlyJob]:
             streak=stored.streak,
             pass_rate=outcomes.count(PASSED) / results if results else None,
             last_pass=_time(stored.last_pass),
+            last_passed_as=stored.last_passed_as,
             job_id=stored.job_id,
             changes=table.comparison(stored.changes),
             changes_with_error=table.comparison(stored.changes_with_error),

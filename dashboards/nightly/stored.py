@@ -55,16 +55,26 @@ NOT_PASSED = "x"  # red, or untested
 NO_RESULT = "-"
 
 
+class StoredTrouble(Struct, kw_only=True):
+    """One of a red job's. See memory.py."""
+
+    began_at: datetime
+    is_later: bool  # the job was red before it began
+    errors: list[int]  # the signatures that it has had; the one that leads comes first
+
+
 class StoredJob(Struct, kw_only=True, omit_defaults=True):
     name: str
     state: JobState
     streak: int = 0
     outcomes: str = ""  # a letter for each of the schedule's nights
     last_pass: str | None = None
+    last_passed_as: str | None = None  # its name then, if that was another
     job_id: int | None = None  # that shows why it is red
     # Positions among the table's comparisons.
     changes: int | None = None  # from its last pass to the first night of its streak
     changes_with_error: int | None = None  # from the night before its present error, if it was red by then
+    troubles: list[StoredTrouble] = []
 
 
 class JobTable(Struct):

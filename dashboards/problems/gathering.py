@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from dashboards.events import ProblemsChanged
-from dashboards.findings.models import Finding, Problem
+from dashboards.findings.models import GOES_ON_IN, Finding, Problem
 from dashboards.problems import life, merging, roots
 from dashboards.problems.causes import causes_of
 from dashboards.problems.harm import Harms
@@ -62,6 +62,7 @@ class _Gathering:
         by_own_cause = {problem.cause: problem for problem in self.open_problems.values()}
         unclaimed = {pk for pk, problem in self.open_problems.items() if problem.cause not in by_cause}
         went_to: dict[int, Problem] = {}
+        by_key: dict[str, Problem] = {}
 
         # Of causes that part ways, the one that was known first keeps the problem.
         for cause, findings in sorted(by_cause.items(), key=lambda item: life.newest_way_at(item[1])):
@@ -76,13 +77,26 @@ class _Gathering:
             else:
                 problem = self._begin(cause, findings, carried)
             went_to |= {each.pk: problem for each in left}
+            by_key |= {finding.key: problem for finding in findings}
             problem.cause = cause
             self._describe(problem, findings)
             self._save(problem, findings)
 
+        went_to = self._handed_on(by_key) | went_to
         for pk in sorted(unclaimed):
             life.end(self.open_problems[pk], joined=went_to.get(pk))
             self._save(self.open_problems[pk], [])
+
+    def _handed_on(self, by_key: dict[str, Problem]) -> dict[int, Problem]:
+        """By a problem's id, where the trouble of a finding that it has just lost goes on."""
+        closed = Finding.objects.filter(repository=self.repository, is_open=False, cause__startswith=GOES_ON_IN)
+        went_to = {}
+        for pk, problem_id, cause in list(closed.values_list("pk", "problem_id", "cause")):
+            heir = by_key.get(cause.removeprefix(GOES_ON_IN))
+            if heir and problem_id:
+                went_to[problem_id] = heir
+            closed.filter(pk=pk).update(cause="")  # a problem that outlives this has an end of its own
+        return went_to
 
     def _begin(self, cause: str, findings: Sequence[Finding], left: Sequence[Problem]) -> Problem:
         problem = self._returning(cause) or Problem(repository=self.repository)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dashboards.nightly.legs import FailedTest, Fault, Leg, Reach, Result, Way
+from dashboards.nightly.legs import Earlier, FailedTest, Fault, Leg, OldTrouble, Reach, Result, Way
 from dashboards.nightly.renames import carry_over_renames
 from dashboards.nightly.strands import MAX_STRANDS, strands_of
 from dashboards.verdicts.types import Verdict
@@ -121,3 +121,99 @@ def test_the_first_error_leads_its_many_victims_on_every_night():
     red = Leg(name="job", results=[result(0, ".", None), trigger_first(1), trigger_first(2)])
     (only,) = strands_of(red, lambda _leg: False)
     assert (chr(only.fault.way.signature_id), only.onset.night) == ("T", 1)
+
+
+def in_order(nights):
+    """Its tests fail in the order in which they are written."""
+    found = leg(nights)
+    for word, night in zip(nights.split(), found.results, strict=True):
+        if night.tests:
+            names = word[::2]
+            night.tests = {
+                name: night.tests[name]._replace(position=position, follows=names[0] if position else "")
+                for position, name in enumerate(names)
+            }
+            night.faults = [Fault(1, Way(Verdict.FAILED, ord(word[1]), is_specific=True), names[0])]
+    return found
+
+
+def leaders(red, blames_release=False):
+    return "".join(
+        chr(each.fault.way.signature_id)
+        for each in strands_of(red, lambda _leg: blames_release)
+        if each.streak[-1].tests
+    )
+
+
+CASCADES = {
+    "one victim": (". dTaV dTbV", "T T"),
+    "victims a night later": (". dT dTaVbV dTcVeV dTaV", "T T T T"),
+    "that first only grow": (". dT dTaVbV dTaVbVcV dTcV", "T T T T"),
+    "or stay away for a night": (". dTaV dT dTbVcV dTeVgV", "T T T T"),
+    "another test sets it off": (". dTaVbV aTdVcV bTeV", "T T T"),
+    "a second break keeps to its tests": (". aX aXbYcY aXbYcY", "X X XY"),
+    "or goes on spreading": (". aX aXbYcY aXbYcYdY aXbYcYdYeY aXbYcYdYeYgY", "X X X X XY"),
+    "or comes first": (". aX bYaXcY", "X XY"),
+    "or begins long after the first": (". aX aX aX aXbYcY", "X X X XY"),
+    "and keeps its problem if it moves": (". aX aX aX aXbYcY aXcYdY", "X X X XY XY"),
+    "a former victim breaks": (". dTaV dTbVcV bYcYdT", "T T TY"),
+    "an error that moved settles": (". aX aXbY aXcYdY aXcYdY aXcYdY aXcYdY", "X X X X X XY"),
+    "but stays with what it began with": (". aXbY aXcYdY aXcYdY aXcYdY", "X X X X"),
+    "victims outlast their trigger": (". dTaV dTbV bV", "T T V"),
+}
+
+
+@pytest.mark.parametrize(("nights", "expected"), CASCADES.values(), ids=CASCADES)
+def test_the_leading_errors_night_by_night(nights, expected):
+    words = nights.split()
+    assert [leaders(in_order(" ".join(words[:end]))) for end in range(2, len(words) + 1)] == expected.split()
+
+
+@pytest.mark.parametrize("nights", [". aX aXbYcY", ". aX aXbYcY aXcYdY aXdYeY", ". aX aX aX aXbY - -"])
+def test_what_a_release_broke_is_no_victim_and_stays_a_trouble(nights):
+    assert leaders(in_order(nights), blames_release=True) == "XY"
+
+
+def test_an_error_that_was_mended_does_not_lead_a_test_that_was_not_reached():
+    red = leg(". aXbY -")
+    red.results[-1].reach = Reach(1, 1, passed={ord("a")})
+    assert leaders(red) == "Y"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_troubles_stay_as_they_are_while_their_nights_slide_out(seed):
+    dice = random.Random(seed)
+    words = [".", "aXgW", *["aXgW"] * 2, *["aXgWbYcY"] * 2]
+    words += [dice.choice(["aXgWbYcY", "gWbYaXcY", "aXgWbYcYdZ"]) for _ in range(4)]
+    words += ["-", "gWcYaXbY", "gWcYaXbY"]
+    whole = in_order(" ".join(words))
+    old = [
+        OldTrouble([ord("X"), ord("W")], is_later=False, earlier=Earlier()),
+        OldTrouble([ord("Y")], is_later=True, earlier=Earlier()),
+    ]
+    for start in range(4, len(words) - 1):
+        assert leaders(Leg(name="job", results=whole.results[start:], old_troubles=old)) == "XY"
+
+
+@pytest.mark.parametrize(
+    ("went", "stays", "came", "expected"),
+    [
+        (["t (2.4)"], ["t (2.1)"], ["t (2.5)"], ["t (2.4)"]),
+        (["t (3.9, 2.4)", "t (3.10, 2.4)"], [], ["t (3.10, 2.5)", "t (3.9, 2.5)"], ["t (3.10, 2.4)"]),
+        (["t (2.4)", "docs"], [], ["t (2.5)", "lint"], ["t (2.4)"]),
+        (["t (3.9)"], ["t (3.12)"], ["t (3.13)"], []),
+        (["t (2.3)", "t (2.4)"], [], ["t (2.5)"], []),
+        (["t (2.4)"], [], ["t (2.5)", "t (2.6)"], []),
+        (["docs"], [], ["rocm"], []),
+        ([], ["t (2.4)"], ["t (2.5)"], []),
+    ],
+    ids=["a bump", "of a matrix", "among others", "one between", "two went", "two came", "unlike", "none went"],
+)
+def test_the_predecessor_of_a_job_that_breaks_as_it_comes(went, stays, came, expected):
+    broken = leg("aX", came[0], start=2)
+    others = [leg(". .", name, is_gone=True) for name in went]
+    others += [leg(". . .", name) for name in stays]
+    others += [leg(".", name, start=2) for name in came[1:]]
+    carry_over_renames([broken, *others], lambda _leg, night: frozenset(night.tests))
+    assert broken.former_names == expected
+    assert bool(broken.last_pass) == bool(expected)
