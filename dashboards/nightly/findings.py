@@ -35,7 +35,7 @@ def publish_for(schedule: Schedule, evidence: Evidence) -> None:
             by_job[broken.job].append(earlier)
 
     found = []
-    heirs = {}  # by the key of each earlier finding whose trouble goes on
+    heirs: dict[str, str] = {}  # from the key of an earlier finding to that of the one that has its trouble now
     for each in evidence.standing.breaks:
         finding = red_finding(evidence, each, is_fixed=bool(schedule.summary.fixed_in_run_id))
         held = _held_in(evidence, each, by_job)

@@ -238,8 +238,13 @@ class _Unravelling:
         if result is not self.leg.streak[0]:
             fresh.nights_needed = self._nights_needed(fresh, result)
             if self._may_be_cascade(fresh, result):
-                is_of_release = self.blames_release(self.as_leg(fresh))
+                is_of_release = self._still_fails(fresh) and self.blames_release(self.as_leg(fresh))
                 fresh.may_be_victims = not is_of_release
+
+    def _still_fails(self, strand: _Strand) -> bool:
+        """Otherwise it is not worth a comparison, which costs queries."""
+        latest = next(result for result in reversed(self.leg.streak) if result.tests)
+        return any(test.signature_id == strand.leader for test in latest.tests.values())
 
     def _may_be_cascade(self, fresh: _Strand, result: Result) -> bool:
         """A failure that has long spared the tests after it is unlikely to be what takes them down now."""

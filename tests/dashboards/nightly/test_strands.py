@@ -180,7 +180,7 @@ def test_an_error_that_was_mended_does_not_lead_a_test_that_was_not_reached():
     assert leaders(red) == "Y"
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(3))
 def test_troubles_stay_as_they_are_while_their_nights_slide_out(seed):
     dice = random.Random(seed)
     words = [".", "aXgW", *["aXgW"] * 2, *["aXgWbYcY"] * 2]

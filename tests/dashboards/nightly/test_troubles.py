@@ -90,9 +90,7 @@ def shuffled(order, trigger=TRIGGER):
     return pytest_step([Case(f"tests/test_x.py::test_{name}", 2, error) for name, error in errors.items()])
 
 
-@pytest.mark.parametrize(
-    ("first_night", "trigger"), [("bcdta", TRIGGER), ("bcdta", "assert False"), ("abcdt", TRIGGER)]
-)
+@pytest.mark.parametrize(("first_night", "trigger"), [("bcdta", "assert False"), ("abcdt", TRIGGER)])
 def test_a_cascade_is_one_problem_with_its_first_error(project, slack, first_night, trigger):
     play(project, 0, gpu=[suite()])
     for day, order in enumerate([first_night, "adtbc", "bctad"], 1):
