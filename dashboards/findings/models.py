@@ -13,6 +13,7 @@ from ingest.models.fields import typed_json
 
 TEST_KEY = "test:"  # with its id, the key of a test's finding
 GOES_ON_IN = "goes-on-in:"  # with another finding's key, the cause of a closed one whose trouble is now part of that
+_ERROR = "error:"
 
 
 class Hold(models.TextChoices):
@@ -203,4 +204,8 @@ class Finding(models.Model):
 
 def error_cause(signature_id: int) -> str:
     """The cause of every finding that one specific error explains."""
-    return f"error:{signature_id}"
+    return f"{_ERROR}{signature_id}"
+
+
+def is_by_error(cause: str) -> bool:
+    return cause.startswith(_ERROR)

@@ -17,6 +17,7 @@ from dashboards.notify.message import Item
 from dashboards.notify.models import Introduction
 from dashboards.notify.outbox import Outgoing, add_alerts
 from dashboards.notify.wording import CLOSINGS, Occasion
+from dashboards.problems.life import WORSE
 from dashboards.problems.roots import is_root
 from ingest.config import matches
 from ingest.errors import NotYet
@@ -152,7 +153,7 @@ def _occasion(problem: Problem, standing: _Standing) -> Occasion | None:
         # A fingerprint also changes when older history arrives, or when a flapping problem opens again.
         is_news = problem.repository.is_news(problem.evidence_at) and not standing.was_only_reread(problem)
         if is_news and not _reopened_since_told(problem):
-            return Occasion.CHANGED
+            return Occasion.WORSENED if problem.fingerprint == WORSE else Occasion.CHANGED
         problem.told_fingerprint = problem.fingerprint
         problem.save(update_fields=["told_fingerprint"])
 

@@ -189,6 +189,8 @@ class Message:
 
     def heading(self, item: Item) -> str:
         occasion = wording.OCCASIONS[item.event]
+        if item.event == Occasion.ASSIGNED and not item.is_assigned:
+            occasion = wording.NEW_OWNER
         if self.say(occasion) and item.event not in _OVERVIEWS:
             return self.labelled(occasion, item.title)
         return item.title

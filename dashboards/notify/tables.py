@@ -12,8 +12,9 @@ from dashboards.notify.wording import Occasion
 _WHY = {
     Occasion.OPENED: "It began",
     Occasion.CHANGED: "It fails in a new way",
+    Occasion.WORSENED: "It reached the default branch or pull requests",
     Occasion.REMINDER: "It is still open after two weeks",
-    Occasion.ASSIGNED: "It was handed over",
+    Occasion.ASSIGNED: "It was assigned, or got a new owner",
     Occasion.RESOLVED: "It ended",
     Occasion.CLOSED: "It ended, and was not seen to recover",
     Occasion.SUMMARY: "It was open at the first sync",

@@ -10,6 +10,7 @@ class Occasion(StrEnum):
 
     OPENED = "opened"
     CHANGED = "changed"
+    WORSENED = "worsened"  # it has reached the default branch or pull requests
     REMINDER = "reminder"
     ASSIGNED = "assigned"  # to a person, or to other owners
     RESOLVED = "resolved"
@@ -25,6 +26,7 @@ CLOSINGS = (Occasion.RESOLVED, Occasion.CLOSED)
 OCCASIONS = {
     Occasion.OPENED: Text("", "新问题"),
     Occasion.CHANGED: Text("Fails in a new way", "出现新的失败"),
+    Occasion.WORSENED: Text("Now worse", "影响扩大"),
     Occasion.REMINDER: Text("Still open", "仍未解决"),
     Occasion.ASSIGNED: Text("Handed over", "已转交"),
     Occasion.RESOLVED: Text("Resolved", "已解决"),
@@ -33,6 +35,8 @@ OCCASIONS = {
     Occasion.DIGEST: Text("Weekly CI digest", "CI 周报"),
     Occasion.TEST: Text("", "测试消息"),
 }
+
+NEW_OWNER = Text("New owner", "负责人有变")  # for ASSIGNED, where nobody handed it over
 
 LABELLED = Text("{}: {}", "{}：{}")
 BETWEEN_NAMES = Text(", ", "、")

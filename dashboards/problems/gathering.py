@@ -9,17 +9,19 @@ from django.db.models import Q
 from django.utils import timezone
 
 from dashboards.events import ProblemsChanged
-from dashboards.findings.models import GOES_ON_IN, Finding, Problem
+from dashboards.findings.models import GOES_ON_IN, Ending, Finding, Problem
 from dashboards.problems import life, merging, roots
 from dashboards.problems.causes import causes_of
 from dashboards.problems.harm import Harms
 from dashboards.problems.owners import Owners
+from dashboards.roles.models import Role
 from ingest.models import Repository
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
 from ingest.work.wiring import emit
 
 RETURNS_WITHIN = timedelta(days=7)  # a cause that comes back later is a new problem, unless the old one is muted
+_IGNORED = "ignored:"  # before a cause, for its findings in ignored workflows
 
 # What gathering may write. People and the channels write the other fields meanwhile.
 _CONTENT = ("cause", "key", "kind", "subject", "title", "diagnosis", "workflows", "area_path", "weight", "hold")
@@ -32,18 +34,12 @@ _GATHERED = (*_CONTENT, *_JUDGED, *_LIFE)
 def gather(task: Task[RepositoryKey]) -> None:
     repository = task.repository()
     open_problems = Problem.objects.filter(repository=repository, is_open=True).in_bulk()
-    findings = merging.leader_first(Finding.objects.filter(repository=repository, is_open=True))
-    open_roots = [finding for finding in findings if roots.is_root(finding.kind)]
-    own_causes = causes_of(findings)
-    by_cause = defaultdict(list)
-    for finding in findings:
-        problem = open_problems.get(finding.problem_id or 0)
-        by_cause[roots.cause_of(finding, own_causes[finding.key], problem, open_roots)].append(finding)
-    if not (open_problems or by_cause):
+    findings = list(Finding.objects.filter(repository=repository, is_open=True))
+    if not (open_problems or findings):
         return
 
     gathering = _Gathering(repository, open_problems)
-    gathering.place(by_cause)
+    gathering.place(gathering.by_cause(findings))
     if gathering.has_changed:
         emit(ProblemsChanged())
 
@@ -57,6 +53,22 @@ class _Gathering:
         self.harms = Harms(repository)
         self.owners = Owners(repository)
         self.has_changed = False
+
+    def by_cause(self, findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+        """What the settings ignore stays apart, or it would speak for a break that matters, and outlast it."""
+        findings = merging.leader_first(findings, self.harms.role_of)
+        open_roots = [finding for finding in findings if roots.is_root(finding.kind)]
+        own_causes = causes_of(findings)
+
+        by_cause = defaultdict(list)
+        for finding in findings:
+            cause = own_causes[finding.key]
+            if self.harms.role_of(finding) == Role.IGNORED:
+                cause = _IGNORED + cause
+            else:
+                cause = roots.cause_of(finding, cause, self.open_problems.get(finding.problem_id or 0), open_roots)
+            by_cause[cause].append(finding)
+        return by_cause
 
     def place(self, by_cause: dict[str, list[Finding]]) -> None:
         by_own_cause = {problem.cause: problem for problem in self.open_problems.values()}
@@ -73,19 +85,30 @@ class _Gathering:
 
             if problem := by_own_cause.get(cause) or next(iter(left_empty), None):
                 unclaimed.discard(problem.pk)
-                life.go_on(problem, findings, self.known_until[problem.pk])
+                life.go_on(problem, cause, findings, self.known_until[problem.pk])
+                life.worsen(problem, [each for each in findings if self.harms.role_of(each).may_test])
             else:
                 problem = self._begin(cause, findings, carried)
             went_to |= {each.pk: problem for each in left}
             by_key |= {finding.key: problem for finding in findings}
             problem.cause = cause
             self._describe(problem, findings)
+            problem.evidence_at = max(finding.evidence_at for finding in findings)
+            self._judge(problem, findings)
             self._save(problem, findings)
 
         went_to = self._handed_on(by_key) | went_to
         for pk in sorted(unclaimed):
-            life.end(self.open_problems[pk], joined=went_to.get(pk))
-            self._save(self.open_problems[pk], [])
+            self._end(self.open_problems[pk], joined=went_to.get(pk))
+
+    def _end(self, problem: Problem, joined: Problem | None) -> None:
+        """Its parts may have recovered one by one. The closing, and the page, are of them all."""
+        life.end(problem, joined)
+        if problem.ending == Ending.RECOVERED and problem.openings:
+            recovered = problem.findings.filter(is_open=False, has_recovered=True, changed_at__gte=problem.openings[-1])
+            if len(recovered) > 1:
+                self._describe(problem, merging.leader_first(recovered, self.harms.role_of))
+        self._save(problem, [])
 
     def _handed_on(self, by_key: dict[str, Problem]) -> dict[int, Problem]:
         """By a problem's id, where the trouble of a finding that it has just lost goes on."""
@@ -125,8 +148,8 @@ class _Gathering:
         problem.title = problem.diagnosis.title.en
         problem.workflows = merging.workflows_of(findings)
         problem.began_at = min(finding.began_at for finding in findings)
-        problem.evidence_at = max(finding.evidence_at for finding in findings)
 
+    def _judge(self, problem: Problem, findings: Sequence[Finding]) -> None:
         problem.harm, problem.harm_reason, problem.concern = self.harms.of(problem, findings)
         problem.owners, problem.owners_reason = self.owners.of(findings)
 

@@ -95,11 +95,11 @@ class Harms:
     def of(self, problem: Problem, findings: Sequence[Finding]) -> Harm:
         """That of its worst finding, at the cost of them all."""
         in_force = [finding for finding in findings if not finding.hold] or findings
-        harms = [harm_of(problem, finding, self._role(finding), self.now) for finding in in_force]
+        harms = [harm_of(problem, finding, self.role_of(finding), self.now) for finding in in_force]
         concern = min((harm.concern for harm in harms), key=_LOUDEST_FIRST.index)
         return max(harms)._replace(concern=concern)
 
-    def _role(self, finding: Finding) -> Role:
+    def role_of(self, finding: Finding) -> Role:
         """Of the most important workflow that it breaks."""
         if finding.kind in (FindingKind.SYNC, FindingKind.POOL, FindingKind.RUNNER):
             return Role.UNKNOWN  # the next workflow that it hits may be any

@@ -1,16 +1,21 @@
 """How a problem begins, changes and ends. These set its fields, which gathering saves."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from dashboards.findings.actions import Remark, record, undo
-from dashboards.findings.models import Ending, Finding, Happening, Hold, Problem, Silence
+from dashboards.findings.actions import Remark, assign, record, undo
+from dashboards.findings.kinds import FindingKind
+from dashboards.findings.models import Ending, Finding, Happening, Hold, Problem, Silence, is_by_error
 from dashboards.kit import words
 
 KEPT_OPENINGS = 5  # enough to notice flapping
 KEPT_WAYS = 100
+WORSE = "worse"  # stands for a fingerprint, when a problem has reached the default branch or pull requests
+WORSE_AFTER = timedelta(days=1)  # sooner than that, it is one event with one alert
+
+_BLOCKING = (FindingKind.BROKEN, FindingKind.WIDESPREAD, FindingKind.ALL_RED)
 
 
 def newest_way_at(findings: Sequence[Finding]) -> datetime:
@@ -45,16 +50,19 @@ def inherit(problem: Problem, earlier: Problem) -> None:
     problem.heard_by = earlier.heard_by
 
 
-def go_on(problem: Problem, findings: Sequence[Finding], known_until: datetime) -> None:
-    """A new way of failing is news only if a new fact shows it. More that the same cause breaks is none."""
+def go_on(problem: Problem, cause: str, findings: Sequence[Finding], known_until: datetime) -> None:
+    """A new way of failing is news only if a new fact shows it."""
     leader = findings[0]
-    if problem.fingerprint not in _ways(findings):
+    if problem.fingerprint not in (*_ways(findings), WORSE):
         problem.fingerprint = ""  # if it was still to be told, it no longer holds
 
     members = [finding for finding in findings if finding.problem_id == problem.pk]
     for finding in members:
         if finding.fingerprint not in problem.ways and newest_way_at([finding]) > known_until:
-            _fail_in_new_way(problem, finding, is_other_kind=leader.kind != problem.kind)
+            is_other_error = cause != problem.cause and is_by_error(cause)
+            _fail_in_new_way(problem, finding, is_other_trouble=is_other_error or leader.kind != problem.kind)
+            if is_other_error and _fails_other_tests(finding, problem):
+                assign(problem, "", author="")
             break
 
     newcomers = [finding for finding in findings if finding.problem_id != problem.pk and finding.key != problem.key]
@@ -63,13 +71,33 @@ def go_on(problem: Problem, findings: Sequence[Finding], known_until: datetime) 
     problem.ways = list(dict.fromkeys([*problem.ways, *_ways(findings)]))[-KEPT_WAYS:]
 
 
-def _fail_in_new_way(problem: Problem, finding: Finding, is_other_kind: bool) -> None:
+def worsen(problem: Problem, findings: Sequence[Finding]) -> None:
+    """That a cause breaks something more is no news, unless it has only now begun to hold up everybody's work."""
+    blocking = [finding for finding in findings if finding.kind in _BLOCKING and not finding.hold]
+    has_blocked = WORSE in problem.ways or problem.kind in _BLOCKING or any(each.problem_id for each in blocking)
+    if has_blocked or not any(problem.repository.is_fresh(finding.evidence_at) for finding in blocking):
+        return
+
+    is_later = min(finding.began_at for finding in blocking) - problem.began_at > WORSE_AFTER
+    if is_later or problem.is_silenced:
+        problem.fingerprint = WORSE
+        problem.ways = [*problem.ways, WORSE]
+        problem.changed_at = timezone.now()
+    if problem.is_silenced:
+        undo(problem, Remark(text="It now breaks the default branch or pull requests."))
+
+
+def _fails_other_tests(finding: Finding, problem: Problem) -> bool:
+    return set(finding.diagnosis.tests).isdisjoint(problem.diagnosis.tests) and bool(finding.diagnosis.tests)
+
+
+def _fail_in_new_way(problem: Problem, finding: Finding, is_other_trouble: bool) -> None:
     problem.fingerprint = finding.fingerprint
     problem.changed_at = timezone.now()
     record(problem, Happening.CHANGED, Remark(text=finding.diagnosis.error or finding.diagnosis.title.en))
 
-    # Whoever muted a flake did not mean a test that is broken.
-    if problem.is_silenced and (problem.silence == Silence.ACKNOWLEDGED or is_other_kind):
+    # Whoever muted a flake did not mean a test that is broken, and whoever muted one error did not mean another.
+    if problem.is_silenced and (problem.silence == Silence.ACKNOWLEDGED or is_other_trouble):
         undo(problem, Remark(text="It fails in a new way."))
 
 

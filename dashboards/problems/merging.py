@@ -1,6 +1,7 @@
 """One diagnosis from those of several findings with one cause."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from dashboards.kit import words
 from dashboards.kit.languages import Text, verbatim, zh_listing
 from dashboards.problems.causes import blamed_release
 from dashboards.problems.roots import is_root
+from dashboards.roles.models import Role
 from dashboards.verdicts.differences.types import PackageChange
 
 MAX_OTHER_ERRORS = 3
@@ -20,10 +22,22 @@ MAX_OTHER_ERRORS = 3
 Number = TypeVar("Number", int, float)
 
 
-def leader_first(findings: Iterable[Finding]) -> list[Finding]:
-    """One that its area holds back never leads one that needs a person. A root leads what it explains."""
+def leader_first(findings: Iterable[Finding], role_of: Callable[[Finding], Role]) -> list[Finding]:
+    """What is held back, or is housekeeping, never leads what needs a person. A root leads what it explains."""
     kinds = sorted(FindingKind.values, key=lambda kind: not is_root(kind))
-    return sorted(findings, key=lambda each: (bool(each.hold), kinds.index(each.kind), each.began_at, each.key))
+
+    def rank(finding: Finding) -> tuple[bool, bool, int, bool, datetime, str]:
+        role = role_of(finding)
+        return (
+            bool(finding.hold),
+            not role.may_test,
+            kinds.index(finding.kind),
+            role != Role.CRITICAL,
+            finding.began_at,
+            finding.key,
+        )
+
+    return sorted(findings, key=rank)
 
 
 def workflows_of(findings: Sequence[Finding]) -> list[str]:
@@ -96,6 +110,8 @@ def _places(leader: Finding, others: Sequence[Finding]) -> list[Text]:
     for finding in others:
         if finding.kind == FindingKind.BROKEN and leader.kind != FindingKind.BROKEN:
             places.append(Text("the default branch", "默认分支"))
+            if finding.diagnosis.cost.pull_requests:
+                places.append(Text("pull requests", "PR"))
         elif finding.kind != FindingKind.ALL_RED and finding.subject != leader.subject:
             places.append(verbatim(finding.subject))
     return list(dict.fromkeys(places))

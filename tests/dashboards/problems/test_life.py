@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboards.events import ProblemsChanged
 from dashboards.findings import actions
-from dashboards.findings.diagnosis import Breakage, Cost, Diagnosis
+from dashboards.findings.diagnosis import Breakage, Cost, Diagnosis, FailingTest
 from dashboards.findings.models import Finding, Problem, Silence
 from dashboards.findings.publish import publish
 from dashboards.kit.languages import verbatim
@@ -21,7 +21,10 @@ DAY = timedelta(days=1)
 
 
 class Nights:
-    """Says each day which job of which workflow fails with which cause, as in night(a="x", b="x")."""
+    """Says each day which job of which workflow fails with which cause, as in night(a="x", b="x").
+
+    `main` stands for a test of the default branch.
+    """
 
     def __init__(self, clock):
         self.clock = clock
@@ -39,13 +42,17 @@ class Nights:
             key=name,
             cause=cause,
             fingerprint=cause,
-            kind="nightly",
             repository=Repository.objects.get(),
             workflow=name,
             subject=name,
             diagnosis=diagnosis,
             path="/",
-            **{"began_at": self.since.setdefault(name, now), "evidence_at": now} | more,
+            **{
+                "kind": "broken" if name == "main" else "nightly",
+                "began_at": self.since.setdefault(name, now),
+                "evidence_at": now,
+            }
+            | more,
         )
 
     def night(self, days=1, **causes):
@@ -198,3 +205,67 @@ def test_what_has_opened_three_times_in_a_week_must_stay_closed_to_resolve(night
 
     nights.night(days=3)
     assert told()[5:] == ["resolved"]
+
+
+def test_the_closing_names_all_that_recovered_and_not_only_the_last(nights):
+    nights.night(a="x", b="x", c="x")
+    nights.night(c="x")
+    nights.night()
+    assert Alert.objects.get(event="resolved").item.title == "a, b, c have recovered"
+    assert Problem.objects.get().workflows == ["a", "b", "c"]
+
+
+def test_a_mute_of_one_error_does_not_cover_the_next_in_its_place(nights):
+    nights.night(a="error:1")
+    silence(Silence.MUTED)
+    nights.night(a="error:2")
+    assert told() == ["opened", "changed"]
+    assert Problem.objects.get().state == "open"
+
+
+@pytest.mark.parametrize(("second_test", "assignee"), [(1, "@ann"), (2, "")])
+def test_an_assignee_keeps_a_new_error_only_in_the_same_tests(nights, clock, second_test, assignee):
+    def night(cause, test_id):
+        clock.shift(DAY)
+        finding = nights.finding("a", cause)
+        finding.diagnosis.tests = [FailingTest(test_id, f"test_{test_id}")]
+        nights.publish([finding])
+
+    night("error:1", 1)
+    actions.assign(Problem.objects.get(), "@ann", author="bo")
+    night("error:2", second_test)
+    assert Problem.objects.get().assignee == assignee
+
+
+@pytest.mark.parametrize(
+    ("days_later", "how", "news"),
+    [(0.5, None, []), (2, None, ["worsened"]), *((0.5, how, ["worsened"]) for how in Silence)],
+)
+def test_reaching_the_default_branch_is_told_once_if_it_is_later_or_unexpected(nights, days_later, how, news):
+    nights.night(a="x")
+    if how:
+        silence(how)
+    nights.night(days=days_later, a="x", main="x")
+    assert Problem.objects.get().state == "open"
+
+    silence(Silence.ACKNOWLEDGED)
+    nights.night(a="x", main="x")
+    assert Problem.objects.get().state == "acknowledged"
+    assert told() == ["opened", *news]
+
+
+def test_an_ignored_workflow_neither_speaks_for_a_break_nor_holds_back_its_closing(nights, project, configure):
+    configure("[[workflows]]\nmatch = 'CI'\nimportance = 'ignored'")
+    nights.night(CI="x")
+    nights.night(CI="x", b="x")
+    nights.night(CI="x")
+    titles = [alert.item.title for alert in Alert.objects.exclude(event="summary").order_by("id")]
+    assert titles == ["b failed", "b has recovered"]
+
+
+@pytest.mark.parametrize(("importance", "leader"), [("housekeeping", "b"), ("critical", "CI")])
+def test_the_more_important_workflow_speaks_for_a_problem(nights, configure, importance, leader):
+    configure(f"[[workflows]]\nmatch = 'CI'\nimportance = '{importance}'")
+    nights.night(**{"CI" if leader == "b" else "b": "x"})
+    nights.night(CI="x", b="x")
+    assert Problem.objects.get().subject == leader

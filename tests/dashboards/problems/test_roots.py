@@ -44,7 +44,8 @@ def test_an_outage_and_the_nightlies_that_starve_in_it_are_told_once(project, sl
 
     night(-2)
     project.sync(at=midnight(-2) + timedelta(hours=1))
-    assert (titles(), told()) == ([], [("pool", "opened"), ("nightly", "resolved")])
+    assert (titles(), told()) == ([], [("pool", "opened"), ("pool", "resolved")])
+    assert Alert.objects.get(event="resolved").item.title == "gpu,self-hosted, Nightly, Slow tests have recovered"
 
 
 def test_a_nightly_is_a_bad_machines_problem_until_its_error_shows_elsewhere(project, slack):
