@@ -49,7 +49,8 @@ class SharedRegressions(NamedTuple):
             return None
 
         intentions = Intentions([changes[0].repository_id])
-        listed = [ListedChange(each, describe_size(each), intentions.of(each), len(changes) - 1) for each in changes]
+        others = len({change.series_id for change in changes}) - 1
+        listed = [ListedChange(each, describe_size(each), intentions.of(each), others) for each in changes]
         intended = [each for each in listed if each.acceptance.is_whole]
         return cls(key, intended, unmarked=len(listed) - len(intended))
 
@@ -88,7 +89,7 @@ class SeriesDetail:
             finding_key__in={change.finding_key for change in changes},
             kind=ChangeKind.REGRESSION,
         ).exclude(series__in={change.series_id for change in changes})
-        others = Counter(alike.values_list("finding_key", flat=True))
+        others = Counter(key for key, _ in alike.values_list("finding_key", "series_id").distinct())
         return [
             ListedChange(change, describe_size(change), self.intentions.of(change), others[change.finding_key])
             for change in changes
@@ -123,4 +124,6 @@ def changed_with(change: LevelChange) -> Sequence[LevelChange]:
     """The other series that changed at the same commit."""
     together = LevelChange.objects.filter(repository_id=change.repository_id, finding_key=change.finding_key)
     others = together.exclude(series_id=change.series_id).select_related("series")
-    return list(others.order_by("series_id")[:MAX_CHANGES])
+    # A drift that is read as steps is several changes of one series.
+    newest = {other.series_id: other for other in others.order_by("series_id", "at")[:MAX_CHANGES]}
+    return list(newest.values())

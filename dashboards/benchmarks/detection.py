@@ -6,14 +6,14 @@ are measured, and the newest points, too few to be a stretch, are judged apart.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboards.benchmarks.drift import find_drifts
+from dashboards.benchmarks.drift import continues_slope, find_drifts
 from dashboards.benchmarks.segmentation import CONFIRMING_POINTS, MIN_HISTORY, Values, median, segment, stretch_medians
 
 MIN_CHANGE = 0.02  # the default; a smaller shift may be real, but is seldom worth anyone's time
@@ -41,6 +41,7 @@ class Shift:
     percent: float | None  # None from a level of zero
     margin: float | None  # half the 95% interval of `percent`
     drift: bool = False
+    continues_slope: bool = False  # from the shift before it, rather than being a step of its own
 
 
 class Level(NamedTuple):
@@ -122,8 +123,12 @@ def detect(points: Sequence[float | None], min_change: float = MIN_CHANGE) -> De
     followed_steps = [step for step in drift_steps if step > first_drift]
     level_cuts = sorted({*kept, *followed_steps})
 
+    shifts = [
+        replace(shift, continues_slope=continues_slope(transformed, kept, number, noise))
+        for number, shift in enumerate(_shifts(sample, kept, cuts, drifts))
+    ]
     return Detection(
-        shifts=_shifts(sample, kept, cuts, drifts),
+        shifts=shifts,
         levels=_levels(sample, level_cuts),
         noise=noise if noise > noise_floor else 0.0,
         relative=relative,

@@ -44,7 +44,7 @@ def of_regressions(largest_first: Sequence[LevelChange], explain: bool) -> Diagn
     worst = largest_first[0]
     states = {change.job_id: _regressed(change) for change in reversed(largest_first[:MAX_JOBS])}
     diagnosis = Diagnosis(
-        title=_title(worst, others=len(largest_first) - 1),
+        title=_title(worst, others=len({change.series_id for change in largest_first}) - 1),
         remarks=_sizes(largest_first),
         next_step=Text(
             "See what changed, or mark it as intended.",

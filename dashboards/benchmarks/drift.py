@@ -34,6 +34,19 @@ def find_drifts(values: Values, cuts: list[int], noise: float) -> dict[int, int]
     return drifts
 
 
+def continues_slope(values: Values, cuts: list[int], number: int, noise: float) -> bool:
+    """Whether a cut and the one before it follow one slope, which they can in a staircase that is none as a whole."""
+    if not number:
+        return False
+
+    edges = [0, *cuts, len(values)]
+    start, previous, cut, end = edges[number - 1 : number + 3]
+    around = values[start:end]
+    steps = [previous - start, cut - start]
+    first, middle, last = stretch_medians(around, steps)
+    return (middle > first) == (last > middle) and _is_slope(around, steps, noise)
+
+
 def _is_slope(values: Values, steps: Sequence[int], noise: float) -> bool:
     """Whether one ramp fits a staircase about as well as its steps do."""
     residuals = residuals_of(values, steps)

@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from dashboards.benchmarks.continuity import SAME_CHANGE_SHARE, SAME_CHANGE_WITHIN
 from dashboards.benchmarks.models import ChangeKind, IntendedChange, LevelChange
 from dashboards.benchmarks.series import settings_of
-from dashboards.benchmarks.trends import SAME_CHANGE_WITHIN
 from ingest.models import Series
 
-# Shares of a change's size. More points correct the levels on both sides of it.
-SAME_CHANGE_SHARE = 1 / 2  # of the smaller of two; a step that only follows on from another shares less with it
+# Of a change's size. More points correct the levels on both sides of it.
 UNACCEPTED_SHARE = 1 / 3  # with more than this, the series has regressed further than anyone agreed to
 
 

@@ -2,10 +2,12 @@
 
 from dashboards.benchmarks.finding_keys import is_change_key, out_of_bounds_key
 from dashboards.benchmarks.models import ChangeKind, LevelChange
-from dashboards.benchmarks.series import is_past_limit, settings_of
+from dashboards.benchmarks.series import change_kind, is_past_limit, latest_level, recent_points, settings_of
 from dashboards.config import Benchmark
 from dashboards.findings.models import Finding
 from ingest.models import Measurement, Series
+
+BLIP_SHARE = 1 / 2  # of a change, that noise may seem to leave, since only a few points on each side are compared
 
 
 def has_recovered(finding: Finding) -> bool:
@@ -26,8 +28,20 @@ def _level_has_returned(series: Series, finding: Finding) -> bool:
     if changes:
         return all(change.kind == ChangeKind.REGRESSION and not change.is_open for change in changes)
 
-    # The change is no longer found: later points showed it to be a blip, unless it is now too small to count.
-    return finding.weight >= settings_of(series).min_change_percent
+    # The change is no longer found. It may have been a blip, or be too small to count now, or be part of another.
+    return finding.weight >= settings_of(series).min_change_percent and _was_blip(series, finding)
+
+
+def _was_blip(series: Series, finding: Finding) -> bool:
+    points = recent_points([series.pk]).points.get(series.pk, [])
+    before = latest_level([point for point in points if point.at < finding.began_at])
+    now = latest_level(points)
+    if before is None or now is None:
+        return False
+
+    is_worse = change_kind(series, before, now) == ChangeKind.REGRESSION
+    size = abs(before) * finding.weight / 100
+    return not is_worse or abs(now - before) <= BLIP_SHARE * size
 
 
 def _is_back_in_bounds(series: Series, finding: Finding) -> bool:

@@ -10,6 +10,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from dashboards.benchmarks.detection import MAX_POINTS, Detection, detect
 from dashboards.benchmarks.models import ChangeKind
+from dashboards.benchmarks.segmentation import CONFIRMING_POINTS
 from dashboards.config import BENCHMARKS, Benchmark
 from ingest.config import matches
 from ingest.models import Measurement, Series
@@ -71,6 +72,17 @@ def change_kind(series: Series, before: float, after: float) -> ChangeKind:
 def detection_of(series: Series, points: Sequence[Point]) -> Detection:
     min_change = settings_of(series).min_change_percent / 100
     return detect([point.value for point in points], min_change)
+
+
+def nearest_point(points: Sequence[Point], index: int) -> Point:
+    """The point at an index that may lie beyond either end."""
+    return points[min(max(index, 0), len(points) - 1)]
+
+
+def latest_level(points: Sequence[Point]) -> float | None:
+    """Of the last few numbers, whatever the detector makes of them."""
+    numbers = [point.value for point in points if point.value is not None]
+    return median(numbers[-CONFIRMING_POINTS:]) if numbers else None
 
 
 def default_points(series_ids: Iterable[int]) -> dict[int, list[Point]]:

@@ -7,18 +7,24 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from dashboards.benchmarks.continuity import UNDONE_SHARE, finding_keys, overlooked
 from dashboards.benchmarks.detection import Detection, Shift
-from dashboards.benchmarks.finding_keys import change_key
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.segmentation import MIN_HISTORY
-from dashboards.benchmarks.series import Point, change_kind, detection_of, is_past_limit, recent_points, settings_of
+from dashboards.benchmarks.series import (
+    Point,
+    change_kind,
+    detection_of,
+    is_past_limit,
+    nearest_point,
+    recent_points,
+    settings_of,
+)
 from ingest.models import Series
 
 SPARK_POINTS = 40  # as many as a table's cell can show
 NEWS_FOR = timedelta(days=30)  # after which an improvement, or a change of unknown direction, is just the level
-SAME_CHANGE_WITHIN = 4  # points; later ones can move a change this far
 HISTORY_AFTER = 30  # points; a small shift takes many to show, but one this old is history rather than news
-UNDONE_SHARE = 0.25  # a change is over once no more than this much of it is left
 
 
 class _State(NamedTuple):
@@ -56,6 +62,8 @@ def _level_changes(
     shifts: Sequence[Shift],
     stored_changes: Sequence[LevelChange],
 ) -> list[LevelChange]:
+    keys = finding_keys(series.repository_id, points, shifts, stored_changes)
+
     changes = []
     for number, shift in enumerate(shifts):
         first = points[shift.index]
@@ -69,7 +77,7 @@ def _level_changes(
             drift=shift.drift,
             is_open=not is_undone,
             at=first.at,
-            confirmed_at=_nearest(points, shift.index + HISTORY_AFTER).at,
+            confirmed_at=nearest_point(points, shift.index + HISTORY_AFTER).at,
             run_id=first.run_id,
             job_id=first.job_id,
             sha=first.sha,
@@ -79,39 +87,21 @@ def _level_changes(
             after=shift.after,
             percent=shift.percent,
             margin=shift.margin,
-            finding_key=_known_key(points, shift, stored_changes) or change_key(series.repository_id, first),
+            finding_key=keys[number],
         )
         changes.append(change)
-    return changes
+
+    changes += overlooked(series, points, changes, stored_changes)
+    return sorted(changes, key=lambda change: change.at)
 
 
 def _last_number(points: Sequence[Point]) -> Point:
     return next(point for point in reversed(points) if point.value is not None)
 
 
-def _nearest(points: Sequence[Point], index: int) -> Point:
-    """The point at an index that may lie beyond either end."""
-    return points[min(max(index, 0), len(points) - 1)]
-
-
 def _undoes(later: Shift, shift: Shift) -> bool:
     share_left = (later.after - shift.before) / (shift.after - shift.before)
     return share_left <= UNDONE_SHARE
-
-
-def _known_key(points: Sequence[Point], shift: Shift, stored_changes: Sequence[LevelChange]) -> str | None:
-    """The finding that an earlier analysis gave this same change, so that it does not close and open again."""
-    earliest = _nearest(points, shift.index - SAME_CHANGE_WITHIN).at
-    latest = _nearest(points, shift.index + SAME_CHANGE_WITHIN).at
-    rises = shift.after > shift.before
-
-    for stored in stored_changes:
-        stored_rises = stored.after > stored.before
-        is_near = earliest <= stored.at <= latest
-        continues_drift = stored.is_open and (stored.drift or shift.drift)  # whose start can move any distance
-        if stored_rises == rises and (is_near or continues_drift):
-            return stored.finding_key
-    return None
 
 
 def _trend(series: Series, points: Sequence[Point], detection: Detection, changes: Sequence[LevelChange]) -> Trend:

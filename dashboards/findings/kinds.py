@@ -72,7 +72,7 @@ POLICIES: dict[str, Policy] = {
     ),
     FindingKind.BENCHMARK: Policy(
         name=Text("Benchmark regression", "性能回退"),
-        recovery=Text("{} is no longer regressed", "{} 的性能已恢复"),
+        recovery=Text("{} has recovered from this regression", "{} 已从这次性能回退中恢复"),
     ),
     FindingKind.RUNNER: Policy(
         name=Text("Suspect machine", "疑似故障机器"),
