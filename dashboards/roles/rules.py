@@ -1,11 +1,17 @@
-"""A workflow's role, from what it runs and where. Any sign of testing outweighs every sign of a chore."""
+"""A workflow's role, from what it runs and where.
 
+Any sign of testing outweighs every sign of a chore, except that a machine's upkeep has to run on its accelerators.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from dashboards.kit import words
 from dashboards.roles.models import Role
+from dashboards.roles.upkeep import is_beside_the_work, names_notice, names_upkeep, names_what_is_tended
 from dashboards.roles.vocabulary import is_plumbing, names_chore, names_tests
 
 BRIEF_S = 30  # GitHub's runners take a good part of this to check out and set up
@@ -56,7 +62,11 @@ UNTOLD = Casting(Role.UNKNOWN, "Nothing shows what it is for, so it counts as te
 
 
 def cast(sample: Sample) -> Casting:
-    if reason := _shown_to_test(sample) or _named_for_testing(sample):
+    if reason := _shown_to_test(sample):
+        return Casting(Role.TESTS, reason)
+    if reason := _shown_to_be_upkeep(sample):
+        return Casting(Role.HOUSEKEEPING, reason)
+    if reason := _run_on_accelerators(sample) or _named_for_testing(sample):
         return Casting(Role.TESTS, reason)
     if reason := _shown_to_be_chore(sample) or _named_as_chore(sample):
         return Casting(Role.HOUSEKEEPING, reason)
@@ -72,6 +82,46 @@ def _shown_to_test(sample: Sample) -> str | None:
         return "It measures benchmarks."
     if steps := [step for job in sample.jobs for step in job.working_steps if names_tests(step)]:
         return f"It has the step {_quoted(min(steps))}."
+    return None
+
+
+def _shown_to_be_upkeep(sample: Sample) -> str | None:
+    if not sample.jobs or _named_for_testing(sample):
+        return None
+
+    legs = defaultdict(list)
+    for job in sample.jobs:
+        legs[job.name].append(job)
+    if not all(_is_upkeep(jobs, sample.name) or _only_notifies(jobs) for jobs in legs.values()):
+        return None
+
+    names = {sample.name, *legs, *(step for job in sample.jobs for step in job.steps)}
+    if telling := [name for name in names if names_what_is_tended(name)]:
+        return f"It shows no tests, and only tends its machines, briefly: {_quoted(min(telling))}."
+    return None
+
+
+def _is_upkeep(jobs: Sequence[SeenJob], workflow: str) -> bool:
+    """Of one job's runs. Only a pass shows all its steps, and how long they take."""
+    passes = [job.seconds for job in jobs if job.conclusion == "success" and job.seconds is not None]
+    if not passes or median(passes) >= LONG_S:
+        return False
+
+    # Two names must agree. A step with none is called by its script's first line, which says nothing of the rest.
+    is_job_named = names_upkeep(jobs[0].name)
+    is_workflow_named = names_upkeep(workflow)
+    steps = [step for job in jobs for step in job.steps if not is_beside_the_work(step)]
+    if not steps:
+        return is_job_named and is_workflow_named
+    return (is_job_named or is_workflow_named) and all(names_upkeep(step) for step in steps)
+
+
+def _only_notifies(jobs: Sequence[SeenJob]) -> bool:
+    """Such a job is skipped until the chore fails, so only its name is known."""
+    return all(names_notice(job.name) and not job.on_accelerator for job in jobs)
+
+
+def _run_on_accelerators(sample: Sample) -> str | None:
     if pools := [job.pool for job in sample.jobs if job.on_accelerator]:
         return f"It runs on accelerators, in {_quoted(min(pools))}."
     return None

@@ -42,23 +42,23 @@ _CHORE = Pattern(rf"(?:^| )(?:{'|'.join(_CHORES)})(?:$| )")
 _PLUMBING = Pattern(r"\b(?:upload|log ?in|metadata|harden)\b")
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     spaced = _CAMEL_HUMP.sub(lambda hump: f"{hump[1]} {hump[2]}", name)
     return _BETWEEN_WORDS.sub(" ", spaced).strip().lower()
 
 
 @lru_cache(maxsize=CACHED_NAMES)
 def names_tests(name: str) -> bool:
-    words = _words(name)
+    words = words_of(name)
     return bool(_TESTING.search(words)) and not _AROUND_TESTING.search(words)
 
 
 @lru_cache(maxsize=CACHED_NAMES)
 def names_chore(name: str) -> bool:
-    return bool(_CHORE.search(_words(name)))
+    return bool(_CHORE.search(words_of(name)))
 
 
 @lru_cache(maxsize=CACHED_NAMES)
 def is_plumbing(step_name: str) -> bool:
     """Any job may have such a step, whatever it is for."""
-    return is_setup(step_name) or bool(_PLUMBING.search(_words(step_name)))
+    return is_setup(step_name) or bool(_PLUMBING.search(words_of(step_name)))

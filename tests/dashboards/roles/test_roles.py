@@ -57,6 +57,54 @@ def test_a_role_follows_from_what_runs_and_where(sample, role):
     assert cast(sample).role == role
 
 
+def on_gpu(name="main", *steps, seconds=60, **more):
+    return job(name, steps, seconds, pool="h100", on_accelerator=True, is_self_hosted=True, **more)
+
+
+PRUNE = on_gpu("prune", "docker system prune")
+
+
+@pytest.mark.parametrize(
+    ("workflow", "jobs"),
+    [
+        ("Cleanup docker cache", [PRUNE, on_gpu("prune", "docker system prune", conclusion="failure")]),
+        ("Cleanup docker cache", [PRUNE, PRUNE, on_gpu("prune", "docker system prune", seconds=1500)]),
+        ("Cleanup docker cache", [PRUNE, job("notify-on-failure", conclusion="skipped", seconds=None)]),
+        ("Nightly", [on_gpu("free-disk (gpu-3)", "Run df -h", "Run sudo rm -rf /tmp/*", "Clear HF cache")]),
+        ("GPU runner maintenance", [on_gpu("main", "Kill stale GPU processes", "Run nvidia-smi")]),
+        ("Pre-pull images", [on_gpu("h100", "Log in to the registry", "Run docker pull ghcr.io/acme/ci:latest")]),
+        ("Clean up disks", [on_gpu("cleanup", "Run ./scripts/cleanup.sh")]),
+        ("Clean up disks", [on_gpu("cleanup")]),  # its steps are not known
+    ],
+)
+def test_plain_upkeep_of_a_gpu_machine_is_housekeeping(workflow, jobs):
+    assert cast(Sample(workflow, jobs=jobs)).role == "housekeeping"
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        Sample("Cleanup docker cache", jobs=[PRUNE], has_test_results=True),
+        Sample("Cleanup docker cache", jobs=[PRUNE], has_measurements=True),
+        Sample("Cleanup docker cache", jobs=[PRUNE, on_gpu("llama")]),
+        Sample("Cleanup docker cache", jobs=[PRUNE, job("llama", conclusion="skipped", seconds=None)]),
+        Sample("Cleanup docker cache", jobs=[on_gpu("prune", "docker system prune", "Run ./check.py")]),
+        Sample("Cleanup docker cache", jobs=[on_gpu("prune", "docker system prune", "Prefix cache hits")]),
+        Sample("Cleanup docker cache", jobs=[on_gpu("prune", "docker system prune", seconds=3600)]),
+        Sample("Cleanup docker cache", jobs=[on_gpu("prune", "docker system prune", conclusion="failure")]),
+        Sample("Cleanup docker cache", jobs=[on_gpu("llama")]),
+        Sample("Nightly tests", jobs=[PRUNE]),
+        Sample("Nightly", jobs=[on_gpu("llama", "Run docker pull acme/ci:latest")]),  # a script's first line
+        Sample("Nightly", jobs=[on_gpu("prune", "Pull image and run llama")]),
+        Sample("Prune", jobs=[on_gpu("prune", "Prune model")]),
+        Sample("KV cache cleanup", jobs=[on_gpu("cleanup", "Free KV cache")]),
+        Sample("pull", jobs=[on_gpu("pull")]),
+    ],
+)
+def test_what_may_test_on_a_gpu_is_never_taken_for_upkeep(sample):
+    assert cast(sample).role == "tests"
+
+
 def test_a_wrong_importance_names_the_right_ones():
     with pytest.raises(UserError, match=r"workflows\[1\].importance: .*'critical', 'tests'"):
         settings_file.parse(b"[[workflows]]\nmatch = 'x'\nimportance = 'high'")
