@@ -103,6 +103,12 @@ def family(job_name: str) -> str:
     return _SMALL_MATRIX_VALUES.sub(_without_shard_pairs, name)
 
 
+def readable(leg_name: str) -> str:
+    """For display only. Of `shard 1` and `shard 2`, the stored name keeps nothing but the wildcard."""
+    is_bare = "*" in leg_name and not any(character.isalnum() for character in leg_name)
+    return f"shard {leg_name}" if is_bare else leg_name
+
+
 def looks_like_shard(job_name: str) -> bool:
     return family(job_name) != identity(job_name)
 

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from dashboards.kit.languages import NOTHING, Text
+from ingest.names import readable
 from ingest.parsers.types import Category
 
 MAX_TESTS = 20  # that a diagnosis names
@@ -29,6 +30,10 @@ class Breakage(Struct, frozen=True, kw_only=True):
     job_id: int | None = None  # its latest failure
     state: Text = NOTHING  # as in "red 7 nights in a row"
 
+    @property
+    def place(self) -> str:
+        return " / ".join(filter(None, (self.workflow, readable(self.job))))
+
 
 class Cost(Struct, frozen=True, kw_only=True):
     """So far. None is unknown, or does not apply."""
@@ -40,6 +45,7 @@ class Cost(Struct, frozen=True, kw_only=True):
 
 class Diagnosis(Struct, kw_only=True):
     title: Text = NOTHING
+    subject: Text = NOTHING  # the finding's, if that is more than a name and so differs by language
     error: str = ""  # as the log has it
     category: str = ""  # of the error
     reason: Text = NOTHING  # the likely one, in a sentence

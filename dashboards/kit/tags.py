@@ -9,6 +9,7 @@ from dashboards.kit import marks, words
 from dashboards.kit.charts import Chart
 from dashboards.kit.scope import Scope, link, log_link
 from ingest.models import Repository
+from ingest.names import readable
 
 register = template.Library()
 
@@ -23,6 +24,7 @@ register.filter(words.percent)
 register.filter(words.plain)
 register.filter(words.quantity)
 register.filter(words.signed)
+register.filter("job_name", readable)
 register.filter("parameter", Scope.get)
 
 register.simple_tag(marks.badge)

@@ -1,7 +1,7 @@
 """The tests that failed in some jobs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pyroaring import FrozenBitMap
 
@@ -11,8 +11,11 @@ from dashboards.flaky.rules.terms import State
 from dashboards.nightly.legs import FailedTest, Reach
 from ingest.models import Job, Session, Signature, TestFailure
 from ingest.models.base import batches
-from ingest.parsers.types import FAILING, Outcome
+from ingest.models.results import QUARANTINED
+from ingest.parsers.types import FAILING, PASSING, Outcome
 from ingest.results.passes import load_sets
+
+_EXCUSED = (Outcome.SKIPPED, Outcome.XFAILED, "deselected")
 
 
 def failed_tests(job_ids: Sequence[int]) -> dict[int, dict[str, FailedTest]]:
@@ -65,10 +68,21 @@ def reaches(nights: Sequence[Sequence[Job]]) -> list[Reach]:
             is_complete=has_ended and bool(own) and all(each.complete and not each.stopped_early for each in own),
             passed=FrozenBitMap().union(*(passes[each.passed_id] for each in own if each.passed_id in passes)),
             has_unnamed_passes=any(session.unnamed_passes for session in own),
-            has_skips=any(session.counts.get(Outcome.SKIPPED) for session in own),
+            pass_count=sum(session.counts.get(outcome, 0) for session in own for outcome in PASSING),
+            excused=sum(session.counts.get(outcome, 0) for session in own for outcome in _EXCUSED),
         )
         found.append(reach)
     return found
+
+
+def has_excused(jobs: Sequence[Job], test_ids: Collection[int]) -> bool:
+    """Whether one of these tests is named as failing in quarantine, or as expected to fail."""
+    if TestFailure.objects.filter(session__job__in=jobs, test__in=test_ids, outcome=QUARANTINED).exists():
+        return True
+
+    with_xfails = Session.objects.filter(job__in=jobs, unexplained_xfails__isnull=False)
+    xfails = load_sets(set(with_xfails.values_list("unexplained_xfails_id", flat=True)))
+    return any(test_id in xfailed for xfailed in xfails.values() for test_id in test_ids)
 
 
 def jobs_that_left_tests_failing(job_ids: Sequence[int]) -> set[int]:

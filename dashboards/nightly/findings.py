@@ -3,20 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from dashboards.findings.diagnosis import FailingTest
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import GOES_ON_IN, Finding
 from dashboards.findings.publish import publish
 from dashboards.nightly.breaks import Break
 from dashboards.nightly.evidence import Evidence
-from dashboards.nightly.failed_tests import jobs_that_left_tests_failing, reaches
 from dashboards.nightly.legs import Leg, Result
 from dashboards.nightly.models import Schedule
-from dashboards.nightly.red import red_finding
+from dashboards.nightly.recovery import has_recovered, legs_of
+from dashboards.nightly.red import red_finding, speak_of_tests_only
 from dashboards.nightly.unsteady import unsteady_finding
 from dashboards.nightly.useless import useless_findings
-from dashboards.verdicts.runs import short_test_name
-from dashboards.verdicts.types import Verdict
 
 
 def publish_for(schedule: Schedule, evidence: Evidence) -> None:
@@ -55,12 +52,17 @@ def publish_for(schedule: Schedule, evidence: Evidence) -> None:
         finding.replaces = next((earlier.key for earlier in over if tests.intersection(earlier.diagnosis.tests)), "")
         found.append(finding)
 
+    for earlier in over:
+        if earlier.diagnosis.tests and any(leg.streak for leg in legs_of(evidence, earlier)):
+            speak_of_tests_only(evidence, earlier)
+            earlier.save(update_fields=["subject", "diagnosis"])
+
     newest_fact = max((night.run.updated_at for night in history.nights if night.run), default=None)
     publish(
         schedule.finding_group,
         found,
         newest_fact,
-        lambda finding: finding.key not in heirs and _has_recovered(evidence, finding),
+        lambda finding: finding.key not in heirs and has_recovered(evidence, finding),
     )
     for key in heirs.keys() - {finding.key for finding in found}:
         Finding.objects.filter(key=key).update(cause=GOES_ON_IN + heirs[key])
@@ -119,47 +121,3 @@ def _was_in(leg: Leg, earlier: Finding) -> bool:
         return True
     named = {test.name for test in earlier.diagnosis.tests}
     return any(named & result.tests.keys() if named else not result.tests for result in leg.streak)
-
-
-def _has_recovered(evidence: Evidence, finding: Finding) -> bool:
-    """A job that was removed or renamed has not, nor one that is red in another finding."""
-    if finding.kind == FindingKind.MISSED:
-        return not evidence.history.missed
-
-    past = evidence.past
-    names = [broken.job for broken in finding.diagnosis.breaks]
-    if not names or "" in names:
-        legs = [past.nightly]
-    else:
-        legs = [past.legs[name] for name in names if name in past.legs and not past.legs[name].is_gone]
-
-    if finding.kind == FindingKind.UNTESTED:
-        return bool(legs) and all(leg.results and _is_honest(evidence, leg, leg.results[-1]) for leg in legs)
-    return bool(legs) and all(_is_well(evidence, leg, finding.diagnosis.tests) for leg in legs)
-
-
-def _is_well(evidence: Evidence, leg: Leg, tests: Sequence[FailingTest]) -> bool:
-    """The job passes, or these tests do while others keep it red. A test that is now skipped does not pass."""
-    if leg.streak:
-        latest = leg.streak[-1]
-        if not tests or any(test.name in latest.tests for test in tests):
-            return False
-        reach = latest.reach
-        return any(test.id in reach.passed for test in tests) or (reach.is_complete and reach.has_unnamed_passes)
-
-    if not (leg.last_pass and _is_honest(evidence, leg, leg.last_pass)):
-        return False
-    # A file that could not be collected is no test, and never passes by name.
-    proper = [test for test in tests if short_test_name(test.name) != test.name]
-    (reach,) = reaches([evidence.past.jobs_of(leg, leg.last_pass)])
-    if not proper or not reach.has_skips or reach.has_unnamed_passes:
-        return True
-    return any(test.id in reach.passed for test in proper)
-
-
-def _is_honest(evidence: Evidence, leg: Leg, result: Result) -> bool:
-    """It is red, or it is green with its tests run and none left failing."""
-    if result.verdict != Verdict.PASSED:
-        return result.verdict != Verdict.UNTESTED
-    with_failures = [job.pk for job in evidence.past.jobs_of(leg, result) if job.tests_failed]
-    return not jobs_that_left_tests_failing(with_failures)

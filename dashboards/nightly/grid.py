@@ -14,6 +14,7 @@ from dashboards.nightly.models import Schedule
 from dashboards.nightly.report import NightlyJob
 from dashboards.nightly.stored import JobState, LegNight, StoredNight
 from dashboards.nightly.tables import JOB_COLUMNS, night_cell
+from ingest.names import readable
 
 _STATE_WORDS = {
     JobState.RED: "red",
@@ -60,7 +61,7 @@ class Grid:
 def grid_of(request: HttpRequest, schedule: Schedule, jobs: Sequence[NightlyJob]) -> Grid:
     asked = paging(request, JOB_COLUMNS, "legs")
     state = request.GET.get("state", "")
-    chosen = [job for job in jobs if asked.finds(job.job) and state in ("", job.state)]
+    chosen = [job for job in jobs if asked.finds(readable(job.job)) and state in ("", job.state)]
     table = Table(request, asked, JOB_COLUMNS, asked.of_list(chosen), len(chosen), name="legs")
 
     width = max(map(len, schedule.legs.values()), default=0)

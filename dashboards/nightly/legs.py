@@ -57,7 +57,8 @@ class Reach(NamedTuple):
     is_complete: bool = False  # no session was cut short
     passed: FrozenBitMap = FrozenBitMap()  # the ids of the tests whose pass is named
     has_unnamed_passes: bool = False
-    has_skips: bool = False
+    pass_count: int = 0
+    excused: int = 0  # how many were skipped, deselected or expected to fail
 
     def covers(self, other: "Reach") -> bool:
         """Whether it can be taken to have run what the other did."""

@@ -47,20 +47,24 @@ def red_finding(evidence: Evidence, found: Break, is_fixed: bool) -> Finding:
     leader = None if found.is_relay else min(found.legs, key=lambda leg: RED.index(leg.fault.way.verdict))
     verdict = leader.fault.way.verdict if leader else nightly.streak[-1].verdict
     lasting = [nightly] if found.is_whole else found.legs
-    length = max(leg.streak_length for leg in lasting)
 
     diagnosis = _of_job(evidence, found, leader) if leader else _of_relay(evidence, found)
     if is_fixed:
         diagnosis.next_step = _ALREADY_FIXED
 
     # Only one trouble of a nightly can go by its name alone.
-    speaks_for_all = found.is_whole and sum(other.is_whole for other in evidence.standing.breaks) == 1
+    is_only_whole = found.is_whole and sum(other.is_whole for other in evidence.standing.breaks) == 1
     names = list(dict.fromkeys(leg.name for leg in found.legs)) if evidence.has_several_jobs else []
+    speaks_for_all = is_only_whole and (found.is_relay or not names or _fill_the_streak(evidence, found.legs))
+    lengths = [leg.streak_length for leg in ([nightly] if speaks_for_all else found.legs)]
+    length = max(lengths)
     subject = wording.jobs_of(evidence.name, [] if speaks_for_all else names)
     if diagnosis.tests and verdict == Verdict.FAILED and all(leg.part.is_later for leg in found.legs):
-        subject = wording.tests_of(subject, diagnosis)
+        subject = _tests_of(evidence, subject, diagnosis)
     happened = _WHAT_HAPPENED[verdict]
-    diagnosis.title = wording.said_of(subject, happened.en, happened.zh, length)
+    diagnosis.title = wording.said_of(
+        subject, happened.en, happened.zh, length, is_most=len(names) > 1 and min(lengths) < length
+    )
     if not found.is_relay:
         if speaks_for_all and names:
             diagnosis.title = wording.in_jobs(diagnosis.title, names)
@@ -80,18 +84,50 @@ def red_finding(evidence: Evidence, found: Break, is_fixed: bool) -> Finding:
         last=max(leg.streak[-1].night for leg in lasting),
     )
     if len(evidence.standing.breaks) > 1 and not speaks_for_all:
-        finding.subject = subject.en
+        _name(finding, subject)
     finding.cause = _cause(evidence, found, leader)
     finding.fingerprint = str(found.signature_id or verdict)
     finding.fingerprint_at = evidence.known_at(found.known_on)
     return finding
 
 
+def speak_of_tests_only(evidence: Evidence, finding: Finding) -> None:
+    """For one that ends while its job stays red, which it could not know when it was written."""
+    diagnosis = finding.diagnosis
+    names = [broken.job for broken in diagnosis.breaks if broken.job] if evidence.has_several_jobs else []
+    jobs = wording.jobs_of(evidence.name, list(dict.fromkeys(names)))
+    tests = _tests_of(evidence, jobs, diagnosis)
+    diagnosis.recovery = _pass_again(tests, diagnosis)
+    _name(finding, tests)
+
+
+def _name(finding: Finding, subject: Text) -> None:
+    finding.subject = subject.en
+    finding.diagnosis.subject = subject
+
+
+def _fill_the_streak(evidence: Evidence, legs: Sequence[Leg]) -> bool:
+    """Whether one of them was red on each red night of the nightly, and not skipped while another job failed."""
+    red_on = {result.night for leg in legs for result in leg.streak}
+    others = [result.night for result in evidence.past.nightly.streak if result.night not in red_on]
+    return not any(evidence.past.jobs_by_night[night] for night in others)
+
+
+def _tests_of(evidence: Evidence, jobs: Text, diagnosis: Diagnosis) -> Text:
+    """Many files have a `test_forward`, and one may pass again on the night on which another fails."""
+    red = (name for leg in evidence.past.legs.values() for result in leg.streak for name in result.tests)
+    return wording.tests_of(jobs, diagnosis, others=red)
+
+
+def _pass_again(tests: Text, diagnosis: Diagnosis) -> Text:
+    passes = "passes" if diagnosis.test_count == 1 else "pass"
+    return wording.said_of(tests, f"{passes} again", "已恢复通过")
+
+
 def _recovery(evidence: Evidence, found: Break, names: Sequence[str], diagnosis: Diagnosis) -> Text:
     subject = wording.jobs_of(evidence.name, names)
     if diagnosis.tests and not all(leg.part.is_alone for leg in found.legs):  # so the job may stay red
-        passes = "passes" if diagnosis.test_count == 1 else "pass"
-        return wording.said_of(wording.tests_of(subject, diagnosis), f"{passes} again", "已恢复通过")
+        return _pass_again(_tests_of(evidence, subject, diagnosis), diagnosis)
     if not names:
         return NOTHING
     return wording.said_of(subject, "has recovered" if len(names) == 1 else "have recovered", "已恢复正常")

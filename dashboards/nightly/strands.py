@@ -28,6 +28,7 @@ from dashboards.verdicts.mass_failure import is_mass_failure
 from dashboards.verdicts.types import Verdict
 
 CONFIRMED_AFTER = 2  # nights, for what begins in a job that is red already
+ROTATING_ERRORS = 3  # lately, in one strand; two may be a fix that uncovered the next fault
 MAX_STRANDS = 5  # of one job at a time; tests that begin to fail after those join the newest
 
 
@@ -223,7 +224,7 @@ class _Unravelling:
     def _begin(self, fresh: _Strand, result: Result, ended: Sequence[_Strand]) -> None:
         is_all_there_is = all(strand.known_on is None for strand in self.open)
         replaced = next((strand for strand in ended if strand.known_on is not None), None)
-        if is_all_there_is and replaced:
+        if is_all_there_is and replaced and not self._is_unrelated(fresh, replaced, result):
             # The job's one trouble has changed, and keeps its problem.
             fresh.results = [*replaced.results, *fresh.results]
             fresh.before = replaced.before
@@ -235,11 +236,29 @@ class _Unravelling:
 
         fresh.before = self._last_night_without(fresh, result)
         self.open.append(fresh)
-        if result is not self.leg.streak[0]:
+        if is_all_there_is and replaced:
+            fresh.known_on = result.night
+        elif result is not self.leg.streak[0]:
             fresh.nights_needed = self._nights_needed(fresh, result)
             if self._may_be_cascade(fresh, result):
                 is_of_release = self._still_fails(fresh) and self.blames_release(self.as_leg(fresh))
                 fresh.may_be_victims = not is_of_release
+
+    def _is_unrelated(self, fresh: _Strand, ended: _Strand, result: Result) -> bool:
+        """A settled trouble has ended, and other tests fail with an error that is new to the streak."""
+        if fresh.faults or not _was_settled(ended):
+            return False
+
+        leading = fresh.results[0].faults[0]
+        earlier = [each for each in self.leg.streak if each.night < result.night]
+        if any(leading.way.signature_id == test.signature_id for each in earlier for test in each.tests.values()):
+            return False
+
+        had = {_function(name) for each in ended.results for name, test in each.tests.items() if not test.is_victim}
+        # The tests of a file that could not be collected are not others.
+        has = {part for name in fresh.tests for part in (_function(name), name.partition("::")[0])}
+        own = [test for test in fresh.tests.values() if test.signature_id == leading.way.signature_id]
+        return had.isdisjoint(has) and any(test.is_specific and not test.is_known_flake for test in own)
 
     def _still_fails(self, strand: _Strand) -> bool:
         """Otherwise it is not worth a comparison, which costs queries."""
@@ -300,6 +319,18 @@ class _Unravelling:
             self.open = [_Strand(results=[result], faults=result.faults, nights_seen=1)]
         if all(strand.known_on is None for strand in self.open):
             self.open[0].known_on = result.night  # a red job always has a problem
+
+
+def _was_settled(strand: _Strand) -> bool:
+    """Its tests had kept to one error, and that was no chance among errors that rotate."""
+    seen = [result for result in strand.results if result.tests and not result.is_carried][-LATELY:]
+    errors = [result.faults[0].way.signature_id for result in seen]
+    has_lasted = errors[-CONFIRMED_AFTER:] == [strand.leader] * CONFIRMED_AFTER
+    return has_lasted and len(set(errors)) < ROTATING_ERRORS
+
+
+def _function(test_name: str) -> str:
+    return test_name.partition("[")[0]
 
 
 def _leading_fault(led_before: int | None, result: Result, failing: dict[str, FailedTest]) -> Fault:

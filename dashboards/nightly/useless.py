@@ -9,7 +9,7 @@ from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding, error_cause
 from dashboards.kit import words
 from dashboards.kit.languages import Text, verbatim, zh_moment
-from dashboards.nightly import wording
+from dashboards.nightly import pauses, wording
 from dashboards.nightly.evidence import Evidence, name_tests
 from dashboards.nightly.failed_tests import failed_tests, jobs_that_left_tests_failing
 from dashboards.nightly.firings import GRACE
@@ -33,15 +33,17 @@ def useless_findings(evidence: Evidence) -> list[Finding]:
 
 def _untested(evidence: Evidence) -> Finding | None:
     nightly = evidence.past.nightly
-    is_whole = bool(_untested_now(nightly))
-    legs = [leg for leg in evidence.past.legs.values() if _untested_now(leg) and not leg.is_gone]
+    idle = [leg for leg in evidence.past.legs.values() if _untested_now(leg) and not leg.is_gone]
+    legs = [leg for leg in idle if not pauses.is_meant(evidence, leg, _untested_now(leg))]
+    whole_spell = _wholly_untested_now(evidence)
+    is_whole = bool(whole_spell) and bool(legs or not (idle or pauses.is_meant(evidence, nightly, whole_spell)))
     if not is_whole:
         legs = [leg for leg in legs if _has_stopped_testing(leg)]
     if not (is_whole or legs):
         return None
 
     leader = nightly if is_whole else max(legs, key=lambda leg: len(_untested_now(leg)))
-    spell = _untested_now(leader)
+    spell = whole_spell if is_whole else _untested_now(leader)
     diagnosis = Diagnosis(
         reason=evidence.reason_of(leader, spell[-1]),
         next_step=Text("Find out why its tests did not run.", "查明测试为什么没有运行。"),
@@ -53,7 +55,8 @@ def _untested(evidence: Evidence) -> Finding | None:
         diagnosis.title = wording.said_of(subject, "is green but did not test", "显示成功，但没有运行测试", len(spell))
     else:
         subject = wording.jobs_of(evidence.name, [leg.name for leg in legs])
-        diagnosis.title = wording.said_of(subject, "did not test", "没有运行测试", len(spell))
+        is_most = any(len(_untested_now(leg)) < len(spell) for leg in legs)
+        diagnosis.title = wording.said_of(subject, "did not test", "没有运行测试", len(spell), is_most)
         diagnosis.recovery = wording.said_of(subject, "ran tests again", "已恢复运行测试")
 
     for leg in legs or [nightly]:
@@ -65,6 +68,13 @@ def _untested(evidence: Evidence) -> Finding | None:
 
 def _untested_now(leg: Leg) -> list[Result]:
     return list(takewhile(lambda result: result.verdict == Verdict.UNTESTED, reversed(leg.results)))[::-1]
+
+
+def _wholly_untested_now(evidence: Evidence) -> list[Result]:
+    """Without the nights on which most of its tests ran."""
+    nights = evidence.history.nights
+    newest_first = reversed(_untested_now(evidence.past.nightly))
+    return list(takewhile(lambda result: not nights[result.night].judgement.is_partial, newest_first))[::-1]
 
 
 def _has_stopped_testing(leg: Leg) -> bool:

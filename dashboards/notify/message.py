@@ -90,7 +90,7 @@ class Item:
     @classmethod
     def of(cls, problem: Problem, occasion: Occasion, language: str = "en") -> "Item":
         diagnosis = problem.diagnosis
-        subject = tidy(problem.subject, MAX_SUBJECT)
+        subject = tidy(diagnosis.subject.in_language(language) or problem.subject, MAX_SUBJECT)
         title = diagnosis.title.in_language(language)
         is_intended = occasion == Occasion.CLOSED and problem.hold == Hold.INTENDED
         if occasion == Occasion.RESOLVED:
@@ -145,7 +145,7 @@ class Item:
 def _what_it_breaks(breaks: Sequence[Breakage], language: str) -> list[str]:
     described = []
     for broken in breaks[:MAX_BREAKS]:
-        name = tidy(" / ".join(filter(None, (broken.workflow, broken.job))), MAX_NAME)
+        name = tidy(broken.place, MAX_NAME)
         state = Text(f" ({broken.state.en})", f"（{broken.state.zh}）").in_language(language)
         described.append(name + tidy(state, MAX_NAME) if broken.state else name)
 

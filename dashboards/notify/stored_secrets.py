@@ -52,6 +52,7 @@ def _redacted(diagnosis: Diagnosis) -> Diagnosis:
     return structs.replace(
         diagnosis,
         title=_in_each_language(diagnosis.title),
+        subject=_in_each_language(diagnosis.subject),
         error=redact_text(diagnosis.error),
         reason=_in_each_language(diagnosis.reason),
         remarks=[_in_each_language(remark) for remark in diagnosis.remarks],

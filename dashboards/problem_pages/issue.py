@@ -146,7 +146,7 @@ def _lasting_title(problem: Problem) -> str:
 def _body(problem: Problem, most: int) -> str:
     """With at most so many lines in each list."""
     diagnosis = problem.diagnosis
-    breaks = [" / ".join(filter(None, (each.workflow, each.job))) for each in diagnosis.breaks]
+    breaks = [each.place for each in diagnosis.breaks]
     context = {
         "marker": _marker(problem),
         "since": f"{problem.began_at.astimezone(UTC):%F}",

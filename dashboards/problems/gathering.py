@@ -106,7 +106,7 @@ class _Gathering:
         life.end(problem, joined)
         if problem.ending == Ending.RECOVERED and problem.openings:
             recovered = problem.findings.filter(is_open=False, has_recovered=True, changed_at__gte=problem.openings[-1])
-            if len(recovered) > 1:
+            if recovered:
                 self._describe(problem, merging.leader_first(recovered, self.harms.role_of))
         self._save(problem, [])
 

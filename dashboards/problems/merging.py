@@ -59,13 +59,13 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
         explaining = leader.diagnosis  # whatever else changed that night is beside the point
     tests = list(dict.fromkeys(test for diagnosis in diagnoses for test in diagnosis.tests))
     breaks = {(each.workflow, each.job): each for diagnosis in reversed(diagnoses) for each in diagnosis.breaks}
-    subjects = dict.fromkeys(finding.subject for finding in others if finding.kind != FindingKind.ALL_RED)
-    also = [subject for subject in subjects if subject != leader.subject]
+    subjects = dict.fromkeys(_subject(finding) for finding in others if finding.kind != FindingKind.ALL_RED)
+    also = [subject for subject in subjects if subject.en != leader.subject]
 
     title = _title(leader, _places(leader, others))
     other_errors = []
     if not is_root(leader.kind) and (release := _release_behind(findings)):
-        title = _title_of_release(release, [verbatim(leader.subject), *_places(leader, others)])
+        title = _title_of_release(release, [_subject(leader), *_places(leader, others)])
         other_errors = _other_errors(findings)
 
     return replace(
@@ -83,6 +83,15 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
     )
 
 
+def _subject(finding: Finding) -> Text:
+    return finding.diagnosis.subject or verbatim(finding.subject)
+
+
+def _spaced(chinese: str) -> str:
+    """A space parts Chinese from a Latin name, and not from more Chinese."""
+    return f"{chinese} " if chinese[-1:].isascii() else chinese
+
+
 def _release_behind(findings: Sequence[Finding]) -> PackageChange | None:
     """If that, and not one error, is what joins them."""
     if len({finding.cause for finding in findings}) == 1:
@@ -94,7 +103,7 @@ def _title_of_release(release: PackageChange, places: Sequence[Text]) -> Text:
     named = f"{release.name} {release.after}"
     return Text(
         f"{named} breaks {words.listing(place.en for place in places)}",
-        f"{named} 导致 {zh_listing(place.zh for place in places)} 失败",
+        f"{named} 导致 {_spaced(zh_listing(place.zh for place in places))}失败",
     )
 
 
@@ -113,7 +122,7 @@ def _places(leader: Finding, others: Sequence[Finding]) -> list[Text]:
             if finding.diagnosis.cost.pull_requests:
                 places.append(Text("pull requests", "PR"))
         elif finding.kind != FindingKind.ALL_RED and finding.subject != leader.subject:
-            places.append(verbatim(finding.subject))
+            places.append(_subject(finding))
     return list(dict.fromkeys(places))
 
 
@@ -125,15 +134,17 @@ def _title(leader: Finding, places: Sequence[Text]) -> Text:
     english = words.listing((place.en for place in places), most=2)
     chinese = zh_listing((place.zh for place in places), most=2)
     if is_root(leader.kind):
-        return Text(f"{title.en}, which breaks {english}", f"{title.zh}，导致 {chinese} 失败")
+        return Text(f"{title.en}, which breaks {english}", f"{title.zh}，导致 {_spaced(chinese)}失败")
     return Text(f"{title.en}; the same error breaks {english}", f"{title.zh}；同一错误还影响 {chinese}")
 
 
-def _recovery(findings: Sequence[Finding], also: Sequence[str]) -> Text | None:
+def _recovery(findings: Sequence[Finding], also: Sequence[Text]) -> Text | None:
     if not also or any(finding.kind == FindingKind.WIDESPREAD for finding in findings):
         return None  # that kind's subject is the error itself
-    subjects = [findings[0].subject, *also]
-    return Text(f"{words.listing(subjects)} have recovered", f"{zh_listing(subjects)} 已恢复正常")
+    subjects = [_subject(findings[0]), *also]
+    english = words.listing(subject.en for subject in subjects)
+    chinese = zh_listing(subject.zh for subject in subjects)
+    return Text(f"{english} have recovered", f"{_spaced(chinese)}已恢复正常")
 
 
 def _cost(findings: Sequence[Finding]) -> Cost:

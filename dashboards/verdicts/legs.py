@@ -61,6 +61,13 @@ class Habit:
             test_steps = test_steps | self.usual_steps()
         self.steps.append(test_steps)
 
+    def note_red(self, jobs: Sequence[JobFacts]) -> None:
+        """Until it has passed, the steps whose tests failed are all that is known. Their count may be far off."""
+        failed = {step for job in jobs for step in job.test_steps if job.steps.get(step) == "failure"}
+        if failed and not self.usually_tests():
+            self.steps.clear()
+            self.steps.append(failed)
+
     def has_new_normal(self) -> bool:
         """Whether the low counts have lasted so long that they are no longer news."""
         if len(self.low_counts) > FORGET_AFTER:
@@ -80,6 +87,7 @@ def severity(judgement: Judgement) -> int:
 def judge_leg(habit: Habit, jobs: Sequence[JobFacts], *, run_is_green: bool, run_finished: bool) -> Judgement | None:
     """Also teaches the habit. None for a leg that was skipped and that nobody would miss."""
     if red := _worst_red(jobs):
+        habit.note_red(jobs)
         return red
 
     job_id = jobs[0].id

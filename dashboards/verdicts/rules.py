@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_listing
-from dashboards.verdicts.legs import ENOUGH_TESTS, Habit, judge_leg, severity, tests_ran
+from dashboards.verdicts.legs import ENOUGH_TESTS, FORGET_AFTER, Habit, judge_leg, severity, tests_ran
 from dashboards.verdicts.types import RED, JobFacts, Judgement, Verdict
+from ingest.names import readable
 
 
 @dataclass
@@ -29,6 +30,8 @@ class Judge:
 
     def __init__(self) -> None:
         self.habits: dict[str, Habit] = defaultdict(Habit)
+        self.unmended: set[str] = set()  # the legs that were red in a red run, and have not passed since
+        self.greens_since_red = 0
 
     def judge(self, conclusion: str, finished: bool, jobs: Sequence[JobFacts]) -> Judgement:
         is_green = finished and conclusion in ("success", "skipped")
@@ -49,8 +52,31 @@ class Judge:
         else:
             overall = _judge_not_green(conclusion, legs, by_leg)
 
+        if finished:
+            overall = self._follow_streak(overall, by_leg, len(legs))
         overall.legs = by_leg
         return overall
+
+    def _follow_streak(self, overall: Judgement, by_leg: dict[str, Judgement], leg_count: int) -> Judgement:
+        """A run that is green only because its red job did not test has not passed, whatever the others ran."""
+        self.unmended.difference_update(_families_with(by_leg, Verdict.PASSED))
+        if overall.verdict in RED:
+            self.unmended.update(_families_with(by_leg, *RED))
+            self.greens_since_red = 0
+        if overall.verdict != Verdict.PASSED:
+            return overall
+
+        self.greens_since_red += 1
+        dodging = [family for family in _families_with(by_leg, Verdict.UNTESTED) if family in self.unmended]
+        if not dodging or self.greens_since_red > FORGET_AFTER:
+            self.unmended.clear()
+            return overall
+
+        untested = _for_whole_run(dodging[0], by_leg[dodging[0]], leg_count)
+        reason = untested.reason
+        untested.reason = Text(f"{reason.en} It was red when it last tested.", f"{reason.zh}它上次运行测试时是失败的。")
+        untested.is_partial = True
+        return untested
 
     def _legs(self, jobs: Sequence[JobFacts]) -> dict[str, _Leg]:
         legs: dict[str, _Leg] = {}
@@ -81,7 +107,8 @@ def _for_whole_run(family: str, judgement: Judgement, leg_count: int) -> Judgeme
     """One leg's judgement as the run's, saying which leg it was if there are several."""
     reason = judgement.reason
     if leg_count > 1:
-        reason = Text(f"{family}: {reason.en}", f"{family}：{reason.zh}")
+        name = readable(family)
+        reason = Text(f"{name}: {reason.en}", f"{name}：{reason.zh}")
     return Judgement(judgement.verdict, reason, judgement.job_id, judgement.is_vague)
 
 
@@ -102,7 +129,7 @@ def _judge_not_green(conclusion: str, legs: dict[str, _Leg], by_leg: dict[str, J
 
 
 def _failed_without_a_job(legs: dict[str, _Leg]) -> Text:
-    unended = [family for family, leg in legs.items() if not any(job.conclusion for job in leg.jobs)]
+    unended = [readable(family) for family, leg in legs.items() if not any(job.conclusion for job in leg.jobs)]
     if unended:
         return Text(
             f"It failed, and GitHub has not said how {words.listing(unended)} ended.",
@@ -129,7 +156,8 @@ def _judge_green(legs: dict[str, _Leg], by_leg: dict[str, Judgement]) -> Judgeme
     if tests_run := sum(leg.tests_run for leg in legs.values()):
         notes.append(tests_ran(tests_run))
     if untested:
-        notes.append(Text(f"Untested: {words.listing(untested)}.", f"未运行测试：{zh_listing(untested)}。"))
+        names = [readable(family) for family in untested]
+        notes.append(Text(f"Untested: {words.listing(names)}.", f"未运行测试：{zh_listing(names)}。"))
 
     if tests_failed := sum(leg.tests_failed for leg in legs.values()):
         notes.append(
@@ -138,7 +166,7 @@ def _judge_green(legs: dict[str, _Leg], by_leg: dict[str, Judgement]) -> Judgeme
                 f"{tests_failed:,} 个测试失败，但运行仍显示成功。",
             )
         )
-    elif red := _families_with(by_leg, *RED):
+    elif red := [readable(family) for family in _families_with(by_leg, *RED)]:
         notes.append(Text(f"Allowed to fail: {words.listing(red)}.", f"允许失败：{zh_listing(red)}。"))
 
     reason = Text(" ".join(note.en for note in notes), "".join(note.zh for note in notes))

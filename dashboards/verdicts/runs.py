@@ -137,16 +137,20 @@ def verdict_of_attempt(run: Run, attempt: int) -> Judgement | None:
 
 
 def _history(run: Run, affordable_runs: int) -> list[Run]:
-    """Earlier green runs, oldest first. They have the same trigger, since a pull request may test less than a night."""
+    """Earlier green runs, oldest first. They have the same trigger, since a pull request may test less than a night.
+
+    A night also gets the last red one, whose red jobs it must test to pass.
+    """
     if run.conclusion != "success":
         return []  # what is usual matters only to a green run
 
     depth = min(max(affordable_runs, MIN_HISTORY_RUNS), MAX_HISTORY_RUNS)
-    earlier = Run.objects.filter(
-        workflow_id=run.workflow_id,
-        event=run.event,
-        conclusion="success",
-        created_at__lt=run.created_at,
-    )
-    newest_first = list(earlier.order_by("-created_at")[:depth])
-    return newest_first[::-1]
+    earlier = Run.objects.filter(workflow_id=run.workflow_id, event=run.event, created_at__lt=run.created_at)
+    newest_first = earlier.order_by("-created_at")
+    history = list(newest_first.filter(conclusion="success")[:depth])
+    if run.event == "schedule":
+        red = newest_first.filter(conclusion__in=RED)
+        if len(history) == depth:  # or else a pass that is left out may have mended it
+            red = red.filter(created_at__gt=history[-1].created_at)
+        history.extend(red[:1])
+    return sorted(history, key=lambda each: each.created_at)

@@ -53,3 +53,4 @@ class Judgement:
     job_id: int | None = None  # the one that shows why
     is_vague: bool = False  # it failed, and the reason does not say how
     legs: dict[str, "Judgement"] = field(default_factory=dict)  # of a run, by family
+    is_partial: bool = False  # a run that is untested only because a job that was red did not test

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from ciwatch.demo.output import install_step
-from ciwatch.demo.world import Step
+from ciwatch.demo.world import Job, Step
 from dashboards.findings.actions import Remark, silence
 from dashboards.findings.diagnosis import Diagnosis
 from dashboards.findings.models import Finding, Problem, Silence
@@ -18,8 +18,9 @@ NO_RESIZE = {"test_c": "AttributeError: module 'PIL.Image' has no attribute 'ANT
 
 
 def night(project, days_ago, gate=False, **jobs):
+    """A job with no steps is skipped."""
     start = midnight(days_ago)
-    made = [project.job(start, *steps, name=name) for name, steps in jobs.items()]
+    made = [Job(name, start, list(steps)) for name, steps in jobs.items()]
     if gate:
         summary = Step("Check", 5, ["Error: some required jobs failed"], "failure")
         made.append(project.job(start + timedelta(hours=1), summary, name="all green"))

@@ -75,6 +75,25 @@ def test_the_troubles_of_a_job_in_any_order_of_tests(nights, expected):
         assert troubles(nights, seed) == expected
 
 
+SUCCESSIONS = {
+    "unrelated to a settled trouble": (". aX aX bY", 1),
+    "and it lasts": (". aX aX bY bY", 2),
+    "after one night": (". aX bY", 2),
+    "in the same test": (". aX aX aY", 3),
+    "a known flake": (". aX aX fY", 3),
+    "errors that rotate": (". aX bY cZ dW", 4),
+    "and one comes twice": (". aX bY cZ cZ dW", 5),
+    "an error that is back": (". bY aX aX bY", 4),
+    "once, and then they rotate": (". aX aX bY cZ dW", 3),
+}
+
+
+@pytest.mark.parametrize(("nights", "length"), SUCCESSIONS.values(), ids=SUCCESSIONS)
+def test_how_long_the_trouble_has_lasted_that_takes_the_place_of_another(nights, length):
+    (only,) = strands_of(leg(nights), lambda _leg: False)
+    assert only.streak_length == length
+
+
 def test_one_test_that_a_release_broke_does_not_wait():
     assert troubles(". aX aXbY", blames_release=True) == ["aX 0-1", "bY 1-2"]
 
