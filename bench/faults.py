@@ -89,7 +89,8 @@ def _limit_file_size(processes: list[int], limit: int) -> None:
 
 def _fail_now(repository: Repository, nightly: Workflow) -> None:
     began = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=1)
-    job = Job("test", began, [Step("Test", 1, ["ValueError: no"], "failure")], wait_s=0)
+    error = f"ValueError: no data for {nightly.name}"  # with one error, they would share one alert
+    job = Job("test", began, [Step("Test", 1, [error], "failure")], wait_s=0)
     repository.run(nightly, "schedule", began, [job])
 
 

@@ -19,7 +19,7 @@ from dashboards.events import (
 from dashboards.findings.models import Problem
 from dashboards.flaky.quarantine import keeper
 from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
-from dashboards.nightly import streaks
+from dashboards.nightly import crons, streaks
 from dashboards.nightly.models import Schedule
 from dashboards.notify import digest, write_back
 from dashboards.notify.config import CHANNELS, WRITE_BACK, channels
@@ -29,7 +29,7 @@ from dashboards.triage import findings as outbreaks
 from ingest import events
 from ingest.models import RED, Repository, Run, Session, Workflow
 from ingest.work.events import WorkSetAside
-from ingest.work.keys import Everything, PullRequestKey, RepositoryKey, WorkflowKey
+from ingest.work.keys import Everything, PullRequestKey, QuestionKey, RepositoryKey, WorkflowKey
 from ingest.work.types import Piece, Priority, Stage
 
 RunEvent = events.JobsStored | events.RunFinished | events.JobRead
@@ -173,6 +173,14 @@ def schedule_that_started_run(event: events.RunStored) -> SchedulePieces:
     run = event.run
     if run.event == "schedule":
         yield Piece(WorkflowKey(run.workflow_id), run.repository_id)
+
+
+def file_of_new_night(event: events.RunStored) -> Iterator[Piece[QuestionKey]]:
+    """Judging would ask for it anyway, and then have to be done again."""
+    run = event.run
+    if run.event == "schedule" and run.repository.is_fresh(run.created_at):
+        if question := crons.open_question_of(run):
+            yield Piece(question, run.repository_id)
 
 
 def schedule_of_run(event: RunEvent | events.LooseFileRead) -> SchedulePieces:

@@ -27,6 +27,7 @@ from dashboards.triage import all_red
 from dashboards.triage import findings as triage
 from ingest import events
 from ingest.work.events import WorkSetAside
+from ingest.work.kinds import ASK_GITHUB
 from ingest.work.wiring import Handler, Pipeline, Route
 
 PIPELINE = Pipeline(
@@ -74,6 +75,7 @@ PIPELINE = Pipeline(
         Route(events.HistoryChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
         Route(events.WorkflowChanged, kinds.INFER_ROLE, follow_ups.changed_workflow),
         Route(events.WorkflowChanged, kinds.JUDGE_SCHEDULE, follow_ups.changed_workflow),
+        Route(events.RunStored, ASK_GITHUB, follow_ups.file_of_new_night),
         Route(events.RunStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_started_run),
         Route(events.RunStored, kinds.JUDGE_TESTS, follow_ups.variants_that_failed_before_rerun),
         Route(events.JobsStored, kinds.ROLL_UP_QUEUE, follow_ups.days_of_jobs),

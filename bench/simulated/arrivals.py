@@ -23,6 +23,7 @@ from ciwatch.demo import downloads, world
 from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.server import SimulatedGitHub
 from dashboards.benchmarks.models import Trend
+from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding
 from dashboards.flaky.models import finding_key
 from dashboards.kinds import REPLAY_FLEETS
@@ -183,7 +184,8 @@ def _check_that_the_jobs_were_judged() -> None:
     if not last_red.sessions.filter(variant=bulk.variant_of(bulk.WORKFLOWS), at__lte=flake.evidence_at).exists():
         raise RuntimeError("The last failure did not reach the flaky test's finding.")
 
-    if not Finding.objects.filter(kind="nightly", changed_at__gte=last_red.created_at).exists():
+    of_nightlies = Finding.objects.filter(kind__in=(FindingKind.NIGHTLY, FindingKind.UNSTEADY))
+    if not of_nightlies.filter(evidence_at__gte=last_red.created_at).exists():
         raise RuntimeError("The last red night made no finding.")
 
     measured = Trend.objects.filter(series__benchmark="trainer")

@@ -12,7 +12,7 @@ from dashboards.verdicts.workflow_file import Cron
 from ingest.github.lookups import file_question, file_texts
 from ingest.models import Run, Workflow
 from ingest.work import kinds
-from ingest.work.keys import Asker
+from ingest.work.keys import Asker, QuestionKey
 from ingest.work.queue import is_on_its_way
 
 NEWEST_FILE_FOR = timedelta(hours=5)  # less than the grace, so a night is called missed only by a fresh file
@@ -42,6 +42,14 @@ def cron_history(workflow: Workflow, runs: Sequence[Run]) -> CronHistory:
     # If the file could be read at the runs and cannot be now, it is gone.
     now = _crons_in(texts.get(workflow.repository.default_branch))
     return CronHistory(at_runs, now, CronSource.FILE if now else CronSource.REMOVED)
+
+
+def open_question_of(run: Run) -> QuestionKey | None:
+    """For the workflow's file at the run's commit, unless that is here already."""
+    path = run.workflow.path
+    if file_texts(run.repository_id, path, [run.sha], asker=None):
+        return None
+    return file_question(run.repository_id, path, run.sha, Asker(workflow_id=run.workflow_id))
 
 
 def _file_versions(workflow: Workflow, shas: Sequence[str]) -> dict[str, str | None] | None:

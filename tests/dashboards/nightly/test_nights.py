@@ -8,7 +8,8 @@ from ciwatch.demo import replies
 from ciwatch.demo.output import install_step
 from ciwatch.demo.routes import refusal
 from ciwatch.demo.world import Step
-from dashboards.nightly import firings
+from dashboards.nightly import analysis, firings
+from dashboards.nightly.history import read_history
 from dashboards.nightly.models import Schedule
 from dashboards.verdicts import workflow_file
 from ingest import models
@@ -258,3 +259,21 @@ def test_a_night_that_failed_outside_its_jobs_does_not_point_at_a_log(project, m
 
     (finding,) = report("findings")["findings"]
     assert finding["next_step"] == "Open the run on GitHub."
+
+
+def test_a_new_night_is_never_judged_without_its_workflow_file(project, monkeypatch):
+    project.night(0, suite())
+    project.sync()
+    project.remote.commit(NOW + timedelta(hours=1), "A later change")
+    project.night(-1, suite())
+
+    awaited = []
+
+    def noting_history(workflow):
+        history = read_history(workflow)
+        awaited.append(history.crons.awaited)
+        return history
+
+    monkeypatch.setattr(analysis, "read_history", noting_history)
+    project.sync(at=midnight(-1) + timedelta(hours=1))
+    assert set(awaited) == {False}
