@@ -147,7 +147,7 @@ def test_the_keyboard_the_theme_and_the_offline_api_docs(browser, demo):
     visit.page.wait_for_url(re.compile("repo=simulated"))
     visit.page.click("#theme")
     visit.page.keyboard.type("/v100-2\n")
-    expect(visit.page.locator("main a", has_text="v100-2")).to_be_visible()
+    expect(visit.page.locator("main").get_by_role("link", name="v100-2", exact=True)).to_be_visible()
     assert visit.page.evaluate("document.documentElement.dataset.theme") == "dark"
     visit.page.goto("/api/v1/docs")
     expect(visit.page.locator("body")).to_contain_text("/api/v1/flaky")

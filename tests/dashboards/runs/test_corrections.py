@@ -48,7 +48,7 @@ def test_a_correction_is_previewed_applied_kept_and_undone_without_an_alert(proj
     project.sync()
     project.night(-1, export(104))
     project.night(0, export(105))
-    project.sync(at=NOW + timedelta(days=1))
+    project.sync(at=NOW + timedelta(hours=20))  # CODEOWNERS is fetched again after a day
     before = groups()
     sent = len(slack.messages)
     asked = len(project.asked())
