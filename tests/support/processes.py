@@ -32,9 +32,12 @@ for name in {REPORTS}: call_command("report", name, "--json", "--since", "90d")
 
 
 def without_local_ids(value):
-    """A test's number depends on which worker met it first."""
+    """The number of a test or a problem depends on which worker met it first."""
     if isinstance(value, dict):
-        return {key: without_local_ids(item) for key, item in value.items() if key not in ("test_id", "key", "path")}
+        local = {"test_id", "key", "path"}
+        if "problem_path" in value:
+            local |= {"id", "problem_path"}
+        return {key: without_local_ids(item) for key, item in value.items() if key not in local}
     return [without_local_ids(item) for item in value] if isinstance(value, list) else value
 
 
