@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Subquery
+from django.utils import timezone
 
 from ingest.models import Job, Run, Session, Variant
 from ingest.models.base import batches
@@ -30,11 +31,12 @@ def dropped_among(variant_ids: Collection[int]) -> set[int]:
         last_event=Subquery(latest.values("run__event")[:1]),
     )
     lately_in = cache(_lately_in)
+    gone_before = timezone.now() - GONE_FOR  # most legs have run since, and so cost no query
 
     dropped = set()
     for batch in batches(list(variant_ids)):
         for variant in variants.filter(pk__in=batch):
-            if not variant.last_at:
+            if not variant.last_at or variant.last_at > gone_before:
                 continue
 
             runs, legs = lately_in(variant.workflow_id, variant.last_event)

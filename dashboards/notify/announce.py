@@ -107,7 +107,8 @@ def announce(_task: Task[Everything]) -> None:
     with transaction.atomic():
         _hand_over_joined()
         problems = Problem.objects.filter(Q(is_open=True) | _OWED_A_CLOSING, repository__paused=False)
-        for problem in problems.by_harm().select_related("repository"):
+        # Few have anything to say, so a diagnosis is loaded only for those.
+        for problem in problems.by_harm().defer("diagnosis", "ways").prefetch_related("repository"):
             if standing.must_wait(problem):
                 waiting = True
             elif occasion := _occasion(problem, standing) or _handover(problem):
