@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from django.db.models import Min
 from django.utils import timezone
 
 from dashboards.findings.actions import Remark, assign, record, undo
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Ending, Finding, Happening, Hold, Problem, Silence, is_by_error
 from dashboards.kit import words
+from ingest.models import TestFailure
 
 KEPT_OPENINGS = 5  # enough to notice flapping
 KEPT_WAYS = 100
@@ -78,13 +80,27 @@ def worsen(problem: Problem, findings: Sequence[Finding]) -> None:
     if has_blocked or not any(problem.repository.is_fresh(finding.evidence_at) for finding in blocking):
         return
 
-    is_later = min(finding.began_at for finding in blocking) - problem.began_at > WORSE_AFTER
+    is_later = min(map(_blocking_since, blocking)) - problem.began_at > WORSE_AFTER
     if is_later or problem.is_silenced:
         problem.fingerprint = WORSE
         problem.ways = [*problem.ways, WORSE]
         problem.changed_at = timezone.now()
     if problem.is_silenced:
         undo(problem, Remark(text="It now breaks the default branch or pull requests."))
+
+
+def _blocking_since(finding: Finding) -> datetime:
+    """A broken test's spell may have begun in the nightly, while pushes still passed."""
+    if finding.kind != FindingKind.BROKEN:
+        return finding.began_at
+
+    failures = TestFailure.objects.filter(
+        test__in=[test.id for test in finding.diagnosis.tests],
+        session__at__gte=finding.began_at,
+        session__run__on_default=True,
+    )
+    outside_nightlies = failures.exclude(session__run__event="schedule")
+    return outside_nightlies.aggregate(first=Min("session__at"))["first"] or finding.began_at
 
 
 def _fails_other_tests(finding: Finding, problem: Problem) -> bool:

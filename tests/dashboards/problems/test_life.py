@@ -15,7 +15,7 @@ from dashboards.notify.models import Alert
 from ingest.models import Repository
 from ingest.work.wiring import emit
 from ingest.work.worker import Worker
-from tests.support.building import NOW, suite
+from tests.support.building import NOW, midnight, suite
 
 DAY = timedelta(days=1)
 
@@ -269,3 +269,19 @@ def test_the_more_important_workflow_speaks_for_a_problem(nights, configure, imp
     nights.night(**{"CI" if leader == "b" else "b": "x"})
     nights.night(CI="x", b="x")
     assert Problem.objects.get().subject == leader
+
+
+def test_an_error_that_pushes_meet_days_after_the_nightly_is_told_again(project, slack):
+    broken = {"test_a": "KeyError: 'rope_scaling_factor'"}
+    project.night(0, suite())
+    project.sync()
+    project.night(-1, suite(broken))
+    project.push(midnight(-1) + timedelta(hours=1), suite())
+    project.sync(at=NOW + DAY)
+
+    project.night(-2, suite(broken))
+    project.night(-3, suite(broken))
+    for hours in (1, 2, 3):
+        project.push(midnight(-3) + timedelta(hours=hours), suite(broken))
+    project.sync(at=NOW + 3 * DAY)
+    assert told() == ["opened", "worsened"]
