@@ -34,7 +34,11 @@ def publish_findings(repository_id: int) -> None:
     still_troubled = {finding_key(state.pk) for state in troubled}
     still_troubled |= {_IN_QUARANTINE + finding_key(state.pk) for state in troubled if state.state == State.BROKEN}
     newest = Session.objects.filter(repository_id=repository_id).aggregate(at=Max("at"))["at"]
-    publish(_group(repository_id), found, newest, has_recovered=lambda finding: finding.key not in still_troubled)
+
+    def has_recovered(finding: Finding) -> bool:
+        return finding.key not in still_troubled and not _was_left_out(finding)
+
+    publish(_group(repository_id), found, newest, has_recovered)
 
 
 def with_tests_as_one(findings: Sequence[Finding]) -> list[Finding]:
@@ -50,6 +54,11 @@ def with_tests_as_one(findings: Sequence[Finding]) -> list[Finding]:
             others = {finding.key for finding in of_tests[1:]}
             kept = [joint if each.key == joint.key else each for each in kept if each.key not in others]
     return kept
+
+
+def _was_left_out(finding: Finding) -> bool:
+    states = TestState.objects.filter(pk__in=[test.id for test in finding.diagnosis.tests]).only("trouble")
+    return any(state.trouble.is_left_out for state in states)
 
 
 def _group(repository_id: int) -> str:

@@ -16,6 +16,7 @@ from dashboards.flaky.patterns import Patterns, group_by_test, is_remote
 from dashboards.flaky.quarantine.output import doubts_about
 from dashboards.flaky.records import Record
 from dashboards.flaky.rows import FailureRow, SessionRow, failures_of, sessions_of
+from dashboards.flaky.rules.absence import is_left_out
 from dashboards.flaky.rules.inference import mark_missing_shards
 from dashboards.flaky.rules.judgement import judge
 from dashboards.flaky.rules.spells import Spells
@@ -53,7 +54,7 @@ class JudgedTest(NamedTuple):
     spells: Spells
     records: dict[int, Record]  # by variant
     doubted_at: float  # when it last may have failed in quarantine, unseen
-    broken_in: set[int]  # the variants, of legs that its workflows still have
+    broken_in: set[int]  # the variants that its workflows still have, and that still run it
 
     def before(self, end: datetime) -> "JudgedTest":
         end_s = end.timestamp()
@@ -148,7 +149,8 @@ class History:
             quiet += [execution for execution in variant.quiet if execution not in without_its_file]
             xfailed += self._unexplained_xfails(test_id, variant)
 
-        doubts = doubts_about(quiet, [item.failure.execution for item in judged], passes, xfailed)
+        failed = [item.failure.execution for item in judged]
+        doubts = doubts_about(quiet, failed, passes, xfailed)
         quiet = [execution for execution in quiet if execution not in doubts.no_passes]
 
         records = self._records[test_id]
@@ -161,7 +163,9 @@ class History:
             spells=judgement.spells,
             records=records,
             doubted_at=doubts.latest_at,
-            broken_in=judgement.spells.unfixed.keys() - self._dropped,
+            broken_in=self._still_broken_in(
+                judgement.spells, failed, maybe_failed=set(doubts.no_passes) - set(xfailed)
+            ),
         )
 
     def outcomes(self, sessions: Iterable[SessionRow]) -> Iterator[Outcomes]:
@@ -172,6 +176,18 @@ class History:
 
         for session in sessions:
             yield Outcomes(self._executions[session.id], self._passed_sets[session.passed_id], failed[session.id])
+
+    def _still_broken_in(
+        self, spells: Spells, failed: Sequence[Execution], maybe_failed: Collection[Execution]
+    ) -> set[int]:
+        broken_in = set()
+        for variant_id in spells.unfixed.keys() - self._dropped:
+            executions = chain.from_iterable(self._variants[variant_id].by_passed_set.values())
+            times = [execution.at for execution in failed if execution.variant == variant_id and execution.on_default]
+            failed_at = max([spells.unfixed[variant_id].end, *times])
+            if not is_left_out(executions, failed_at, maybe_failed):
+                broken_in.add(variant_id)
+        return broken_in
 
     def _load_records(self, test_ids: Sequence[int]) -> None:
         latest = TestRecord.objects.filter(replaced_in=None).order_by("variant_id")

@@ -88,6 +88,7 @@ class Trouble(Struct, omit_defaults=True):
     pull_requests: int | None = None
     # Its flakes by the workflow's name, if they are in several. An upload's have none. See days.py.
     days_by_workflow: dict[str, bytes] = {}
+    is_left_out: bool = False  # it was broken, and then skipped or deleted, or its leg was dropped
 
 
 class Trial(NamedTuple):

@@ -81,6 +81,7 @@ class Summaries:
             self._describe(state, test, spells)
             state.state = State.FIXED
 
+        state.trouble.is_left_out = bool(test.spells.unfixed) and not test.broken_in
         state.flake_signatures = flakes.signature_ids if flakes else []
         return state
 

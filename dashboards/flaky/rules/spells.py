@@ -71,7 +71,7 @@ def discount_spells(timelines: Timelines, failures: Sequence[ExecutionFailure]) 
 
 
 def continue_spells(spells: Spells, past: Past, passes: Sequence[Execution]) -> None:
-    """A spell from before the executions at hand lasts until the test passes, even if it no longer runs."""
+    """A spell from before the executions at hand is unfixed until the test passes, even if it no longer runs."""
     for variant, earlier in past.unfixed.items():
         on_default = [execution for execution in passes if execution.variant == variant and execution.on_default]
         if not any(execution.at > earlier.end for execution in on_default):

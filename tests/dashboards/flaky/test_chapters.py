@@ -189,8 +189,10 @@ def test_a_long_spell_keeps_its_beginning_until_the_test_passes():
     state = judged(Ran(run, "b" if run >= 5 else "") for run in range(50))["b"]
     assert (state["state"], state["broken_since"], state["failures"]) == ("broken", Ran(5).at, 45)
 
-    no_longer_run = judged(Ran(run, tests="acd") for run in range(50, 90))["b"]
-    assert (no_longer_run["state"], no_longer_run["broken_since"]) == ("broken", Ran(5).at)
+    no_longer_run = judged(Ran(run, tests="acd") for run in range(50, 89))["b"]
+    assert no_longer_run["state"] == ""
+    run_again = judged([Ran(89, "b")])["b"]
+    assert (run_again["state"], run_again["broken_since"]) == ("broken", Ran(5).at)
 
     assert judged([Ran(90)])["b"]["state"] == "fixed"
     assert judged(Ran(run, tests="acd") for run in range(91, 130))["b"]["state"] == "fixed"
@@ -236,11 +238,12 @@ def test_a_mass_failures_victims_are_not_judged_again_at_each_pass():
     assert {name for name, state in states.items() if state["error"] != "as it was"} == {"a"}
 
 
-def test_ten_times_the_history_loads_only_a_row_more_for_each_chapter(monkeypatch):
+def test_ten_times_the_history_loads_only_a_row_more_for_each_chapter(monkeypatch, clock):
     monkeypatch.setattr("dashboards.flaky.timing.SESSIONS_READ", RUNS_A_CHAPTER)
     history = flakes_every(4, runs=356)
 
     def rows_for_one_job(stored, runs):
+        clock.move_to(Ran(runs).at)
         judged(ran for ran in history if stored <= ran.run < runs - 1)
         store(Ran(runs - 1))
         with rows_loaded() as rows:

@@ -10,6 +10,7 @@ from django.db.models import ExpressionWrapper, F, JSONField
 
 from ciwatch.demo.output import Case, install_step, pytest_step
 from ciwatch.demo.world import Step, sha_of
+from dashboards.findings.models import Problem
 from dashboards.flaky import models
 from ingest.models import Session, Test
 from tests.support.building import NOW, ago, command, report, suite
@@ -504,3 +505,32 @@ def test_a_break_ends_with_the_leg_that_had_it(project, clock, days, old_leg, ex
         push_jobs(project, -day, ("test (new)", suite()), *old_leg)
     clock.move_to(NOW + timedelta(days=days))
     assert judged(project) == expected
+
+
+def ten_tests(last=None, size=9, verbose=True):
+    cases = [Case(f"tests/test_x.py::test_{n}") for n in range(size)]
+    return pytest_step([*cases, Case("tests/test_x.py::test_b", **last)] if last else cases, verbose=verbose)
+
+
+@pytest.mark.parametrize(
+    ("later", "runs", "ending"),
+    [
+        ({"last": {"word": "SKIPPED"}}, 3, "withdrawn"),
+        ({"last": {"word": "SKIPPED"}, "verbose": False}, 3, "withdrawn"),
+        ({"last": {"word": "XFAIL"}}, 3, "withdrawn"),
+        ({}, 3, "withdrawn"),
+        ({}, 2, ""),
+        ({"size": 4}, 3, ""),
+        ({"last": {"word": "PASSED"}}, 1, "recovered"),
+    ],
+    ids=["skipped", "skipped quietly", "xfailed", "deleted", "too soon to tell", "few tests were chosen", "mended"],
+)
+def test_a_break_ends_without_a_recovery_when_the_test_no_longer_runs(project, later, runs, ending):
+    for hours_ago in (9, 8, 7):
+        project.push(ago(hours=hours_ago), ten_tests({"error": FLAKE["test_b"]}))
+    assert judged(project) == {"test_b": ("broken", "")}
+
+    for n in range(runs):
+        project.push(NOW + timedelta(hours=n), ten_tests(**later))
+    project.sync(at=NOW + timedelta(hours=4))
+    assert Problem.objects.get().ending == ending
