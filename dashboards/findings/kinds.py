@@ -86,7 +86,7 @@ POLICIES: dict[str, Policy] = {
         is_reminded=True,
     ),
     FindingKind.MISSED: Policy(
-        name=Text("Missed nightly", "定时任务未启动"),
+        name=Text("Missed nightly", "定时任务未完成"),
         recovery=Text("{} is no longer overdue", "{} 已恢复按时启动"),
         look="missed",
         is_reminded=True,

@@ -105,8 +105,7 @@ class _Gathering:
         """Its parts may have recovered one by one. The closing, and the page, are of them all."""
         life.end(problem, joined)
         if problem.ending == Ending.RECOVERED and problem.openings:
-            recovered = problem.findings.filter(is_open=False, has_recovered=True, changed_at__gte=problem.openings[-1])
-            if recovered:
+            if recovered := life.recovered_parts(problem):
                 self._describe(problem, merging.leader_first(recovered, self.harms.role_of))
         self._save(problem, [])
 

@@ -137,5 +137,20 @@ def end(problem: Problem, joined: Problem | None) -> None:
     Problem.objects.filter(pk=problem.pk, silence=Silence.ACKNOWLEDGED).update(silence="", silent_until=None)
 
 
+def recovered_parts(problem: Problem) -> list[Finding]:
+    """Those that ended it, and the earlier ones that have not since broken for another cause."""
+    parts = list(problem.findings.filter(is_open=False, has_recovered=True, changed_at__gte=problem.openings[-1]))
+    last_at = max((part.changed_at for part in parts), default=None)
+    troubled = Finding.objects.filter(repository_id=problem.repository_id, is_open=True)
+    troubled_subjects = set(troubled.values_list("subject", flat=True))
+    red_nightlies = set(troubled.filter(kind=FindingKind.NIGHTLY).values_list("workflow", flat=True))
+
+    def is_still_well(part: Finding) -> bool:
+        is_red_again = part.kind == FindingKind.NIGHTLY and part.workflow in red_nightlies
+        return not is_red_again and part.subject not in troubled_subjects
+
+    return [part for part in parts if part.changed_at == last_at or is_still_well(part)]
+
+
 def _ways(findings: Sequence[Finding]) -> list[str]:
     return list(dict.fromkeys(finding.fingerprint for finding in findings))

@@ -10,6 +10,7 @@ ERRORS = {
     ".": None,
     "A": {"test_a": "ValueError: first way"},
     "B": {"test_b": "KeyError: 'second way'"},
+    "C": {"test_a": "KeyError: 'second way'"},
 }
 
 
@@ -32,7 +33,7 @@ def occasions(channel="slack"):
 
 
 def test_a_break_opens_once_says_when_it_changes_and_resolves_once(project, slack, lark):
-    play(project, "AAABB..")
+    play(project, "AAACC..")
 
     assert occasions("slack") == ["opened", "changed", "resolved"]
     assert occasions("lark") == ["opened", "changed", "resolved"]
@@ -74,7 +75,7 @@ def test_a_muted_problem_is_quiet_until_its_end(project, slack, client):
     finding = report("findings")["findings"][0]
     client.post("/mute", {"key": finding["key"], "action": "mute"})
 
-    play_on(project, "B.", first_day=2)
+    play_on(project, "A" * 14 + ".", first_day=2)  # long enough for a reminder
 
     assert occasions() == ["opened", "resolved"]
     assert len(slack.messages) == 3

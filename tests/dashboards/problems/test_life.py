@@ -285,3 +285,11 @@ def test_an_error_that_pushes_meet_days_after_the_nightly_is_told_again(project,
         project.push(midnight(-3) + timedelta(hours=hours), suite(broken))
     project.sync(at=NOW + 3 * DAY)
     assert told() == ["opened", "worsened"]
+
+
+def test_a_closing_leaves_out_what_has_since_broken_for_another_cause(nights):
+    nights.night(a="x", b="x")
+    nights.night(b="x")
+    nights.night(a="y", b="x")
+    nights.night(a="y")
+    assert Alert.objects.get(event="resolved").item.title == "b has recovered"
