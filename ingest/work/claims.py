@@ -66,6 +66,8 @@ class Claims:
 
         for rows in searches:
             if claim := _claim_first(rows):
+                if rows is not self.history:
+                    self.no_live_work_until = 0  # an analysis may ask for something that the next one would wait for
                 return claim
             if rows is self.live:
                 self.no_live_work_until = time.monotonic() + LIVE_EVERY_S
