@@ -1,5 +1,7 @@
+import gc
 import os
 import socket
+from datetime import timedelta
 
 import pytest
 import time_machine
@@ -31,6 +33,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
+def pytest_collection_finish():
+    """As ciwatch's command does: the collector need not keep walking what was imported."""
+    gc.set_threshold(50_000)
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def closed_url():
     """A port that is ours, and on which nothing listens."""
@@ -42,6 +50,12 @@ def closed_url():
 @pytest.fixture(scope="session", autouse=True)
 def _never_the_real_github(closed_url):
     os.environ.update(GITHUB_API_URL=closed_url, GITHUB_TOKEN="test-token")
+
+
+@pytest.fixture(autouse=True)
+def _announce_without_idling(monkeypatch):
+    """Most syncs end with the announcement's half-second wait, which adds up to minutes."""
+    monkeypatch.setattr("dashboards.notify.announce.LOOK_AGAIN", timedelta(seconds=0.05))
 
 
 @pytest.fixture
