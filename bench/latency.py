@@ -58,10 +58,10 @@ def _installation(server: str, name: str, shape: Shape) -> Installation:
     return Installation(home, DATABASE_URL=f"{server}/{database}")
 
 
-def measure(installations: dict[str, Installation]) -> dict[str, dict[str, list[Timing]]]:
+def measure(installations: dict[str, Installation], turns: int) -> dict[str, dict[str, list[Timing]]]:
     """By what arrived, and by the history."""
     timings: dict[str, dict[str, list[Timing]]] = defaultdict(lambda: defaultdict(list))
-    for _ in range(TURNS):
+    for _ in range(turns):
         for name, ciwatch in installations.items():
             _in_process_of(ciwatch, f"measure_into('timings.json', {ROUNDS})")
             for arrival, found in json.loads((ciwatch.home / "timings.json").read_text()).items():
@@ -84,6 +84,7 @@ def main() -> bool:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="1 is a million jobs")
     parser.add_argument("--server", help="as in postgres://me@127.0.0.1:5432; its databases are kept, and used again")
+    parser.add_argument("--turns", type=int, default=TURNS, help=f"each times every kind of job {ROUNDS} times")
     parser.add_argument("--parts", action="store_true", help="also show each kind of work")
     options = parser.parse_args()
 
@@ -93,7 +94,7 @@ def main() -> bool:
             name: stack.enter_context(_installation(server, name, shape))
             for name, shape in shapes(options.scale).items()
         }
-        timings = measure(installations)
+        timings = measure(installations, options.turns)
 
     all_hold = True
     print(f"{'Median to all findings, ms':32}" + "".join(f"{name:>10}" for name in installations))
