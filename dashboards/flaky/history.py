@@ -152,6 +152,7 @@ class History:
         failed = [item.failure.execution for item in judged]
         doubts = doubts_about(quiet, failed, passes, xfailed)
         quiet = [execution for execution in quiet if execution not in doubts.no_passes]
+        maybe_failed = set(doubts.no_passes).difference(xfailed)  # a named xfail is the project's own mark
 
         records = self._records[test_id]
         judgement = judge([item.failure for item in judged], passes, quiet, _past_of(records))
@@ -163,9 +164,7 @@ class History:
             spells=judgement.spells,
             records=records,
             doubted_at=doubts.latest_at,
-            broken_in=self._still_broken_in(
-                judgement.spells, failed, maybe_failed=set(doubts.no_passes) - set(xfailed)
-            ),
+            broken_in=self._still_broken_in(judgement.spells, failed, maybe_failed),
         )
 
     def outcomes(self, sessions: Iterable[SessionRow]) -> Iterator[Outcomes]:
