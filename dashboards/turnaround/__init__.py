@@ -1,0 +1,1 @@
+"""How long a pull request waits for its verdict."""
