@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from dashboards.node_rules import NodeRule
 from ingest.config import Patterns, matches
 from ingest.parsers.settings import Settings
 from ingest.parsers.types import Better
@@ -67,14 +68,21 @@ class QuarantinePolicy(Settings):
         return self.automatic and matches(self.repositories, repository)
 
 
+def _tables(value: object) -> object:
+    if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
+        raise ValueError("begin each rule with [[nodes]], in double brackets, and give it a `pattern`")
+    return value
+
+
 TIME_ZONE = Section("time_zone", Annotated[str, AfterValidator(_zone_name)], "UTC")
 CURRENCY = Section("currency", str, "$")
 POOLS = Section[tuple[Pool, ...]]("pools", tuple[Pool, ...], ())
+NODES = Section[tuple[NodeRule, ...]]("nodes", Annotated[tuple[NodeRule, ...], BeforeValidator(_tables)], ())
 BENCHMARKS = Section[tuple[Benchmark, ...]]("benchmarks", tuple[Benchmark, ...], ())
 WORKFLOWS = Section[tuple[WorkflowImportance, ...]]("workflows", tuple[WorkflowImportance, ...], ())
 QUARANTINE = Section("quarantine", QuarantinePolicy, QuarantinePolicy())
 
-SECTIONS = (TIME_ZONE, CURRENCY, POOLS, BENCHMARKS, WORKFLOWS, QUARANTINE)
+SECTIONS = (TIME_ZONE, CURRENCY, POOLS, NODES, BENCHMARKS, WORKFLOWS, QUARANTINE)
 
 
 def zone() -> ZoneInfo:

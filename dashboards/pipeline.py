@@ -22,6 +22,7 @@ from dashboards.nightly import analysis as nightly
 from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
 from dashboards.problems import gathering
 from dashboards.queue import analysis as queue
+from dashboards.queue import follow_ups as queue_follow_ups
 from dashboards.roles import analysis as roles
 from dashboards.triage import all_red
 from dashboards.triage import findings as triage
@@ -121,6 +122,8 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),
         Route(events.SettingsChanged, kinds.INFER_ROLE, follow_ups.workflows_in_new_pools),
         Route(events.SettingsChanged, kinds.JUDGE_TESTS, follow_ups.tests_under_new_settings),
+        Route(events.SettingsChanged, kinds.ROLL_UP_QUEUE, queue_follow_ups.days_with_other_nodes),
+        Route(events.SettingsChanged, kinds.JUDGE_TESTS, queue_follow_ups.variants_with_other_nodes),
         Route(events.SettingsChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(events.SettingsChanged, kinds.WATCH_POOLS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.every_repository),

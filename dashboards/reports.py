@@ -23,6 +23,7 @@ from dashboards.problems import tables as problem_tables
 from dashboards.quarantine import report as quarantine
 from dashboards.queue import report as queue
 from dashboards.queue import tables as queue_tables
+from dashboards.queue import waste_report, waste_tables
 from dashboards.triage import recent
 from dashboards.triage import report as triage
 from dashboards.triage import tables as triage_tables
@@ -129,9 +130,9 @@ REPORTS = {
         other_sort_keys=("evidence", "failures", "failure_rate_of_peers", "busy_s", "gpu_model"),
     ),
     "waste": ReportSpec(
-        queue.waste,
+        waste_report.waste,
         rows="offenders",
-        columns=queue_tables.OFFENDER_COLUMNS,
+        columns=waste_tables.OFFENDER_COLUMNS_IN_TERMINAL,
         filters=queue.PoolFilters,
         other_sort_keys=("repository", "job", "step"),
     ),

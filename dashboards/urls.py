@@ -12,7 +12,8 @@ from dashboards.problem_pages import list_page, problem_page
 from dashboards.problems import by_key
 from dashboards.quarantine import views as quarantine
 from dashboards.queue import views as queue
-from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page
+from dashboards.queue import waste_page
+from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page, waste_jobs
 from dashboards.status import views as status
 from dashboards.triage import views as triage
 
@@ -52,7 +53,8 @@ urlpatterns = [
     path("queue/pool", queue.pool, name="pool"),
     path("queue/fleets", queue.fleets, name="fleets"),
     path("queue/fleets/<int:fleet_id>", queue.fleet, name="fleet"),
-    path("queue/waste", queue.waste, name="waste"),
+    path("queue/waste", waste_page.show_waste, name="waste"),
+    path("queue/waste/jobs", waste_jobs.list_waste_jobs, name="waste-jobs"),
     path("queue/runners", queue.runners, name="runners"),
     path("queue/runner", queue.runner, name="runner"),
     # Benchmarks

@@ -9,7 +9,7 @@ import numpy as np
 
 from dashboards.kit.rollups import DayJob
 from dashboards.queue.machines import Demand
-from dashboards.queue.rollup import runner_days
+from dashboards.queue.runner_days import machine_rows
 from dashboards.queue.spans import Span
 from dashboards.queue.suspects import TALLY, Tallies
 
@@ -75,7 +75,7 @@ class _Health:
                     conclusion="failure" if category else "success",
                 )
                 jobs.append(job)
-        return cast(list[DayJob], jobs)  # they have the fields that `runner_days` reads
+        return cast(list[DayJob], jobs)  # they have the fields that `machine_rows` reads
 
     def _failure(self, kind: JobKind, machine: int, day: int, is_broken: bool) -> str | None:
         test_fails = is_broken or self.dice.random() < kind.failure_rate
@@ -99,7 +99,7 @@ def health(seed: int, with_bad_machine: bool) -> Tallies:
     rows = []
     for number in range(DAYS):
         day = FIRST_DAY + timedelta(days=number)
-        for row in runner_days(fleet.jobs_of(number)):
+        for row in machine_rows(fleet.jobs_of(number), nodes={}).runners:
             for job_kind, counts in row.by_job.items():
                 work = (names.index(row.runner), kinds.setdefault(job_kind, len(kinds)), day.toordinal())
                 rows.append((*work, counts.jobs, counts.failures, counts.faults, 0))

@@ -13,6 +13,7 @@ from dashboards.failures.spread import Spread
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import link, log_link
+from ingest.names import readable
 
 SIGNATURE_LENGTH = 170  # about two lines of its cell
 
@@ -82,7 +83,7 @@ SEARCH_COLUMNS = (
 )
 
 FLAKY_JOB_COLUMNS = (
-    Column("job", "Job", note=lambda job: f"{job.repository} · {job.workflow}", term="flaky-job"),
+    Column("job", "Job", readable, note=lambda job: f"{job.repository} · {job.workflow}", term="flaky-job"),
     Column("signature", "Signature", html=_linked_signature),
     Column("category", "Cause", term="cause"),
     Column("reruns", "Passed on re-run", numeric=True),

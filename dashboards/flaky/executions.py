@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from dashboards.flaky.rows import SessionRow
 from dashboards.flaky.rules.terms import DEFAULT_BRANCH, Execution
+from dashboards.queue.nodes import machine_of
 from ingest import names
 
 EVENTS_THAT_TEST_THEIR_COMMIT = ("push", "workflow_dispatch", "merge_group")
@@ -24,7 +25,7 @@ def execution_of(session: SessionRow) -> Execution:
         packages=session.packages,
         queued_at=(session.run_created_at or session.at).timestamp(),
         trigger=session.event or "",
-        machine="" if names.is_hosted(session.pool or "", runner) else runner,
+        machine="" if names.is_hosted(session.pool or "", runner) else machine_of(runner),
         gpu=session.gpu or "",
         tests_failed=session.failed,
         tests_executed=session.executed,

@@ -12,6 +12,7 @@ from django.db.models import Count
 
 from dashboards.flaky.rows import FailureRow
 from dashboards.flaky.windows import Windows, sessions_in
+from dashboards.queue.nodes import machine_of
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.signatures import mask
 from ingest.parsers.types import FAILING, Category, Outcome
@@ -109,8 +110,8 @@ def _bound_to_a_machine(tests: Iterable[list[FailureRow]], windows: Windows) -> 
     confined: dict[str, list[FailureRow]] = defaultdict(list)
     occasions = set()  # tests that were first struck in the same session count once
     for failures in tests:
-        runner = failures[0].runner
-        if runner and all(failure.runner == runner for failure in failures):
+        runner = machine_of(failures[0].runner)
+        if runner and all(machine_of(failure.runner) == runner for failure in failures):
             confined[runner] += failures
             first_struck_at = min(failure.at for failure in failures)
             occasions.add((runner, first_struck_at))
@@ -131,7 +132,8 @@ def _share_of_the_work(runner: str, failures: Sequence[FailureRow], windows: Win
     variant_ids = {failure.variant_id for failure in failures}
     by_runner: Counter[str] = Counter()
     for sessions in sessions_in(windows[variant_id] for variant_id in variant_ids):
-        by_runner.update(dict(sessions.values_list("job__runner").annotate(Count("id")).order_by()))
+        for name, count in sessions.values_list("job__runner").annotate(Count("id")).order_by():
+            by_runner[machine_of(name)] += count
     return by_runner[runner] / max(1, by_runner.total())
 
 

@@ -53,6 +53,7 @@ class Candidate:
     reruns: int = 0
     lost_s: int = 0
     gpu_lost_s: float = 0
+    gpus_assumed: bool = False
 
     @property
     def rate(self) -> float | None:
@@ -100,6 +101,7 @@ def _weigh(candidates: list[Candidate], scope: Scope, pools: Pools) -> None:
         test.reruns = totals.reruns
         test.lost_s = totals.seconds
         test.gpu_lost_s = pools.gpu_seconds(test.pools[0], totals.seconds)
+        test.gpus_assumed = bool(totals.seconds) and pools.are_gpus_assumed(test.pools[0])
 
 
 def _most_harmful_first(test: Candidate) -> tuple[int, float, int, int, int, str]:

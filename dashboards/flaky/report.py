@@ -45,6 +45,7 @@ class FlakyTest(BaseModel):
     reruns: int
     lost_s: float
     gpu_lost_s: float
+    gpus_assumed: bool = Field(description="Its pool's GPUs are not known, so gpu_lost_s is only a lower bound")
     evidence: str
     cause: str
     error: str
@@ -202,6 +203,7 @@ def _report_row(
         reruns=candidate.reruns,
         lost_s=candidate.lost_s,
         gpu_lost_s=candidate.gpu_lost_s,
+        gpus_assumed=candidate.gpus_assumed,
         evidence=details.evidence,
         cause=details.cause,
         error=details.error,

@@ -51,6 +51,12 @@ def _likely_rate(test: FlakyTest) -> str:
     return f"{words.percent(test.rate_low)}–{words.percent(test.rate_high)}"
 
 
+def _gpu_hours(test: FlakyTest) -> str:
+    if not test.gpus_assumed:
+        return words.hours(test.gpu_lost_s)
+    return words.at_least(words.hours(test.gpu_lost_s or None))
+
+
 def _trend(test: FlakyTest) -> str:
     return marks.sparkline(test.trend, "Failures over the window", from_zero=True)
 
@@ -66,7 +72,7 @@ COLUMNS = (
     Column(
         "gpu_lost_s",
         "GPU-hours lost",
-        words.hours,
+        text=_gpu_hours,
         numeric=True,
         note=lambda test: f"{words.hours(test.lost_s)} runner",
     ),

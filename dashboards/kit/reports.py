@@ -112,6 +112,10 @@ class Column:
     note: Callable[[Any], str] | None = None  # a quieter second line
     sortable: bool = True
     term: str = ""  # its heading in docs/figures.md
+    text: Callable[[Any], str] | None = None  # of the whole row, in place of `show`, in the terminal too
+
+    def words_for(self, row: object) -> str:
+        return self.text(row) if self.text else self.show(value_of(row, self.name))
 
 
 def sort_keys(columns: Sequence[Column]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the daily roll-ups share. They are keyed by raw facts, so no setting or judgement forces a rebuild."""
+"""What the daily roll-ups share. They are keyed by raw facts, so that hardly any setting forces a rebuild."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta

@@ -153,7 +153,7 @@ def _cells(columns: Sequence[Column], row: object) -> str:
 
 
 def _cell(column: Column, row: object) -> str:
-    content = column.html(row) if column.html else column.show(value_of(row, column.name))
+    content = column.html(row) if column.html else column.words_for(row)
 
     url = column.link(row) if column.link else ""
     if url:

@@ -19,6 +19,8 @@ DAYS_FROM_HOURS = 48  # below two days, hours say more
 _DECIMALS_BELOW_S = 9.95
 _SECONDS_BELOW_S = 59.5
 
+_CENTS_BELOW = 10  # so that a small sum does not read as nothing
+
 # Between these a quantity is written out, with commas; outside them it has four significant digits.
 _WRITTEN_OUT_FROM = 1000
 _WRITTEN_OUT_BELOW = 1e12
@@ -84,7 +86,16 @@ def signed(percentage: float | None) -> str:
 def money(amount: float | None) -> str:
     if amount is None:
         return UNKNOWN
-    return f"{CURRENCY.get()}{amount:,.0f}"
+
+    decimals = 2 if 0 < amount < _CENTS_BELOW else 0
+    return f"{CURRENCY.get()}{amount:,.{decimals}f}"
+
+
+def at_least(figure: str, is_partial: bool = True) -> str:
+    """For a sum that may lack a part. If it lacks all, a word says so, since a dash could be taken for nothing."""
+    if figure == UNKNOWN:
+        return "unknown"
+    return f"at least {figure}" if is_partial else figure
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

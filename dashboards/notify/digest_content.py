@@ -17,8 +17,9 @@ from dashboards.nightly.report import nightly
 from dashboards.notify.message import Item, absolute, tidy
 from dashboards.notify.wording import Occasion
 from dashboards.problems.selection import most_pressing
-from dashboards.queue.report import queue, waste
+from dashboards.queue.report import queue
 from dashboards.queue.waste import WASTE_TITLES
+from dashboards.queue.waste_report import waste
 from dashboards.roles.models import Role
 from dashboards.verdicts.types import Verdict
 
@@ -178,15 +179,19 @@ def _waits(week: Scope) -> Part:
 
 
 def _losses(week: Scope) -> Part:
-    earlier_s = {}
+    earlier = {}
     if week.previous().is_covered():
-        earlier_s = {loss.kind: loss.runner_s for loss in waste(week.previous()).kinds}
+        earlier = {loss.kind: loss.runner_hours for loss in waste(week.previous()).kinds if loss.runner_s is not None}
 
+    report = waste(week)
+    path = link("waste", since="7d")
     rows = []
-    for loss in waste(week).kinds:
-        if loss.runner_s:
-            figure = _against(words.hours(loss.runner_s), words.hours(earlier_s.get(loss.kind)))
-            rows.append(Row(WASTE_TITLES[loss.kind], figure, link("waste", since="7d"), size=loss.runner_s))
+    for loss in report.kinds:
+        if loss.runner_s != 0:
+            figure = _against(loss.runner_hours, earlier.get(loss.kind, words.UNKNOWN))
+            rows.append(Row(WASTE_TITLES[loss.kind], figure, path, size=loss.runner_s))
+    if report.lost.jobs:
+        rows.append(Row("Their cost, set-up aside", report.lost.money, path))
     return _part("Runner-hours lost", rows, "None.")
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding, Problem, error_cause
 from dashboards.queue.findings import pool_key
+from dashboards.queue.nodes import ran_on
 from dashboards.queue.now import LONGEST_JOB, STALLED_AFTER_S
 from dashboards.queue.pools import name_of
 from ingest.models import Failure, Job
@@ -77,12 +78,12 @@ def _has_failed_through(finding: Finding, runner: Finding) -> bool:
 
     since = min(finding.began_at, runner.began_at)
     failures = Failure.objects.filter(repository_id=finding.repository_id, signature_id=signature_id, at__gte=since)
-    if failures.exclude(job__runner=runner.subject).exists():
+    if failures.exclude(ran_on(runner.subject, "job__")).exists():
         return False
 
     # A job that only this machine ever runs would fail there alone for a mistake in the code too.
     passes = Job.objects.filter(repository_id=finding.repository_id, conclusion="success", is_copy=False)
-    passes = passes.exclude(runner__in=[runner.subject, ""])
+    passes = passes.exclude(runner="").exclude(ran_on(runner.subject))
     recent = failures.order_by("-at").values_list("job__run__workflow_id", "job__name", "at")[:RECENT_FAILURES]
     return any(
         passes.filter(run__workflow_id=workflow_id, name=name, created_at__gte=at).exists()

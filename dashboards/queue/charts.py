@@ -11,8 +11,9 @@ from dashboards.kit.scope import Scope
 from dashboards.queue.half_hours import by_hour_of_week
 from dashboards.queue.models import MachineTimeline
 from dashboards.queue.pool_days import PoolDays, daily_percentile
-from dashboards.queue.shapes import FleetRow, Loss
+from dashboards.queue.shapes import FleetRow
 from dashboards.queue.waste import WASTE_TITLES
+from dashboards.queue.waste_shapes import Loss
 
 Cell = TypeVar("Cell")
 
@@ -154,7 +155,12 @@ def what_if(fleet: FleetRow) -> Chart:
 
 
 def losses(kinds: Sequence[Loss]) -> Chart:
-    bars = [_Bar(WASTE_TITLES[loss.kind], loss.runner_s, "@orange") for loss in kinds if loss.runner_s]
+    """A kind that is wholly unknown has no bar."""
+    bars = []
+    for loss in kinds:
+        if loss.runner_s:
+            bound = ", at least" if loss.unknown_jobs else ""
+            bars.append(_Bar(WASTE_TITLES[loss.kind] + bound, loss.runner_s, "@orange"))
     bars.sort(key=lambda bar: -bar.seconds)
     return _bar_chart("Runner-hours lost, by kind", bars, "Runner-hours", unit_s=3600, caption=words.hours)
 

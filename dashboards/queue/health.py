@@ -9,11 +9,13 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Min
 
+from dashboards.config import NODES
 from dashboards.kit.scope import start_of
 from dashboards.queue import machine_days
 from dashboards.queue.arrays import Numbers, Rows, groups_of, summed, sums
 from dashboards.queue.machine_days import JOB_COUNTS, MachineDays
-from dashboards.queue.models import Runner
+from dashboards.queue.models import NodeDay, NodeJob, Runner
+from dashboards.queue.nodes import node_of, ran_on
 from dashboards.queue.runner_findings import evidence_of, publish_for_runners
 from dashboards.queue.suspects import TALLY, Suspicion, Tallies, suspects
 from ingest.events import SessionsChanged
@@ -32,6 +34,7 @@ class SuspectDays:
     """Asks whether a job ran on a machine while that machine was failing."""
 
     def __init__(self) -> None:
+        self._rules = NODES.get()
         self.spells: dict[str, BadSpell] = {}
         accused = Runner.objects.exclude(suspect_from=None)
         for name, first_day, last_day in accused.values_list("name", "suspect_from", "suspect_until"):
@@ -39,10 +42,10 @@ class SuspectDays:
                 self.spells[name] = BadSpell(first_day, last_day)
 
     def cover(self, runner: str | None, created_at: datetime | None) -> bool:
-        spell = self.spells.get(runner or "")
-        if not (spell and created_at):
+        if not (self.spells and runner and created_at):
             return False
-        return spell.first_day <= created_at.astimezone(UTC).date() <= spell.last_day
+        spell = self.spells.get(node_of(runner, self._rules) or runner)
+        return spell is not None and spell.first_day <= created_at.astimezone(UTC).date() <= spell.last_day
 
 
 def rebuild() -> None:
@@ -52,15 +55,27 @@ def rebuild() -> None:
     runners = [
         Runner(name=name, repository_ids=ids) for name, ids in zip(history.names, history.repository_ids, strict=True)
     ]
+    _note_nodes(runners)
     _count_causes(runners, history)
     _compare_with_peers(runners, history.work, tallies)
     for runner in runners:
         _note_hardware(runner)
 
-    suspicions = suspects(Tallies(history.names, tallies))
+    on_nodes = {runner.name for runner in runners if runner.node}  # days that were pruned still hold their work
+    suspicions = [each for each in suspects(Tallies(history.names, tallies)) if each.runner not in on_nodes]
     for suspicion in suspicions:
         _accuse(runners[history.names.index(suspicion.runner)], suspicion)
     _save(runners, suspicions)
+
+
+def _note_nodes(runners: Sequence[Runner]) -> None:
+    rules = NODES.get()
+    nodes = set(NodeDay.objects.values_list("runner", flat=True).distinct())
+    for runner in runners:
+        runner.is_node = runner.name in nodes
+        node = node_of(runner.name, rules)
+        if node in nodes and not runner.is_node:
+            runner.node = node
 
 
 def _tallies(history: MachineDays) -> Rows:
@@ -119,6 +134,10 @@ def _compare(runner: Runner, own: Rows, peers: Rows) -> None:
 def _note_hardware(runner: Runner) -> None:
     """From the newest log that names a driver, or else from the newest that names a model, as AMD's tools often do."""
     newest_first = Job.objects.filter(runner=runner.name).order_by("-created_at")
+    if runner.is_node:
+        newest = NodeJob.objects.filter(node=runner.name).order_by("-at")[:JOBS_SEARCHED_FOR_HARDWARE]
+        newest_first = Job.objects.filter(pk__in=newest.values("job_id")).order_by("-created_at")
+
     for facts in newest_first.values_list("environment__facts", flat=True)[:JOBS_SEARCHED_FOR_HARDWARE]:
         if not facts:
             continue
@@ -148,7 +167,7 @@ def _save(runners: Sequence[Runner], suspicions: Sequence[Suspicion]) -> None:
     for name in before.keys() | after.keys():
         if before.get(name) != after.get(name):
             _have_tests_judged_again(name, since=start_of(_first_difference(before.get(name), after.get(name))))
-    publish_for_runners(suspicions)
+    publish_for_runners(suspicions, still_judged={runner.name for runner in runners if not runner.node})
 
 
 def _first_difference(one: BadSpell | None, other: BadSpell | None) -> date:
@@ -157,8 +176,8 @@ def _first_difference(one: BadSpell | None, other: BadSpell | None) -> date:
     return min(spell.first_day for spell in (one, other) if spell)
 
 
-def _have_tests_judged_again(runner_name: str, since: datetime) -> None:
+def _have_tests_judged_again(machine: str, since: datetime) -> None:
     """A failure during a machine's bad spell is no evidence about its test."""
-    with_failures = Session.objects.filter(job__runner=runner_name, job__created_at__gte=since, failures__isnull=False)
+    with_failures = Session.objects.filter(ran_on(machine, "job__"), job__created_at__gte=since, failures__isnull=False)
     firsts = with_failures.values_list("repository_id", "variant_id").annotate(first=Min("at")).order_by()
     emit(*(SessionsChanged(repository_id, {variant_id}, since=at) for repository_id, variant_id, at in firsts))

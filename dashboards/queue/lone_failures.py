@@ -9,6 +9,7 @@ from django.db.models import F, Q
 from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of
 from dashboards.queue.arrays import Rows
+from dashboards.queue.nodes import machine_of
 from dashboards.verdicts.mass_failure import IN_MASS_FAILURE
 from ingest.models import TestFailure
 from ingest.models.base import content_id
@@ -36,7 +37,7 @@ def of_day(repository_id: int, day: date) -> Rows:
     for row in reversed(_oldest_first(repository_id, day)):
         way = content_id(row.test_id, row.signature_id)
         kind = content_id((row.workflow_id, legs.name(row.workflow_id, row.job_name)))
-        runner = content_id(row.runner)
+        runner = content_id(machine_of(row.runner))
         firsts[way, runner] = (way, runner, kind, day.toordinal(), row.created_at.timestamp(), row.job_id)
     return np.array(list(firsts.values()), FAILURE)
 

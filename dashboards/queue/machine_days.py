@@ -5,12 +5,12 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import Max
+from django.db.models import F, Max
 from msgspec import Raw, Struct, msgpack, structs
 
 from dashboards.queue import lone_failures
 from dashboards.queue.arrays import Numbers, Rows
-from dashboards.queue.models import JobCounts, RepositoryDay, RunnerDay
+from dashboards.queue.models import JobCounts, NodeDay, RepositoryDay, RunnerDay
 from ingest.models.base import content_id
 
 HISTORY = timedelta(days=90)  # ending at the newest job
@@ -87,13 +87,20 @@ def _recent_days() -> tuple[list[int], list[_Packed]]:
 
 
 def _pack(repository_id: int, day: date) -> _Packed:
-    rows = RunnerDay.objects.filter(repository_id=repository_id, day=day)
+    within = {"repository_id": repository_id, "day": day}
+    fields = ("runner", "jobs", "by_job", "causes")
+    runner_days = RunnerDay.objects.filter(**within)
+    rows = [*runner_days.filter(node="").values_list(*fields), *NodeDay.objects.filter(**within).values_list(*fields)]
+    # Their work counts as their nodes'. They are listed all the same, since the long-lived ones make up fleets.
+    on_nodes = runner_days.exclude(node="").exclude(node=F("runner"))
+    rows += [(name, jobs, {}, {}) for name, jobs in on_nodes.values_list("runner", "jobs")]
+
     names = []
     runners = []
     work = []
     causes = []
     categories = {}
-    for name, jobs, by_job, by_category in rows.values_list("runner", "jobs", "by_job", "causes"):
+    for name, jobs, by_job, by_category in rows:
         runner_id = content_id(name)
         names.append(name)
         runners.append((runner_id, jobs))

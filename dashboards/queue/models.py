@@ -4,7 +4,7 @@ from django.db import models
 from msgspec import Struct, convert
 
 from dashboards.kit.rollups import DailyRollUp
-from ingest.models import Workflow
+from ingest.models import Job, Repository, Workflow
 from ingest.models.fields import typed_json
 
 
@@ -16,6 +16,17 @@ class WasteKind(StrEnum):
     RERUN = "rerun"
     SUPERSEDED = "superseded"
     SETUP = "setup"
+
+
+class Gap(StrEnum):
+    """Why it is not known what a job wasted."""
+
+    UNREAD = "unread"  # it failed, and its log may yet be read
+    LOST_LOG = "lost-log"  # it failed, and GitHub has no log
+    UNREAD_RERUN = "unread-rerun"  # either, but it passed on a re-run
+    UNTOLD_STOP = "untold-stop"  # it was cancelled, and no annotation says why
+    NO_STEPS = "no-steps"
+    UNRECORDED = "unrecorded"  # its day was added up by a release that kept no gaps
 
 
 class JobCounts(Struct, array_like=True, gc=False):
@@ -56,7 +67,10 @@ class PoolDay(DailyRollUp):
     half_hours = models.BinaryField(default=b"")  # packed by half_hours.py
     peak = models.IntegerField(default=0)  # the most that ran at once
     gpus_seen = models.IntegerField(default=0)  # accelerators of any make, as the vendor's tool listed them in a log
+    gpus_listed = models.IntegerField(default=0)  # the same, but a runner group's name does not count as one
     gpu_named = models.IntegerField(default=0)  # jobs whose name or workflow names an accelerator
+    lone_runners = models.IntegerField(default=0)  # self-hosted, on no node, and with one job that day
+    lone_runner = models.TextField(default="")  # one of them
 
     class Meta:
         indexes = [models.Index(fields=["repository", "day"]), models.Index(fields=["pool", "day"])]
@@ -82,13 +96,25 @@ class WasteDay(DailyRollUp):
     step = models.TextField()
     jobs = models.IntegerField(default=0)
     seconds = models.BigIntegerField(default=0)
+    job_ids = models.BinaryField(default=b"")  # packed by job_ids.py
 
     class Meta:
         indexes = [models.Index(fields=["repository", "day"])]
 
 
-class RunnerDay(DailyRollUp):
-    runner = models.TextField()
+class GapDay(DailyRollUp):
+    pool = models.TextField()
+    gap = models.TextField()  # a Gap
+    jobs = models.IntegerField(default=0)
+    seconds = models.BigIntegerField(default=0)  # all that those jobs ran
+    job_ids = models.BinaryField(default=b"")  # packed by job_ids.py
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "day"])]
+
+
+class MachineDay(DailyRollUp):
+    runner = models.TextField()  # its name, or the node's
     jobs = models.IntegerField(default=0)
     failures = models.IntegerField(default=0)
     busy_s = models.BigIntegerField(default=0)
@@ -96,13 +122,39 @@ class RunnerDay(DailyRollUp):
     causes = models.JSONField(default=dict)  # failures, by category
 
     class Meta:
+        abstract = True
+
+
+class RunnerDay(MachineDay):
+    node = models.TextField(default="")  # if it is on one, that is judged in its place
+
+    class Meta:
         indexes = [models.Index(fields=["repository", "day"]), models.Index(fields=["runner", "day"])]
 
 
+class NodeDay(MachineDay):
+    class Meta:
+        indexes = [models.Index(fields=["repository", "day"]), models.Index(fields=["runner", "day"])]
+
+
+class NodeJob(models.Model):
+    """The node that a job ran on. A pattern cannot be looked up in an index, and this can."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="on_node")
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    node = models.TextField()
+    at = models.DateTimeField()  # when the job was created
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "at"]), models.Index(fields=["node", "at"])]
+
+
 class Runner(models.Model):
-    """A long-lived machine."""
+    """A long-lived runner, or a node. No job has a node for its runner, unless one runner bears its name."""
 
     name = models.TextField(primary_key=True)
+    is_node = models.BooleanField(default=False)
+    node = models.TextField(default="")  # of a runner that is on one, which is judged in its place
     repository_ids = models.JSONField(default=list)
     speed = models.FloatField(null=True)  # its time for a job, as a multiple of its peers'
     failure_rate_of_peers = models.FloatField(null=True)

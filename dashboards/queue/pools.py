@@ -14,12 +14,14 @@ from dashboards.kit.scope import Scope
 from dashboards.queue.models import PoolDay
 from ingest import names
 from ingest.config import matches
+from ingest.parsers.patterns import Pattern
 from ingest.pools import labels
 
 UNKNOWN_POOL = "(no labels)"
 LOOK_BACK = timedelta(days=7)  # before the window, so that a short one still knows what its pools are
 
 _DEFAULT_SETTINGS = Pool(match=())
+_SAYS_CPU = Pattern(r"(?i)(?:^|[^a-z])cpu(?:$|[^a-z=])")  # `cpu=8` only sizes the machine
 
 
 def settings_of(raw_name: str) -> Pool:
@@ -31,12 +33,6 @@ def settings_of(raw_name: str) -> Pool:
 
 def name_of(raw_name: str) -> str:
     return settings_of(raw_name).name or labels.for_people(raw_name) or UNKNOWN_POOL
-
-
-def cost_of(raw_name: str, seconds: float) -> float | None:
-    """None if the pool has no price."""
-    price = settings_of(raw_name).price
-    return None if price is None else price * seconds / 3600
 
 
 @dataclass
@@ -53,6 +49,7 @@ class _Evidence(NamedTuple):
     jobs: int = 0
     gpu_named: int = 0
     gpus_seen: int = 0
+    gpus_listed: int = 0
 
 
 class Pools:
@@ -62,6 +59,7 @@ class Pools:
         self.by_name: dict[str, NamedPool] = {}
         self.by_raw: dict[str, NamedPool] = {}
         self._gpus_per_runner: dict[str, int] = {}
+        self._with_assumed_gpus: set[str] = set()
 
         if "pools" not in scope.memo:
             scope.memo["pools"] = _evidence(scope)
@@ -81,6 +79,11 @@ class Pools:
             self._add(_Evidence(raw_name))
         return self._gpus_per_runner[raw_name] * seconds
 
+    def are_gpus_assumed(self, raw_name: str) -> bool:
+        """Then its runners may have more than the one, or the none, that `gpu_seconds` counts."""
+        self.of(raw_name)
+        return raw_name in self._with_assumed_gpus
+
     def with_gpus(self) -> list[NamedPool]:
         return [pool for pool in self.by_name.values() if pool.gpu]
 
@@ -94,11 +97,13 @@ class Pools:
         pool.gpu = pool.gpu or gpus > 0
         self.by_raw[raw_name] = pool
         self._gpus_per_runner[raw_name] = gpus
+        if not _is_count_known(evidence, gpus):
+            self._with_assumed_gpus.add(raw_name)
 
 
 def _evidence(scope: Scope) -> list[_Evidence]:
     recent = PoolDay.objects.filter(repository_id__in=scope.ids, day__gte=scope.since - LOOK_BACK)
-    totals = recent.values_list("pool").annotate(Sum("jobs"), Sum("gpu_named"), Max("gpus_seen"))
+    totals = recent.values_list("pool").annotate(Sum("jobs"), Sum("gpu_named"), Max("gpus_seen"), Max("gpus_listed"))
     return list(map(_Evidence._make, totals))
 
 
@@ -108,6 +113,15 @@ def _count_gpus(evidence: _Evidence) -> int:
     if not _has_gpus(settings, evidence):
         return 0
     return settings.gpus or evidence.gpus_seen or 1
+
+
+def _is_count_known(evidence: _Evidence, gpus: int) -> bool:
+    settings = settings_of(evidence.raw_name)
+    if gpus:
+        return bool(settings.gpus or evidence.gpus_listed or evidence.gpus_seen > 1)
+
+    is_told = settings.gpu is not None or settings.gpus is not None
+    return is_told or names.is_hosted(evidence.raw_name, "") or bool(_SAYS_CPU.search(evidence.raw_name))
 
 
 def _has_gpus(settings: Pool, evidence: _Evidence) -> bool:

@@ -1,8 +1,8 @@
-"""Waits, machines and waste, from the roll-ups."""
+"""Waits and machines, from the roll-ups."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from django.db.models import Sum
 from pydantic import Field
@@ -12,22 +12,15 @@ from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
-from dashboards.queue.models import Fleet, PoolDay, Runner, RunnerDay, WasteDay, WasteKind
+from dashboards.queue.models import Fleet, NodeDay, PoolDay, Runner, RunnerDay
+from dashboards.queue.nodes import ran_on
+from dashboards.queue.one_job_pools import pools_without_nodes
 from dashboards.queue.percentiles import combine, percentile, percentiles
 from dashboards.queue.pool_days import PoolDays, PoolTotals
-from dashboards.queue.pools import NamedPool, Pools, cost_of
-from dashboards.queue.shapes import (
-    FleetRow,
-    Loss,
-    Offender,
-    PoolRow,
-    QueueReport,
-    RunnerRow,
-    RunnersReport,
-    WasteReport,
-)
+from dashboards.queue.pools import NamedPool, Pools
+from dashboards.queue.shapes import FleetRow, PoolRow, QueueReport, RunnerRow, RunnersReport
 from dashboards.verdicts.runs import marker
-from ingest.models import Job, Workflow
+from ingest.models import Job
 from ingest.parsers.types import MarkerKind
 
 MAX_UNTESTED_JOBS = 500  # the newest; each has its notes read
@@ -122,11 +115,11 @@ def _p90(scope: Scope, raw_names: Sequence[str]) -> float | None:
 # Machines
 
 
-class _RunnerTotals(NamedTuple):
-    name: str
-    jobs: int
-    failures: int
-    busy_s: int
+@dataclass
+class _RunnerTotals:
+    jobs: int = 0
+    failures: int = 0
+    busy_s: int = 0
 
 
 def _may_see_all(scope: Scope, repository_ids: Sequence[int]) -> bool:
@@ -159,11 +152,16 @@ def fleet_serving(fleets: Sequence[FleetRow], raw_names: Sequence[str]) -> Fleet
 
 
 def runners(scope: Scope, paging: Paging = EVERY_ROW) -> RunnersReport:
-    """Each long-lived machine against its peers."""
-    found = [runner for runner in Runner.objects.all() if paging.finds(runner.name)]
+    """Each long-lived machine, and each node, against its peers."""
+    found = [runner for runner in Runner.objects.filter(node="") if paging.finds(runner.name)]
     rows = _runner_rows(scope, found)
     rows.sort(key=lambda row: (not row.suspect, row.name))
-    return RunnersReport(since=scope.since, total=len(rows), runners=paging.of_list(rows))
+    return RunnersReport(
+        since=scope.since,
+        total=len(rows),
+        runners=paging.of_list(rows),
+        pools_without_nodes=pools_without_nodes(scope),
+    )
 
 
 def runner_named(scope: Scope, name: str) -> RunnerRow | None:
@@ -171,18 +169,32 @@ def runner_named(scope: Scope, name: str) -> RunnerRow | None:
     return rows[0] if rows else None
 
 
+def node_judged_for(scope: Scope, name: str) -> str:
+    """Of a long-lived runner that is on one."""
+    runner = Runner.objects.filter(name=name).first()
+    return runner.node if runner and _may_see_all(scope, runner.repository_ids) else ""
+
+
 def _runner_rows(scope: Scope, machines: Sequence[Runner]) -> list[RunnerRow]:
     """Of those that the reader may see, and that worked in the window."""
     visible = {runner.name: runner for runner in machines if _may_see_all(scope, runner.repository_ids)}
-    days = RunnerDay.objects.filter(**scope.days, runner__in=list(visible))
-    sums = days.values_list("runner").annotate(Sum("jobs"), Sum("failures"), Sum("busy_s"))
-    return [_runner_row(visible[totals.name], totals) for totals in map(_RunnerTotals._make, sums)]
+    within = {**scope.days, "runner__in": list(visible)}
+
+    totals: dict[str, _RunnerTotals] = defaultdict(_RunnerTotals)
+    for days in (RunnerDay.objects.filter(**within, node=""), NodeDay.objects.filter(**within)):
+        sums = days.values_list("runner").annotate(Sum("jobs"), Sum("failures"), Sum("busy_s"))
+        for name, jobs, failures, busy_s in sums:
+            totals[name].jobs += jobs
+            totals[name].failures += failures
+            totals[name].busy_s += busy_s
+    return [_runner_row(visible[name], its_totals) for name, its_totals in totals.items()]
 
 
 def _runner_row(runner: Runner, totals: _RunnerTotals) -> RunnerRow:
     commonest_first = sorted(runner.causes, key=lambda cause: (-runner.causes[cause], cause))
     return RunnerRow(
         name=runner.name,
+        is_node=runner.is_node,
         jobs=totals.jobs,
         suspect=runner.suspect,
         evidence=runner.evidence,
@@ -199,7 +211,7 @@ def _runner_row(runner: Runner, totals: _RunnerTotals) -> RunnerRow:
 
 def untested_reasons(scope: Scope, runner: str) -> list[tuple[str, int]]:
     """What a machine's logs said when it was green without testing, and how often."""
-    jobs = Job.objects.filter(runner=runner, repository_id__in=scope.ids, created_at__gte=scope.start)
+    jobs = Job.objects.filter(ran_on(runner), repository_id__in=scope.ids, created_at__gte=scope.start)
     untested = jobs.filter(tests_run=0, conclusion="success").only("notes").order_by("-created_at")
 
     reasons: Counter[str] = Counter()
@@ -207,65 +219,3 @@ def untested_reasons(scope: Scope, runner: str) -> list[tuple[str, int]]:
         if text := marker(job, MarkerKind.UNTESTED):
             reasons[text] += 1
     return reasons.most_common(MAX_UNTESTED_REASONS)
-
-
-# Waste
-
-
-class _WasteTotals(NamedTuple):
-    pool: str
-    kind: str
-    workflow_id: int
-    job: str
-    step: str
-    jobs: int
-    seconds: int
-
-
-def waste(scope: Scope, paging: Paging = EVERY_ROW, filters: PoolFilters = UNFILTERED) -> WasteReport:
-    """Runner time that bought nothing, by kind and by offender. Filter: pool."""
-    pools = Pools(scope)
-    waste_days = WasteDay.objects.filter(**scope.days)
-    pool_days = PoolDay.objects.filter(**scope.days)
-    if filters.pool:
-        waste_days = waste_days.filter(pool__in=pools.raw_names(filters.pool))
-        pool_days = pool_days.filter(pool__in=pools.raw_names(filters.pool))
-
-    sums = waste_days.values_list("pool", "kind", "workflow_id", "job", "step").annotate(Sum("jobs"), Sum("seconds"))
-    workflows = Workflow.objects.filter(repository_id__in=scope.ids).in_bulk()
-
-    kinds = {kind.value: Loss(kind=kind.value) for kind in WasteKind}
-    offenders: dict[tuple[object, ...], Offender] = {}
-    for totals in map(_WasteTotals._make, sums):
-        key = (totals.kind, totals.workflow_id, totals.job, totals.step)
-        if key not in offenders:
-            offenders[key] = _offender(scope, workflows[totals.workflow_id], totals)
-
-        gpu_s = pools.gpu_seconds(totals.pool, totals.seconds)
-        cost = cost_of(totals.pool, totals.seconds)
-        for loss in (kinds[totals.kind], offenders[key]):
-            loss.add(totals.jobs, totals.seconds, gpu_s, cost)
-
-    rows = [row for row in offenders.values() if paging.finds(row.workflow, row.job, row.step)]
-    rows.sort(key=_most_lost_first)
-    return WasteReport(
-        since=scope.since,
-        total=len(rows),
-        busy_s=pool_days.aggregate(total=Sum("busy_s"))["total"] or 0,
-        kinds=list(kinds.values()),
-        offenders=paging.of_list(rows),
-    )
-
-
-def _offender(scope: Scope, workflow: Workflow, totals: _WasteTotals) -> Offender:
-    return Offender(
-        kind=totals.kind,
-        repository=scope.name(workflow.repository_id),
-        workflow=workflow.name,
-        job=totals.job,
-        step=totals.step,
-    )
-
-
-def _most_lost_first(row: Offender) -> tuple[float, str, str, str]:
-    return -max(row.gpu_s, row.runner_s), row.workflow, row.job, row.kind

@@ -1,43 +1,52 @@
 """A day's jobs into the roll-ups that the queue pages read."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
 from django.db import transaction
 
-from dashboards.kit.rollups import DailyRollUp, DayJob, kind_of
+from dashboards.kit.rollups import ONE_DAY, DailyRollUp, DayJob, passed_on_rerun
+from dashboards.kit.scope import start_of
 from dashboards.queue import half_hours, percentiles
+from dashboards.queue.gaps import gap_days
 from dashboards.queue.jobs import abandoned_wait, is_abandoned
-from dashboards.queue.models import JobCounts, PoolDay, RepositoryDay, RunnerDay, UsageDay, WasteDay
+from dashboards.queue.models import GapDay, NodeDay, PoolDay, RepositoryDay, RunnerDay, UsageDay, WasteDay
+from dashboards.queue.nodes import nodes_of, place_jobs
+from dashboards.queue.runner_days import lone_runners, machine_rows
 from dashboards.queue.waste import waste_days
 from ingest import names
 from ingest.models import Job, Repository
-from ingest.models.base import batches, content_id
-from ingest.parsers.types import MACHINE_FAULTS, Category
-from ingest.pools.labels import is_folded
+from ingest.models.base import batches
 
 ROWS_A_STATEMENT = 1000
 SAMPLED_JOBS = 50  # a pool's machines are alike, so a few of its jobs show how many accelerators each has
 
 
-class _Work(NamedTuple):
-    """One kind of job at one commit."""
+@dataclass
+class _Accelerators:
+    """The most that any of a pool's runners was seen to have."""
 
-    kind: tuple[int, str]
-    sha: str
+    listed: int = 0  # in a log
+    is_in_named_group: bool = False  # a runner group that is named after one
 
 
 def roll_up(repository: Repository, day: date, jobs: Sequence[DayJob]) -> None:
     picked_up = [job for job in jobs if job.wait_s is not None]
     copies = sum(job.is_copy for job in jobs)
+    reruns = passed_on_rerun(picked_up)
+    of_day = repository.job_set.filter(created_at__gte=start_of(day), created_at__lt=start_of(day) + ONE_DAY)
+    nodes = nodes_of(picked_up)
+    machines = machine_rows(picked_up, nodes)
     rows_by_model: dict[type[DailyRollUp], Sequence[DailyRollUp]] = {
         RepositoryDay: [RepositoryDay(jobs=len(jobs), copies=copies)],
-        PoolDay: _pool_days(repository, jobs),
+        PoolDay: _pool_days(repository, jobs, nodes),
         UsageDay: _usage_days(picked_up),
-        WasteDay: waste_days(picked_up),
-        RunnerDay: runner_days(picked_up),
+        WasteDay: waste_days(picked_up, reruns),
+        GapDay: gap_days(picked_up, of_day, reruns),
+        RunnerDay: machines.runners,
+        NodeDay: machines.nodes,
     }
     for rows in rows_by_model.values():
         for row in rows:
@@ -48,9 +57,10 @@ def roll_up(repository: Repository, day: date, jobs: Sequence[DayJob]) -> None:
         for model, rows in rows_by_model.items():
             model._default_manager.filter(repository=repository, day=day).delete()
             model._default_manager.bulk_create(rows, batch_size=ROWS_A_STATEMENT)
+        place_jobs(repository.pk, day, picked_up, nodes)
 
 
-def _pool_days(repository: Repository, jobs: Sequence[DayJob]) -> list[PoolDay]:
+def _pool_days(repository: Repository, jobs: Sequence[DayJob], nodes: dict[str, str]) -> list[PoolDay]:
     by_pool = defaultdict(list)
     for job in jobs:
         if job.wait_s is not None or is_abandoned(job):
@@ -58,10 +68,17 @@ def _pool_days(repository: Repository, jobs: Sequence[DayJob]) -> list[PoolDay]:
 
     workflow_names = dict(repository.workflow_set.values_list("id", "name"))
     accelerators = _accelerators_seen(by_pool.values())
-    return [_pool_day(pool, members, workflow_names, accelerators[pool]) for pool, members in by_pool.items()]
+    rows = [_pool_day(pool, members, workflow_names, accelerators[pool]) for pool, members in by_pool.items()]
+    for row in rows:
+        if lone := lone_runners([job for job in by_pool[row.pool] if job.wait_s is not None], nodes):
+            row.lone_runners = len(lone)
+            row.lone_runner = lone[-1]
+    return rows
 
 
-def _pool_day(pool: str, jobs: Sequence[DayJob], workflow_names: dict[int, str], gpus_seen: int) -> PoolDay:
+def _pool_day(
+    pool: str, jobs: Sequence[DayJob], workflow_names: dict[int, str], accelerators: _Accelerators
+) -> PoolDay:
     picked_up = []
     waits = []
     abandoned_waits = []
@@ -84,7 +101,8 @@ def _pool_day(pool: str, jobs: Sequence[DayJob], workflow_names: dict[int, str],
         abandoned_waits=percentiles.pack(abandoned_waits),
         half_hours=half_hours.pack(waits),
         peak=_most_at_once(picked_up),
-        gpus_seen=gpus_seen,
+        gpus_seen=max(accelerators.listed, int(accelerators.is_in_named_group)),
+        gpus_listed=accelerators.listed,
         gpu_named=_count_naming_accelerator(picked_up, workflow_names),
     )
 
@@ -106,21 +124,20 @@ def _most_at_once(jobs: Sequence[DayJob]) -> int:
     return most
 
 
-def _accelerators_seen(pools: Iterable[Sequence[DayJob]]) -> Counter[str]:
-    """By pool, the most that a log listed. Where none did, a runner group that is named after one counts as one."""
+def _accelerators_seen(pools: Iterable[Sequence[DayJob]]) -> dict[str, _Accelerators]:
     sampled_ids = []
     for jobs in pools:
         sampled_ids += [job.id for job in jobs if job.wait_s is not None][:SAMPLED_JOBS]
 
-    most: Counter[str] = Counter()
+    seen: dict[str, _Accelerators] = defaultdict(_Accelerators)
     for batch in batches(sampled_ids):
         machines = Job.objects.filter(pk__in=batch).values_list("pool", "environment__facts", "runner_group")
         for pool, facts, runner_group in machines.distinct():
             if facts and "gpu_count" in facts:
-                most[pool] = max(most[pool], facts["gpu_count"])
+                seen[pool].listed = max(seen[pool].listed, facts["gpu_count"])
             elif names.names_accelerator(runner_group):
-                most[pool] = max(most[pool], 1)
-    return most
+                seen[pool].is_in_named_group = True
+    return seen
 
 
 def _count_naming_accelerator(jobs: Sequence[DayJob], workflow_names: dict[int, str]) -> int:
@@ -143,69 +160,3 @@ def _usage_days(jobs: Sequence[DayJob]) -> list[UsageDay]:
         row.wait_s += job.wait_s or 0
         row.busy_s += job.duration_s or 0
     return list(rows.values())
-
-
-def runner_days(jobs: Sequence[DayJob]) -> list[RunnerDay]:
-    self_hosted = [job for job in jobs if not (names.is_hosted(job.pool, job.runner) or is_folded(job.pool))]
-    blamed_ids = _blamed_on_machines([job for job in self_hosted if _failed(job)])
-
-    rows: dict[str, RunnerDay] = {}
-    for job in self_hosted:
-        if job.runner not in rows:
-            rows[job.runner] = RunnerDay(runner=job.runner, by_job={})
-        row = rows[job.runner]
-        row.jobs += 1
-        row.busy_s += job.duration_s or 0
-
-        if _failed(job):
-            _add_failure(row, job, is_blamed=job.id in blamed_ids)
-        elif job.conclusion == "success":
-            _add_pass(row, job)
-    return list(rows.values())
-
-
-def _failed(job: DayJob) -> bool:
-    return job.conclusion in ("failure", "timed_out") or job.category not in (None, Category.CANCELLED)
-
-
-def _blamed_on_machines(failed: Sequence[DayJob]) -> set[int]:
-    """The ids of the failures that count against their machine.
-
-    A commit that is simply broken fails again and again. So unless the fault is plainly the machine's, a failure counts
-    only if that work failed nowhere else, and then only once.
-    """
-    by_work = defaultdict(list)
-    for job in failed:
-        by_work[_Work(kind_of(job), job.sha)].append(job)
-
-    blamed = {job.id for job in failed if job.category in MACHINE_FAULTS}
-    for failures in by_work.values():
-        runners = {job.runner for job in failures}
-        if len(runners) == 1:
-            blamed.add(failures[0].id)
-    return blamed
-
-
-def _add_failure(row: RunnerDay, job: DayJob, is_blamed: bool) -> None:
-    cause = job.category or Category.UNKNOWN.value
-    row.failures += 1
-    row.causes[cause] = row.causes.get(cause, 0) + 1
-
-    if is_blamed:
-        counts = _counts_of_kind(row, job)
-        counts.jobs += 1
-        counts.failures += 1
-        if job.category in MACHINE_FAULTS:
-            counts.faults += 1
-
-
-def _add_pass(row: RunnerDay, job: DayJob) -> None:
-    counts = _counts_of_kind(row, job)
-    counts.jobs += 1
-    counts.passes += 1
-    counts.passed_seconds += job.duration_s or 0
-
-
-def _counts_of_kind(row: RunnerDay, job: DayJob) -> JobCounts:
-    kind_id = str(content_id(kind_of(job)))
-    return row.by_job.setdefault(kind_id, JobCounts())

@@ -1,7 +1,7 @@
 """The machines that need a person."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from dashboards.findings.diagnosis import Breakage, Cost, Diagnosis
@@ -11,6 +11,7 @@ from dashboards.findings.publish import publish
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_day
 from dashboards.kit.scope import link, start_of
+from dashboards.queue.nodes import ran_on
 from dashboards.queue.suspects import Suspicion, Symptom
 from ingest import names
 from ingest.models import Failure
@@ -41,17 +42,18 @@ def evidence_of(suspicion: Suspicion) -> Text:
     )
 
 
-def publish_for_runners(suspicions: Iterable[Suspicion]) -> None:
+def publish_for_runners(suspicions: Iterable[Suspicion], still_judged: Collection[str]) -> None:
+    """Only a machine that is still judged can be said to have recovered."""
     repository_ids = dict(Finding.objects.filter(group=GROUP, is_open=True).values_list("subject", "repository_id"))
     found = [_finding(each, repository_ids.get(each.runner)) for each in suspicions if not each.cleared]
-    publish(GROUP, [finding for finding in found if finding])
+    publish(GROUP, [finding for finding in found if finding], has_recovered=lambda over: over.subject in still_judged)
 
 
 def _finding(suspicion: Suspicion, repository_id: int | None) -> Finding | None:
     """It stays with one repository, and tells only of that one's jobs, since the others may be private."""
     name = suspicion.runner
     began_at = start_of(suspicion.first_day)
-    failures = Failure.objects.filter(job__runner=name, at__gte=began_at).order_by("-at", "-job_id")
+    failures = Failure.objects.filter(ran_on(name, "job__"), at__gte=began_at).order_by("-at", "-job_id")
     failures = failures.exclude(signature__category=Category.CANCELLED).select_related(
         "signature", "job__run__workflow"
     )
@@ -85,7 +87,7 @@ def _seen_nowhere_else(failures: Sequence[Failure], runner: str, since: datetime
         signature_id__in={failure.signature_id for failure in failures},
         at__gte=since,
     )
-    shared = set(alike.exclude(job__runner=runner).values_list("signature_id", flat=True).distinct())
+    shared = set(alike.exclude(ran_on(runner, "job__")).values_list("signature_id", flat=True).distinct())
     return [failure for failure in failures if failure.signature_id not in shared]
 
 

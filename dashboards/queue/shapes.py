@@ -5,7 +5,6 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from dashboards.kit.reports import Report
-from dashboards.queue.models import WasteKind
 
 
 class Scenario(BaseModel):
@@ -79,6 +78,7 @@ class QueueReport(Report):
 
 class RunnerRow(BaseModel):
     name: str
+    is_node: bool = Field(description="It stands for the runners that a [[nodes]] rule puts on it")
     jobs: int
     suspect: bool
     evidence: str
@@ -92,38 +92,20 @@ class RunnerRow(BaseModel):
     driver: str
 
 
+class PoolWithoutNodes(BaseModel):
+    pool: str
+    runners: int = Field(description="That took one job each, and that no rule puts on a node")
+    example: str = Field(description="The name of one")
+
+
 class RunnersReport(Report):
     runners: list[RunnerRow]
+    pools_without_nodes: list[PoolWithoutNodes]
 
-
-class Loss(BaseModel):
-    kind: str
-    jobs: int = 0
-    runner_s: float = 0
-    gpu_s: float = 0
-    cost: float | None = Field(default=None, description="Of the priced pools only")
-
-    def add(self, jobs: int, runner_s: float, gpu_s: float, cost: float | None) -> None:
-        self.jobs += jobs
-        self.runner_s += runner_s
-        self.gpu_s += gpu_s
-        if cost is not None:
-            self.cost = round((self.cost or 0) + cost, 2)
-
-
-class Offender(Loss):
-    repository: str
-    workflow: str
-    job: str
-    step: str
-
-
-class WasteReport(Report):
-    busy_s: float
-    kinds: list[Loss]
-    offenders: list[Offender]
-
-    @property
-    def lost_s(self) -> float:
-        """Set-up aside, since no job can do without it."""
-        return sum(loss.runner_s for loss in self.kinds if loss.kind != WasteKind.SETUP)
+    def remarks(self) -> list[str]:
+        if not self.pools_without_nodes:
+            return []
+        return [
+            f"One-job runners, such as {self.pools_without_nodes[0].example}, are not judged. "
+            "If their names say which machine they ran on, add a [[nodes]] rule to ciwatch.toml."
+        ]

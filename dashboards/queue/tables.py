@@ -7,23 +7,12 @@ from typing import TypeVar
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link
-from dashboards.queue.models import WasteKind
 from dashboards.queue.pool_days import UsageRow
-from dashboards.queue.shapes import Offender, PoolRow, RunnerRow
-from dashboards.queue.waste import WASTE_TITLES
+from dashboards.queue.shapes import PoolRow, RunnerRow
 
 Row = TypeVar("Row")
 
 MAX_LABELS = 8  # of a machine, in its row
-
-# The filter of the list of jobs that shows each kind of waste.
-_JOB_STATES: dict[str, str] = {
-    WasteKind.HANG: "timeout",
-    WasteKind.INFRASTRUCTURE: "failed",
-    WasteKind.RERUN: "failed",
-    WasteKind.SUPERSEDED: "cancelled",
-    WasteKind.SETUP: "",
-}
 
 
 def _with_links(columns: Sequence[Column], links: Mapping[str, Callable[[Row], str]]) -> list[Column]:
@@ -122,6 +111,10 @@ def _health(row: RunnerRow) -> str:
     return marks.badge("suspect") if row.suspect else marks.badge("quiet", "not suspect")
 
 
+def _what_it_is(row: RunnerRow) -> str:
+    return " · ".join(filter(None, ["node" if row.is_node else "", row.gpu_model]))
+
+
 def _causes(failures_by_cause: Mapping[str, int]) -> str:
     return words.listing(f"{failures} {cause}" for cause, failures in failures_by_cause.items())
 
@@ -131,7 +124,7 @@ def _speed(multiple: float | None) -> str:
 
 
 RUNNER_COLUMNS = (
-    Column("name", "Machine", link=lambda row: link("runner", name=row.name), note=lambda row: row.gpu_model),
+    Column("name", "Machine", link=lambda row: link("runner", name=row.name), note=_what_it_is),
     Column("suspect", "Health", html=_health, note=lambda row: row.evidence, term="suspect-runner"),
     Column("jobs", "Jobs", numeric=True),
     Column("failure_rate", "Failed", words.percent, numeric=True),
@@ -141,30 +134,9 @@ RUNNER_COLUMNS = (
 )
 
 
-# Waste
-
-
-def _whereabouts(row: Offender) -> str:
-    parts = [row.repository]
-    if row.job:
-        parts.append(row.job)
-    if row.step:
-        parts.append(f"step “{row.step}”")
-    return " · ".join(parts)
-
-
-LOSS_COLUMNS = (
-    Column("kind", "Lost to", lambda kind: WASTE_TITLES[kind], term="waste"),
-    Column("jobs", "Jobs", numeric=True),
-    Column("runner_s", "Runner-hours", words.hours, numeric=True),
-    Column("gpu_s", "GPU-hours", words.hours, numeric=True),
-    Column("cost", "Cost", words.money, numeric=True),
-)
-OFFENDER_COLUMNS = (Column("workflow", "Where", note=_whereabouts), *LOSS_COLUMNS)
-
-
-def offender_columns(scope: Scope) -> list[Column]:
-    def to_jobs(row: Offender) -> str:
-        return scope.link("jobs", repo=row.repository, workflow=row.workflow, state=_JOB_STATES[row.kind])
-
-    return _with_links(OFFENDER_COLUMNS, {"workflow": to_jobs})
+def columns_of_pools_without_nodes(scope: Scope) -> list[Column]:
+    return [
+        Column("pool", "Pool", link=lambda row: scope.link("pool", pool=row.pool)),
+        Column("runners", "One-job runners", numeric=True),
+        Column("example", "One is named", html=lambda row: marks.code(row.example)),
+    ]

@@ -1,6 +1,7 @@
 from collections import Counter
 
-from django.http import Http404, HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from dashboards.kit import words
 from dashboards.kit.pages import Page, page
@@ -15,7 +16,7 @@ MAX_LINES = 5  # pools in one chart; more cannot be told apart
 ROWS_UNDER_CHARTS = 25
 
 NO_FLEETS = "No machine ran three or more jobs here. A pool of one-job runners shows its concurrency on its own page."
-NO_RUNNERS = "No machine ran three or more jobs in this window; one-job runners have no history to judge."
+NO_RUNNERS = "No machine ran three or more jobs in this window."
 
 
 @page("queue")
@@ -107,41 +108,33 @@ def fleet(request: HttpRequest, scope: Scope, fleet_id: int) -> Page:
 
 
 @page("queue")
-def waste(request: HttpRequest, scope: Scope) -> Page:
-    columns = tables.offender_columns(scope)
-    asked = paging(request, columns, size=ROWS_UNDER_CHARTS)
-    found = report.waste(scope, asked, report.PoolFilters.of(scope))
-
-    context = {
-        "report": found,
-        "chart": charts.losses(found.kinds),
-        "kinds": Table.of(request, "kinds", tables.LOSS_COLUMNS, found.kinds),
-        "table": Table(request, asked, columns, found.offenders, found.total, "No time was lost in this window."),
-    }
-    return Page("queue/waste.html", "Waste", context)
-
-
-@page("queue")
 def runners(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.RUNNER_COLUMNS)
     found = report.runners(scope, asked)
+    pool_columns = tables.columns_of_pools_without_nodes(scope)
 
     context = {
-        "subtitle": "Each machine against its peers on the same jobs.",
+        "pools": Table.of(request, "pools", pool_columns, found.pools_without_nodes),
         "table": Table(request, asked, tables.RUNNER_COLUMNS, found.runners, found.total, NO_RUNNERS),
     }
-    return Page("queue/list.html", "Runners", context)
+    return Page("queue/runners.html", "Runners", context)
 
 
 @page("queue")
-def runner(_request: HttpRequest, scope: Scope) -> Page:
+def runner(_request: HttpRequest, scope: Scope) -> Page | HttpResponse:
     name = report.RunnerFilters.of(scope).name
+    if node := report.node_judged_for(scope, name):
+        return redirect(scope.link("runner", name=node))
+
     row = report.runner_named(scope, name)
     if not row:
         raise Http404
 
+    its_jobs = {"node" if row.is_node else "runner": name}
     context = {
         "runner": row,
+        "jobs_url": scope.link("jobs", **its_jobs),
+        "failed_url": scope.link("jobs", **its_jobs, state="failed"),
         "fleet": report.fleet_of_runner(scope, name),
         "untested": report.untested_reasons(scope, name),
     }

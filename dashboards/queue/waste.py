@@ -1,9 +1,11 @@
 """Runner time that bought nothing: why, and a day's roll-up of it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from dashboards.kit.rollups import DayJob, passed_on_rerun
+from dashboards.kit.rollups import DayJob
+from dashboards.queue import job_ids
 from dashboards.queue.models import WasteDay, WasteKind
 from ingest.models import Job
 from ingest.parsers.types import MACHINE_FAULTS, Category
@@ -40,11 +42,12 @@ def waste_kind(category: str | None, conclusion: str, rerun_passed: bool) -> Was
     return None
 
 
-def waste_days(jobs: Sequence[DayJob]) -> list[WasteDay]:
-    reruns = passed_on_rerun(jobs)
+def waste_days(jobs: Sequence[DayJob], reruns: Collection[int]) -> list[WasteDay]:
+    """`reruns` are the ids of the jobs that passed on a re-run."""
     hung = Job.objects.in_bulk([job.id for job in jobs if job.category == Category.TIMEOUT])
 
-    rows: dict[tuple[object, ...], WasteDay] = {}
+    rows: dict[tuple[str, int, WasteKind, str, str], WasteDay] = {}
+    ids = defaultdict(list)
     for job in jobs:
         loss = _loss(job, job.id in reruns, hung)
         if not loss.seconds:
@@ -58,6 +61,10 @@ def waste_days(jobs: Sequence[DayJob]) -> list[WasteDay]:
         row = rows[key]
         row.jobs += 1
         row.seconds += loss.seconds
+        ids[key].append(job.id)
+
+    for key, row in rows.items():
+        row.job_ids = job_ids.pack(ids[key])
     return list(rows.values())
 
 

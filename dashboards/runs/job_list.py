@@ -12,6 +12,7 @@ from dashboards.kit.pages import Page, page
 from dashboards.kit.reports import Filters, Paging
 from dashboards.kit.scope import Scope, parse_since, start_of, whole_number
 from dashboards.kit.tables import MAX_CSV_ROWS, Table, paging
+from dashboards.queue.nodes import ran_on
 from dashboards.queue.pools import Pools
 from dashboards.runs.tables import JOB_LIST_COLUMNS
 from ingest.models import Job
@@ -29,6 +30,7 @@ _STATES = {
 
 class JobFilters(Filters):
     runner: str = ""
+    node: str = ""
     workflow: str = ""
     event: str = ""
     pool: str = ""
@@ -101,6 +103,8 @@ def _matching(scope: Scope, filters: JobFilters, search: str) -> QuerySet[Job]:
 
     if filters.runner:
         jobs = jobs.filter(runner=filters.runner)
+    if filters.node:
+        jobs = jobs.filter(ran_on(filters.node))
     if filters.workflow:
         jobs = jobs.filter(run__workflow__name=filters.workflow)
     if filters.event:
@@ -114,7 +118,7 @@ def _matching(scope: Scope, filters: JobFilters, search: str) -> QuerySet[Job]:
     return jobs
 
 
-def _rows(ids: list[int]) -> list[JobRow]:
+def job_rows(ids: list[int]) -> list[JobRow]:
     fields = ("id", "name", "status", "conclusion", "created_at", "wait_s", "duration_s", "runner", "pool")
     rows = {}
     for batch in batches(ids):
@@ -127,7 +131,7 @@ def _sorted_page(jobs: QuerySet[Job], asked: Paging) -> tuple[list[JobRow], int]
     """One page, and the number of all the jobs. Only the sort key is read of those on other pages."""
     keys = list(jobs.values("id", asked.sort_key or "id"))
     ids = [key["id"] for key in asked.of_list(keys)]
-    return _rows(ids), len(keys)
+    return job_rows(ids), len(keys)
 
 
 @page("queue")

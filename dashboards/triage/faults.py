@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from dashboards.queue.nodes import machine_of
 from dashboards.triage.overruns import hang_symptom
 from dashboards.triage.terms import NO_SIGNATURE, Check, Fault, JobCheck, Result, RunFacts, Symptom, TestCheck, Trial
 from dashboards.verdicts.legs import STARVED_AFTER_S
@@ -102,7 +103,16 @@ def _is_explained(job: Job, failures: Sequence[TestFailure]) -> bool:
 
 def _trial(job: Job, check: Check, symptom: Symptom) -> Trial:
     run = RunFacts.of(job.run)
-    return Trial(check, run, job.attempt, job.started_at or job.created_at, job.pk, job.runner, Result.FAILED, symptom)
+    return Trial(
+        check,
+        run,
+        job.attempt,
+        job.started_at or job.created_at,
+        job.pk,
+        machine_of(job.runner),
+        Result.FAILED,
+        symptom,
+    )
 
 
 def _test_fault(job: Job, failure: TestFailure, is_nested: bool) -> Fault:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.db.models.functions import Coalesce
 
+from dashboards.queue.nodes import machine_of
 from dashboards.triage.nearby_runs import LOOK_BACK, facts_of
 from dashboards.triage.terms import Fault, JobCheck, Result, RunFacts, Symptom, TestCheck, Trial
 from ingest import names
@@ -72,7 +73,7 @@ def _sighting(row: _Row, run: RunFacts) -> Sighting:
         attempt=row.attempt or 1,
         at=row.at,
         job_id=row.job_id,
-        runner=row.runner or "",
+        runner=machine_of(row.runner),
         result=Result.FAILED,
         symptom=Symptom(row.signature_id, row.text),
     )

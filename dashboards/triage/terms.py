@@ -91,7 +91,7 @@ class Trial(NamedTuple):
     attempt: int
     at: datetime
     job_id: int | None
-    runner: str
+    runner: str  # or its node, if it is on one
     result: Result
     symptom: Symptom | None = None
     was_retried: bool = False  # it failed, and passed within the same job

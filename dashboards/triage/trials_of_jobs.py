@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from dashboards.queue.nodes import machine_of
 from dashboards.triage.faults import failed_steps, hanging_tests
 from dashboards.triage.nearby_runs import named_like
 from dashboards.triage.overruns import hang_symptom, has_overrun
@@ -68,7 +69,7 @@ class JobTrials:
             attempt=row.attempt,
             at=row.started_at or row.created_at,
             job_id=row.id,
-            runner=row.runner,
+            runner=machine_of(row.runner),
             result=Result.FAILED if symptom else Result.PASSED,
             symptom=symptom,
         )

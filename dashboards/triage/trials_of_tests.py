@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from dashboards.queue.nodes import machine_of
 from dashboards.triage.terms import Result, RunFacts, Symptom, TestCheck, Trial
 from ingest import names
 from ingest.models import Session, TestFailure
@@ -119,6 +120,6 @@ class TestTrials:
             attempt=session.attempt,
             at=session.at,
             job_id=session.job_id,
-            runner=session.job__runner or "",
+            runner=machine_of(session.job__runner),
             result=result,
         )

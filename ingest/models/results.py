@@ -1,5 +1,6 @@
 from django.db import models
 
+from ingest import names
 from ingest.models.causes import Correction
 from ingest.models.fields import typed_json
 from ingest.models.files import SourceFile
@@ -45,7 +46,8 @@ class Variant(models.Model):
     step = models.TextField(default="")
 
     def __str__(self) -> str:
-        return " / ".join(part for part in (self.workflow.name if self.workflow else "", self.job, self.step) if part)
+        parts = (self.workflow.name if self.workflow else "", names.readable(self.job), self.step)
+        return " / ".join(filter(None, parts))
 
 
 class TestSet(models.Model):

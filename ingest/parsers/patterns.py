@@ -96,6 +96,10 @@ class Pattern(Generic[AnyStr]):
     def group_names(self) -> list[str]:
         return list(self._numbers)
 
+    @property
+    def group_count(self) -> int:
+        return self._compiled.groups
+
     def search(self, text: AnyStr) -> Match[AnyStr] | None:
         return self._first(_ANYWHERE, text)
 

@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from ciwatch.management import base
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
-from dashboards.kit.reports import Column, Paging, Report, value_of
+from dashboards.kit.reports import Column, Paging, Report
 from dashboards.kit.scope import DEFAULT_WINDOW, MAX_PARAMETER_LENGTH, Scope
 from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
 from ingest.parsers.text import storable
@@ -59,7 +59,7 @@ def _print_figures(report: Report) -> None:
 
 
 def _cells(row: object, columns: Sequence[Column]) -> list[str]:
-    return [column.show(value_of(row, column.name)) for column in columns]
+    return [column.words_for(row) for column in columns]
 
 
 def _print_rows(report: Report, spec: ReportSpec, search: str) -> None:

@@ -80,7 +80,7 @@ class Execution:
     packages: int | None = None  # a digest of what was installed, if the log says
     queued_at: float = 0  # when its run was created, which dates the code
     trigger: str = ""  # its run's event
-    machine: str = ""  # a self-hosted runner's name
+    machine: str = ""  # a self-hosted runner's name, or its node's
     gpu: str = ""  # the model, if the log says
     tests_failed: int = 0
     tests_executed: int = 0
