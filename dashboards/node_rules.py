@@ -1,5 +1,6 @@
 """A rule of ciwatch.toml that tells from a runner's name which machine it stands on."""
 
+import unicodedata
 from functools import lru_cache
 from string import Formatter
 from typing import Self
@@ -21,17 +22,20 @@ class NodeRule(Settings):
     pattern: str = Field(max_length=1000)
     name: str = ""  # a template, with groups in braces; by default the pattern's one group
 
-    @field_validator("pattern", "name")
+    @field_validator("name")
     @classmethod
-    def _plain(cls, text: str) -> str:
-        text = text.strip()
-        if not text.isprintable():
-            raise ValueError("it holds a control or invisible character; type it again, in single quotes")
-        return text
+    def _plain(cls, name: str) -> str:
+        """One that is copied from a web page may bring other kinds of space."""
+        if any(unicodedata.category(character) == "Cc" for character in name):
+            raise ValueError("it holds a control character; type it again, in single quotes")
+        return " ".join(name.split())
 
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str) -> str:
+        pattern = pattern.strip()
+        if not pattern.isprintable():  # in double quotes, TOML makes a backspace of `\b`
+            raise ValueError("it holds a control or invisible character; type it again, in single quotes")
         if not pattern:
             raise ValueError(f"give a regular expression, such as {_EXAMPLE}")
         try:

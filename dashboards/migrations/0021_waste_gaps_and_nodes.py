@@ -35,6 +35,11 @@ class Migration(migrations.Migration):
             field=models.TextField(default=""),
         ),
         migrations.AddField(
+            model_name="runner",
+            name="left_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
             model_name="runnerday",
             name="node",
             field=models.TextField(default=""),

@@ -13,6 +13,7 @@ from dashboards.config import NODES
 from dashboards.kit.scope import start_of
 from dashboards.queue import machine_days
 from dashboards.queue.arrays import Numbers, Rows, groups_of, summed, sums
+from dashboards.queue.departures import left_at
 from dashboards.queue.machine_days import JOB_COUNTS, MachineDays
 from dashboards.queue.models import NodeDay, NodeJob, Runner
 from dashboards.queue.nodes import node_of, ran_on
@@ -151,7 +152,8 @@ def _note_hardware(runner: Runner) -> None:
 
 
 def _accuse(runner: Runner, suspicion: Suspicion) -> None:
-    runner.suspect = not suspicion.cleared
+    runner.left_at = left_at(runner)
+    runner.suspect = not (suspicion.cleared or runner.left_at)
     runner.suspect_from = suspicion.first_day
     runner.suspect_until = suspicion.last_day
     runner.evidence = evidence_of(suspicion).en
@@ -167,7 +169,7 @@ def _save(runners: Sequence[Runner], suspicions: Sequence[Suspicion]) -> None:
     for name in before.keys() | after.keys():
         if before.get(name) != after.get(name):
             _have_tests_judged_again(name, since=start_of(_first_difference(before.get(name), after.get(name))))
-    publish_for_runners(suspicions, still_judged={runner.name for runner in runners if not runner.node})
+    publish_for_runners(suspicions, {runner.name for runner in runners if not (runner.node or runner.left_at)})
 
 
 def _first_difference(one: BadSpell | None, other: BadSpell | None) -> date:

@@ -166,6 +166,7 @@ class Runner(models.Model):
     suspect_from = models.DateField(null=True)
     suspect_until = models.DateField(null=True)
     evidence = models.TextField(default="")
+    left_at = models.DateTimeField(null=True)  # the end of its last job, if it was accused and has since left
 
 
 class Fleet(models.Model):

@@ -198,6 +198,7 @@ def _runner_row(runner: Runner, totals: _RunnerTotals) -> RunnerRow:
         jobs=totals.jobs,
         suspect=runner.suspect,
         evidence=runner.evidence,
+        left_at=runner.left_at,
         failures=totals.failures,
         failure_rate=totals.failures / totals.jobs,
         failure_rate_of_peers=runner.failure_rate_of_peers,

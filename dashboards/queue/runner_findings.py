@@ -43,9 +43,10 @@ def evidence_of(suspicion: Suspicion) -> Text:
 
 
 def publish_for_runners(suspicions: Iterable[Suspicion], still_judged: Collection[str]) -> None:
-    """Only a machine that is still judged can be said to have recovered."""
+    """A machine that has left, or that is no longer judged by itself, is neither suspect nor said to have recovered."""
     repository_ids = dict(Finding.objects.filter(group=GROUP, is_open=True).values_list("subject", "repository_id"))
-    found = [_finding(each, repository_ids.get(each.runner)) for each in suspicions if not each.cleared]
+    standing = [each for each in suspicions if each.runner in still_judged and not each.cleared]
+    found = [_finding(each, repository_ids.get(each.runner)) for each in standing]
     publish(GROUP, [finding for finding in found if finding], has_recovered=lambda over: over.subject in still_judged)
 
 

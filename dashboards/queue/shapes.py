@@ -82,6 +82,7 @@ class RunnerRow(BaseModel):
     jobs: int
     suspect: bool
     evidence: str
+    left_at: datetime | None = Field(description="The end of its last job, if it was suspect once and has since left")
     failures: int
     failure_rate: float
     failure_rate_of_peers: float | None = Field(description="On the same jobs, over 90 days, like causes and speed")

@@ -107,7 +107,15 @@ def machine_columns(scope: Scope) -> list[Column]:
     ]
 
 
+def _evidence(row: RunnerRow) -> str:
+    if row.left_at:
+        return f"Its last job was on {words.day(row.left_at)}. Before that: {row.evidence}"
+    return row.evidence
+
+
 def _health(row: RunnerRow) -> str:
+    if row.left_at:
+        return marks.badge("quiet", "has left")
     return marks.badge("suspect") if row.suspect else marks.badge("quiet", "not suspect")
 
 
@@ -125,7 +133,7 @@ def _speed(multiple: float | None) -> str:
 
 RUNNER_COLUMNS = (
     Column("name", "Machine", link=lambda row: link("runner", name=row.name), note=_what_it_is),
-    Column("suspect", "Health", html=_health, note=lambda row: row.evidence, term="suspect-runner"),
+    Column("suspect", "Health", html=_health, note=_evidence, term="suspect-runner"),
     Column("jobs", "Jobs", numeric=True),
     Column("failure_rate", "Failed", words.percent, numeric=True),
     Column("causes", "Causes in 90 days", _causes, sortable=False),

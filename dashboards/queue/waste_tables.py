@@ -25,7 +25,7 @@ def _job_and_step(row: Offender) -> list[str]:
 
 
 def _unknown_jobs(row: Loss) -> str:
-    return f"{row.unknown_jobs:,} not known" if row.unknown_jobs else ""
+    return f"{row.unknown_jobs:,} in doubt" if row.unknown_jobs else ""
 
 
 def _unpriced(row: Loss) -> str:
@@ -81,9 +81,7 @@ def _with_code(sentence: str) -> str:
 
 
 def _explained(row: Unknown) -> str:
-    return format_html(
-        '<span class="sentence">{}</span><small>{} {}</small>', row.title, row.effect, _with_code(row.cure)
-    )
+    return format_html("{}<small>{} {}</small>", row.title, row.effect, _with_code(row.cure))
 
 
 def unknown_columns(scope: Scope) -> list[Column]:
