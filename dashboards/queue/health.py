@@ -70,8 +70,11 @@ def rebuild() -> None:
 
 
 def _note_nodes(runners: Sequence[Runner]) -> None:
+    if not NodeDay.objects.exists():
+        return
+
     rules = NODES.get()
-    nodes = set(NodeDay.objects.values_list("runner", flat=True).distinct())
+    nodes = {runner.name for runner in runners if NodeDay.objects.filter(runner=runner.name).exists()}
     for runner in runners:
         runner.is_node = runner.name in nodes
         node = node_of(runner.name, rules)

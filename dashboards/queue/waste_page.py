@@ -36,7 +36,7 @@ def show_waste(request: HttpRequest, scope: Scope) -> Page:
         "unpriced": hours(found.lost.unpriced_s),
         "gpus_assumed": hours(found.lost.gpus_assumed_s),
         "lost_jobs_url": waste_tables.jobs_link(scope, kind=LOST),
-        "chart": charts.losses(found.kinds) if any(loss.runner_s for loss in found.kinds) else None,
+        "chart": charts.losses(found.kinds) if sum(bool(loss.runner_s) for loss in found.kinds) > 1 else None,
         "kinds": Table.of(request, "kinds", kind_columns, found.kinds),
         "unknowns": Table.of(request, "unknowns", waste_tables.unknown_columns(scope), found.unknowns),
         "pools": Table.of(request, "pools", pool_columns, found.unknown_pools),

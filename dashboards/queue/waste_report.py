@@ -54,6 +54,14 @@ class _Sum:
         if rates.gpus_assumed:
             self.gpus_assumed_s += seconds
 
+    def include(self, other: "_Sum") -> None:
+        self.jobs += other.jobs
+        self.runner_s += other.runner_s
+        self.gpu_s += other.gpu_s
+        self.cost += other.cost
+        self.unpriced_s += other.unpriced_s
+        self.gpus_assumed_s += other.gpus_assumed_s
+
     def figures(self, unknown_jobs: int = 0) -> dict[str, Any]:
         """A Loss's. Finding nothing is a zero only if nothing was hidden."""
         return {
@@ -85,18 +93,22 @@ def waste(scope: Scope, paging: Paging = EVERY_ROW, filters: PoolFilters = UNFIL
     sums = WasteDay.objects.filter(**days).values_list("pool", *_Place._fields).annotate(Sum("jobs"), Sum("seconds"))
     rates = {raw_name: _rates(pools, raw_name) for raw_name in {row[0] for row in sums}}
 
-    by_kind: dict[str, _Sum] = defaultdict(_Sum)
-    by_place: dict[_Place, _Sum] = defaultdict(_Sum)
-    seconds_by_pool: Counter[str] = Counter()
+    # There can be a row for each job in each pool, so little is done for each.
+    by_place: dict[tuple[str, int, str, str], _Sum] = defaultdict(_Sum)
+    seconds_by_pool: dict[str, int] = defaultdict(int)
     for raw_name, kind, workflow_id, job, step, jobs, seconds in sums:
         seconds_by_pool[raw_name] += seconds
-        by_place[_Place(kind, workflow_id, job, step)].add(jobs, seconds, rates[raw_name])
-        by_kind[kind].add(jobs, seconds, rates[raw_name])
-        if kind != WasteKind.SETUP:
-            by_kind[LOST].add(jobs, seconds, rates[raw_name])
+        by_place[kind, workflow_id, job, step].add(jobs, seconds, rates[raw_name])
+
+    places = {_Place._make(place): found for place, found in by_place.items()}
+    by_kind: dict[str, _Sum] = defaultdict(_Sum)
+    for place, found in places.items():
+        by_kind[place.kind].include(found)
+        if place.kind != WasteKind.SETUP:
+            by_kind[LOST].include(found)
 
     unknowns = _unknowns(scope, days)
-    rows = [row for row in _offenders(scope, by_place) if paging.finds(row.workflow, readable(row.job), row.step)]
+    rows = [row for row in _offenders(scope, places) if paging.finds(row.workflow, readable(row.job), row.step)]
     rows.sort(key=_most_lost_first)
     return WasteReport(
         since=scope.since,
