@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 
@@ -13,10 +14,17 @@ from ingest.models import Job, Repository
 JOBS_LOOKED_AT = 200  # its newest, for its pools; and those that others took since
 
 
+class _RecentJob(NamedTuple):
+    pool: str
+    created_at: datetime
+    completed_at: datetime | None
+    is_live: bool
+
+
 def left_at(machine: Runner) -> datetime | None:
     """When its last job ended, if it has left."""
     newest = _jobs_of(machine, newest_first=True)[:JOBS_LOOKED_AT]
-    recent = list(newest.values_list("pool", "created_at", "completed_at", "is_live", named=True))
+    recent = list(map(_RecentJob._make, newest.values_list(*_RecentJob._fields)))
     if not recent or any(job.is_live for job in recent):
         return None
 
