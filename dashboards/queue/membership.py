@@ -36,3 +36,8 @@ def has_left(silence: Silence) -> bool:
     if silence.served_for < SHORT_LIFE:
         return silence.length >= max(SHORT_LIVED_GONE_AFTER, 2 * silence.served_for)
     return silence.length >= GONE_AFTER
+
+
+def is_replaced(gap_s: float, served_s: float) -> bool:
+    """Whether the machine that joins so long after a pool's last one left takes its place."""
+    return 0 < gap_s < GONE_AFTER.total_seconds() and served_s >= SHORT_LIFE.total_seconds()
