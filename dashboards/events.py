@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from ingest.models import Repository
 from ingest.work.wiring import Event
@@ -53,6 +54,14 @@ class IntentionsChanged(Event):
     """A regression was marked as intended, or no longer is."""
 
     repository_id: int
+
+
+@dataclass(frozen=True)
+class AllowedFailuresChanged(Event):
+    """Other jobs than was known failed in that day's green runs of pull requests."""
+
+    repository_id: int
+    day: date
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The kinds of work that draw conclusions and tell people. dashboards/pipeline.py gives each its handler."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from ingest.work.keys import Everything, Key, PullRequestKey, RepositoryKey, WorkflowKey
 from ingest.work.kinds import BRIEF, LONG, VERY_LONG
@@ -18,6 +18,11 @@ class FindingKey(Key, frozen=True):
 
 class WeekKey(Key, frozen=True):
     week: str  # as in 2026-W52
+
+
+class DayKey(Key, frozen=True):
+    repository_id: int
+    day: date
 
 
 class LetterKey(Key, frozen=True):
@@ -71,6 +76,9 @@ WATCH_PULL_REQUESTS = WorkKind(  # its parts are the ids of jobs
 )
 WATCH_FOR_ALL_RED = WorkKind(  # after the analyses whose findings may explain it
     "all-red", "Count red pull requests", RepositoryKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG
+)
+TIME_PUSHES = WorkKind(  # its parts are the ids of runs; it makes no finding, so it goes last
+    "push-days", "Time pushes", DayKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG, has_parts=True
 )
 INFER_ROLE = WorkKind("role", "Tell what a workflow is for", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 GATHER_PROBLEMS = WorkKind("problems", "Gather problems", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)

@@ -8,5 +8,6 @@ from dashboards.nightly import models as nightly
 from dashboards.notify import models as notify
 from dashboards.queue import models as queue
 from dashboards.roles import models as roles
+from dashboards.turnaround import models as turnaround
 
-__all__ = ["benchmarks", "failures", "findings", "flaky", "nightly", "notify", "queue", "roles"]
+__all__ = ["benchmarks", "failures", "findings", "flaky", "nightly", "notify", "queue", "roles", "turnaround"]

@@ -4,6 +4,7 @@ from dashboards import follow_ups, kinds
 from dashboards.benchmarks import analysis as benchmarks
 from dashboards.events import (
     AlertsAdded,
+    AllowedFailuresChanged,
     Announced,
     DigestWritten,
     FindingsChanged,
@@ -26,6 +27,8 @@ from dashboards.queue import follow_ups as queue_follow_ups
 from dashboards.roles import analysis as roles
 from dashboards.triage import all_red
 from dashboards.triage import findings as triage
+from dashboards.turnaround import analysis as turnaround
+from dashboards.turnaround import follow_ups as pushes
 from ingest import events
 from ingest.work.events import WorkSetAside
 from ingest.work.kinds import ASK_GITHUB
@@ -49,6 +52,7 @@ PIPELINE = Pipeline(
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
         Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
         Handler(kinds.WATCH_FOR_ALL_RED, all_red.watch_for_all_red),  # FindingsChanged
+        Handler(kinds.TIME_PUSHES, turnaround.time_pushes),  # AllowedFailuresChanged
         Handler(kinds.GATHER_PROBLEMS, gathering.gather),  # ProblemsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         # Notify
@@ -111,6 +115,14 @@ PIPELINE = Pipeline(
         Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),
         Route(events.TestsMerged, kinds.CARRY_QUARANTINE, follow_ups.merged_tests),
         Route(events.SeriesChanged, kinds.JUDGE_SERIES, follow_ups.changed_series),
+        # Pushes to pull requests are timed.
+        Route(events.RunStored, kinds.TIME_PUSHES, pushes.days_of_run),
+        Route(events.JobsStored, kinds.TIME_PUSHES, pushes.days_of_run),
+        Route(events.RunFinished, kinds.TIME_PUSHES, pushes.days_of_run),
+        Route(events.JobRead, kinds.TIME_PUSHES, pushes.days_of_red_job),
+        Route(events.SettingsChanged, kinds.TIME_PUSHES, pushes.days_under_new_settings),
+        Route(RolesChanged, kinds.TIME_PUSHES, pushes.days_under_new_roles),
+        Route(AllowedFailuresChanged, kinds.TIME_PUSHES, pushes.days_after_allowed_failure),
         # What an analysis was waiting for has come, or will not.
         Route(events.QuestionAnswered, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_asked),
         Route(events.QuestionAnswered, kinds.JUDGE_TESTS, follow_ups.variant_that_asked),

@@ -27,6 +27,8 @@ from dashboards.queue import waste_report, waste_tables
 from dashboards.triage import recent
 from dashboards.triage import report as triage
 from dashboards.triage import tables as triage_tables
+from dashboards.turnaround import report as turnaround
+from dashboards.turnaround import tables as turnaround_tables
 
 # The filters that every API route and `ciwatch report` accept, whether or not the report has them.
 COMMON_FILTERS = ("workflow", "pool", "state", "category")
@@ -116,6 +118,13 @@ REPORTS = {
         triage.triage, rows="failures", columns=triage_tables.FAILURE_COLUMNS, filters=triage.TriageFilters
     ),
     "pulls": ReportSpec(recent.pulls, rows="pulls", columns=triage_tables.PULL_COLUMNS_IN_TERMINAL),
+    "turnaround": ReportSpec(
+        turnaround.turnaround,
+        rows="pushes",
+        columns=turnaround_tables.PUSH_COLUMNS_IN_TERMINAL,
+        filters=turnaround.PushFilters,
+        other_sort_keys=("verdict_s",),
+    ),
     "queue": ReportSpec(
         queue.queue,
         rows="pools",

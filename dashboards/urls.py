@@ -16,6 +16,7 @@ from dashboards.queue import waste_page
 from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page, waste_jobs
 from dashboards.status import views as status
 from dashboards.triage import views as triage
+from dashboards.turnaround import views as turnaround
 
 urlpatterns = [
     # Across the areas
@@ -38,6 +39,7 @@ urlpatterns = [
     path("failures/<int:signature_id>", failures.group, name="failure"),
     # Pull requests and commits
     path("pulls", triage.pull_requests, name="pulls"),
+    path("pulls/turnaround", turnaround.show_turnaround, name="turnaround"),
     path("repos/<owner>/<name>/pull/<int:number>", triage.pull_request, name="pull"),
     path("repos/<owner>/<name>/commit/<sha>", triage.commit, name="commit"),
     # Flaky and slow tests

@@ -21,6 +21,7 @@ from django.utils import timezone
 from ciwatch.demo.world import sha_of
 from ciwatch.management.catch_up import catch_up
 from dashboards import kinds
+from dashboards.turnaround.follow_ups import every_day
 from ingest import models, names
 from ingest.events import SeriesChanged, SessionsChanged, WorkflowChanged
 from ingest.models.base import content_id
@@ -440,6 +441,7 @@ def analyse() -> None:
         days = {(repository.since + timedelta(days=day)).date() for day in range(span.days + 2)}
         for roll_up in (kinds.ROLL_UP_QUEUE, kinds.ROLL_UP_FAILURES):
             enqueue(roll_up, Piece(RepositoryKey(repository.pk), repository.pk, parts=days))
+        enqueue(kinds.TIME_PUSHES, *every_day(repository.pk))
 
         variant_ids = set(repository.variant_set.values_list("id", flat=True))
         series_ids = set(repository.series_set.values_list("id", flat=True))

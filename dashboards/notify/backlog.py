@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dashboards.kinds import REPLAY_FLEETS
+from dashboards.kinds import REPLAY_FLEETS, TIME_PUSHES
 from ingest.work import kinds
 from ingest.work.queue import pending
 from ingest.work.types import Lane, Priority, Stage, WorkKind
@@ -25,8 +25,8 @@ class Backlog:
         self._pending = []
         for row in pending().values_list("repository_id", "kind", "priority", named=True).distinct():
             kind = pipeline().handlers_by_kind[row.kind].kind
-            # A poll is nearly always pending, and brings nothing by itself. A replay changes no finding.
-            if kind.stage != Stage.NOTIFY and kind not in (kinds.POLL, REPLAY_FLEETS):
+            # A poll is nearly always pending, and brings nothing by itself. The others change no finding.
+            if kind.stage != Stage.NOTIFY and kind not in (kinds.POLL, REPLAY_FLEETS, TIME_PUSHES):
                 self._pending.append(_PendingWork(row.repository_id, kind, row.priority))
 
     def has_current_work(self) -> bool:

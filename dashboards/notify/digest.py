@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from dashboards.config import zone
 from dashboards.events import DigestWritten
-from dashboards.kinds import LetterKey, WeekKey
+from dashboards.kinds import TIME_PUSHES, LetterKey, WeekKey
 from dashboards.kit.scope import Scope, link
 from dashboards.notify.backlog import Backlog
 from dashboards.notify.channels.email import mail
@@ -29,6 +29,7 @@ from ingest.config import matches
 from ingest.errors import NotYet, Unavailable
 from ingest.models import Repository
 from ingest.models.base import content_id
+from ingest.work.queue import pending
 from ingest.work.types import Task
 from ingest.work.wiring import emit
 
@@ -81,7 +82,8 @@ def _is_written(key: str) -> bool:
 
 
 def write_weekly(task: Task[WeekKey]) -> None:
-    if task.waits < CATCH_UP_WAITS and Backlog().has_current_work():
+    is_behind = Backlog().has_current_work() or pending().filter(kind=TIME_PUSHES.name).exists()
+    if task.waits < CATCH_UP_WAITS and is_behind:
         wait_s = min(FIRST_WAIT_S * (task.waits + 1), LONGEST_WAIT_S)
         raise NotYet(timedelta(seconds=wait_s), essential=True)
     write(task.key.week)

@@ -21,6 +21,7 @@ from dashboards.queue.report import queue
 from dashboards.queue.waste import WASTE_TITLES
 from dashboards.queue.waste_report import waste
 from dashboards.roles.models import Role
+from dashboards.turnaround import report as turnaround
 from dashboards.verdicts.types import Verdict
 
 # The digest should be read in a minute or two; its links lead to the rest.
@@ -82,7 +83,7 @@ def compose(scope: Scope, language: str = "en") -> Content:
         period=period_of(week),
         repositories=repositories_of(scope),
         top=top_items(findings, language),
-        headlines=headlines(scope),
+        headlines=[*headlines(scope), turnaround.headline(week)],
         parts=[
             _nightlies(week),
             _failing_tests(tests, earlier_tests),

@@ -14,6 +14,8 @@ from dashboards.triage import changes, recent
 from dashboards.triage.changes import Change
 from dashboards.triage.report import report_on
 from dashboards.triage.tables import PULL_COLUMNS
+from dashboards.turnaround.rows import pushes_with
+from dashboards.turnaround.tables import OWN_PUSH_COLUMNS
 from dashboards.verdicts.submissions import submissions
 
 PULLS_A_PAGE = 15  # each is judged while the reader waits
@@ -68,6 +70,7 @@ def _change_page(
         "report": report,
         "runs": Table.of(request, "runs", RUN_COLUMNS, rows),
         "benchmarks": Table.of(request, "benchmarks", BENCHMARK_COLUMNS, benchmarks) if benchmarks else None,
+        "pushes": Table.of(request, "pushes", OWN_PUSH_COLUMNS, pushes_with(change.repository, change.every)),
         "submissions": submissions(runs),
     }
     still_arriving = any(not run.has_jobs for run in runs)

@@ -1,0 +1,41 @@
+from django.db import models
+
+from dashboards.kit.rollups import DailyRollUp
+from ingest.models import Repository, Run, Workflow
+
+
+class TimedPush(models.Model):
+    """One push to a pull request, or the runs that something started later on its commit."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="+")  # its first
+    repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
+    day = models.DateField()
+    at = models.DateTimeField()
+    run_ids = models.JSONField()
+    fingerprint = models.BigIntegerField()  # of what it was timed from, but for its jobs
+    branch = models.TextField()
+    sha = models.TextField()
+    pull_request = models.IntegerField(null=True)
+    is_later = models.BooleanField()
+    state = models.TextField()
+    work_s = models.IntegerField()
+
+    green_s = models.FloatField(null=True)
+    green_split = models.JSONField(null=True)
+    failure_s = models.FloatField(null=True)
+    failure_split = models.JSONField(null=True)
+    # Of all green if it came, and otherwise of the first failure.
+    verdict_s = models.FloatField(null=True)
+    decided_by = models.ForeignKey(Workflow, models.CASCADE, null=True, related_name="+", db_index=False)
+    deciding_run_id = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "day"])]
+
+
+class PushDay(DailyRollUp):
+    pushes = models.BinaryField()  # see packed.py
+    may_fail = models.JSONField()  # the jobs that failed in that day's green runs: a workflow's id, and a name
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "day"], name="one_push_day")]

@@ -1,0 +1,72 @@
+"""The report on the time from a push to its verdict."""
+
+from pydantic import Field
+
+from dashboards.kit import words
+from dashboards.kit.languages import Text
+from dashboards.kit.reports import Filters, Headline, Paging, Report
+from dashboards.kit.scope import Scope
+from dashboards.turnaround import rows, wording
+from dashboards.turnaround.figures import Window, light_limits
+from dashboards.turnaround.models import TimedPush
+from dashboards.turnaround.shapes import Day, LastWorkflow, Period, PushRow
+
+
+class PushFilters(Filters):
+    state: str = Field(default="", description="Of the listed pushes; the figures stay those of all")
+    workflow: str = Field(default="", description="That decided the listed pushes' verdicts")
+
+
+class TurnaroundReport(Period, Report):
+    previous: Period | None = Field(description="The window before; null if history does not cover it")
+    days: list[Day]
+    last_workflows: list[LastWorkflow]
+    pushes: list[PushRow]
+
+    def headline(self) -> str:
+        return wording.answer(self)
+
+    def remarks(self) -> list[str]:
+        return list(filter(None, [wording.split_of_green(self), wording.left_out(self)]))
+
+
+def turnaround(scope: Scope, paging: Paging, filters: PushFilters) -> TurnaroundReport:
+    """How long pushes to pull requests take to their first failure and to all green. The slowest are listed first."""
+    limits = light_limits(scope.ids)
+    window = Window(scope, limits)
+
+    listed = TimedPush.objects.filter(**scope.days)
+    if filters.state:
+        listed = listed.filter(rows.in_state(filters.state, limits))
+    if filters.workflow:
+        listed = listed.filter(decided_by__name=filters.workflow)
+    for word in paging.search.split():
+        listed = listed.filter(rows.holding(word))
+
+    return TurnaroundReport(
+        since=scope.since,
+        total=listed.count(),
+        **dict(window.period()),
+        previous=_previous(scope, limits),
+        days=window.days(),
+        last_workflows=window.last_workflows(),
+        pushes=rows.rows_of(paging.of_query(listed.order_by(*rows.SLOWEST_FIRST)), scope.repositories, limits),
+    )
+
+
+def _previous(scope: Scope, limits: dict[int, float]) -> Period | None:
+    before = scope.previous()
+    return Window(before, limits).period() if before.is_covered() else None
+
+
+def headline(week: Scope) -> Headline:
+    limits = light_limits(week.ids)
+    before = _previous(week, limits)
+    return Headline(
+        title=Text("Push to all green, median", "从推送到全部通过的时长中位数"),
+        value=Window(week, limits).period().green.p50_s,
+        before=before.green.p50_s if before else None,
+        show=words.duration,
+        meaning="time-to-a-verdict",
+        url=week.link("turnaround", since="6d"),  # today is the seventh
+    )

@@ -1,0 +1,93 @@
+"""Single pushes: the slowest of a window, and those of one pull request."""
+
+from collections.abc import Mapping, Sequence
+
+from django.db.models import F, Q, QuerySet
+
+from dashboards.turnaround.figures import light_limits
+from dashboards.turnaround.grouping import RETRIED_WITHIN
+from dashboards.turnaround.models import TimedPush
+from dashboards.turnaround.shapes import Parts, PushRow
+from dashboards.turnaround.terms import Split, State
+from ingest.models import Repository, Run, Workflow
+from ingest.models.base import batches
+
+SLOWEST_FIRST = (F("verdict_s").desc(nulls_last=True), "-at", "pk")
+MAX_NUMBER_DIGITS = 9  # more would overflow the column
+
+
+def in_state(state: str, limits: Mapping[int, float]) -> Q:
+    if state == State.LATER:
+        return Q(is_later=True)
+
+    is_light = Q(pk__in=[])
+    for repository_id, limit in limits.items():
+        is_light |= Q(repository_id=repository_id, work_s__lt=limit)
+    if state == State.LIGHT:
+        return Q(is_light, is_later=False, state=State.PASSED)
+    if state == State.PASSED:
+        return Q(~is_light, is_later=False, state=State.PASSED)
+    return Q(is_later=False, state=state)
+
+
+def holding(word: str) -> Q:
+    wanted = Q(branch__icontains=word) | Q(sha__istartswith=word) | Q(run__title__icontains=word)
+    number = word.removeprefix("#")
+    if number.isdecimal() and len(number) <= MAX_NUMBER_DIGITS:
+        wanted |= Q(pull_request=int(number)) | Q(run__pull_request=int(number))
+    return wanted
+
+
+def pushes_with(repository: Repository, runs: Sequence[Run]) -> list[PushRow]:
+    """Those that any of the runs belongs to, newest first."""
+    if not runs:
+        return []
+
+    times = [run.created_at for run in runs]
+    days = ((min(times) - RETRIED_WITHIN).date(), max(times).date())
+    near: QuerySet[TimedPush] = TimedPush.objects.filter(repository=repository, day__range=days)
+    near = near.filter(branch__in={run.branch for run in runs}).order_by("-at", "-pk")
+    run_ids = {run.pk for run in runs}
+    pushes = [push for push in near if not run_ids.isdisjoint(push.run_ids)]
+    return rows_of(pushes, {repository.pk: repository}, light_limits([repository.pk])) if pushes else []
+
+
+def rows_of(
+    pushes: Sequence[TimedPush], repositories: Mapping[int, Repository], limits: Mapping[int, float]
+) -> list[PushRow]:
+    workflows = Workflow.objects.filter(pk__in={push.decided_by_id for push in pushes if push.decided_by_id})
+    names = dict(workflows.values_list("id", "name"))
+    runs = {}
+    for ids in batches([push.pk for push in pushes]):
+        runs |= Run.objects.only("title", "pull_request").in_bulk(ids)
+
+    rows = []
+    for push in pushes:
+        run = runs.get(push.pk) or Run()  # it may just have been pruned
+        split = push.green_split or push.failure_split
+        row = PushRow(
+            repository=repositories[push.repository_id].full_name,
+            pr=push.pull_request or run.pull_request,  # a fork's runs may be tied to it long after they ended
+            title=run.title,
+            branch=push.branch,
+            sha=push.sha,
+            at=push.at,
+            state=_shown_state(push, limits[push.repository_id]),
+            ended=State(push.state),
+            verdict_s=push.verdict_s,
+            green_s=push.green_s,
+            failure_s=push.failure_s,
+            split=Parts.of(Split(*split)) if split else None,
+            workflow=names.get(push.decided_by_id or 0),
+            run_id=push.deciding_run_id,
+        )
+        rows.append(row)
+    return rows
+
+
+def _shown_state(push: TimedPush, light_limit: float) -> State:
+    if push.is_later:
+        return State.LATER
+    if push.state == State.PASSED and push.work_s < light_limit:
+        return State.LIGHT
+    return State(push.state)

@@ -1,0 +1,138 @@
+from typing import NamedTuple
+
+from django.utils.html import format_html, format_html_join
+
+from dashboards.kit import marks, words
+from dashboards.kit.reports import Column
+from dashboards.kit.scope import Scope, link
+from dashboards.turnaround.shapes import Parts, Period, PushRow
+from dashboards.turnaround.terms import State
+from dashboards.turnaround.wording import STATES
+
+SHORT_SHA = 7  # digits
+TERM = "time-to-a-verdict"
+
+
+def bar(split: Parts) -> str:
+    """It only pictures figures that stand beside it."""
+    parts = [(part.style, round(part.seconds)) for part in split.named if part.seconds]
+    pieces = format_html_join("", '<span class="{}" style="flex-grow:{}"></span>', parts)
+    return format_html('<span class="split" aria-hidden="true">{}</span>', pieces)
+
+
+def _state_badge(state: State) -> str:
+    return marks.badge(STATES[state].look, STATES[state].title)
+
+
+def _verdict(push: PushRow) -> str:
+    return _state_badge(push.ended if push.state == State.LATER else push.state)
+
+
+def _name(push: PushRow) -> str:
+    if push.pr:
+        return format_html("#{} {}", push.pr, push.title)
+    return format_html("{} <code>{}</code>", push.branch, push.sha[:SHORT_SHA])
+
+
+def _split(push: PushRow) -> str:
+    if not push.split:
+        return words.UNKNOWN
+    return format_html('{}<small class="sentence">{}</small>', bar(push.split), push.split.text)
+
+
+_VERDICT = Column(
+    "state",
+    "Verdict",
+    html=_verdict,
+    note=lambda push: STATES[State.LATER].title if push.state == State.LATER else "",
+    sortable=False,
+)
+_TIMES = (
+    Column("failure_s", "First failure", show=words.duration, numeric=True),
+    Column("green_s", "All green", show=words.duration, numeric=True),
+)
+_SPLIT = Column("split_words", "Where the time went", html=_split, sortable=False, term=TERM)
+_WORKFLOW = Column(
+    "workflow", "Decided by", link=lambda push: link("run", push.run_id) if push.run_id else "", sortable=False
+)
+
+PUSH_COLUMNS = (
+    Column(
+        "pr",
+        "Pull request",
+        html=_name,
+        link=lambda push: push.url,
+        note=lambda push: push.repository,
+        sortable=False,
+    ),
+    Column("at", "Pushed", numeric=True),
+    _VERDICT,
+    *_TIMES,
+    _SPLIT,
+    _WORKFLOW,
+)
+
+OWN_PUSH_COLUMNS = (
+    Column(
+        "at",
+        "Pushed",
+        html=lambda push: format_html("{} <code>{}</code>", words.moment(push.at), push.sha[:SHORT_SHA]),
+        link=lambda push: push.commit_url,
+    ),
+    _VERDICT,
+    *_TIMES,
+    _SPLIT,
+    _WORKFLOW,
+)
+
+PUSH_COLUMNS_IN_TERMINAL = (
+    Column("pr", "Pull request", show=lambda number: str(number or words.UNKNOWN), sortable=False),
+    Column("branch", "Branch", sortable=False),
+    Column("at", "Pushed", numeric=True),
+    Column("state", "Verdict", show=lambda state: STATES[state].title, sortable=False),
+    *_TIMES,
+    Column("workflow", "Decided by", sortable=False),
+)
+
+
+def last_columns(scope: Scope) -> tuple[Column, ...]:
+    return (
+        Column("workflow", "Workflow", note=lambda row: row.repository if len(scope.ids) > 1 else ""),
+        Column(
+            "pushes",
+            "Pushes",
+            numeric=True,
+            link=lambda row: _listed(scope, state=State.PASSED, workflow=row.workflow, repo=row.repository),
+        ),
+        Column("share", "Share", show=words.percent, numeric=True),
+        Column("green_p50_s", "Their median", show=words.duration, numeric=True),
+    )
+
+
+def _listed(scope: Scope, **filters: str) -> str:
+    return scope.link("turnaround", **filters) + "#pushes"
+
+
+class StateRow(NamedTuple):
+    state: State
+    pushes: int
+    meaning: str
+
+
+def state_rows(period: Period) -> list[StateRow]:
+    more = {}
+    if period.light.pushes:
+        more[State.LIGHT] = f" Their median is {words.duration(period.light.p50_s)}."
+    if period.later.pushes:
+        median = words.duration(period.later.p50_s)
+        more[State.LATER] = f" The median of the {period.later.pushes:,} that did real work and passed is {median}."
+
+    shown = [state for state in STATES if period.states[state]]
+    return [StateRow(state, period.states[state], STATES[state].meaning + more.get(state, "")) for state in shown]
+
+
+def state_columns(scope: Scope) -> tuple[Column, ...]:
+    return (
+        Column("state", "Verdict", html=lambda row: _state_badge(row.state), note=lambda row: row.meaning),
+        Column("pushes", "Count", numeric=True, link=lambda row: _listed(scope, state=row.state)),
+    )

@@ -1,0 +1,80 @@
+from typing import NamedTuple
+
+from django.http import HttpRequest
+
+from dashboards.kit import words
+from dashboards.kit.pages import Page, page
+from dashboards.kit.scope import Scope, workflow_names
+from dashboards.kit.tables import Table, paging
+from dashboards.turnaround import charts, tables
+from dashboards.turnaround.report import PushFilters, turnaround
+from dashboards.turnaround.shapes import Part, Times
+from dashboards.turnaround.wording import STATES
+
+PUSHES_A_PAGE = 20
+
+
+class Figure(NamedTuple):
+    title: str
+    seconds: float | None
+    before: float | None
+
+    @property
+    def trend(self) -> str:
+        """Its class in the style sheet."""
+        if self.seconds is None or self.before is None or words.duration(self.seconds) == words.duration(self.before):
+            return ""
+        return "worse" if self.seconds > self.before else "better"
+
+
+class Share(NamedTuple):
+    part: Part
+    share: float | None
+
+
+class Verdict(NamedTuple):
+    """One of the two, as the page shows it."""
+
+    title: str
+    times: Times
+    before: Times | None
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [
+            Figure(f"{self.title}, median", self.times.p50_s, self.before.p50_s if self.before else None),
+            Figure(f"{self.title}, p90", self.times.p90_s, self.before.p90_s if self.before else None),
+        ]
+
+    @property
+    def bar(self) -> str:
+        return tables.bar(self.times.split) if self.times.split else ""
+
+    @property
+    def shares(self) -> list[Share]:
+        whole = self.times.mean_s
+        parts = self.times.split.named if self.times.split else []
+        return [Share(part, (part.seconds or 0) / whole if whole else None) for part in parts]
+
+
+@page("pulls")
+def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
+    asked = paging(request, tables.PUSH_COLUMNS, size=PUSHES_A_PAGE)
+    report = turnaround(scope, asked, PushFilters.of(scope))
+    previous = report.previous
+    last_columns = tables.last_columns(scope)
+    context = {
+        "report": report,
+        "verdicts": [
+            Verdict("All green", report.green, previous.green if previous else None),
+            Verdict("First failure", report.failure, previous.failure if previous else None),
+        ],
+        "chart": charts.by_day(report.days),
+        "states": Table.of(request, "states", tables.state_columns(scope), tables.state_rows(report)),
+        "last": Table.of(request, "last", last_columns, report.last_workflows, "No push turned all green."),
+        "table": Table(
+            request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, "No such push in this window."
+        ),
+        "filters": {"state": list(STATES), "workflow": workflow_names(scope)},
+    }
+    return Page("turnaround/turnaround.html", "Time to a verdict", context)

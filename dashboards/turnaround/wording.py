@@ -1,0 +1,53 @@
+"""The report in sentences."""
+
+from typing import NamedTuple
+
+from dashboards.kit import words
+from dashboards.turnaround.shapes import Period
+from dashboards.turnaround.terms import State
+
+
+class StateWords(NamedTuple):
+    title: str
+    look: str  # a state that kit/marks.py knows
+    meaning: str
+
+
+STATES = {
+    State.PASSED: StateWords("passed", "passed", "Every workflow turned green."),
+    State.FAILED: StateWords("failed", "failed", "A workflow is red."),
+    State.LIGHT: StateWords("skipped most work", "untested", "Green on under a tenth of a full push's runner time."),
+    State.SUPERSEDED: StateWords("superseded", "", "Cancelled before a verdict, as by a newer push."),
+    State.RUNNING: StateWords("running", "running", "Not finished, or its jobs have not all arrived."),
+    State.UNAPPROVED: StateWords("not approved", "waiting", "Its workflows wait for a maintainer's approval."),
+    State.UNTESTED: StateWords("no tests", "", "Only housekeeping ran, or every job was skipped."),
+    State.UNKNOWN: StateWords("can't tell", "missed", "GitHub no longer gives the attempts or jobs that would tell."),
+    State.LATER: StateWords("started later", "", "Not a push: runs that a label, an edit or a reopening started."),
+}
+
+
+def answer(period: Period) -> str:
+    green = period.green
+    failure = period.failure
+    sentences = []
+    if green.pushes:
+        took = f"{words.duration(green.p50_s)} at the median of {words.count(green.pushes, 'push', 'pushes')}"
+        sentences.append(f"All green took {took}.")
+    elif any(period.states.values()):
+        sentences.append("No push that did the real work turned all green.")
+    if failure.pushes:
+        took = f"{words.duration(failure.p50_s)} at the median of {words.count(failure.pushes, 'push', 'pushes')}"
+        sentences.append(f"The first failure took {took}.")
+    return " ".join(sentences)
+
+
+def split_of_green(period: Period) -> str:
+    if not period.green.split:
+        return ""
+    return f"The mean to all green is {words.duration(period.green.mean_s)}: {period.green.split.text}."
+
+
+def left_out(period: Period) -> str:
+    apart = [state for state in STATES if state not in (State.PASSED, State.FAILED) and period.states[state]]
+    counts = ", ".join(f"{STATES[state].title} {period.states[state]:,}" for state in apart)
+    return f"Counted apart: {counts}." if apart else ""
