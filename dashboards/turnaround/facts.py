@@ -8,7 +8,7 @@ from django.db.models import F, Q, QuerySet
 
 from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of
-from dashboards.turnaround.grouping import RETRIED_WITHIN, TOGETHER
+from dashboards.turnaround.grouping import RERUN_ALONE_WITHIN, RETRIED_WITHIN
 from dashboards.turnaround.terms import PULL_REQUEST_EVENTS, Ending, KnownAttempt, PushJob, PushRun, RunHistory
 from dashboards.verdicts.gates import followed_by
 from dashboards.verdicts.legs import STARVED_AFTER_S
@@ -43,7 +43,10 @@ def runs_around(repository_id: int, day: date) -> list[PushRun]:
     start = start_of(day)
     end = start + ONE_DAY
     stored = Run.objects.filter(OF_PULL_REQUESTS)
-    runs = set(_rows(stored.filter(repository_id=repository_id, created_at__range=(start - TOGETHER, end + TOGETHER))))
+    of_day = stored.filter(repository_id=repository_id, created_at__range=(start, end))
+    around = (start - RERUN_ALONE_WITHIN, end + RERUN_ALONE_WITHIN)
+    nearby = stored.filter(repository_id=repository_id, created_at__range=around)
+    runs = set(_rows(nearby.filter(branch__in=of_day.values("branch"))))
 
     # The rest is filtered here, so that the database takes the index of commits.
     for commits in batches(sorted({run.sha for run in runs})):

@@ -1,7 +1,7 @@
 """Which days' pushes an event calls to be timed again."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, date
+from datetime import UTC, date, datetime
 
 from django.db.models.functions import TruncDate
 
@@ -12,7 +12,7 @@ from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of, today
 from dashboards.turnaround.analysis import ALLOWED_FOR
 from dashboards.turnaround.facts import OF_PULL_REQUESTS, is_of_pull_request
-from dashboards.turnaround.grouping import RETRIED_WITHIN, TOGETHER
+from dashboards.turnaround.grouping import ALONE_WITHIN, RERUN_ALONE_WITHIN, RETRIED_WITHIN
 from ingest import events
 from ingest.models import RED, Repository, Run
 from ingest.work.types import Piece
@@ -26,11 +26,23 @@ def days_of_run(event: events.RunStored | events.JobsStored | events.RunFinished
     if not is_of_pull_request(run):
         return
 
-    on_commit = Run.objects.filter(OF_PULL_REQUESTS, sha=run.sha)
-    times = [at for at, branch in on_commit.values_list("created_at", "branch") if branch == run.branch]
-    near = [at for at in (run.created_at, *times) if abs(at - run.created_at) <= RETRIED_WITHIN]
-    days = {(at + shift).astimezone(UTC).date() for at in near for shift in (-TOGETHER, TOGETHER)}
+    times = [run.created_at, *_times_on_commit(run), *_times_on_branch(run)]
+    days = {at.astimezone(UTC).date() for at in times}
     yield from _pieces(run.repository_id, days, run_ids=[run.pk])
+
+
+def _times_on_commit(run: Run) -> list[datetime]:
+    on_commit = Run.objects.filter(OF_PULL_REQUESTS, sha=run.sha).values_list("created_at", "branch")
+    return [at for at, branch in on_commit if branch == run.branch and abs(at - run.created_at) <= RETRIED_WITHIN]
+
+
+def _times_on_branch(run: Run) -> list[datetime]:
+    """Of the runs that only their times may tie to it."""
+    around = (run.created_at - RERUN_ALONE_WITHIN, run.created_at + RERUN_ALONE_WITHIN)
+    on_branch = Run.objects.filter(OF_PULL_REQUESTS, repository_id=run.repository_id, branch=run.branch)
+    nearby = list(on_branch.filter(created_at__range=around).values_list("created_at", "attempt"))
+    has_rerun = any(attempt > 1 for _at, attempt in nearby)
+    return [at for at, _attempt in nearby if has_rerun or abs(at - run.created_at) <= 2 * ALONE_WITHIN]
 
 
 def days_of_red_job(event: events.JobRead) -> DayPieces:

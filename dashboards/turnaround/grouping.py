@@ -1,14 +1,16 @@
 """Which runs one push started. GitHub does not say, nor what else started a run on the same commit."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from dashboards.turnaround.terms import TARGET_EVENT, PushRun
 
-TOGETHER = timedelta(minutes=5)  # a push's runs, and those of the labels that a bot adds to it
-AT_ONCE = timedelta(minutes=1)  # for runs that report different commits
+TOGETHER = timedelta(minutes=10)  # a push's runs, and those of the labels that it is given at once
+# For a run whose commit no other run reports, as in an export that keeps no commits.
+ALONE_WITHIN = timedelta(minutes=30)
+RERUN_ALONE_WITHIN = timedelta(days=1)  # it may be dated by its last attempt
 RETRIED_WITHIN = timedelta(days=7)
 
 _NEEDS_NO_RETRY = ("success", "skipped", "neutral")
@@ -51,9 +53,13 @@ def rounds_of(runs: Iterable[PushRun], chores: Collection[int]) -> list[Round]:
 def _rounds_of_head(runs: Sequence[PushRun], chores: Collection[int]) -> list[Round]:
     rounds: list[Round] = []
     by_commit: dict[str, list[Round]] = defaultdict(list)
+    sharing = Counter(run.sha for run in runs)
     for run in runs:
         earlier = [each for each in by_commit[run.sha] if _is_on_commit_of(run, each)]
-        joined = _begun_with(run, earlier, rounds) or _retried_by(run, earlier, chores)
+        if earlier:
+            joined = earlier[-1] if _began_with(run, earlier[-1]) else _retried_by(run, earlier, chores)
+        else:
+            joined = _lacking(run, rounds, is_alone=sharing[run.sha] == 1)
         if joined:
             joined.runs.append(run)
         else:
@@ -74,17 +80,26 @@ def _is_on_commit_of(run: PushRun, earlier: Round) -> bool:
     return run.sha in earlier.commits and run.created_at - earlier.at <= RETRIED_WITHIN
 
 
-def _begun_with(run: PushRun, on_commit: Sequence[Round], of_head: Sequence[Round]) -> Round | None:
-    if on_commit:
-        return on_commit[-1] if run.created_at - on_commit[-1].at <= TOGETHER else None
-    if not of_head or run.created_at - of_head[-1].at > AT_ONCE:
+def _began_with(run: PushRun, earlier: Round) -> bool:
+    return run.created_at - earlier.at <= TOGETHER
+
+
+def _lacking(run: PushRun, of_head: Sequence[Round], is_alone: bool) -> Round | None:
+    """Where commits do not tie a push's runs together, times do: another push would start the same workflows again.
+
+    `is_alone` if no other run reports its commit.
+    """
+    within = RERUN_ALONE_WITHIN if run.attempt > 1 else ALONE_WITHIN
+    if not of_head or of_head[-1].is_later or run.created_at - of_head[-1].at > (within if is_alone else TOGETHER):
         return None
 
-    # Another push would start the same workflows again.
     last = of_head[-1]
-    is_repeated = any(other.trigger == run.trigger for other in last.runs)
-    is_of_other_pull_request = bool(run.pull_request and last.number and run.pull_request != last.number)
-    return None if is_repeated or is_of_other_pull_request or last.is_later else last
+    has_own_commit = not is_alone and run.event != TARGET_EVENT
+    if has_own_commit and any(other.event != TARGET_EVENT for other in last.runs):
+        return None
+    if run.pull_request and last.number and run.pull_request != last.number:
+        return None
+    return None if any(other.trigger == run.trigger for other in last.runs) else last
 
 
 def _retried_by(run: PushRun, on_commit: Sequence[Round], chores: Collection[int]) -> Round | None:

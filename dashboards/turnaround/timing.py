@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
@@ -19,11 +20,11 @@ _UNDECIDED = {
 
 def time_push(at: datetime, histories: Sequence[RunHistory]) -> Timing:
     """`histories` are of its runs that may test, oldest first."""
-    checks = checks_of(histories)
+    if any(has_lost_its_start(history) and history.run.created_at == at for history in histories):
+        return Timing(State.UNKNOWN)
+    checks = checks_of([_begun_at(at, history) if has_lost_its_start(history) else history for history in histories])
     if not checks:
         return Timing(State.UNTESTED)
-    if any(map(has_lost_its_start, histories)):
-        return Timing(State.UNKNOWN)
 
     green_at = _all_green_at(checks)
     if green_at:  # what is run again after that keeps nobody waiting
@@ -36,6 +37,10 @@ def time_push(at: datetime, histories: Sequence[RunHistory]) -> Timing:
         failure=_first_failure(at, checks),
         work_s=sum(map(_work_s, checks)),
     )
+
+
+def _begun_at(at: datetime, history: RunHistory) -> RunHistory:
+    return replace(history, run=history.run._replace(created_at=at))
 
 
 def _all_green_at(checks: Sequence[Check]) -> datetime | None:

@@ -12,6 +12,7 @@ from dashboards.turnaround.shapes import Part, Times
 from dashboards.turnaround.wording import STATES
 
 PUSHES_A_PAGE = 20
+NO_PUSH = "No such push in this window."
 
 
 class Figure(NamedTuple):
@@ -73,7 +74,7 @@ def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
         "states": Table.of(request, "states", tables.state_columns(scope), tables.state_rows(report)),
         "last": Table.of(request, "last", last_columns, report.last_workflows, "No push turned all green."),
         "table": Table(
-            request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, "No such push in this window."
+            request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, NO_PUSH
         ),
         "filters": {"state": list(STATES), "workflow": workflow_names(scope)},
     }
