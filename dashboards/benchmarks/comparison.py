@@ -1,17 +1,16 @@
 """A pull request, a commit or two commits, against the default branch's noise."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 from statistics import median
 from typing import NamedTuple
 
-from django.db.models import Q, Window
-from django.db.models.functions import DenseRank
+from django.db.models import F, Q, QuerySet
 
-from dashboards.benchmarks.models import Trend
+from dashboards.benchmarks.newest_points import newest_before
 from dashboards.benchmarks.series import Point, change_kind, points_of, settings_of
 from dashboards.kit.scope import whole_number
 from ingest.errors import UserError
@@ -22,7 +21,7 @@ from ingest.parsers.patterns import Pattern
 BEYOND_NOISE = 3.5  # standard deviations, since a pull request is compared on many series at once
 BASE_POINTS = 5  # enough for a steady median, and few enough to be the branch as it stood
 SPARE_POINTS = 2  # fetched as well, because the head's own commit may be among the newest
-ROWS_PER_SERIES = 3 * BASE_POINTS  # looked through, on average, so that a long history is not ranked whole
+ROWS_PER_SERIES = 3 * BASE_POINTS  # looked through, on average, so that a series long unmeasured has no base
 SHORT_SHA = 7  # digits
 
 _SHA = Pattern(r"[0-9a-f]{7,64}")
@@ -91,10 +90,7 @@ def compare_sides(repositories: Iterable[Repository], sides: Sides) -> list[Comp
     if not (sides.pull_request or sides.sha):
         return []
 
-    rows = []
-    for repository in repositories:
-        rows += against_default(repository, sides.pull_request, sides.sha, sides.base)
-    return rows
+    return _compare_in([repository.pk for repository in repositories], sides)
 
 
 def against_default(
@@ -104,41 +100,55 @@ def against_default(
     base: str = "",
 ) -> list[Compared]:
     """The head is the pull request, or else the commit `sha`. The commit `base` stands in for the default branch."""
-    heads = _at_pull_request(repository, pull_request) if pull_request else _at_commit(repository, sha)
+    return _compare_in([repository.pk], Sides(pull_request, sha, base))
+
+
+def _compare_in(repository_ids: Sequence[int], sides: Sides) -> list[Compared]:
+    """One repository after another. They share their queries, which take longer to build than to answer."""
+    of_head = _of_pull_request(repository_ids, sides.pull_request) if sides.pull_request else _of_commit(sides.sha)
+    heads = _at_last_commit(points_of(of_head)) if sides.pull_request else points_of(of_head)
     if not heads:
         return []
 
-    bases = _at_commit(repository, base) if base else _default_branch_before(heads)
-    series = Series.objects.in_bulk(heads)
-    trends = Trend.objects.defer("spark").in_bulk(heads)
+    at_base = points_of(_of_commit(sides.base)) if sides.base else None
+    measured = Series.objects.filter(pk__in=of_head.values("series_id"), repository__in=repository_ids)
+    by_repository = defaultdict(list)
+    for series in measured.annotate(noise=F("trend__noise")).order_by("pk"):
+        if series.pk in heads:  # another may have been measured just now
+            by_repository[series.repository_id].append(series)
 
     rows = []
-    for series_id, head in heads.items():
-        trend = trends.get(series_id)
-        point_noise = trend.noise if trend else None
-        rows.append(_compare(series[series_id], point_noise, bases.get(series_id, []), head))
-    return sorted(rows, key=_most_pressing_first)
+    for repository_id in repository_ids:
+        if own := by_repository[repository_id]:
+            own_heads = {series.pk: heads[series.pk] for series in own}
+            bases = _default_branch_before(own_heads) if at_base is None else at_base
+            compared = [_compare(series, series.noise, bases.get(series.pk, []), heads[series.pk]) for series in own]
+            rows += sorted(compared, key=_most_pressing_first)
+    return rows
 
 
 def _most_pressing_first(row: Compared) -> tuple[int, float, str]:
     return _VERDICT_RANKS[row.verdict], -abs(row.percent or 0), row.name
 
 
-def _at_pull_request(repository: Repository, number: int) -> PointsBySeries:
-    """For each series, the last commit at which it was measured."""
-    measurements = Measurement.objects.filter(pull_request=number, on_default=False, series__repository=repository)
+def _of_pull_request(repository_ids: Sequence[int], number: int) -> QuerySet[Measurement]:
+    return Measurement.objects.filter(pull_request=number, on_default=False, series__repository__in=repository_ids)
 
+
+def _at_last_commit(measured: PointsBySeries) -> PointsBySeries:
+    """For each series, the last commit at which it was measured."""
     heads = {}
-    for series_id, points in points_of(measurements).items():
+    for series_id, points in measured.items():
         last_sha = points[-1].sha
         heads[series_id] = [point for point in points if point.sha == last_sha]
     return heads
 
 
-def _at_commit(repository: Repository, sha: str) -> PointsBySeries:
+def _of_commit(sha: str) -> QuerySet[Measurement]:
+    """In any repository. Given one, SQLite would go through all its measurements."""
     begins_with_it = Q(sha__gte=sha, sha__lt=sha + "g")  # a range can use the index, and "g" follows every digit
     is_its_short_form = Q(sha=sha[:SHORT_SHA])
-    return points_of(Measurement.objects.filter(begins_with_it | is_its_short_form, series__repository=repository))
+    return Measurement.objects.filter(begins_with_it | is_its_short_form)
 
 
 def _default_branch_before(heads: PointsBySeries) -> PointsBySeries:
@@ -147,22 +157,12 @@ def _default_branch_before(heads: PointsBySeries) -> PointsBySeries:
 
     bases = {}
     for series_ids in batches(list(heads)):
-        for series_id, points in _newest_before(series_ids, measured_at).items():
+        newest = newest_before(series_ids, measured_at, BASE_POINTS + SPARE_POINTS, ROWS_PER_SERIES * len(series_ids))
+        for series_id, points in newest.items():
             head_sha = heads[series_id][-1].sha
             at_other_commits = [point for point in points if not point.sha or point.sha != head_sha]
             bases[series_id] = at_other_commits[-BASE_POINTS:]
     return bases
-
-
-def _newest_before(series_ids: Sequence[int], moment: datetime) -> PointsBySeries:
-    earlier = Measurement.objects.filter(series__in=series_ids, on_default=True, at__lt=moment)
-
-    times = earlier.order_by("-at").values_list("at", flat=True)
-    if cutoff := times[ROWS_PER_SERIES * len(series_ids) :].first():
-        earlier = earlier.filter(at__gte=cutoff)
-
-    ranked = earlier.alias(age=Window(DenseRank(), partition_by="series_id", order_by="-at"))
-    return points_of(ranked.filter(age__lte=BASE_POINTS + SPARE_POINTS))
 
 
 def _compare(series: Series, point_noise: float | None, base: Sequence[Point], head: Sequence[Point]) -> Compared:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
@@ -109,21 +109,27 @@ def recent_points(series_ids: Sequence[int]) -> RecentPoints:
 
 def points_of(measurements: QuerySet[Measurement]) -> dict[int, list[Point]]:
     """By the series' id, oldest first."""
-    by_series: dict[int, dict[object, Point]] = defaultdict(dict)
-    attempts: dict[int, dict[object, int]] = defaultdict(dict)  # of those points
-    repeats: dict[tuple[int, object], list[_Measured]] = {}  # few runs measure a series twice
+    return points_in(measurements.values_list("series_id", "attempt", *Point._fields))
 
-    for series_id, attempt, *values in measurements.values_list("series_id", "attempt", *Point._fields):
-        point = Point._make(values)
-        run = point.run_id or (point.at, point.sha)  # an upload has no run
-        first = by_series[series_id].setdefault(run, point)
-        first_attempt = attempts[series_id].setdefault(run, attempt)
-        if first is not point:
-            repeats.setdefault((series_id, run), [_Measured(first_attempt, first)]).append(_Measured(attempt, point))
 
-    for (series_id, repeated_run), measured in repeats.items():
-        by_series[series_id][repeated_run] = _point_of_run(measured)
-    return {series_id: sorted(by_run.values(), key=_in_time_order) for series_id, by_run in by_series.items()}
+def points_in(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[Point]]:
+    """Each row is a series' id, an attempt, and the fields of a Point."""
+    by_series: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
+    for row in rows:
+        by_series[row[0]].append(row)
+    return {series_id: sorted(_one_a_run(own), key=_in_time_order) for series_id, own in by_series.items()}
+
+
+def _one_a_run(rows: Sequence[tuple[Any, ...]]) -> list[Point]:
+    points = [Point._make(row[2:]) for row in rows]
+    runs = [point.run_id or (point.at, point.sha) for point in points]  # an upload has no run
+    if len(set(runs)) == len(runs):  # few runs measure a series twice
+        return points
+
+    by_run = defaultdict(list)
+    for run, row, point in zip(runs, rows, points, strict=True):
+        by_run[run].append(_Measured(attempt=row[1], point=point))
+    return [_point_of_run(measured) for measured in by_run.values()]
 
 
 def _in_time_order(point: Point) -> tuple[datetime, int, str]:

@@ -7,7 +7,8 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.html import format_html, format_html_join
+from django.utils.html import conditional_escape, format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from dashboards.kit.reports import Column, Paging, sort_keys, value_of
 from dashboards.kit.scope import whole_number
@@ -148,8 +149,7 @@ class Table:
 
 
 def _cells(columns: Sequence[Column], row: object) -> str:
-    cells = (_cell(column, row) for column in columns)
-    return format_html_join("", "{}", zip(cells))
+    return SafeString("".join(_cell(column, row) for column in columns))  # each has escaped its content
 
 
 def _cell(column: Column, row: object) -> str:
@@ -163,7 +163,8 @@ def _cell(column: Column, row: object) -> str:
     if note:
         content = format_html("{}<small>{}</small>", content, note)
 
-    return format_html('<td class="{}">{}</td>', "number" if column.numeric else "", content)
+    style = "number" if column.numeric else ""
+    return f'<td class="{style}">{conditional_escape(content)}</td>'
 
 
 def _names_repository(row: object) -> bool:
