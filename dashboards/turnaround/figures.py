@@ -69,6 +69,7 @@ class Window:
             failure=self._times("failure", self._had_failure),
             light=self._times("green", self._states == CODES[State.LIGHT]),
             later=self._times("green", self._passed_later),
+            untimed_failures=int(np.sum((self._states == CODES[State.FAILED]) & ~self._had_failure)),
             states={state: int(counts[code]) for state, code in CODES.items()},
         )
 

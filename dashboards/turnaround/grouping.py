@@ -1,14 +1,15 @@
 """Which runs one push started. GitHub does not say, nor what else started a run on the same commit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from dashboards.turnaround.terms import TARGET_EVENT, PushRun
 
 TOGETHER = timedelta(minutes=10)  # a push's runs, and those of the labels that it is given at once
-# For a run whose commit no other run reports, as in an export that keeps no commits.
+AT_ONCE = timedelta(seconds=15)  # for a run that may report the commit of its base
+# For runs of which each reports a commit of its own, as in an export that keeps no commits.
 ALONE_WITHIN = timedelta(minutes=30)
 RERUN_ALONE_WITHIN = timedelta(days=1)  # it may be dated by its last attempt
 RETRIED_WITHIN = timedelta(days=7)
@@ -59,7 +60,7 @@ def _rounds_of_head(runs: Sequence[PushRun], chores: Collection[int]) -> list[Ro
         if earlier:
             joined = earlier[-1] if _began_with(run, earlier[-1]) else _retried_by(run, earlier, chores)
         else:
-            joined = _lacking(run, rounds, is_alone=sharing[run.sha] == 1)
+            joined = rounds[-1] if rounds and _is_lacked_by(run, rounds[-1], sharing) else None
         if joined:
             joined.runs.append(run)
         else:
@@ -84,22 +85,21 @@ def _began_with(run: PushRun, earlier: Round) -> bool:
     return run.created_at - earlier.at <= TOGETHER
 
 
-def _lacking(run: PushRun, of_head: Sequence[Round], is_alone: bool) -> Round | None:
+def _is_lacked_by(run: PushRun, last: Round, sharing: Mapping[str, int]) -> bool:
     """Where commits do not tie a push's runs together, times do: another push would start the same workflows again.
 
-    `is_alone` if no other run reports its commit.
+    `sharing` is how many runs report each commit.
     """
-    within = RERUN_ALONE_WITHIN if run.attempt > 1 else ALONE_WITHIN
-    if not of_head or of_head[-1].is_later or run.created_at - of_head[-1].at > (within if is_alone else TOGETHER):
-        return None
-
-    last = of_head[-1]
-    has_own_commit = not is_alone and run.event != TARGET_EVENT
-    if has_own_commit and any(other.event != TARGET_EVENT for other in last.runs):
-        return None
+    if last.is_later or any(other.trigger == run.trigger for other in last.runs):
+        return False
     if run.pull_request and last.number and run.pull_request != last.number:
-        return None
-    return None if any(other.trigger == run.trigger for other in last.runs) else last
+        return False
+
+    gap = run.created_at - last.at
+    if run.event == TARGET_EVENT or all(other.event == TARGET_EVENT for other in last.runs):
+        return gap <= AT_ONCE
+    are_alone = all(sharing[each.sha] == 1 for each in (run, *last.runs))
+    return are_alone and gap <= (RERUN_ALONE_WITHIN if run.attempt > 1 else ALONE_WITHIN)
 
 
 def _retried_by(run: PushRun, on_commit: Sequence[Round], chores: Collection[int]) -> Round | None:

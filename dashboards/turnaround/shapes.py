@@ -68,6 +68,7 @@ class Period(BaseModel):
     failure: Times = Field(description="To the first failure, also of pushes that passed later")
     light: Times = Field(description="To all green, of the pushes that skipped the real work")
     later: Times = Field(description="To all green, of runs that were started later and did real work")
+    untimed_failures: int = Field(description="Failed pushes whose first failure may be in an attempt that is gone")
     states: dict[State, int] = Field(description="How many are in each")
 
 

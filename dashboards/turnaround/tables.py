@@ -103,9 +103,9 @@ def last_columns(scope: Scope) -> tuple[Column, ...]:
             "Pushes",
             numeric=True,
             link=lambda row: _listed(scope, state=State.PASSED, workflow=row.workflow, repo=row.repository),
+            note=lambda row: words.percent(row.share),
         ),
-        Column("share", "Share", show=words.percent, numeric=True),
-        Column("green_p50_s", "Their median", show=words.duration, numeric=True),
+        Column("green_p50_s", "Median", show=words.duration, numeric=True),
     )
 
 

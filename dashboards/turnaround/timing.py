@@ -87,7 +87,7 @@ def _first_failure(at: datetime, checks: Sequence[Check]) -> Reached | None:
 
 def _split(at: datetime, tries: Check, until: datetime, last_job: PushJob | None = None) -> Split:
     """The first try that came to a verdict is followed job by job. What the other tries added is retrying."""
-    place = next((place for place, each in enumerate(tries) if _has_timed_verdict(each)), len(tries) - 1)
+    place = next((place for place, each in enumerate(tries) if _had_verdict_by(each, until)), len(tries) - 1)
     main = tries[place]
     begun = min(max(at, main.begun), until)
     path = critical_path(main.jobs, begun, last_job if main is tries[-1] else None)
@@ -102,8 +102,8 @@ def _split(at: datetime, tries: Check, until: datetime, last_job: PushJob | None
     return split.plus(Split(retrying=rest_s, idle=min(rest_s, _idle_s(tries[place:]))))
 
 
-def _has_timed_verdict(attempt: Try) -> bool:
-    return attempt.ending in (Ending.GREEN, Ending.RED) and attempt.ended is not None
+def _had_verdict_by(attempt: Try, moment: datetime) -> bool:
+    return attempt.ending in (Ending.GREEN, Ending.RED) and attempt.ended is not None and attempt.ended <= moment
 
 
 def _before(at: datetime, tries: Check, until: datetime) -> Split:

@@ -9,7 +9,7 @@ from dashboards.kit.tables import Table, paging
 from dashboards.turnaround import charts, tables
 from dashboards.turnaround.report import PushFilters, turnaround
 from dashboards.turnaround.shapes import Part, Times
-from dashboards.turnaround.wording import STATES
+from dashboards.turnaround.wording import STATES, left_out
 
 PUSHES_A_PAGE = 20
 NO_PUSH = "No such push in this window."
@@ -70,12 +70,11 @@ def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
             Verdict("All green", report.green, previous.green if previous else None),
             Verdict("First failure", report.failure, previous.failure if previous else None),
         ],
+        "left_out": left_out(report),
         "chart": charts.by_day(report.days),
         "states": Table.of(request, "states", tables.state_columns(scope), tables.state_rows(report)),
         "last": Table.of(request, "last", last_columns, report.last_workflows, "No push turned all green."),
-        "table": Table(
-            request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, NO_PUSH
-        ),
+        "table": Table(request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, NO_PUSH),
         "filters": {"state": list(STATES), "workflow": workflow_names(scope)},
     }
     return Page("turnaround/turnaround.html", "Time to a verdict", context)

@@ -14,8 +14,8 @@ class StateWords(NamedTuple):
 
 
 STATES = {
-    State.PASSED: StateWords("passed", "passed", "Every workflow turned green."),
-    State.FAILED: StateWords("failed", "failed", "A workflow is red."),
+    State.PASSED: StateWords("passed", "passed", "Every workflow that may test turned green."),
+    State.FAILED: StateWords("failed", "failed", "A job failed, and no re-run has mended that."),
     State.LIGHT: StateWords("skipped most work", "untested", "Green on under a tenth of a full push's runner time."),
     State.SUPERSEDED: StateWords("superseded", "", "Cancelled before a verdict, as by a newer push."),
     State.RUNNING: StateWords("running", "running", "Not finished, or its jobs have not all arrived."),
@@ -23,6 +23,12 @@ STATES = {
     State.UNTESTED: StateWords("no tests", "", "Only housekeeping ran, or every job was skipped."),
     State.UNKNOWN: StateWords("can't tell", "missed", "GitHub no longer gives the attempts or jobs that would tell."),
     State.LATER: StateWords("started later", "", "Not a push: runs that a label, an edit or a reopening started."),
+}
+_COUNTED = {  # after a number, where the title will not do
+    State.LIGHT: "that skipped most work",
+    State.UNTESTED: "with no tests",
+    State.UNKNOWN: "that cannot be timed",
+    State.LATER: "started later on the same commit",
 }
 
 
@@ -49,5 +55,9 @@ def split_of_green(period: Period) -> str:
 
 def left_out(period: Period) -> str:
     apart = [state for state in STATES if state not in (State.PASSED, State.FAILED) and period.states[state]]
-    counts = ", ".join(f"{STATES[state].title} {period.states[state]:,}" for state in apart)
-    return f"Counted apart: {counts}." if apart else ""
+    counts = ", ".join(f"{period.states[state]:,} {_COUNTED.get(state, STATES[state].title)}" for state in apart)
+    sentences = [f"Counted apart: {counts}."] if apart else []
+    if period.untimed_failures:
+        pushes = words.count(period.untimed_failures, "failed push", "failed pushes")
+        sentences.append(f"For {pushes}, GitHub no longer gives the attempt that may hold the first failure.")
+    return " ".join(sentences)

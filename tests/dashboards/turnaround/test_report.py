@@ -1,0 +1,78 @@
+from datetime import timedelta
+from importlib import import_module
+
+from django.apps import apps
+
+from ciwatch.demo.world import Job, Step
+from dashboards.kit.scope import Scope
+from dashboards.notify.digest_content import compose
+from dashboards.turnaround.models import PushDay, TimedPush
+from ingest.models import Work
+from ingest.work.worker import Worker
+from tests.support.building import NAME, ago, command, report, suite
+
+
+def work(minutes, conclusion="success"):
+    return Step("Install dependencies", 60), Step("Run tests", 60 * minutes - 60, conclusion=conclusion)
+
+
+def test_from_github_to_every_outlet(project, client):
+    project.pull(ago(9), *work(40), wait_s=0)
+    project.pull(ago(3), *work(20), wait_s=600)
+    project.pull(ago(2), Step("Run tests", 10), wait_s=0)
+    flaky = project.pull(ago(1, hours=12, minutes=5), *work(10, "failure"), wait_s=0, fork=True)
+    project.rerun(flaky, *work(20), after=timedelta(hours=1), wait_s=0)
+    superseded = project.pull(ago(1), *work(5, "cancelled"))
+    gate = Job("ci summary", superseded.completed(), [Step("Check", 3, conclusion="failure")], id=99_999)
+    superseded.attempts[0].append(gate)
+    project.remote.jobs[gate.id] = gate
+    project.sync()
+
+    found = report("turnaround", "--since", "6d")
+    assert {state: n for state, n in found["states"].items() if n} == {"passed": 2, "light": 1, "superseded": 1}
+    assert (found["green"]["p50_s"], found["failure"]["p50_s"], found["light"]["p50_s"]) == (3600, 600, 10)
+    assert found["green"]["split"] == {
+        "waiting_s": 300,
+        "setup_s": 60,
+        "testing_s": 840,
+        "undivided_s": 0,
+        "retrying_s": 2400,
+        "approval_s": 0,
+        "idle_s": 1800,
+    }
+    assert found["previous"]["green"]["p50_s"] == 2400
+    assert report("turnaround")["previous"] is None
+    assert found["pushes"][0]["pr"] == flaky.pull.number
+    for state, pushes in found["states"].items():
+        assert client.get(f"/api/v1/turnaround?since=6d&state={state}").json()["total"] == pushes
+
+    assert "All green took 1 h at the median of 2 pushes." in client.get("/pulls/turnaround?since=6d").text
+    own_page = client.get(f"/repos/{NAME}/pull/{flaky.pull.number}").text
+    assert "set-up 1 min, testing 9 min, retrying 1 h 20 min" in own_page
+    sentences = [headline.sentence.en for headline in compose(Scope.of({})).headlines]
+    assert "Push to all green, median: 1 h, up from 40 min last week" in sentences
+
+    # As after an upgrade.
+    for model in (TimedPush, PushDay, Work):
+        model.objects.all().delete()
+    import_module("dashboards.migrations.0022_time_stored_pushes").have_them_timed(apps, None)
+    Worker(rests=False).drain()
+    assert report("turnaround", "--since", "6d") == found
+
+    command("repo", "remove", NAME)
+    assert not (TimedPush.objects.exists() or PushDay.objects.exists())
+
+
+def test_later_facts_and_settings_time_a_push_again(project, configure):
+    red = project.pull(ago(2), suite({"test_a": "KeyError"}))
+    project.sync()
+    assert [push["state"] for push in report("turnaround")["pushes"]] == ["failed"]
+
+    project.remote.run(project.ci, "pull_request", ago(hours=1), [project.job(ago(hours=1), suite())], red.pull)
+    project.sync()
+    (push,) = report("turnaround")["pushes"]
+    assert (push["state"], round(push["green_s"] / 3600)) == ("passed", 47)
+
+    configure('[[workflows]]\nmatch = "CI"\nimportance = "housekeeping"\n')
+    project.sync()
+    assert [push["state"] for push in report("turnaround")["pushes"]] == ["untested"]
