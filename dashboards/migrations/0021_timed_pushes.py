@@ -15,6 +15,8 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("day", models.DateField()),
                 ("pushes", models.BinaryField()),
+                ("greens", models.BinaryField()),
+                ("failures", models.BinaryField()),
                 ("may_fail", models.JSONField()),
                 (
                     "repository",
@@ -55,6 +57,7 @@ class Migration(migrations.Migration):
                 ("failure_s", models.FloatField(null=True)),
                 ("failure_split", models.JSONField(null=True)),
                 ("verdict_s", models.FloatField(null=True)),
+                ("rank_s", models.FloatField(db_index=True, default=-1)),
                 ("deciding_run_id", models.BigIntegerField(null=True)),
                 (
                     "decided_by",

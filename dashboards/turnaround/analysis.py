@@ -107,6 +107,7 @@ def _timed(each: Round, histories: Sequence[RunHistory]) -> TimedPush:
 
     if verdict := timing.green or timing.failure:
         push.verdict_s = verdict.split.whole
+        push.rank_s = verdict.split.whole
         push.decided_by_id = verdict.run.workflow_id
         push.deciding_run_id = verdict.run.id
         if verdict.run.event != TARGET_EVENT:
@@ -122,4 +123,11 @@ def _roll_up(key: DayKey, pushes: Sequence[TimedPush], allowed: Sequence[tuple[i
 
     row.delete()
     if pushes:
-        PushDay(repository_id=key.repository_id, day=key.day, pushes=packed.pack(pushes), may_fail=may_fail).save()
+        PushDay.objects.create(
+            repository_id=key.repository_id,
+            day=key.day,
+            pushes=packed.pack_pushes(pushes),
+            greens=packed.pack_greens(pushes),
+            failures=packed.pack_failures(pushes),
+            may_fail=may_fail,
+        )

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 
 from dashboards.kit.scope import Scope
 from dashboards.turnaround import packed
 from dashboards.turnaround.models import PushDay
-from dashboards.turnaround.packed import CODES, Pushes
+from dashboards.turnaround.packed import CODES, Array
 from dashboards.turnaround.shapes import Day, LastWorkflow, Parts, Period, Times
 from dashboards.turnaround.terms import Split, State
 from ingest.models import Workflow
@@ -23,7 +24,7 @@ def light_limits(repository_ids: Iterable[int]) -> dict[int, float]:
     limits = {}
     for repository_id in repository_ids:
         latest = PushDay.objects.filter(repository_id=repository_id).order_by("-day")
-        pushes = packed.unpack(latest.values_list("pushes", flat=True)[:USUAL_DAYS])
+        pushes = packed.unpack(latest.values_list("pushes", flat=True)[:USUAL_DAYS], packed.PUSH)
         own = pushes[~pushes["is_later"]]
 
         # Where most real work fails, most green pushes are light, and the red ones show what a full one takes.
@@ -33,7 +34,7 @@ def light_limits(repository_ids: Iterable[int]) -> dict[int, float]:
     return limits
 
 
-def _percentile(values: Pushes, percent: int) -> float | None:
+def _percentile(values: Array, percent: int) -> float | None:
     if not len(values):
         return None
     ordered = np.sort(values)
@@ -43,16 +44,26 @@ def _percentile(values: Pushes, percent: int) -> float | None:
     return round(lower + share * (upper - lower), 1)
 
 
+def _mean(splits: Array, pushes: int) -> Parts | None:
+    if not pushes:
+        return None
+    return Parts.of(Split._make((splits.sum(axis=0, dtype=np.float64) / pushes).tolist()))
+
+
 class Window:
+    """Its times and counts."""
+
+    MORE_COLUMNS: tuple[str, ...] = ()
+
     def __init__(self, scope: Scope, limits: Mapping[int, float]) -> None:
         self._scope = scope
-        rows = list(PushDay.objects.filter(**scope.days).order_by("day").values_list("repository_id", "day", "pushes"))
-        counts = [packed.count_in(pushes) for _repository_id, _day, pushes in rows]
-        pushes = packed.unpack(pushes for _repository_id, _day, pushes in rows)
-        limit_of_each = np.repeat([limits[repository_id] for repository_id, _day, _pushes in rows], counts)
+        columns = ("repository_id", "day", "pushes", *self.MORE_COLUMNS)
+        self._rows = list(PushDay.objects.filter(**scope.days).order_by("day").values_list(*columns, named=True))
+        self._counts = [len(row.pushes) // packed.PUSH.itemsize for row in self._rows]
+        pushes = packed.unpack((row.pushes for row in self._rows), packed.PUSH)
+        limit_of_each = np.repeat([limits[row.repository_id] for row in self._rows], self._counts)
 
         self._pushes = pushes
-        self._days = np.repeat([day.toordinal() for _repository_id, day, _pushes in rows], counts)
         is_green = pushes["state"] == CODES[State.PASSED]
         is_light = is_green & (pushes["work_s"] < limit_of_each)
         self._states = np.where(is_light, CODES[State.LIGHT], pushes["state"])
@@ -73,23 +84,40 @@ class Window:
             states={state: int(counts[code]) for state, code in CODES.items()},
         )
 
-    def _times(self, verdict: str, chosen: Pushes) -> Times:
+    def _times(self, verdict: str, chosen: Array) -> Times:
         seconds = self._pushes[f"{verdict}_s"][chosen]
         if not len(seconds):
-            return Times(pushes=0, p50_s=None, p90_s=None, mean_s=None, split=None)
-
-        mean = Split._make(self._pushes[f"{verdict}_split"][chosen].mean(axis=0, dtype=np.float64).tolist())
+            return Times(pushes=0, p50_s=None, p90_s=None, mean_s=None)
         return Times(
             pushes=len(seconds),
             p50_s=_percentile(seconds, 50),
             p90_s=_percentile(seconds, 90),
-            mean_s=round(mean.whole, 1),
-            split=Parts.of(mean),
+            mean_s=round(float(seconds.mean(dtype=np.float64)), 1),
         )
+
+
+class DetailedWindow(Window):
+    """It reads several times as much."""
+
+    MORE_COLUMNS = ("greens", "failures")
+
+    @cached_property
+    def _greens(self) -> Array:
+        """Of the pushes that passed, and did the real work."""
+        greens = packed.unpack((row.greens for row in self._rows), packed.GREEN)
+        return greens[self._passed[self._pushes["state"] == CODES[State.PASSED]]]
+
+    def green_split(self) -> Parts | None:
+        return _mean(self._greens["split"], len(self._greens))
+
+    def failure_split(self) -> Parts | None:
+        totals = packed.unpack((row.failures for row in self._rows), packed.TOTAL)
+        return _mean(totals["split"], int(self._had_failure.sum()))
 
     def days(self) -> list[Day]:
         """Those with any push."""
-        ordinals, starts, counts = np.unique(self._days, return_index=True, return_counts=True)
+        day_of_each = np.repeat([row.day.toordinal() for row in self._rows], self._counts)
+        ordinals, starts, counts = np.unique(day_of_each, return_index=True, return_counts=True)
         days = []
         for ordinal, start, count in zip(ordinals, starts, counts, strict=True):
             of_day = slice(start, start + count)
@@ -108,7 +136,7 @@ class Window:
 
     def last_workflows(self) -> list[LastWorkflow]:
         """Most often first."""
-        last_ids = self._pushes["workflow_id"][self._passed]
+        last_ids = self._greens["workflow_id"].copy()  # side by side, they compare faster
         seconds = self._pushes["green_s"][self._passed]
         workflows = Workflow.objects.filter(repository_id__in=self._scope.ids, pk__in=np.unique(last_ids).tolist())
         namesakes = defaultdict(list)

@@ -26,6 +26,7 @@ class TimedPush(models.Model):
     failure_split = models.JSONField(null=True)
     # Of all green if it came, and otherwise of the first failure.
     verdict_s = models.FloatField(null=True)
+    rank_s = models.FloatField(default=-1, db_index=True)  # the same with no null, which one index sorts everywhere
     decided_by = models.ForeignKey(Workflow, models.CASCADE, null=True, related_name="+", db_index=False)
     deciding_run_id = models.BigIntegerField(null=True)
 
@@ -34,7 +35,10 @@ class TimedPush(models.Model):
 
 
 class PushDay(DailyRollUp):
-    pushes = models.BinaryField()  # see packed.py
+    # See packed.py for these three.
+    pushes = models.BinaryField()
+    greens = models.BinaryField()
+    failures = models.BinaryField()
     may_fail = models.JSONField()  # the jobs that failed in that day's green runs: a workflow's id, and a name
 
     class Meta:

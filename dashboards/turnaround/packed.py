@@ -1,6 +1,6 @@
-"""A day's pushes as one array, so that a page reads a row a day and still has exact percentiles."""
+"""A day's pushes as arrays, so that a page reads a row a day and still has exact percentiles."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,45 +9,43 @@ from numpy.typing import NDArray
 from dashboards.turnaround.models import TimedPush
 from dashboards.turnaround.terms import Split, State
 
-Pushes = NDArray[Any]
+Array = NDArray[Any]
+Bytes = bytes | memoryview
 
 CODES = {state: place for place, state in enumerate(State)}
 
-# This is stored, so it may not change. A time that is not known is NaN.
-_PUSH = np.dtype(
-    [
-        ("state", "u1"),
-        ("is_later", "?"),
-        ("work_s", "<u4"),
-        ("workflow_id", "<i8"),
-        ("green_s", "<f4"),
-        ("failure_s", "<f4"),
-        ("green_split", "<f4", len(Split._fields)),
-        ("failure_split", "<f4", len(Split._fields)),
+# These are stored, so they may not change. A time that is not known is NaN.
+PUSH = np.dtype([("state", "u1"), ("is_later", "?"), ("work_s", "<u4"), ("green_s", "<f4"), ("failure_s", "<f4")])
+GREEN = np.dtype([("workflow_id", "<i8"), ("split", "<f4", len(Split._fields))])
+TOTAL = np.dtype([("split", "<f8", len(Split._fields))])
+
+
+def pack_pushes(pushes: Sequence[TimedPush]) -> bytes:
+    records = [
+        (CODES[State(push.state)], push.is_later, push.work_s, _or_nan(push.green_s), _or_nan(push.failure_s))
+        for push in pushes
     ]
-)
+    return np.array(records, PUSH).tobytes()
 
 
-def pack(pushes: Iterable[TimedPush]) -> bytes:
-    return np.array([_record(push) for push in pushes], _PUSH).tobytes()
+def _or_nan(seconds: float | None) -> float:
+    return np.nan if seconds is None else seconds
 
 
-def _record(push: TimedPush) -> tuple[object, ...]:
-    return (
-        CODES[State(push.state)],
-        push.is_later,
-        push.work_s,
-        push.decided_by_id or 0,
-        np.nan if push.green_s is None else push.green_s,
-        np.nan if push.failure_s is None else push.failure_s,
-        push.green_split or Split(),
-        push.failure_split or Split(),
-    )
+def pack_greens(pushes: Sequence[TimedPush]) -> bytes:
+    """One record for each that passed, in the same order."""
+    records = [(push.decided_by_id, push.green_split) for push in pushes if push.state == State.PASSED]
+    return np.array(records, GREEN).tobytes()
 
 
-def unpack(days: Iterable[bytes | memoryview]) -> Pushes:
-    return np.frombuffer(b"".join(days), _PUSH)
+def pack_failures(pushes: Sequence[TimedPush]) -> bytes:
+    """The sum of their splits."""
+    total = Split()
+    for push in pushes:
+        if push.failure_split and not push.is_later:
+            total = total.plus(Split(*push.failure_split))
+    return np.array([(total,)], TOTAL).tobytes()
 
 
-def count_in(day: bytes | memoryview) -> int:
-    return len(day) // _PUSH.itemsize
+def unpack(days: Iterable[Bytes], record: np.dtype[Any]) -> Array:
+    return np.frombuffer(b"".join(days), record)

@@ -7,9 +7,9 @@ from dashboards.kit.languages import Text
 from dashboards.kit.reports import Filters, Headline, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.turnaround import rows, wording
-from dashboards.turnaround.figures import Window, light_limits
+from dashboards.turnaround.figures import DetailedWindow, Window, light_limits
 from dashboards.turnaround.models import TimedPush
-from dashboards.turnaround.shapes import Day, LastWorkflow, Period, PushRow
+from dashboards.turnaround.shapes import Day, LastWorkflow, Parts, Period, PushRow
 
 
 class PushFilters(Filters):
@@ -19,6 +19,8 @@ class PushFilters(Filters):
 
 class TurnaroundReport(Period, Report):
     previous: Period | None = Field(description="The window before; null if history does not cover it")
+    green_split: Parts | None = Field(description="Of the mean time to all green")
+    failure_split: Parts | None = Field(description="Of the mean time to the first failure")
     days: list[Day]
     last_workflows: list[LastWorkflow]
     pushes: list[PushRow]
@@ -27,13 +29,13 @@ class TurnaroundReport(Period, Report):
         return wording.answer(self)
 
     def remarks(self) -> list[str]:
-        return list(filter(None, [wording.split_of_green(self), wording.left_out(self)]))
+        return list(filter(None, [wording.split_of_green(self.green, self.green_split), wording.left_out(self)]))
 
 
 def turnaround(scope: Scope, paging: Paging, filters: PushFilters) -> TurnaroundReport:
     """How long pushes to pull requests take to their first failure and to all green. The slowest are listed first."""
     limits = light_limits(scope.ids)
-    window = Window(scope, limits)
+    window = DetailedWindow(scope, limits)
 
     listed = TimedPush.objects.filter(**scope.days)
     if filters.state:
@@ -48,6 +50,8 @@ def turnaround(scope: Scope, paging: Paging, filters: PushFilters) -> Turnaround
         total=listed.count(),
         **dict(window.period()),
         previous=_previous(scope, limits),
+        green_split=window.green_split(),
+        failure_split=window.failure_split(),
         days=window.days(),
         last_workflows=window.last_workflows(),
         pushes=rows.rows_of(paging.of_query(listed.order_by(*rows.SLOWEST_FIRST)), scope.repositories, limits),

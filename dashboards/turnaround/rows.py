@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from dashboards.turnaround.figures import light_limits
 from dashboards.turnaround.grouping import RETRIED_WITHIN
@@ -12,7 +12,7 @@ from dashboards.turnaround.terms import Split, State
 from ingest.models import Repository, Run, Workflow
 from ingest.models.base import batches
 
-SLOWEST_FIRST = (F("verdict_s").desc(nulls_last=True), "-at", "pk")
+SLOWEST_FIRST = ("-rank_s", "-at", "pk")
 MAX_NUMBER_DIGITS = 9  # more would overflow the column
 
 

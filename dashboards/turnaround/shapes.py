@@ -60,7 +60,6 @@ class Times(BaseModel):
     p50_s: float | None
     p90_s: float | None
     mean_s: float | None
-    split: Parts | None = Field(description="Of the mean")
 
 
 class Period(BaseModel):

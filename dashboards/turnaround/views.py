@@ -8,7 +8,7 @@ from dashboards.kit.scope import Scope, workflow_names
 from dashboards.kit.tables import Table, paging
 from dashboards.turnaround import charts, tables
 from dashboards.turnaround.report import PushFilters, turnaround
-from dashboards.turnaround.shapes import Part, Times
+from dashboards.turnaround.shapes import Part, Parts, Times
 from dashboards.turnaround.wording import STATES, left_out
 
 PUSHES_A_PAGE = 20
@@ -38,6 +38,7 @@ class Verdict(NamedTuple):
 
     title: str
     times: Times
+    split: Parts | None
     before: Times | None
 
     @property
@@ -49,12 +50,12 @@ class Verdict(NamedTuple):
 
     @property
     def bar(self) -> str:
-        return tables.bar(self.times.split) if self.times.split else ""
+        return tables.bar(self.split) if self.split else ""
 
     @property
     def shares(self) -> list[Share]:
         whole = self.times.mean_s
-        parts = self.times.split.named if self.times.split else []
+        parts = self.split.named if self.split else []
         return [Share(part, (part.seconds or 0) / whole if whole else None) for part in parts]
 
 
@@ -67,8 +68,8 @@ def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
     context = {
         "report": report,
         "verdicts": [
-            Verdict("All green", report.green, previous.green if previous else None),
-            Verdict("First failure", report.failure, previous.failure if previous else None),
+            Verdict("All green", report.green, report.green_split, previous.green if previous else None),
+            Verdict("First failure", report.failure, report.failure_split, previous.failure if previous else None),
         ],
         "left_out": left_out(report),
         "chart": charts.by_day(report.days),

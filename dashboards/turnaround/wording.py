@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dashboards.kit import words
-from dashboards.turnaround.shapes import Period
+from dashboards.turnaround.shapes import Parts, Period, Times
 from dashboards.turnaround.terms import State
 
 
@@ -47,10 +47,10 @@ def answer(period: Period) -> str:
     return " ".join(sentences)
 
 
-def split_of_green(period: Period) -> str:
-    if not period.green.split:
+def split_of_green(green: Times, split: Parts | None) -> str:
+    if not split:
         return ""
-    return f"The mean to all green is {words.duration(period.green.mean_s)}: {period.green.split.text}."
+    return f"The mean to all green is {words.duration(green.mean_s)}: {split.text}."
 
 
 def left_out(period: Period) -> str:

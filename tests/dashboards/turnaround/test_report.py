@@ -31,7 +31,7 @@ def test_from_github_to_every_outlet(project, client):
     found = report("turnaround", "--since", "6d")
     assert {state: n for state, n in found["states"].items() if n} == {"passed": 2, "light": 1, "superseded": 1}
     assert (found["green"]["p50_s"], found["failure"]["p50_s"], found["light"]["p50_s"]) == (3600, 600, 10)
-    assert found["green"]["split"] == {
+    assert found["green_split"] == {
         "waiting_s": 300,
         "setup_s": 60,
         "testing_s": 840,
@@ -40,6 +40,7 @@ def test_from_github_to_every_outlet(project, client):
         "approval_s": 0,
         "idle_s": 1800,
     }
+    assert (found["failure_split"]["setup_s"], found["failure_split"]["testing_s"]) == (60, 540)
     assert found["previous"]["green"]["p50_s"] == 2400
     assert report("turnaround")["previous"] is None
     assert found["pushes"][0]["pr"] == flaky.pull.number
