@@ -11,7 +11,7 @@ from dashboards.turnaround.shapes import Day
 class _Line(NamedTuple):
     name: str
     seconds: str  # a field of Day
-    count: str  # likewise
+    pushes: str  # likewise
     colour: str
     dash: str
     symbol: str
@@ -37,7 +37,7 @@ def by_day(days: Sequence[Day]) -> Chart | None:
 
 def _trace(line: _Line, days: Sequence[Day], unit_s: int) -> dict[str, object]:
     times = [getattr(day, line.seconds) for day in days]
-    counts = [words.count(getattr(day, line.count), "push", "pushes") for day in days]
+    counts = [words.count(getattr(day, line.pushes), "push", "pushes") for day in days]
     return {
         "type": "scatter",
         "mode": "lines+markers",

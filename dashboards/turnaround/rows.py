@@ -57,7 +57,7 @@ def rows_of(
 ) -> list[PushRow]:
     workflows = Workflow.objects.filter(pk__in={push.decided_by_id for push in pushes if push.decided_by_id})
     names = dict(workflows.values_list("id", "name"))
-    runs = {}
+    runs: dict[int, Run] = {}
     for ids in batches([push.pk for push in pushes]):
         runs |= Run.objects.only("title", "pull_request").in_bulk(ids)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, StrEnum, auto
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 TARGET_EVENT = "pull_request_target"
 PULL_REQUEST_EVENTS = ("pull_request", TARGET_EVENT)
@@ -99,8 +99,8 @@ class Split(NamedTuple):
     def whole(self) -> float:
         return self.waiting + self.setup + self.testing + self.undivided + self.retrying
 
-    def plus(self, other: Self) -> Self:
-        return self._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+    def plus(self, other: "Split") -> "Split":
+        return Split._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
 
 
 class Reached(NamedTuple):

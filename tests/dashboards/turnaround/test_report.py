@@ -7,7 +7,9 @@ from ciwatch.demo.world import Job, Step
 from dashboards.kit.scope import Scope
 from dashboards.notify.digest_content import compose
 from dashboards.turnaround.models import PushDay, TimedPush
-from ingest.models import Work
+from ingest.events import RunStored
+from ingest.models import Run, Work
+from ingest.work.wiring import emit
 from ingest.work.worker import Worker
 from tests.support.building import NAME, ago, command, report, suite
 
@@ -77,3 +79,16 @@ def test_later_facts_and_settings_time_a_push_again(project, configure):
     configure('[[workflows]]\nmatch = "CI"\nimportance = "housekeeping"\n')
     project.sync()
     assert [push["state"] for push in report("turnaround")["pushes"]] == ["untested"]
+
+
+def test_a_green_run_shows_for_the_days_after_it_that_a_job_may_fail(project):
+    earlier = project.pull(ago(3), *work(2, "failure"), name="optional")
+    jobs = [project.job(ago(1), *work(2, "failure"), name="optional"), project.job(ago(1), *work(9, "failure"))]
+    project.remote.run(project.ci, "pull_request", ago(1), jobs, project.remote.pull(ago(1), "Another"))
+    project.sync("--logs", "none")
+    assert TimedPush.objects.latest("at").failure_s == 125
+
+    Run.objects.filter(pk=earlier.id).update(conclusion="success")
+    emit(RunStored(Run.objects.get(pk=earlier.id)))
+    Worker(rests=False).drain()
+    assert TimedPush.objects.latest("at").failure_s == 545
