@@ -58,7 +58,7 @@ def test_from_github_to_every_outlet(project, client):
     # As after an upgrade.
     for model in (TimedPush, PushDay, Work):
         model.objects.all().delete()
-    import_module("dashboards.migrations.0022_time_stored_pushes").have_them_timed(apps, None)
+    import_module("dashboards.migrations.0024_time_stored_pushes").have_them_timed(apps, None)
     Worker(rests=False).drain()
     assert report("turnaround", "--since", "6d") == found
 

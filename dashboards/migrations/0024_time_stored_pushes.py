@@ -22,6 +22,6 @@ def have_them_timed(apps: Any, _editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("dashboards", "0021_timed_pushes")]
+    dependencies = [("dashboards", "0023_timed_pushes")]
 
     operations = [migrations.RunPython(have_them_timed, migrations.RunPython.noop)]

@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("dashboards", "0020_no_more_mutes"),
+        ("dashboards", "0022_add_up_waste_again"),
         ("ingest", "0016_session_files"),
     ]
 
