@@ -1,6 +1,6 @@
 """The conclusions that lead to more work. dashboards/pipeline.py says which."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import date
 
@@ -11,6 +11,13 @@ from ingest.work.wiring import Event
 @dataclass(frozen=True)
 class RunnerDaysChanged(Event):
     """What machines did on some day was rolled up anew, or removed with its repository."""
+
+
+@dataclass(frozen=True)
+class JobDaysChanged(Event):
+    repository_id: int
+    workflow_id: int
+    job_ids: Set[int]  # of WorkflowJobs
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,12 @@ REPLAY_FLEETS = WorkKind(
 REDACT_MESSAGES = WorkKind(
     "redact-messages", "Redact stored alerts", Everything, Stage.ANALYSE, Priority.ANALYSIS, LONG, slow=True
 )
+ROLL_UP_WORKFLOW = WorkKind(  # its parts are days; it makes no finding, so it follows the work that may
+    "workflow-days", "Add up runs", WorkflowKey, Stage.ANALYSE, Priority.ANNOUNCE, VERY_LONG, slow=True, has_parts=True
+)
+STUDY_JOBS = WorkKind(  # its parts are the ids of WorkflowJobs
+    "slowdowns", "Find slower jobs", WorkflowKey, Stage.ANALYSE, Priority.ANNOUNCE, VERY_LONG, slow=True, has_parts=True
+)
 WATCH_POOLS = WorkKind("pools", "Watch the pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
 
 ANNOUNCE = WorkKind("announce", "Announce problems", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)

@@ -9,5 +9,17 @@ from dashboards.notify import models as notify
 from dashboards.queue import models as queue
 from dashboards.roles import models as roles
 from dashboards.turnaround import models as turnaround
+from dashboards.workflows import models as workflows
 
-__all__ = ["benchmarks", "failures", "findings", "flaky", "nightly", "notify", "queue", "roles", "turnaround"]
+__all__ = [
+    "benchmarks",
+    "failures",
+    "findings",
+    "flaky",
+    "nightly",
+    "notify",
+    "queue",
+    "roles",
+    "turnaround",
+    "workflows",
+]

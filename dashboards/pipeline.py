@@ -9,6 +9,7 @@ from dashboards.events import (
     DigestWritten,
     FindingsChanged,
     IntentionsChanged,
+    JobDaysChanged,
     MachinesStudied,
     ProblemsChanged,
     QuarantineChanged,
@@ -29,6 +30,8 @@ from dashboards.triage import all_red
 from dashboards.triage import findings as triage
 from dashboards.turnaround import analysis as turnaround
 from dashboards.turnaround import follow_ups as pushes
+from dashboards.workflows import analysis as workflows
+from dashboards.workflows import follow_ups as workflow_follow_ups
 from ingest import events
 from ingest.work.events import WorkSetAside
 from ingest.work.kinds import ASK_GITHUB
@@ -42,6 +45,8 @@ PIPELINE = Pipeline(
         Handler(kinds.STUDY_MACHINES, queue.study_machines),  # FindingsChanged, SessionsChanged, MachinesStudied
         Handler(kinds.REPLAY_FLEETS, queue.replay_fleets),
         Handler(kinds.WATCH_POOLS, queue.watch_pools),  # FindingsChanged
+        Handler(kinds.ROLL_UP_WORKFLOW, workflows.roll_up_days),  # JobDaysChanged
+        Handler(kinds.STUDY_JOBS, workflows.study_jobs),
         Handler(kinds.INFER_ROLE, roles.infer_role),  # RolesChanged
         Handler(kinds.JUDGE_SCHEDULE, nightly.judge_schedule),  # FindingsChanged
         Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
@@ -83,8 +88,10 @@ PIPELINE = Pipeline(
         Route(events.RunStored, ASK_GITHUB, follow_ups.file_of_new_night),
         Route(events.RunStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_started_run),
         Route(events.RunStored, kinds.JUDGE_TESTS, follow_ups.variants_that_failed_before_rerun),
+        Route(events.RunStored, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.day_of_run),
         Route(events.JobsStored, kinds.ROLL_UP_QUEUE, follow_ups.days_of_jobs),
         Route(events.JobsStored, kinds.ROLL_UP_FAILURES, follow_ups.days_of_jobs),
+        Route(events.JobsStored, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.day_of_finished_run),
         Route(events.JobsStored, kinds.WATCH_POOLS, follow_ups.repository_of_run),
         Route(events.JobsStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.JobsStored, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
@@ -92,8 +99,10 @@ PIPELINE = Pipeline(
         Route(events.PoolsChanged, kinds.WATCH_POOLS, follow_ups.repository_of_moved_jobs),
         Route(events.LegsChanged, kinds.ROLL_UP_QUEUE, follow_ups.days_of_moved_jobs),
         Route(events.LegsChanged, kinds.ROLL_UP_FAILURES, follow_ups.days_of_moved_jobs),
+        Route(events.LegsChanged, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.days_with_new_legs),
         Route(events.LegsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedule_with_new_legs),
         Route(events.RunFinished, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
+        Route(events.RunFinished, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.day_of_run),
         Route(events.RunFinished, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
         Route(events.RunFinished, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
         Route(events.RunFinished, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_pull_request_run),
@@ -147,6 +156,7 @@ PIPELINE = Pipeline(
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(IntentionsChanged, kinds.JUDGE_SERIES, follow_ups.repository_of_intentions),
         Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
+        Route(JobDaysChanged, kinds.STUDY_JOBS, workflow_follow_ups.changed_jobs),
         Route(RolesChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
         Route(RolesChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_event),
         Route(FindingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_if_all_red),

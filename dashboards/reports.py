@@ -29,6 +29,8 @@ from dashboards.triage import report as triage
 from dashboards.triage import tables as triage_tables
 from dashboards.turnaround import report as turnaround
 from dashboards.turnaround import tables as turnaround_tables
+from dashboards.workflows import report as workflows
+from dashboards.workflows import tables as workflow_tables
 
 # The filters that every API route and `ciwatch report` accept, whether or not the report has them.
 COMMON_FILTERS = ("workflow", "pool", "state", "category")
@@ -80,6 +82,9 @@ REPORTS = {
             "note",
             "fixed_in_run_id",
         ),
+    ),
+    "workflows": ReportSpec(
+        workflows.workflows, rows="workflows", columns=workflow_tables.COLUMNS, filters=workflows.WorkflowFilters
     ),
     "flaky": ReportSpec(
         flaky.flaky,

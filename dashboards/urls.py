@@ -17,6 +17,7 @@ from dashboards.runs import correction_pages, job_list, job_page, log_page, run_
 from dashboards.status import views as status
 from dashboards.triage import views as triage
 from dashboards.turnaround import views as turnaround
+from dashboards.workflows import views as workflows
 
 urlpatterns = [
     # Across the areas
@@ -29,6 +30,10 @@ urlpatterns = [
     path("problems/me", list_page.choose_my_names, name="my-names"),
     path("problems/<int:problem_id>", problem_page.show_problem, name="problem"),
     path("mute", by_key.mute, name="mute"),
+    # Workflows
+    path("workflows", workflows.list_workflows, name="workflows"),
+    path("workflows/<int:workflow_id>", workflows.show_workflow, name="workflow"),
+    path("workflows/<int:workflow_id>/jobs/<int:job_id>", workflows.show_job, name="workflow-job"),
     # Nightlies
     path("nightly", nightly.board, name="nightly"),
     path("nightly/<int:workflow_id>", nightly.schedule, name="schedule"),

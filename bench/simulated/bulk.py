@@ -29,7 +29,7 @@ from ingest.parsers.identity import match_key
 from ingest.results import passes
 from ingest.results.series_continuity import id_of
 from ingest.storage import raw
-from ingest.work.keys import RepositoryKey
+from ingest.work.keys import RepositoryKey, WorkflowKey
 from ingest.work.queue import enqueue
 from ingest.work.types import Piece, Stage
 from ingest.work.wiring import emit, pipeline
@@ -442,6 +442,8 @@ def analyse() -> None:
         for roll_up in (kinds.ROLL_UP_QUEUE, kinds.ROLL_UP_FAILURES):
             enqueue(roll_up, Piece(RepositoryKey(repository.pk), repository.pk, parts=days))
         enqueue(kinds.TIME_PUSHES, *every_day(repository.pk))
+        for workflow_id in repository.workflow_set.values_list("id", flat=True):
+            enqueue(kinds.ROLL_UP_WORKFLOW, Piece(WorkflowKey(workflow_id), repository.pk, parts=days))
 
         variant_ids = set(repository.variant_set.values_list("id", flat=True))
         series_ids = set(repository.series_set.values_list("id", flat=True))

@@ -34,6 +34,7 @@ NAVIGATION = {
     "home": "Today",
     "problems": "Problems",
     "pulls": "Pull requests",
+    "workflows": "Workflows",
     "nightly": "Nightlies",
     "failures": "Failures",
     "flaky": "Flaky tests",

@@ -67,6 +67,11 @@ def hours(seconds: float | None) -> str:
     return f"{number:,.1f} h"
 
 
+def runner_time(seconds: float | None) -> str:
+    """In hours, which add up and are paid for, unless it is less than one."""
+    return duration(seconds) if seconds and seconds < HOUR_S else hours(seconds)
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return UNKNOWN

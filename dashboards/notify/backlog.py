@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dashboards.kinds import REPLAY_FLEETS, TIME_PUSHES
+from dashboards.kinds import REPLAY_FLEETS, ROLL_UP_WORKFLOW, STUDY_JOBS, TIME_PUSHES
 from ingest.work import kinds
 from ingest.work.queue import pending
 from ingest.work.types import Lane, Priority, Stage, WorkKind
 from ingest.work.wiring import pipeline
+
+# A poll is nearly always pending, and brings nothing by itself. The others change no finding.
+_NOT_AWAITED = (kinds.POLL, REPLAY_FLEETS, ROLL_UP_WORKFLOW, STUDY_JOBS, TIME_PUSHES)
 
 
 class _PendingWork(NamedTuple):
@@ -25,8 +28,7 @@ class Backlog:
         self._pending = []
         for row in pending().values_list("repository_id", "kind", "priority", named=True).distinct():
             kind = pipeline().handlers_by_kind[row.kind].kind
-            # A poll is nearly always pending, and brings nothing by itself. The others change no finding.
-            if kind.stage != Stage.NOTIFY and kind not in (kinds.POLL, REPLAY_FLEETS, TIME_PUSHES):
+            if kind.stage != Stage.NOTIFY and kind not in _NOT_AWAITED:
                 self._pending.append(_PendingWork(row.repository_id, kind, row.priority))
 
     def has_current_work(self) -> bool:

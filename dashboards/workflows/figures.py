@@ -1,0 +1,108 @@
+"""From the roll-ups' counts and timings to the figures that workflows, jobs and steps share."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from django.db.models import QuerySet, Sum
+
+from dashboards.kit.rollups import Joined
+from dashboards.kit.scope import Scope
+from dashboards.workflows import packing
+from dashboards.workflows.packing import Records
+from dashboards.workflows.shapes import Figures
+from ingest.models import Repository
+
+
+class Tally(NamedTuple):
+    """The roll-ups' columns, of one day or of many."""
+
+    passed: int
+    failed: int
+    cancelled: int
+    busy_s: int | None
+    timings: bytes | memoryview
+
+    @classmethod
+    def of(cls, row: Any) -> "Tally":
+        return cls(row.passed, row.failed, row.cancelled, row.busy_s, row.timings)
+
+    @classmethod
+    def total(cls, tallies: Collection["Tally"]) -> "Tally":
+        busy = [tally.busy_s for tally in tallies if tally.busy_s is not None]
+        return cls(
+            passed=sum(tally.passed for tally in tallies),
+            failed=sum(tally.failed for tally in tallies),
+            cancelled=sum(tally.cancelled for tally in tallies),
+            busy_s=sum(busy) if busy else None,
+            timings=b"".join(tally.timings for tally in tallies),
+        )
+
+
+class Summed(NamedTuple):
+    tally: Tally
+    more: list[Any]  # whatever else was asked for
+
+
+def summed_by(days: QuerySet[Any], key: str, *more: Sum | Joined) -> dict[int, Summed]:
+    """The database adds the days up, since a page may cover thousands."""
+    sums = [Sum("passed"), Sum("failed"), Sum("cancelled"), Sum("busy_s"), Joined("timings"), *more]
+    rows = days.values_list(key).annotate(**{f"sum_{place}": each for place, each in enumerate(sums)}).order_by()
+    size = 1 + len(Tally._fields)
+    return {row[0]: Summed(Tally(*row[1:size]), list(row[size:])) for row in rows}
+
+
+def percentiles(seconds: Records, *percents: int) -> list[float | None]:
+    """Several times quicker than numpy's own, and with the same answers."""
+    if not len(seconds):
+        return [None] * len(percents)
+
+    ordered = np.sort(seconds)
+    found: list[float | None] = []
+    for percent in percents:
+        rank, fraction = divmod((len(ordered) - 1) * percent, 100)
+        low = float(ordered[rank])
+        high = float(ordered[rank + 1]) if fraction else low
+        found.append(round(low + (high - low) * fraction / 100, 1))
+    return found
+
+
+def did_the_work(shapes: Records, shortcuts: Sequence[int]) -> Records:
+    whole: Records = shapes != packing.PARTIAL
+    return whole & ~np.isin(shapes, shortcuts) if shortcuts else whole
+
+
+def figures_of(tally: Tally, shortcuts: Sequence[int] = ()) -> Figures:
+    timings = packing.unpack(tally.timings, packing.TIMING)
+    seconds = timings["seconds"]
+    is_partial = timings["shape"] == packing.PARTIAL
+    has_worked = did_the_work(timings["shape"], shortcuts)
+    worked = seconds[has_worked]
+    skipped = seconds[~(has_worked | is_partial)]
+
+    p50, p90 = percentiles(seconds, 50, 90)
+    worked_p50, worked_p90 = (p50, p90) if len(worked) == len(seconds) else percentiles(worked, 50, 90)
+    decided = tally.passed + tally.failed
+    return Figures(
+        runs=decided + tally.cancelled,
+        passed=tally.passed,
+        failed=tally.failed,
+        cancelled=tally.cancelled,
+        success_rate=tally.passed / decided if decided else None,
+        duration_p50_s=p50,
+        duration_p90_s=p90,
+        worked=len(worked),
+        worked_p50_s=worked_p50,
+        worked_p90_s=worked_p90,
+        skipped_work=len(skipped),
+        skipped_work_p50_s=percentiles(skipped, 50)[0],
+        partial_reruns=len(seconds) - len(worked) - len(skipped),
+        untimed=tally.passed - len(seconds),
+        runner_s=tally.busy_s,
+    )
+
+
+def with_history_before(scope: Scope, repositories: Iterable[Repository]) -> list[int]:
+    """The ids of those whose history covers the previous period."""
+    start = scope.previous().start
+    return [each.pk for each in repositories if each.listed_from and each.listed_from <= start]

@@ -1,0 +1,114 @@
+"""A day's runs into the workflow's roll-up."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from dashboards.paths.critical import critical_path, end_of
+from dashboards.paths.names import summary_name
+from dashboards.workflows import packing
+from dashboards.workflows.facts import FAILED, JobFacts, RunFacts, busy_s, count_outcome
+from dashboards.workflows.models import WorkflowDay, WorkflowJob
+from dashboards.workflows.shortcuts import Shape, merged, shape_of
+from ingest import names
+
+
+class _Stretch(NamedTuple):
+    """As `packing.STRETCH`."""
+
+    run: int
+    shape: int
+    job: int
+    held: int
+    waited: int
+    ran: int
+
+
+def workflow_day(runs: Sequence[RunFacts]) -> tuple[WorkflowDay, set[str]]:
+    """And the names of the jobs to which it refers."""
+    row = WorkflowDay(busy_s=busy_s([job for facts in runs for job in facts.jobs]))
+    shapes = []
+    timings = []
+    stretches = []
+    job_names = set()
+
+    for facts in runs:
+        run = facts.run
+        if run.finished and not count_outcome(row, run.conclusion):
+            row.not_run += 1
+
+        jobs = [job for job in facts.last_jobs if job.completed_at and not job.is_copy]
+        shape = _shape(facts, jobs) if jobs else None
+        if shape:
+            shapes.append(shape)
+        if run.conclusion != "success" or not jobs:
+            continue
+
+        begun = _begun(facts, jobs)
+        shape_id = shape.id if shape else packing.PARTIAL
+        timings.append((round((max(map(end_of, jobs)) - begun).total_seconds()), shape_id))
+        for stretch in critical_path(jobs, begun):
+            name = summary_name(stretch.job.name)
+            job_names.add(name)
+            seconds = map(round, (stretch.held_s, stretch.waited_s, stretch.ran_s))
+            stretches.append(_Stretch(run.pk, shape_id, WorkflowJob.id_of(run.workflow_id, name), *seconds))
+
+    row.shapes = merged(shapes)
+    row.timings = packing.pack(timings, packing.TIMING)
+    row.stretches = packing.pack(stretches, packing.STRETCH)
+    row.stretch_totals = packing.pack(_totals(stretches), packing.STRETCH_TOTAL)
+    return row, job_names
+
+
+def _begun(facts: RunFacts, jobs: Sequence[JobFacts]) -> datetime:
+    first_job = min(job.created_at for job in jobs)
+    return min(facts.begun or first_job, first_job)
+
+
+def _is_partial(facts: RunFacts) -> bool:
+    """GitHub copies the jobs that a re-run leaves out, but the copies can be missing."""
+    last_jobs = facts.last_jobs
+    if any(job.is_copy and job.conclusion != "skipped" for job in last_jobs):
+        return True
+    repeated = {summary_name(job.name) for job in last_jobs}
+    return any(job.conclusion == "success" and summary_name(job.name) not in repeated for job in facts.jobs)
+
+
+def _shape(facts: RunFacts, jobs: Sequence[JobFacts]) -> Shape | None:
+    """Only of a whole run that passed or failed."""
+    passed = facts.run.conclusion == "success"
+    if not (passed or facts.run.conclusion in FAILED) or _is_partial(facts):
+        return None
+
+    ran = [job for job in jobs if job.conclusion != "skipped"]
+    failures = [end_of(job) for job in jobs if job.conclusion in FAILED]
+    if failures and not passed:
+        ran = [job for job in ran if job.created_at < min(failures)]  # a later one may run only on a failure
+
+    ran_ids = {job.id for job in ran}
+    return shape_of(
+        ran=(summary_name(job.name) for job in ran),
+        skipped_jobs=(summary_name(job.name) for job in jobs if job.id not in ran_ids),
+        skipped_steps=(name for job in ran for name in skipped_steps(job)) if passed else (),
+        seconds=[_length_s(job) for job in ran],
+        passed=passed,
+    )
+
+
+def _length_s(job: JobFacts) -> int:
+    """A pass that names no runner has no duration of its own, yet it did something."""
+    if job.duration_s is None and job.conclusion == "success":
+        return max(1, round((end_of(job) - (job.started_at or job.created_at)).total_seconds()))
+    return job.duration_s or 0
+
+
+def skipped_steps(job: JobFacts) -> list[str]:
+    return [names.identity(step.name) for step in job.steps if step.conclusion == "skipped"]
+
+
+def _totals(stretches: Sequence[_Stretch]) -> list[tuple[int, int, int, int]]:
+    totals: dict[int, tuple[int, int, int, int]] = {}
+    for stretch in stretches:
+        job, held, waited, ran = totals.get(stretch.job, (stretch.job, 0, 0, 0))
+        totals[job] = (job, held + stretch.held, waited + stretch.waited, ran + stretch.ran)
+    return list(totals.values())

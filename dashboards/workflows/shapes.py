@@ -1,0 +1,86 @@
+"""The report's rows."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from dashboards.kit.reports import Report
+
+
+class Figures(BaseModel):
+    """Of a workflow's runs, or of the executions of a job or a step."""
+
+    runs: int = Field(description="Passed, failed and cancelled")
+    passed: int
+    failed: int
+    cancelled: int
+    success_rate: float | None = Field(description="Of those that passed or failed")
+    duration_p50_s: float | None = Field(description="Of all that passed")
+    duration_p90_s: float | None
+    worked: int = Field(description="Passes that did the real work, as a whole, and whose duration is known")
+    worked_p50_s: float | None
+    worked_p90_s: float | None
+    skipped_work: int = Field(description="Passes that skipped the real work")
+    skipped_work_p50_s: float | None
+    partial_reruns: int = Field(description="Passes whose last attempt repeated only some jobs")
+    untimed: int = Field(description="Passes whose duration is not known, as when GitHub lists no jobs")
+    runner_s: int | None = Field(description="In every attempt, whatever its outcome")
+
+
+class Compared(Figures):
+    previous: Figures | None = Field(description="Null unless history covers the period before, and it ran then")
+
+
+class CriticalJob(BaseModel):
+    job: str
+    share: float = Field(description="Of the time on the critical paths; the next three add up to it")
+    held_share: float = Field(description="Before GitHub created the job")
+    waiting_share: float
+    running_share: float
+
+
+class SlowdownRow(BaseModel):
+    job: str
+    job_id: int
+    step: str | None = Field(description="Null for the whole job")
+    before_s: float
+    after_s: float
+    percent: float
+    last_quick_at: datetime
+    first_slow_at: datetime
+    on_default: bool = Field(description="Whether the default branch's runs show it. If not, there is no commit range")
+    before_sha: str | None
+    after_sha: str | None
+    commits_url: str | None
+    gradual: bool
+    moved: bool = Field(description="It moved to another pool or to other machines at the same time")
+
+
+class StepRow(Compared):
+    step: str
+    number: int = Field(description="Its place in the job")
+
+
+class JobRow(Compared):
+    job: str
+    job_id: int
+    wait_p50_s: float | None
+
+
+class WorkflowRow(Compared):
+    workflow: str
+    workflow_id: int
+    path: str
+    repository: str
+    not_run: int = Field(description="Runs that were skipped, await approval, or ended in some other way")
+    critical: list[CriticalJob] = Field(description="Of all green runs, largest first")
+    slowdowns: list[SlowdownRow] = Field(description="That began in the window, and still hold")
+    jobs: list[JobRow] | None = Field(default=None, description="Only if `workflow` is given")
+
+    @property
+    def critical_job(self) -> str | None:
+        return self.critical[0].job if self.critical else None
+
+
+class WorkflowsReport(Report):
+    workflows: list[WorkflowRow]

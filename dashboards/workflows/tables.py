@@ -1,0 +1,121 @@
+"""The columns of workflows, jobs and steps. Under a figure stands that of the previous period, where there is one."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from django.utils.html import format_html
+
+from dashboards.kit import marks, words
+from dashboards.kit.reports import Column
+from dashboards.kit.scope import Scope
+from dashboards.workflows.critical import Holder
+from dashboards.workflows.shapes import Compared, JobRow, SlowdownRow, StepRow, WorkflowRow
+from ingest.names import readable
+
+NAME_LENGTH = 60  # of a job in another row's cell
+
+
+def _was(field: str, show: Callable[[Any], str]) -> Callable[[Compared], str]:
+    def note(row: Compared) -> str:
+        before = getattr(row.previous, field, None)
+        return "" if before is None else f"was {show(before)}"
+
+    return note
+
+
+def _figure(field: str, title: str, show: Callable[[Any], str], term: str = "") -> Column:
+    return Column(field, title, show, numeric=True, note=_was(field, show), term=term)
+
+
+def _skipped(row: Compared) -> str:
+    return f"in {words.duration(row.skipped_work_p50_s)}" if row.skipped_work else ""
+
+
+RUNS = _figure("runs", "Runs", words.plain)
+SUCCESS = _figure("success_rate", "Success", words.percent, "success-rate")
+MEDIAN = _figure("worked_p50_s", "Median", words.duration, "duration")
+P90 = _figure("worked_p90_s", "p90", words.duration)
+SKIPPED = Column("skipped_work", "Skipped the work", numeric=True, note=_skipped, term="skipped-the-work")
+RUNNER_TIME = _figure("runner_s", "Runner time", words.runner_time, "runner-time")
+
+COLUMNS = (Column("workflow", "Workflow"), RUNS, SUCCESS, MEDIAN, P90, SKIPPED, RUNNER_TIME)
+
+
+def _marked(name: str, url: str, slower: str) -> str:
+    link = format_html('<a href="{}">{}</a>', url, name)
+    return format_html("{} {}", link, marks.badge("regression", slower)) if slower else link
+
+
+def workflow_columns(scope: Scope, rows: Sequence[WorkflowRow]) -> list[Column]:
+    namesakes = Counter((row.repository, row.workflow) for row in rows)
+
+    def name(row: WorkflowRow) -> str:
+        slower = len({slowdown.job_id for slowdown in row.slowdowns})
+        text = f"{words.count(slower, 'job')} slower" if slower else ""
+        return _marked(row.workflow, scope.link("workflow", row.workflow_id), text)
+
+    def place(row: WorkflowRow) -> str:
+        repository = row.repository if len(scope.ids) > 1 else ""
+        path = row.path if namesakes[row.repository, row.workflow] > 1 else ""
+        return f"{repository} {path}".strip()
+
+    critical = Column(
+        "critical_job", "Longest on the critical path", html=_holder, note=_share, sortable=False, term="critical-path"
+    )
+    return [Column("workflow", "Workflow", html=name, note=place), *COLUMNS[1:], critical]
+
+
+def _holder(row: WorkflowRow) -> str:
+    return words.shortened(readable(row.critical_job), NAME_LENGTH) if row.critical_job else words.UNKNOWN
+
+
+def _share(row: WorkflowRow) -> str:
+    return f"{words.percent(row.critical[0].share)} of all green runs' time" if row.critical else ""
+
+
+def _with_skipped(rows: Sequence[Compared]) -> list[Column]:
+    return [SKIPPED] if any(row.skipped_work for row in rows) else []
+
+
+def job_columns(scope: Scope, workflow: WorkflowRow, rows: Sequence[JobRow]) -> list[Column]:
+    slower = {slowdown.job_id for slowdown in workflow.slowdowns}
+
+    def name(row: JobRow) -> str:
+        url = scope.link("workflow-job", workflow.workflow_id, row.job_id)
+        return _marked(readable(row.job), url, "slower" if row.job_id in slower else "")
+
+    wait = Column("wait_p50_s", "Median wait", words.duration, numeric=True, term="wait")
+    return [Column("job", "Job", html=name), RUNS, SUCCESS, MEDIAN, P90, *_with_skipped(rows), wait, RUNNER_TIME]
+
+
+def step_columns(url_of: Callable[[str], str], slowdowns: Collection[SlowdownRow]) -> list[Column]:
+    slower = {slowdown.step for slowdown in slowdowns}
+
+    def name(row: StepRow) -> str:
+        return _marked(words.plain(row.step), url_of(row.step), "slower" if row.step in slower else "")
+
+    return [Column("step", "Step", html=name), RUNS, SUCCESS, MEDIAN, P90, RUNNER_TIME]
+
+
+def holder_columns(scope: Scope) -> list[Column]:
+    def part(field: str, title: str, median: str) -> Column:
+        def note(holder: Holder) -> str:
+            return f"median {words.duration(getattr(holder, median))}"
+
+        return Column(field, title, words.percent, numeric=True, note=note)
+
+    def example(holder: Holder) -> str:
+        if holder.typical_run_id is None:
+            return words.UNKNOWN
+        return format_html('<a href="{}">A typical run</a>', scope.link("run", holder.typical_run_id))
+
+    return [
+        Column("job", "Job", readable),
+        Column("share", "Share of the time", words.percent, numeric=True),
+        part("running_share", "Running", "ran_p50_s"),
+        part("waiting_share", "Waiting for a runner", "waited_p50_s"),
+        part("held_share", "Not yet created", "held_p50_s"),
+        Column("runs", "Runs", numeric=True),
+        Column("typical_run_id", "Timeline", html=example, sortable=False),
+    ]
