@@ -25,7 +25,8 @@ PLAIN_PAGES = """/ /nightly /failures /failures/1 /flaky /flaky/jobs /flaky/slow
 /queue/waste /queue/waste?since=90d /queue/waste/jobs?kind=setup /queue/waste/jobs?kind=lost&sort=-duration_s
 /queue/runners /queue/pool?pool=gpu,pool-1 /queue/runner?name=machine-1-1 /benchmarks /benchmarks/1
 /benchmarks?q=kernel_7 /jobs /jobs?state=failed /jobs?pool=gpu,pool-1&sort=-wait_s /status /alerts /digests
-/definitions /search?q=case_12 /failures?q=error /queue?since=90d /flaky?since=90d /failures?since=90d"""
+/definitions /search?q=case_12 /failures?q=error /queue?since=90d /flaky?since=90d /failures?since=90d
+/workflows /workflows?since=90d /workflows/1 /workflows/1?since=90d"""
 _NEWEST = """
 from ingest.models import *
 job, run = Failure.objects.latest("at").job, Run.objects.exclude(pull_request=None).latest("created_at")
@@ -42,13 +43,15 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
     test = ciwatch.api("flaky")["tests"][0]
     fleet = ciwatch.api("queue")["fleets"][0]
     change = ciwatch.api("benchmarks")["series"][0]["changes"][0]
+    [workflow] = requests.get(f"{ciwatch.url}/api/v1/workflows?workflow=Workflow 0").json()["workflows"]
 
     plain = PLAIN_PAGES.split()
-    plain += [f"/api/v1/{name}" for name in (*REPORTS, "slow")]
+    plain += [f"/api/v1/{name}" for name in (*REPORTS, "slow", "workflows")]
     return {path: path for path in plain} | {
         "a nightly": f"/nightly/{nightly['workflow_id']}",
         "its badge": f"/nightly/{nightly['workflow_id']}/badge.svg",
         "two runs": f"/compare?before={nights[0]}&after={nights[-1]}",
+        "a workflow's job": f"/workflows/{workflow['workflow_id']}/jobs/{workflow['jobs'][0]['job_id']}",
         "a test": f"/tests/{test['test_id']}",
         "a fleet": f"/queue/fleets/{fleet['id']}",
         "pull requests": "/pulls",

@@ -84,7 +84,11 @@ REPORTS = {
         ),
     ),
     "workflows": ReportSpec(
-        workflows.workflows, rows="workflows", columns=workflow_tables.COLUMNS, filters=workflows.WorkflowFilters
+        workflows.workflows,
+        rows="workflows",
+        columns=workflow_tables.COLUMNS,
+        filters=workflows.WorkflowFilters,
+        other_sort_keys=("passed", "failed", "cancelled", "duration_p50_s", "duration_p90_s"),
     ),
     "flaky": ReportSpec(
         flaky.flaky,

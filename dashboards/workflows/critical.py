@@ -41,6 +41,7 @@ class Holder(CriticalJob):
 class Paths:
     runs: int
     holders: list[Holder]
+    usual_waiting_share: float  # of the median run's time
 
 
 def totals(stretches: Records) -> list[Total]:
@@ -89,7 +90,17 @@ def paths_of(scope: Scope, workflow_id: int) -> Paths:
     jobs = shares(found, job_names([total.job_id for total in found]))
     holders = [_holder(job, stretches[stretches["job"] == each.job_id]) for job, each in zip(jobs, found, strict=True)]
     _forget_pruned(holders)
-    return Paths(runs=len(np.unique(stretches["run"])), holders=holders)
+
+    run_ids, places = np.unique(stretches["run"], return_inverse=True)
+    waited_s = np.bincount(places, stretches["waited"])
+    whole_s = np.bincount(places, _lengths(stretches))
+    usual = float(np.median(waited_s / np.maximum(whole_s, 1))) if len(run_ids) else 0.0
+    return Paths(runs=len(run_ids), holders=holders, usual_waiting_share=usual)
+
+
+def _lengths(stretches: Records) -> Records:
+    lengths: Records = stretches["held"] + stretches["waited"] + stretches["ran"]
+    return lengths
 
 
 def _forget_pruned(holders: list[Holder]) -> None:
@@ -102,7 +113,7 @@ def _forget_pruned(holders: list[Holder]) -> None:
 
 
 def _holder(job: CriticalJob, stretches: Records) -> Holder:
-    by_length = np.argsort(stretches["held"] + stretches["waited"] + stretches["ran"], kind="stable")
+    by_length = np.argsort(_lengths(stretches), kind="stable")
     return Holder(
         **dict(job),
         runs=len(np.unique(stretches["run"])),

@@ -1,14 +1,15 @@
 """From the roll-ups' counts and timings to the figures that workflows, jobs and steps share."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from django.db.models import QuerySet, Sum
+from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
 from dashboards.workflows import packing
+from dashboards.workflows.models import WorkflowDay
 from dashboards.workflows.packing import Records
 from dashboards.workflows.shapes import Figures
 from ingest.models import Repository
@@ -72,6 +73,10 @@ def did_the_work(shapes: Records, shortcuts: Sequence[int]) -> Records:
     return whole & ~np.isin(shapes, shortcuts) if shortcuts else whole
 
 
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
 def figures_of(tally: Tally, shortcuts: Sequence[int] = ()) -> Figures:
     timings = packing.unpack(tally.timings, packing.TIMING)
     seconds = timings["seconds"]
@@ -88,7 +93,8 @@ def figures_of(tally: Tally, shortcuts: Sequence[int] = ()) -> Figures:
         passed=tally.passed,
         failed=tally.failed,
         cancelled=tally.cancelled,
-        success_rate=tally.passed / decided if decided else None,
+        success_rate=_share(tally.passed, decided),
+        worked_success_rate=_share(tally.passed - len(skipped), decided - len(skipped)),
         duration_p50_s=p50,
         duration_p90_s=p90,
         worked=len(worked),
@@ -102,7 +108,15 @@ def figures_of(tally: Tally, shortcuts: Sequence[int] = ()) -> Figures:
     )
 
 
-def with_history_before(scope: Scope, repositories: Iterable[Repository]) -> list[int]:
-    """The ids of those whose history covers the previous period."""
-    start = scope.previous().start
-    return [each.pk for each in repositories if each.listed_from and each.listed_from <= start]
+def comparable(scope: Scope) -> list[int]:
+    """The ids of the repositories whose history covers the previous period.
+
+    Runs that begin only late in it may be all that GitHub still has, and would look like a quiet spell.
+    """
+    if "comparable" not in scope.memo:
+        before = scope.previous()
+        middle = before.since + (before.until - before.since) / 2
+        early_days = WorkflowDay.objects.filter(repository=OuterRef("pk"), day__lte=middle)
+        listed = Repository.objects.filter(Exists(early_days), pk__in=scope.ids, listed_from__lte=before.start)
+        scope.memo["comparable"] = list(listed.values_list("id", flat=True))
+    return scope.memo["comparable"]

@@ -9,11 +9,11 @@ from django.db.models import QuerySet
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
 from dashboards.workflows import packing
-from dashboards.workflows.figures import Tally, figures_of, percentiles, summed_by, with_history_before
+from dashboards.workflows.figures import Tally, comparable, did_the_work, figures_of, percentiles, summed_by
 from dashboards.workflows.job_days import NO_PASS
 from dashboards.workflows.models import JobDay, StepDay, WorkflowJob
 from dashboards.workflows.shapes import Figures, JobRow, StepRow
-from ingest.models import Workflow
+from ingest.models import Run, Workflow
 
 WHOLE = 1  # a shape that is no shortcut
 
@@ -28,7 +28,7 @@ class Steps:
 
 
 def _before(scope: Scope, days: QuerySet[JobDay], repository_id: int) -> QuerySet[JobDay]:
-    if not with_history_before(scope, [scope.visible[repository_id]]):
+    if repository_id not in comparable(scope):
         return days.none()
     return days.filter(**scope.previous().days)
 
@@ -59,6 +59,21 @@ def job_rows(scope: Scope, workflow: Workflow, only: WorkflowJob | None = None) 
 def job_by_day(scope: Scope, job: WorkflowJob) -> TallyByDay:
     days = JobDay.objects.filter(job=job, **scope.days).order_by("day")
     return {row.day: Tally.of(row) for row in days.values_list("day", *Tally._fields, named=True)}
+
+
+def notable_runs(scope: Scope, job: WorkflowJob) -> dict[str, int]:
+    """Of those in which it passed and did the work, and that have not been pruned."""
+    days = JobDay.objects.filter(job=job, **scope.days).order_by("day")
+    rows = list(days.only("timings", "passes"))
+    timings = packing.unpack_all((row.timings for row in rows), packing.TIMING)
+    has_worked = did_the_work(timings["shape"], job.shortcuts)
+    run_ids = packing.unpack_all((row.passes for row in rows), packing.PASS)["run"][has_worked].tolist()
+    if not run_ids:
+        return {}
+
+    notable = {"latest": run_ids[-1], "slowest": run_ids[timings["seconds"][has_worked].argmax()]}
+    stored = set(Run.objects.filter(pk__in=notable.values()).values_list("id", flat=True))
+    return {name: run_id for name, run_id in notable.items() if run_id in stored}
 
 
 def steps_of(scope: Scope, job: WorkflowJob) -> Steps:

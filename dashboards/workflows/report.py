@@ -10,7 +10,7 @@ from dashboards.kit.reports import EVERY_ROW, Filters, Paging
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
 from dashboards.workflows import critical, packing
-from dashboards.workflows.figures import Tally, figures_of, summed_by, with_history_before
+from dashboards.workflows.figures import Tally, comparable, figures_of, summed_by
 from dashboards.workflows.jobs import TallyByDay, job_rows
 from dashboards.workflows.models import Slowdown, WorkflowDay
 from dashboards.workflows.shapes import SlowdownRow, WorkflowRow, WorkflowsReport
@@ -43,8 +43,7 @@ def workflow_rows(scope: Scope, chosen: QuerySet[Workflow]) -> list[WorkflowRow]
     """Of those that ran in the window, the most runner time first."""
     days = WorkflowDay.objects.filter(workflow__in=chosen)
     now = summed_by(days.filter(**scope.days), "workflow_id", Sum("not_run"), Joined("stretch_totals"))
-    covered = with_history_before(scope, scope.repositories.values())
-    before = summed_by(days.filter(**scope.previous().days, repository__in=covered), "workflow_id")
+    before = summed_by(days.filter(**scope.previous().days, repository__in=comparable(scope)), "workflow_id")
 
     totals = {key: critical.totals(packing.unpack(each.more[1], packing.STRETCH_TOTAL)) for key, each in now.items()}
     names = critical.job_names([total.job_id for of_one in totals.values() for total in of_one])

@@ -15,6 +15,7 @@ class Figures(BaseModel):
     failed: int
     cancelled: int
     success_rate: float | None = Field(description="Of those that passed or failed")
+    worked_success_rate: float | None = Field(description="The same, without the passes that skipped the real work")
     duration_p50_s: float | None = Field(description="Of all that passed")
     duration_p90_s: float | None
     worked: int = Field(description="Passes that did the real work, as a whole, and whose duration is known")

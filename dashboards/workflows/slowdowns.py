@@ -5,7 +5,7 @@ machines differ. So each proposal must also pass the plain tests here.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -16,14 +16,16 @@ from dashboards.kit.words import DAY_S
 
 LEAST_RISE = 0.2
 LEAST_RISE_S = 60
-LEAST_POINTS = 5  # on each side
+LEAST_POINTS = 4  # on each side
 LEAST_DAYS = 3  # on which it ran, on each side
 LEAST_SPAN_S = 3 * DAY_S - DAY_S // 4  # which is more than a weekend
 LEAST_BRANCHES = 4  # off the default branch, where one pull request may be slow by itself
-NEWEST_POINTS = 5  # of which most must still be slow
+NEWEST_POINTS = 5  # of which most must be slow
 SETTLED_S = 14 * DAY_S  # a quicker spell that was shorter may have been the exception
 REGULAR_POINTS = 3  # that show a machine to be more than a one-job runner
 MOSTLY = 0.5
+SURE_SHARE = 0.45  # of the way to the other level, within which a run fits its own
+MOST_DOUBT = 0.01  # that the change lies beyond an end of its range
 
 
 class Point(NamedTuple):
@@ -122,12 +124,23 @@ def _has_moved(before: Sequence[Point], after: Sequence[Point]) -> bool:
 
 
 def _rise(shift: Shift, before: Sequence[Point], after: Sequence[Point]) -> Rise:
-    """A run that could belong to either level cannot bound the change, so the range widens past it."""
     old = _level(before)
     new = _level(after)
-    surely_quick = min(_level(after, 5), old + (new - old) / 3)
-    surely_slow = max(_level(before, 95), new - (new - old) / 3)
+    last_quick = _bound(before[::-1], after, fits=lambda point: point.seconds <= old + SURE_SHARE * (new - old))
+    first_slow = _bound(after, before, fits=lambda point: point.seconds >= new - SURE_SHARE * (new - old))
+    return Rise(old, new, last_quick, first_slow, is_gradual=shift.drift, moved=_has_moved(before, after))
 
-    quick = [point for point in before if point.seconds <= max(old, surely_quick)]
-    slow = [point for point in after if point.seconds >= min(new, surely_slow)]
-    return Rise(old, new, quick[-1], slow[0], is_gradual=shift.drift, moved=_has_moved(before, after))
+
+def _bound(outwards: Sequence[Point], others: Sequence[Point], fits: Callable[[Point], bool]) -> Point:
+    """The nearest run that is surely on its side of the change.
+
+    If runs of the other side sometimes fit this side's level, one that fits may be such a stray. So the range widens
+    until it is unlikely that all of them are.
+    """
+    stray_rate = sum(map(fits, others)) / len(others)
+    doubt = 1.0
+    for point in filter(fits, outwards):
+        doubt *= stray_rate
+        if doubt <= MOST_DOUBT:
+            return point
+    return outwards[-1]

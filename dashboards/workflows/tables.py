@@ -11,9 +11,10 @@ from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope
 from dashboards.workflows.critical import Holder
 from dashboards.workflows.shapes import Compared, JobRow, SlowdownRow, StepRow, WorkflowRow
+from dashboards.workflows.wording import short_name
 from ingest.names import readable
 
-NAME_LENGTH = 60  # of a job in another row's cell
+LEAST_HELD = 0.01  # of the time; GitHub always takes a second or so to create a job
 
 
 def _was(field: str, show: Callable[[Any], str]) -> Callable[[Compared], str]:
@@ -29,7 +30,7 @@ def _figure(field: str, title: str, show: Callable[[Any], str], term: str = "") 
 
 
 def _skipped(row: Compared) -> str:
-    return f"in {words.duration(row.skipped_work_p50_s)}" if row.skipped_work else ""
+    return f"median {words.duration(row.skipped_work_p50_s)}" if row.skipped_work else ""
 
 
 RUNS = _figure("runs", "Runs", words.plain)
@@ -67,7 +68,7 @@ def workflow_columns(scope: Scope, rows: Sequence[WorkflowRow]) -> list[Column]:
 
 
 def _holder(row: WorkflowRow) -> str:
-    return words.shortened(readable(row.critical_job), NAME_LENGTH) if row.critical_job else words.UNKNOWN
+    return short_name(row.critical_job) if row.critical_job else words.UNKNOWN
 
 
 def _share(row: WorkflowRow) -> str:
@@ -98,7 +99,7 @@ def step_columns(url_of: Callable[[str], str], slowdowns: Collection[SlowdownRow
     return [Column("step", "Step", html=name), RUNS, SUCCESS, MEDIAN, P90, RUNNER_TIME]
 
 
-def holder_columns(scope: Scope) -> list[Column]:
+def holder_columns(scope: Scope, holders: Sequence[Holder]) -> list[Column]:
     def part(field: str, title: str, median: str) -> Column:
         def note(holder: Holder) -> str:
             return f"median {words.duration(getattr(holder, median))}"
@@ -110,12 +111,13 @@ def holder_columns(scope: Scope) -> list[Column]:
             return words.UNKNOWN
         return format_html('<a href="{}">A typical run</a>', scope.link("run", holder.typical_run_id))
 
+    is_held = sum(holder.held_share for holder in holders) >= LEAST_HELD
     return [
         Column("job", "Job", readable),
-        Column("share", "Share of the time", words.percent, numeric=True),
+        Column("share", "Share", words.percent, numeric=True),
         part("running_share", "Running", "ran_p50_s"),
         part("waiting_share", "Waiting for a runner", "waited_p50_s"),
-        part("held_share", "Not yet created", "held_p50_s"),
+        *([part("held_share", "Not yet created", "held_p50_s")] if is_held else []),
         Column("runs", "Runs", numeric=True),
         Column("typical_run_id", "Timeline", html=example, sortable=False),
     ]

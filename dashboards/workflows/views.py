@@ -6,6 +6,7 @@ from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import MAIN_TABLE, Table, paging
 from dashboards.workflows import charts, critical, jobs, report, tables
+from dashboards.workflows.figures import comparable
 from dashboards.workflows.models import WorkflowJob
 from dashboards.workflows.wording import why_so_long
 from ingest.models import Workflow
@@ -24,7 +25,7 @@ def list_workflows(request: HttpRequest, scope: Scope) -> Page:
     context = {
         "table": Table(request, asked, columns, found.workflows, found.total, "No run ended in this window."),
         "is_compared": any(row.previous for row in found.workflows),
-        "is_covered": scope.previous().is_covered(),
+        "is_covered": bool(comparable(scope)),
     }
     return Page("workflows/list.html", "Workflows", context)
 
@@ -38,7 +39,7 @@ def _own_scope(scope: Scope, workflow: Workflow) -> Scope:
 def show_workflow(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
     workflow = find(scope, Workflow.objects.select_related("repository"), pk=workflow_id)
     scope = _own_scope(scope, workflow)
-    context: dict[str, object] = {"workflow": workflow, "is_covered": scope.previous().is_covered()}
+    context: dict[str, object] = {"workflow": workflow, "is_covered": bool(comparable(scope))}
 
     for row in report.workflow_rows(scope, Workflow.objects.filter(pk=workflow.pk)):
         paths = critical.paths_of(scope, workflow.pk)
@@ -48,7 +49,7 @@ def show_workflow(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
             "why": why_so_long(row, paths),
             "slowdowns": row.slowdowns,
             "paths": paths,
-            "critical": Table.of(request, "critical", tables.holder_columns(scope), paths.holders),
+            "critical": Table.of(request, "critical", tables.holder_columns(scope, paths.holders), paths.holders),
             "charts": charts.daily(report.workflow_by_day(scope, workflow), critical.shortcuts_of(workflow.pk), ()),
             "table": Table.of(request, MAIN_TABLE, tables.job_columns(scope, row, job_rows), job_rows, NO_JOBS),
         }
@@ -74,10 +75,11 @@ def show_job(request: HttpRequest, scope: Scope, workflow_id: int, job_id: int) 
         "workflow": job.workflow,
         "job": job,
         "step": step,
-        "is_covered": scope.previous().is_covered(),
+        "is_covered": bool(comparable(scope)),
         "figures": figures,
         "slowdowns": own_slowdowns if step else slowdowns,
         "charts": charts.daily(by_day, job.shortcuts, own_slowdowns),
+        "notable_runs": {} if step else jobs.notable_runs(scope, job),
         "executions": whole.runs if whole else 0,
         "with_steps": steps.executions,
         "table": Table.of(request, MAIN_TABLE, columns, steps.rows, NO_STEPS),

@@ -8,7 +8,8 @@ from ingest.names import readable
 MOST = 0.5  # of the time on the critical paths
 NOTABLE = 0.15
 HARDLY = 0.05  # of a job's time running
-NAMED_JOBS = 3
+NAME_LENGTH = 90
+NAMED_JOBS = 2
 FEW_RUNS = 3  # too few to call anything usual
 
 
@@ -18,7 +19,10 @@ def why_so_long(figures: Figures, paths: Paths) -> str:
 
     sentences = [_how_long(figures)]
     if paths.holders:
-        sentences += [_who_holds_it(paths), _waiting(paths)]
+        reasons = [_who_holds_it(paths), _waiting(paths)]
+        if paths.usual_waiting_share >= MOST:
+            reasons.reverse()
+        sentences += [*reasons, _held(paths)]
     return " ".join(filter(None, sentences))
 
 
@@ -35,29 +39,37 @@ def _why_unknown(figures: Figures) -> str:
 def _how_long(figures: Figures) -> str:
     length = words.duration(figures.worked_p50_s)
     if figures.worked == 1:
-        return f"Its one green run{' that did the work' if figures.passed > 1 else ''} took {length}."
+        return f"Only one green run shows how long the work takes: {length}."
     return f"A green run{' that does the work' if figures.skipped_work else ''} takes {length}."
 
 
+def short_name(job_name: str) -> str:
+    """On one line. Both ends stay, since a matrix's values stand between the caller and the job."""
+    name = " ".join(readable(job_name).split())
+    if len(name) <= NAME_LENGTH:
+        return name
+    return f"{name[: NAME_LENGTH // 2]}…{name[-NAME_LENGTH // 2 :]}"
+
+
 def _name(holder: Holder) -> str:
-    return f"“{readable(holder.job)}”"
+    return f"“{short_name(holder.job)}”"
 
 
 def _who_holds_it(paths: Paths) -> str:
     first = paths.holders[0]
     # One freak run can hold most of the time, and says nothing of the usual one.
-    if first.share >= MOST and first.runs >= MOST * paths.runs:
+    if first.share >= MOST and first.runs > MOST * paths.runs:
         if len(paths.holders) == 1:
-            return f"All of that is one job, {_name(first)}, which {_what_it_does(first)}."
+            return f"One job holds it up, {_name(first)}, which {_what_it_does(first)}."
         share = words.percent(first.share)
-        return f"One job, {_name(first)}, accounts for {share} of the time: it {_what_it_does(first)}."
+        return f"One job, {_name(first)}, is {share} of the time in such runs: it {_what_it_does(first)}."
 
     largest = [first, *(holder for holder in paths.holders[1:NAMED_JOBS] if holder.share >= NOTABLE)]
     parts = [
         f"{_name(holder)} ({words.percent(holder.share)}, in {holder.runs:,} of {words.count(paths.runs, 'run')})"
         for holder in largest
     ]
-    return f"No single job holds every run up. The most time goes to {words.listing(parts, NAMED_JOBS)}."
+    return f"No one job usually takes most of the time. The most goes to {' and '.join(parts)}."
 
 
 def _what_it_does(holder: Holder) -> str:
@@ -74,14 +86,18 @@ def _what_it_does(holder: Holder) -> str:
 
 
 def _waiting(paths: Paths) -> str:
-    waiting = sum(holder.waiting_share for holder in paths.holders)
-    held = sum(holder.held_share for holder in paths.holders)
-    parts = []
-    if waiting >= NOTABLE:
-        parts.append(f"{words.percent(waiting)} of the time is spent waiting for runners")
-    if held >= NOTABLE:
-        share = words.percent(held)
-        parts.append(f"{share} of the time passes before GitHub creates a job, as under a concurrency group")
-    if not parts:
+    share = sum(holder.waiting_share for holder in paths.holders)
+    if share < NOTABLE or paths.runs == 1 == len(paths.holders):
         return ""
-    return f"{'Over all these runs' if paths.runs > 1 else 'In it'}, {', and '.join(parts)}."
+    if paths.usual_waiting_share < NOTABLE:
+        return (
+            f"Most runs wait little for runners, but some wait so long that it is {words.percent(share)} of the time."
+        )
+    return f"Waiting for runners is {words.percent(share)} of the time."
+
+
+def _held(paths: Paths) -> str:
+    share = sum(holder.held_share for holder in paths.holders)
+    if share < NOTABLE:
+        return ""
+    return f"{words.percent(share)} of the time passes before GitHub creates a job, as under a concurrency group."

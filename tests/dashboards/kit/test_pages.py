@@ -20,6 +20,7 @@ LISTS += (
     " /benchmarks /jobs /status /alerts /search?q=test /api/v1/flaky /api/v1/nightly /api/v1/queue /api/v1/benchmarks"
 )
 LISTS += " /problems /api/v1/problems"
+LISTS += " /workflows /api/v1/workflows"
 
 
 @pytest.mark.parametrize("path", ["/", "/flaky", "/queue", "/nightly", "/benchmarks"])
