@@ -69,7 +69,7 @@ def hours(seconds: float | None) -> str:
 
 def runner_time(seconds: float | None) -> str:
     """In hours, which add up and are paid for, unless it is less than one."""
-    return duration(seconds) if seconds and seconds < HOUR_S else hours(seconds)
+    return duration(seconds) if seconds is not None and seconds < HOUR_S else hours(seconds)
 
 
 def percent(share: float | None) -> str:

@@ -90,9 +90,8 @@ def steps_of(scope: Scope, job: WorkflowJob) -> Steps:
             **dict(figures(by_day)),
             previous=figures(before[name]) if name in before else None,
             step=name,
-            number=number,
         )
-        for number, (name, by_day) in enumerate(now.items(), 1)
+        for name, by_day in now.items()
     ]
     return Steps(rows, now, executions)
 

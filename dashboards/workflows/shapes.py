@@ -59,7 +59,6 @@ class SlowdownRow(BaseModel):
 
 class StepRow(Compared):
     step: str
-    number: int = Field(description="Its place in the job")
 
 
 class JobRow(Compared):

@@ -24,6 +24,7 @@ REPORTS = (
     "nightly",
     "benchmarks",
     "findings",
+    "workflows",
 )
 _PRINT_REPORTS = f"""
 from django.core.management import call_command
