@@ -106,7 +106,7 @@ def test_odd_runs_namesakes_upgrade_pruning_and_removal(project, client):
 
     WorkflowDay.objects.all().delete()
     WorkflowJob.objects.all().delete()
-    import_module("dashboards.migrations.0022_add_up_stored_runs").owe_every_day(apps, None)
+    import_module("dashboards.migrations.0026_add_up_stored_runs").owe_every_day(apps, None)
     Worker(rests=False).drain()
 
     row, other = report("workflows")["workflows"]

@@ -27,6 +27,6 @@ def owe_every_day(apps: Any, _editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("dashboards", "0021_workflows")]
+    dependencies = [("dashboards", "0025_workflows")]
 
     operations = [migrations.RunPython(owe_every_day, migrations.RunPython.noop)]

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("dashboards", "0020_no_more_mutes"),
+        ("dashboards", "0024_time_stored_pushes"),
         ("ingest", "0016_session_files"),
     ]
 
