@@ -170,13 +170,14 @@ class Runner(models.Model):
 
 
 class Fleet(models.Model):
-    """Machines that share pools, and so queue as one."""
+    """Machines that share pools, and so queue as one; or a pool of one-job runners."""
 
-    id = models.BigIntegerField(primary_key=True)  # a content id of its first runner's name
+    id = models.BigIntegerField(primary_key=True)  # a content id of its first runner's name, or of its pool's
     repository_ids = models.JSONField()
     pools = models.JSONField()
     summary = models.JSONField()  # a shapes.FleetRow
     timeline = models.JSONField()  # a MachineTimeline of the last week, by the machine's name
+    capacity = models.JSONField(null=True)  # a capacity.Capacity
     source = models.BigIntegerField(default=0)  # a digest of what it was worked out from
 
     @property
