@@ -28,6 +28,7 @@ class Pool(Settings):
     gpus: int | None = Field(default=None, ge=0)
     price: float | None = Field(default=None, ge=0)  # for an hour of one runner
     wait_minutes: float | None = Field(default=None, gt=0)
+    slots: int | None = Field(default=None, ge=1, le=100_000)  # one-job runners that can run at once
 
 
 class Benchmark(Settings):

@@ -34,12 +34,16 @@ class Capacity(Struct, frozen=True):
     start: float  # of the jobs that it was worked out from
     end: float
     machines: list[Member] = []
+    turnover_s: float = 0  # for which a slot stays taken after its job
 
 
-def capacity_of(pool: str) -> Capacity | None:
-    """By a pool's raw name, as in `Job.pool`. None if it has had too few jobs lately."""
-    for fleet_id, pools in Fleet.objects.values_list("id", "pools"):
-        if pool in pools:
+def capacity_of(pool: str, repository_id: int | None = None) -> Capacity | None:
+    """By a pool's raw name, as in `Job.pool`. None if it has had too few jobs lately.
+
+    GitHub's own runners have a limit for each account, so name the repository that asks.
+    """
+    for fleet_id, pools, repository_ids in Fleet.objects.order_by("id").values_list("id", "pools", "repository_ids"):
+        if pool in pools and (repository_id is None or repository_id in repository_ids):
             stored = Fleet.objects.filter(pk=fleet_id).values_list("capacity", flat=True).first()
             return convert(stored, Capacity) if stored else None
     return None

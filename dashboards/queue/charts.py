@@ -140,18 +140,24 @@ def what_if(fleet: FleetRow) -> Chart:
     if replays.as_is.wait_mean_s is not None:
         bars.append(_Bar("Replayed as it is", replays.as_is.wait_mean_s, "@muted"))
 
-    changes = {
-        "One more runner": replays.one_more_runner,
-        "One runner fewer": replays.one_fewer_runner,
-        "Runners always online": replays.always_online,
-        "Wasted work removed": replays.without_waste,
-    }
-    for name, scenario in changes.items():
-        if fleet.replay_agrees and scenario.wait_mean_s is not None:
-            bars.append(_Bar(name, scenario.wait_mean_s, "@accent"))
+    for name, wait_mean_s in _changes(fleet).items():
+        if fleet.replay_agrees and wait_mean_s is not None:
+            bars.append(_Bar(name, wait_mean_s, "@accent"))
 
     scale = time_scale(max(bar.seconds for bar in bars))
     return _bar_chart("Mean wait in each replay", bars, f"Mean wait, {scale.unit}", scale.seconds, words.duration)
+
+
+def _changes(fleet: FleetRow) -> dict[str, float | None]:
+    replays = fleet.replay
+    changes = {words.count(each.slots, "slot"): each.wait_mean_s for each in fleet.by_slots}
+    if fleet.has_machines:
+        changes["One more runner"] = replays.one_more_runner.wait_mean_s
+        changes["One runner fewer"] = replays.one_fewer_runner.wait_mean_s
+    if fleet.has_machines or replays.always_online != replays.as_is:
+        changes["Runners always online"] = replays.always_online.wait_mean_s
+    changes["Wasted work removed"] = replays.without_waste.wait_mean_s
+    return changes
 
 
 def losses(kinds: Sequence[Loss]) -> Chart:

@@ -1,165 +1,93 @@
 """Finding fleets, and storing what their jobs show."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from statistics import fmean
+from collections.abc import Mapping
+from datetime import datetime, timedelta
 
-import msgspec
 from django.db import transaction
-from django.db.models import Max, QuerySet, Sum
+from django.db.models import Count, Max, QuerySet, Sum
 
-from dashboards.kit.rollups import passed_on_rerun
-from dashboards.queue.advice import advise, agrees, replay_scenarios
-from dashboards.queue.collisions import find_collisions
-from dashboards.queue.jobs import FleetJob, abandoned_wait, jobs_of_fleet
-from dashboards.queue.machines import Demand, FleetMembers, Machine, group_into_fleets, observe, unavailable_share
-from dashboards.queue.models import Fleet, MachineTimeline, PoolDay, Runner, WasteDay
-from dashboards.queue.shapes import FleetRow, MachineRow
-from dashboards.queue.spans import Span, total, union
-from dashboards.queue.waste import waste_kind
-from ingest.models import Job
+from dashboards.queue import machine_fleet
+from dashboards.queue.jobs import jobs_of_fleet
+from dashboards.queue.listed import runners_of
+from dashboards.queue.machines import FleetMembers, group_into_fleets
+from dashboards.queue.models import Fleet, PoolDay, Runner, WasteDay
+from dashboards.queue.pools import name_of
+from dashboards.queue.slots import fleet as slots_fleet
+from dashboards.queue.slots.groups import MIN_JOBS, groups_besides
+from ingest.models import Job, Repository
 from ingest.models.base import content_id
 
 WINDOW = timedelta(days=28)  # and the rest of the newest job's hour; whole weeks, so that every weekday counts alike
-TIMELINE_S = 7 * 86400
-PIXEL_S = TIMELINE_S // 1000  # its chart is about that many pixels wide
 
 
 def rebuild() -> None:
-    """A fleet is replayed only if its jobs have changed, or its window has moved."""
+    """A fleet is replayed only if its jobs or its settings have changed, or its window has moved."""
     stored = dict(Fleet.objects.values_list("id", "source"))
-    picked_up = Job.objects.filter(runner__in=list(Runner.objects.values_list("name", flat=True)), wait_s__isnull=False)
-    newest = picked_up.aggregate(newest=Max("created_at"))["newest"]
-
-    current_ids = []
+    sources = {}
     replayed = []
-    if newest:
-        start = newest.replace(minute=0, second=0, microsecond=0) - WINDOW
-        for members in _members(picked_up.filter(created_at__gte=start)):
-            source = _source(members, start)
-            current_ids.append(_id_of(members))
-            if stored.get(_id_of(members)) != source:
-                replayed.append(_fleet(members, start, source))
 
+    pools_of_machines: set[str] = set()
+    picked_up = Job.objects.filter(runner__in=list(Runner.objects.values_list("name", flat=True)), wait_s__isnull=False)
+    if newest := picked_up.aggregate(newest=Max("created_at"))["newest"]:
+        start = newest.replace(minute=0, second=0, microsecond=0) - WINDOW
+        is_offline = _listed_runners()
+        for members in _members(picked_up, start):
+            fleet_id = _id_of(members)
+            pools_of_machines |= members.pools
+            sources[fleet_id] = _source(members, start, is_offline)
+            if stored.get(fleet_id) != sources[fleet_id]:
+                replayed.append(machine_fleet.study(fleet_id, members, jobs_of_fleet(members, start), is_offline))
+
+    for group in groups_besides(pools_of_machines, WINDOW):
+        sources[group.id] = group.source
+        if stored.get(group.id) != group.source and (fleet := slots_fleet.study(group)):
+            replayed.append(fleet)
+
+    for fleet in replayed:
+        fleet.source = sources[fleet.pk]
+    unchanged = [fleet_id for fleet_id, source in sources.items() if stored.get(fleet_id) == source]
     with transaction.atomic():
-        Fleet.objects.exclude(pk__in=set(current_ids) - {fleet.pk for fleet in replayed}).delete()
+        Fleet.objects.exclude(pk__in=unchanged).delete()
         Fleet.objects.bulk_create(replayed)
 
 
-def _members(jobs: QuerySet[Job]) -> list[FleetMembers]:
+def _listed_runners() -> dict[str, bool]:
+    """Whether each is offline."""
+    is_offline = {}
+    for repository in Repository.objects.exclude(runners=None).order_by("id"):
+        for runner in runners_of(repository):
+            is_offline[runner.name] = runner.status == "offline"
+    return is_offline
+
+
+def _members(picked_up: QuerySet[Job], start: datetime) -> list[FleetMembers]:
     pools_by_runner = defaultdict(set)
-    for runner, pool in jobs.values_list("runner", "pool").distinct():
+    taken: Counter[str] = Counter()
+    for runner, pool, jobs in (
+        picked_up.filter(created_at__gte=start).values_list("runner", "pool").annotate(Count("id"))
+    ):
         pools_by_runner[runner].add(pool)
-    return group_into_fleets(pools_by_runner)
+        taken[pool] += jobs
+
+    # A name that one-job runners happen to repeat, or one machine beside an autoscaler, is not what its pool runs on.
+    days = PoolDay.objects.filter(pool__in=list(taken), day__gt=start.date())
+    totals = days.values_list("pool").annotate(Sum("jobs"))
+    of_one_job_runners = {pool for pool, jobs in totals if jobs >= MIN_JOBS and taken[pool] < jobs / 2}
+    return [members for members in group_into_fleets(pools_by_runner) if members.pools - of_one_job_runners]
 
 
 def _id_of(members: FleetMembers) -> int:
     return content_id(min(members.runners))
 
 
-def _source(members: FleetMembers, start: datetime) -> int:
+def _source(members: FleetMembers, start: datetime, is_offline: Mapping[str, bool]) -> int:
     """The roll-ups of its pools stand for its jobs. Pruning takes jobs and leaves those, so it is counted apart."""
     within = {"pool__in": members.pools, "day__gte": start.date()}
     pool_days = PoolDay.objects.filter(**within)
     work = pool_days.values_list("repository_id", "repository__since", "day", "pool", "jobs", "wait_s", "busy_s")
     abandoned = pool_days.filter(abandoned__gt=0).values_list("day", "pool", "abandoned")
     waste = WasteDay.objects.filter(**within).values_list("kind").annotate(Sum("jobs"), Sum("seconds")).order_by("kind")
-    return content_id(sorted(members.runners), start, sorted(work), sorted(abandoned), list(waste))
-
-
-def _fleet(members: FleetMembers, start: datetime, source: int) -> Fleet:
-    jobs = jobs_of_fleet(members, start)
-    demands = _demands(jobs)
-    machines = observe(demands)
-    summary = _summary(members, jobs, demands, machines)
-
-    timeline_start = _last_activity(machines) - TIMELINE_S
-    timelines = {machine.name: _timeline(machine, timeline_start) for machine in machines}
-    return Fleet(
-        id=summary.id,
-        repository_ids=sorted({job.repository_id for job in jobs}),
-        pools=summary.pools,
-        summary=summary.model_dump(mode="json"),
-        timeline=msgspec.to_builtins(timelines),
-        source=source,
-    )
-
-
-def _demands(jobs: Sequence[FleetJob]) -> list[Demand]:
-    reruns = passed_on_rerun(jobs)
-
-    demands = []
-    for job in jobs:
-        demand = Demand(job.created_at.timestamp(), job.pool, job.runner, duration=job.duration_s)
-        if job.runner:
-            demand.wait = job.wait_s or 0
-            demand.wasted = waste_kind(job.category, job.conclusion, job.id in reruns) is not None
-        else:
-            demand.wait = abandoned_wait(job)
-        demands.append(demand)
-    return demands
-
-
-def _summary(
-    members: FleetMembers,
-    jobs: Sequence[FleetJob],
-    demands: Sequence[Demand],
-    machines: Sequence[Machine],
-) -> FleetRow:
-    start = min(demand.created for demand in demands)
-    end = _last_activity(machines)
-    window_s = max(1, end - start)
-    busy_s = sum(total(machine.busy) for machine in machines)
-
-    picked_up = [demand for demand in demands if demand.runner]
-    jobs_by_runner = Counter(demand.runner for demand in picked_up)
-    measured_s = fmean(demand.wait for demand in picked_up)
-    replays = replay_scenarios(demands, machines)
-
-    return FleetRow(
-        id=_id_of(members),
-        runners=sorted(members.runners),
-        pools=sorted(members.pools),
-        start=datetime.fromtimestamp(start, UTC),
-        end=datetime.fromtimestamp(end, UTC),
-        jobs=len(picked_up),
-        wait_mean_s=round(measured_s, 1),
-        utilisation=busy_s / (len(machines) * window_s),
-        unavailable_share=unavailable_share(demands, machines),
-        replay=replays,
-        replay_agrees=agrees(replays, measured_s),
-        advice=advise(replays, measured_s),
-        machines=[_machine_row(machine, jobs_by_runner[machine.name], window_s) for machine in machines],
-        collisions=find_collisions(jobs, machines),
-    )
-
-
-def _last_activity(machines: Sequence[Machine]) -> float:
-    moments = []
-    for machine in machines:
-        moments.append(machine.joined)
-        moments.extend(end for _, end in machine.busy)
-    return max(moments)
-
-
-def _machine_row(machine: Machine, jobs: int, window_s: float) -> MachineRow:
-    return MachineRow(
-        name=machine.name,
-        jobs=jobs,
-        utilisation=total(machine.busy) / window_s,
-        unavailable_s=round(total(machine.unavailable)),
-    )
-
-
-def _timeline(machine: Machine, since: float) -> MachineTimeline:
-    return MachineTimeline(
-        busy=_for_drawing(machine.busy, since),
-        unavailable=_for_drawing(machine.unavailable, since),
-    )
-
-
-def _for_drawing(spans: Sequence[Span], since: float) -> list[tuple[int, int]]:
-    """Gaps narrower than a pixel are closed."""
-    widened = [(max(start, since), end + PIXEL_S) for start, end in spans if end > since]
-    return [(round(start), round(end - PIXEL_S)) for start, end in union(widened)]
+    machines = [(runner, is_offline.get(runner)) for runner in sorted(members.runners)]
+    names = [name_of(pool) for pool in sorted(members.pools)]
+    return content_id(machines, names, start, sorted(work), sorted(abandoned), list(waste))

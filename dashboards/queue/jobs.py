@@ -1,12 +1,16 @@
 """The jobs that a fleet was asked to run, and which jobs gave up waiting."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
-from dashboards.kit.rollups import DayJob
-from dashboards.queue.machines import FleetMembers
+from dashboards.kit.rollups import DayJob, passed_on_rerun
+from dashboards.queue.machines import Demand, FleetMembers
+from dashboards.queue.pools import name_of
+from dashboards.queue.waste import waste_kind
 from ingest.models import Job
 from ingest.parsers.types import Category
 
@@ -47,18 +51,48 @@ def abandoned_wait(job: DayJob | FleetJob) -> float:
 
 
 def jobs_of_fleet(members: FleetMembers, start: datetime) -> list[FleetJob]:
+    jobs = Job.objects.filter(pool__in=members.pools, runner__in=[*members.runners, ""], created_at__gte=start)
+    return newest_of(jobs, MAX_JOBS)
+
+
+def newest_of(jobs: QuerySet[Job], most: int) -> list[FleetJob]:
     """Those that were picked up or abandoned, newest first."""
-    jobs = Job.objects.filter(
-        pool__in=members.pools,
-        runner__in=[*members.runners, ""],
-        created_at__gte=start,
-        is_copy=False,
+    joined = (
+        jobs.filter(is_copy=False)
+        .exclude(conclusion="skipped")
+        .annotate(
+            category=F("failure__signature__category"),
+            signature_id=F("failure__signature_id"),
+            event=F("run__event"),
+            workflow=F("run__workflow__name"),
+        )
     )
-    joined = jobs.exclude(conclusion="skipped").annotate(
-        category=F("failure__signature__category"),
-        signature_id=F("failure__signature_id"),
-        event=F("run__event"),
-        workflow=F("run__workflow__name"),
-    )
-    rows = joined.order_by("-created_at", "id").values_list(*FleetJob._fields)[:MAX_JOBS]
+    rows = joined.order_by("-created_at", "id").values_list(*FleetJob._fields)[:most]
     return [job for job in map(FleetJob._make, rows) if job.wait_s is not None or is_abandoned(job)]
+
+
+def demands_of(jobs: Sequence[FleetJob]) -> list[Demand]:
+    reruns = passed_on_rerun(jobs)
+
+    demands = []
+    for job in jobs:
+        demand = Demand(job.created_at.timestamp(), job.pool, job.runner, duration=job.duration_s, run_id=job.run_id)
+        if job.runner:
+            demand.wait = job.wait_s or 0
+            demand.wasted = waste_kind(job.category, job.conclusion, job.id in reruns) is not None
+        else:
+            demand.wait = abandoned_wait(job)
+        demands.append(demand)
+    return demands
+
+
+def picked_up_by_pool(demands: Sequence[Demand]) -> dict[str, list[Demand]]:
+    """By the pools' names, the one that waited most first."""
+    names = {raw_name: name_of(raw_name) for raw_name in {demand.pool for demand in demands}}
+    by_name = defaultdict(list)
+    for demand in demands:
+        if demand.runner:
+            by_name[names[demand.pool]].append(demand)
+
+    in_order = sorted(by_name, key=lambda name: (-sum(demand.wait for demand in by_name[name]), name))
+    return {name: by_name[name] for name in in_order}

@@ -3,11 +3,13 @@
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from statistics import median
 from typing import NamedTuple
 
+from dashboards.queue.membership import Silence, has_left
 from dashboards.queue.spans import Span, ends_of, minus, union
 
 HANDOVER_S = 30  # a runner needs about this long to clean up and take the next job
@@ -23,6 +25,7 @@ class Demand:
     wait: float = 0  # until it was picked up or abandoned
     duration: float | None = None
     wasted: bool = False
+    run_id: int = 0
 
     @property
     def wait_ended(self) -> float:
@@ -36,6 +39,12 @@ class Machine:
     joined: float = -math.inf
     busy: list[Span] = field(default_factory=list)
     unavailable: list[Span] = field(default_factory=list)  # idle, while a job that it could take was waiting
+    left: float = math.inf
+
+    @property
+    def belongs(self) -> bool:
+        """Still."""
+        return self.left == math.inf
 
 
 class FleetMembers(NamedTuple):
@@ -72,38 +81,62 @@ def usual_durations(demands: Sequence[Demand]) -> dict[str, float]:
     return usual
 
 
-def observe(demands: Sequence[Demand]) -> list[Machine]:
-    """When each machine was busy, and when it was unavailable."""
+def observe(demands: Sequence[Demand], listed: Collection[str] = ()) -> list[Machine]:
+    """When each machine belonged, was busy, and was unavailable. `listed` are the runners that GitHub lists now."""
     by_runner = defaultdict(list)
     waits_by_pool = defaultdict(list)
-    for demand in demands:
+    starts_by_pool = defaultdict(list)
+    for demand in sorted(demands, key=lambda demand: demand.wait_ended):
         waits_by_pool[demand.pool].append((demand.created, demand.wait_ended))
         if demand.runner:
             by_runner[demand.runner].append(demand)
+            starts_by_pool[demand.pool].append(demand.wait_ended)
 
     waiting = {pool: union(waits) for pool, waits in waits_by_pool.items()}
     usual = usual_durations(demands)
-    return [_observe_machine(name, jobs, waiting, usual) for name, jobs in sorted(by_runner.items())]
+    newest = max((demand.wait_ended for demand in demands), default=0)
+    list_tells = not by_runner.keys().isdisjoint(listed)  # else the token may not see this fleet's runners
+
+    machines = []
+    for name, jobs in sorted(by_runner.items()):
+        machine = Machine(name, frozenset(job.pool for job in jobs), jobs[0].wait_ended, _busy_spans(jobs, usual))
+        last_seen = max([jobs[-1].wait_ended, *ends_of(machine.busy)])
+        silence = Silence(
+            length=timedelta(seconds=max(0, newest - last_seen)),
+            missed_jobs=sum(_count_after(starts_by_pool[pool], last_seen) for pool in machine.pools),
+            served_for=timedelta(seconds=last_seen - machine.joined),
+            is_listed=name in listed if list_tells else None,
+        )
+        if has_left(silence):
+            machine.left = last_seen
+        machines.append(machine)
+
+    served_until: dict[str, float] = defaultdict(lambda: -math.inf)  # by pool
+    for machine in sorted(machines, key=lambda machine: machine.joined):
+        # An added machine is not to blame for the queue that it found. A pool's only one is: the jobs waited for it.
+        awaited = [max(job.created, served_until[job.pool]) for job in by_runner[machine.name]]
+        machine.joined = min(machine.joined, *awaited)
+        machine.unavailable = _idle_while_wanted(machine, waiting)
+        for pool in machine.pools:
+            served_until[pool] = max(served_until[pool], machine.left)
+    return machines
 
 
-def _observe_machine(
-    name: str,
-    jobs: Sequence[Demand],
-    waiting_by_pool: dict[str, list[Span]],
-    usual: dict[str, float],
-) -> Machine:
-    pools = frozenset(job.pool for job in jobs)
-    joined = min(job.created for job in jobs)
-    busy = _busy_spans(jobs, usual)
+def _count_after(moments: Sequence[float], moment: float) -> int:
+    return len(moments) - bisect_right(moments, moment)
 
+
+def _idle_while_wanted(machine: Machine, waiting_by_pool: dict[str, list[Span]]) -> list[Span]:
     wanted = []
-    for pool in pools:
-        for start, end in waiting_by_pool[pool]:
-            wanted.append((max(start, joined), end))
+    for pool in machine.pools:
+        waiting = waiting_by_pool[pool]
+        first = bisect_right(waiting, machine.joined, key=lambda span: span[1])
+        last = bisect_right(waiting, machine.left, key=lambda span: span[0])
+        for start, end in waiting[first:last]:
+            wanted.append((max(start, machine.joined), min(end, machine.left)))
 
-    idle_while_wanted = minus(union(wanted), busy)
-    unavailable = [(start, end) for start, end in idle_while_wanted if end - start > HANDOVER_S]
-    return Machine(name, pools, joined, busy, unavailable)
+    idle = minus(union(wanted), machine.busy)
+    return [(start, end) for start, end in idle if end - start > HANDOVER_S]
 
 
 def _busy_spans(jobs: Sequence[Demand], usual: dict[str, float]) -> list[Span]:

@@ -177,6 +177,7 @@ class Fleet(models.Model):
     pools = models.JSONField()
     summary = models.JSONField()  # a shapes.FleetRow
     timeline = models.JSONField()  # a MachineTimeline of the last week, by the machine's name
+    is_shared = models.BooleanField(default=True)  # a job in one of its pools can keep those of another waiting
     capacity = models.JSONField(null=True)  # a capacity.Capacity
     source = models.BigIntegerField(default=0)  # a digest of what it was worked out from
 

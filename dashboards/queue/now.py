@@ -132,7 +132,7 @@ def _by_pool(queued: Iterable[Waiting], running: Iterable[Job]) -> list[PoolNow]
 def _pools_sharing_machines() -> dict[str, list[str]]:
     """For each pool's raw name, all those of its fleet."""
     sharing = defaultdict(list)
-    for raw_names in Fleet.objects.values_list("pools", flat=True):
+    for raw_names in Fleet.objects.filter(is_shared=True).values_list("pools", flat=True):
         for raw_name in raw_names:
             sharing[raw_name] = raw_names
     return sharing

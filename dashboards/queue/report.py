@@ -136,7 +136,13 @@ def fleets_in(scope: Scope) -> list[FleetRow]:
             row = FleetRow.model_validate(summary)
             if row.end >= scope.start:
                 rows.append(row)
-    return sorted(rows, key=lambda row: -row.wait_mean_s * row.jobs)
+    return sorted(rows, key=lambda row: (-row.wait_mean_s * row.jobs, row.id))
+
+
+def leading_fleet(fleets: Sequence[FleetRow]) -> FleetRow | None:
+    """The one to show above all pools."""
+    limited = [fleet for fleet in fleets if fleet.has_limit]
+    return min(limited, key=lambda fleet: not fleet.advice, default=None)
 
 
 def fleet_with_id(scope: Scope, fleet_id: int) -> FleetRow | None:
@@ -148,7 +154,9 @@ def fleet_of_runner(scope: Scope, name: str) -> FleetRow | None:
 
 
 def fleet_serving(fleets: Sequence[FleetRow], raw_names: Sequence[str]) -> FleetRow | None:
-    return next((fleet for fleet in fleets if set(fleet.pools) & set(raw_names)), None)
+    """Pools that share a name may be in several. Then it is the one that still works."""
+    serving = [fleet for fleet in fleets if set(fleet.pools) & set(raw_names)]
+    return max(serving, key=lambda fleet: fleet.end.date(), default=None)
 
 
 def runners(scope: Scope, paging: Paging = EVERY_ROW) -> RunnersReport:

@@ -1,14 +1,17 @@
 """The queue's reports, as the API gives them. A fleet is also stored in this form."""
 
 from datetime import datetime
+from enum import StrEnum
 
 from pydantic import BaseModel, Field
 
+from dashboards.kit import words
 from dashboards.kit.reports import Report
+from dashboards.queue.capacity import CapacityKind
 
 
 class Scenario(BaseModel):
-    wait_mean_s: float | None = Field(description="Null if some job would have no machine")
+    wait_mean_s: float | None = Field(description="Null if some job would have no machine, or it cannot be told")
     runner: str | None = Field(default=None, description="The machine that is copied or removed")
 
 
@@ -20,11 +23,37 @@ class Replays(BaseModel):
     without_waste: Scenario
 
 
+class SlotsScenario(BaseModel):
+    slots: int
+    wait_mean_s: float | None
+
+
+class Standing(StrEnum):
+    WORKING = "working"  # or idle, with no job waiting for it
+    DOWN = "down"
+    LEFT = "left"
+
+
 class MachineRow(BaseModel):
     name: str
     jobs: int
-    utilisation: float
+    utilisation: float = Field(description="While it belonged")
     unavailable_s: float
+    standing: Standing = Standing.WORKING
+    last_worked_at: datetime | None = None
+
+
+class PoolAnswer(BaseModel):
+    """A fleet's replays, for the jobs of one of its pools."""
+
+    pool: str
+    jobs: int
+    wait_mean_s: float = Field(description="As measured")
+    runners: list[str] = Field(description="The machines that take its jobs, and still belong")
+    unavailable_share: float | None
+    replay: Replays
+    replay_agrees: bool
+    advice: str
 
 
 class Collision(BaseModel):
@@ -36,24 +65,82 @@ class Collision(BaseModel):
 
 class FleetRow(BaseModel):
     id: int
-    runners: list[str]
+    kind: CapacityKind = CapacityKind.MACHINES
+    runners: list[str] = Field(description="The long-lived machines that worked in its days, also those that left")
     pools: list[str]
+    slots: int | None = Field(default=None, description="Jobs that can run at once; null if elastic or untold")
+    slots_at_least: int | None = Field(default=None, description="Of a pool that was never or seldom full")
+    startup_s: float | None = Field(default=None, description="The wait for a one-job runner when a slot is free")
+    explanation: str = Field(default="", description="What the jobs show of a limit on one-job runners")
     start: datetime = Field(description="A fleet covers its last 28 days, whatever the report's window")
     end: datetime
     jobs: int
     wait_mean_s: float = Field(description="As measured")
-    utilisation: float
-    unavailable_share: float = Field(description="Of the wait; the rest is because all machines were busy")
+    utilisation: float | None
+    unavailable_share: float | None = Field(description="Of the wait; the rest is because all machines were busy")
     replay: Replays
     replay_agrees: bool
     advice: str = ""
     machines: list[MachineRow]
     collisions: list[Collision]
+    by_pool: list[PoolAnswer] = []
+    by_slots: list[SlotsScenario] = []
 
     @property
-    def busy_share(self) -> float:
+    def busy_share(self) -> float | None:
         """Of the wait."""
-        return 1 - self.unavailable_share
+        return None if self.unavailable_share is None else 1 - self.unavailable_share
+
+    @property
+    def has_machines(self) -> bool:
+        return self.kind == CapacityKind.MACHINES
+
+    @property
+    def has_limit(self) -> bool:
+        return self.kind in (CapacityKind.MACHINES, CapacityKind.SLOTS)
+
+    @property
+    def wait_for_slot_s(self) -> float | None:
+        """The part of the mean wait that a full pool accounts for."""
+        without_stoppages_s = self.replay.always_online.wait_mean_s
+        if not self.replay_agrees or without_stoppages_s is None or self.startup_s is None:
+            return None
+        return max(0, min(without_stoppages_s, self.wait_mean_s) - self.startup_s)
+
+    @property
+    def pool_count(self) -> int:
+        return len(self.by_pool or self.pools)
+
+    @property
+    def members(self) -> list[str]:
+        """The machines that still belong."""
+        return [machine.name for machine in self.machines if machine.standing != Standing.LEFT]
+
+    @property
+    def down(self) -> list[str]:
+        return [machine.name for machine in self.machines if machine.standing == Standing.DOWN]
+
+    @property
+    def names(self) -> list[str]:
+        """What people know it by."""
+        if self.has_machines:
+            return self.members or self.runners
+        return [answer.pool for answer in self.by_pool]
+
+    @property
+    def size(self) -> str:
+        if self.has_machines:
+            return words.count(len(self.members), "machine")
+        if self.slots is not None:
+            return words.count(self.slots, "slot")
+        if self.slots_at_least is None:
+            return "cannot be told"
+
+        at_least = f"at least {words.count(self.slots_at_least, 'slot')}"
+        return f"elastic, {at_least}" if self.kind == CapacityKind.ELASTIC else at_least
+
+    def answer_for(self, pool_name: str) -> PoolAnswer | None:
+        return next((answer for answer in self.by_pool if answer.pool == pool_name), None)
 
 
 class PoolRow(BaseModel):

@@ -8,7 +8,7 @@ from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link
 from dashboards.queue.pool_days import UsageRow
-from dashboards.queue.shapes import PoolRow, RunnerRow
+from dashboards.queue.shapes import FleetRow, MachineRow, PoolAnswer, PoolRow, RunnerRow, Standing
 
 Row = TypeVar("Row")
 
@@ -84,13 +84,14 @@ LISTED_COLUMNS = (
 def fleet_columns(scope: Scope) -> list[Column]:
     return [
         Column(
-            "runners",
-            "Machines",
+            "names",
+            "Machines or pools",
             link=lambda row: scope.link("fleet", row.id),
             note=lambda row: row.advice,
             sortable=False,
             term="fleet",
         ),
+        Column("size", "Capacity", sortable=False, term="slots"),
         Column("jobs", "Jobs", numeric=True),
         Column("wait_mean_s", "Mean wait", words.duration, numeric=True),
         Column("unavailable_share", "Wait from unavailable machines", words.percent, numeric=True, term="unavailable"),
@@ -98,9 +99,33 @@ def fleet_columns(scope: Scope) -> list[Column]:
     ]
 
 
+def answer_columns(scope: Scope, fleet: FleetRow) -> list[Column]:
+    def answer(row: PoolAnswer) -> str:
+        return "The replay does not reproduce its wait." if fleet.has_limit and not row.replay_agrees else row.advice
+
+    columns = [
+        Column("pool", "Pool", link=lambda row: scope.link("pool", pool=row.pool), note=answer),
+        Column("jobs", "Jobs", numeric=True),
+        Column("wait_mean_s", "Mean wait", words.duration, numeric=True, term="wait"),
+    ]
+    if fleet.has_machines:
+        columns.append(Column("runners", "Machines", lambda names: words.listing(names) or "none", sortable=False))
+    return columns
+
+
+def _standing(row: MachineRow) -> str:
+    looks = {Standing.WORKING: "online", Standing.DOWN: "offline", Standing.LEFT: "quiet"}
+    return marks.badge(looks[row.standing], row.standing)
+
+
+def _last_worked(row: MachineRow) -> str:
+    return "" if row.standing == Standing.WORKING else f"last job {words.moment(row.last_worked_at)}"
+
+
 def machine_columns(scope: Scope) -> list[Column]:
     return [
         Column("name", "Machine", link=lambda row: scope.link("runner", name=row.name)),
+        Column("standing", "Standing", html=_standing, note=_last_worked, term="left-or-down"),
         Column("jobs", "Jobs", numeric=True),
         Column("utilisation", "Utilisation", words.percent, numeric=True),
         Column("unavailable_s", "Unavailable while work waited", words.hours, numeric=True, term="unavailable"),

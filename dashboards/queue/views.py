@@ -10,12 +10,13 @@ from dashboards.kit.tables import MAIN_TABLE, Table, paging
 from dashboards.queue import charts, listed, now, report, tables, waiting
 from dashboards.queue.models import Fleet
 from dashboards.queue.pool_days import PoolDays, usage_of
-from dashboards.queue.pools import Pools, name_of
+from dashboards.queue.pools import Pools
+from dashboards.queue.slots.groups import MIN_JOBS
 
 MAX_LINES = 5  # pools in one chart; more cannot be told apart
 ROWS_UNDER_CHARTS = 25
 
-NO_FLEETS = "No machine ran three or more jobs here. A pool of one-job runners shows its concurrency on its own page."
+NO_FLEETS = f"No machine ran three or more jobs here, and no pool of one-job runners ran {MIN_JOBS}."
 NO_RUNNERS = "No machine ran three or more jobs in this window."
 
 
@@ -31,7 +32,7 @@ def waits(request: HttpRequest, scope: Scope) -> Page:
 
     context = {
         "table": Table(request, asked, columns, found.pools, found.total, "No job was picked up in this window."),
-        "fleet": found.fleets[0] if found.fleets else None,
+        "fleet": report.leading_fleet(found.fleets),
         "by_day": charts.p90_of_pools(scope, days.of_pools(worst), worst),
         "heat_map": charts.heat_map(scope, days.on_gpus(), filters.pool),
     }
@@ -55,9 +56,10 @@ def pool(request: HttpRequest, scope: Scope) -> Page:
         "pool": found.pools[0],
         "labels": [raw_name for raw_name in raw_names if raw_name != name],
         "fleet": its_fleet,
+        "answer": its_fleet.answer_for(name) if its_fleet else None,
         "by_day": charts.percentiles_of_pool(scope, days, name),
         "heat_map": charts.heat_map(scope, days, name),
-        "concurrency": None if its_fleet else charts.concurrency(days),
+        "concurrency": None if its_fleet and its_fleet.has_machines else charts.concurrency(days),
         "table": Table.of(request, MAIN_TABLE, tables.usage_columns(scope, name), usage_of(scope, raw_names)),
     }
     return Page("queue/pool.html", name, context)
@@ -84,7 +86,7 @@ def live(request: HttpRequest, scope: Scope) -> Page:
 @page("queue")
 def fleets(request: HttpRequest, scope: Scope) -> Page:
     context = {
-        "subtitle": "Pools that share machines queue as one. Open a fleet to see what would shorten its wait.",
+        "subtitle": "Pools that share machines or slots queue as one. Open a fleet to see what would shorten its wait.",
         "table": Table.of(request, MAIN_TABLE, tables.fleet_columns(scope), report.fleets_in(scope), NO_FLEETS),
     }
     return Page("queue/list.html", "Fleets", context)
@@ -99,12 +101,13 @@ def fleet(request: HttpRequest, scope: Scope, fleet_id: int) -> Page:
 
     context = {
         "fleet": row,
-        "pools": sorted(set(map(name_of, row.pools))),
+        "pools": Table.of(request, "pools", tables.answer_columns(scope, row), row.by_pool),
         "what_if": charts.what_if(row),
         "timeline": charts.timeline(stored.machine_timelines),
         "table": Table.of(request, MAIN_TABLE, tables.machine_columns(scope), row.machines),
     }
-    return Page("queue/fleet.html", f"Fleet of {words.listing(row.runners)}", context)
+    title = "Fleet" if row.has_machines else "Capacity"
+    return Page("queue/fleet.html", f"{title} of {words.listing(row.names)}", context)
 
 
 @page("queue")
