@@ -41,7 +41,9 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
     nightly = ciwatch.api("nightly")["nightlies"][0]
     nights = [night["run_id"] for night in nightly["nights"] if night["run_id"]]
     test = ciwatch.api("flaky")["tests"][0]
-    fleet = ciwatch.api("queue")["fleets"][0]
+    fleets = ciwatch.api("queue")["fleets"]
+    fleet = next(each for each in fleets if each["runners"])
+    one_job_runners = next(each for each in fleets if not each["runners"])
     change = ciwatch.api("benchmarks")["series"][0]["changes"][0]
     [workflow] = requests.get(f"{ciwatch.url}/api/v1/workflows?workflow=Workflow 0").json()["workflows"]
 
@@ -54,6 +56,7 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
         "a workflow's job": f"/workflows/{workflow['workflow_id']}/jobs/{workflow['jobs'][0]['job_id']}",
         "a test": f"/tests/{test['test_id']}",
         "a fleet": f"/queue/fleets/{fleet['id']}",
+        "a pool's capacity": f"/queue/fleets/{one_job_runners['id']}",
         "pull requests": "/pulls",
         "time to a verdict": "/pulls/turnaround",
         "the same, for 90 days": "/pulls/turnaround?since=90d",

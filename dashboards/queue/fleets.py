@@ -12,7 +12,7 @@ from dashboards.queue.jobs import jobs_of_fleet
 from dashboards.queue.listed import runners_of
 from dashboards.queue.machines import FleetMembers, group_into_fleets
 from dashboards.queue.models import Fleet, PoolDay, Runner, WasteDay
-from dashboards.queue.pools import name_of
+from dashboards.queue.pools import name_of, settings_of
 from dashboards.queue.slots import fleet as slots_fleet
 from dashboards.queue.slots.groups import MIN_JOBS, groups_besides
 from ingest.models import Job, Repository
@@ -64,9 +64,8 @@ def _listed_runners() -> dict[str, bool]:
 def _members(picked_up: QuerySet[Job], start: datetime) -> list[FleetMembers]:
     pools_by_runner = defaultdict(set)
     taken: Counter[str] = Counter()
-    for runner, pool, jobs in (
-        picked_up.filter(created_at__gte=start).values_list("runner", "pool").annotate(Count("id"))
-    ):
+    counts = picked_up.filter(created_at__gte=start).values_list("runner", "pool").annotate(Count("id"))
+    for runner, pool, jobs in counts:
         pools_by_runner[runner].add(pool)
         taken[pool] += jobs
 
@@ -74,6 +73,7 @@ def _members(picked_up: QuerySet[Job], start: datetime) -> list[FleetMembers]:
     days = PoolDay.objects.filter(pool__in=list(taken), day__gt=start.date())
     totals = days.values_list("pool").annotate(Sum("jobs"))
     of_one_job_runners = {pool for pool, jobs in totals if jobs >= MIN_JOBS and taken[pool] < jobs / 2}
+    of_one_job_runners |= {pool for pool in taken if settings_of(pool).slots}
     return [members for members in group_into_fleets(pools_by_runner) if members.pools - of_one_job_runners]
 
 

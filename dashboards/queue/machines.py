@@ -3,13 +3,13 @@
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import median
 from typing import NamedTuple
 
-from dashboards.queue.membership import Silence, has_left
+from dashboards.queue.membership import Silence, has_left, is_replaced
 from dashboards.queue.spans import Span, ends_of, minus, union
 
 HANDOVER_S = 30  # a runner needs about this long to clean up and take the next job
@@ -111,15 +111,29 @@ def observe(demands: Sequence[Demand], listed: Collection[str] = ()) -> list[Mac
             machine.left = last_seen
         machines.append(machine)
 
-    served_until: dict[str, float] = defaultdict(lambda: -math.inf)  # by pool
-    for machine in sorted(machines, key=lambda machine: machine.joined):
-        # An added machine is not to blame for the queue that it found. A pool's only one is: the jobs waited for it.
-        awaited = [max(job.created, served_until[job.pool]) for job in by_runner[machine.name]]
-        machine.joined = min(machine.joined, *awaited)
+    _close_gaps(machines, by_runner)
+    for machine in machines:
         machine.unavailable = _idle_while_wanted(machine, waiting)
-        for pool in machine.pools:
-            served_until[pool] = max(served_until[pool], machine.left)
     return machines
+
+
+def _close_gaps(machines: Sequence[Machine], jobs_by_runner: Mapping[str, Sequence[Demand]]) -> None:
+    """An added machine is not to blame for the queue that it found. A pool's only one is: the jobs waited for it.
+
+    And while a pool's last machine is being replaced, the fleet is one short, as in an outage.
+    """
+    last_to_leave: dict[str, Machine] = {}  # by pool, of those that have joined
+    for machine in sorted(machines, key=lambda machine: machine.joined):
+        for job in jobs_by_runner[machine.name]:
+            before = last_to_leave.get(job.pool)
+            machine.joined = min(machine.joined, max(job.created, before.left) if before else job.created)
+
+        for pool in sorted(machine.pools):
+            before = last_to_leave.setdefault(pool, machine)
+            if is_replaced(gap_s=machine.joined - before.left, served_s=before.left - before.joined):
+                before.left = machine.joined
+            if machine.left > before.left:
+                last_to_leave[pool] = machine
 
 
 def _count_after(moments: Sequence[float], moment: float) -> int:

@@ -51,7 +51,7 @@ def replay(demands: Sequence[Demand], machines: Sequence[Machine]) -> WaitsByPoo
 class _Queued(NamedTuple):
     """The next to be taken sorts first."""
 
-    wait_ended: float
+    turn: float  # when it really started, or would have
     arrival: int
     job: Demand
 
@@ -69,6 +69,7 @@ class _Simulation:
 
         self.queues: dict[str, list[_Queued]] = defaultdict(list)  # a heap for each pool
         self.arrivals = count()
+        self.last_turn: dict[str, float] = {}  # by pool, of the newest job that was picked up
         self.idle: dict[int, None] = {}  # an ordered set: longest idle first
         self.waits: WaitsByPool = defaultdict(list)
 
@@ -84,7 +85,7 @@ class _Simulation:
 
     def submit(self, job: Demand) -> None:
         queue = self.queues[job.pool]
-        heapq.heappush(queue, _Queued(job.wait_ended, next(self.arrivals), job))
+        heapq.heappush(queue, _Queued(self._turn_of(job), next(self.arrivals), job))
 
         for number in list(self.idle):
             if not queue:
@@ -92,6 +93,12 @@ class _Simulation:
             machine = self.machines[number]
             if machine.left < job.created or (job.pool in machine.pools and self._occupy(number, job.created)):
                 del self.idle[number]
+
+    def _turn_of(self, job: Demand) -> float:
+        """An abandoned job would have followed the one before it. Being cancelled early must not put it ahead."""
+        if job.runner:
+            self.last_turn[job.pool] = job.wait_ended
+        return max(job.wait_ended, self.last_turn.get(job.pool, -math.inf))
 
     def give_up(self) -> None:
         """On the jobs that were really picked up, and are still queued here."""

@@ -22,6 +22,7 @@ from dashboards.queue.slots.limit import Doubt, Limit
 from dashboards.queue.slots.occupancy import Occupancy
 from dashboards.queue.slots.replay import replay
 from dashboards.queue.slots.wording import explain
+from ingest import names
 from ingest.models import Job
 
 MAX_JOBS = 20_000  # the newest; every replay takes time in proportion
@@ -75,6 +76,9 @@ def study(group: Group) -> Fleet | None:
     demands = demands_of(newest_of(jobs, MAX_JOBS))
     if not any(demand.runner for demand in demands):
         return None
+
+    if not any(names.is_hosted(demand.pool, demand.runner) for demand in demands if demand.runner):
+        group = group._replace(account="")  # a team's own runners, under GitHub's labels
 
     pool = Occupancy(demands)
     limit = inference.given(pool, group.slots) if group.slots else inference.infer(pool)

@@ -85,10 +85,16 @@ def infer(pool: Occupancy) -> Limit:
 
 def _startup_s(pool: Occupancy, slots: float, since: float = 0) -> float:
     """The mean wait of the jobs that found a slot free, but for those that met an outage."""
-    waits = pool.waits[(pool.ahead < slots) & (pool.created >= since)]
+    found_slot = (pool.ahead < slots) & (pool.created >= since)
+    waits = pool.waits[found_slot]
     if not len(waits):
         return 0.0
-    usual_s = np.median(waits)
+
+    usual_s = float(np.median(waits))
+    ahead = pool.ahead[found_slot]
+    when_emptiest_s = float(np.median(waits[ahead == ahead.min()]))
+    if usual_s > _long_after(when_emptiest_s) + SLOWEST_START_S:  # most of them were held by something else
+        usual_s = when_emptiest_s
     return round(float(waits[waits <= _long_after(usual_s) + usual_s].mean()), 1)
 
 

@@ -9,7 +9,7 @@ from dashboards.queue.slots.limit import Doubt, Limit
 def explain(group: Group, limit: Limit) -> str:
     sentences = []
     if group.account:
-        sentences.append(f"GitHub’s own runners have one limit for all the pools of {group.account}.")
+        sentences.append(f"The pools of GitHub’s own runners count as one for {group.account}.")
 
     if limit.slots:
         sentences += _of_slots(group, limit, limit.slots)
