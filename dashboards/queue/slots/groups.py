@@ -56,7 +56,7 @@ def groups_besides(pools_of_machines: Set[str], window: timedelta) -> list[Group
         if day.pool not in pools_of_machines and day.repository_id in repositories:
             by_place[day.pool, repositories[day.repository_id].owner].append(day)
 
-    by_key = defaultdict(list)
+    by_key: dict[_Key, list[_Day]] = defaultdict(list)
     for (pool, owner), days in by_place.items():
         by_key[_key_of(pool, owner)] += days
 

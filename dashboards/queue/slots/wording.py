@@ -9,7 +9,7 @@ from dashboards.queue.slots.limit import Doubt, Limit
 def explain(group: Group, limit: Limit) -> str:
     sentences = []
     if group.account:
-        sentences.append(f"The pools of GitHub’s own runners count as one for {group.account}.")
+        sentences.append(f"All the pools that {group.account} uses on GitHub’s own runners count as one.")
 
     if limit.slots:
         sentences += _of_slots(group, limit, limit.slots)
@@ -27,7 +27,7 @@ def _of_slots(group: Group, limit: Limit, slots: int) -> list[str]:
     if group.slots:
         return [f"It has {size}, as the settings say."]
 
-    sentences = [f"It has {size}: no more jobs run at once, and nearly all long waits pass while it is full."]
+    sentences = [f"It has {size}: jobs wait when that many run, and that explains most long waiting."]
     if limit.since:
         sentences.append("Its earlier jobs fit no one limit, and are left out.")
     return sentences
