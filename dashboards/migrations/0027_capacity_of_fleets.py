@@ -19,7 +19,7 @@ def have_them_replayed(apps: Any, _editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("dashboards", "0020_no_more_mutes")]
+    dependencies = [("dashboards", "0026_add_up_stored_runs")]
 
     operations = [
         migrations.AddField(model_name="fleet", name="capacity", field=models.JSONField(null=True)),
