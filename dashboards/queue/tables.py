@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from django.utils.html import escape
+
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link
@@ -84,8 +86,9 @@ LISTED_COLUMNS = (
 def fleet_columns(scope: Scope) -> list[Column]:
     return [
         Column(
-            "names",
+            "runners",
             "Machines or pools",
+            html=lambda row: escape(words.plain(row.names)),
             link=lambda row: scope.link("fleet", row.id),
             note=lambda row: row.advice,
             sortable=False,
