@@ -9,7 +9,23 @@ from ingest.parsers.patterns import Pattern
 _VERSION = Pattern(
     r"(?i)(^|[^\pL\pN.])(v|py|python|torch|cuda|rocm)?\d+(?:\.\d+)+(?:[.-]?(?:rc|a|b|dev|post)\d+)?($|[^\pL\pN.])"
 )
+_MATRIX_VALUES = Pattern(r" \([^()]*(?:\)|$)")
 _WAITS = Pattern(r"(?i)(?:^|[^a-z])(?:a?wait|poll|watch|monitor|gatekeeper|gate|all[ _-]?checks)(?:$|[^a-z])")
+_MAKES = Pattern(
+    r"(?i)(?:^|[^a-z])(?:build\w*|compil\w+|make|cmake|packag\w+|wheels?|images?|docker|deploy\w*|publish\w*|release"
+    r"|provision\w*|clang|gcc|msvc|bazel)(?:$|[^a-z])"
+)
+_CHOOSES = Pattern(
+    r"(?i)(?:^|[^a-z])(?:set[ _-]?up|prepare|changes|changed|filter|matrix|parse|select\w*|detect|determine|discover"
+    r"|collect|generate|authori[sz]e|approv\w+|permissions?|labels?|trigger|start)(?:$|[^a-z])"
+)
+_LINTS = Pattern(
+    r"(?i)(?:^|[^a-z])(?:lint\w*|format\w*|pre[ _-]?commit|style|code[ _-]?quality|ruff|flake8|mypy|type[ _-]?check\w*"
+    r"|clang[ _-]?tidy|static[ _-](?:checks?|analysis))(?:$|[^a-z])"
+)
+_SUMS_UP = Pattern(
+    r"(?i)(?:^|[^a-z])(?:summary|report\w*|results?|coverage|notify|clean[ _-]?up|stop|merge|upload)(?:$|[^a-z])"
+)
 
 
 @lru_cache(maxsize=CACHED_NAMES)
@@ -27,4 +43,27 @@ def _tool(prefix: str | None) -> str:
 
 @lru_cache(maxsize=CACHED_NAMES)
 def is_named_for_waiting(job_name: str) -> bool:
-    return bool(_WAITS.search(job_name))
+    return bool(_WAITS.search(_without_values(job_name)))
+
+
+def is_named_for_making(name: str) -> bool:
+    """Of a job or a step. Its work does not divide as tests do, and others may need what it makes."""
+    return bool(_MAKES.search(_without_values(name)))
+
+
+def is_named_for_choosing(job_name: str) -> bool:
+    """It decides what runs, or whether anything may."""
+    return bool(_CHOOSES.search(_without_values(job_name)))
+
+
+def is_named_for_lint(job_name: str) -> bool:
+    return bool(_LINTS.search(_without_values(job_name)))
+
+
+def is_named_for_summing_up(job_name: str) -> bool:
+    return bool(_SUMS_UP.search(_without_values(job_name)))
+
+
+def _without_values(name: str) -> str:
+    """A matrix's values, such as `release` or `docker`, say what a job works on."""
+    return _MATRIX_VALUES.sub("", name)
