@@ -1,7 +1,7 @@
 """When each job of a run waited, and when it ran."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.utils import timezone
@@ -11,12 +11,13 @@ from dashboards.kit.charts import Chart, label, local
 from dashboards.kit.scope import link
 from ingest.models import Job
 
-MAX_BARS = 60  # of a larger matrix, the jobs that took longest are drawn
+MAX_BARS = 60  # of a larger matrix, the critical path and the jobs that took longest are drawn
 NAME_LENGTH = 36
 BAR_PIXELS = 20
 MARGIN_PIXELS = 100
 
 _COLOURS = {"success": "@good", "failure": "@bad", "": "@accent"}
+_OUTLINE = {"marker": {"color": "rgba(0,0,0,0)", "line": {"color": "@text", "width": 2}}, "hoverinfo": "skip"}
 
 
 @dataclass
@@ -32,8 +33,8 @@ class _Bar:
         return (self.end - self.start).total_seconds()
 
 
-def timeline(jobs: Sequence[Job]) -> Chart:
-    drawn = _jobs_to_draw(jobs)
+def timeline(jobs: Sequence[Job], critical_ids: Collection[int] = ()) -> Chart:
+    drawn = _jobs_to_draw(jobs, critical_ids)
     now = timezone.now()
 
     waiting = []
@@ -50,22 +51,29 @@ def timeline(jobs: Sequence[Job]) -> Chart:
         "xaxis": {"type": "date"},
         "yaxis": {
             "tickvals": list(range(len(drawn))),
-            "ticktext": [label(job.name, NAME_LENGTH) for job in drawn],
+            "ticktext": [_tick(job, critical_ids) for job in drawn],
             "autorange": "reversed",
             "showgrid": False,
         },
     }
     traces = [_trace("Waiting", waiting), _trace("Running", running)]
+    if critical := [replace(bar, end=_end_of(bar.job, now)) for bar in waiting if bar.job.pk in critical_ids]:
+        traces.append(_trace("Critical path", critical) | _OUTLINE)
     return Chart("When each job waited and ran", traces, layout, MARGIN_PIXELS + BAR_PIXELS * len(drawn))
+
+
+def _tick(job: Job, critical_ids: Collection[int]) -> str:
+    name = label(job.name, NAME_LENGTH)
+    return f"<b>{name}</b>" if job.pk in critical_ids else name
 
 
 def _total_seconds(job: Job) -> int:
     return (job.wait_s or 0) + (job.duration_s or 0)
 
 
-def _jobs_to_draw(jobs: Sequence[Job]) -> list[Job]:
+def _jobs_to_draw(jobs: Sequence[Job], critical_ids: Collection[int]) -> list[Job]:
     queued = [job for job in jobs if job.wait_s is not None or job.abandoned or job.is_live]
-    longest = sorted(queued, key=_total_seconds, reverse=True)[:MAX_BARS]
+    longest = sorted(queued, key=lambda job: (job.pk in critical_ids, _total_seconds(job)), reverse=True)[:MAX_BARS]
     return sorted(longest, key=lambda job: job.created_at)
 
 

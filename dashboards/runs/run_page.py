@@ -1,12 +1,13 @@
 """One run: its verdict, and the jobs of one of its attempts."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from django.http import HttpRequest
 
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope, whole_number
 from dashboards.kit.tables import Table
+from dashboards.paths.critical import Stretch, Timed, critical_path
 from dashboards.runs import charts
 from dashboards.runs.loose_results import loose_results
 from dashboards.runs.tables import LOOSE_FAILURE_COLUMNS, LOOSE_REPORT_COLUMNS, RUN_JOB_COLUMNS
@@ -43,11 +44,24 @@ def _jobs(run: Run, attempt: int) -> list[Job]:
     return sorted(jobs, key=_failed_first_and_skipped_last)
 
 
+def _critical_path(run: Run, attempt: int, jobs: list[Job]) -> list[Stretch[Timed]]:
+    """Only once the attempt has ended, since any job may yet come last."""
+    own = [job.created_at for job in jobs if not job.is_copy]
+    if not own or (attempt == run.attempt and not run.has_jobs):
+        return []
+
+    started = run.attempts.filter(number=attempt).values_list("started_at", flat=True).first()
+    begun = run.created_at if attempt == 1 else started
+    timed = cast(list[Timed], jobs)  # mypy does not see a model's fields as properties
+    return critical_path(timed, min(begun or min(own), *own))
+
+
 @page("failures")
 def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
     run = find(scope, Run.objects.select_related("repository", "workflow"), pk=run_id)
     attempt = _chosen_attempt(run, scope.get("attempt"))
     jobs = _jobs(run, attempt)
+    path = _critical_path(run, attempt, jobs)
 
     empty = "This attempt has no jobs, or they have not arrived yet."
     context: dict[str, object] = {
@@ -57,7 +71,9 @@ def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
         "attempt": attempt,
         "attempts": _attempt_tabs(run),
         "last_green": last_green_run(run),
-        "timeline": charts.timeline(jobs),
+        "timeline": charts.timeline(jobs, {stretch.job.id for stretch in path}),
+        "path": path,
+        "path_s": sum(stretch.seconds for stretch in path),
         "table": Table.of(request, "rows", RUN_JOB_COLUMNS, jobs, empty),
         "artifacts": Artifact.objects.filter(run_id=run_id).order_by("name")[:MAX_FILES],
         "files": run.files.select_related("job").defer("job__steps", "job__notes").order_by("name")[:MAX_FILES],
