@@ -54,6 +54,8 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
         "its badge": f"/nightly/{nightly['workflow_id']}/badge.svg",
         "two runs": f"/compare?before={nights[0]}&after={nights[-1]}",
         "a workflow's job": f"/workflows/{workflow['workflow_id']}/jobs/{workflow['jobs'][0]['job_id']}",
+        "a balanced split": f"/workflows/{workflow['workflow_id']}/split?job=test (shard 1)&parts=8",
+        "advice": "/api/v1/advice",
         "a test": f"/tests/{test['test_id']}",
         "a fleet": f"/queue/fleets/{fleet['id']}",
         "a pool's capacity": f"/queue/fleets/{one_job_runners['id']}",

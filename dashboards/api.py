@@ -17,6 +17,7 @@ from dashboards.problem_pages.detail import ProblemReport, find_problem, problem
 from dashboards.problem_pages.issue import CannotWrite, filled_in_link
 from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
 from dashboards.runs.job_report import JobReport, job_report
+from dashboards.workflows.advice.split import durations_file
 from ingest.errors import Unavailable, UserError
 from ingest.results import uploads
 
@@ -88,6 +89,15 @@ for _name, _spec in REPORTS.items():
 )
 def job(request: HttpRequest, job_id: int) -> JobReport:
     return job_report(scope_of(request), job_id)
+
+
+@api.get(
+    "/workflows/{int:workflow_id}/test-durations",
+    url_name="test-durations",
+    summary="How long each test of a job takes, as pytest-split's durations file.",
+)
+def test_durations(request: HttpRequest, workflow_id: int, job: str = "") -> HttpResponse:
+    return durations_file(scope_of(request), workflow_id)
 
 
 @api.get("/problems/{int:problem_id}", response=ProblemReport, url_name="problem-report", summary="One problem.")

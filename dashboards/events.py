@@ -21,6 +21,11 @@ class JobDaysChanged(Event):
 
 
 @dataclass(frozen=True)
+class FleetsReplayed(Event):
+    """Every pool's capacity is as its stored jobs show it."""
+
+
+@dataclass(frozen=True)
 class MachinesStudied(Event):
     """It is known again which machines are long-lived."""
 

@@ -8,6 +8,7 @@ from dashboards.events import (
     Announced,
     DigestWritten,
     FindingsChanged,
+    FleetsReplayed,
     IntentionsChanged,
     JobDaysChanged,
     MachinesStudied,
@@ -32,6 +33,8 @@ from dashboards.turnaround import analysis as turnaround
 from dashboards.turnaround import follow_ups as pushes
 from dashboards.workflows import analysis as workflows
 from dashboards.workflows import follow_ups as workflow_follow_ups
+from dashboards.workflows.advice import analysis as advice
+from dashboards.workflows.advice import follow_ups as advice_follow_ups
 from ingest import events
 from ingest.work.events import WorkSetAside
 from ingest.work.kinds import ASK_GITHUB
@@ -43,10 +46,11 @@ PIPELINE = Pipeline(
         Handler(kinds.ROLL_UP_QUEUE, queue.roll_up_days),  # RunnerDaysChanged
         Handler(kinds.ROLL_UP_FAILURES, failures.roll_up_days),
         Handler(kinds.STUDY_MACHINES, queue.study_machines),  # FindingsChanged, SessionsChanged, MachinesStudied
-        Handler(kinds.REPLAY_FLEETS, queue.replay_fleets),
+        Handler(kinds.REPLAY_FLEETS, queue.replay_fleets),  # FleetsReplayed
         Handler(kinds.WATCH_POOLS, queue.watch_pools),  # FindingsChanged
         Handler(kinds.ROLL_UP_WORKFLOW, workflows.roll_up_days),  # JobDaysChanged
         Handler(kinds.STUDY_JOBS, workflows.study_jobs),
+        Handler(kinds.ADVISE, advice.advise),
         Handler(kinds.INFER_ROLE, roles.infer_role),  # RolesChanged
         Handler(kinds.JUDGE_SCHEDULE, nightly.judge_schedule),  # FindingsChanged
         Handler(kinds.LOOK_FOR_RESULTS, nightly.look_for_results),
@@ -80,6 +84,7 @@ PIPELINE = Pipeline(
         Route(events.Polled, kinds.GATHER_PROBLEMS, follow_ups.repository_with_problems),  # harm grows
         Route(events.Polled, kinds.ANNOUNCE, follow_ups.everything),  # mutes end, and reminders fall due
         Route(events.Polled, kinds.WRITE_DIGEST, follow_ups.week_without_digest),
+        Route(events.Polled, kinds.ADVISE, advice_follow_ups.workflows_with_old_advice),
         # Runs and jobs arrive.
         Route(events.HistoryChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_of_repository),
         Route(events.HistoryChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
@@ -108,6 +113,7 @@ PIPELINE = Pipeline(
         Route(events.RunFinished, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_pull_request_run),
         Route(events.RunFinished, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
         # Logs and files are read.
+        Route(events.JobRead, kinds.ADVISE, advice_follow_ups.workflow_of_green_job),
         Route(events.JobRead, kinds.ROLL_UP_QUEUE, follow_ups.day_of_job),
         Route(events.JobRead, kinds.ROLL_UP_FAILURES, follow_ups.day_of_job),
         Route(events.JobRead, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
@@ -151,12 +157,15 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.GATHER_PROBLEMS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
+        Route(events.SettingsChanged, kinds.ADVISE, advice_follow_ups.workflows_in_new_pools),
         Route(events.ReadersChanged, kinds.REDACT_MESSAGES, follow_ups.everything),
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(IntentionsChanged, kinds.JUDGE_SERIES, follow_ups.repository_of_intentions),
         Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
         Route(JobDaysChanged, kinds.STUDY_JOBS, workflow_follow_ups.changed_jobs),
+        Route(JobDaysChanged, kinds.ADVISE, advice_follow_ups.workflow_with_new_runs),
+        Route(FleetsReplayed, kinds.ADVISE, advice_follow_ups.workflows_owed_advice),
         Route(RolesChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
         Route(RolesChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_event),
         Route(FindingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_if_all_red),

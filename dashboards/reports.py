@@ -31,6 +31,7 @@ from dashboards.turnaround import report as turnaround
 from dashboards.turnaround import tables as turnaround_tables
 from dashboards.workflows import report as workflows
 from dashboards.workflows import tables as workflow_tables
+from dashboards.workflows.advice import report as advice
 
 # The filters that every API route and `ciwatch report` accept, whether or not the report has them.
 COMMON_FILTERS = ("workflow", "pool", "state", "category")
@@ -160,6 +161,7 @@ REPORTS = {
         columns=_without(benchmark_tables.COLUMNS, "spark"),
         filters=benchmarks.BenchmarkFilters,
     ),
+    "advice": ReportSpec(advice.advice, rows="workflows", columns=advice.COLUMNS, filters=advice.AdviceFilters),
     "summary": ReportSpec(home.summary),
     "findings": ReportSpec(
         home.findings,

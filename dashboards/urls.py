@@ -18,6 +18,7 @@ from dashboards.status import views as status
 from dashboards.triage import views as triage
 from dashboards.turnaround import views as turnaround
 from dashboards.workflows import views as workflows
+from dashboards.workflows.advice import split
 
 urlpatterns = [
     # Across the areas
@@ -34,6 +35,7 @@ urlpatterns = [
     path("workflows", workflows.list_workflows, name="workflows"),
     path("workflows/<int:workflow_id>", workflows.show_workflow, name="workflow"),
     path("workflows/<int:workflow_id>/jobs/<int:job_id>", workflows.show_job, name="workflow-job"),
+    path("workflows/<int:workflow_id>/split", split.show_split, name="split"),
     # Nightlies
     path("nightly", nightly.board, name="nightly"),
     path("nightly/<int:workflow_id>", nightly.schedule, name="schedule"),

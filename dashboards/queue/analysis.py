@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from dashboards.events import MachinesStudied, RunnerDaysChanged
+from dashboards.events import FleetsReplayed, MachinesStudied, RunnerDaysChanged
 from dashboards.kinds import REPLAY_FLEETS
 from dashboards.kit.rollups import changed_days
 from dashboards.queue import findings, fleets, health
@@ -39,6 +39,7 @@ def replay_fleets(task: Task[Everything]) -> None:
     if task.waits < MAX_GIVING_WAY and ready.exclude(kind=REPLAY_FLEETS.name).exists():
         raise NotYet(GIVE_WAY_FOR, essential=True)
     fleets.rebuild()
+    emit(FleetsReplayed())
 
 
 def watch_pools(task: Task[RepositoryKey]) -> None:

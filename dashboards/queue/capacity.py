@@ -35,6 +35,7 @@ class Capacity(Struct, frozen=True):
     end: float
     machines: list[Member] = []
     turnover_s: float = 0  # for which a slot stays taken after its job
+    peak: int = 0  # the most one-job runners that ran at once
 
 
 def capacity_of(pool: str, repository_id: int | None = None) -> Capacity | None:

@@ -92,3 +92,12 @@ class Slowdown(models.Model):
     after_sha = models.TextField(default="")
     is_gradual = models.BooleanField()
     moved = models.BooleanField()  # to another pool or other machines, at the same time
+
+
+class Advice(models.Model):
+    workflow = models.OneToOneField(Workflow, models.CASCADE, primary_key=True, related_name="advice")
+    repository = models.ForeignKey(Repository, models.CASCADE)
+    at = models.DateTimeField()  # when it was worked out
+    summary = models.JSONField(null=True)  # an advice.shapes.WorkflowAdvice
+    is_replayed = models.BooleanField(default=False)  # so it depends on the pools
+    is_owed = models.BooleanField(default=False)  # it is to be worked out again

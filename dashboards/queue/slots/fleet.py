@@ -92,6 +92,7 @@ def study(group: Group) -> Fleet | None:
         start=summary.start.timestamp(),
         end=summary.end.timestamp(),
         turnover_s=limit.turnover_s,
+        peak=limit.peak,
     )
     return Fleet(
         id=group.id,

@@ -1,0 +1,1 @@
+"""What would shorten a workflow: its real runs, replayed by `dashboards.paths`."""
