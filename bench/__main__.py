@@ -12,6 +12,7 @@ NAMES = (
     "flaky",
     "triage",
     "runners",
+    "splits",
     "changepoints",
     "pages",
     "throughput",

@@ -194,7 +194,7 @@ class Replies:
             "labels": list(job.labels),
             "runner_id": int(picked_up),
             "runner_group_id": int(picked_up),
-            "steps": steps if picked_up else [],
+            "steps": steps if picked_up and job.lists_steps else [],
             "status": _status(picked_up, finished),
             "conclusion": job.conclusion if finished else None,
             "created_at": stamp(job.created),

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time, timedelta
 from itertools import count
 from typing import NamedTuple
 
-from ciwatch.demo.world import Job, Step, World
+from ciwatch.demo.world import Job, Step, World, sha_of
 
 DAYS = 60
 AHEAD = 5  # days, so that a demo left running does not miss its nights
@@ -45,6 +45,8 @@ class Fleet:
     machines: list[str]
     group: str = "Default"
     outages: dict[str, list[Outage]] = field(default_factory=dict)
+    one_job_each: bool = False  # the machines are slots, in which a runner starts for each job
+    start_up_s: float = PICK_UP_S
     free_at: dict[str, datetime] = field(default_factory=dict)
 
     def _start(self, machine: str, at: datetime) -> datetime:
@@ -64,7 +66,9 @@ class Fleet:
         machine = self._choose(at)
         job = Job(name, at, steps(machine), machine, labels or self.labels, self.group)
         wait = self._start(machine, at) - at
-        job.wait_s = wait.total_seconds() + PICK_UP_S
+        job.wait_s = wait.total_seconds() + self.start_up_s
+        if self.one_job_each:
+            job.runner = f"{self.labels[-1]}-runner-{sha_of(machine, job.started)[:7]}"
         self.free_at[machine] = job.completed
         return job
 

@@ -54,6 +54,7 @@ class Job:
     annotations: list[str] = field(default_factory=list)
     log: bytes | int | None = None  # in place of the steps' lines: the bytes, or an HTTP status
     files: dict[str, dict[str, bytes] | bytes] = field(default_factory=dict)  # its artifacts: zips, or raw files
+    lists_steps: bool = True  # GitHub forgets those of old jobs
     in_archive: bool = True  # the archive of a run's logs lacks one now and then
     lag: timedelta = timedelta()  # by which the listing of jobs is behind; for a twin that stays queued, FOR_EVER
     is_check_run: bool = False  # a reporter made it, and GitHub lists it among the jobs
