@@ -80,6 +80,9 @@ WATCH_FOR_ALL_RED = WorkKind(  # after the analyses whose findings may explain i
 TIME_PUSHES = WorkKind(  # its parts are the ids of runs; it makes no finding, so it goes last
     "push-days", "Time pushes", DayKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG, has_parts=True
 )
+JUDGE_BRANCHES = WorkKind(  # its parts are the ids of runs; it comes after the tests that may explain a break
+    "branches", "Judge the branches", RepositoryKey, Stage.ANALYSE, Priority.ANNOUNCE, VERY_LONG, has_parts=True
+)
 INFER_ROLE = WorkKind("role", "Tell what a workflow is for", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 GATHER_PROBLEMS = WorkKind("problems", "Gather problems", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)

@@ -2,6 +2,8 @@
 
 from dashboards import follow_ups, kinds
 from dashboards.benchmarks import analysis as benchmarks
+from dashboards.branch import analysis as branch
+from dashboards.branch import follow_ups as branch_follow_ups
 from dashboards.events import (
     AlertsAdded,
     AllowedFailuresChanged,
@@ -62,6 +64,7 @@ PIPELINE = Pipeline(
         Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
         Handler(kinds.WATCH_FOR_ALL_RED, all_red.watch_for_all_red),  # FindingsChanged
         Handler(kinds.TIME_PUSHES, turnaround.time_pushes),  # AllowedFailuresChanged
+        Handler(kinds.JUDGE_BRANCHES, branch.judge_branches),  # FindingsChanged
         Handler(kinds.GATHER_PROBLEMS, gathering.gather),  # ProblemsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         # Notify
@@ -144,6 +147,19 @@ PIPELINE = Pipeline(
         Route(events.QuestionAnswered, kinds.JUDGE_SERIES, follow_ups.series_that_asked),
         Route(events.CodeownersFetched, kinds.GATHER_PROBLEMS, follow_ups.repository_with_new_owners),
         Route(WorkSetAside, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_may_be_waiting),
+        # The branches follow their runs, their workflows, and what else may explain a break.
+        Route(events.Polled, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_not_filled),
+        Route(events.HistoryChanged, kinds.JUDGE_BRANCHES, branch_follow_ups.pruned_repository),
+        Route(events.RunStored, kinds.JUDGE_BRANCHES, branch_follow_ups.run_of_branch),
+        Route(events.JobsStored, kinds.JUDGE_BRANCHES, branch_follow_ups.run_of_branch),
+        Route(events.RunFinished, kinds.JUDGE_BRANCHES, branch_follow_ups.run_of_branch),
+        Route(events.JobRead, kinds.JUDGE_BRANCHES, branch_follow_ups.run_of_branch),
+        Route(events.QuestionAnswered, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_that_asked),
+        Route(events.WorkflowChanged, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_of_workflow),
+        Route(events.SettingsChanged, kinds.JUDGE_BRANCHES, follow_ups.every_repository),
+        Route(RolesChanged, kinds.JUDGE_BRANCHES, follow_ups.repository_of_event),
+        Route(TestsJudged, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_if_red),
+        Route(FindingsChanged, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_if_red),
         # Settings change.
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
         Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),

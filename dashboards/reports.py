@@ -6,6 +6,7 @@ from typing import get_type_hints
 
 from dashboards.benchmarks import report as benchmarks
 from dashboards.benchmarks import tables as benchmark_tables
+from dashboards.branch import report as branch
 from dashboards.failures import report as failures
 from dashboards.failures import tables as failure_tables
 from dashboards.flaky import report as flaky
@@ -68,6 +69,7 @@ def _without(columns: Sequence[Column], picture: str) -> list[Column]:
 
 
 REPORTS = {
+    "branch": ReportSpec(branch.branch, rows="commits", columns=branch.COLUMNS, filters=branch.BranchFilters),
     "nightly": ReportSpec(
         nightly.nightly,
         rows="nightlies",

@@ -3,6 +3,7 @@ from django.urls import path
 from dashboards.api import api
 from dashboards.benchmarks import marking_page
 from dashboards.benchmarks import views as benchmarks
+from dashboards.branch import views as branch
 from dashboards.failures import views as failures
 from dashboards.flaky import views as flaky
 from dashboards.home import views as home
@@ -36,6 +37,8 @@ urlpatterns = [
     path("workflows/<int:workflow_id>", workflows.show_workflow, name="workflow"),
     path("workflows/<int:workflow_id>/jobs/<int:job_id>", workflows.show_job, name="workflow-job"),
     path("workflows/<int:workflow_id>/split", split.show_split, name="split"),
+    # Branches
+    path("branch", branch.show_branch, name="branch"),
     # Nightlies
     path("nightly", nightly.board, name="nightly"),
     path("nightly/<int:workflow_id>", nightly.schedule, name="schedule"),

@@ -444,6 +444,7 @@ def analyse() -> None:
         enqueue(kinds.TIME_PUSHES, *every_day(repository.pk))
         for workflow_id in repository.workflow_set.values_list("id", flat=True):
             enqueue(kinds.ROLL_UP_WORKFLOW, Piece(WorkflowKey(workflow_id), repository.pk, parts=days))
+        enqueue(kinds.JUDGE_BRANCHES, Piece(RepositoryKey(repository.pk), repository.pk))
 
         variant_ids = set(repository.variant_set.values_list("id", flat=True))
         series_ids = set(repository.series_set.values_list("id", flat=True))

@@ -16,6 +16,7 @@ class FindingKind(models.TextChoices):
     NIGHTLY = "nightly", "Nightly"
     POOL = "pool", "Queue"
     BROKEN = "broken", "Broken test"
+    JOB = "job", "Broken job"
     ALL_RED = "all_red", "All red"
     BENCHMARK = "benchmark", "Benchmark"
     RUNNER = "runner", "Runner"
@@ -63,6 +64,12 @@ POLICIES: dict[str, Policy] = {
         name=Text("Broken test", "主分支测试持续失败"),
         recovery=Text("{} is no longer failing", "{} 不再失败"),
         is_from_many_logs=True,
+    ),
+    FindingKind.JOB: Policy(
+        name=Text("Broken job", "默认分支作业失败"),
+        recovery=Text("{} passes again on the default branch", "{} 在默认分支上已恢复通过"),
+        is_reminded=True,
+        calm_for=_HALF_A_DAY,
     ),
     FindingKind.ALL_RED: Policy(
         name=Text("Pull requests are all red", "PR 几乎全部失败"),

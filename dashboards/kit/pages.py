@@ -33,6 +33,7 @@ WINDOWS = {
 NAVIGATION = {
     "home": "Today",
     "problems": "Problems",
+    "branch": "Branch",
     "pulls": "Pull requests",
     "workflows": "Workflows",
     "nightly": "Nightlies",

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from dashboards.branch.findings import is_old_news
 from dashboards.events import Announced
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Concern, Ending, Happening, HistoryEntry, Problem, State
@@ -179,6 +180,8 @@ def _handover(problem: Problem) -> Occasion | None:
 def _opening(problem: Problem, standing: _Standing) -> Occasion | None:
     if problem.repository in standing.to_introduce:
         return Occasion.SUMMARY
+    if is_old_news(problem.kind, problem.repository_id, problem.evidence_at):
+        return None
     return Occasion.OPENED if problem.repository.is_fresh(problem.evidence_at) else None
 
 

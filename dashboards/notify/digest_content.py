@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from dashboards.benchmarks.report import benchmarks
+from dashboards.branch import green_time
 from dashboards.findings.models import Problem
 from dashboards.flaky.ignored import ignored_test_ids
 from dashboards.flaky.report import FlakyTest, flaky
@@ -83,7 +84,7 @@ def compose(scope: Scope, language: str = "en") -> Content:
         period=period_of(week),
         repositories=repositories_of(scope),
         top=top_items(findings, language),
-        headlines=[*headlines(scope), turnaround.headline(week)],
+        headlines=[*headlines(scope), turnaround.headline(week), green_time.headline(week)],
         parts=[
             _nightlies(week),
             _failing_tests(tests, earlier_tests),

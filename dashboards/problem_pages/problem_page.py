@@ -29,6 +29,7 @@ _AREA_PAGES: dict[str, str] = {
     FindingKind.SYNC: "Status",
     FindingKind.POOL: "The queue now",
     FindingKind.RUNNER: "The machine",
+    FindingKind.JOB: "The branch",
     FindingKind.BENCHMARK: "The series",
     **dict.fromkeys(
         (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.UNSTEADY), "The nightly"

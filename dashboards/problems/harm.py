@@ -44,6 +44,7 @@ _STAKES: dict[str, _Stake] = {
     FindingKind.ALL_RED: _BLOCKS_PULL_REQUESTS,
     FindingKind.POOL: _Stake(90, "keeps jobs from starting"),
     FindingKind.BROKEN: _Stake(85, "breaks the default branch", is_break=True),
+    FindingKind.JOB: _Stake(85, "breaks the default branch", is_break=True),
     FindingKind.NIGHTLY: _Stake(60, "breaks a test nightly", is_break=True),
     FindingKind.UNTESTED: _Stake(55, "leaves a test nightly saying nothing about the code", is_break=True),
     FindingKind.BENCHMARK: _Stake(45, "makes a benchmark worse"),

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Min
 from django.utils import timezone
 
+from dashboards.branch.findings import is_old_news
 from dashboards.findings.actions import Remark, assign, record, undo
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Ending, Finding, Happening, Hold, Problem, Silence, is_by_error
@@ -17,7 +18,7 @@ KEPT_WAYS = 100
 WORSE = "worse"  # stands for a fingerprint, when a problem has reached the default branch or pull requests
 WORSE_AFTER = timedelta(days=1)  # sooner than that, it is one event with one alert
 
-_BLOCKING = (FindingKind.BROKEN, FindingKind.WIDESPREAD, FindingKind.ALL_RED)
+_BLOCKING = (FindingKind.BROKEN, FindingKind.JOB, FindingKind.WIDESPREAD, FindingKind.ALL_RED)
 
 
 def newest_way_at(findings: Sequence[Finding]) -> datetime:
@@ -77,7 +78,7 @@ def worsen(problem: Problem, findings: Sequence[Finding]) -> None:
     """That a cause breaks something more is no news, unless it has only now begun to hold up everybody's work."""
     blocking = [finding for finding in findings if finding.kind in _BLOCKING and not finding.hold]
     has_blocked = WORSE in problem.ways or problem.kind in _BLOCKING or any(each.problem_id for each in blocking)
-    if has_blocked or not any(problem.repository.is_fresh(finding.evidence_at) for finding in blocking):
+    if has_blocked or not any(_is_fresh(problem, finding) for finding in blocking):
         return
 
     is_later = min(map(_blocking_since, blocking)) - problem.began_at > WORSE_AFTER
@@ -87,6 +88,11 @@ def worsen(problem: Problem, findings: Sequence[Finding]) -> None:
         problem.changed_at = timezone.now()
     if problem.is_silenced:
         undo(problem, Remark(text="It now breaks the default branch or pull requests."))
+
+
+def _is_fresh(problem: Problem, finding: Finding) -> bool:
+    is_old = is_old_news(finding.kind, finding.repository_id, finding.evidence_at)
+    return problem.repository.is_fresh(finding.evidence_at) and not is_old
 
 
 def _blocking_since(finding: Finding) -> datetime:

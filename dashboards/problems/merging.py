@@ -121,6 +121,9 @@ def _places(leader: Finding, others: Sequence[Finding]) -> list[Text]:
             places.append(Text("the default branch", "默认分支"))
             if finding.diagnosis.cost.pull_requests:
                 places.append(Text("pull requests", "PR"))
+        elif finding.kind == FindingKind.JOB and leader.kind != FindingKind.JOB:
+            if leader.kind != FindingKind.BROKEN:
+                places.append(Text("the default branch", "默认分支"))
         elif finding.kind != FindingKind.ALL_RED and finding.subject != leader.subject:
             places.append(_subject(finding))
     return list(dict.fromkeys(places))

@@ -24,7 +24,7 @@ def is_root(kind: str) -> bool:
 
 def cause_of(finding: Finding, own_cause: str, problem: Problem | None, roots: Sequence[Finding]) -> str:
     """The one that it is gathered under. `problem` is the open one that it is now part of."""
-    if finding.kind != FindingKind.NIGHTLY:
+    if finding.kind not in (FindingKind.NIGHTLY, FindingKind.JOB):
         return own_cause
     if problem and problem.is_silenced and problem.cause == own_cause:
         return own_cause  # or it would lose what people have decided about it

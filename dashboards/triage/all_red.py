@@ -102,7 +102,7 @@ def _is_told_elsewhere(repository: Repository, stretch: Stretch, jobs: RedJobs) 
     findings = Finding.objects.filter(
         Q(is_open=True) | Q(has_recovered=True, changed_at__gte=stretch.began_at),
         repository=repository,
-        kind__in=(FindingKind.WIDESPREAD, FindingKind.BROKEN),
+        kind__in=(FindingKind.WIDESPREAD, FindingKind.BROKEN, FindingKind.JOB),
         hold="",
     )
     failed_tests = defaultdict(set)

@@ -233,13 +233,13 @@ def _test_steps(jobs: Sequence[JobFacts]) -> set[str]:
     named_like_tests = set()
     for job in jobs:
         for step, conclusion in job.steps.items():
-            if conclusion == "success" and _is_named_like_tests(step):
+            if conclusion == "success" and is_named_like_tests(step):
                 named_like_tests.add(step)
     return named_like_tests
 
 
 @lru_cache(maxsize=20_000)  # every night repeats the same few names
-def _is_named_like_tests(step: str) -> bool:
+def is_named_like_tests(step: str) -> bool:
     if not _TESTING.search(step):
         return False
     if is_setup(step) or _AROUND_TESTING.search(step):

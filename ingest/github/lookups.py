@@ -98,6 +98,12 @@ def commit_range(repository_id: int, base: str, head: str, asker: Asker | None) 
     return _answers(repository_id, [question], CommitRange, asker).get(question)
 
 
+def stored_ranges(repository_id: int, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], CommitRange]:
+    """By base and head, those that are answered."""
+    answers = _answers(repository_id, [("compare", *pair) for pair in pairs], CommitRange, asker=None)
+    return {(base, head): found for (_topic, base, head), found in answers.items()}
+
+
 def comments_on(repository_id: int, number: int, asker: Asker | None, max_age: timedelta) -> list[Comment]:
     question = ("comments", str(number))
     answer = _answers(repository_id, [question], _Comments, asker, max_age).get(question)

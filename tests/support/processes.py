@@ -25,6 +25,7 @@ REPORTS = (
     "benchmarks",
     "findings",
     "workflows",
+    "branch",
 )
 _PRINT_REPORTS = f"""
 from django.core.management import call_command

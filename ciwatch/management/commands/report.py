@@ -35,10 +35,12 @@ class Command(base.Command):
         parser.add_argument("--owner", default="", help="an assignee or an owner, for problems")
         parser.add_argument("--pr", default="", metavar="NUMBER", help="the pull request, for triage")
         parser.add_argument("--commit", default="", metavar="SHA", help="or the commit")
+        parser.add_argument("--branch", default="", help="for branch; the default branch unless given")
 
     def handle(self, name: str, json: bool, search: str, **options: Any) -> None:
         spec = REPORTS[name]
-        scope = Scope.of({key: options[key] for key in ("repo", "since", "owner", "pr", "commit", *COMMON_FILTERS)})
+        parameters = ("repo", "since", "owner", "pr", "commit", "branch", *COMMON_FILTERS)
+        scope = Scope.of({key: options[key] for key in parameters})
         report = spec.run(
             scope, Paging(limit=None if json else TABLE_ROWS, search=storable(search, MAX_PARAMETER_LENGTH))
         )

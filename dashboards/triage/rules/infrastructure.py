@@ -79,8 +79,17 @@ def _assess_no_runner(record: Record) -> Assessment:
     return doubt(f"No runner took the job, and none has ever taken one for {fault.pool}. Check its `runs-on`.")
 
 
+def is_plainly_external(fault: Fault) -> bool:
+    """By its own words, with nothing to compare it with."""
+    return _is_service_down(fault) or _sounds_external(fault, is_port_shared=False)
+
+
 def _looks_external(record: Record) -> bool:
-    fault = record.fault
+    is_port_shared = bool(record.sightings_anywhere) and not record.is_known_flake
+    return _sounds_external(record.fault, is_port_shared)
+
+
+def _sounds_external(fault: Fault, is_port_shared: bool) -> bool:
     text = fault.symptom.text
     if _HOST_FAULT.search(text):
         return True
@@ -90,7 +99,7 @@ def _looks_external(record: Record) -> bool:
         return fault.category in MACHINE_FAULTS
 
     if _PORT_TAKEN.search(text):
-        return not fault.test or (bool(record.sightings_anywhere) and not record.is_known_flake)
+        return not fault.test or is_port_shared
     # A server on this machine, or any that a test does not name, may be the one that the change broke.
     if _LOCAL.search(text):
         return False

@@ -1,0 +1,69 @@
+"""Which commits a break may have come with, and whose they are."""
+
+from typing import NamedTuple
+
+from dashboards.branch.terms import WHOLE_RUN, Break
+from dashboards.kit import words
+from dashboards.kit.languages import Text
+from ingest.github.lookups import CommitRange
+
+SHORT_SHA = 7
+
+
+class Blame(NamedTuple):
+    sentence: Text
+    candidates: int | None = None  # commits; None if that is not known
+    author: str | None = None
+
+
+def blame(found: Break, commits: CommitRange | None, pusher: str = "") -> Blame:
+    """`commits` are GitHub's, from the last green one to the first red one. `pusher` pushed that."""
+    if not found.is_certain:
+        return Blame(
+            Text("Its error is the infrastructure's, so it points to no commit.", "错误来自基础设施，与提交无关。")
+        )
+    if not found.last_green:
+        return Blame(
+            Text(
+                "No earlier pass of it is known, so it may have broken before, or never have passed.",
+                "没有它更早的通过记录，可能在此之前就已失败，或从未通过。",
+            )
+        )
+
+    green = found.last_green.sha[:SHORT_SHA]
+    red = found.first.sha[:SHORT_SHA]
+    passed = Text(f"It passed on {green}", f"它在 {green} 上通过")
+    if found.cell.job == WHOLE_RUN:  # they need not have passed
+        passed = Text(f"It ran its jobs on {green}", f"它在 {green} 上运行了作业")
+    if found.last_green.sha == found.first.sha:
+        english = f"{passed.en} and then failed on that same commit, so no new commit came with the failure."
+        return Blame(Text(english, f"{passed.zh}，随后在同一提交上失败，其间没有新的提交。"), candidates=0)
+
+    # After a forced push, GitHub's range need not hold what ran in between.
+    total = commits.total if commits and (commits.total or 0) > found.commits_between else None
+    if commits and total == 1 and commits.commits:
+        author = commits.commits[0].author
+        english = f"{passed.en}, and the only commit since is {red}" + (f", by {author}." if author else ".")
+        chinese = f"{passed.zh}，此后唯一的提交是 {red}" + (f"（作者 {author}）。" if author else "。")
+        return Blame(Text(english, chinese), candidates=1, author=author)
+    if total or found.commits_between:
+        return Blame(_several(passed, red, total, found.commits_between), candidates=total)
+
+    english = f"{passed.en}, and first failed on {red}" + (f", which {pusher} pushed." if pusher else ".")
+    return Blame(
+        Text(
+            f"{english} GitHub has not said how many commits that brought, or whose.",
+            f"{passed.zh}，在 {red} 上首次失败。其间有多少提交、作者是谁尚不清楚。",
+        )
+    )
+
+
+def _several(passed: Text, red: str, total: int | None, between: int) -> Text:
+    untried = total - 1 if total else between
+    commits = words.count(untried, "commit")
+    return Text(
+        f"{passed.en} and failed on {red}. It has no result for {'the' if total else 'at least'} {commits}"
+        " in between, so no one commit can be named.",
+        f"{passed.zh}，在 {red} 上失败。其间{'有' if total else '至少有'} {untried:,} 个提交没有它的结果，"
+        "无法确定是哪个提交。",
+    )

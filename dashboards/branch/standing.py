@@ -1,0 +1,158 @@
+"""How a branch stands now: what is red, and the newest commit on which everything passed."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from dashboards.branch.blame import SHORT_SHA, blame
+from dashboards.branch.flakes import known_flakes
+from dashboards.branch.green_time import GreenTime, green_time
+from dashboards.branch.models import Branch, BranchBasis, BranchCommit
+from dashboards.branch.rows import Line
+from dashboards.branch.terms import Break, CommitState, JobState, Light, Trigger
+from dashboards.kit import words
+from dashboards.kit.scope import Scope
+from ingest.github.lookups import stored_ranges
+from ingest.models import Workflow
+
+WHOLE_RUN_NAME = "(the run itself)"
+
+
+class CommitBrief(BaseModel):
+    sha: str
+    at: datetime = Field(description="When its first run was created")
+    title: str
+    pusher: str | None = Field(description="Who pushed it, who need not be its author")
+    state: CommitState
+
+    @classmethod
+    def of(cls, commit: BranchCommit) -> "CommitBrief":
+        state = CommitState(commit.state)
+        return cls(sha=commit.sha, at=commit.at, title=commit.title, pusher=commit.pusher or None, state=state)
+
+
+class BreakRow(BaseModel):
+    repository: str
+    workflow: str
+    workflow_id: int
+    job: str
+    job_id: int | None = Field(description="Of its latest failure; null where the run failed with no job to blame")
+    run_id: int
+    state: JobState = Field(description="failed, infrastructure, or flaky if only known flaky tests failed")
+    trigger: Trigger
+    error: str
+    last_green_sha: str | None = Field(description="Null if no earlier pass is known")
+    first_red_sha: str = Field(description="The earliest that is known")
+    first_red_at: datetime
+    first_red_title: str
+    failed_runs: int
+    candidates: int | None = Field(description="The commits that may have broken it")
+    author: str | None = Field(description="Only if one commit is the sole candidate")
+    why: str
+    remarks: list[str]
+
+
+class Standing(BaseModel):
+    repository: str
+    branch: str
+    light: Light
+    tests_pushes: bool = Field(description="Otherwise only scheduled and other runs test it")
+    is_complete: bool = Field(description="False while stored runs are still being taken in")
+    newest: CommitBrief | None
+    last_green: CommitBrief | None = Field(description="The newest commit on which everything passed")
+    commits_since_green: int | None
+    green_time: GreenTime
+    previous_green_time: GreenTime
+
+
+def workflow_names(scope: Scope) -> dict[int, str]:
+    if "workflow_names" not in scope.memo:
+        workflows = Workflow.objects.filter(repository_id__in=scope.ids)
+        scope.memo["workflow_names"] = dict(workflows.values_list("pk", "name"))
+    return scope.memo["workflow_names"]
+
+
+def standing_of(scope: Scope, line: Line) -> Standing:
+    newest_first = line.commits().order_by("-position")
+    tip = newest_first.first()
+    green = newest_first.filter(state=CommitState.PASSED).defer("carried").first()
+    return Standing(
+        repository=scope.name(line.repository_id),
+        branch=line.branch,
+        light=tip.carried.light if tip else Light.UNKNOWN,
+        tests_pushes=bool(tip and tip.carried.tests_pushes),
+        is_complete=BranchBasis.objects.filter(pk=line.repository_id, is_filled=True).exists(),
+        newest=CommitBrief.of(tip) if tip else None,
+        last_green=CommitBrief.of(green) if green else None,
+        commits_since_green=newest_first.filter(position__gt=green.position).count() if green else None,
+        green_time=green_time(scope, line),
+        previous_green_time=green_time(scope.previous(), line),
+    )
+
+
+def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[BreakRow]:
+    """Those of pushes first, and of them the newest."""
+    branch = Branch.objects.filter(repository_id=line.repository_id, name=line.branch).first()
+    breaks = [each for each in branch.breaks if each.workflow_id in workflow_ids] if branch else []
+    breaks.sort(key=lambda each: (each.trigger.rank, not each.is_certain, -each.first.position, each.workflow_id))
+
+    firsts = line.commits().filter(sha__in={each.first.sha for each in breaks})
+    commits = {row.sha: row for row in firsts.values_list("sha", "title", "pusher", named=True)}
+    pairs = {(each.last_green.sha, each.first.sha) for each in breaks if each.last_green}
+    ranges = stored_ranges(line.repository_id, pairs)
+    flakes = known_flakes(each.cell for each in breaks)
+
+    rows = []
+    for each in breaks:
+        first = commits.get(each.first.sha)
+        green_sha = each.last_green.sha if each.last_green else None
+        pusher = first.pusher if first and each.trigger == Trigger.PUSH else ""
+        found = ranges.get((green_sha or "", each.first.sha))
+        blamed = blame(each, found, pusher)
+        row = BreakRow(
+            repository=scope.name(line.repository_id),
+            workflow=workflow_names(scope)[each.workflow_id],
+            workflow_id=each.workflow_id,
+            job=each.cell.shown_name or WHOLE_RUN_NAME,
+            job_id=each.cell.id,
+            run_id=each.latest.run_id,
+            state=JobState.FAILED if each.is_certain else JobState.INFRASTRUCTURE,
+            trigger=each.trigger,
+            error=each.cell.note,
+            last_green_sha=green_sha,
+            first_red_sha=each.first.sha,
+            first_red_at=each.first.at,
+            first_red_title=first.title if first else "",
+            failed_runs=each.failed_runs,
+            candidates=blamed.candidates,
+            author=blamed.author,
+            why=blamed.sentence.en,
+            remarks=_remarks(each),
+        )
+        if each.cell.id in flakes and each.failures <= each.needed:
+            _excuse(row, JobState.FLAKY, "Only tests that are known to be flaky failed, so it points to no commit.")
+        elif each.is_certain and each.cell.job and not each.is_steady and each.failures < each.needed:
+            _excuse(row, row.state, "This job fails on and off, and so short a streak may be chance.")
+        rows.append(row)
+    return rows
+
+
+def _excuse(row: BreakRow, state: JobState, why: str) -> None:
+    row.state = state
+    row.why = f"{why} It last passed on {row.last_green_sha[:SHORT_SHA]}." if row.last_green_sha else why
+    row.author = None
+    row.candidates = None
+
+
+def _remarks(found: Break) -> list[str]:
+    remarks = []
+    if found.is_certain and found.is_steady and found.failed_runs == 1 and found.cell.failures == 1:
+        remarks.append("It has failed only once.")
+    if found.cell.is_rerunning:
+        remarks.append("It is being run again.")
+    if found.absences:
+        remarks.append("The latest run had no such job, so it may have been renamed or removed.")
+    elif found.commits_since and found.trigger == Trigger.PUSH:
+        remarks.append(f"It has no result for the {words.count(found.commits_since, 'commit')} since it last failed.")
+    return remarks

@@ -1,0 +1,89 @@
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.http import HttpRequest
+
+from dashboards.branch import report
+from dashboards.branch.grid import Grid
+from dashboards.branch.models import Branch
+from dashboards.branch.report import COLUMNS, BranchFilters
+from dashboards.branch.rows import Line
+from dashboards.branch.standing import BreakRow, CommitBrief, Standing, breaks_of, standing_of
+from dashboards.branch.wording import JOB_SIGNS, LIGHT_STYLES, Sign, verdict
+from dashboards.kit.pages import Page, page
+from dashboards.kit.scope import Scope
+from dashboards.kit.tables import Table, paging
+from ingest.models import PullRequest, Repository
+
+PAGE_COMMITS = 25
+OFFERED_BRANCHES = 50
+ONSETS_IN_VIEW = 4
+JOBS_IN_VIEW = 3
+
+
+class Onset(NamedTuple):
+    """Jobs of a workflow that went red together."""
+
+    first: BreakRow
+    sign: Sign
+    shown: Sequence[BreakRow]
+    folded: Sequence[BreakRow]
+
+
+class Summary(NamedTuple):
+    repository: Repository
+    standing: Standing
+    style: str
+    sentence: str
+    onsets: Sequence[Onset]
+    more_onsets: Sequence[Onset]
+
+
+@page("branch")
+def show_branch(request: HttpRequest, scope: Scope) -> Page:
+    filters = BranchFilters.of(scope)
+    asked = paging(request, COLUMNS, size=PAGE_COMMITS)
+    lines = report.lines_of(scope, filters)
+    workflow_ids = report.shown_workflows(scope, filters)
+    every_workflow = report.shown_workflows(scope, BranchFilters())
+    summaries = [_summary(scope, line, breaks_of(scope, line, every_workflow)) for line in lines]
+    if len(lines) != 1:
+        return Page("branch/all.html", "Branch", {"summaries": summaries})
+
+    commits, total = report.page_of_commits(scope, lines, asked)
+    rows = [dict(CommitBrief.of(commit), repository=scope.name(commit.repository_id)) for commit in commits]
+    context = {"table": Table(request, asked, COLUMNS, rows, total)}
+    if request.GET.get("csv") == context["table"].name:
+        return Page("branch/all.html", "Branch", context)
+
+    [line] = lines
+    branches = Branch.objects.filter(repository_id=line.repository_id).order_by("-at")
+    pulls = PullRequest.objects.filter(repository_id=line.repository_id, head_repository_id=line.repository_id)
+    more = {
+        "summary": summaries[0],
+        "grid": Grid(request, scope, report.results_of(commits, workflow_ids)),
+        "signs": JOB_SIGNS.values(),
+        "branches": branches.values_list("name", flat=True)[:OFFERED_BRANCHES],
+        "pull": pulls.filter(head_branch=line.branch).order_by("-number").first() if filters.branch else None,
+    }
+    return Page("branch/branch.html", f"Branch {line.branch}", context | more)
+
+
+def _summary(scope: Scope, line: Line, breaks: Sequence[BreakRow]) -> Summary:
+    standing = standing_of(scope, line)
+    together = defaultdict(list)
+    for each in breaks:
+        together[each.workflow_id, each.trigger, each.first_red_sha, each.last_green_sha, each.why].append(each)
+
+    onsets = []
+    for alike in together.values():
+        onsets.append(Onset(alike[0], JOB_SIGNS[alike[0].state], alike[:JOBS_IN_VIEW], alike[JOBS_IN_VIEW:]))
+    return Summary(
+        repository=scope.visible[line.repository_id],
+        standing=standing,
+        style=LIGHT_STYLES[standing.light],
+        sentence=verdict(standing, breaks),
+        onsets=onsets[:ONSETS_IN_VIEW],
+        more_onsets=onsets[ONSETS_IN_VIEW:],
+    )
