@@ -1,1 +1,1 @@
-"""Five simulated projects. Each module plants its own incidents with `tell(stage)`."""
+"""Six simulated projects. Each module plants its own incidents with `tell(stage)`."""
