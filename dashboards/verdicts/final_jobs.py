@@ -34,7 +34,7 @@ def _last_executions(oldest_first: Sequence[Job]) -> list[Job]:
         namesakes = by_name.get(job.name)
         if not namesakes:
             by_name[job.name] = [job]
-        elif job.is_copy:
+        elif job.is_copy and not _is_of_lost_attempt(job, namesakes):
             continue
         elif job.attempt > namesakes[0].attempt:
             by_name[job.name] = [job]
@@ -45,6 +45,15 @@ def _last_executions(oldest_first: Sequence[Job]) -> list[Job]:
     for namesakes in by_name.values():
         jobs.extend(_without_twins(namesakes))
     return jobs
+
+
+def _is_of_lost_attempt(copy: Job, namesakes: Sequence[Job]) -> bool:
+    """GitHub may no longer give the attempt in which it really ran, and then its copy is all that is known."""
+    if not copy.started_at or not copy.runner:
+        return False
+    return all(
+        job.attempt < copy.attempt and (job.completed_at or job.created_at) < copy.started_at for job in namesakes
+    )
 
 
 def _without_twins(namesakes: list[Job]) -> list[Job]:
