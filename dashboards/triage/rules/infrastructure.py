@@ -65,7 +65,9 @@ def assess(record: Record) -> Assessment | None:
 
 
 def suspicion(record: Record) -> str:
-    return f" It ran on {record.fault.trial.runner}, which fails more than its peers." if record.on_suspect else ""
+    return (
+        f" It ran on {record.fault.trial.runner}, which was failing more than its peers." if record.on_suspect else ""
+    )
 
 
 def _assess_no_runner(record: Record) -> Assessment:
@@ -172,7 +174,7 @@ def _on_machine(record: Record) -> str:
         return ""
     again = f", {len(record.repeats)} times in a row" if len(record.repeats) > 1 else ""
     is_one_machine = all(trial.runner == runner for trial in record.repeats)
-    suspect = ", which fails more than its peers" if record.on_suspect else ""
+    suspect = ", which was failing more than its peers" if record.on_suspect else ""
     return f"{again if is_one_machine else ''} on {runner}{suspect}"
 
 
