@@ -8,12 +8,14 @@ from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.stage import Fleet, Stage
 from ciwatch.demo.world import Job, PullRequest, Run, Step
 
-FIRST_DAY = 41
+FIRST_DAY = 42
 SLOWER_DAY = 51
 BROKEN_DAY = 58
 
-SLOTS = 5
-PULL_HOURS = (1.0, 1.4, 2.0)
+SLOTS = 3
+PULL_HOURS = (1.0, 3.5, 6.0)
+RUSH_HOURS = (1.0, 1.1, 1.2)
+RUSH_EVERY = 3  # days
 DOCUMENTS_EVERY = 5  # of so many pull requests, one changes no code
 NETWORK_FAILS_ON = (46, 55)  # days
 RERUN_AFTER = timedelta(minutes=35)
@@ -94,6 +96,6 @@ def tell(stage: Stage) -> None:
     project.repository.commit(stage.time(-1), "Begin")
     for day in stage.days[FIRST_DAY:]:
         stage.at(stage.time(day, 0.2), project.merge)
-        for hour in PULL_HOURS:
+        for hour in PULL_HOURS if day % RUSH_EVERY else RUSH_HOURS:
             stage.at(stage.time(day, hour), project.open_pull)
     stage.plant("job", "api-reference", ended=False)
