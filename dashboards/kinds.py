@@ -101,9 +101,7 @@ ROLL_UP_WORKFLOW = WorkKind(  # its parts are days; it makes no finding, so it f
 STUDY_JOBS = WorkKind(  # its parts are the ids of WorkflowJobs
     "slowdowns", "Find slower jobs", WorkflowKey, Stage.ANALYSE, Priority.ANNOUNCE, VERY_LONG, slow=True, has_parts=True
 )
-ADVISE = WorkKind(  # it takes seconds and nobody waits for it, so it goes last
-    "advice", "Replay a workflow", WorkflowKey, Stage.ANALYSE, Priority.REPARSE, LONG, slow=True
-)
+ADVISE = WorkKind("advice", "Replay a workflow", WorkflowKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG, slow=True)
 WATCH_POOLS = WorkKind("pools", "Watch the pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
 
 ANNOUNCE = WorkKind("announce", "Announce problems", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)

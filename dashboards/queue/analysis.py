@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from dashboards.events import FleetsReplayed, MachinesStudied, RunnerDaysChanged
-from dashboards.kinds import REPLAY_FLEETS
+from dashboards.kinds import ADVISE, REPLAY_FLEETS
 from dashboards.kit.rollups import changed_days
 from dashboards.queue import findings, fleets, health
 from dashboards.queue.rollup import roll_up
@@ -36,7 +36,7 @@ def replay_fleets(task: Task[Everything]) -> None:
     """It can take seconds and makes no finding, so the work that may make one goes first."""
     now = timezone.now()
     ready = pending().filter(priority__range=Lane.ANALYSIS.value, due_at__lte=now, leased_until__lte=now)
-    if task.waits < MAX_GIVING_WAY and ready.exclude(kind=REPLAY_FLEETS.name).exists():
+    if task.waits < MAX_GIVING_WAY and ready.exclude(kind__in=[REPLAY_FLEETS.name, ADVISE.name]).exists():
         raise NotYet(GIVE_WAY_FOR, essential=True)
     fleets.rebuild()
     emit(FleetsReplayed())
