@@ -13,6 +13,9 @@ from ciwatch.demo.world import World
 from tests.support import servers, stand_ins
 from tests.support.building import NOW, Project
 
+_AREAS_OF_RULES = "flaky triage nightly problems notify verdicts roles benchmarks branch turnaround"
+RULES = ("tests/ingest/github/", *(f"tests/dashboards/{area}/" for area in _AREAS_OF_RULES.split()))
+
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -21,6 +24,17 @@ hypothesis_settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the slow suites: PostgreSQL, browser, faults, wheel")
+    parser.addoption("--first-cases", action="store_true", help="of a rule's table of cases, run only the first")
+
+
+def _further_cases_of_rules(items):
+    """They give a rule other facts, and the database the same statements."""
+    seen = set()
+    for item in items:
+        test = item.nodeid.partition("[")[0]
+        if test in seen and test.startswith(RULES):
+            yield item
+        seen.add(test)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,6 +45,10 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    if config.getoption("--first-cases"):
+        further = set(_further_cases_of_rules(items))
+        config.hook.pytest_deselected(items=list(further))
+        items[:] = [item for item in items if item not in further]
 
 
 def pytest_collection_finish():
