@@ -23,7 +23,9 @@ OTHER_PAGES = (
 OTHER_PAGES += (
     " /queue/runner?name=v100-2 /jobs /benchmarks/compare?head=130 /repos/simulated/parallel-nlp/pull/130 /status"
 )
-OTHER_PAGES += " /pulls /alerts /digests /digests/preview /definitions /search?q=llama /accounts/login/"
+OTHER_PAGES += (
+    " /pulls /pulls/turnaround /branch /alerts /digests /digests/preview /definitions /search?q=llama /accounts/login/"
+)
 expect.set_options(timeout=60_000)
 
 
@@ -120,6 +122,24 @@ def test_from_a_flaky_test_to_its_evidence(visit):
 def test_from_the_queue_to_what_if(visit):
     visit.open("/queue")
     expect(visit.follow("See what if")).to_contain_text("would cut the mean wait")
+
+
+def test_from_a_slow_workflow_to_a_balanced_split_and_a_runs_critical_path(visit):
+    visit.open("/workflows")
+    expect(visit.follow("E2E")).to_contain_text("Split “multicard” in two")
+    expect(visit.follow("See a balanced split")).to_contain_text("In 2 parts")
+    visit.page.go_back()
+    expect(visit.follow("A typical run")).to_contain_text("along this critical path")
+
+
+def test_from_the_branchs_grid_to_an_error_by_keyboard(visit):
+    page = visit.open("/branch?repo=simulated/npu-serve")
+    expect(page).to_contain_text("main is red")
+    cell = page.locator("table a[aria-label*='rope.h']").first
+    cell.focus()
+    assert "rope.h" in cell.evaluate("cell => getComputedStyle(cell, '::after').content")
+    visit.page.keyboard.press("Enter")
+    expect(visit.page).to_have_url(re.compile(r"/jobs/\d+"))
 
 
 def test_from_a_regression_to_its_commit_and_a_points_run(visit):

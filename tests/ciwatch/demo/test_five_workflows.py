@@ -11,7 +11,7 @@ from django.test import override_settings
 from django.utils.html import strip_tags
 
 from ciwatch.demo import story
-from ciwatch.demo.projects import big_shard, gpt_forge, parallel_nlp, rlhf_lab, zero_chat
+from ciwatch.demo.projects import big_shard, gpt_forge, npu_serve, parallel_nlp, rlhf_lab, zero_chat
 from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.stage import DAYS
 from tests.support.building import NOW, command, report
@@ -175,6 +175,23 @@ def test_tests_that_pass_before_a_step_that_never_exits(stage, text):
         pytest.approx(worst["jobs"] * gpt_forge.LIMIT_S, rel=0.04),
     )
     assert "step “Generate report”" in text("/queue/waste")
+
+
+def test_jobs_that_need_each_other_on_a_pool_of_slots(stage, text):
+    repo = ("--repo", "simulated/npu-serve")
+    commits = {commit.title: commit.sha for commit in remote(stage, "npu-serve").commits}
+    # Is the default branch green?
+    (broken,) = report("branch", *repo)["breaks"]
+    assert (broken["job"], broken["first_red_sha"]) == ("api-reference", commits["Move the rotary kernels"])
+    # What became slower, and at which commit?
+    (package,) = report("workflows", "--workflow", "Package", *repo)["workflows"]
+    slower = {(each["step"], each["after_sha"]) for each in package["slowdowns"]}
+    assert ("Compile the kernels", commits["Build kernels for a second chip"]) in slower
+    # Why does a pull request wait so long, and what would help?
+    assert report("advice", *repo)["workflows"][0]["advice"] == "Split “multicard” in two"
+    assert "skipped most work" in text("/pulls/turnaround", repo="simulated/npu-serve")
+    slots = {pool: fleet["slots"] for fleet in report("queue", *repo)["fleets"] for pool in fleet["pools"]}
+    assert slots["linux-npu-910b"] == npu_serve.SLOTS
 
 
 def test_the_home_page_holds_exactly_what_is_open(stage):
