@@ -156,7 +156,7 @@ def _changes(fleet: FleetRow) -> dict[str, float | None]:
         changes["One runner fewer"] = replays.one_fewer_runner.wait_mean_s
     if fleet.has_machines or replays.always_online != replays.as_is:
         changes["Runners always online"] = replays.always_online.wait_mean_s
-    changes["Wasted work removed"] = replays.without_waste.wait_mean_s
+    changes["Known waste removed"] = replays.without_waste.wait_mean_s
     return changes
 
 
