@@ -117,6 +117,11 @@ class NotedLink(NamedTuple):
     url: str
 
 
+class NotedFixture(NamedTuple):
+    test_key: int  # of the test that it is charged to, as results/fixtures.py makes it
+    seconds: float
+
+
 class JobNotes(Struct, omit_defaults=True):
     """What else a job's log said."""
 
@@ -125,6 +130,7 @@ class JobNotes(Struct, omit_defaults=True):
     links: list[NotedLink] = []
     artifact_ids: list[int] = []  # those that it uploaded
     test_steps: list[str] = []  # the names of the steps that ran tests
+    fixtures: list[NotedFixture] = []  # slow ones that tests share
     sessions: int = 0  # that reached their summary
     unfinished_sessions: int = 0
     commit: str = ""  # that was really tested

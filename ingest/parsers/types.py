@@ -105,6 +105,8 @@ class TestResult(msgspec.Struct, gc=False):
     filed_as: str = ""  # the spelling that identifies it, if that is not `id`
     former_id: str = ""  # one that may have been stored as a test of its own
 
+    fixture_s: float = 0  # the part of `seconds` that went on its setup and teardown, where a log says
+
     @property
     def failed_in_quarantine(self) -> bool:
         return self.excuse == Excuse.QUARANTINE and self.outcome == Outcome.XFAILED

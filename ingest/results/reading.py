@@ -17,6 +17,7 @@ from ingest.parsers.text import storable
 from ingest.parsers.types import Environment, Metric, Reading, Session
 from ingest.results import corrections, files
 from ingest.results.baselines import baseline_for
+from ingest.results.fixtures import shared_fixtures
 from ingest.results.job_cause import cause_of, save_cause
 from ingest.results.job_logs import read_job_log
 from ingest.results.measurement_rows import replace_measurements
@@ -166,6 +167,7 @@ def _notes(job: Job, log: Reading, sessions: Sequence[Session]) -> JobNotes:
         links=[NotedLink(storable(link.name, 200), storable(redact_url(link.url), 2000)) for link in log.links],
         artifact_ids=log.artifact_ids,
         test_steps=sorted({step_names[session.step] for session in sessions if session.step in step_names}),
+        fixtures=shared_fixtures(log.sessions),
         sessions=len(complete),
         unfinished_sessions=len(sessions) - len(complete),
         commit=log.environment.commit,

@@ -34,6 +34,7 @@ class ListedMessage(NamedTuple):
 
 class Timing(msgspec.Struct, gc=False):
     seconds: float = 0.0
+    fixture_s: float = 0
     was_called: bool = False
 
 
@@ -51,6 +52,8 @@ class Recap:
         if timing is None:
             timing = self.timings[test_id] = Timing()
         timing.seconds += seconds
+        if phase != "call":
+            timing.fixture_s += seconds
         timing.was_called = timing.was_called or phase == "call"
 
     def attach_failures(self, reader: RunnerReader) -> None:
@@ -135,8 +138,9 @@ class Recap:
 
             if test and (test_id.endswith(test.id) or test.id.endswith(test_id)):
                 test.seconds = timing.seconds
+                test.fixture_s = timing.fixture_s
             elif timing.was_called and complete:
-                reader.record(test_id, Outcome.PASSED, timing.seconds)
+                reader.record(test_id, Outcome.PASSED, timing.seconds).fixture_s = timing.fixture_s
 
 
 def _says_more(message: str, test: TestResult) -> bool:
