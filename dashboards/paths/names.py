@@ -23,6 +23,10 @@ _LINTS = Pattern(
     r"(?i)(?:^|[^a-z])(?:lint\w*|format\w*|pre[ _-]?commit|style|code[ _-]?quality|ruff|flake8|mypy|type[ _-]?check\w*"
     r"|clang[ _-]?tidy|static[ _-](?:checks?|analysis))(?:$|[^a-z])"
 )
+_AROUND_TESTS = Pattern(
+    r"(?i)^\W*(?:start|stop|launch|boot|wait|serve|fetch|generate|create|configure|collect|list|push|save|warm|convert"
+    r"|tear ?down|kill|sleep)(?:$|[^a-z])"
+)
 _SUMS_UP = Pattern(
     r"(?i)(?:^|[^a-z])(?:summary|report\w*|results?|coverage|notify|clean[ _-]?up|stop|merge|upload)(?:$|[^a-z])"
 )
@@ -43,27 +47,33 @@ def _tool(prefix: str | None) -> str:
 
 @lru_cache(maxsize=CACHED_NAMES)
 def is_named_for_waiting(job_name: str) -> bool:
-    return bool(_WAITS.search(_without_values(job_name)))
+    return bool(_WAITS.search(matrix_of(job_name)))
 
 
 def is_named_for_making(name: str) -> bool:
     """Of a job or a step. Its work does not divide as tests do, and others may need what it makes."""
-    return bool(_MAKES.search(_without_values(name)))
+    return bool(_MAKES.search(matrix_of(name)))
 
 
 def is_named_for_choosing(job_name: str) -> bool:
     """It decides what runs, or whether anything may."""
-    return bool(_CHOOSES.search(_without_values(job_name)))
+    return bool(_CHOOSES.search(matrix_of(job_name)))
 
 
 def is_named_for_lint(job_name: str) -> bool:
-    return bool(_LINTS.search(_without_values(job_name)))
+    return bool(_LINTS.search(matrix_of(job_name)))
 
 
 def is_named_for_summing_up(job_name: str) -> bool:
-    return bool(_SUMS_UP.search(_without_values(job_name)))
+    return bool(_SUMS_UP.search(matrix_of(job_name)))
 
 
-def _without_values(name: str) -> str:
-    """A matrix's values, such as `release` or `docker`, say what a job works on."""
+def is_step_around_tests(step_name: str) -> bool:
+    """As `Start the test server` is, and `Start the server and run the tests` is not."""
+    return bool(_AROUND_TESTS.search(step_name)) and " and " not in step_name.lower()
+
+
+@lru_cache(maxsize=CACHED_NAMES)
+def matrix_of(name: str) -> str:
+    """Without a matrix's values. Those, such as `release` or `docker`, say only what a job works on."""
     return _MATRIX_VALUES.sub("", name)

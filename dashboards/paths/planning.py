@@ -8,7 +8,8 @@ from statistics import median
 from typing import NamedTuple, Protocol
 
 from dashboards.paths.changes import Change, Deal, Division, Sooner, Traffic
-from dashboards.paths.plays import Play
+from dashboards.paths.names import matrix_of
+from dashboards.paths.plays import Play, Task
 from dashboards.paths.simulation import Outcome, simulate
 from dashboards.queue.capacity import Capacity
 
@@ -68,6 +69,20 @@ def without_waiting_s(plays: Sequence[Play]) -> float:
         gates = [gate._replace(tasks=tuple(task._replace(wait_s=0) for task in gate.tasks)) for gate in play.gates]
         unqueued.append(replace(play, gates=tuple(gates)))
     return median_s(Traffic(unqueued), limits=())
+
+
+def longest_waiter(plays: Sequence[Play]) -> Task | None:
+    """Of the job and pool whose waiting has the largest share of the real critical paths, each run counting alike."""
+    shares: dict[tuple[str, str], float] = defaultdict(float)
+    examples = {}
+    for outcome in simulate(plays, rivals=(), limits=()):
+        link = outcome.last
+        while link:
+            key = (matrix_of(link.task.name), link.task.pool)
+            shares[key] += link.task.wait_s / max(1, outcome.seconds)
+            examples[key] = link.task
+            link = link.before
+    return examples[max(sorted(shares), key=shares.__getitem__)] if any(shares.values()) else None
 
 
 def plan(traffic: Traffic, limits: Sequence[Capacity], knowledge: Knowledge) -> Plan:
@@ -174,15 +189,11 @@ def _deals(name: str, traffic: Traffic, knowledge: Knowledge, split: set[str]) -
     legs = {
         other: other_division
         for other in traffic.tasks_by_name.keys() - split
-        if _stem(other) == _stem(name) and traffic.usual_s(other) > half_s
+        if matrix_of(other) == matrix_of(name) and traffic.usual_s(other) > half_s
         if (other_division := knowledge.division_of(other))
     }
     if len(legs) > 1:
         yield Deal(legs, factor=2)
-
-
-def _stem(name: str) -> str:
-    return name.rpartition(" (")[0] if name.endswith(")") else name
 
 
 def shards_of(name: str, traffic: Traffic) -> int:

@@ -1,34 +1,64 @@
-"""Advice is for a workflow as it is now, so the runs from before a long job came or went say nothing."""
+"""Advice is for a workflow as it is now, so the runs from before it last changed much say nothing."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from statistics import median
+from collections.abc import Iterator, Sequence
+from statistics import quantiles
+from typing import NamedTuple
 
 from dashboards.paths.plays import Play
 
 LONG_SHARE = 0.25  # of a run's time
-CHANCE = 0.02  # below which a job's absence is no accident of which files a change touched
+NOTABLE_SHARE = 0.08  # for a job that a long one needs
+CHANCE = 0.02  # below which an absence is no accident of which files a change touched
 LEAST_RUNS = 3  # on each side
+
+# A long job's time has changed if so many runs in a row lie so far beyond nearly all before them.
+RUNS_AT_NEW_LEVEL = 5
+BEYOND = 1.25
+
+
+class _Trait(NamedTuple):
+    """A long job, with its number of shards or with one that it needs."""
+
+    name: str
+    shards: int = 0
+    needs: str = ""
+
+
+class _Sighting(NamedTuple):
+    place: int  # of the run
+    run_s: float
+    share: float  # of the run's time
 
 
 def since_last_reshaped(plays: Sequence[Play]) -> list[Play]:
     """`plays` are oldest first."""
-    places: dict[tuple[str, int], list[int]] = defaultdict(list)  # by the job's name and its number of shards
-    shares: dict[tuple[str, int], list[float]] = defaultdict(list)
+    sightings: dict[_Trait, list[_Sighting]] = defaultdict(list)
     for place, play in enumerate(plays):
-        legs = defaultdict(list)
-        for task in play.tasks:
-            legs[task.name, task.leg].append(task.run_s)
-        longest = {(name, len(shards)): max(shards) for (name, _leg), shards in legs.items()}
-        for form, run_s in longest.items():
-            places[form].append(place)
-            shares[form].append(run_s / max(1, play.measured_s))
+        for trait, run_s in dict(_traits(play)).items():
+            sightings[trait].append(_Sighting(place, run_s, run_s / max(1, play.measured_s)))
 
     first = 0
-    for form, seen in places.items():
-        if len(seen) >= LEAST_RUNS and median(shares[form]) >= LONG_SHARE:
-            first = max(first, _came_at(seen), _went_at(seen, len(plays)))
+    for seen in sightings.values():
+        if sum(each.share >= LONG_SHARE for each in seen) >= max(LEAST_RUNS, len(seen) / 4):
+            places = [each.place for each in seen]
+            first = max(first, _came_at(places), _went_at(places, len(plays)), _new_level_at(seen))
     return list(plays[first:])
+
+
+def _traits(play: Play) -> Iterator[tuple[_Trait, float]]:
+    """Each with its job's time."""
+    notable = {task.job_id: task.name for task in play.tasks if task.run_s >= NOTABLE_SHARE * play.measured_s}
+    legs = defaultdict(list)
+    for gate in play.gates:
+        needed = {notable[job_id] for job_id in gate.needs & notable.keys()}
+        for task in gate.tasks:
+            legs[task.name, task.leg].append(task.run_s)
+            if task.run_s >= LONG_SHARE * play.measured_s:
+                yield from ((_Trait(task.name, needs=other), task.run_s) for other in needed)
+
+    for (name, _leg), shards in legs.items():
+        yield _Trait(name, len(shards)), max(shards)
 
 
 def _came_at(seen: Sequence[int]) -> int:
@@ -44,3 +74,12 @@ def _is_no_accident(seen: Sequence[int], missed: int) -> bool:
     span = seen[-1] - seen[0] + 1
     left_out = (span - len(seen) + 1) / (span + 2)
     return missed >= LEAST_RUNS and left_out**missed < CHANCE
+
+
+def _new_level_at(seen: Sequence[_Sighting]) -> int:
+    seconds = [each.run_s for each in seen]
+    for cut in range(LEAST_RUNS, len(seen) - RUNS_AT_NEW_LEVEL + 1):
+        low, *_middle, high = quantiles(seconds[:cut], n=10, method="inclusive")
+        if BEYOND * max(seconds[cut:]) < low or min(seconds[cut:]) > BEYOND * high:
+            return max(seen[cut].place, _new_level_at(seen[cut:]))
+    return 0

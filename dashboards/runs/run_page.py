@@ -56,7 +56,7 @@ def _critical_path(run: Run, attempt: int, jobs: list[Job]) -> list[Stretch[Time
     return critical_path(timed, min(begun or min(own), *own))
 
 
-@page("failures")
+@page("workflows")
 def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
     run = find(scope, Run.objects.select_related("repository", "workflow"), pk=run_id)
     attempt = _chosen_attempt(run, scope.get("attempt"))

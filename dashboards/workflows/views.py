@@ -5,9 +5,8 @@ from django.http import HttpRequest
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import MAIN_TABLE, Table, paging
-from dashboards.queue.pools import name_of
 from dashboards.workflows import charts, critical, jobs, report, tables
-from dashboards.workflows.advice.report import advice_of
+from dashboards.workflows.advice.report import advice_context
 from dashboards.workflows.advice.split import has_durations
 from dashboards.workflows.figures import comparable
 from dashboards.workflows.models import WorkflowJob
@@ -56,8 +55,7 @@ def show_workflow(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
             "charts": charts.daily(report.workflow_by_day(scope, workflow), critical.shortcuts_of(workflow.pk), ()),
             "table": Table.of(request, MAIN_TABLE, tables.job_columns(scope, row, job_rows), job_rows, NO_JOBS),
         }
-    if advice := advice_of(workflow.pk):
-        context |= {"advice": advice, "crowded_pool": advice.waits_most_in and name_of(advice.waits_most_in)}
+    context |= advice_context(scope, workflow.pk)
     return Page("workflows/workflow.html", workflow.name, context)
 
 

@@ -1,6 +1,6 @@
 """Working out a workflow's advice, after the roll-ups and fleets on which it rests."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
 from datetime import timedelta
 from statistics import median
@@ -11,6 +11,7 @@ from django.utils import timezone
 from dashboards import kinds
 from dashboards.paths import planning
 from dashboards.paths.changes import Traffic
+from dashboards.paths.names import matrix_of
 from dashboards.paths.plays import Play
 from dashboards.workflows.advice import sample, wording
 from dashboards.workflows.advice.knowledge import JobKnowledge
@@ -26,7 +27,9 @@ from ingest.work.types import Task
 
 LEAST_RUNS = 5
 SHORTEST_S = 300  # a quicker workflow needs no advice
+LONG_KIND_S = 900
 AGREES_WITHIN = 0.15  # of the measured median
+FLEET_CHANGED = 0.05  # of it, by which today's machines would move it
 
 OVERDUE = timedelta(days=2)  # so that a server that is never idle still gets to it
 _FLEET_WORK = [kinds.ROLL_UP_QUEUE.name, kinds.STUDY_MACHINES.name, kinds.REPLAY_FLEETS.name]
@@ -57,6 +60,8 @@ def advice_for(workflow: Workflow) -> WorkflowAdvice:
     if len(plays) < LEAST_RUNS:
         return WorkflowAdvice(notes=[wording.too_few_runs(LEAST_RUNS)])
     if median(play.measured_s for play in plays) < SHORTEST_S:
+        plays = _long_kind(plays) or plays
+    if median(play.measured_s for play in plays) < SHORTEST_S:
         return _measured(plays, notes=[wording.quick_already(SHORTEST_S)])
 
     room = Room.of(workflow.repository_id, {task.pool for play in plays for task in play.tasks})
@@ -70,19 +75,19 @@ def advice_for(workflow: Workflow) -> WorkflowAdvice:
     return _replayed(workflow, traffic, room)
 
 
-def _measured(plays: Sequence[Play], notes: Sequence[str] = ()) -> WorkflowAdvice:
-    waited: Counter[str] = Counter()
-    for play in plays:
-        slowest = max(play.tasks, key=lambda task: task.wait_s)
-        waited[slowest.pool] += round(slowest.wait_s)
+def _long_kind(plays: Sequence[Play]) -> list[Play]:
+    """Where most runs exit early, the advice is for the rest. A few that met a queue are no kind."""
+    long = [play for play in plays if max(task.run_s for task in play.tasks) >= LONG_KIND_S]
+    return long if len(long) >= max(LEAST_RUNS, len(plays) / 5) else []
 
+
+def _measured(plays: Sequence[Play], notes: Sequence[str] = ()) -> WorkflowAdvice:
     return WorkflowAdvice(
         runs=len(plays),
         start=plays[0].begun_at,
         end=plays[-1].begun_at,
         measured_p50_s=median(play.measured_s for play in plays),
         without_waiting_p50_s=planning.without_waiting_s(plays),
-        waits_most_in=max(sorted(waited), key=waited.__getitem__) if waited.total() else None,
         notes=list(notes),
     )
 
@@ -91,20 +96,29 @@ def _replayed(workflow: Workflow, traffic: Traffic, room: Room) -> WorkflowAdvic
     advice = _measured(traffic.plays)
     measured_s = advice.measured_p50_s or 0
 
-    for tried in room.from_strictest():
-        replayed_s = planning.median_s(traffic, tried.limits)
+    for trusted in room.from_strictest():
+        replayed_s = planning.median_s(traffic, trusted.limits)
         if abs(replayed_s - measured_s) <= AGREES_WITHIN * measured_s:
             break
-    advice.replayed_p50_s = replayed_s
-
-    knowledge = JobKnowledge(workflow.name, traffic, tried)
-    plan = planning.plan(traffic, tried.limits, knowledge)
-
     # The replay's own small error would otherwise be counted as a gain or a loss.
     scale = measured_s / replayed_s
-    before_s = measured_s
+
+    today = trusted.as_it_is_now()
+    today_s = scale * planning.median_s(traffic, today.limits)
+    if not math.isfinite(today_s) or abs(today_s - measured_s) < FLEET_CHANGED * measured_s:
+        today_s = measured_s
+    advice.replayed_p50_s = replayed_s
+    advice.present_p50_s = round(today_s)
+
+    knowledge = JobKnowledge(workflow.name, traffic, today)
+    if waiter := planning.longest_waiter(traffic.plays):
+        advice.waits_most_in = waiter.pool
+        advice.takes_turns = matrix_of(waiter.name) if knowledge.takes_turns(waiter.name) else None
+
+    plan = planning.plan(traffic, today.limits, knowledge)
+    before_s = today_s
     for stage in plan.stages:
-        advice.suggestions.append(suggestion(stage, before_s, scale * stage.median_s, knowledge, tried))
+        advice.suggestions.append(suggestion(stage, before_s, scale * stage.median_s, knowledge, today))
         before_s = scale * stage.median_s
     advice.notes = wording.why_no_more(plan, scale, knowledge)
     return advice

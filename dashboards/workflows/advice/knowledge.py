@@ -1,12 +1,13 @@
 """Which changes make sense for a job, as far as its name, steps and logs tell."""
 
 from collections import defaultdict
-from statistics import fmean
+from statistics import fmean, median
 
 from dashboards.paths import names
 from dashboards.paths.changes import Division, Traffic
 from dashboards.paths.plays import Task
-from dashboards.roles.vocabulary import names_chore, names_tests
+from dashboards.paths.turns import taking_turns
+from dashboards.roles.vocabulary import names_chore, names_tests, words_of
 from dashboards.workflows.advice import suites
 from dashboards.workflows.advice.room import Room
 from ingest.models import Job
@@ -17,12 +18,15 @@ RUNS_READ = 5
 CROWDED_S = 300
 CROWDED_SHARE = 0.2  # of the job's own time
 
+_FETCHING = ("download", "pull", "fetch", "load", "restore")
+
 
 class JobKnowledge:
     def __init__(self, workflow_name: str, traffic: Traffic, room: Room) -> None:
         self.workflow_name = workflow_name
         self.traffic = traffic
         self.room = room
+        self._taking_turns = taking_turns(traffic.plays)
         self._runs: dict[str, list[list[Job]]] = {}
         self._divisions: dict[str, Division] = {}
 
@@ -40,7 +44,8 @@ class JobKnowledge:
         # Jobs are chained to take turns on scarce machines, too.
         if self.pools_of(name) & self.pools_of(other) & self.room.untold and not names.is_named_for_lint(other):
             return False
-        return not (self._has_step(other, "upload") and self._has_step(name, "download"))
+        hands_over = self._has_step(other, "upload", "save", "export") and self._has_step(name, *_FETCHING)
+        return not hands_over and not self._has_step(other, "push", "publish")
 
     def is_known_to_test(self, name: str) -> bool:
         jobs = self._jobs(name)
@@ -54,6 +59,8 @@ class JobKnowledge:
             return True
         if names.is_named_for_making(name) or names.is_named_for_lint(name) or names.is_named_for_summing_up(name):
             return False
+        if names.is_step_around_tests(name):
+            return False
         if any(job.steps and not suites.working_steps(job) for job in jobs):
             return False
         if names_tests(name):
@@ -63,11 +70,19 @@ class JobKnowledge:
 
     def is_crowded(self, name: str) -> bool:
         """It is short of runners, in a pool that cannot be replayed."""
-        if self.pools_of(name) & self.room.unreplayable:
+        if self.pools_of(name) & self.room.unreplayable or self.takes_turns(name):
             return True
         tasks = [task for task in self._tasks(name) if task.pool in self.room.untold]
         longest_s = max(CROWDED_S, CROWDED_SHARE * self.traffic.usual_s(name))
         return bool(tasks) and fmean(task.wait_s for task in tasks) > longest_s
+
+    def takes_turns(self, name: str) -> bool:
+        """With the other jobs of its matrix, though no limit of its pool is known."""
+        limited = {pool for limit in self.room.limits for pool in limit.pools} | self.room.unreplayable
+        return names.matrix_of(name) in self._taking_turns and not self.pools_of(name) & limited
+
+    def mostly_waits(self, name: str) -> bool:
+        return median(task.wait_s for task in self._tasks(name)) > self.traffic.usual_s(name)
 
     def pools_of(self, name: str) -> set[str]:
         return {task.pool for task in self._tasks(name)}
@@ -77,8 +92,9 @@ class JobKnowledge:
             return False
         return names.is_named_for_lint(name) or names_tests(name) or self.is_known_to_test(name)
 
-    def _has_step(self, name: str, word: str) -> bool:
-        return any(word in step.name.lower() for job in self._jobs(name) for step in job.steps)
+    def _has_step(self, name: str, *words: str) -> bool:
+        steps = {step.name for job in self._jobs(name) for step in job.steps if step.conclusion != "skipped"}
+        return any(not set(words).isdisjoint(words_of(step).split()) for step in steps)
 
     def _tasks(self, name: str) -> list[Task]:
         return self.traffic.tasks_by_name[name]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Self
 
+from msgspec import structs
+
 from dashboards.paths.changes import Traffic
 from dashboards.queue.capacity import Capacity, CapacityKind, capacity_of
 from ingest.names import is_hosted
@@ -50,6 +52,10 @@ class Room:
             [limit for limit in self.limits if limit.kind == CapacityKind.SLOTS and limit.start > moment]
         )
 
+    def as_it_is_now(self) -> Self:
+        """With the machines that belong now, as if they had all along."""
+        return replace(self, limits=tuple(map(_with_todays_machines, self.limits)))
+
     def from_strictest(self) -> Iterator[Self]:
         """With no limits at all, the replay is what happened."""
         yield self
@@ -60,6 +66,14 @@ class Room:
         unreplayable = self.unreplayable.union(*(limit.pools for limit in dropped))
         limits = tuple(limit for limit in self.limits if unreplayable.isdisjoint(limit.pools))
         return replace(self, limits=limits, unreplayable=unreplayable)
+
+
+def _with_todays_machines(capacity: Capacity) -> Capacity:
+    present = [structs.replace(machine, joined=-math.inf) for machine in capacity.machines if machine.left is None]
+    served = {pool for machine in present for pool in machine.pools}
+    # Without these, the jobs of a pool that has since closed could not be played at all.
+    gone = [structs.replace(machine, pools=machine.pools - served) for machine in capacity.machines if machine.left]
+    return structs.replace(capacity, machines=[*present, *(machine for machine in gone if machine.pools)])
 
 
 def at_its_peak(pool: str, traffic: Traffic, peak: int) -> Capacity:

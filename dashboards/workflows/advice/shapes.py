@@ -33,11 +33,17 @@ class WorkflowAdvice(BaseModel):
     end: datetime | None = None
     measured_p50_s: float | None = None
     replayed_p50_s: float | None = Field(default=None, description="With nothing changed")
+    present_p50_s: float | None = Field(default=None, description="On the machines that belong now")
     without_waiting_p50_s: float | None = Field(default=None, description="If no job waited for a runner")
     waits_most_in: str | None = Field(default=None, description="A pool, by its labels")
+    takes_turns: str | None = Field(default=None, description="A matrix whose jobs wait there for each other")
     suggestions: list[Suggestion] = []
     notes: list[str] = Field(default=[], description="Why there is no advice, or no more")
 
     @property
     def is_worth_hardware(self) -> bool:
-        return is_worth_it(self.measured_p50_s or 0, self.without_waiting_p50_s or 0)
+        return is_worth_it(self.present_p50_s or 0, self.without_waiting_p50_s or 0)
+
+    @property
+    def has_fleet_changed(self) -> bool:
+        return self.present_p50_s is not None and self.present_p50_s != round(self.measured_p50_s or 0)

@@ -1,6 +1,7 @@
 """A stage of a plan, with what it would cost and what it takes for granted."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dashboards.kit import words
 from dashboards.paths import planning
@@ -10,22 +11,27 @@ from dashboards.queue.pools import name_of
 from dashboards.workflows.advice.knowledge import JobKnowledge
 from dashboards.workflows.advice.room import Room, at_its_peak
 from dashboards.workflows.advice.shapes import AdvisedChange, Suggestion
-from dashboards.workflows.advice.wording import action, quoted
+from dashboards.workflows.advice.wording import action, long_tests, quoted
 
 NOTABLY_LONGER = 1.05
+
+
+class _Needed(NamedTuple):
+    assumption: str = ""
+    condition: str = ""  # ends the action, where all of its gain is at stake
 
 
 def suggestion(stage: Stage, before_s: float, after_s: float, knowledge: JobKnowledge, room: Room) -> Suggestion:
     changes = [_advised(change, stage.before) for change in stage.changes]
     assumptions = [text for change in stage.changes for text in _assumptions(change, stage, knowledge)]
-    assumptions += _of_pools(stage, after_s, knowledge, room)
+    needed = _room_needed(stage, after_s, knowledge, room)
     return Suggestion(
-        action=action(changes),
+        action=action(changes) + needed.condition,
         changes=changes,
         before_p50_s=round(before_s),
         after_p50_s=round(after_s),
         extra_runner_s=round(max(0, stage.after.runner_s - stage.before.runner_s)),
-        assumptions=list(dict.fromkeys(assumptions)),
+        assumptions=list(filter(None, dict.fromkeys([*assumptions, needed.assumption]))),
     )
 
 
@@ -63,6 +69,9 @@ def _of_deal(deal: Deal, knowledge: JobKnowledge, is_alone: bool) -> Iterator[st
         else:
             yield f"The work{of_jobs} divides about evenly. No test results have been read that could show it."
 
+    for sentence in long_tests(deal):
+        yield f"{sentence} None of that is a fixture that other tests share, which each part would repeat."
+
     fixed = words.duration(max(division.fixed_s for division in divisions))
     if all(division.is_fixed_known for division in divisions):
         yield f"Each part{of_jobs} repeats the {fixed} that is spent outside the tests."
@@ -70,20 +79,25 @@ def _of_deal(deal: Deal, knowledge: JobKnowledge, is_alone: bool) -> Iterator[st
         yield f"Each part{of_jobs} repeats {fixed} of set-up. That is a guess, since the steps are not known."
 
 
-def _of_pools(stage: Stage, after_s: float, knowledge: JobKnowledge, room: Room) -> Iterator[str]:
+def _room_needed(stage: Stage, after_s: float, knowledge: JobKnowledge, room: Room) -> _Needed:
+    """In the pools whose capacity cannot be told."""
     more_jobs = [change for change in stage.changes if isinstance(change, Sooner) or change.factor > 1]
-    pools = {pool for change in more_jobs for name in change.names for pool in knowledge.pools_of(name)} & room.untold
+    used = {pool for change in more_jobs for name in change.names for pool in knowledge.pools_of(name)}
+    pools = sorted(used & room.untold, key=name_of)
     if not pools:
-        return
+        return _Needed()
 
-    named = words.listing(sorted(set(map(name_of, pools))))
-    text = f"There is room for the extra jobs in {named}, whose capacity cannot be told."
-    if room.peaks.keys() >= pools:
-        limits = [*room.limits, *(at_its_peak(pool, stage.before, room.peaks[pool]) for pool in sorted(pools))]
-        full_s = after_s * planning.median_s(stage.after, limits) / stage.median_s
-        most = words.listing(str(room.peaks[pool]) for pool in sorted(pools, key=name_of))
-        if full_s > NOTABLY_LONGER * after_s:
-            text += f" With no more at once than have been seen ({most}), the median would be {words.duration(full_s)}."
-        else:
-            text = f"{named} can run as many jobs at once as it has before ({most}), which is enough."
-    yield text
+    named = words.listing(dict.fromkeys(map(name_of, pools)))
+    condition = f", if {named} has room for more jobs at once"
+    if not room.peaks.keys() >= set(pools):
+        return _Needed(f"There is room in {named}, which has run too few jobs to show its capacity.", condition)
+
+    limits = [*room.limits, *(at_its_peak(pool, stage.before, room.peaks[pool]) for pool in pools)]
+    full_s = after_s * planning.median_s(stage.after, limits) / stage.median_s
+    most = words.listing(str(room.peaks[pool]) for pool in pools)
+    if full_s <= NOTABLY_LONGER * after_s:
+        return _Needed(f"{named} can run as many jobs at once as it has before ({most}), which is enough.")
+    full = words.duration(full_s)
+    return _Needed(
+        f"{named} can run more at once than it has before ({most}). If not, the median is {full}.", condition
+    )

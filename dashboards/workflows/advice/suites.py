@@ -1,17 +1,18 @@
 """What a job spends on its tests, and on each of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan
 from statistics import median
 
 from dashboards.paths.changes import Division
-from dashboards.paths.names import is_named_for_making
+from dashboards.paths.names import is_named_for_making, is_step_around_tests
 from dashboards.roles.vocabulary import is_plumbing, names_chore, names_tests
 from ingest.models import Job, Session, Test
 from ingest.models.base import batches
 from ingest.parsers.types import Step
+from ingest.results import fixtures
 from ingest.results.passes import all_seconds, load_sets
 
 # What every part is taken to repeat, where GitHub lists no steps.
@@ -28,6 +29,7 @@ class Suite:
     estimated: int = 0  # of those, how many the output names and does not time
     unnamed: int = 0  # passes that the output only counts
     unnamed_s: float = 0
+    fixtures_s: float = 0  # that tests share; in none of their times
     is_pytest: bool = False
 
     @property
@@ -42,10 +44,14 @@ def working_steps(job: Job) -> list[Step]:
     if seen := [step for step in steps if step.name in job.notes.test_steps]:
         return seen
 
-    own = [step for step in steps if not is_plumbing(step.name) and not is_named_for_making(step.name)]
+    own = [step for step in steps if not is_plumbing(step.name) and not _prepares(step.name)]
     if named := [step for step in own if names_tests(step.name)]:
         return named
     return sorted((step for step in own if not names_chore(step.name)), key=lambda step: step.seconds or 0)[-1:]
+
+
+def _prepares(step_name: str) -> bool:
+    return is_named_for_making(step_name) or is_step_around_tests(step_name)
 
 
 def _working_s(job: Job) -> float:
@@ -74,20 +80,31 @@ def suite_of(runs: Sequence[Sequence[Job]]) -> Suite:
                 times[test_id][session.job_id or 0] += seconds
 
     names = _names({test_id for session in own for test_id in sets[session.passed_id]})
-    timed = {name: median(times[test_id].values()) for test_id, name in names.items() if test_id in times}
+    shared = {job.pk: dict(job.notes.fixtures) for shards in runs for job in shards}
+    timed = {name: _own_s(name, times[test_id], shared) for test_id, name in names.items() if test_id in times}
+    fixtures_s = sum(fixture.seconds for job in runs[newest] for fixture in job.notes.fixtures)
     untimed = [name for test_id, name in names.items() if test_id not in times]
     unnamed = sum(session.unnamed_passes for session in own)
 
     # `--durations` lists the slowest, so the others share what is left, and none is slower.
-    left_s = max(0, sum(map(_working_s, runs[newest])) - sum(timed.values()))
+    left_s = max(0, sum(map(_working_s, runs[newest])) - fixtures_s - sum(timed.values()))
     each_s = min(left_s / max(1, len(untimed) + unnamed), min(timed.values(), default=0))
     return Suite(
         seconds=timed | dict.fromkeys(untimed, each_s),
         estimated=len(untimed),
         unnamed=unnamed,
         unnamed_s=unnamed * each_s,
+        fixtures_s=fixtures_s,
         is_pytest=all(session.framework == "pytest" for session in own),
     )
+
+
+def _own_s(test: str, seconds_by_job: Mapping[int, float], fixtures_by_job: Mapping[int, Mapping[int, float]]) -> float:
+    key = fixtures.key_of(test)
+    own = []
+    for job_id, seconds in seconds_by_job.items():
+        own.append(max(0, seconds - fixtures_by_job[job_id].get(key, 0)))
+    return median(own)
 
 
 def _names(test_ids: set[int]) -> dict[int, str]:

@@ -10,6 +10,7 @@ from dashboards.paths.planning import median_s, plan, without_waiting_s
 from dashboards.paths.plays import GreenRun, plays_of
 from dashboards.paths.reshaping import since_last_reshaped
 from dashboards.paths.simulation import Rival, simulate
+from dashboards.paths.turns import taking_turns
 from dashboards.queue.capacity import Capacity, CapacityKind, Member
 from ingest.names import family
 from tests.support.timed import minute, timed
@@ -132,6 +133,11 @@ def test_a_job_that_starts_sooner_also_runs_where_the_check_fails():
     assert Sooner(["long"], "lint").applied_to(traffic).rivals == [Rival(7.0, "gpu", 3600, "long")]
 
 
+def test_a_matrix_takes_turns_if_its_late_jobs_start_as_others_end():
+    assert taking_turns(plays({"t (a)": (0, 30), "t (b)": (0, 30, 30), "t (c)": (0, 30, 60)})) == {"t"}
+    assert taking_turns(plays({"t (a)": (0, 30), "t (b)": (0, 30, 12)})) == set()
+
+
 def test_without_waiting_only_running_is_left():
     assert without_waiting_s(plays({"lint": (0, 5, 10), "long": (15, 60, 100)})) == 65 * 60
 
@@ -143,10 +149,15 @@ def test_without_waiting_only_running_is_left():
         ("wwwwwwwwwwwh", 12),  # one pull request tries a split
         ("wxwxxwxwwxwx", 12),  # it runs only for some changes
         ("xxxxxxwwwwww", 6),  # it is new
+        ("nnnnnnnnwwww", 4),  # it no longer needs the lint
+        ("wwwwwwqqqqqq", 6),  # it became quick
+        ("wwwwwwwwwwqq", 12),
+        ("wqwqqwwqwqwq", 12),
     ],
 )
 def test_runs_from_before_a_long_job_came_or_went_are_left_out(history, kept):
     shapes = {"w": {"t": (0, 100)}, "h": {"t (shard 1)": (0, 55), "t (shard 2)": (0, 55)}, "x": {}}
+    shapes |= {"n": {"t": (20, 100)}, "q": {"t": (0, 40)}}
     assert len(since_last_reshaped(plays(*({"lint": (0, 20)} | shapes[each] for each in history)))) == kept
 
 

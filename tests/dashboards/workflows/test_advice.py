@@ -47,7 +47,7 @@ def test_from_a_slow_workflow_to_the_split_that_pytest_split_makes(project, clie
     assert minutes == pytest.approx([125, 75, 55], abs=2)
 
     page = client.get(f"/workflows/{project.ci.id}").text
-    assert "More hardware would not help" in page and "See a balanced split" in page and "<b>e2e</b>" not in page
+    assert "More hardware alone would not help" in page and "See a balanced split" in page and "<b>e2e</b>" not in page
     assert "lint waited 5 s, and ran 20 min" in text(client, f"/runs/{run.id}")
     assert "In 3 parts, the longest takes 4" in text(
         client, f"/workflows/{project.ci.id}/split", job="<b>e2e</b>", parts=3
@@ -98,3 +98,37 @@ def test_advice_that_was_followed_is_not_given_again(project, client):
     project.sync("--logs", "none", at=ago() + timedelta(minutes=1))
     assert report("advice")["workflows"] == []
     assert "There are too few" in text(client, f"/workflows/{project.ci.id}")
+
+
+def test_a_shared_fixture_is_repeated_by_each_part(project, client):
+    step = pytest_step([Case(f"test_it.py::test_{number}", 60) for number in range(30)])
+    step.lines.insert(-1, "1800.00s setup    test_it.py::test_0")
+    step.seconds += 1800
+    add_runs(project, ("setup", Step("Choose", 10)), ("test", step), days=range(5, 0, -1))
+    project.sync()
+
+    assert advice()["after_p50_s"] / 60 == pytest.approx(45, abs=2)
+    assert "30 min of shared fixtures" in text(client, f"/workflows/{project.ci.id}/split", job="test")
+
+
+def test_steps_that_prepare_tests_are_not_divided_and_an_image_is_waited_for(project):
+    makes_image = ("cpu-tests", Step("Run tests", 900), Step("Push image", 60))
+    add_runs(project, makes_image, ("e2e", Step("Start test server", 2400), Step("pytest", 200)))
+    project.sync("--logs", "none")
+    assert [each["action"] for each in advice()["suggestions"]] == ["Split “cpu-tests” in two"]
+
+
+def test_the_advice_is_for_the_machines_that_belong_now(project):
+    for day in range(12, 0, -1):
+        runner = f"gpu-{day % 2 if day <= 6 else 0}"
+        project.push(ago(day), Step("Run tests", 6000), runner=runner)
+    project.sync("--logs", "none")
+    assert advice()["advice"] == "Split “test” in two"
+    assert advice()["after_p50_s"] == pytest.approx(3300, abs=30)
+
+
+def test_a_split_that_needs_a_slot_never_seen_says_so_first(project):
+    for day in range(22, 0, -1):
+        project.push(ago(day), Step("Run tests", 6000), runner=f"pod-{day}", labels=("pods",))
+    project.sync("--logs", "none")
+    assert advice()["advice"] == "Split “test” in two, if pods has room for more jobs at once"
