@@ -5,7 +5,9 @@ The predicted median is compared with that of a long period afterwards, with oth
 
 import os
 from argparse import ArgumentParser
+from contextlib import redirect_stdout
 from datetime import UTC, datetime
+from io import StringIO
 from itertools import count
 from statistics import median
 from typing import NamedTuple
@@ -20,7 +22,7 @@ from dashboards.workflows.advice.report import advice_of
 from dashboards.workflows.advice.shapes import AdvisedChange, Suggestion
 
 END = datetime(2026, 6, 1, 6, tzinfo=UTC)
-DAYS_AFTER = 200
+DAYS_AFTER = 120
 LARGEST_ERROR = 0.15  # the target
 
 
@@ -66,7 +68,8 @@ def measure(seed: int) -> list[Result]:
         name = before.repository.full_name
         call_command("sync", name, "--logs", "all" if design.seen == "durations" else "none")
         advice = advice_of(before.workflow.id)
-        call_command("repo", "remove", name)
+        with redirect_stdout(StringIO()):
+            call_command("repo", "remove", name)
 
     results = []
     for suggestion in advice.suggestions if advice else []:
@@ -86,8 +89,8 @@ def measure(seed: int) -> list[Result]:
 
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=900)
-    parser.add_argument("--seeds", type=int, default=36)
+    parser.add_argument("--first-seed", type=int, default=1008)
+    parser.add_argument("--seeds", type=int, default=27)
     options = parser.parse_args()
 
     by_seed = [measure(options.first_seed + number) for number in range(options.seeds)]

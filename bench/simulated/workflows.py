@@ -20,7 +20,7 @@ FAILURE_RATE = 0.08  # of each job
 SKIP_RATE = 0.2  # of the runs, which change only documents
 JOB_NOISE = 0.08
 TEST_NOISE = 0.15
-PLENTY = 200  # runners
+PLENTY = 60  # runners
 BUSY_HOURS = 14  # of a day, in which all work comes
 
 

@@ -1,7 +1,7 @@
 """Advice is for a workflow as it is now, so the runs from before it last changed much say nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from statistics import quantiles
 from typing import NamedTuple
 
@@ -28,33 +28,44 @@ class _Trait(NamedTuple):
 class _Sighting(NamedTuple):
     place: int  # of the run
     run_s: float
-    share: float  # of the run's time
 
 
 def since_last_reshaped(plays: Sequence[Play]) -> list[Play]:
     """`plays` are oldest first."""
+    long = _jobs_taking(LONG_SHARE, plays)
+    notable = _jobs_taking(NOTABLE_SHARE, plays)
+
     sightings: dict[_Trait, list[_Sighting]] = defaultdict(list)
     for place, play in enumerate(plays):
-        for trait, run_s in dict(_traits(play)).items():
-            sightings[trait].append(_Sighting(place, run_s, run_s / max(1, play.measured_s)))
+        for trait, run_s in dict(_traits(play, long, notable)).items():
+            sightings[trait].append(_Sighting(place, run_s))
 
     first = 0
     for seen in sightings.values():
-        if sum(each.share >= LONG_SHARE for each in seen) >= max(LEAST_RUNS, len(seen) / 4):
+        if len(seen) >= LEAST_RUNS:
             places = [each.place for each in seen]
             first = max(first, _came_at(places), _went_at(places, len(plays)), _new_level_at(seen))
     return list(plays[first:])
 
 
-def _traits(play: Play) -> Iterator[tuple[_Trait, float]]:
+def _jobs_taking(share: float, plays: Sequence[Play]) -> set[str]:
+    """In a quarter of their runs or more. It is told once for all runs, or a spell of long waits would be a change."""
+    verdicts = defaultdict(list)
+    for play in plays:
+        for task in play.tasks:
+            verdicts[task.name].append(task.run_s >= share * play.measured_s)
+    return {name for name, did in verdicts.items() if sum(did) >= len(did) / 4}
+
+
+def _traits(play: Play, long: Set[str], notable: Set[str]) -> Iterator[tuple[_Trait, float]]:
     """Each with its job's time."""
-    notable = {task.job_id: task.name for task in play.tasks if task.run_s >= NOTABLE_SHARE * play.measured_s}
+    names = {task.job_id: task.name for task in play.tasks}
     legs = defaultdict(list)
     for gate in play.gates:
-        needed = {notable[job_id] for job_id in gate.needs & notable.keys()}
+        needed = {names[job_id] for job_id in gate.needs} & notable
         for task in gate.tasks:
-            legs[task.name, task.leg].append(task.run_s)
-            if task.run_s >= LONG_SHARE * play.measured_s:
+            if task.name in long:
+                legs[task.name, task.leg].append(task.run_s)
                 yield from ((_Trait(task.name, needs=other), task.run_s) for other in needed)
 
     for (name, _leg), shards in legs.items():

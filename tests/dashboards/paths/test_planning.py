@@ -152,12 +152,13 @@ def test_without_waiting_only_running_is_left():
         ("nnnnnnnnwwww", 4),  # it no longer needs the lint
         ("wwwwwwqqqqqq", 6),  # it became quick
         ("wwwwwwwwwwqq", 12),
+        ("nnnnnnnnnccc", 12),  # its pool is crowded
         ("wqwqqwwqwqwq", 12),
     ],
 )
 def test_runs_from_before_a_long_job_came_or_went_are_left_out(history, kept):
     shapes = {"w": {"t": (0, 100)}, "h": {"t (shard 1)": (0, 55), "t (shard 2)": (0, 55)}, "x": {}}
-    shapes |= {"n": {"t": (20, 100)}, "q": {"t": (0, 40)}}
+    shapes |= {"n": {"t": (20, 100)}, "c": {"t": (20, 100, 600)}, "q": {"t": (0, 40)}}
     assert len(since_last_reshaped(plays(*({"lint": (0, 20)} | shapes[each] for each in history)))) == kept
 
 
