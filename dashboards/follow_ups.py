@@ -26,6 +26,7 @@ from dashboards.notify.config import CHANNELS, WRITE_BACK, channels
 from dashboards.notify.models import Alert
 from dashboards.triage import all_red, pushes
 from dashboards.triage import findings as outbreaks
+from dashboards.triage.changes import pull_request_of
 from ingest import events
 from ingest.models import RED, Repository, Run, Session, Workflow
 from ingest.work.events import WorkSetAside
@@ -336,8 +337,8 @@ def outdated_issues(_event: Announced) -> Iterator[Piece[FindingKey]]:
 
 def pull_request_of_run(event: RunEvent) -> Iterator[Piece[PullRequestKey]]:
     is_reread = isinstance(event, events.JobRead) and event.priority == Priority.REPARSE
-    if not is_reread:
-        yield from _pull_request(event.run.repository_id, event.run.pull_request, event.run)
+    if not is_reread and WRITE_BACK.get():
+        yield from _pull_request(event.run.repository_id, pull_request_of(event.run), event.run)
 
 
 def comments_that_it_may_outdate(event: events.JobRead) -> Iterator[Piece[PullRequestKey]]:

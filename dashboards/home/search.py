@@ -47,13 +47,15 @@ Finder = Callable[[Scope, str], Iterator[Result]]
 
 
 def _pull_request(repository: str, number: int, title: str) -> Result:
-    return Result(f"#{number} {title}", repository, link("pull", *repository.split("/"), number))
+    return Result(f"#{number} {title}".strip(), repository, link("pull", *repository.split("/"), number))
 
 
 def _titles_of_pull_request(scope: Scope, number: int) -> dict[int, str]:
     """By repository. A pull request that was never fetched is still known by the title of its runs."""
     runs = Run.objects.filter(repository_id__in=scope.ids, pull_request=number)
-    titles = dict(runs.values_list("repository_id", "title")[:MAX_RUNS_OF_PULL_REQUEST])
+    titles: dict[int, str] = {}
+    for run in runs.select_related("workflow")[:MAX_RUNS_OF_PULL_REQUEST]:
+        titles[run.repository_id] = run.own_title or titles.get(run.repository_id, "")
 
     pulls = PullRequest.objects.filter(repository_id__in=scope.ids, number=number)
     titles.update(pulls.values_list("repository_id", "title"))

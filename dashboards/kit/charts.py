@@ -1,7 +1,8 @@
 """Plotly figures as plain data. The page's script draws them, and swaps each `@name` for the theme's colour."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from html import escape
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from dashboards.config import zone
 
 PALETTE = ("@accent", "@orange", "@teal", "@purple", "@pink", "@muted")
 LEAST_UNITS_ON_AXIS = 3  # with fewer, its ticks would be fractions
+DAY_MS = 86_400_000
+MOST_DAILY_TICKS = 8
 
 
 class TimeScale(NamedTuple):
@@ -57,6 +60,14 @@ def time_scale(longest_s: float) -> TimeScale:
         if longest_s >= LEAST_UNITS_ON_AXIS * scale.seconds:
             return scale
     return TimeScale(1, "seconds")
+
+
+def day_axis(days: Collection[date]) -> dict[str, object]:
+    """Over a few days, Plotly would mark hours."""
+    xaxis: dict[str, object] = {"type": "date", "tickformat": "%-d %b"}
+    if days and (max(days) - min(days)).days < MOST_DAILY_TICKS:
+        xaxis["dtick"] = DAY_MS
+    return xaxis
 
 
 def axis(title: str, **options: Any) -> dict[str, Any]:

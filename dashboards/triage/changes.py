@@ -35,7 +35,9 @@ class Change:
     def title(self) -> str:
         if self.pull:
             return self.pull.title
-        return self.every[0].title if self.every else ""
+        # A `push` run is titled by its commit.
+        titled = sorted((run for run in self.every if run.own_title), key=lambda run: run.event == "push")
+        return titled[0].title if titled else ""
 
     @property
     def judged(self) -> list[Run]:
@@ -68,11 +70,36 @@ def _is_same_branch(own: Run, run: RunFacts) -> bool:
 
 def of_pull_request(repository: Repository, number: int) -> Change:
     number = min(number, LARGEST_PULL_REQUEST)
-    runs = _latest_runs(repository, Q(pull_request=number))
+    pull = repository.pullrequest_set.filter(number=number).first()
+    named = _latest_runs(repository, Q(pull_request=number))
+    pushed = _unnamed_pushes(repository, named, pull)
+    runs = sorted([*named, *pushed], key=lambda run: (run.created_at, run.pk), reverse=True)
     newest_commit = _commits_of(runs)[:1]
     current = [run for run in runs if run.sha in newest_commit or run.event == COMMENT_EVENT]
-    pull = repository.pullrequest_set.filter(number=number).first()
     return Change(repository, runs, _newest_of_each_workflow(current), number, pull)
+
+
+def _unnamed_pushes(repository: Repository, named: Sequence[Run], pull: PullRequest | None) -> list[Run]:
+    """A `push` run is among a pull request's checks, but does not name it before it is opened, or once it is closed."""
+    heads = {(run.head_repository_id, run.branch, run.sha) for run in named if run.event != COMMENT_EVENT}
+    if pull:
+        heads.add((pull.head_repository_id, pull.head_branch, pull.head_sha))
+    commits = {sha for _owner_id, _branch, sha in heads}
+
+    # The rest is filtered here, so that the database takes the index of commits.
+    on_commits = Run.objects.filter(sha__in=commits, event="push").select_related("workflow", "repository")
+    pushes = [run for run in on_commits if run.repository_id == repository.pk and not run.on_default]
+    return [run for run in pushes if not run.pull_request and (run.head_repository_id, run.branch, run.sha) in heads]
+
+
+def pull_request_of(run: Run) -> int | None:
+    """The one among whose checks it is."""
+    if run.pull_request or run.event != "push" or run.on_default:
+        return run.pull_request
+    columns = ("repository_id", "head_repository_id", "branch", "pull_request")
+    on_commit = Run.objects.filter(sha=run.sha).values_list(*columns)
+    own = [run.repository_id, run.head_repository_id, run.branch]
+    return max((number for *head, number in on_commit if number and head == own), default=None)
 
 
 def of_commit(repository: Repository, sha: str) -> Change:

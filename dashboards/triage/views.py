@@ -38,7 +38,7 @@ def pull_request(request: HttpRequest, scope: Scope, owner: str, name: str, numb
         raise Http404
 
     context = {"github_url": f"{repository.html_url}/pull/{number}", "commits": change.commits}
-    return _change_page(request, f"#{number} {change.title}", change, benchmarks, context)
+    return _change_page(request, f"#{number} {change.title}".strip(), change, benchmarks, context)
 
 
 @page("pulls")

@@ -14,8 +14,8 @@ from dashboards.roles.lookup import Roles
 from dashboards.turnaround import facts, packed
 from dashboards.turnaround.grouping import Round, may_test, rounds_of
 from dashboards.turnaround.models import PushDay, TimedPush
+from dashboards.turnaround.stages import Stage, has_skipped, time_stages
 from dashboards.turnaround.terms import TARGET_EVENT, RunHistory
-from dashboards.turnaround.timing import time_push
 from ingest.models.base import batches, content_id
 from ingest.work.types import Task
 from ingest.work.wiring import emit
@@ -33,8 +33,9 @@ def time_pushes(task: Task[DayKey]) -> None:
     runs = facts.runs_around(repository.pk, day)
     roles = Roles([repository.pk])
     chores = {run.workflow_id for run in runs if not roles.may_test(run.workflow_id)}
-    rounds = [each for each in rounds_of(runs, chores) if each.at.astimezone(UTC).date() == day]
-    allowed = facts.failed_in_green_runs([run for each in rounds for run in each.runs])
+    pushed = [each for each in rounds_of(runs, chores) if not each.is_later]
+    rounds = [each for each in pushed if each.at.astimezone(UTC).date() == day]
+    allowed = facts.failed_in_green_runs([run for each in rounds for run in each.every_run])
     may_fail = _may_fail(repository.pk, day, allowed)
 
     stored = {push.pk: push for push in TimedPush.objects.filter(repository=repository, day=day)}
@@ -51,9 +52,9 @@ def time_pushes(task: Task[DayKey]) -> None:
 
     timed = []
     for batch in batches(outdated, PUSHES_AT_ONCE):
-        testing = [[run for run in each.runs if may_test(run, chores)] for each in batch]
+        testing = [[run for run in each.every_run if may_test(run, chores)] for each in batch]
         for each, histories in zip(batch, facts.histories_of(testing, may_fail), strict=True):
-            push = _timed(each, histories)
+            push = _timed(each, histories, chores)
             push.repository = repository
             push.fingerprint = _fingerprint(each, chores, may_fail)
             timed.append(push)
@@ -77,24 +78,32 @@ def _may_fail(repository_id: int, day: date, allowed: Sequence[tuple[int, str]])
 def _fingerprint(each: Round, chores: Collection[int], may_fail: facts.MayFail) -> int:
     runs = [
         (run.id, run.attempt, run.conclusion, run.has_jobs, run.pull_request, run.workflow_id in chores)
-        for run in each.runs
+        for run in each.every_run
     ]
-    allowed = [sorted(may_fail.get(run.workflow_id, ())) for run in each.runs]
-    return content_id(each.is_later, runs, allowed)
+    allowed = [sorted(may_fail.get(run.workflow_id, ())) for run in each.every_run]
+    return content_id(runs, allowed)
 
 
-def _timed(each: Round, histories: Sequence[RunHistory]) -> TimedPush:
-    timing = time_push(each.at, histories)
+def _stages(pushed: Round, histories: Sequence[RunHistory]) -> list[Stage]:
+    rounds = (pushed, *pushed.later)
+    return [Stage(each.at, [history for history in histories if history.run in each.runs]) for each in rounds]
+
+
+def _timed(each: Round, histories: Sequence[RunHistory], chores: Collection[int]) -> TimedPush:
+    stages = _stages(each, histories)
+    timing = time_stages(stages)
+    skipped = {run.workflow_id for run in each.every_run if run.conclusion == "skipped"}
     first = each.runs[0]
     push = TimedPush(
         run_id=first.id,
         day=each.at.astimezone(UTC).date(),
         at=each.at,
-        run_ids=[run.id for run in each.runs],
+        run_ids=[run.id for run in each.every_run],
         branch=first.branch,
         sha=next((run.sha for run in each.runs if run.event != TARGET_EVENT), first.sha),
         pull_request=each.number,
-        is_later=each.is_later,
+        is_staged=timing.is_staged,
+        has_skipped=has_skipped(stages, skipped.difference(chores)),
         state=timing.state,
         work_s=timing.work_s,
     )
@@ -104,6 +113,8 @@ def _timed(each: Round, histories: Sequence[RunHistory]) -> TimedPush:
     if timing.failure:
         push.failure_s = timing.failure.split.whole
         push.failure_split = list(timing.failure.split)
+        push.failed_workflow_id = timing.failure.run.workflow_id
+        push.failed_job = timing.failure.job
 
     if verdict := timing.green or timing.failure:
         push.verdict_s = verdict.split.whole
@@ -129,5 +140,6 @@ def _roll_up(key: DayKey, pushes: Sequence[TimedPush], allowed: Sequence[tuple[i
             pushes=packed.pack_pushes(pushes),
             greens=packed.pack_greens(pushes),
             failures=packed.pack_failures(pushes),
+            first_failures=packed.pack_first_failures(pushes),
             may_fail=may_fail,
         )

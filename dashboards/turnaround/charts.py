@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dashboards.kit import words
-from dashboards.kit.charts import Chart, axis, time_scale
+from dashboards.kit.charts import Chart, axis, day_axis, time_scale
 from dashboards.turnaround.shapes import Day
 
 
@@ -31,7 +31,10 @@ def by_day(days: Sequence[Day]) -> Chart | None:
 
     scale = time_scale(longest_s)
     traces = [_trace(line, days, scale.seconds) for line in _LINES]
-    layout = {"yaxis": axis(f"From the push, {scale.unit}", rangemode="tozero")}
+    layout = {
+        "xaxis": day_axis([day.day for day in days]),
+        "yaxis": axis(f"From the push, {scale.unit}", rangemode="tozero"),
+    }
     return Chart("The time from a push to its verdict, for each day", traces, layout, height=300)
 
 

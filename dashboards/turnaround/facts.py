@@ -18,8 +18,8 @@ from ingest.names import identity
 from ingest.parsers.stop_words import say_no_runner
 from ingest.parsers.types import Category
 
-# Some projects test their own branches on `push`.
-OF_PULL_REQUESTS = Q(event__in=PULL_REQUEST_EVENTS) | Q(event="push", pull_request__isnull=False)
+# Some projects test their own branches on `push`. The grouping leaves out those that no pull request proposes.
+OF_PULL_REQUESTS = Q(event__in=PULL_REQUEST_EVENTS) | Q(event="push", on_default=False)
 
 _CANCELLED_BY_TROUBLE = (Category.TIMEOUT, Category.NO_RUNNER, Category.RUNNER_LOST)
 _ENDINGS = {
@@ -35,7 +35,7 @@ MayFail = Mapping[int, frozenset[str]]  # the identities of jobs, by their workf
 
 
 def is_of_pull_request(run: Run) -> bool:
-    return run.event in PULL_REQUEST_EVENTS or (run.event == "push" and run.pull_request is not None)
+    return run.event in PULL_REQUEST_EVENTS or (run.event == "push" and not run.on_default)
 
 
 def runs_around(repository_id: int, day: date) -> list[PushRun]:

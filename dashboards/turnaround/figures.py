@@ -1,7 +1,7 @@
 """A window's figures, from the packed days."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
 
@@ -9,39 +9,14 @@ import numpy as np
 
 from dashboards.kit.scope import Scope
 from dashboards.turnaround import packed
-from dashboards.turnaround.models import PushDay
-from dashboards.turnaround.packed import CODES, Array
-from dashboards.turnaround.shapes import Day, LastWorkflow, Parts, Period, Times
+from dashboards.turnaround.light import Limit
+from dashboards.turnaround.models import PushDay, TimedPush
+from dashboards.turnaround.packed import CODES, Array, percentile
+from dashboards.turnaround.shapes import Day, FirstFailure, LastWorkflow, Parts, Period, Times, Wait
 from dashboards.turnaround.terms import Split, State
 from ingest.models import Workflow
 
-LIGHT_SHARE = 0.1  # of a full push's runner time
-USUAL_DAYS = 30  # the latest with any push, whatever the window, so that a push is light on every page or on none
-
-
-def light_limits(repository_ids: Iterable[int]) -> dict[int, float]:
-    """By repository: the runner time below which a green push has skipped the real work."""
-    limits = {}
-    for repository_id in repository_ids:
-        latest = PushDay.objects.filter(repository_id=repository_id).order_by("-day")
-        pushes = packed.unpack(latest.values_list("pushes", flat=True)[:USUAL_DAYS], packed.PUSH)
-        own = pushes[~pushes["is_later"]]
-
-        # Where most real work fails, most green pushes are light, and the red ones show what a full one takes.
-        of_green = _percentile(own["work_s"][own["state"] == CODES[State.PASSED]], 75)
-        of_red = _percentile(own["work_s"][own["state"] == CODES[State.FAILED]], 50)
-        limits[repository_id] = LIGHT_SHARE * max(of_green or 0, of_red or 0)
-    return limits
-
-
-def _percentile(values: Array, percent: int) -> float | None:
-    if not len(values):
-        return None
-    ordered = np.sort(values)
-    below, share = divmod((len(ordered) - 1) * percent / 100, 1)  # numpy's own takes ten times as long for a few
-    lower = float(ordered[int(below)])
-    upper = float(ordered[min(int(below) + 1, len(ordered) - 1)])
-    return round(lower + share * (upper - lower), 1)
+MOST_FIRST_FAILURES = 10  # jobs
 
 
 def _mean(splits: Array, pushes: int) -> Parts | None:
@@ -55,23 +30,24 @@ class Window:
 
     MORE_COLUMNS: tuple[str, ...] = ()
 
-    def __init__(self, scope: Scope, limits: Mapping[int, float]) -> None:
+    def __init__(self, scope: Scope, limits: Mapping[int, Limit]) -> None:
         self._scope = scope
         columns = ("repository_id", "day", "pushes", *self.MORE_COLUMNS)
         self._rows = list(PushDay.objects.filter(**scope.days).order_by("day").values_list(*columns, named=True))
         self._counts = [len(row.pushes) // packed.PUSH.itemsize for row in self._rows]
         pushes = packed.unpack((row.pushes for row in self._rows), packed.PUSH)
-        limit_of_each = np.repeat([limits[row.repository_id] for row in self._rows], self._counts)
+        of_rows = [limits[row.repository_id] for row in self._rows]
+        any_s = np.repeat([limit.any_s for limit in of_rows], self._counts)
+        skipping_s = np.repeat([limit.skipping_s for limit in of_rows], self._counts)
+        limit_of_each = np.where(pushes["has_skipped"], skipping_s, any_s)
 
         self._pushes = pushes
         is_green = pushes["state"] == CODES[State.PASSED]
         is_light = is_green & (pushes["work_s"] < limit_of_each)
         self._states = np.where(is_light, CODES[State.LIGHT], pushes["state"])
-        self._states[pushes["is_later"]] = CODES[State.LATER]
 
         self._passed = self._states == CODES[State.PASSED]
-        self._had_failure = ~np.isnan(pushes["failure_s"]) & ~pushes["is_later"]
-        self._passed_later = pushes["is_later"] & is_green & ~is_light
+        self._had_failure = ~np.isnan(pushes["failure_s"])
 
     def period(self) -> Period:
         counts = np.bincount(self._states, minlength=len(CODES))
@@ -79,7 +55,6 @@ class Window:
             green=self._times("green", self._passed),
             failure=self._times("failure", self._had_failure),
             light=self._times("green", self._states == CODES[State.LIGHT]),
-            later=self._times("green", self._passed_later),
             untimed_failures=int(np.sum((self._states == CODES[State.FAILED]) & ~self._had_failure)),
             states={state: int(counts[code]) for state, code in CODES.items()},
         )
@@ -90,8 +65,8 @@ class Window:
             return Times(pushes=0, p50_s=None, p90_s=None, mean_s=None)
         return Times(
             pushes=len(seconds),
-            p50_s=_percentile(seconds, 50),
-            p90_s=_percentile(seconds, 90),
+            p50_s=percentile(seconds, 50),
+            p90_s=percentile(seconds, 90),
             mean_s=round(float(seconds.mean(dtype=np.float64)), 1),
         )
 
@@ -99,13 +74,67 @@ class Window:
 class DetailedWindow(Window):
     """It reads several times as much."""
 
-    MORE_COLUMNS = ("greens", "failures")
+    MORE_COLUMNS = ("greens", "failures", "first_failures")
 
     @cached_property
     def _greens(self) -> Array:
         """Of the pushes that passed, and did the real work."""
         greens = packed.unpack((row.greens for row in self._rows), packed.GREEN)
         return greens[self._passed[self._pushes["state"] == CODES[State.PASSED]]]
+
+    @cached_property
+    def _first_failures(self) -> Array:
+        return packed.unpack((row.first_failures for row in self._rows), packed.FIRST_FAILURE)
+
+    @cached_property
+    def _workflows(self) -> dict[int, Workflow]:
+        return Workflow.objects.filter(repository_id__in=self._scope.ids).only("name", "repository_id").in_bulk()
+
+    def green_wait(self) -> Wait | None:
+        waiting_s = self._greens["split"][:, Split._fields.index("waiting")]
+        return self._longest_wait(self._greens["workflow_id"], waiting_s)
+
+    def failure_wait(self) -> Wait | None:
+        return self._longest_wait(self._first_failures["workflow_id"], self._first_failures["waiting_s"])
+
+    def _longest_wait(self, workflow_ids: Array, waiting_s: Array) -> Wait | None:
+        if not waiting_s.any():
+            return None
+        ids, places = np.unique(workflow_ids, return_inverse=True)
+        totals = np.bincount(places, weights=waiting_s)
+        workflow = self._workflows.get(int(ids[totals.argmax()]))
+        if not workflow:
+            return None
+        return Wait(workflow_id=workflow.pk, workflow=workflow.name, share=float(totals.max() / totals.sum()))
+
+    def first_failures(self) -> list[FirstFailure]:
+        """The jobs that most often fail first."""
+        failures = self._first_failures
+        seconds = self._pushes["failure_s"][self._had_failure]
+        job_keys = failures["job_key"].copy()
+        keys, counts = np.unique(job_keys, return_counts=True)
+        commonest = keys[np.argsort(-counts, kind="stable")[:MOST_FIRST_FAILURES]]
+        places = [np.flatnonzero(job_keys == key) for key in commonest]
+
+        # The newest push names the job. It may have been pruned.
+        newest = [failures[own[-1]] for own in places]
+        pushes = TimedPush.objects.filter(pk__in=[int(failure["push_id"]) for failure in newest])
+        names = dict(pushes.values_list("pk", "failed_job"))
+
+        rows = []
+        for own, failure in zip(places, newest, strict=True):
+            if workflow := self._workflows.get(int(failure["workflow_id"])):
+                row = FirstFailure(
+                    repository=self._scope.name(workflow.repository_id),
+                    workflow_id=workflow.pk,
+                    workflow=workflow.name,
+                    job=names.get(int(failure["push_id"])),
+                    pushes=len(own),
+                    share=len(own) / len(seconds),
+                    failure_p50_s=percentile(seconds[own], 50),
+                )
+                rows.append(row)
+        return rows
 
     def green_split(self) -> Parts | None:
         return _mean(self._greens["split"], len(self._greens))
@@ -126,10 +155,10 @@ class DetailedWindow(Window):
             day = Day(
                 day=date.fromordinal(ordinal),
                 passed=len(green),
-                green_p50_s=_percentile(green, 50),
-                green_p90_s=_percentile(green, 90),
+                green_p50_s=percentile(green, 50),
+                green_p90_s=percentile(green, 90),
                 failures=len(failure),
-                failure_p50_s=_percentile(failure, 50),
+                failure_p50_s=percentile(failure, 50),
             )
             days.append(day)
         return days
@@ -138,20 +167,21 @@ class DetailedWindow(Window):
         """Most often first."""
         last_ids = self._greens["workflow_id"].copy()  # side by side, they compare faster
         seconds = self._pushes["green_s"][self._passed]
-        workflows = Workflow.objects.filter(repository_id__in=self._scope.ids, pk__in=np.unique(last_ids).tolist())
-        namesakes = defaultdict(list)
-        for workflow_id, repository_id, name in workflows.values_list("id", "repository_id", "name"):
-            namesakes[repository_id, name].append(seconds[last_ids == workflow_id])
+        namesakes: dict[tuple[int, str], dict[int, Array]] = defaultdict(dict)
+        for workflow_id in np.unique(last_ids).tolist():
+            if workflow := self._workflows.get(workflow_id):
+                namesakes[workflow.repository_id, workflow.name][workflow_id] = seconds[last_ids == workflow_id]
 
         rows = []
-        for (repository_id, name), of_each in namesakes.items():
-            own = np.concatenate(of_each)
+        for (repository_id, name), by_id in namesakes.items():
+            own = np.concatenate(list(by_id.values()))
             row = LastWorkflow(
                 repository=self._scope.name(repository_id),
+                workflow_id=max(by_id, key=lambda workflow_id: len(by_id[workflow_id])),
                 workflow=name,
                 pushes=len(own),
                 share=len(own) / len(seconds),
-                green_p50_s=_percentile(own, 50),
+                green_p50_s=percentile(own, 50),
             )
             rows.append(row)
         return sorted(rows, key=lambda row: (-row.pushes, row.repository, row.workflow))

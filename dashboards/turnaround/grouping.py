@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from dashboards.turnaround.terms import TARGET_EVENT, PushRun
@@ -23,6 +23,11 @@ class Round:
 
     runs: list[PushRun]  # oldest first
     is_later: bool = False  # its commit was tested before, so no push started it
+    later: list["Round"] = field(default_factory=list)  # of a push: the rounds that followed on its commit
+
+    @property
+    def every_run(self) -> list[PushRun]:
+        return [run for each in (self, *self.later) for run in each.runs]
 
     @property
     def at(self) -> datetime:
@@ -36,19 +41,25 @@ class Round:
 
     @property
     def number(self) -> int | None:
-        return next((run.pull_request for run in self.runs if run.pull_request), None)
+        return next((run.pull_request for run in self.every_run if run.pull_request), None)
 
 
 def rounds_of(runs: Iterable[PushRun], chores: Collection[int]) -> list[Round]:
     """`chores` are the ids of the workflows that test nothing."""
     by_head = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (run.created_at, run.id)):
+    for run in sorted(_of_pull_requests(list(runs)), key=lambda run: (run.created_at, run.id)):
         by_head[run.head_repository_id, run.branch].append(run)  # a fork's run names no pull request
 
     rounds = []
     for of_head in by_head.values():
         rounds += _rounds_of_head(of_head, chores)
     return rounds
+
+
+def _of_pull_requests(runs: Sequence[PushRun]) -> list[PushRun]:
+    """A `push` run names no pull request before that is opened, or once it is closed. Its commit ties it to one."""
+    proposed = {run.head for run in runs if run.event != "push" or run.pull_request}
+    return [run for run in runs if run.head in proposed]
 
 
 def _rounds_of_head(runs: Sequence[PushRun], chores: Collection[int]) -> list[Round]:
@@ -66,6 +77,8 @@ def _rounds_of_head(runs: Sequence[PushRun], chores: Collection[int]) -> list[Ro
         else:
             joined = Round([run], is_later=bool(earlier))
             rounds.append(joined)
+            if earlier:
+                earlier[0].later.append(joined)
         if not any(each is joined for each in by_commit[run.sha]):
             by_commit[run.sha].append(joined)
 

@@ -5,24 +5,30 @@ from pydantic import Field
 from dashboards.kit import words
 from dashboards.kit.languages import Text
 from dashboards.kit.reports import Filters, Headline, Paging, Report
-from dashboards.kit.scope import Scope
+from dashboards.kit.scope import Scope, whole_number
 from dashboards.turnaround import rows, wording
-from dashboards.turnaround.figures import DetailedWindow, Window, light_limits
+from dashboards.turnaround.figures import DetailedWindow, Window
+from dashboards.turnaround.light import Limit, light_limits
 from dashboards.turnaround.models import TimedPush
-from dashboards.turnaround.shapes import Day, LastWorkflow, Parts, Period, PushRow
+from dashboards.turnaround.shapes import Day, FirstFailure, LastWorkflow, Parts, Period, PushRow, Wait
 
 
 class PushFilters(Filters):
     state: str = Field(default="", description="Of the listed pushes; the figures stay those of all")
     workflow: str = Field(default="", description="That decided the listed pushes' verdicts")
+    failed_workflow: str = Field(default="", description="The id of the one that failed first on the listed pushes")
+    failed_job: str = Field(default="", description="With `failed_workflow`: its job that did")
 
 
 class TurnaroundReport(Period, Report):
     previous: Period | None = Field(description="The window before; null if history does not cover it")
     green_split: Parts | None = Field(description="Of the mean time to all green")
     failure_split: Parts | None = Field(description="Of the mean time to the first failure")
+    green_wait: Wait | None
+    failure_wait: Wait | None
     days: list[Day]
     last_workflows: list[LastWorkflow]
+    first_failures: list[FirstFailure] = Field(description="The ten jobs that most often fail first")
     pushes: list[PushRow]
 
     def headline(self) -> str:
@@ -42,6 +48,9 @@ def turnaround(scope: Scope, paging: Paging, filters: PushFilters) -> Turnaround
         listed = listed.filter(rows.in_state(filters.state, limits))
     if filters.workflow:
         listed = listed.filter(decided_by__name=filters.workflow)
+    if filters.failed_workflow:
+        workflow_id = whole_number(filters.failed_workflow, "failed_workflow")
+        listed = listed.filter(failed_workflow_id=workflow_id, failed_job=filters.failed_job)
     for word in paging.search.split():
         listed = listed.filter(rows.holding(word))
 
@@ -52,13 +61,16 @@ def turnaround(scope: Scope, paging: Paging, filters: PushFilters) -> Turnaround
         previous=_previous(scope, limits),
         green_split=window.green_split(),
         failure_split=window.failure_split(),
+        green_wait=window.green_wait(),
+        failure_wait=window.failure_wait(),
         days=window.days(),
         last_workflows=window.last_workflows(),
+        first_failures=window.first_failures(),
         pushes=rows.rows_of(paging.of_query(listed.order_by(*rows.SLOWEST_FIRST)), scope.repositories, limits),
     )
 
 
-def _previous(scope: Scope, limits: dict[int, float]) -> Period | None:
+def _previous(scope: Scope, limits: dict[int, Limit]) -> Period | None:
     before = scope.previous()
     return Window(before, limits).period() if before.is_covered() else None
 

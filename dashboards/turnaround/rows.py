@@ -4,30 +4,28 @@ from collections.abc import Mapping, Sequence
 
 from django.db.models import Q, QuerySet
 
-from dashboards.turnaround.figures import light_limits
 from dashboards.turnaround.grouping import RETRIED_WITHIN
+from dashboards.turnaround.light import Limit, light_limits
 from dashboards.turnaround.models import TimedPush
 from dashboards.turnaround.shapes import Parts, PushRow
 from dashboards.turnaround.terms import Split, State
-from ingest.models import Repository, Run, Workflow
+from ingest.models import PullRequest, Repository, Run, Workflow
 from ingest.models.base import batches
 
 SLOWEST_FIRST = ("-rank_s", "-at", "pk")
 MAX_NUMBER_DIGITS = 9  # more would overflow the column
 
 
-def in_state(state: str, limits: Mapping[int, float]) -> Q:
-    if state == State.LATER:
-        return Q(is_later=True)
-
+def in_state(state: str, limits: Mapping[int, Limit]) -> Q:
     is_light = Q(pk__in=[])
     for repository_id, limit in limits.items():
-        is_light |= Q(repository_id=repository_id, work_s__lt=limit)
+        is_brief = Q(work_s__lt=limit.any_s) | Q(has_skipped=True, work_s__lt=limit.skipping_s)
+        is_light |= Q(is_brief, repository_id=repository_id)
     if state == State.LIGHT:
-        return Q(is_light, is_later=False, state=State.PASSED)
+        return Q(is_light, state=State.PASSED)
     if state == State.PASSED:
-        return Q(~is_light, is_later=False, state=State.PASSED)
-    return Q(is_later=False, state=state)
+        return Q(~is_light, state=State.PASSED)
+    return Q(state=state)
 
 
 def holding(word: str) -> Q:
@@ -53,27 +51,36 @@ def pushes_with(repository: Repository, runs: Sequence[Run]) -> list[PushRow]:
 
 
 def rows_of(
-    pushes: Sequence[TimedPush], repositories: Mapping[int, Repository], limits: Mapping[int, float]
+    pushes: Sequence[TimedPush], repositories: Mapping[int, Repository], limits: Mapping[int, Limit]
 ) -> list[PushRow]:
     workflows = Workflow.objects.filter(pk__in={push.decided_by_id for push in pushes if push.decided_by_id})
     names = dict(workflows.values_list("id", "name"))
     runs: dict[int, Run] = {}
     for ids in batches([push.pk for push in pushes]):
-        runs |= Run.objects.only("title", "pull_request").in_bulk(ids)
+        runs |= Run.objects.select_related("workflow").only("title", "pull_request", "workflow__name").in_bulk(ids)
+
+    # A fork's runs may be tied to their pull request long after they ended.
+    numbers = {push.pk: push.pull_request or runs.get(push.pk, Run()).pull_request for push in pushes}
+    titles = {}
+    for some in batches(sorted({number for number in numbers.values() if number})):
+        pulls = PullRequest.objects.filter(repository_id__in=repositories, number__in=some)
+        for repository_id, number, title in pulls.values_list("repository_id", "number", "title"):
+            titles[repository_id, number] = title
 
     rows = []
     for push in pushes:
-        run = runs.get(push.pk) or Run()  # it may just have been pruned
+        run = runs.get(push.pk)  # it may just have been pruned
+        number = numbers[push.pk]
         split = push.green_split or push.failure_split
         row = PushRow(
             repository=repositories[push.repository_id].full_name,
-            pr=push.pull_request or run.pull_request,  # a fork's runs may be tied to it long after they ended
-            title=run.title,
+            pr=number,
+            title=titles.get((push.repository_id, number or 0)) or (run.own_title if run else ""),
             branch=push.branch,
             sha=push.sha,
             at=push.at,
             state=_shown_state(push, limits[push.repository_id]),
-            ended=State(push.state),
+            staged=push.is_staged,
             verdict_s=push.verdict_s,
             green_s=push.green_s,
             failure_s=push.failure_s,
@@ -85,9 +92,7 @@ def rows_of(
     return rows
 
 
-def _shown_state(push: TimedPush, light_limit: float) -> State:
-    if push.is_later:
-        return State.LATER
-    if push.state == State.PASSED and push.work_s < light_limit:
+def _shown_state(push: TimedPush, limit: Limit) -> State:
+    if push.state == State.PASSED and push.work_s < limit.of(push.has_skipped):
         return State.LIGHT
     return State(push.state)

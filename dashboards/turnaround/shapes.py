@@ -66,7 +66,6 @@ class Period(BaseModel):
     green: Times = Field(description="To all green, of the pushes that did the real work")
     failure: Times = Field(description="To the first failure, also of pushes that passed later")
     light: Times = Field(description="To all green, of the pushes that skipped the real work")
-    later: Times = Field(description="To all green, of runs that were started later and did real work")
     untimed_failures: int = Field(description="Failed pushes whose first failure may be in an attempt that is gone")
     states: dict[State, int] = Field(description="How many are in each")
 
@@ -80,8 +79,27 @@ class Day(BaseModel):
     failure_p50_s: float | None
 
 
+class Wait(BaseModel):
+    """The workflow in which most of a split's waiting was spent."""
+
+    workflow_id: int
+    workflow: str
+    share: float = Field(description="Of the waiting")
+
+
+class FirstFailure(BaseModel):
+    repository: str
+    workflow_id: int
+    workflow: str
+    job: str | None = Field(description="Empty if the run failed without a job; null if its runs were pruned")
+    pushes: int = Field(description="On which it was the first to fail")
+    share: float
+    failure_p50_s: float | None = Field(description="Of those pushes")
+
+
 class LastWorkflow(BaseModel):
     repository: str
+    workflow_id: int
     workflow: str
     pushes: int = Field(description="That passed, and on which it was the last to turn green")
     share: float
@@ -91,12 +109,12 @@ class LastWorkflow(BaseModel):
 class PushRow(BaseModel):
     repository: str
     pr: int | None = Field(description="null if GitHub has not said which it is")
-    title: str
+    title: str = Field(description="Empty if it is not known")
     branch: str
     sha: str
     at: datetime
     state: State
-    ended: State = Field(description="The same, but for `light` and `later` how they ended")
+    staged: bool = Field(description="Some of its tests were started later, and are timed from then")
     verdict_s: float | None = Field(description="To all green if that came, and otherwise to the first failure")
     green_s: float | None
     failure_s: float | None

@@ -5,7 +5,7 @@ from django.utils.html import format_html, format_html_join
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope, link
-from dashboards.turnaround.shapes import Parts, Period, PushRow
+from dashboards.turnaround.shapes import FirstFailure, Parts, Period, PushRow
 from dashboards.turnaround.terms import State
 from dashboards.turnaround.wording import STATES
 
@@ -24,13 +24,9 @@ def _state_badge(state: State) -> str:
     return marks.badge(STATES[state].look, STATES[state].title)
 
 
-def _verdict(push: PushRow) -> str:
-    return _state_badge(push.ended if push.state == State.LATER else push.state)
-
-
 def _name(push: PushRow) -> str:
     if push.pr:
-        return format_html("#{} {}", push.pr, push.title)
+        return format_html("#{} {}", push.pr, push.title or push.branch)
     return format_html("{} <code>{}</code>", push.branch, push.sha[:SHORT_SHA])
 
 
@@ -43,8 +39,8 @@ def _split(push: PushRow) -> str:
 _VERDICT = Column(
     "state",
     "Verdict",
-    html=_verdict,
-    note=lambda push: STATES[State.LATER].title if push.state == State.LATER else "",
+    html=lambda push: _state_badge(push.state),
+    note=lambda push: "some tests started later" if push.staged else "",
     sortable=False,
 )
 _TIMES = (
@@ -97,7 +93,12 @@ PUSH_COLUMNS_IN_TERMINAL = (
 
 def last_columns(scope: Scope) -> tuple[Column, ...]:
     return (
-        Column("workflow", "Workflow", note=lambda row: row.repository if len(scope.ids) > 1 else ""),
+        Column(
+            "workflow",
+            "Workflow",
+            link=lambda row: scope.link("workflow", row.workflow_id),
+            note=lambda row: row.repository if len(scope.ids) > 1 else "",
+        ),
         Column(
             "pushes",
             "Pushes",
@@ -109,7 +110,31 @@ def last_columns(scope: Scope) -> tuple[Column, ...]:
     )
 
 
-def _listed(scope: Scope, **filters: str) -> str:
+def first_columns(scope: Scope) -> tuple[Column, ...]:
+    return (
+        Column(
+            "job",
+            "Job",
+            show=lambda job: words.UNKNOWN if job is None else job or "The run itself",
+            link=lambda row: scope.link("workflow", row.workflow_id),
+            note=lambda row: f"{row.workflow}, {row.repository}" if len(scope.ids) > 1 else row.workflow,
+        ),
+        Column(
+            "pushes",
+            "Pushes",
+            numeric=True,
+            link=lambda row: _failed_first(scope, row),
+            note=lambda row: words.percent(row.share),
+        ),
+        Column("failure_p50_s", "Median", show=words.duration, numeric=True),
+    )
+
+
+def _failed_first(scope: Scope, row: FirstFailure) -> str:
+    return "" if row.job is None else _listed(scope, failed_workflow=row.workflow_id, failed_job=row.job)
+
+
+def _listed(scope: Scope, **filters: object) -> str:
     return scope.link("turnaround", **filters) + "#pushes"
 
 
@@ -123,9 +148,6 @@ def state_rows(period: Period) -> list[StateRow]:
     more = {}
     if period.light.pushes:
         more[State.LIGHT] = f" Their median is {words.duration(period.light.p50_s)}."
-    if period.later.pushes:
-        median = words.duration(period.later.p50_s)
-        more[State.LATER] = f" The median of the {period.later.pushes:,} that did real work and passed is {median}."
 
     shown = [state for state in STATES if period.states[state]]
     return [StateRow(state, period.states[state], STATES[state].meaning + more.get(state, "")) for state in shown]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 TARGET_EVENT = "pull_request_target"
 PULL_REQUEST_EVENTS = ("pull_request", TARGET_EVENT)
+LIGHT_SHARE = 0.1  # of the runner time that the real work takes
 
 
 class State(StrEnum):
@@ -20,9 +21,7 @@ class State(StrEnum):
     UNAPPROVED = "unapproved"
     UNTESTED = "untested"
     UNKNOWN = "unknown"
-    # These two are only shown. What is stored is how such a push ended.
-    LIGHT = "light"
-    LATER = "later"
+    LIGHT = "light"  # only shown: it is stored as passed
 
 
 class Ending(Enum):
@@ -54,6 +53,10 @@ class PushRun(NamedTuple):
     @property
     def trigger(self) -> tuple[int, str]:
         return self.workflow_id, self.event
+
+    @property
+    def head(self) -> tuple[int | None, str, str]:
+        return self.head_repository_id, self.branch, self.sha
 
 
 class PushJob(NamedTuple):
@@ -108,6 +111,7 @@ class Reached(NamedTuple):
 
     split: Split
     run: PushRun
+    job: str = ""  # the identity of the one that failed
 
 
 class Timing(NamedTuple):
@@ -115,3 +119,4 @@ class Timing(NamedTuple):
     green: Reached | None = None
     failure: Reached | None = None
     work_s: int = 0  # the runner time of its jobs, each counted once
+    is_staged: bool = False  # some of its tests were started later

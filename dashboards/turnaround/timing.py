@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 from dashboards.paths.critical import Stretch, critical_path
 from dashboards.turnaround.terms import Ending, PushJob, Reached, RunHistory, Split, State, Timing
 from dashboards.turnaround.tries import Check, Try, checks_of, has_lost_its_start
+from ingest.names import identity
 
 # For a push with no verdict: the first of these that any check is in.
 _UNDECIDED = {
@@ -82,7 +83,8 @@ def _first_failure(at: datetime, checks: Sequence[Check]) -> Reached | None:
     failed_at, tries = min(failures, key=lambda failure: failure[0])
     if any(each.may_hide_failure and each.begun < failed_at for check in checks for each in check):
         return None
-    return Reached(_split(at, tries, failed_at, tries[-1].first_red), tries[-1].run)
+    red = tries[-1].first_red
+    return Reached(_split(at, tries, failed_at, red), tries[-1].run, identity(red.name) if red else "")
 
 
 def _split(at: datetime, tries: Check, until: datetime, last_job: PushJob | None = None) -> Split:
@@ -96,10 +98,24 @@ def _split(at: datetime, tries: Check, until: datetime, last_job: PushJob | None
     for stretch in path:
         split = split.plus(_along(stretch))
 
+    if main is not tries[-1]:
+        split = split.plus(_first_work(tries, at + timedelta(seconds=split.whole), last_job))
+
     rest_s = (until - at).total_seconds() - split.whole
     if main is tries[-1]:
         return split.plus(Split(waiting=rest_s))  # some is left only if no job ran
     return split.plus(Split(retrying=rest_s, idle=min(rest_s, _idle_s(tries[place:]))))
+
+
+def _first_work(tries: Check, earliest: datetime, last_job: PushJob | None) -> Split:
+    """The jobs that only the last try came to are not being retried."""
+    *earlier, last = tries
+    tried = {identity(job.name) for each in earlier for job in each.jobs if job.ending != Ending.SKIPPED}
+    split = Split()
+    for stretch in critical_path(last.jobs, max(earliest, last.begun), last_job):
+        if identity(stretch.job.name) not in tried:
+            split = split.plus(_along(stretch))
+    return split
 
 
 def _had_verdict_by(attempt: Try, moment: datetime) -> bool:

@@ -8,7 +8,7 @@ from dashboards.kit.scope import Scope, workflow_names
 from dashboards.kit.tables import Table, paging
 from dashboards.turnaround import charts, tables
 from dashboards.turnaround.report import PushFilters, turnaround
-from dashboards.turnaround.shapes import Part, Parts, Times
+from dashboards.turnaround.shapes import Part, Parts, Times, Wait
 from dashboards.turnaround.wording import STATES, left_out
 
 PUSHES_A_PAGE = 20
@@ -40,6 +40,8 @@ class Verdict(NamedTuple):
     times: Times
     split: Parts | None
     before: Times | None
+    wait: Wait | None
+    wait_url: str
 
     @property
     def figures(self) -> list[Figure]:
@@ -59,22 +61,44 @@ class Verdict(NamedTuple):
         return [Share(part, (part.seconds or 0) / whole if whole else None) for part in parts]
 
 
+def _wait_url(scope: Scope, wait: Wait | None) -> str:
+    return scope.link("workflow", wait.workflow_id) + "#critical-path" if wait else ""
+
+
 @page("pulls")
 def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.PUSH_COLUMNS, size=PUSHES_A_PAGE)
-    report = turnaround(scope, asked, PushFilters.of(scope))
+    filters = PushFilters.of(scope)
+    report = turnaround(scope, asked, filters)
     previous = report.previous
     last_columns = tables.last_columns(scope)
     context = {
         "report": report,
         "verdicts": [
-            Verdict("All green", report.green, report.green_split, previous.green if previous else None),
-            Verdict("First failure", report.failure, report.failure_split, previous.failure if previous else None),
+            Verdict(
+                "All green",
+                report.green,
+                report.green_split,
+                previous.green if previous else None,
+                report.green_wait,
+                _wait_url(scope, report.green_wait),
+            ),
+            Verdict(
+                "First failure",
+                report.failure,
+                report.failure_split,
+                previous.failure if previous else None,
+                report.failure_wait,
+                _wait_url(scope, report.failure_wait),
+            ),
         ],
         "left_out": left_out(report),
         "chart": charts.by_day(report.days),
         "states": Table.of(request, "states", tables.state_columns(scope), tables.state_rows(report)),
         "last": Table.of(request, "last", last_columns, report.last_workflows, "No push turned all green."),
+        "first": Table.of(request, "first", tables.first_columns(scope), report.first_failures, "No push failed."),
+        "failed_first": filters.failed_workflow and (filters.failed_job or "the run itself"),
+        "every_push_url": scope.link("turnaround") + "#pushes",
         "table": Table(request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, NO_PUSH),
         "filters": {"state": list(STATES), "workflow": workflow_names(scope)},
     }

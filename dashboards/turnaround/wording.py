@@ -16,19 +16,17 @@ class StateWords(NamedTuple):
 STATES = {
     State.PASSED: StateWords("passed", "passed", "Every workflow that may test turned green."),
     State.FAILED: StateWords("failed", "failed", "A job failed, and no re-run has mended that."),
-    State.LIGHT: StateWords("skipped most work", "untested", "Green on under a tenth of a full push's runner time."),
+    State.LIGHT: StateWords("skipped most work", "untested", "Green on a small part of a full push's runner time."),
     State.SUPERSEDED: StateWords("superseded", "", "Cancelled before a verdict, as by a newer push."),
     State.RUNNING: StateWords("running", "running", "Not finished, or its jobs have not all arrived."),
     State.UNAPPROVED: StateWords("not approved", "waiting", "Its workflows wait for a maintainer's approval."),
     State.UNTESTED: StateWords("no tests", "", "Only housekeeping ran, or every job was skipped."),
     State.UNKNOWN: StateWords("can't tell", "missed", "GitHub no longer gives the attempts or jobs that would tell."),
-    State.LATER: StateWords("started later", "", "Not a push: runs that a label, an edit or a reopening started."),
 }
 _COUNTED = {  # after a number, where the title will not do
     State.LIGHT: "that skipped most work",
     State.UNTESTED: "with no tests",
     State.UNKNOWN: "that cannot be timed",
-    State.LATER: "started later on the same commit",
 }
 
 

@@ -5,13 +5,11 @@ from datetime import UTC, date
 from typing import Any, NamedTuple
 
 from dashboards.kit import words
-from dashboards.kit.charts import Chart, axis, time_scale
+from dashboards.kit.charts import MOST_DAILY_TICKS, Chart, axis, day_axis, time_scale
 from dashboards.workflows.figures import Tally, figures_of
 from dashboards.workflows.shapes import Figures, SlowdownRow
 
 HEIGHT = 260
-DAY_MS = 1000 * words.DAY_S
-MOST_DAILY_TICKS = 8
 
 Days = Mapping[date, Figures]
 
@@ -50,11 +48,7 @@ def daily(tallies: Mapping[date, Tally], shortcuts: Sequence[int], slowdowns: Se
 
 
 def _layout(days: Days, yaxis: dict[str, Any], **more: object) -> dict[str, Any]:
-    """Over a few days, Plotly would mark hours."""
-    xaxis: dict[str, object] = {"type": "date", "tickformat": "%-d %b"}
-    if days and (max(days) - min(days)).days < MOST_DAILY_TICKS:
-        xaxis["dtick"] = DAY_MS
-    return {"xaxis": xaxis, "yaxis": yaxis, **more}
+    return {"xaxis": day_axis(days), "yaxis": yaxis, **more}
 
 
 def _known(days: Days, field: str) -> dict[date, float]:

@@ -71,6 +71,11 @@ class Run(models.Model):
         return self.status == "completed"
 
     @property
+    def own_title(self) -> str:
+        """A run with no title of its own is given its workflow's name."""
+        return "" if self.title == self.workflow.name else self.title
+
+    @property
     def html_url(self) -> str:
         return f"{self.repository.html_url}/actions/runs/{self.id}"
 

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from html import escape
 from importlib import import_module
 
 from django.apps import apps
@@ -6,9 +7,10 @@ from django.apps import apps
 from ciwatch.demo.world import Job, Step
 from dashboards.kit.scope import Scope
 from dashboards.notify.digest_content import compose
+from dashboards.triage.changes import pull_request_of
 from dashboards.turnaround.models import PushDay, TimedPush
 from ingest.events import RunStored
-from ingest.models import Run, Work
+from ingest.models import PullRequest, Run, Work
 from ingest.work.wiring import emit
 from ingest.work.worker import Worker
 from tests.support.building import NAME, ago, command, report, suite
@@ -92,3 +94,54 @@ def test_a_green_run_shows_for_the_days_after_it_that_a_job_may_fail(project):
     emit(RunStored(Run.objects.get(pk=earlier.id)))
     Worker(rests=False).drain()
     assert TimedPush.objects.latest("at").failure_s == 545
+
+
+def test_a_push_run_and_a_labelled_run_are_among_the_checks(project):
+    def also(at, pull, minutes):
+        jobs = [project.job(at, *work(minutes, "failure"), name="gpu", wait_s=60)]
+        return project.remote.run(project.nightly, "pull_request", at, jobs, pull)
+
+    pushed = project.pull(ago(3), *work(3), wait_s=0)
+    gpu = also(ago(3), pushed.pull, 60)
+    labelled = project.pull(ago(2), *work(3), wait_s=0)
+    also(ago(1), labelled.pull, 30)
+    project.sync()
+
+    # As GitHub gives it before the pull request is opened, and once that is closed.
+    Run.objects.filter(pk=gpu.id).update(event="push", pull_request=None)
+    emit(RunStored(Run.objects.get(pk=gpu.id)))
+    Worker(rests=False).drain()
+
+    found = report("turnaround")
+    pushes = [(push["state"], push["failure_s"], push["staged"]) for push in found["pushes"]]
+    assert pushes == [("failed", 61 * 60, False), ("failed", 31 * 60, True)]
+    assert len(report("triage", "--repo", NAME, "--pr", pushed.pull.number)["failures"]) == 1
+    assert pull_request_of(Run.objects.get(pk=gpu.id)) == pushed.pull.number
+
+
+def test_what_fails_first_and_the_wait_lead_to_their_pages(project, client):
+    for days, name in enumerate(["lint", "lint", "e2e"], start=1):
+        project.pull(ago(days), *work(2 * days, "failure"), name=name, wait_s=60)
+    project.sync("--logs", "none")
+
+    found = report("turnaround")
+    rows = [(row["job"], row["pushes"], row["failure_p50_s"]) for row in found["first_failures"]]
+    assert rows == [("lint", 2, 240), ("e2e", 1, 420)]
+    assert found["failure_wait"] == {"workflow_id": project.ci.id, "workflow": "CI", "share": 1}
+
+    page = client.get("/pulls/turnaround?since=6d").text
+    query = f"since=6d&failed_workflow={project.ci.id}&failed_job=lint"
+    assert escape(query) in page
+    assert client.get(f"/api/v1/turnaround?{query}").json()["total"] == 2
+    assert f'href="/workflows/{project.ci.id}?since=6d#critical-path"' in page
+    assert "%-d %b" in page
+
+    # The recordings of some projects keep no titles.
+    Run.objects.update(title="CI")
+    assert all(push["title"].startswith("Proposal") for push in report("turnaround")["pushes"])
+    PullRequest.objects.all().delete()
+    number = found["pushes"][0]["pr"]
+    for path in ("/pulls", "/pulls/turnaround", f"/repos/{NAME}/pull/{number}", f"/search?q={number}"):
+        text = client.get(path, follow=True).text
+        assert f"#{number}" in text
+        assert f"#{number} CI" not in text

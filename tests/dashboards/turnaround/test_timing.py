@@ -3,11 +3,15 @@
 from datetime import timedelta
 from itertools import count
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dashboards.turnaround import packed
 from dashboards.turnaround.grouping import rounds_of
+from dashboards.turnaround.light import limit_of
+from dashboards.turnaround.stages import Stage, has_skipped, time_stages
 from dashboards.turnaround.terms import Ending, KnownAttempt, PushJob, PushRun, RunHistory, Split, State
 from dashboards.turnaround.timing import time_push
 from tests.support.building import NOW
@@ -148,6 +152,84 @@ def test_a_twin_that_replaces_a_run_at_once_is_no_retry():
     assert timing.green.split == minutes(waiting=1, testing=59)
 
 
+def test_tests_that_only_a_rerun_came_to_are_testing():
+    first = job(0, 0, 5, Ending.RED, name="build"), job(5, 5, 5, Ending.SKIPPED)
+    second = job(60, 60, 66, name="build", attempt=2), job(66, 68, 98, attempt=2)
+    timing = timed(history("success", *first, *second, attempts={1: ("failure", 0), 2: ("success", 60)}))
+    assert timing.green.split == minutes(waiting=2, testing=35, retrying=61, idle=55)
+
+
+def stages_of(*histories):
+    (push,) = [each for each in rounds_of([each.run for each in histories], ()) if not each.is_later]
+    return [
+        Stage(each.at, [history for history in histories if history.run in each.runs]) for each in (push, *push.later)
+    ]
+
+
+def staged(*histories):
+    return time_stages(stages_of(*histories))
+
+
+def labelled(conclusion, ending, length=30, **options):
+    return history(conclusion, job(120, 121, 121 + length, ending), created=120, workflow=2, **options)
+
+
+FILTERED = {  # what the gated workflow does until it is given its label
+    "nothing": list,
+    "skips its job": lambda: [history("success", job(0, 0, 1, name="if"), job(1, 1, 1, Ending.SKIPPED), workflow=2)],
+    "skips its steps": lambda: [history("success", job(0, 0, 1), workflow=2)],
+}
+
+
+@pytest.mark.parametrize("before", FILTERED.values(), ids=FILTERED)
+def test_tests_that_a_label_starts_decide_the_push_and_are_timed_from_then(before):
+    pushed = [history("success", job(0, 1, 3, name="lint")), *before()]
+    passed = staged(*pushed, labelled("success", Ending.GREEN))
+    assert (passed.green.split, passed.is_staged) == (minutes(waiting=1, testing=30), True)
+    failed = staged(*pushed, labelled("failure", Ending.RED))
+    assert (failed.state, failed.green, failed.failure.split.whole) == (State.FAILED, None, 31 * 60)
+    assert staged(*pushed, labelled("", Ending.UNFINISHED)).state == State.RUNNING
+    assert staged(*pushed, labelled("cancelled", Ending.CANCELLED)).state == State.SUPERSEDED
+
+
+def test_a_later_stage_neither_mends_nor_shortens_nor_spoils_by_repeating():
+    assert staged(history("failure", job(0, 0, 9, Ending.RED)), labelled("success", Ending.GREEN)).state == State.FAILED
+    assert staged(history("success", job(0, 0, 60)), labelled("success", Ending.GREEN, 1)).green.split.whole == 3600
+    repeated = staged(history("success", job(0, 0, 20), workflow=2), labelled("failure", Ending.RED))
+    assert (repeated.green.split.whole, repeated.failure, repeated.is_staged) == (1200, None, False)
+
+
+@pytest.mark.parametrize("tests_workflow", [1, 2])
+def test_a_day_as_a_draft_is_neither_a_failure_nor_retrying(tests_workflow):
+    refusals = [history("failure", job(n, n, n + 0.1, Ending.RED, name="draft"), created=n) for n in (0, 300)]
+    guard = history("success", job(1440, 1440, 1440.1, name="draft"), created=1440)
+    tests = history("success", job(1440, 1441, 1471), created=1440, workflow=tests_workflow)
+    timing = staged(*refusals, guard, tests)
+    assert (timing.green.split, timing.failure) == (minutes(waiting=1, testing=30), None)
+
+
+def test_a_quick_failure_stands_if_it_is_run_again_or_no_work_follows():
+    red = job(0, 0, 0.5, Ending.RED)
+    rerun = history("success", red, job(60, 60, 90, attempt=2), attempts={1: ("failure", 0), 2: ("success", 60)})
+    assert staged(rerun).failure.split.whole == 30
+    assert staged(history("failure", red), history("success", job(60, 60, 61), created=60)).failure.split.whole == 30
+
+
+def test_only_what_never_ran_was_skipped():
+    filtered = FILTERED["skips its job"]()
+    assert has_skipped(stages_of(*filtered), set())
+    assert has_skipped(stages_of(history("success", job(0, 0, 1))), {2})
+    assert not has_skipped(stages_of(*filtered, labelled("success", Ending.GREEN)), {2})
+
+
+@pytest.mark.parametrize("complete", [1, 3, 20])
+def test_lint_alone_is_light_however_few_pushes_are_given_the_label(complete):
+    passed = packed.CODES[State.PASSED]
+    pushes = [(passed, True, 480, 0, 0)] * 6 + [(passed, False, 4080, 0, 0)] * complete
+    limit = limit_of(np.array(pushes, packed.PUSH))
+    assert limit.of(has_skipped=False) < 480 < limit.of(has_skipped=True) < 4080
+
+
 SPANS = st.tuples(*[st.integers(0, 30)] * 4, st.sampled_from(list(CONCLUSIONS)), st.integers(1, 3), st.booleans())
 RUNS = st.tuples(
     st.sampled_from(["success", "failure", "cancelled", ""]), st.integers(1, 2), st.lists(SPANS, max_size=6)
@@ -195,6 +277,11 @@ def test_a_run_that_reports_the_base_commit_joins_the_push_that_started_it():
     target = {"event": "pull_request_target", "sha": "base", "workflow": 2}
     runs = run(0, **target), run(0), run(60, sha="b"), run(60, **target)
     assert grouped(*runs) == [([0, 1], False), ([2, 3], False)]
+
+
+def test_a_push_run_counts_only_on_a_commit_that_a_pull_request_proposes():
+    runs = run(event="push", workflow=2), run(), run(60, event="push", workflow=2, sha="b")
+    assert grouped(*runs) == [([0, 1], False)]
 
 
 def test_times_join_runs_only_where_commits_tie_none():
