@@ -10,7 +10,7 @@ from dashboards.notify.digest_content import compose
 from dashboards.triage.changes import pull_request_of
 from dashboards.turnaround.models import PushDay, TimedPush
 from ingest.events import RunStored
-from ingest.models import PullRequest, Run, Work
+from ingest.models import PullRequest, Repository, Run, Work
 from ingest.work.wiring import emit
 from ingest.work.worker import Worker
 from tests.support.building import NAME, ago, command, report, suite
@@ -136,11 +136,14 @@ def test_what_fails_first_and_the_wait_lead_to_their_pages(project, client):
     assert f'href="/workflows/{project.ci.id}?since=6d#critical-path"' in page
     assert "%-d %b" in page
 
-    # The recordings of some projects keep no titles.
+    # A run with no title is given its workflow's name.
     Run.objects.update(title="CI")
-    assert all(push["title"].startswith("Proposal") for push in report("turnaround")["pushes"])
-    PullRequest.objects.all().delete()
     number = found["pushes"][0]["pr"]
+    pull = PullRequest.objects.create(
+        repository=Repository.objects.get(), number=number, title="Mend", created_at=ago(4)
+    )
+    assert [push["title"] for push in report("turnaround")["pushes"]] == ["Mend", "", ""]
+    pull.delete()
     for path in ("/pulls", "/pulls/turnaround", f"/repos/{NAME}/pull/{number}", f"/search?q={number}"):
         text = client.get(path, follow=True).text
         assert f"#{number}" in text
