@@ -62,7 +62,7 @@ class Verdict(NamedTuple):
 
 
 def _wait_url(scope: Scope, wait: Wait | None) -> str:
-    return scope.link("workflow", wait.workflow_id) + "#critical-path" if wait else ""
+    return scope.link("workflow", wait.workflow_id) if wait else ""
 
 
 @page("pulls")

@@ -133,7 +133,7 @@ def test_what_fails_first_and_the_wait_lead_to_their_pages(project, client):
     query = f"since=6d&failed_workflow={project.ci.id}&failed_job=lint"
     assert escape(query) in page
     assert client.get(f"/api/v1/turnaround?{query}").json()["total"] == 2
-    assert f'href="/workflows/{project.ci.id}?since=6d#critical-path"' in page
+    assert f'100% of it in <a href="/workflows/{project.ci.id}?since=6d">CI</a>' in page
     assert "%-d %b" in page
 
     # A run with no title is given its workflow's name.
