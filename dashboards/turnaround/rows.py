@@ -64,8 +64,8 @@ def rows_of(
     titles = {}
     for some in batches(sorted({number for number in numbers.values() if number})):
         pulls = PullRequest.objects.filter(repository_id__in=repositories, number__in=some)
-        for repository_id, number, title in pulls.values_list("repository_id", "number", "title"):
-            titles[repository_id, number] = title
+        for repository_id, own_number, title in pulls.values_list("repository_id", "number", "title"):
+            titles[repository_id, own_number] = title
 
     rows = []
     for push in pushes:
