@@ -89,6 +89,7 @@ def _follow_workflows(repository: Repository, basis: BranchBasis, touched: commi
 def _judge_commits(line: Line, first: int, last: int, basis: BranchBasis) -> None:
     previous = line.commits().filter(position__lt=first).order_by("-position").first()
     carried = previous.carried if previous else Carried()
+    day = previous.at.date() if previous else None
     left_out = set(basis.left_out)
 
     size = FIRST_COMMITS
@@ -98,7 +99,8 @@ def _judge_commits(line: Line, first: int, last: int, basis: BranchBasis) -> Non
         for commit in batch:
             testing = [sheet for sheet in sheets[commit.sha] if sheet.workflow_id not in left_out]
             judged = rules.judge(carried, commit.at, testing, basis.retired)
-            is_turn = judged.carried.light != carried.light
+            is_turn = judged.carried.light != carried.light or commit.at.date() != day
+            day = commit.at.date()
             carried = judged.carried
             if (commit.state, commit.carried, commit.is_turn) != (judged.state, carried, is_turn):
                 changed.append(_with_judgement(commit, judged, is_turn))

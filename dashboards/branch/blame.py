@@ -22,6 +22,8 @@ def blame(found: Break, commits: CommitRange | None, pusher: str = "") -> Blame:
         return Blame(
             Text("Its error is the infrastructure's, so it points to no commit.", "错误来自基础设施，与提交无关。")
         )
+    if found.error_since:
+        return Blame(_changed_error(found))
     if not found.last_green:
         return Blame(
             Text(
@@ -39,6 +41,23 @@ def blame(found: Break, commits: CommitRange | None, pusher: str = "") -> Blame:
         english = f"{passed.en} and then failed on that same commit, so no new commit came with the failure."
         return Blame(Text(english, f"{passed.zh}，随后在同一提交上失败，其间没有新的提交。"), candidates=0)
 
+    if found.failed_again_on:
+        again = found.failed_again_on[:SHORT_SHA]
+        english = f"{again} had passed, and failed too when it was run again, so the code is not to blame."
+        chinese = f"{again} 曾经通过，重新运行时同样失败，因此原因不在代码。"
+        return Blame(Text(english, chinese), candidates=0)
+    if found.is_outside:
+        return Blame(
+            Text(
+                f"{passed.en} and failed on {red}. Such an error can come from the network, a credential, a machine"
+                " or a dependency's release, so nobody is named.",
+                f"{passed.zh}，在 {red} 上失败。此类错误可能来自网络、凭据、机器或依赖的新版本，因此不指明作者。",
+            )
+        )
+    if found.cell.id and not found.last_green.job_id:
+        english = f"Its run succeeded on {green}, but GitHub lists no job of that, so no one commit can be named."
+        return Blame(Text(english, f"它的运行在 {green} 上成功，但 GitHub 未列出作业，无法确定是哪个提交。"))
+
     # After a forced push, GitHub's range need not hold what ran in between.
     total = commits.total if commits and (commits.total or 0) > found.commits_between else None
     if commits and total == 1 and commits.commits:
@@ -55,6 +74,15 @@ def blame(found: Break, commits: CommitRange | None, pusher: str = "") -> Blame:
             f"{english} GitHub has not said how many commits that brought, or whose.",
             f"{passed.zh}，在 {red} 上首次失败。其间有多少提交、作者是谁尚不清楚。",
         )
+    )
+
+
+def _changed_error(found: Break) -> Text:
+    first = found.first.sha[:SHORT_SHA]
+    since = found.error_since[:SHORT_SHA]
+    return Text(
+        f"Its error has changed: it failed on {first} with another, and this one first came on {since}.",
+        f"错误已经改变：它在 {first} 上因另一个错误失败，当前错误最早出现在 {since}。",
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from dashboards.branch.outside import may_be_outside
 from dashboards.branch.terms import DECIDED, GREEN, RED, WHOLE_RUN, Cell, JobState
 from dashboards.kit import words
 from dashboards.triage.faults import faults_of, got_no_runner, has_failed
@@ -16,11 +17,13 @@ from dashboards.verdicts.runs import facts, has_specific_error, short_error
 from dashboards.verdicts.types import Verdict
 from ingest import names
 from ingest.models import Job, LogState, Run, TestFailure
+from ingest.models.base import content_id
 from ingest.parsers.types import PASSING, Category
 from ingest.results.legs import Legs
 
 _FAILED_RUN = ("failure", "startup_failure", "timed_out")
 _UNREAD = (LogState.OWED, LogState.STORED)
+_NO_RESULT = (JobState.RUNNING, JobState.CANCELLED, JobState.UNKNOWN, JobState.SKIPPED)
 _BY_CONCLUSION = {
     "skipped": JobState.SKIPPED,
     "neutral": JobState.SKIPPED,
@@ -68,16 +71,21 @@ class _Reader:
         earlier = [self._cell(each, self._beside(each), was_last=False) for each in tries]
         failed = [each for each in earlier if each.state == JobState.FAILED]
         decided = [each for each in earlier if each.state in DECIDED]
+        had_passed = any(each.state in GREEN for each in earlier)
         if cell.state in RED:
-            return replace(cell, failures=1 + sum(each.state == cell.state for each in earlier))
+            failures = 1 + sum(each.state == cell.state for each in earlier)
+            return replace(cell, failures=failures, had_passed=had_passed)
+        if cell.state == JobState.FOLLOWS:
+            return replace(cell, had_passed=had_passed)
         if cell.state in GREEN and failed:
             return replace(
                 cell, state=JobState.FLAKY, note=f"It passed on a re-run, after a failure. {failed[-1].note}"
             )
-        if decided and cell.state in (JobState.RUNNING, JobState.CANCELLED, JobState.UNKNOWN):
+        if decided and cell.state in _NO_RESULT:
             # A re-run that has no result has mended nothing.
             failures = sum(each.state == decided[-1].state for each in earlier if each.state in RED)
-            return replace(decided[-1], failures=failures, is_rerunning=cell.state == JobState.RUNNING)
+            last = replace(decided[-1], failures=failures, is_rerunning=cell.state == JobState.RUNNING)
+            return replace(last, had_passed=had_passed and last.state in RED)
         return cell
 
     def _beside(self, job: Job) -> list[Job]:
@@ -101,6 +109,10 @@ class _Reader:
             note = f"{words.count(job.tests_failed, 'test')} failed without failing the job."
             return replace(cell, state=JobState.ALLOWED, note=note)
 
+        skipped = {_step_id(step.name) for step in job.steps if step.conclusion == "skipped"}
+        skipped -= {_step_id(step.name) for step in job.steps if step.conclusion != "skipped"}
+        cell = replace(cell, skipped_steps=tuple(sorted(skipped)))
+
         habit = Habit()
         habit.steps.append({step.name for step in job.steps if is_named_like_tests(step.name)})
         judgement = judge_leg(habit, [facts(job, self.legs)], run_is_green=True, run_finished=True)
@@ -119,6 +131,7 @@ def _red(cell: Cell, job: Job, jobs: Sequence[Job], is_run_green: bool) -> Cell:
     is_specific = cause is not None and has_specific_error(job) and not cause.signature.generic
     failed_steps = [step.name for step in job.steps if step.conclusion in ("failure", "cancelled")]
     state = JobState.INFRASTRUCTURE if _is_infrastructure(job) else JobState.FAILED
+    is_outside = state == JobState.INFRASTRUCTURE or may_be_outside(job)
     return replace(
         cell,
         state=JobState.ALLOWED if is_run_green else state,
@@ -128,7 +141,14 @@ def _red(cell: Cell, job: Job, jobs: Sequence[Job], is_run_green: bool) -> Cell:
         in_tests=bool(job.tests_failed) or any(map(is_named_like_tests, failed_steps)),
         tests_failed=job.tests_failed or 0,
         is_awaited=job.log_state in _UNREAD or not cause,
+        is_outside=is_outside,
+        failed_step=_step_id(failed_steps[0]) if failed_steps and state == JobState.FAILED else None,
     )
+
+
+def _step_id(name: str) -> int:
+    """Far shorter than the name, which every green job would repeat."""
+    return content_id(name) % 10**7
 
 
 def _error(job: Job) -> str:
@@ -162,6 +182,9 @@ def _of_whole_run(run: Run, cells: Sequence[Cell]) -> Cell | None:
         if run.finished:
             return Cell(WHOLE_RUN, JobState.UNKNOWN, note="Its jobs have not all arrived yet.", is_awaited=True)
         return Cell(WHOLE_RUN, JobState.RUNNING, note="It is waiting for its next job.")
+
+    if not cells and run.conclusion == "success":
+        return Cell(WHOLE_RUN, JobState.PASSED, note="It succeeded, and GitHub lists no job of it.")
 
     is_explained = bool(states - GREEN - {JobState.SKIPPED, JobState.UNTESTED})
     if is_explained or run.conclusion in ("success", "skipped", "neutral"):

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Protocol
 
 from django.db.models import F, Q, QuerySet
 
 from dashboards.branch.cells import cells_of
+from dashboards.branch.chained import CHAINED, follows_a_push
 from dashboards.branch.models import BranchCommit, BranchRun
 from dashboards.branch.rows import Line, position_at
 from dashboards.branch.terms import Trigger
@@ -14,6 +17,15 @@ from ingest.models import Repository, Run
 from ingest.models.base import batches
 
 Touched = dict[Line, set[int]]  # positions at which something has changed
+
+PUSHED_AGAIN_AFTER = timedelta(minutes=2)  # GitHub sometimes starts one push's runs twice
+
+
+class _Placed(Protocol):
+    run_id: int
+    workflow_id: int
+    run__event: str
+    created_at: datetime
 
 
 def tests_a_branch(run: Run) -> bool:
@@ -30,12 +42,17 @@ def runs_without_row(repository: Repository) -> QuerySet[Run]:
 
 
 def store_runs(repository: Repository, run_ids: Sequence[int], touched: Touched) -> None:
-    runs = list(filter(tests_a_branch, Run.objects.filter(repository=repository, pk__in=run_ids)))
+    asked = list(Run.objects.filter(repository=repository, pk__in=run_ids))
     stored = BranchRun.objects.in_bulk(run_ids)
+    asked += _chained_to([run for run in asked if run.event == Trigger.PUSH and run.pk not in stored], run_ids)
+    runs = [run for run in asked if tests_a_branch(run) or follows_a_push(run)]
     cells = cells_of(runs)
 
     changed = []
     arrived = defaultdict(set)
+    for pk in stored.keys() - cells.keys():  # something else may have started it after all
+        arrived[Line(repository.pk, stored[pk].branch)].add(stored[pk].sha)
+        stored[pk].delete()
     for run in runs:
         row = stored.get(run.pk) or _new_row(repository, run)
         line = Line(repository.pk, row.branch)
@@ -54,6 +71,14 @@ def store_runs(repository: Repository, run_ids: Sequence[int], touched: Touched)
     )
     for line, shas in arrived.items():
         _place(line, sorted(shas), touched)
+
+
+def _chained_to(pushes: Sequence[Run], known_ids: Sequence[int]) -> list[Run]:
+    if not pushes:
+        return []
+    alike = Run.objects.filter(sha__in={run.sha for run in pushes}, event=CHAINED, on_branch=None)
+    origins = {(run.repository_id, run.sha, run.actor) for run in pushes}
+    return [run for run in alike if (run.repository_id, run.sha, run.actor) in origins and run.pk not in known_ids]
 
 
 def forget_pruned(repository: Repository, touched: Touched) -> None:
@@ -75,26 +100,39 @@ def _new_row(repository: Repository, run: Run) -> BranchRun:
         branch=run.branch or repository.default_branch,
         sha=run.sha,
         position=position_at(run.created_at, run.pk),
-        event=run.event,
+        event=Trigger.PUSH if run.event == CHAINED else run.event,
         created_at=run.created_at,
     )
+
+
+def _arrival(oldest_first: Sequence[_Placed]) -> _Placed:
+    """A commit's first run, unless a forced push has made it the head again."""
+    arrival = oldest_first[0]
+    pushed_at: dict[int, datetime] = {}
+    for row in oldest_first:
+        if row.run__event != Trigger.PUSH:
+            continue
+        if row.created_at - pushed_at.setdefault(row.workflow_id, row.created_at) >= PUSHED_AGAIN_AFTER:
+            arrival = row
+            pushed_at = {row.workflow_id: row.created_at}
+    return arrival
 
 
 def _place(line: Line, shas: Sequence[str], touched: Touched) -> None:
     """A commit stands where its first run does, whichever arrived first."""
     runs = defaultdict(list)
-    columns = ("run_id", "sha", "position", "event", "created_at", "run__title", "run__actor", "workflow__name")
+    columns = ("run_id", "sha", "position", "run__event", "created_at", "run__title", "run__actor", "workflow__name")
     # By the commit alone, since the branch's own index would lead through all its runs.
     rows = BranchRun.objects.filter(sha__in=shas).order_by("created_at", "run_id")
-    for row in rows.values_list(*columns, "repository_id", "branch", named=True):
+    for row in rows.values_list(*columns, "workflow_id", "repository_id", "branch", named=True):
         if Line(row.repository_id, row.branch) == line:
             runs[row.sha].append(row)
 
     commits = []
     for sha, oldest_first in runs.items():
-        first = oldest_first[0]
+        first = _arrival(oldest_first)
         position = position_at(first.created_at, first.run_id)
-        pushes = [row for row in oldest_first if row.event == Trigger.PUSH]
+        pushes = [row for row in oldest_first if row.run__event == Trigger.PUSH]
         # Any other run is called after its workflow, and its actor is whoever last edited the schedule.
         titles = [row.run__title for row in pushes if row.run__title != row.workflow__name]
         commit = BranchCommit(**line._asdict(), sha=sha, at=first.created_at, position=position)

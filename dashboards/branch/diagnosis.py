@@ -59,12 +59,19 @@ def diagnose(repository: Repository, workflow: Workflow, breaks: Sequence[Break]
 def _next_step(found: Break) -> Text:
     if not found.is_certain:
         return Text("Check the machine or the service that the error names.", "检查错误中提到的机器或服务。")
-    if found.last_green and found.last_green.sha != found.first.sha:
+    if found.is_outside or found.failed_again_on:
+        return Text(
+            "Check the service, credential, machine or dependency that the error names.",
+            "检查错误中提到的服务、凭据、机器或依赖。",
+        )
+    if found.last_green and found.last_green.sha != found.first.sha and not found.error_since:
         return Text("Look at what changed, and mend or revert it.", "查看变更内容，修复或回滚。")
     return Text("Open its latest failure.", "查看它最近一次失败。")
 
 
 def _changes(found: Break) -> dict[str, object] | None:
+    if found.is_outside or found.failed_again_on or found.error_since:  # its commits would be shown as suspects
+        return None
     if not (found.is_certain and found.last_green and found.last_green.job_id and found.first.job_id):
         return None
     jobs = Job.objects.select_related("run__workflow", "failure__signature")

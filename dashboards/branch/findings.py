@@ -9,9 +9,10 @@ from django.db import transaction
 
 from dashboards.branch.diagnosis import diagnose, subject_of
 from dashboards.branch.models import Branch, BranchBasis
-from dashboards.branch.results import is_told_by_jobs
+from dashboards.branch.renames import other_name
+from dashboards.branch.results import bare_pass, is_told_by_jobs, mends
 from dashboards.branch.rows import Line
-from dashboards.branch.terms import GREEN, WHOLE_RUN, Break, JobState, Trigger
+from dashboards.branch.terms import GREEN, WHOLE_RUN, Break, Cell, JobState, Sheet, Trigger
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import GOES_ON_IN, Finding, error_cause, is_by_error
 from dashboards.findings.publish import publish
@@ -60,6 +61,7 @@ def publish_findings(repository: Repository, red: Sequence[Break]) -> None:
         return
 
     held_by = {key: finding.key for finding in open_findings for key in _keys_in(finding)}
+    held_by = _under_new_names(breaks, held_by) | held_by
     others = _Others(repository)
     jobs = Job.objects.select_related("run__workflow", "failure__signature")
     latest = jobs.in_bulk([each.recent[0].job_id for each in breaks if each.recent[0].job_id])
@@ -85,6 +87,11 @@ def _key(workflow_id: int, job: str) -> str:
 
 def _keys_in(finding: Finding) -> list[str]:
     return [_key(each.workflow_id or 0, names.identity(each.job)) for each in finding.diagnosis.breaks]
+
+
+def _under_new_names(breaks: Sequence[Break], held_by: dict[str, str]) -> dict[str, str]:
+    former = {_key(each.workflow_id, name): each for each in breaks for name in each.former_names}
+    return {_key(each.workflow_id, each.cell.job): held_by[key] for key, each in former.items() if key in held_by}
 
 
 class _Others:
@@ -174,14 +181,29 @@ def _has_passed(repository: Repository, finding: Finding) -> bool:
     """Or else its jobs were removed, excused or switched off."""
     awaited = {names.identity(each.job) for each in finding.diagnosis.breaks}
     workflow_id = finding.diagnosis.breaks[0].workflow_id or 0
+    later: list[Sheet] = []  # newest first
     for sheet in Line.of(repository).newest_sheets(workflow_id):
         if is_told_by_jobs(sheet):
             awaited.discard(WHOLE_RUN)
         for cell in sheet.cells:
-            if cell.job in awaited and cell.state in (*GREEN, JobState.UNTESTED):
+            if cell.job in awaited and cell.failures:
+                if not _is_mended(cell, sheet, later):
+                    return False
                 awaited.remove(cell.job)
-            elif cell.job in awaited and cell.failures:
-                return False
+            elif cell.job in awaited and cell.state == JobState.FLAKY:  # a re-run has taken the failure's place
+                awaited.remove(cell.job)
         if not awaited:
+            return True
+        later.append(sheet)
+    passed = {cell.job for sheet in later for cell in sheet.cells if cell.state in GREEN}
+    return awaited <= passed
+
+
+def _is_mended(failure: Cell, failed_in: Sheet, later: Sequence[Sheet]) -> bool:
+    beside = [cell.job for cell in failed_in.cells]
+    for sheet in later:
+        cells = {cell.job: cell for cell in sheet.cells}
+        cell = cells.get(other_name(failure.job, beside, cells) or failure.job) or bare_pass(sheet)
+        if cell and mends(cell, sheet.trigger, Trigger.PUSH, failure):
             return True
     return False

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from dashboards.branch.analysis import ASKER, PRUNED
+from dashboards.branch.chained import CHAINED, may_have_started
 from dashboards.branch.commits import tests_a_branch
 from dashboards.branch.findings import red_on_pushes
 from dashboards.branch.models import BranchBasis
@@ -20,8 +21,12 @@ def _piece(repository_id: int, parts: Collection[int | str] = ()) -> Piece[Repos
 
 
 def run_of_branch(event: events.RunStored | events.JobsStored | events.RunFinished | events.JobRead) -> Pieces:
-    if tests_a_branch(event.run):
-        yield _piece(event.run.repository_id, [event.run.pk])
+    run = event.run
+    run_ids = [run.pk] if tests_a_branch(run) or run.event == CHAINED else []
+    if run.event != CHAINED and isinstance(event, events.RunStored | events.RunFinished):
+        run_ids += may_have_started(run)
+    if run_ids:
+        yield _piece(run.repository_id, run_ids)
 
 
 def repository_not_filled(event: events.Polled) -> Pieces:

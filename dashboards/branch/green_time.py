@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 from pydantic import BaseModel, Field
@@ -14,6 +14,8 @@ from dashboards.kit.languages import NOTHING, Text
 from dashboards.kit.reports import Headline
 from dashboards.kit.scope import Scope
 
+LIGHT_LASTS = timedelta(days=14)  # with no new commit; an older state is unknown
+WORTH_A_MENTION = 0.005
 WELL_KNOWN = 0.8  # of the time; below this, a share says how much it leaves out
 
 
@@ -21,6 +23,7 @@ class GreenTime(BaseModel):
     green_s: int = 0
     red_s: int = 0
     unknown_s: int = 0
+    before_history_s: int = Field(default=0, description="The part of unknown_s before the first commit")
     share: float | None = Field(default=None, description="Of the time that was green or red")
 
     @classmethod
@@ -35,6 +38,12 @@ class GreenTime(BaseModel):
             red_s=sum(part.red_s for part in parts),
             unknown_s=sum(part.unknown_s for part in parts),
         )
+
+    @property
+    def gaps_s(self) -> int:
+        """The unknown time within the history, if it is worth a mention."""
+        gaps_s = self.unknown_s - self.before_history_s
+        return gaps_s if gaps_s >= WORTH_A_MENTION * (self.green_s + self.red_s) else 0
 
     @property
     def unknown_share(self) -> float:
@@ -53,7 +62,10 @@ def green_time(scope: Scope, line: Line) -> GreenTime:
     seconds = _seconds_by_light([*before, *within], scope.start, known_until)
 
     green_s, red_s = seconds[Light.GREEN], seconds[Light.RED]
-    return GreenTime.of(green_s, red_s, max(0, int((end - scope.start).total_seconds()) - green_s - red_s))
+    time = GreenTime.of(green_s, red_s, max(0, int((end - scope.start).total_seconds()) - green_s - red_s))
+    if within and not before:
+        time.before_history_s = max(0, seconds_of(within[0][0]) - int(scope.start.timestamp()))
+    return time
 
 
 def _seconds_by_light(turns: Iterable[tuple[int, str]], start: datetime, end: datetime) -> Counter[str]:
@@ -61,7 +73,8 @@ def _seconds_by_light(turns: Iterable[tuple[int, str]], start: datetime, end: da
     start_s, until_s = int(start.timestamp()), int(end.timestamp())
     for position, light in reversed(list(turns)):
         since_s = max(seconds_of(position), start_s)
-        seconds[light] += max(0, until_s - since_s)
+        stale_s = seconds_of(position) + int(LIGHT_LASTS.total_seconds())
+        seconds[light] += max(0, min(until_s, stale_s) - since_s)
         until_s = since_s
     return seconds
 

@@ -12,8 +12,8 @@ from dashboards.branch import folding
 from dashboards.branch.folding import GridColumn
 from dashboards.branch.report import Results
 from dashboards.branch.standing import CommitBrief, workflow_names
-from dashboards.branch.terms import RED, CommitState, JobKey, JobState
-from dashboards.branch.wording import COMMIT_SIGNS, JOB_SIGNS, Sign
+from dashboards.branch.terms import RED, JobKey, JobState
+from dashboards.branch.wording import JOB_SIGNS, Sign, commit_sign
 from dashboards.kit import words
 from dashboards.kit.reports import Paging
 from dashboards.kit.scope import Scope, link
@@ -74,7 +74,8 @@ class Grid:
         rows = []
         for each in self.results:
             cells = SafeString("".join(self._cell(each, column) for column in self.columns))
-            rows.append(GridRow(CommitBrief.of(each.commit), COMMIT_SIGNS[CommitState(each.commit.state)], cells))
+            commit = CommitBrief.of(each.commit)
+            rows.append(GridRow(commit, commit_sign(commit), cells))
         return rows
 
     @property
@@ -104,6 +105,8 @@ class Grid:
 
         key, worst = min(found, key=lambda each: _WORST_FIRST.index(each[1].state))
         sign = JOB_SIGNS[worst.state]
+        if worst.state in _TROUBLE and not self.roles.may_test(key[0]):
+            sign = sign._replace(style="quiet", words=f"{sign.words} (housekeeping)")
         run_url = f"{self.run_path}{results.run_of(key[0], worst)}"
         url = f"{self.job_path}{worst.id}" if worst.id else run_url
         text = f"{column.place}: {sign.words}. {worst.note}"

@@ -33,14 +33,14 @@ class BranchCommit(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, db_index=False)
     branch = models.TextField()
     sha = models.TextField()
-    at = models.DateTimeField()  # when its first run was created, which no re-run changes
+    at = models.DateTimeField()  # when its first run was created, or that of a new push of it
     position = models.BigIntegerField()  # orders by that, and then by the run's id
     title = models.TextField(default="")
     pusher = models.TextField(default="")
 
     state = models.TextField(default=CommitState.UNTESTED)
     light = models.TextField(default=Light.UNKNOWN)
-    is_turn = models.BooleanField(default=False)  # its light is not that of the commit before
+    is_turn = models.BooleanField(default=False)  # its light or its day is not that of the commit before
     carried: Carried = typed_json(Carried, empty=dict)
 
     class Meta:

@@ -11,7 +11,7 @@ from pydantic import Field
 from dashboards.branch.blame import SHORT_SHA
 from dashboards.branch.flakes import known_flakes
 from dashboards.branch.models import BranchCommit
-from dashboards.branch.results import merged, with_leave
+from dashboards.branch.results import as_untested, merged, skips, with_leave
 from dashboards.branch.rows import Line, position_at
 from dashboards.branch.standing import (
     WHOLE_RUN_NAME,
@@ -135,6 +135,10 @@ def results_of(commits: Sequence[BranchCommit], workflow_ids: Collection[int]) -
         allowed = {(leave.workflow_id, leave.job) for leave in commit.carried.allowed}
         own = [sheet for sheet in sheets[commit.repository_id][commit.sha] if sheet.workflow_id in workflow_ids]
         cells = merged([with_leave(sheet, allowed) for sheet in own])
+        for red in commit.carried.red:
+            key = (red.workflow_id, red.job)
+            if key in cells and skips(cells[key], red) and not red.had_passed:
+                cells[key] = as_untested(cells[key])
         run_ids = {sheet.workflow_id: sheet.run_id for sheet in own}
         runs_of_jobs = {cell.id: sheet.run_id for sheet in own for cell in sheet.cells}
         results.append(Results(commit, cells, run_ids, runs_of_jobs))
@@ -148,6 +152,8 @@ def results_of(commits: Sequence[BranchCommit], workflow_ids: Collection[int]) -
 def _as_shown(cell: Cell, flakes: Collection[int]) -> Cell:
     if cell.is_rerunning:
         return replace(cell, state=JobState.RUNNING, note=f"It is being run again, after a failure. {cell.note}")
+    if cell.had_passed:
+        return replace(cell, note=f"It had passed, and failed on a re-run. {cell.note}")
     if cell.id in flakes:
         return replace(cell, state=JobState.FLAKY, note=f"It failed with a known flake: {cell.note}")
     return cell

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from dashboards.branch.terms import DECIDED, GREEN, RED, WHOLE_RUN, Cell, JobKey, JobState, Sheet, Trigger
+from dashboards.branch.terms import DECIDED, GREEN, RED, WHOLE_RUN, Cell, JobKey, JobState, RedJob, Sheet, Trigger
 
 
 def merged(sheets: Sequence[Sheet]) -> dict[JobKey, Cell]:
@@ -36,18 +36,40 @@ def with_leave(sheet: Sheet, allowed: Collection[JobKey]) -> Sheet:
     return sheet._replace(cells=cells)
 
 
-def mends(cell: Cell, trigger: Trigger, failed_in: Trigger, in_tests: bool) -> bool:
+def as_at_first(sheet: Sheet) -> Sheet:
+    """A re-run that fails says how things are now, and not how they were while its commit was the newest."""
+    if not any(cell.had_passed for cell in sheet.cells):
+        return sheet
+    cells = [Cell(cell.job, JobState.PASSED) if cell.had_passed else cell for cell in sheet.cells]
+    return sheet._replace(cells=cells)
+
+
+def skips(cell: Cell, failure: Cell | RedJob) -> bool:
+    return failure.failed_step in cell.skipped_steps
+
+
+def as_untested(cell: Cell) -> Cell:
+    return replace(cell, state=JobState.UNTESTED, note="It skipped the step that had failed.")
+
+
+def mends(cell: Cell, trigger: Trigger, failed_in: Trigger, failure: Cell | RedJob) -> bool:
     """A push's pass says nothing of a nightly, which may test more."""
-    if failed_in == Trigger.SCHEDULE and trigger == Trigger.PUSH:
+    if (failed_in == Trigger.SCHEDULE and trigger == Trigger.PUSH) or skips(cell, failure):
         return False
-    return cell.state in GREEN or (cell.state == JobState.UNTESTED and not in_tests)
+    return cell.state in GREEN or (cell.state == JobState.UNTESTED and not failure.in_tests)
+
+
+def bare_pass(sheet: Sheet) -> Cell | None:
+    """A run that succeeded with no job listed speaks for them all."""
+    is_bare = len(sheet.cells) == 1 and sheet.cells[0].job == WHOLE_RUN
+    return sheet.cells[0] if is_bare and sheet.cells[0].state == JobState.PASSED else None
 
 
 def _takes_over(cell: Cell, trigger: Trigger, earlier: Cell, earlier_trigger: Trigger) -> bool:
     if earlier.state not in DECIDED:
         return cell.state != JobState.SKIPPED
     if earlier.state in RED and cell.state not in RED:
-        return mends(cell, trigger, earlier_trigger, earlier.in_tests)
+        return mends(cell, trigger, earlier_trigger, earlier)
     return cell.state in DECIDED
 
 

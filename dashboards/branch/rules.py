@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from statistics import median_low
 from typing import NamedTuple
 
-from dashboards.branch.memory import LEAVE_LASTS, Memory, holds, ran_always
-from dashboards.branch.results import merged
+from dashboards.branch.memory import LEAVE_LASTS, Memory, ran_always
+from dashboards.branch.results import as_at_first, merged
 from dashboards.branch.terms import (
     DECIDED,
     GREEN,
@@ -18,6 +18,7 @@ from dashboards.branch.terms import (
     JobKey,
     JobState,
     Light,
+    Push,
     RedJob,
     Sheet,
     Sizes,
@@ -26,8 +27,10 @@ from dashboards.branch.terms import (
 
 USUAL_FROM = 8  # tested commits
 NEARLY_A_DAY = timedelta(hours=22)  # schedules start late
+ONE_PUSH = timedelta(seconds=10)  # in which all its runs are created
 
 _UNSETTLED = frozenset({JobState.INFRASTRUCTURE, JobState.CANCELLED, JobState.UNKNOWN, JobState.FOLLOWS})
+_OPEN = _UNSETTLED | {JobState.RUNNING}
 
 
 class Judged(NamedTuple):
@@ -47,34 +50,53 @@ def judge(before: Carried, at: datetime, sheets: Sequence[Sheet], retired: Colle
     earlier_sizes = before.sizes if tests_pushes == before.tests_pushes else []
 
     results = merged(sheets)
-    leading_results = {key: _at_best(cell, results.get(key)) for key, cell in merged(leading).items()}
+    first_results = merged([as_at_first(sheet) for sheet in leading])
+    leading_results = {key: _at_best(cell, results.get(key)) for key, cell in first_results.items()}
     size = Counter(key[0] for key, cell in leading_results.items() if cell.state in DECIDED - {JobState.UNTESTED})
-    sizes = [*earlier_sizes, sorted(size.items())][-USUAL_FROM:] if size else earlier_sizes
+    has_run = {sheet.workflow_id for sheet in leading}
+    leading_states = _states(leading_results.values())
 
-    red = [each for each in memory.red.values() if each.workflow_id not in retired and holds(each, at, sizes)]
-    blocking = [each for each in red if each.trigger == Trigger.PUSH or not tests_pushes]
+    start = _start_of_push(before.push, at, has_run) if pushed else None
+    if start:
+        earlier_sizes = earlier_sizes[:-1] if start.size else earlier_sizes
+        size.update(dict(start.size))
+        has_run.update(start.workflow_ids)
+        leading_states.update(start.states)
+    sizes = [*earlier_sizes, sorted(size.items())][-USUAL_FROM:] if size else earlier_sizes
+    push = Push(at, sorted(has_run), sorted(size.items()), sorted(leading_states & _OPEN)) if pushed else None
+
+    memory.forget(at, sizes, retired)
+    red = list(memory.red.values())
+    blocking = [each for each in red if (each.trigger == Trigger.PUSH or not tests_pushes) and not each.had_passed]
     usual = _usual(earlier_sizes, retired)
     first_run_at = before.first_run_at or (sheets[0].created_at if sheets else None)
     has_seen_a_day = before.has_seen_a_day or tests_pushes or _spans_a_day(first_run_at, sheets)
     is_too_early = not has_seen_a_day and any(sheet.trigger == Trigger.SCHEDULE for sheet in sheets)
     is_partial = is_too_early or _is_partial(leading_results, size, usual)
 
-    state = _state(results.values(), blocking, is_tested=bool(size), is_partial=is_partial)
-    leading_state = _state(leading_results.values(), blocking, is_tested=bool(size), is_partial=is_partial)
+    state = _state(_states(results.values()), blocking, is_tested=bool(size), is_partial=is_partial or bool(start))
+    leading_state = _state(leading_states, blocking, is_tested=bool(size), is_partial=is_partial)
     # A commit that path filters spared has changed nothing that the rest would test. A nightly has no such filter.
-    has_run = {sheet.workflow_id for sheet in leading}
     was_spared = tests_pushes and not any(ran_always(pk, earlier_sizes) for pk in usual.keys() - has_run)
     stays_green = was_spared and before.light == Light.GREEN
     carried = Carried(
         red=sorted(red, key=lambda each: (each.workflow_id, each.job)),
         allowed=[leave for _key, leave in sorted(memory.allowed.items()) if at - leave.seen_at < LEAVE_LASTS],
         sizes=sizes,
+        dropped=[each for _key, each in sorted(memory.dropped.items())],
+        rosters=sorted(memory.rosters.items()),
+        push=push or (before.push if before.push and at - before.push.at <= ONE_PUSH else None),
         tests_pushes=tests_pushes,
         first_run_at=None if has_seen_a_day else first_run_at,
         has_seen_a_day=has_seen_a_day,
         light=_light(leading_state, blocking, stays_green),
     )
     return Judged(state, carried)
+
+
+def _start_of_push(push: Push | None, at: datetime, workflow_ids: set[int]) -> Push | None:
+    """Other workflows that began in the same moment under another hash are the same push's."""
+    return push if push and at - push.at <= ONE_PUSH and workflow_ids.isdisjoint(push.workflow_ids) else None
 
 
 def _spans_a_day(first_run_at: datetime | None, sheets: Sequence[Sheet]) -> bool:
@@ -99,8 +121,11 @@ def _is_partial(results: dict[JobKey, Cell], size: Counter[int], usual: dict[int
     return any(2 * size[pk] <= jobs or (pk in with_untested and size[pk] < jobs) for pk, jobs in usual.items())
 
 
-def _state(cells: Collection[Cell], blocking: Sequence[RedJob], is_tested: bool, is_partial: bool) -> CommitState:
-    states = {JobState.RUNNING if cell.is_rerunning and cell.state not in RED else cell.state for cell in cells}
+def _states(cells: Collection[Cell]) -> set[JobState]:
+    return {JobState.RUNNING if cell.is_rerunning and cell.state not in RED else cell.state for cell in cells}
+
+
+def _state(states: set[JobState], blocking: Sequence[RedJob], is_tested: bool, is_partial: bool) -> CommitState:
     if JobState.FAILED in states:
         return CommitState.FAILED
     if JobState.RUNNING in states:

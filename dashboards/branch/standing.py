@@ -3,16 +3,20 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from django.db.models import Max
+from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from dashboards.branch.blame import SHORT_SHA, blame
+from dashboards.branch.chained import failing_untied
 from dashboards.branch.flakes import known_flakes
-from dashboards.branch.green_time import GreenTime, green_time
+from dashboards.branch.green_time import LIGHT_LASTS, GreenTime, green_time
 from dashboards.branch.models import Branch, BranchBasis, BranchCommit
 from dashboards.branch.rows import Line
-from dashboards.branch.terms import Break, CommitState, JobState, Light, Trigger
+from dashboards.branch.terms import Break, Carried, CommitState, JobState, Light, Trigger
 from dashboards.kit import words
 from dashboards.kit.scope import Scope
+from dashboards.roles.lookup import Roles
 from ingest.github.lookups import stored_ranges
 from ingest.models import Workflow
 
@@ -25,11 +29,14 @@ class CommitBrief(BaseModel):
     title: str
     pusher: str | None = Field(description="Who pushed it, who need not be its author")
     state: CommitState
+    had_passed: bool = Field(description="It failed only in a re-run, or a scheduled or manual run, after its push")
 
     @classmethod
     def of(cls, commit: BranchCommit) -> "CommitBrief":
         state = CommitState(commit.state)
-        return cls(sha=commit.sha, at=commit.at, title=commit.title, pusher=commit.pusher or None, state=state)
+        had_passed = state == CommitState.FAILED and commit.light == Light.GREEN
+        pusher = commit.pusher or None
+        return cls(sha=commit.sha, at=commit.at, title=commit.title, pusher=pusher, state=state, had_passed=had_passed)
 
 
 class BreakRow(BaseModel):
@@ -53,6 +60,19 @@ class BreakRow(BaseModel):
     remarks: list[str]
 
 
+class DroppedRow(BaseModel):
+    workflow: str
+    job: str
+    failed_at: datetime
+
+
+class UntiedRow(BaseModel):
+    workflow: str
+    workflow_id: int
+    failed_runs: int
+    runs: int
+
+
 class Standing(BaseModel):
     repository: str
     branch: str
@@ -62,6 +82,10 @@ class Standing(BaseModel):
     newest: CommitBrief | None
     last_green: CommitBrief | None = Field(description="The newest commit on which everything passed")
     commits_since_green: int | None
+    is_stale: bool = Field(description="Nothing has run for so long that its state is unknown")
+    failed_reruns: int = Field(description="Jobs that had passed, and whose latest result is a failed re-run")
+    dropped: list[DroppedRow] = Field(description="Red jobs that lately stopped running, and were not seen to pass")
+    untied: list[UntiedRow] = Field(description="Failing workflow_run runs, which may or may not test this branch")
     green_time: GreenTime
     previous_green_time: GreenTime
 
@@ -77,25 +101,55 @@ def standing_of(scope: Scope, line: Line) -> Standing:
     newest_first = line.commits().order_by("-position")
     tip = newest_first.first()
     green = newest_first.filter(state=CommitState.PASSED).defer("carried").first()
+    carried = tip.carried if tip else Carried()
+    names = workflow_names(scope)
+    is_stale = tip is not None and _is_stale(line, tip)
+    reruns = sum(each.had_passed and (each.trigger == Trigger.PUSH or not carried.tests_pushes) for each in carried.red)
+    is_in_doubt = is_stale or (reruns and carried.light == Light.GREEN)
     return Standing(
         repository=scope.name(line.repository_id),
         branch=line.branch,
-        light=tip.carried.light if tip else Light.UNKNOWN,
-        tests_pushes=bool(tip and tip.carried.tests_pushes),
+        light=Light.UNKNOWN if is_in_doubt else carried.light,
+        tests_pushes=carried.tests_pushes,
         is_complete=BranchBasis.objects.filter(pk=line.repository_id, is_filled=True).exists(),
         newest=CommitBrief.of(tip) if tip else None,
         last_green=CommitBrief.of(green) if green else None,
         commits_since_green=newest_first.filter(position__gt=green.position).count() if green else None,
+        is_stale=is_stale,
+        failed_reruns=reruns,
+        dropped=[
+            DroppedRow(workflow=names[each.workflow_id], job=each.job or WHOLE_RUN_NAME, failed_at=each.failed_at)
+            for each in carried.dropped
+        ],
+        untied=_untied(scope, line),
         green_time=green_time(scope, line),
         previous_green_time=green_time(scope.previous(), line),
     )
 
 
+def _is_stale(line: Line, tip: BranchCommit) -> bool:
+    oldest = timezone.now() - LIGHT_LASTS
+    if tip.at >= oldest:
+        return False
+    latest = line.runs().filter(position=tip.position).aggregate(at=Max("created_at"))["at"]
+    return (latest or tip.at) < oldest
+
+
+def _untied(scope: Scope, line: Line) -> list[UntiedRow]:
+    names = workflow_names(scope)
+    roles = Roles.within(scope)
+    failing = failing_untied(line, [pk for pk in names if roles.may_test(pk)], timezone.now())
+    return [
+        UntiedRow(workflow=names[pk], workflow_id=pk, failed_runs=failed, runs=runs)
+        for pk, (failed, runs) in failing.items()
+    ]
+
+
 def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[BreakRow]:
-    """Those of pushes first, and of them the newest."""
+    """Those of pushes first, and of them those that have failed most often."""
     branch = Branch.objects.filter(repository_id=line.repository_id, name=line.branch).first()
     breaks = [each for each in branch.breaks if each.workflow_id in workflow_ids] if branch else []
-    breaks.sort(key=lambda each: (each.trigger.rank, not each.is_certain, -each.first.position, each.workflow_id))
+    breaks.sort(key=lambda each: (each.trigger.rank, not each.is_certain, -each.failed_runs, -each.first.position))
 
     firsts = line.commits().filter(sha__in={each.first.sha for each in breaks})
     commits = {row.sha: row for row in firsts.values_list("sha", "title", "pusher", named=True)}
@@ -151,7 +205,9 @@ def _remarks(found: Break) -> list[str]:
         remarks.append("It has failed only once.")
     if found.cell.is_rerunning:
         remarks.append("It is being run again.")
-    if found.absences:
+    if found.former_names:
+        remarks.append(f"It was called {found.former_names[0]}.")
+    if found.absences and not found.is_chosen:
         remarks.append("The latest run had no such job, so it may have been renamed or removed.")
     elif found.commits_since and found.trigger == Trigger.PUSH:
         remarks.append(f"It has no result for the {words.count(found.commits_since, 'commit')} since it last failed.")

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from dashboards.branch.results import is_told_by_jobs, mends
+from dashboards.branch.renames import other_name
+from dashboards.branch.results import bare_pass, is_told_by_jobs, mends, skips
 from dashboards.branch.terms import GREEN, RED, WHOLE_RUN, Break, Cell, JobState, RedJob, Sheet, Spot
 from ingest import names
 
@@ -25,17 +26,23 @@ class _Streak:
     earlier: list[bool] = field(default_factory=list)  # whether it failed, from the last pass back
     runs_before: int = 0
     has_later_run: bool = False
+    former_names: list[str] = field(default_factory=list)
+    beside: dict[str, Cell] = field(default_factory=dict)  # the last run that had it
+    failed_again_on: str = ""
 
     @property
     def is_complete(self) -> bool:
         return self.runs_before >= HABIT_RUNS
 
     def add(self, sheet: Sheet, cells: dict[str, Cell]) -> None:
-        cell = cells.get(self.red.job)
+        cell = self._own(sheet, cells) or bare_pass(sheet)
         if self.red.job == WHOLE_RUN and is_told_by_jobs(sheet):
             cell = Cell(WHOLE_RUN, JobState.PASSED)
         if not self.failed and WHOLE_RUN in cells and cells[WHOLE_RUN].is_awaited:
             self.has_later_run = True
+
+        if cell and cell.had_passed and cell.state in RED:
+            cell = self._first_attempt(sheet, cell)
 
         if self.last_green:
             self.runs_before += 1
@@ -43,8 +50,30 @@ class _Streak:
                 self.earlier.append(cell.state != JobState.PASSED)
         elif cell and (cell.state in RED or (self.failed and cell.state == JobState.ALLOWED and cell.failures)):
             self.failed.append((sheet, cell))
-        elif cell and self.failed and mends(cell, sheet.trigger, self.red.trigger, self.red.in_tests):
-            self._end(sheet, cell)
+        elif cell and self.failed and mends(cell, sheet.trigger, self.red.trigger, self.red):
+            if not skips(cell, self.failed[-1][1]):
+                self._end(sheet, cell)
+
+    def _own(self, sheet: Sheet, cells: dict[str, Cell]) -> Cell | None:
+        job = self.former_names[-1] if self.former_names else self.red.job
+        may_be_renamed = self.red.kin and not self.red.is_chosen and sheet.trigger == self.red.trigger
+        if may_be_renamed and is_told_by_jobs(sheet) and (former := other_name(job, self.beside, cells)):
+            self.former_names.append(former)
+            job = former
+        if job in cells:
+            self.beside = cells
+        return cells.get(job)
+
+    def _first_attempt(self, sheet: Sheet, rerun: Cell) -> Cell:
+        """A failed re-run is no part of a later break, but it may show that the code is not to blame."""
+        if not self.failed and self.red.had_passed:
+            self.failed.append((sheet, rerun))
+        elif self.failed and not self.failed_again_on:
+            errors = {rerun.signature_id, self.failed[-1][1].signature_id}
+            # Before the last pass, only the very same error says anything.
+            is_alike = not self.last_green if None in errors else len(errors) == 1
+            self.failed_again_on = sheet.sha if is_alike else ""
+        return Cell(rerun.job, JobState.PASSED, rerun.id)
 
     def _end(self, sheet: Sheet, passed: Cell) -> None:
         if sibling := _shard_with_error(sheet, self.red.job, self.failed[-1][1].signature_id):
@@ -58,7 +87,8 @@ class _Streak:
         own = [(sheet, cell) for sheet, cell in self.failed if cell.state != JobState.INFRASTRUCTURE]
         telling = own or self.failed
         read = [(sheet, cell) for sheet, cell in telling if not cell.is_awaited]
-        shown = next(cell for _sheet, cell in [*telling, *self.failed] if cell.job == self.red.job)
+        own_names = (self.red.job, *self.former_names)
+        shown = next(cell for _sheet, cell in [*telling, *self.failed] if cell.job in own_names)
         return Break(
             workflow_id=self.red.workflow_id,
             trigger=self.red.trigger,
@@ -74,6 +104,11 @@ class _Streak:
             absences=self.red.absences,
             has_later_run=self.has_later_run,
             recent=[_spot(*each) for each in read[:RECENT_FAILURES]],
+            is_outside=shown.is_outside or telling[-1][1].is_outside,
+            is_chosen=self.red.is_chosen,
+            failed_again_on=self.failed_again_on,
+            error_since=_error_since(telling),
+            former_names=self.former_names,
         )
 
 
@@ -89,6 +124,14 @@ def breaks_among(reds: Sequence[RedJob], newest_first: Iterable[Sheet]) -> list[
         for streak in unfinished:
             streak.add(sheet, cells)
     return [streak.as_break() for streak in streaks if streak.failed]
+
+
+def _error_since(newest_first: Sequence[tuple[Sheet, Cell]]) -> str:
+    """The commit on which its latest error first came, unless it began with that."""
+    known = [(sheet.sha, cell.signature_id) for sheet, cell in newest_first if cell.signature_id is not None]
+    if not known or known[0][1] == known[-1][1]:
+        return ""
+    return next(sha for sha, signature_id in reversed(known) if signature_id == known[0][1])
 
 
 def is_habit(earlier: Sequence[bool]) -> bool:

@@ -83,6 +83,10 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     tests_failed: int = 0
     is_awaited: bool = False  # its log is still to be read
     is_rerunning: bool = False  # so its state is that of the attempt before
+    had_passed: bool = False  # in an attempt before the one that failed
+    is_outside: bool = False  # its error may be a service's, a credential's, a machine's or a new release's
+    failed_step: int | None = None  # the name's hash
+    skipped_steps: tuple[int, ...] = ()  # likewise, of a job that is green
 
     @property
     def shown_name(self) -> str:
@@ -115,6 +119,28 @@ class RedJob(Struct, frozen=True):
     in_tests: bool
     ran_always: bool  # its workflow had run on every recent commit
     absences: int = 0  # runs since that did not have it
+    failed_step: int | None = None
+    had_passed: bool = False  # only a re-run has failed, so the commits stand as they did
+    is_chosen: bool = False  # its workflow picks other jobs from push to push
+    kin: list[str] = []  # the jobs beside it whose names differ only in versions
+
+
+class Dropped(Struct, frozen=True):
+    """A job that stopped running while it was red."""
+
+    workflow_id: int
+    job: str
+    failed_at: datetime
+    dropped_at: datetime
+
+
+class Push(Struct, frozen=True):
+    """What has run of a push, whose runs some histories list under different hashes."""
+
+    at: datetime
+    workflow_ids: list[int]
+    size: list[tuple[int, int]]
+    states: list[JobState]  # those that leave it open
 
 
 class Leave(Struct, frozen=True):
@@ -131,6 +157,9 @@ class Carried(Struct, frozen=True, omit_defaults=True):
     red: list[RedJob] = []
     allowed: list[Leave] = []
     sizes: Sizes = []  # of the last tested commits
+    dropped: list[Dropped] = []
+    rosters: list[tuple[int, list[int]]] = []  # by workflow: a hash of the jobs' names, for each of its last pushes
+    push: Push | None = None
     tests_pushes: bool = False
     first_run_at: datetime | None = None  # until a day has passed, in which every nightly has had its turn
     has_seen_a_day: bool = False
@@ -164,5 +193,10 @@ class Break(Struct, frozen=True, kw_only=True):
     absences: int
     has_later_run: bool  # that is over, and whose jobs have not arrived
     recent: list[Spot]  # its latest failures that have been read, newest first
+    is_outside: bool = False  # as its first or its latest error is
+    is_chosen: bool = False
+    failed_again_on: str = ""  # a commit that had passed, and that fails like this when it is run again
+    error_since: str = ""  # the commit that its error came with, if it began with another
+    former_names: list[str] = []
     commits_between: int = 0  # the last green one and the first red one
     commits_since: int = 0  # its latest failure

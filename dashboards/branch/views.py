@@ -10,16 +10,18 @@ from dashboards.branch.models import Branch
 from dashboards.branch.report import COLUMNS, BranchFilters
 from dashboards.branch.rows import Line
 from dashboards.branch.standing import BreakRow, CommitBrief, Standing, breaks_of, standing_of
-from dashboards.branch.wording import JOB_SIGNS, LIGHT_STYLES, Sign, verdict
+from dashboards.branch.wording import JOB_SIGNS, Sign, style_of, verdict
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import Table, paging
-from ingest.models import PullRequest, Repository
+from ingest.models import LogState, PullRequest, Repository
 
 PAGE_COMMITS = 25
 OFFERED_BRANCHES = 50
-ONSETS_IN_VIEW = 4
+ONSETS_IN_VIEW = 3
+ONSETS_OPEN = 2  # more are one line each, so that the grid stays in view
 JOBS_IN_VIEW = 3
+_NOT_PULLED = f"{LogState.UNWANTED.label}."
 
 
 class Onset(NamedTuple):
@@ -30,6 +32,10 @@ class Onset(NamedTuple):
     shown: Sequence[BreakRow]
     folded: Sequence[BreakRow]
 
+    @property
+    def job_count(self) -> int:
+        return len(self.shown) + len(self.folded)
+
 
 class Summary(NamedTuple):
     repository: Repository
@@ -38,6 +44,8 @@ class Summary(NamedTuple):
     sentence: str
     onsets: Sequence[Onset]
     more_onsets: Sequence[Onset]
+    are_open: bool
+    lacks_logs: bool
 
 
 @page("branch")
@@ -73,7 +81,9 @@ def show_branch(request: HttpRequest, scope: Scope) -> Page:
 def _summary(scope: Scope, line: Line, breaks: Sequence[BreakRow]) -> Summary:
     standing = standing_of(scope, line)
     together = defaultdict(list)
+    lacks_logs = any(each.error.endswith(_NOT_PULLED) for each in breaks)
     for each in breaks:
+        each.error = each.error.removesuffix(_NOT_PULLED)
         together[each.workflow_id, each.trigger, each.first_red_sha, each.last_green_sha, each.why].append(each)
 
     onsets = []
@@ -82,8 +92,10 @@ def _summary(scope: Scope, line: Line, breaks: Sequence[BreakRow]) -> Summary:
     return Summary(
         repository=scope.visible[line.repository_id],
         standing=standing,
-        style=LIGHT_STYLES[standing.light],
+        style=style_of(standing),
         sentence=verdict(standing, breaks),
         onsets=onsets[:ONSETS_IN_VIEW],
         more_onsets=onsets[ONSETS_IN_VIEW:],
+        are_open=len(onsets) <= ONSETS_OPEN,
+        lacks_logs=lacks_logs,
     )

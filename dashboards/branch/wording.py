@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dashboards.branch.standing import BreakRow, Standing
+from dashboards.branch.green_time import LIGHT_LASTS
+from dashboards.branch.standing import BreakRow, CommitBrief, Standing
 from dashboards.branch.terms import CommitState, JobState, Light, Trigger
 from dashboards.kit import words
 
@@ -37,6 +38,7 @@ COMMIT_SIGNS = {
     CommitState.PARTIAL: Sign("quiet", "◐", "partly tested"),
     CommitState.UNTESTED: Sign("quiet", "–", "not tested"),
 }
+PASSED_THEN_FAILED = Sign("warn", "~", "passed, then failed")
 COMMIT_WORDS = {state: sign.words for state, sign in COMMIT_SIGNS.items()}
 LIGHT_STYLES = {Light.GREEN: "good", Light.RED: "bad", Light.UNKNOWN: "quiet"}
 
@@ -48,20 +50,50 @@ _WHY_UNKNOWN = {
 }
 
 
+def commit_sign(commit: CommitBrief) -> Sign:
+    return PASSED_THEN_FAILED if commit.had_passed else COMMIT_SIGNS[commit.state]
+
+
+def style_of(standing: Standing) -> str:
+    has_caveat = standing.light == Light.GREEN and (standing.untied or standing.dropped)
+    return "warn" if has_caveat else LIGHT_STYLES[standing.light]
+
+
 def verdict(standing: Standing, breaks: Sequence[BreakRow]) -> str:
+    sentences = [_of_light(standing, breaks)]
+    for each in standing.untied:
+        sentences.append(
+            f"{each.workflow} failed {each.failed_runs} of its last {words.count(each.runs, 'run')},"
+            f" which other runs started and which may have tested {standing.branch}."
+        )
+    if standing.dropped and standing.light != Light.RED:
+        jobs = words.count(len(standing.dropped), "red job")
+        sentences.append(f"{jobs} stopped running without being seen to pass again.")
+    return " ".join(sentences)
+
+
+def _of_light(standing: Standing, breaks: Sequence[BreakRow]) -> str:
     name = standing.branch
     if not standing.newest:
         if not standing.is_complete:
             return f"The runs of {name} are still being taken in."
         return f"No push, schedule or manual run of {name} is known."
 
+    if standing.is_stale:
+        return f"It cannot be told whether {name} is green: nothing has run on it for over {LIGHT_LASTS.days} days."
+
     pushed = sum(each.trigger == Trigger.PUSH for each in breaks)
     others = len(breaks) - pushed
     aside = f" {_are_red(others)} in scheduled or manual runs." if others else ""
     if standing.light == Light.GREEN and standing.newest.state in (CommitState.PARTIAL, CommitState.UNTESTED):
         return f"{name} is green as far as it is tested: {_WHY_UNKNOWN[standing.newest.state]}.{aside}"
+    if standing.light == Light.GREEN and standing.newest.had_passed:
+        return f"{name} is green on pushes: its newest commit passed when pushed, and failed in another run.{aside}"
     if standing.light == Light.GREEN:
-        return f"{name} is green{' on pushes' if others else ''}.{aside}"
+        return f"{name} is green{' on pushes' if others or standing.untied else ''}.{aside}"
+    if standing.light == Light.UNKNOWN and standing.failed_reruns:
+        jobs = words.count(standing.failed_reruns, "job")
+        return f"It cannot be told whether {name} is green: {jobs} that had passed failed when run again.{aside}"
     if standing.light == Light.UNKNOWN and standing.newest.state == CommitState.RUNNING and not pushed:
         return f"{name} is still being tested, and nothing has failed on its newest commit so far.{aside}"
     if standing.light == Light.UNKNOWN:

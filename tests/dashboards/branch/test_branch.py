@@ -9,11 +9,13 @@ from ciwatch.config import Retention
 from ciwatch.demo.world import Step
 from ciwatch.operations.retention import prune
 from dashboards.branch.analysis import judge_branches
+from dashboards.branch.follow_ups import run_of_branch
 from dashboards.branch.models import Branch, BranchBasis, BranchCommit, BranchRun
 from dashboards.findings.models import Finding, Problem
 from dashboards.kit.scope import Scope
 from dashboards.notify.digest_content import compose
 from dashboards.notify.models import Alert
+from ingest.events import RunFinished
 from ingest.models import Run
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Priority, Task
@@ -179,3 +181,44 @@ def test_a_rerun_mends_nothing_until_it_passes_and_ignored_workflows_are_left_ou
     project.sync()
     found = report("branch")
     assert (found["breaks"], found["commits"][0]["jobs"], found["branches"][0]["light"]) == ([], [], "unknown")
+
+
+def test_a_new_push_of_an_earlier_commit_is_the_head(project):
+    good = push(project, ago(3), build=PASS)
+    push(project, ago(2), build=BREAK)
+    project.remote.run(project.ci, "push", ago(1), [project.job(ago(1), PASS, name="build")]).sha = good.sha
+    project.sync()
+
+    found = report("branch")
+    assert (found["commits"][0]["sha"], found["branches"][0]["light"], found["breaks"]) == (good.sha, "green", [])
+
+
+@pytest.mark.parametrize(("has_rival", "light", "untied"), [(False, "red", 0), (True, "green", 1)])
+def test_a_chained_run_counts_if_only_the_push_can_have_started_it(project, client, has_rival, light, untied):
+    push(project, ago(1), build=PASS)
+    at = ago(1) + timedelta(minutes=5)
+    project.remote.run(project.ci, "workflow_run", at, [project.job(at, BREAK, name="gpu")])
+    project.sync()
+    if has_rival:
+        rival = Run.objects.get(event="push")
+        rival.pk, rival.event, rival.on_default = 1, "pull_request", False
+        rival.save()
+        for piece in run_of_branch(RunFinished(rival)):
+            judge_branches(
+                Task(piece.key, rival.repository_id, Priority.ANNOUNCE, parts=frozenset(map(str, piece.parts)))
+            )
+
+    [standing] = report("branch")["branches"]
+    assert (standing["light"], len(standing["untied"])) == (light, untied)
+    assert ("CI failed 1 of its last 1 run" in client.get("/branch").text) == has_rival
+
+
+def test_a_failed_rerun_of_the_newest_commit_is_not_green_and_rewrites_no_time(project, client):
+    project.rerun(push(project, ago(2), build=PASS), BREAK, name="build", after=timedelta(days=1))
+    project.sync()
+
+    [standing] = report("branch")["branches"]
+    assert (standing["light"], standing["green_time"]["share"]) == ("unknown", 1)
+    page = client.get("/branch").text
+    assert "passed, then failed" in page
+    assert "unknown is left out" not in page
