@@ -78,7 +78,9 @@ def judge(before: Carried, at: datetime, sheets: Sequence[Sheet], retired: Colle
     leading_state = _state(leading_states, blocking, is_tested=bool(size), is_partial=is_partial)
     # A commit that path filters spared has changed nothing that the rest would test. A nightly has no such filter.
     was_spared = tests_pushes and not any(ran_always(pk, earlier_sizes) for pk in usual.keys() - has_run)
-    stays_green = was_spared and before.light == Light.GREEN
+    # Where each run has a hash of its own, a nightly's is no new commit.
+    is_split = bool(start) if pushed else before.is_split
+    stays_green = (was_spared or (is_split and not pushed)) and before.light == Light.GREEN
     carried = Carried(
         red=sorted(red, key=lambda each: (each.workflow_id, each.job)),
         allowed=[leave for _key, leave in sorted(memory.allowed.items()) if at - leave.seen_at < LEAVE_LASTS],
@@ -86,6 +88,7 @@ def judge(before: Carried, at: datetime, sheets: Sequence[Sheet], retired: Colle
         dropped=[each for _key, each in sorted(memory.dropped.items())],
         rosters=sorted(memory.rosters.items()),
         push=push or (before.push if before.push and at - before.push.at <= ONE_PUSH else None),
+        is_split=is_split,
         tests_pushes=tests_pushes,
         first_run_at=None if has_seen_a_day else first_run_at,
         has_seen_a_day=has_seen_a_day,

@@ -82,6 +82,7 @@ class Standing(BaseModel):
     newest: CommitBrief | None
     last_green: CommitBrief | None = Field(description="The newest commit on which everything passed")
     commits_since_green: int | None
+    is_split: bool = Field(description="Its last push's runs have different hashes, so last_green cannot be told")
     is_stale: bool = Field(description="Nothing has run for so long that its state is unknown")
     failed_reruns: int = Field(description="Jobs that had passed, and whose latest result is a failed re-run")
     dropped: list[DroppedRow] = Field(description="Red jobs that lately stopped running, and were not seen to pass")
@@ -102,6 +103,8 @@ def standing_of(scope: Scope, line: Line) -> Standing:
     tip = newest_first.first()
     green = newest_first.filter(state=CommitState.PASSED).defer("carried").first()
     carried = tip.carried if tip else Carried()
+    if carried.is_split:
+        green = None
     names = workflow_names(scope)
     is_stale = tip is not None and _is_stale(line, tip)
     reruns = sum(each.had_passed and (each.trigger == Trigger.PUSH or not carried.tests_pushes) for each in carried.red)
@@ -115,6 +118,7 @@ def standing_of(scope: Scope, line: Line) -> Standing:
         newest=CommitBrief.of(tip) if tip else None,
         last_green=CommitBrief.of(green) if green else None,
         commits_since_green=newest_first.filter(position__gt=green.position).count() if green else None,
+        is_split=carried.is_split,
         is_stale=is_stale,
         failed_reruns=reruns,
         dropped=[

@@ -160,6 +160,7 @@ class Carried(Struct, frozen=True, omit_defaults=True):
     dropped: list[Dropped] = []
     rosters: list[tuple[int, list[int]]] = []  # by workflow: a hash of the jobs' names, for each of its last pushes
     push: Push | None = None
+    is_split: bool = False  # the last push came under several hashes
     tests_pushes: bool = False
     first_run_at: datetime | None = None  # until a day has passed, in which every nightly has had its turn
     has_seen_a_day: bool = False

@@ -97,7 +97,7 @@ def test_a_push_under_several_hashes_has_no_commit_on_which_everything_passed():
     def part(n):
         return sheet(n, ".", workflow=1 + n % 3)._replace(created_at=NOW + timedelta(hours=n // 3))
 
-    found = History([part(n) for n in range(12)])
+    found = History([part(n) for n in range(12)] + [sheet(12, ".", workflow=4, event="schedule")])
     assert (set(found.states[1:]), found.lights[-1]) == ({"partial"}, "green")
 
 
