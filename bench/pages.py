@@ -93,7 +93,9 @@ def p95_ms(ciwatch: Installation, tries: int = TRIES) -> dict[str, float]:
 def measure(name: str, scale: float, url: str = "") -> dict[str, float]:
     with Installation(Path(os.environ["CIWATCH_HOME"]) / name, DATABASE_URL=url) as ciwatch:
         ciwatch.serve("web", "--processes", 1)
-        ciwatch.run("shell", "-v", "0", "-c", f"from bench.simulated.bulk import load; load({scale})")
+        loading = ciwatch.start("shell", "-v", "0", "-c", f"from bench.simulated.bulk import load; load({scale})")
+        if loading.wait():  # it can outlast the time that `run` allows
+            raise RuntimeError(ciwatch.output.read_text())
         return p95_ms(ciwatch)
 
 

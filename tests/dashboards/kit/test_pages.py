@@ -42,7 +42,8 @@ def test_every_link_works_and_markup_stays_text(project, client):
     fill(project, MARKUP)
     pages = crawl(client)
     assert len(pages) > 60
-    assert [path for path, page in pages.items() if "<img src=x" in page.text and "csv=" not in path] == []
+    shown = {path: page for path, page in pages.items() if "attachment" not in page.get("Content-Disposition", "")}
+    assert [path for path, page in shown.items() if "<img src=x" in page.text] == []
     assert "&lt;img src=x" in pages["/flaky"].text
     cells = [
         cell
