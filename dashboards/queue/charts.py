@@ -11,7 +11,7 @@ from dashboards.kit.scope import Scope
 from dashboards.queue.half_hours import by_hour_of_week
 from dashboards.queue.models import MachineTimeline
 from dashboards.queue.pool_days import PoolDays, daily_percentile
-from dashboards.queue.shapes import FleetRow
+from dashboards.queue.shapes import FleetRow, Replays, Waits
 from dashboards.queue.waste import WASTE_TITLES
 from dashboards.queue.waste_shapes import Loss
 
@@ -134,22 +134,21 @@ def concurrency(days: PoolDays) -> Chart:
     return Chart("Most jobs running at once, for each day", [trace], layout, height=220)
 
 
-def what_if(fleet: FleetRow) -> Chart:
-    replays = fleet.replay
-    bars = [_Bar("Measured", fleet.wait_mean_s, "@muted")]
+def what_if(fleet: FleetRow, waits: Waits | FleetRow) -> Chart:
+    replays = waits.replay
+    bars = [_Bar("Measured", waits.wait_mean_s, "@muted")]
     if replays.as_is.wait_mean_s is not None:
         bars.append(_Bar("Replayed as it is", replays.as_is.wait_mean_s, "@muted"))
 
-    for name, wait_mean_s in _changes(fleet).items():
-        if fleet.replay_agrees and wait_mean_s is not None:
+    for name, wait_mean_s in _changes(fleet, replays).items():
+        if waits.replay_agrees and wait_mean_s is not None:
             bars.append(_Bar(name, wait_mean_s, "@accent"))
 
     scale = time_scale(max(bar.seconds for bar in bars))
     return _bar_chart("Mean wait in each replay", bars, f"Mean wait, {scale.unit}", scale.seconds, words.duration)
 
 
-def _changes(fleet: FleetRow) -> dict[str, float | None]:
-    replays = fleet.replay
+def _changes(fleet: FleetRow, replays: Replays) -> dict[str, float | None]:
     changes = {words.count(each.slots, "slot"): each.wait_mean_s for each in fleet.by_slots}
     if fleet.has_machines:
         changes["One more runner"] = replays.one_more_runner.wait_mean_s

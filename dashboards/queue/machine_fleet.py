@@ -3,18 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from statistics import fmean
 
 import msgspec
 
-from dashboards.queue.advice import Trials, advise_on_machines
-from dashboards.queue.agreement import agrees
 from dashboards.queue.capacity import Capacity, CapacityKind, Member
+from dashboards.queue.changes import Change
 from dashboards.queue.collisions import find_collisions
 from dashboards.queue.jobs import FleetJob, demands_of, picked_up_by_pool
-from dashboards.queue.machines import Demand, FleetMembers, Machine, observe, presumed_outages, unavailable_share
+from dashboards.queue.machine_answers import Answers
+from dashboards.queue.machines import FleetMembers, Machine, observe, presumed_outages
 from dashboards.queue.models import Fleet, MachineTimeline
-from dashboards.queue.shapes import FleetRow, MachineRow, PoolAnswer, Standing
+from dashboards.queue.shapes import FleetRow, MachineRow, Standing
 from dashboards.queue.spans import Span, ends_of, total, union
 
 TIMELINE_S = 7 * 86400
@@ -34,13 +33,14 @@ def study(fleet_id: int, members: FleetMembers, jobs: Sequence[FleetJob], is_off
     rows = [_machine_row(each, jobs_by_runner[each.name], end, is_offline.get(each.name)) for each in machines]
     busy_s = sum(total(machine.busy) for machine in machines)
 
-    trials = Trials(demands, machines)
-    whole = _answer("", picked_up, machines, trials)
+    answers = Answers(demands, machines)
+    whole = answers.answer("", picked_up)
     summary = FleetRow(
         id=fleet_id,
         runners=sorted(members.runners),
         pools=sorted(members.pools),
         slots=len(whole.runners),
+        explanation=answers.change.sentence if answers.change else "",
         start=datetime.fromtimestamp(start, UTC),
         end=datetime.fromtimestamp(end, UTC),
         jobs=whole.jobs,
@@ -50,9 +50,10 @@ def study(fleet_id: int, members: FleetMembers, jobs: Sequence[FleetJob], is_off
         replay=whole.replay,
         replay_agrees=whole.replay_agrees,
         advice=whole.advice,
+        since_change=whole.since_change,
         machines=sorted(rows, key=lambda row: row.standing == Standing.LEFT),
-        collisions=find_collisions(jobs, machines),
-        by_pool=[_answer(name, own, machines, trials) for name, own in picked_up_by_pool(demands).items()],
+        collisions=find_collisions(_since(answers.change, jobs), machines),
+        by_pool=[answers.answer(name, own) for name, own in picked_up_by_pool(demands).items()],
     )
 
     since = end - TIMELINE_S
@@ -67,21 +68,8 @@ def study(fleet_id: int, members: FleetMembers, jobs: Sequence[FleetJob], is_off
     )
 
 
-def _answer(name: str, picked_up: Sequence[Demand], machines: Sequence[Machine], trials: Trials) -> PoolAnswer:
-    pools = {demand.pool for demand in picked_up}
-    measured_s = fmean(demand.wait for demand in picked_up)
-    replays = trials.replays_for(pools)
-    is_trusted = agrees(replays.as_is.wait_mean_s, measured_s)
-    return PoolAnswer(
-        pool=name,
-        jobs=len(picked_up),
-        wait_mean_s=round(measured_s, 1),
-        runners=[machine.name for machine in machines if machine.belongs and machine.pools & pools],
-        unavailable_share=unavailable_share(picked_up, machines),
-        replay=replays,
-        replay_agrees=is_trusted,
-        advice=advise_on_machines(replays, measured_s) if is_trusted else "",
-    )
+def _since(change: Change | None, jobs: Sequence[FleetJob]) -> list[FleetJob]:
+    return [job for job in jobs if not change or job.created_at.timestamp() >= change.at]
 
 
 def _last_worked(machine: Machine) -> float:

@@ -43,6 +43,23 @@ class MachineRow(BaseModel):
     last_worked_at: datetime | None = None
 
 
+class Waits(BaseModel):
+    """Of some jobs, measured and replayed."""
+
+    jobs: int
+    wait_mean_s: float = Field(description="As measured")
+    unavailable_share: float | None
+    replay: Replays
+    replay_agrees: bool
+
+
+class SinceChange(BaseModel):
+    """Since the fleet last gained or lost machines. Its advice rests on this."""
+
+    changed_at: datetime
+    waits: Waits | None = Field(description="Null if too few jobs have run since")
+
+
 class PoolAnswer(BaseModel):
     """A fleet's replays, for the jobs of one of its pools."""
 
@@ -54,6 +71,12 @@ class PoolAnswer(BaseModel):
     replay: Replays
     replay_agrees: bool
     advice: str
+    since_change: SinceChange | None = None
+
+    @property
+    def present(self) -> "Waits | PoolAnswer | None":
+        """The figures that hold for today's machines."""
+        return self.since_change.waits if self.since_change else self
 
 
 class Collision(BaseModel):
@@ -70,8 +93,8 @@ class FleetRow(BaseModel):
     pools: list[str]
     slots: int | None = Field(default=None, description="Jobs that can run at once; null if elastic or untold")
     slots_at_least: int | None = Field(default=None, description="Of a pool that was never or seldom full")
-    startup_s: float | None = Field(default=None, description="The wait for a one-job runner when a slot is free")
-    explanation: str = Field(default="", description="What the jobs show of a limit on one-job runners")
+    startup_s: float | None = Field(default=None, description="For a one-job runner to start, if that can be told")
+    explanation: str = Field(default="", description="What limits its one-job runners, or how its machines changed")
     start: datetime = Field(description="A fleet covers its last 28 days, whatever the report's window")
     end: datetime
     jobs: int
@@ -81,10 +104,16 @@ class FleetRow(BaseModel):
     replay: Replays
     replay_agrees: bool
     advice: str = ""
+    since_change: SinceChange | None = None
     machines: list[MachineRow]
     collisions: list[Collision]
     by_pool: list[PoolAnswer] = []
     by_slots: list[SlotsScenario] = []
+
+    @property
+    def present(self) -> "Waits | FleetRow | None":
+        """The figures that hold for today's machines."""
+        return self.since_change.waits if self.since_change else self
 
     @property
     def busy_share(self) -> float | None:

@@ -83,6 +83,14 @@ LISTED_COLUMNS = (
 # Fleets and machines
 
 
+def _fleet_note(row: FleetRow) -> str:
+    if row.advice or not row.since_change:
+        return row.advice
+    if not row.present:
+        return row.explanation
+    return f"{row.explanation} Jobs have since waited {words.duration(row.present.wait_mean_s)} on average."
+
+
 def fleet_columns(scope: Scope) -> list[Column]:
     return [
         Column(
@@ -90,7 +98,7 @@ def fleet_columns(scope: Scope) -> list[Column]:
             "Machines or pools",
             html=lambda row: escape(words.plain(row.names)),
             link=lambda row: scope.link("fleet", row.id),
-            note=lambda row: row.advice,
+            note=_fleet_note,
             sortable=False,
             term="fleet",
         ),
@@ -104,7 +112,11 @@ def fleet_columns(scope: Scope) -> list[Column]:
 
 def answer_columns(scope: Scope, fleet: FleetRow) -> list[Column]:
     def answer(row: PoolAnswer) -> str:
-        return "The replay does not reproduce its wait." if fleet.has_limit and not row.replay_agrees else row.advice
+        if not row.present:
+            return "Too few jobs since the fleet changed."
+        if fleet.has_limit and not row.present.replay_agrees:
+            return "The replay does not reproduce its wait."
+        return row.advice
 
     columns = [
         Column("pool", "Pool", link=lambda row: scope.link("pool", pool=row.pool), note=answer),

@@ -102,7 +102,7 @@ def fleet(request: HttpRequest, scope: Scope, fleet_id: int) -> Page:
     context = {
         "fleet": row,
         "pools": Table.of(request, "pools", tables.answer_columns(scope, row), row.by_pool),
-        "what_if": charts.what_if(row),
+        "what_if": charts.what_if(row, row.present) if row.present else None,
         "timeline": charts.timeline(stored.machine_timelines),
         "table": Table.of(request, MAIN_TABLE, tables.machine_columns(scope), row.machines),
     }

@@ -124,7 +124,7 @@ def summarise(group: Group, pool: Occupancy, limit: Limit) -> FleetRow:
         pools=group.pools,
         slots=limit.slots,
         slots_at_least=None if was_ever_short else limit.peak,
-        startup_s=limit.startup_s,
+        startup_s=None if limit.hold else limit.startup_s,
         explanation=explain(group, limit),
         start=datetime.fromtimestamp(start, UTC),
         end=datetime.fromtimestamp(end, UTC),
@@ -147,6 +147,9 @@ def _answer(name: str, picked_up: Sequence[Demand], limit: Limit, trials: _Trial
     measured_s = fmean(demand.wait for demand in picked_up)
     replays = trials.replays_for(pools) if trials else _without_slots(limit)
     is_trusted = is_sound and agrees(replays.as_is.wait_mean_s, measured_s)
+    # The replay lets a held job take up a slot, which one that awaits approval does not.
+    was_never_full = limit.hold is not None and limit.peak < (limit.slots or 0)
+    more_slots = trials.smallest_help(pools) if trials and not was_never_full else {}
     return PoolAnswer(
         pool=name,
         jobs=len(picked_up),
@@ -155,7 +158,7 @@ def _answer(name: str, picked_up: Sequence[Demand], limit: Limit, trials: _Trial
         unavailable_share=None,
         replay=replays,
         replay_agrees=is_trusted,
-        advice=advise(replays, measured_s, trials.smallest_help(pools)) if trials and is_trusted else "",
+        advice=advise(replays, measured_s, more_slots) if trials and is_trusted else "",
     )
 
 

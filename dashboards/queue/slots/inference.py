@@ -11,7 +11,7 @@ import numpy as np
 
 from dashboards.queue.agreement import agrees
 from dashboards.queue.capacity import CapacityKind
-from dashboards.queue.slots.limit import Doubt, Limit
+from dashboards.queue.slots.limit import Doubt, Hold, Limit
 from dashboards.queue.slots.occupancy import Mask, Occupancy, Seconds
 from dashboards.queue.slots.replay import mean_wait
 from dashboards.queue.spans import Span, union
@@ -22,6 +22,10 @@ DAY_S = 86400
 LONG_TIMES_STARTUP = 2
 LONG_AFTER_S = 60
 SLOWEST_START_S = 900  # beyond the usual one; time enough for a cluster to add a node
+
+# A delay is no runner's start if it is longer than that on average, or if it is spread widely.
+USUAL_PERCENTILES = (10, 90)
+WIDEST_START_S = 600  # between those; a cold start beside a warm one
 
 # What it takes to name a limit.
 MIN_EXPLAINED = 0.8  # of the long waiting, that passed while the pool was full
@@ -58,10 +62,27 @@ class _LongWaits(NamedTuple):
 
 def given(pool: Occupancy, slots: int, since: float = 0) -> Limit:
     """With the delays that follow from so many slots."""
-    startup_s = _startup_s(pool, slots, since)
-    turnover_s = max(0, _handover_s(pool, slots, since) - startup_s)
-    stoppages = _stoppages(pool, slots, startup_s)
-    return Limit(CapacityKind.SLOTS, startup_s, pool.peak(since), slots, turnover_s, since, stoppages)
+    peak = pool.peak(since)
+    # Beyond its peak, a job may have queued for all that the settings say.
+    delays = _delays(pool, min(slots, peak), since)
+    startup_s = _mean_s(delays)
+    return Limit(
+        kind=CapacityKind.SLOTS,
+        startup_s=startup_s,
+        peak=peak,
+        slots=slots,
+        turnover_s=max(0, _handover_s(pool, slots, since) - startup_s),
+        since=since,
+        stoppages=_stoppages(pool, slots, startup_s),
+        hold=_hold(delays),
+        queued_below_slots=peak < slots and _queued_behind_others(pool, startup_s),
+    )
+
+
+def _queued_behind_others(pool: Occupancy, startup_s: float) -> bool:
+    """Enough to show in the mean wait, and not in an outage."""
+    waits = _long_waits(pool, 1, startup_s)
+    return bool(waits.while_full.mean() > MAX_STUCK_MEAN_S)
 
 
 def reproduces_the_waits(pool: Occupancy, limit: Limit) -> bool:
@@ -83,19 +104,31 @@ def infer(pool: Occupancy) -> Limit:
     return _without_limit(pool)
 
 
-def _startup_s(pool: Occupancy, slots: float, since: float = 0) -> float:
-    """The mean wait of the jobs that found a slot free, but for those that met an outage."""
+def _delays(pool: Occupancy, slots: float, since: float = 0) -> Seconds:
+    """The waits of the jobs that found a slot free, but for those that met an outage."""
     found_slot = (pool.ahead < slots) & (pool.created >= since)
     waits = pool.waits[found_slot]
     if not len(waits):
-        return 0.0
+        return waits
 
     usual_s = float(np.median(waits))
     ahead = pool.ahead[found_slot]
     when_emptiest_s = float(np.median(waits[ahead == ahead.min()]))
     if usual_s > _long_after(when_emptiest_s) + SLOWEST_START_S:  # most of them were held by something else
         usual_s = when_emptiest_s
-    return round(float(waits[waits <= _long_after(usual_s) + usual_s].mean()), 1)
+    return waits[waits <= _long_after(usual_s) + usual_s]
+
+
+def _mean_s(delays: Seconds) -> float:
+    return round(float(delays.mean()), 1) if len(delays) else 0.0
+
+
+def _hold(delays: Seconds) -> Hold | None:
+    if not len(delays):
+        return None
+    shortest_s, longest_s = np.percentile(delays, USUAL_PERCENTILES).tolist()
+    is_start = delays.mean() <= SLOWEST_START_S and longest_s - shortest_s <= WIDEST_START_S
+    return None if is_start else Hold(shortest_s, longest_s)
 
 
 def _long_after(startup_s: float) -> float:
@@ -177,8 +210,9 @@ def _held_up_several_runs(pool: Occupancy, slots: int, waits: _LongWaits) -> boo
 
 def _without_limit(pool: Occupancy) -> Limit:
     peak = pool.peak()
-    startup_s = _startup_s(pool, slots=max(1, peak // 2))
-    untold = Limit(CapacityKind.UNTOLD, startup_s, peak)
+    delays = _delays(pool, slots=max(1, peak // 2))
+    startup_s = _mean_s(delays)
+    untold = Limit(CapacityKind.UNTOLD, startup_s, peak, hold=_hold(delays))
 
     at_peak = _long_waits(pool, peak, startup_s)
     if at_peak.explained >= MIN_EXPLAINED:
@@ -186,9 +220,11 @@ def _without_limit(pool: Occupancy) -> Limit:
 
     started = pool.waits <= _long_after(startup_s) + SLOWEST_START_S
     if _are_seldom_stuck(pool, started) and not _crowding_delays(pool, started):
-        startup_s = round(float(pool.waits[started].mean()), 1)
+        startup_s = _mean_s(pool.waits[started])
+        if hold := _hold(pool.waits[started]):
+            return untold._replace(startup_s=startup_s, doubt=Doubt.HELD, hold=hold)
         if peak < MIN_ELASTIC_PEAK:
-            return untold._replace(startup_s=startup_s, doubt=Doubt.NEVER_FULL)
+            return Limit(CapacityKind.UNTOLD, startup_s, peak, doubt=Doubt.NEVER_FULL)
         return Limit(CapacityKind.ELASTIC, startup_s, peak)
 
     while_any_ran = _long_waits(pool, 1, startup_s)

@@ -16,14 +16,50 @@ def explain(group: Group, limit: Limit) -> str:
     else:
         sentences += _without_slots(group, limit)
 
-    sentences.append(f"A runner takes about {words.duration(limit.startup_s)} to start.")
+    sentences.append(_of_delay(limit))
+    if limit.kind == CapacityKind.UNTOLD:
+        sentences += _next_steps(group, limit)
     return " ".join(sentences)
+
+
+def _of_delay(limit: Limit) -> str:
+    if not limit.hold:
+        return f"A runner takes about {words.duration(limit.startup_s)} to start."
+
+    shortest, longest = map(words.duration, limit.hold)
+    usual = f"about {longest}" if shortest == longest else f"{shortest} to {longest}"
+    return (
+        f"Even with few jobs ahead of them, most wait {usual}. That is too long or too uneven to call a start-up "
+        "delay. It may be an environment’s approval, a concurrency group or a wait for hardware; which, cannot be told."
+    )
+
+
+def _next_steps(group: Group, limit: Limit) -> list[str]:
+    if limit.doubt == Doubt.HELD:
+        return ["Look for environment and concurrency in the workflows that use it."]
+    if limit.doubt == Doubt.STOPPED:
+        first = ["Check whether its runners were offline, or its jobs awaited approval."]
+    else:
+        first = []
+
+    if group.account:
+        return [*first, "If you know the limit, give these pools one name and slots under [[pools]] in ciwatch.toml."]
+    steps = [*first, "If you know how many jobs it can run at once, set slots under [[pools]] in ciwatch.toml."]
+    if limit.doubt in (Doubt.STOPPED, Doubt.NO_FIXED_LIMIT):
+        steps.append("Pools that share those slots need one name there.")
+    return steps
 
 
 def _of_slots(group: Group, limit: Limit, slots: int) -> list[str]:
     size = words.count(slots, "slot")
     if group.slots and limit.peak > slots:
         return [f"The settings give it {size}, yet {limit.peak:,} jobs have run at once."]
+    if limit.queued_below_slots:
+        return [
+            f"The settings give it {size}, yet never more than {words.count(limit.peak, 'job')} ran at once "
+            "while others queued.",
+            "Lower slots in ciwatch.toml, or find what keeps the rest unused, such as a quota or max-parallel.",
+        ]
     if group.slots:
         return [f"It has {size}, as the settings say."]
 
@@ -42,6 +78,8 @@ def _without_slots(group: Group, limit: Limit) -> list[str]:
         ]
     if limit.doubt == Doubt.NEVER_FULL:
         return [f"It was never seen full, and has {at_least}."]
+    if limit.doubt == Doubt.HELD:
+        return [f"It has {at_least}, and its waits do not depend on how many jobs run."]
     if limit.doubt == Doubt.SELDOM_FULL:
         return [
             f"It has {at_least}.",
@@ -58,5 +96,5 @@ def _without_slots(group: Group, limit: Limit) -> list[str]:
         sharing = "It may share cards or a cluster with other pools"
     return [
         f"Its capacity cannot be told: {why}.",
-        f"{sharing}, or outages, a changing limit or max-parallel may hold its jobs.",
+        f"{sharing}, or outages, approvals, a changing limit or max-parallel may hold its jobs.",
     ]

@@ -1,5 +1,6 @@
 """The capacity of pools of one-job runners."""
 
+import random
 from datetime import timedelta
 
 import pytest
@@ -92,6 +93,37 @@ def test_slots_that_the_jobs_contradict_get_no_advice(slots):
 
 def test_a_large_pool_is_advised_the_fewest_slots_that_help():
     assert summary(bursts(40, at_once=20)).advice.startswith("5 more slots")
+
+
+def delayed(shortest_s, longest_s):
+    dice = random.Random(1)
+    return [
+        Demand(BEGINS + dice.uniform(0, 40 * HOUR), "gpu", "pod", dice.uniform(shortest_s, longest_s), HOUR, run_id=n)
+        for n in range(100)
+    ]
+
+
+@pytest.mark.parametrize("slots", [None, 12])
+@pytest.mark.parametrize("delays", [(1800, 10800), (3600, 3600), (10, 1400)])
+def test_a_long_or_uneven_delay_is_no_start_up(delays, slots):
+    fleet = summary(delayed(*delays), slots)
+    assert (fleet.startup_s, fleet.slots, fleet.advice) == (None, slots, "")
+    assert "approval, a concurrency group" in fleet.explanation
+    assert "takes about" not in fleet.explanation
+    assert "elastic" not in fleet.explanation
+
+
+def test_slots_that_are_never_used_while_jobs_queue_are_pointed_out():
+    fleet = summary(bursts(6, at_once=3), slots=8)
+    assert "8 slots, yet never more than 3 jobs ran at once while others queued" in fleet.explanation
+    assert fleet.startup_s == 20
+    assert "as the settings say" in summary(bursts(3, at_once=3), slots=8).explanation
+
+
+def test_an_untold_pool_has_a_next_step():
+    for demands in (bursts(2, at_once=2), bursts(6, at_once=2, one_run=True), Pool(1, Shape.SHARED).play()):
+        assert "set slots under [[pools]]" in summary(demands).explanation
+    assert "set slots" not in summary(bursts(4, at_once=2)).explanation
 
 
 def queue_up(project, labels, runner):
