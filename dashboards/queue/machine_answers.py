@@ -24,9 +24,10 @@ class Answers:
         self._trials = Trials(demands, machines)
 
         self._recent = demands_since(self.change, demands) if self.change else []
-        created = [demand.created for demand in self._recent]
-        is_long_enough = self.change and created and max(created) - self.change.at >= MIN_TIME_SINCE_S
-        self._recent_trials = Trials(self._recent, machines) if is_long_enough else None
+        self._recent_trials = None
+        if self.change and any(demand.created >= self.change.at + MIN_TIME_SINCE_S for demand in self._recent):
+            remaining = [machine for machine in machines if machine.left > self.change.at]
+            self._recent_trials = Trials(self._recent, remaining)
 
     def answer(self, name: str, picked_up: Sequence[Demand]) -> PoolAnswer:
         pools = {demand.pool for demand in picked_up}
