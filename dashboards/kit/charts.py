@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from html import escape
 from typing import Any, NamedTuple
 
@@ -63,10 +63,12 @@ def time_scale(longest_s: float) -> TimeScale:
 
 
 def day_axis(days: Collection[date]) -> dict[str, object]:
-    """Over a few days, Plotly would mark hours."""
+    """Over a few days, Plotly would mark hours. So a chart spans all the days, even if few have a figure."""
     xaxis: dict[str, object] = {"type": "date", "tickformat": "%-d %b"}
-    if days and (max(days) - min(days)).days < MOST_DAILY_TICKS:
-        xaxis["dtick"] = DAY_MS
+    if days:
+        xaxis["range"] = [f"{min(days) - timedelta(days=1)} 12:00", f"{max(days)} 12:00"]
+        xaxis["dtick"] = DAY_MS * (1 + (max(days) - min(days)).days // MOST_DAILY_TICKS)
+        xaxis["tick0"] = min(days)
     return xaxis
 
 

@@ -1,7 +1,7 @@
 """A workflow's critical paths over a window."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from dashboards.workflows import packing
 from dashboards.workflows.figures import did_the_work, percentiles
 from dashboards.workflows.models import WorkflowDay, WorkflowJob, WorkflowShortcuts
 from dashboards.workflows.packing import Records
+from dashboards.workflows.run_kinds import long_ones
 from dashboards.workflows.shapes import CriticalJob
 from ingest.models import Run
 from ingest.models.base import batches
@@ -18,6 +19,7 @@ from ingest.models.base import batches
 
 class Total(NamedTuple):
     job_id: int
+    name_id: int  # its own name, if the summary name stands for only one
     held_s: float
     waited_s: float
     ran_s: float
@@ -42,14 +44,29 @@ class Paths:
     runs: int
     holders: list[Holder]
     usual_waiting_share: float  # of the median run's time
+    median_s: float | None
+    kinds: "Kinds | None" = None
 
 
-def totals(stretches: Records) -> list[Total]:
-    """By job, largest first."""
-    job_ids, places = np.unique(stretches["job"], return_inverse=True)
-    sums = [np.bincount(places, stretches[part]).tolist() for part in ("held", "waited", "ran")]
-    found = map(Total._make, zip(job_ids.tolist(), *sums, strict=True))
+class Kinds(NamedTuple):
+    quick: Paths
+    long: Paths
+    latest: Paths | None  # one of those, if it has followed the other
+
+
+def totals(records: Records) -> list[Total]:
+    """By job, largest first. `packing.PATH_TOTAL` has the fields."""
+    job_ids, firsts, places = np.unique(records["job"], return_index=True, return_inverse=True)
+    first_names = records["name"][firsts]
+    other_names = np.bincount(places, records["name"] != first_names[places])
+    name_ids = np.where(other_names > 0, job_ids, first_names)
+    sums = [np.bincount(places, records[part]).tolist() for part in ("held", "waited", "ran")]
+    found = map(Total._make, zip(job_ids.tolist(), name_ids.tolist(), *sums, strict=True))
     return sorted((total for total in found if total.seconds), key=lambda total: -total.seconds)
+
+
+def worked_totals(records: Records, shortcuts: Sequence[int]) -> list[Total]:
+    return totals(records[did_the_work(records["shape"], shortcuts)])
 
 
 def job_names(ids: list[int]) -> dict[int, str]:
@@ -59,17 +76,17 @@ def job_names(ids: list[int]) -> dict[int, str]:
     return names
 
 
-def shares(found: list[Total], names: Mapping[int, str]) -> list[CriticalJob]:
+def shares(found: list[Total], names: Mapping[int, str], most: int | None = None) -> list[CriticalJob]:
     whole_s = sum(total.seconds for total in found)
     return [
         CriticalJob(
-            job=names[total.job_id],
+            job=names[total.name_id],
             share=total.seconds / whole_s,
             held_share=total.held_s / whole_s,
             waiting_share=total.waited_s / whole_s,
             running_share=total.ran_s / whole_s,
         )
-        for total in found
+        for total in found[:most]
     ]
 
 
@@ -77,25 +94,53 @@ def shortcuts_of(workflow_id: int) -> list[int]:
     return WorkflowShortcuts.objects.filter(pk=workflow_id).values_list("shapes", flat=True).first() or []
 
 
-def worked_stretches(scope: Scope, workflow_id: int) -> Records:
-    """Of the whole green runs that did the work, oldest first. `packing.STRETCH` has the fields."""
-    days = WorkflowDay.objects.filter(workflow_id=workflow_id, **scope.days).order_by("day")
-    stretches = packing.unpack_all(days.values_list("stretches", flat=True), packing.STRETCH)
-    return stretches[did_the_work(stretches["shape"], shortcuts_of(workflow_id))]
-
-
 def paths_of(scope: Scope, workflow_id: int) -> Paths:
-    stretches = worked_stretches(scope, workflow_id)
-    found = totals(stretches)
-    jobs = shares(found, job_names([total.job_id for total in found]))
-    holders = [_holder(job, stretches[stretches["job"] == each.job_id]) for job, each in zip(jobs, found, strict=True)]
-    _forget_pruned(holders)
+    """Of the whole green runs that did the work."""
+    days = WorkflowDay.objects.filter(workflow_id=workflow_id, **scope.days).order_by("day")
+    rows = list(days.values_list("stretches", "path_totals", named=True))
+    shortcuts = shortcuts_of(workflow_id)
+    stretches = packing.unpack_all((row.stretches for row in rows), packing.STRETCH)
+    stretches = stretches[did_the_work(stretches["shape"], shortcuts)]
+
+    found = worked_totals(packing.unpack_all((row.path_totals for row in rows), packing.PATH_TOTAL), shortcuts)
+    by_id = job_names([total.name_id for total in found])
+    names = {total.job_id: by_id[total.name_id] for total in found}
+    stretches = stretches[np.isin(stretches["job"], list(names))]
+
+    paths = _paths(stretches, names)
+    _forget_pruned(paths.holders)
+    return replace(paths, kinds=_kinds(stretches, names))
+
+
+def _paths(stretches: Records, names: Mapping[int, str]) -> Paths:
+    by_job = {job_id: own for job_id in names if len(own := stretches[stretches["job"] == job_id])}
+    found = [
+        Total(job_id, job_id, *(float(own[part].sum()) for part in ("held", "waited", "ran")))
+        for job_id, own in by_job.items()
+    ]
+    found = sorted((total for total in found if total.seconds), key=lambda total: -total.seconds)
+    holders = [_holder(job, by_job[total.job_id]) for job, total in zip(shares(found, names), found, strict=True)]
 
     run_ids, places = np.unique(stretches["run"], return_inverse=True)
     waited_s = np.bincount(places, stretches["waited"])
     whole_s = np.bincount(places, _lengths(stretches))
     usual = float(np.median(waited_s / np.maximum(whole_s, 1))) if len(run_ids) else 0.0
-    return Paths(runs=len(run_ids), holders=holders, usual_waiting_share=usual)
+    return Paths(runs=len(run_ids), holders=holders, usual_waiting_share=usual, median_s=percentiles(whole_s, 50)[0])
+
+
+def _kinds(stretches: Records, names: Mapping[int, str]) -> Kinds | None:
+    """By running time, since a long wait makes no other kind of run."""
+    _, firsts, places = np.unique(stretches["run"], return_index=True, return_inverse=True)
+    is_long = long_ones(np.bincount(places, stretches["ran"]))
+    if is_long is None:
+        return None
+
+    quick = _paths(stretches[~is_long[places]], names)
+    long = _paths(stretches[is_long[places]], names)
+    in_order = is_long[np.argsort(firsts)]
+    if np.count_nonzero(np.diff(in_order)) > 1:
+        return Kinds(quick, long, latest=None)
+    return Kinds(quick, long, latest=long if in_order[-1] else quick)
 
 
 def _lengths(stretches: Records) -> Records:

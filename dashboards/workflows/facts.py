@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from dashboards.kit.rollups import ONE_DAY
@@ -13,6 +13,7 @@ from ingest.models.base import batches
 from ingest.parsers.types import Step
 
 FAILED = ("failure", "timed_out", "startup_failure")
+CLOCK_SKEW = timedelta(minutes=1)
 
 
 class JobFacts(NamedTuple):
@@ -30,6 +31,13 @@ class JobFacts(NamedTuple):
     pool: str
     runner: str
     steps: list[Step]
+
+    @property
+    def is_carried_over(self) -> bool:
+        """From an earlier attempt. GitHub may call a re-run attempt 1, and then only the times tell."""
+        if self.is_copy:
+            return True
+        return self.started_at is not None and self.started_at < self.created_at - CLOCK_SKEW
 
 
 class RunFacts(NamedTuple):

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from dashboards.workflows import packing
 from dashboards.workflows.facts import FAILED, JobFacts, RunFacts, busy_s, count_outcome
 from dashboards.workflows.models import JobDay, StepDay
+from dashboards.workflows.names import is_named_for_extra, step_identity
 from dashboards.workflows.packing import mark
-from dashboards.workflows.run_days import skipped_steps
-from dashboards.workflows.shortcuts import merged, shape_of
-from ingest import names
+from dashboards.workflows.run_days import core_s, skipped_steps
+from dashboards.workflows.shortcuts import Shape, merged, shape_of
 from ingest.models import Run
 from ingest.parsers.types import Step
 from ingest.results.legs import Legs
@@ -55,7 +55,7 @@ def _job_day(executions: Sequence[_Execution]) -> JobDay:
             continue
 
         step_seconds = _add_steps(steps, job.steps, len(passes))
-        shape = shape_of((), (), skipped_steps(job), [job.duration_s], passed=True)
+        shape = _shape(job, job.duration_s)
         shapes.append(shape)
         timings.append((job.duration_s, shape.id))
         place = (mark(run.head_repository_id, run.branch), mark(job.pool), mark(job.runner))
@@ -69,12 +69,19 @@ def _job_day(executions: Sequence[_Execution]) -> JobDay:
     return row
 
 
+def _shape(job: JobFacts, duration_s: int) -> Shape:
+    shape = shape_of((), (), skipped_steps(job), [duration_s], passed=True)
+    longest = max(job.steps, key=lambda step: step.seconds or 0, default=None)
+    is_extra = longest is not None and is_named_for_extra(longest.name)
+    return shape._replace(core_s=core_s(job, duration_s), is_extra=is_extra)
+
+
 def _add_steps(rows: dict[str, StepDay], steps: Sequence[Step], place: int) -> list[int]:
     """Of one execution, which has this place among the day's passes. Returns the durations that it added."""
     added = []
     times_seen: dict[str, int] = defaultdict(int)
     for step in steps:
-        name = names.identity(step.name)
+        name = step_identity(step.name)
         times_seen[name] += 1
         if times_seen[name] > 1:
             name = f"{name} #{times_seen[name]}"

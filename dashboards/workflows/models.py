@@ -57,7 +57,8 @@ class OutcomeDay(DailyRollUp):
 
 class WorkflowDay(OutcomeDay):
     not_run = models.IntegerField(default=0)
-    stretch_totals = models.BinaryField(default=b"")
+    triggers = models.BinaryField(default=b"")
+    path_totals = models.BinaryField(default=b"")
     stretches = models.BinaryField(default=b"")
 
     class Meta:

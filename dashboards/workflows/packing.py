@@ -17,8 +17,12 @@ TIMING = np.dtype([("seconds", "<u4"), ("shape", "<u4")])
 STRETCH = np.dtype(
     [("run", "<i8"), ("shape", "<u4"), ("job", "<i8"), ("held", "<u4"), ("waited", "<u4"), ("ran", "<u4")]
 )
-# The same, added up over a day.
-STRETCH_TOTAL = np.dtype([("job", "<i8"), ("held", "<u4"), ("waited", "<u4"), ("ran", "<u4")])
+# The same, added up over a day. `job` is the summary name, and `name` the one that it had in these runs.
+PATH_TOTAL = np.dtype(
+    [("shape", "<u4"), ("job", "<i8"), ("name", "<i8"), ("held", "<u4"), ("waited", "<u4"), ("ran", "<u4")]
+)
+# The runs that one of GitHub's events began on a day.
+TRIGGER = np.dtype([("event", "S32"), ("passed", "<u4"), ("failed", "<u4")])
 # Where and on what a job passed. Texts are kept as their `mark`.
 PASS = np.dtype(
     [

@@ -9,7 +9,7 @@ from django.db.models import F, QuerySet, Sum
 from dashboards.kit.reports import EVERY_ROW, Filters, Paging
 from dashboards.kit.rollups import Joined
 from dashboards.kit.scope import Scope
-from dashboards.workflows import critical, packing
+from dashboards.workflows import critical, packing, triggers
 from dashboards.workflows.figures import Tally, comparable, figures_of, summed_by
 from dashboards.workflows.jobs import TallyByDay, job_rows
 from dashboards.workflows.models import Slowdown, WorkflowDay
@@ -42,19 +42,25 @@ def workflows(scope: Scope, paging: Paging = EVERY_ROW, filters: WorkflowFilters
 def workflow_rows(scope: Scope, chosen: QuerySet[Workflow]) -> list[WorkflowRow]:
     """Of those that ran in the window, the most runner time first."""
     days = WorkflowDay.objects.filter(workflow__in=chosen)
-    now = summed_by(days.filter(**scope.days), "workflow_id", Sum("not_run"), Joined("stretch_totals"))
+    more = (Sum("not_run"), Joined("path_totals"), Joined("triggers"))
+    now = summed_by(days.filter(**scope.days), "workflow_id", *more)
     before = summed_by(days.filter(**scope.previous().days, repository__in=comparable(scope)), "workflow_id")
 
-    totals = {key: critical.totals(packing.unpack(each.more[1], packing.STRETCH_TOTAL)) for key, each in now.items()}
-    names = critical.job_names([total.job_id for of_one in totals.values() for total in of_one])
+    listed = list(chosen.values_list("id", "name", "path", "repository_id", "shortcuts__shapes", named=True))
+    shortcuts_by_id = {workflow.id: workflow.shortcuts__shapes or () for workflow in listed}
+    paths = {key: packing.unpack(each.more[1], packing.PATH_TOTAL) for key, each in now.items()}
+    totals = {key: critical.totals(records) for key, records in paths.items()}
+    worked = {key: critical.worked_totals(records, shortcuts_by_id.get(key, ())) for key, records in paths.items()}
+    names = critical.job_names(list({total.name_id for key in now for total in (*totals[key], *worked[key][:1])}))
     slowdowns = slowdowns_in(scope, job__workflow__in=chosen)
 
     rows = []
-    for workflow in chosen.values_list("id", "name", "path", "repository_id", "shortcuts__shapes", named=True):
+    for workflow in listed:
         if workflow.id not in now:
             continue
-        shortcuts: Sequence[int] = workflow.shortcuts__shapes or ()
-        tally, (not_run, _) = now[workflow.id]
+        shortcuts: Sequence[int] = shortcuts_by_id[workflow.id]
+        tally, (not_run, _, packed_triggers) = now[workflow.id]
+        by_trigger = triggers.trigger_rows(packing.unpack(packed_triggers, packing.TRIGGER))
         row = WorkflowRow(
             **dict(figures_of(tally, shortcuts)),
             previous=figures_of(before[workflow.id].tally, shortcuts) if workflow.id in before else None,
@@ -64,6 +70,9 @@ def workflow_rows(scope: Scope, chosen: QuerySet[Workflow]) -> list[WorkflowRow]
             repository=scope.name(workflow.repository_id),
             not_run=not_run,
             critical=critical.shares(totals[workflow.id], names),
+            worked_critical=next(iter(critical.shares(worked[workflow.id], names, most=1)), None),
+            triggers=by_trigger,
+            triggers_differ=triggers.differ(by_trigger),
             slowdowns=slowdowns[workflow.id],
         )
         rows.append(row)

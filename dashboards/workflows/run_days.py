@@ -1,5 +1,6 @@
 """A day's runs into the workflow's roll-up."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from dashboards.paths.names import summary_name
 from dashboards.workflows import packing
 from dashboards.workflows.facts import FAILED, JobFacts, RunFacts, busy_s, count_outcome
 from dashboards.workflows.models import WorkflowDay, WorkflowJob
+from dashboards.workflows.names import depth_of, is_named_for_extra, is_named_for_gate, step_identity
 from dashboards.workflows.shortcuts import Shape, merged, shape_of
 from ingest import names
 
@@ -30,6 +32,7 @@ def workflow_day(runs: Sequence[RunFacts]) -> tuple[WorkflowDay, set[str]]:
     shapes = []
     timings = []
     stretches = []
+    own_names = []  # of each stretch's job, by id
     job_names = set()
 
     for facts in runs:
@@ -47,16 +50,22 @@ def workflow_day(runs: Sequence[RunFacts]) -> tuple[WorkflowDay, set[str]]:
         begun = _begun(facts, jobs)
         shape_id = shape.id if shape else packing.PARTIAL
         timings.append((round((max(map(end_of, jobs)) - begun).total_seconds()), shape_id))
-        for stretch in critical_path(jobs, begun):
+        repeated = [job for job in jobs if not job.is_carried_over]
+        if any(job.is_carried_over and job.conclusion != "skipped" for job in jobs):
+            begun = min((job.created_at for job in repeated), default=begun)
+        for stretch in critical_path(repeated, begun):
             name = summary_name(stretch.job.name)
-            job_names.add(name)
+            own_name = names.identity(stretch.job.name)
+            job_names |= {name, own_name}
+            own_names.append(WorkflowJob.id_of(run.workflow_id, own_name))
             seconds = map(round, (stretch.held_s, stretch.waited_s, stretch.ran_s))
             stretches.append(_Stretch(run.pk, shape_id, WorkflowJob.id_of(run.workflow_id, name), *seconds))
 
     row.shapes = merged(shapes)
     row.timings = packing.pack(timings, packing.TIMING)
     row.stretches = packing.pack(stretches, packing.STRETCH)
-    row.stretch_totals = packing.pack(_totals(stretches), packing.STRETCH_TOTAL)
+    row.path_totals = packing.pack(_totals(stretches, own_names), packing.PATH_TOTAL)
+    row.triggers = packing.pack(_triggers(runs), packing.TRIGGER)
     return row, job_names
 
 
@@ -68,7 +77,7 @@ def _begun(facts: RunFacts, jobs: Sequence[JobFacts]) -> datetime:
 def _is_partial(facts: RunFacts) -> bool:
     """GitHub copies the jobs that a re-run leaves out, but the copies can be missing."""
     last_jobs = facts.last_jobs
-    if any(job.is_copy and job.conclusion != "skipped" for job in last_jobs):
+    if any(job.is_carried_over and job.conclusion != "skipped" for job in last_jobs):
         return True
     repeated = {summary_name(job.name) for job in last_jobs}
     return any(job.conclusion == "success" and summary_name(job.name) not in repeated for job in facts.jobs)
@@ -86,13 +95,23 @@ def _shape(facts: RunFacts, jobs: Sequence[JobFacts]) -> Shape | None:
         ran = [job for job in ran if job.created_at < min(failures)]  # a later one may run only on a failure
 
     ran_ids = {job.id for job in ran}
-    return shape_of(
+    shape = shape_of(
         ran=(summary_name(job.name) for job in ran),
         skipped_jobs=(summary_name(job.name) for job in jobs if job.id not in ran_ids),
         skipped_steps=(name for job in ran for name in skipped_steps(job)) if passed else (),
         seconds=[_length_s(job) for job in ran],
         passed=passed,
     )
+    return shape._replace(
+        core_s=sum(core_s(job, _length_s(job)) for job in ran if not is_named_for_gate(job.name)),
+        depth=max((depth_of(job.name, job.pool) for job in ran), default=0),
+        is_extra=bool(ran) and is_named_for_extra(max(ran, key=_length_s).name),
+    )
+
+
+def core_s(job: JobFacts, length_s: int) -> float:
+    """Without its set-up."""
+    return max(0, length_s - sum(step.seconds or 0 for step in job.steps if names.is_setup(step.name)))
 
 
 def _length_s(job: JobFacts) -> int:
@@ -103,12 +122,20 @@ def _length_s(job: JobFacts) -> int:
 
 
 def skipped_steps(job: JobFacts) -> list[str]:
-    return [names.identity(step.name) for step in job.steps if step.conclusion == "skipped"]
+    return [step_identity(step.name) for step in job.steps if step.conclusion == "skipped"]
 
 
-def _totals(stretches: Sequence[_Stretch]) -> list[tuple[int, int, int, int]]:
-    totals: dict[int, tuple[int, int, int, int]] = {}
-    for stretch in stretches:
-        job, held, waited, ran = totals.get(stretch.job, (stretch.job, 0, 0, 0))
-        totals[job] = (job, held + stretch.held, waited + stretch.waited, ran + stretch.ran)
-    return list(totals.values())
+def _totals(stretches: Sequence[_Stretch], own_names: Sequence[int]) -> list[tuple[int, ...]]:
+    totals: dict[tuple[int, int, int], tuple[int, int, int]] = {}
+    for stretch, name in zip(stretches, own_names, strict=True):
+        key = (stretch.shape, stretch.job, name)
+        held, waited, ran = totals.get(key, (0, 0, 0))
+        totals[key] = (held + stretch.held, waited + stretch.waited, ran + stretch.ran)
+    return [(*key, *seconds) for key, seconds in totals.items()]
+
+
+def _triggers(runs: Sequence[RunFacts]) -> list[tuple[bytes, int, int]]:
+    ended = [facts.run for facts in runs if facts.run.finished]
+    passed = Counter(run.event for run in ended if run.conclusion == "success")
+    failed = Counter(run.event for run in ended if run.conclusion in FAILED)
+    return [(event.encode(errors="replace"), passed[event], failed[event]) for event in sorted(passed | failed)]

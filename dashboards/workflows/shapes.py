@@ -40,6 +40,17 @@ class CriticalJob(BaseModel):
     running_share: float
 
 
+class TriggerRow(BaseModel):
+    event: str = Field(description="As GitHub names it")
+    passed: int
+    failed: int
+    success_rate: float
+
+    @property
+    def decided(self) -> int:
+        return self.passed + self.failed
+
+
 class SlowdownRow(BaseModel):
     job: str
     job_id: int
@@ -74,12 +85,15 @@ class WorkflowRow(Compared):
     repository: str
     not_run: int = Field(description="Runs that were skipped, await approval, or ended in some other way")
     critical: list[CriticalJob] = Field(description="Of all green runs, largest first")
+    worked_critical: CriticalJob | None = Field(description="The largest, of the green runs that did the work")
+    triggers: list[TriggerRow] = Field(description="The most runs first")
+    triggers_differ: bool = Field(description="Whether their success rates are far apart")
     slowdowns: list[SlowdownRow] = Field(description="That began in the window, and still hold")
     jobs: list[JobRow] | None = Field(default=None, description="Only if `workflow` is given")
 
     @property
     def critical_job(self) -> str | None:
-        return self.critical[0].job if self.critical else None
+        return self.worked_critical.job if self.worked_critical else None
 
 
 class WorkflowsReport(Report):

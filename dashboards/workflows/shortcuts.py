@@ -1,7 +1,7 @@
 """Which green runs skipped the real work. The same rule serves for a job, whose parts are steps.
 
 Runs have one shape if they ran and skipped the same things. A shape is judged as a whole, so a run is never set apart
-for being quick: it must have skipped something, and runs that skip the same must do next to nothing.
+for being quick: it must have skipped something, and runs that skip the same must do far less than a full one.
 """
 
 from collections import defaultdict
@@ -14,7 +14,10 @@ from dashboards.workflows.packing import mark
 
 MOST_WORK = 0.1  # of a full run's runner time
 MOST_LENGTH = 0.5  # of a full run's longest job; a run that is longer does not flatter the median
+MOST_SHALLOW_WORK = 0.5  # of a full run's runner time, for a run that leaves out its deepest tests
 LEAST_FULL_WORK_S = 60
+USUAL_SHARE = 0.2  # of the runs; a long job in no more than these is an extra, as one on Fridays is
+ALIKE = 0.5  # of a full run's runner time, from which a run is about as large
 LEAST_FAILED_RUNS = 3  # to show the real work, where no green run does
 ERA_DAYS = 30  # workflows change, so a shape is compared with its own era and the one before
 
@@ -29,6 +32,9 @@ class Shape(NamedTuple):
     work_s: float  # runner time; of several runs, the median
     longest_s: float
     runs: int = 1
+    core_s: float | None = None  # runner time without gates and set-up, where names tell them
+    depth: int = 0  # of its deepest job, by `names.depth_of`
+    is_extra: bool = False  # its longest part is named for a release or the like
 
 
 def shape_of(
@@ -53,7 +59,14 @@ def _as_one(alike: Sequence[Shape]) -> Shape:
         work_s=median(shape.work_s for shape in alike),
         longest_s=median(shape.longest_s for shape in alike),
         runs=sum(shape.runs for shape in alike),
+        core_s=median(map(_core_s, alike)),
+        depth=max(shape.depth for shape in alike),
+        is_extra=all(shape.is_extra for shape in alike),
     )
+
+
+def _core_s(shape: Shape) -> float:
+    return shape.work_s if shape.core_s is None else shape.core_s
 
 
 def shortcuts_over_time(days: Mapping[date, Sequence[Shape]]) -> list[int]:
@@ -75,13 +88,25 @@ def shortcuts(shapes: Sequence[Shape]) -> set[int]:
     failed = [shape for shape in shapes if not shape.passed]
     idle = {shape.id for shape in green if shape.skipped_jobs and not shape.work_s}
 
-    found = _short_of(_full(green), green)
+    found = _among_green(green)
     # Where the real work always fails, only the failures show what it is.
     if not found - idle and (full := _full(failed)):
         as_large = sum(shape.runs for shape in failed if shape.work_s >= MOST_WORK * full.work_s)
         if as_large >= LEAST_FAILED_RUNS:
-            found = _short_of(full, green)
+            found = _short_of(full, green, _is_usual(full, shapes))
     return found | idle
+
+
+def _among_green(shapes: Sequence[Shape]) -> set[int]:
+    """Where the largest runs only add an extra, the full run is among the others."""
+    found: set[int] = set()
+    while full := _full(shapes):
+        is_usual = _is_usual(full, shapes)
+        found |= _short_of(full, shapes, is_usual)
+        if is_usual:
+            break
+        shapes = [shape for shape in shapes if shape.work_s < full.work_s]
+    return found
 
 
 def _full(shapes: Sequence[Shape]) -> Shape | None:
@@ -94,14 +119,35 @@ def _full(shapes: Sequence[Shape]) -> Shape | None:
     return None
 
 
-def _short_of(full: Shape | None, shapes: Sequence[Shape]) -> set[int]:
-    if full is None:
-        return set()
-    return {shape.id for shape in shapes if _is_slight(shape, full) and _skips_more(shape, full)}
+def _is_usual(full: Shape, shapes: Sequence[Shape]) -> bool:
+    """Runs that were only a gate say nothing of what the work usually is."""
+    working = [shape for shape in shapes if not _is_only_gate(shape, full)]
+    as_large = [shape for shape in working if shape.work_s >= ALIKE * full.work_s]
+    return not full.is_extra and _runs(as_large) > USUAL_SHARE * _runs(working)
+
+
+def _runs(shapes: Iterable[Shape]) -> int:
+    return sum(shape.runs for shape in shapes)
+
+
+def _short_of(full: Shape, shapes: Sequence[Shape], is_usual: bool) -> set[int]:
+    tests = (_is_slight, _is_shallow) if is_usual else (_is_only_gate,)
+    return {shape.id for shape in shapes if _skips_more(shape, full) and any(test(shape, full) for test in tests)}
 
 
 def _is_slight(shape: Shape, full: Shape) -> bool:
     return shape.work_s < MOST_WORK * full.work_s and shape.longest_s < MOST_LENGTH * full.longest_s
+
+
+def _is_shallow(shape: Shape, full: Shape) -> bool:
+    is_smaller = shape.work_s < MOST_SHALLOW_WORK * full.work_s and shape.longest_s < full.longest_s
+    return is_smaller and shape.depth < full.depth
+
+
+def _is_only_gate(shape: Shape, full: Shape) -> bool:
+    """Beside a release, even lint is the workflow's own work."""
+    own_s = shape.work_s if full.is_extra else _core_s(shape)
+    return own_s < LEAST_FULL_WORK_S and _is_slight(shape, full)
 
 
 def _skips_more(shape: Shape, full: Shape) -> bool:

@@ -6,12 +6,13 @@ machines differ. So each proposal must also pass the plain tests here.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
-from dashboards.benchmarks.detection import Shift, detect
+from dashboards.benchmarks.detection import detect
 from dashboards.kit.words import DAY_S
 
 LEAST_RISE = 0.2
@@ -24,6 +25,10 @@ NEWEST_POINTS = 5  # of which most must be slow
 SETTLED_S = 14 * DAY_S  # a quicker spell that was shorter may have been the exception
 REGULAR_POINTS = 3  # that show a machine to be more than a one-job runner
 MOSTLY = 0.5
+LEAST_STREAK = 8  # of slow runs, where some were slow before
+MOST_SLOW_BEFORE = 0.4  # of the runs before a streak
+MOST_STREAK_CHANCE = 1e-5
+STREAK_RATIO = 2  # to the longest before it, since a cache's misses come in spells
 SURE_SHARE = 0.45  # of the way to the other level, within which a run fits its own
 MOST_DOUBT = 0.01  # that the change lies beyond an end of its range
 
@@ -61,8 +66,36 @@ def rises(points: Sequence[Point], on_default: bool) -> list[Rise]:
         before = points[start : shift.index]
         after = points[shift.index : end]
         if _holds(points[: shift.index], before, after, points[shift.index :], on_default):
-            found.append(_rise(shift, before, after))
-    return found
+            found.append(_rise(before, after, is_gradual=shift.drift))
+    return found or _slow_for_good(points, on_default)
+
+
+def _slow_for_good(points: Sequence[Point], on_default: bool) -> list[Rise]:
+    """What was an occasional slow run is now every run, as when a cache breaks. The two sides overlap."""
+    quickest = points[-1].seconds  # of the streak
+    for start in reversed(range(LEAST_STREAK, len(points))):
+        quickest = min(quickest, points[start].seconds)
+        if len(points) - start < LEAST_STREAK or points[start - 1].seconds >= quickest:
+            continue
+
+        before = points[:start]
+        streak = points[start:]
+        if not (_is_enough(before, on_default) and _is_enough(streak, on_default)):
+            continue
+        if _is_no_chance(before, len(streak), quickest) and _shows_on_same_machines(before, streak):
+            return [_rise(before, streak, is_gradual=False)]
+    return []
+
+
+def _is_no_chance(before: Sequence[Point], streak: int, quickest: float) -> bool:
+    old = _level(before)
+    was_slow = [point.seconds > (old + quickest) / 2 for point in before]
+    if not _matters(old, quickest) or was_slow[-1]:
+        return False
+
+    share = (sum(was_slow) + 1) / (len(was_slow) + 2)
+    longest = max((len(list(spell)) for is_slow, spell in groupby(was_slow) if is_slow), default=0)
+    return share <= MOST_SLOW_BEFORE and share**streak <= MOST_STREAK_CHANCE and streak >= STREAK_RATIO * longest
 
 
 def _level(points: Sequence[Point], percent: float = 50) -> float:
@@ -123,12 +156,12 @@ def _has_moved(before: Sequence[Point], after: Sequence[Point]) -> bool:
     return sum(len(each) for each in new_regulars if len(each) >= REGULAR_POINTS) > MOSTLY * len(after)
 
 
-def _rise(shift: Shift, before: Sequence[Point], after: Sequence[Point]) -> Rise:
+def _rise(before: Sequence[Point], after: Sequence[Point], is_gradual: bool) -> Rise:
     old = _level(before)
     new = _level(after)
     last_quick = _bound(before[::-1], after, fits=lambda point: point.seconds <= old + SURE_SHARE * (new - old))
     first_slow = _bound(after, before, fits=lambda point: point.seconds >= new - SURE_SHARE * (new - old))
-    return Rise(old, new, last_quick, first_slow, is_gradual=shift.drift, moved=_has_moved(before, after))
+    return Rise(old, new, last_quick, first_slow, is_gradual=is_gradual, moved=_has_moved(before, after))
 
 
 def _bound(outwards: Sequence[Point], others: Sequence[Point], fits: Callable[[Point], bool]) -> Point:

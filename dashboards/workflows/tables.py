@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import Scope
 from dashboards.workflows.critical import Holder
 from dashboards.workflows.shapes import Compared, JobRow, SlowdownRow, StepRow, WorkflowRow
-from dashboards.workflows.wording import short_name
+from dashboards.workflows.wording import by_trigger, short_name
 from ingest.names import readable
 
 LEAST_HELD = 0.01  # of the time; GitHub always takes a second or so to create a job
@@ -64,7 +65,14 @@ def workflow_columns(scope: Scope, rows: Sequence[WorkflowRow]) -> list[Column]:
     critical = Column(
         "critical_job", "Longest on the critical path", html=_holder, note=_share, sortable=False, term="critical-path"
     )
-    return [Column("workflow", "Workflow", html=name, note=place), *COLUMNS[1:], critical]
+    # What a phone has room for comes first.
+    figures = [MEDIAN, replace(SUCCESS, note=_success_note), P90, RUNS, SKIPPED, RUNNER_TIME]
+    return [Column("workflow", "Workflow", html=name, note=place), *figures, critical]
+
+
+def _success_note(row: WorkflowRow) -> str:
+    lines = [_was("success_rate", words.percent)(row), *by_trigger(row)]
+    return format_html_join("", "<small>{}</small>", zip(filter(None, lines)))
 
 
 def _holder(row: WorkflowRow) -> str:
@@ -72,7 +80,7 @@ def _holder(row: WorkflowRow) -> str:
 
 
 def _share(row: WorkflowRow) -> str:
-    return f"{words.percent(row.critical[0].share)} of all green runs' time" if row.critical else ""
+    return f"{words.percent(row.worked_critical.share)} of the time" if row.worked_critical else ""
 
 
 def _with_skipped(rows: Sequence[Compared]) -> list[Column]:
@@ -87,7 +95,7 @@ def job_columns(scope: Scope, workflow: WorkflowRow, rows: Sequence[JobRow]) -> 
         return _marked(readable(row.job), url, "slower" if row.job_id in slower else "")
 
     wait = Column("wait_p50_s", "Median wait", words.duration, numeric=True, term="wait")
-    return [Column("job", "Job", html=name), RUNS, SUCCESS, MEDIAN, P90, *_with_skipped(rows), wait, RUNNER_TIME]
+    return [Column("job", "Job", html=name), MEDIAN, SUCCESS, P90, RUNS, *_with_skipped(rows), wait, RUNNER_TIME]
 
 
 def step_columns(url_of: Callable[[str], str], slowdowns: Collection[SlowdownRow]) -> list[Column]:
@@ -96,7 +104,7 @@ def step_columns(url_of: Callable[[str], str], slowdowns: Collection[SlowdownRow
     def name(row: StepRow) -> str:
         return _marked(words.plain(row.step), url_of(row.step), "slower" if row.step in slower else "")
 
-    return [Column("step", "Step", html=name), RUNS, SUCCESS, MEDIAN, P90, RUNNER_TIME]
+    return [Column("step", "Step", html=name), MEDIAN, SUCCESS, P90, RUNS, RUNNER_TIME]
 
 
 def holder_columns(scope: Scope, holders: Sequence[Holder]) -> list[Column]:

@@ -10,7 +10,7 @@ from dashboards.workflows.advice.report import advice_context
 from dashboards.workflows.advice.split import has_durations
 from dashboards.workflows.figures import comparable
 from dashboards.workflows.models import WorkflowJob
-from dashboards.workflows.wording import why_so_long
+from dashboards.workflows.wording import by_trigger, why_so_long
 from ingest.models import Workflow
 from ingest.names import readable
 
@@ -49,6 +49,7 @@ def show_workflow(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         context |= {
             "figures": row,
             "why": why_so_long(row, paths),
+            "by_trigger": by_trigger(row),
             "slowdowns": row.slowdowns,
             "paths": paths,
             "critical": Table.of(request, "critical", tables.holder_columns(scope, paths.holders), paths.holders),

@@ -2,7 +2,7 @@
 
 from dashboards.kit import words
 from dashboards.workflows.critical import Holder, Paths
-from dashboards.workflows.shapes import Figures
+from dashboards.workflows.shapes import Figures, WorkflowRow
 from ingest.names import readable
 
 MOST = 0.5  # of the time on the critical paths
@@ -11,19 +11,50 @@ HARDLY = 0.05  # of a job's time running
 NAME_LENGTH = 90
 NAMED_JOBS = 2
 FEW_RUNS = 3  # too few to call anything usual
+TRIGGER_NAMES = {
+    "schedule": "scheduled",
+    "pull_request": "pull requests",
+    "push": "pushes",
+    "workflow_dispatch": "by hand",
+    "merge_group": "merge queue",
+}
 
 
 def why_so_long(figures: Figures, paths: Paths) -> str:
     if not figures.worked:
         return _why_unknown(figures)
 
-    sentences = [_how_long(figures)]
-    if paths.holders:
-        reasons = [_who_holds_it(paths), _waiting(paths)]
-        if paths.usual_waiting_share >= MOST:
-            reasons.reverse()
-        sentences += [*reasons, _held(paths)]
-    return " ".join(filter(None, sentences))
+    if not paths.kinds:
+        return f"{_how_long(figures)} {_reasons(paths)}".strip()
+
+    quick, long, latest = paths.kinds
+    runs = "Green runs that do the work" if figures.skipped_work else "Green runs"
+    if latest:
+        earlier = quick if latest is long else long
+        change = (
+            f"the first {earlier.runs:,} took {_about(earlier)}, and the latest {latest.runs:,} take {_about(latest)}"
+        )
+        return f"{runs} have changed: {change}. {_reasons_in('the latest', latest)}".strip()
+    kinds = f"{quick.runs:,} take {_about(quick)}, and {long.runs:,} take {_about(long)}"
+    return f"{runs} are of two kinds: {kinds}. {_reasons_in('the longer ones', long)}".strip()
+
+
+def _about(paths: Paths) -> str:
+    return f"about {words.duration(paths.median_s)}"
+
+
+def _reasons(paths: Paths) -> str:
+    if not paths.holders:
+        return ""
+    reasons = [_who_holds_it(paths), _waiting(paths)]
+    if paths.usual_waiting_share >= MOST:
+        reasons.reverse()
+    return " ".join(filter(None, [*reasons, _held(paths)]))
+
+
+def _reasons_in(which: str, paths: Paths) -> str:
+    reasons = _reasons(paths)
+    return reasons and f"In {which}, {reasons[0].lower()}{reasons[1:]}"
 
 
 def _why_unknown(figures: Figures) -> str:
@@ -41,6 +72,17 @@ def _how_long(figures: Figures) -> str:
     if figures.worked == 1:
         return f"Only one green run shows how long the work takes: {length}."
     return f"A green run{' that does the work' if figures.skipped_work else ''} takes {length}."
+
+
+def trigger_name(event: str) -> str:
+    return TRIGGER_NAMES.get(event, event.replace("_", " ") or "unknown")
+
+
+def by_trigger(row: WorkflowRow) -> list[str]:
+    """Only where the overall success rate hides a difference."""
+    if not row.triggers_differ:
+        return []
+    return [f"{trigger_name(each.event)}: {each.passed:,} of {each.decided:,}" for each in row.triggers]
 
 
 def short_name(job_name: str) -> str:

@@ -2,6 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from dashboards.workflows.names import depth_of
 from dashboards.workflows.shortcuts import merged, shape_of, shortcuts, shortcuts_over_time
 
 
@@ -47,3 +48,28 @@ def test_a_workflow_that_lost_its_long_job_is_not_judged_by_its_distant_past():
     slim = run({"changes": 30, "unit": 200}, ["docs"])
     days = {day: [FULL, GATE_ONLY], day + timedelta(days=100): [slim]}
     assert shortcuts_over_time(days) == [GATE_ONLY.id]
+
+
+def on(pool, ran, skipped=(), **more):
+    return run(ran, skipped)._replace(depth=max(depth_of(name, pool) for name in ran), **more)
+
+
+BUILD = on("cpu", {"build": 720}, ["tests"])
+UNIT = on("cpu", {"lint": 200, "unit test": 500}, ["e2e"])
+USUAL = on("gpu", {"tests": 600}, ["more"])
+
+
+@pytest.mark.parametrize(
+    ("runs", "apart"),
+    [
+        ([BUILD] * 24 + [on("self-hosted", {"build": 720, "tests": 4800})] * 12, [BUILD]),
+        ([UNIT] * 50 + [on("npu", {"lint": 200, "unit test": 500, "e2e": 1100})] * 70, [UNIT]),
+        # The usual run is whole, and some add to it.
+        ([USUAL] * 24 + [on("gpu", {"tests": 600, "more": 20_000})] * 4, []),
+        ([BUILD] * 24 + [on("gpu", {"build": 720, "tests": 9000})] * 4, []),
+        ([USUAL] * 6 + [on("gpu", {"tests": 600, "release": 20_000}, is_extra=True)] * 4, []),
+        ([GATE_ONLY] * 90 + [USUAL] * 24 + [on("gpu", {"tests": 600, "more": 20_000})] * 4, [GATE_ONLY]),
+    ],
+)
+def test_runs_without_the_deepest_tests_are_set_apart_but_not_those_without_an_extra(runs, apart):
+    assert shortcuts(merged(runs)) == {shape.id for shape in apart}

@@ -71,3 +71,15 @@ def test_one_slow_pull_request_is_no_slowdown():
 def test_a_move_to_other_runners_is_told(place):
     [rise] = rises(series(STEP, **{place: lambda n: n >= 30}), on_default=True)
     assert rise.moved
+
+
+@pytest.mark.parametrize("every", [3, 5, 10])
+def test_a_cache_that_sometimes_missed_and_now_always_does_is_found(every):
+    levels = [900 if n % every == 1 or n >= 24 else 180 for n in range(40)]
+    [rise] = rises(series(levels, every_h=12), on_default=True)
+    assert rise.last_quick.run < 24 <= rise.first_slow.run
+    assert (rise.before_s, rise.after_s) == pytest.approx((180, 900), rel=0.1)
+
+
+def test_one_more_cold_spell_is_no_slowdown():
+    assert rises(series(([180] * 30 + [900] * 12) * 3), on_default=True) == []

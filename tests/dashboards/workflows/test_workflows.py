@@ -6,7 +6,9 @@ import pytest
 from django.apps import apps
 
 from ciwatch.demo.world import Job, Step
+from dashboards.workflows.charts import DAY_MS
 from dashboards.workflows.models import JobDay, Slowdown, WorkflowDay, WorkflowJob
+from ingest.models import Job as StoredJob
 from ingest.models import Repository, Run, Workflow
 from ingest.work.worker import Worker
 from tests.support.building import NAME, ago, command, report
@@ -62,6 +64,7 @@ def test_runs_that_skip_the_work_and_partial_reruns_are_apart(project, client):
     path = f"/workflows/{row['workflow_id']}"
     page = text_of(client, f"{path}?since=7d")
     assert "A green run that does the work takes 1 h. One job, “e2e (…)”, is 99.2% of the time" in page
+    assert "99.2% of the time" in text_of(client, "/workflows?since=7d")
     assert "runs for 59 min and hardly waits" in page
     assert "Every green run in this window skipped the real work" in text_of(client, f"{path}?since=2d")
     assert "No run of this workflow ended" in text_of(client, f"{path}?since=0d")
@@ -126,3 +129,41 @@ def test_odd_runs_namesakes_upgrade_pruning_and_removal(project, client):
 
     Repository.objects.get(full_name=NAME).delete()
     assert not any(model.objects.exists() for model in (WorkflowDay, JobDay, WorkflowJob, Slowdown))
+
+
+def test_two_kinds_of_run_triggers_and_a_lone_name_are_told(project, client):
+    for day in range(1, 11):
+        step = Step("Test", 5395 if day % 5 < 2 else 55)
+        project.remote.commit(ago(day), "Change")
+        project.remote.run(project.ci, "push", ago(day), [project.job(ago(day), step, name="test (ubuntu-22.04)")])
+    for day in (11, 12, 13):
+        job = project.job(ago(day), Step("Test", 55, conclusion="failure"))
+        project.remote.run(project.ci, "schedule", ago(day), [job])
+    project.sync("--logs", "none")
+
+    row = only_workflow()
+    assert row["worked_critical"]["job"] == "test (ubuntu-22.04)"
+    path = f"/workflows/{row['workflow_id']}"
+    page = text_of(client, path)
+    assert "Green runs are of two kinds: 6 take about 1 min, and 4 take about 1 h 30 min." in page
+    assert "In the longer ones, one job holds it up, “test (ubuntu-22.04)”" in page
+    assert "Scheduled: 0 of 3" in page
+    assert "scheduled: 0 of 3" in text_of(client, "/workflows")
+    assert client.get(path).context["charts"].durations.layout["xaxis"]["dtick"] == 2 * DAY_MS
+
+
+def test_a_partial_rerun_that_github_calls_attempt_one_is_no_whole_run(project):
+    gated(project, ago(2), 600)
+    rerun = gated(project, ago(3), 600)
+    project.sync("--logs", "none")
+
+    later = ago(3) + timedelta(hours=12)
+    jobs = StoredJob.objects.filter(run_id=rerun.id)
+    jobs.update(created_at=later)
+    jobs.exclude(name="changes").update(started_at=later, completed_at=later + timedelta(seconds=600))
+    import_module("dashboards.migrations.0026_add_up_stored_runs").owe_every_day(apps, None)
+    Worker(rests=False).drain()
+
+    row = only_workflow()
+    assert (row["worked"], row["partial_reruns"]) == (1, 1)
+    assert sum(job["held_share"] for job in row["critical"]) == 0
