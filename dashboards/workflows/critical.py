@@ -1,6 +1,7 @@
 """A workflow's critical paths over a window."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from dashboards.kit.scope import Scope
 from dashboards.workflows import packing
 from dashboards.workflows.figures import did_the_work, percentiles
 from dashboards.workflows.models import WorkflowDay, WorkflowJob, WorkflowShortcuts
+from dashboards.workflows.names import shared_name
 from dashboards.workflows.packing import Records
 from dashboards.workflows.run_kinds import long_ones
 from dashboards.workflows.shapes import CriticalJob
@@ -19,7 +21,7 @@ from ingest.models.base import batches
 
 class Total(NamedTuple):
     job_id: int
-    name_id: int  # its own name, if the summary name stands for only one
+    name_ids: Sequence[int]  # those for which its summary name stands
     held_s: float
     waited_s: float
     ran_s: float
@@ -56,12 +58,14 @@ class Kinds(NamedTuple):
 
 def totals(records: Records) -> list[Total]:
     """By job, largest first. `packing.PATH_TOTAL` has the fields."""
-    job_ids, firsts, places = np.unique(records["job"], return_index=True, return_inverse=True)
-    first_names = records["name"][firsts]
-    other_names = np.bincount(places, records["name"] != first_names[places])
-    name_ids = np.where(other_names > 0, job_ids, first_names)
+    job_ids, places = np.unique(records["job"], return_inverse=True)
+    own_names = defaultdict(list)
+    for job_id, name_id in set(zip(records["job"].tolist(), records["name"].tolist(), strict=True)):
+        own_names[job_id].append(name_id)
+
+    name_ids = [own_names[job_id] for job_id in job_ids.tolist()]
     sums = [np.bincount(places, records[part]).tolist() for part in ("held", "waited", "ran")]
-    found = map(Total._make, zip(job_ids.tolist(), name_ids.tolist(), *sums, strict=True))
+    found = map(Total._make, zip(job_ids.tolist(), name_ids, *sums, strict=True))
     return sorted((total for total in found if total.seconds), key=lambda total: -total.seconds)
 
 
@@ -69,18 +73,22 @@ def worked_totals(records: Records, shortcuts: Sequence[int]) -> list[Total]:
     return totals(records[did_the_work(records["shape"], shortcuts)])
 
 
-def job_names(ids: list[int]) -> dict[int, str]:
+def job_names(found: Iterable[Total]) -> dict[int, str]:
     names: dict[int, str] = {}
-    for batch in batches(ids):
+    for batch in batches(list({name_id for total in found for name_id in (total.job_id, *total.name_ids)})):
         names.update(WorkflowJob.objects.filter(pk__in=batch).values_list("id", "name"))
     return names
+
+
+def _name(total: Total, names: Mapping[int, str]) -> str:
+    return shared_name(names[total.job_id], [names[name_id] for name_id in total.name_ids])
 
 
 def shares(found: list[Total], names: Mapping[int, str], most: int | None = None) -> list[CriticalJob]:
     whole_s = sum(total.seconds for total in found)
     return [
         CriticalJob(
-            job=names[total.name_id],
+            job=_name(total, names),
             share=total.seconds / whole_s,
             held_share=total.held_s / whole_s,
             waiting_share=total.waited_s / whole_s,
@@ -103,8 +111,8 @@ def paths_of(scope: Scope, workflow_id: int) -> Paths:
     stretches = stretches[did_the_work(stretches["shape"], shortcuts)]
 
     found = worked_totals(packing.unpack_all((row.path_totals for row in rows), packing.PATH_TOTAL), shortcuts)
-    by_id = job_names([total.name_id for total in found])
-    names = {total.job_id: by_id[total.name_id] for total in found}
+    by_id = job_names(found)
+    names = {total.job_id: _name(total, by_id) for total in found}
     stretches = stretches[np.isin(stretches["job"], list(names))]
 
     paths = _paths(stretches, names)
@@ -115,7 +123,7 @@ def paths_of(scope: Scope, workflow_id: int) -> Paths:
 def _paths(stretches: Records, names: Mapping[int, str]) -> Paths:
     by_job = {job_id: own for job_id in names if len(own := stretches[stretches["job"] == job_id])}
     found = [
-        Total(job_id, job_id, *(float(own[part].sum()) for part in ("held", "waited", "ran")))
+        Total(job_id, [job_id], *(float(own[part].sum()) for part in ("held", "waited", "ran")))
         for job_id, own in by_job.items()
     ]
     found = sorted((total for total in found if total.seconds), key=lambda total: -total.seconds)

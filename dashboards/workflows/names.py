@@ -1,9 +1,10 @@
 """What the names of jobs and steps say about the work that a run did."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from dashboards.paths import names as places
-from ingest.names import CACHED_NAMES, identity, names_accelerator
+from ingest.names import CACHED_NAMES, LEFT_OUT, identity, names_accelerator
 from ingest.parsers.patterns import Pattern
 
 _ACTION_REF = Pattern(r"([\w.-]+/[\w./-]+)@[\w./:+-]+")
@@ -40,3 +41,25 @@ def is_named_for_gate(job_name: str) -> bool:
 def is_named_for_extra(name: str) -> bool:
     """Of a job or a step that whole runs do without. In a matrix's values, `release` is a kind of build."""
     return bool(_EXTRA.search(name.partition(" (")[0]))
+
+
+def shared_name(summary: str, own_names: Sequence[str]) -> str:
+    """The summary name, leaving out only what differs among the names that it stands for."""
+    if len(own_names) == 1:
+        return own_names[0]
+
+    kept = summary.split(LEFT_OUT)
+    name = kept[0]
+    left_out = zip(*(_between(kept, own) for own in own_names), strict=True)
+    for values, following in zip(left_out, kept[1:], strict=True):
+        name += (values[0] if len(set(values)) == 1 else LEFT_OUT) + following
+    return name
+
+
+def _between(kept: Sequence[str], name: str) -> list[str]:
+    rest = name.removeprefix(kept[0]).removesuffix(kept[-1])
+    values = []
+    for text in kept[1:-1]:
+        value, _, rest = rest.partition(text) if text else ("", "", rest)
+        values.append(value)
+    return [*values, rest] if len(kept) > 1 else []

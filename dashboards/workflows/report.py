@@ -51,7 +51,7 @@ def workflow_rows(scope: Scope, chosen: QuerySet[Workflow]) -> list[WorkflowRow]
     paths = {key: packing.unpack(each.more[1], packing.PATH_TOTAL) for key, each in now.items()}
     totals = {key: critical.totals(records) for key, records in paths.items()}
     worked = {key: critical.worked_totals(records, shortcuts_by_id.get(key, ())) for key, records in paths.items()}
-    names = critical.job_names(list({total.name_id for key in now for total in (*totals[key], *worked[key][:1])}))
+    names = critical.job_names(total for key in now for total in (*totals[key], *worked[key][:1]))
     slowdowns = slowdowns_in(scope, job__workflow__in=chosen)
 
     rows = []

@@ -7,7 +7,7 @@ from dashboards.workflows.packing import Records
 LEAST_RUNS = 3  # of each kind
 LEAST_SHARE = 0.1
 LEAST_RATIO = 3  # of their medians
-LEAST_GAP = 2  # from the quick kind's p90 to the long kind's p10
+LEAST_GAP = 2.5  # from the quick kind's p90 to the long kind's p10
 LEAST_GAP_S = 300
 
 

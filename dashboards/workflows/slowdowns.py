@@ -94,8 +94,12 @@ def _is_no_chance(before: Sequence[Point], streak: int, quickest: float) -> bool
         return False
 
     share = (sum(was_slow) + 1) / (len(was_slow) + 2)
-    longest = max((len(list(spell)) for is_slow, spell in groupby(was_slow) if is_slow), default=0)
+    longest = _longest_spell(was_slow)
     return share <= MOST_SLOW_BEFORE and share**streak <= MOST_STREAK_CHANCE and streak >= STREAK_RATIO * longest
+
+
+def _longest_spell(was_slow: Sequence[bool]) -> int:
+    return max((len(list(spell)) for is_slow, spell in groupby(was_slow) if is_slow), default=0)
 
 
 def _level(points: Sequence[Point], percent: float = 50) -> float:
@@ -120,7 +124,8 @@ def _holds(
 
     # If the two overlap, a slow mode has only become more common.
     is_apart = _level(later, 20) > _level(usual, 80) and _level(later) > _level(before, 90)
-    return is_apart and _shows_on_same_machines(before, later)
+    is_new = len(later) > _longest_spell([point.seconds > (old + _level(later)) / 2 for point in usual])
+    return is_apart and is_new and _shows_on_same_machines(before, later)
 
 
 def _is_enough(points: Sequence[Point], on_default: bool) -> bool:

@@ -8,6 +8,7 @@ from dashboards.workflows.shapes import TriggerRow
 
 LEAST_RUNS = 3  # on each side
 LEAST_GAP = 0.25
+LEAST_ODD_RUNS = 2  # that make the gap
 LEAST_ERRORS = 2  # standard errors, so that chance seldom makes the gap
 
 
@@ -35,6 +36,6 @@ def differ(rows: Sequence[TriggerRow]) -> bool:
         gap = abs(row.success_rate - (passed - row.passed) / others)
         overall = passed / decided
         error = sqrt(overall * (1 - overall) * (1 / row.decided + 1 / others))
-        if gap >= max(LEAST_GAP, LEAST_ERRORS * error):
+        if gap >= max(LEAST_GAP, LEAST_ERRORS * error, LEAST_ODD_RUNS / min(row.decided, others)):
             return True
     return False

@@ -82,7 +82,7 @@ def by_trigger(row: WorkflowRow) -> list[str]:
     """Only where the overall success rate hides a difference."""
     if not row.triggers_differ:
         return []
-    return [f"{trigger_name(each.event)}: {each.passed:,} of {each.decided:,}" for each in row.triggers]
+    return [f"{trigger_name(each.event)}: {each.passed:,}\xa0of\xa0{each.decided:,}" for each in row.triggers]
 
 
 def short_name(job_name: str) -> str:

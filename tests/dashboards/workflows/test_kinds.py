@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dashboards.workflows import packing, triggers
-from dashboards.workflows.names import step_identity
+from dashboards.workflows.names import shared_name, step_identity
 from dashboards.workflows.run_kinds import long_ones
 
 
@@ -23,8 +23,19 @@ def test_a_wide_spread_is_one_kind(spread):
 
 @pytest.mark.parametrize(
     ("pulls", "nights", "differ"),
-    [((82, 43), (0, 11), True), ((82, 43), (0, 1), False), ((800, 200), (700, 300), False), ((9, 0), (9, 0), False)],
+    [
+        ((82, 43), (0, 11), True),
+        ((82, 43), (0, 1), False),
+        ((800, 200), (700, 300), False),
+        ((25, 0), (2, 1), False),
+        ((9, 0), (9, 0), False),
+    ],
 )
 def test_triggers_differ_only_by_much_and_beyond_chance(pulls, nights, differ):
     records = np.array([(b"pull_request", *pulls), (b"schedule", *nights)], packing.TRIGGER)
     assert triggers.differ(triggers.trigger_rows(records)) == differ
+
+
+def test_a_summary_name_leaves_out_only_what_differs():
+    names = ["wheel (ubuntu-24.04, 3.10)", "wheel (ubuntu-24.04, 3.11)"]
+    assert shared_name("wheel (ubuntu-…, …)", names) == "wheel (ubuntu-24.04, …)"
