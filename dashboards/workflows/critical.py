@@ -105,12 +105,12 @@ def shortcuts_of(workflow_id: int) -> list[int]:
 def paths_of(scope: Scope, workflow_id: int) -> Paths:
     """Of the whole green runs that did the work."""
     days = WorkflowDay.objects.filter(workflow_id=workflow_id, **scope.days).order_by("day")
-    rows = list(days.values_list("stretches", "path_totals", named=True))
+    rows = list(days.values_list("stretches", "path_totals"))
     shortcuts = shortcuts_of(workflow_id)
-    stretches = packing.unpack_all((row.stretches for row in rows), packing.STRETCH)
+    stretches = packing.unpack_all((packed for packed, _ in rows), packing.STRETCH)
     stretches = stretches[did_the_work(stretches["shape"], shortcuts)]
 
-    found = worked_totals(packing.unpack_all((row.path_totals for row in rows), packing.PATH_TOTAL), shortcuts)
+    found = worked_totals(packing.unpack_all((packed for _, packed in rows), packing.PATH_TOTAL), shortcuts)
     by_id = job_names(found)
     names = {total.job_id: _name(total, by_id) for total in found}
     stretches = stretches[np.isin(stretches["job"], list(names))]

@@ -46,7 +46,7 @@ def workflow_rows(scope: Scope, chosen: QuerySet[Workflow]) -> list[WorkflowRow]
     now = summed_by(days.filter(**scope.days), "workflow_id", *more)
     before = summed_by(days.filter(**scope.previous().days, repository__in=comparable(scope)), "workflow_id")
 
-    listed = list(chosen.values_list("id", "name", "path", "repository_id", "shortcuts__shapes", named=True))
+    listed = chosen.values_list("id", "name", "path", "repository_id", "shortcuts__shapes", named=True)
     shortcuts_by_id = {workflow.id: workflow.shortcuts__shapes or () for workflow in listed}
     paths = {key: packing.unpack(each.more[1], packing.PATH_TOTAL) for key, each in now.items()}
     totals = {key: critical.totals(records) for key, records in paths.items()}
