@@ -11,6 +11,7 @@ from dashboards.config import zone
 PALETTE = ("@accent", "@orange", "@teal", "@purple", "@pink", "@muted")
 LEAST_UNITS_ON_AXIS = 3  # with fewer, its ticks would be fractions
 DAY_MS = 86_400_000
+DAYS_A_MARGIN = 30  # of a chart's span, for each day left free at its ends
 MOST_DAILY_TICKS = 8
 
 
@@ -66,8 +67,10 @@ def day_axis(days: Collection[date]) -> dict[str, object]:
     """Over a few days, Plotly would mark hours. So a chart spans all the days, even if few have a figure."""
     xaxis: dict[str, object] = {"type": "date", "tickformat": "%-d %b"}
     if days:
-        xaxis["range"] = [f"{min(days) - timedelta(days=1)} 12:00", f"{max(days)} 12:00"]
-        xaxis["dtick"] = DAY_MS * (1 + (max(days) - min(days)).days // MOST_DAILY_TICKS)
+        span = (max(days) - min(days)).days
+        margin = timedelta(days=span // DAYS_A_MARGIN)
+        xaxis["range"] = [f"{min(days) - margin - timedelta(days=1)} 12:00", f"{max(days) + margin} 12:00"]
+        xaxis["dtick"] = DAY_MS * (1 + span // MOST_DAILY_TICKS)
         xaxis["tick0"] = min(days)
     return xaxis
 
