@@ -68,7 +68,8 @@ class Migration(migrations.Migration):
                 ("timings", models.BinaryField(default=b"")),
                 ("shapes", models.JSONField(default=list)),
                 ("not_run", models.IntegerField(default=0)),
-                ("stretch_totals", models.BinaryField(default=b"")),
+                ("path_totals", models.BinaryField(default=b"")),
+                ("triggers", models.BinaryField(default=b"")),
                 ("stretches", models.BinaryField(default=b"")),
                 (
                     "repository",
