@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from html import escape
 from typing import Any, NamedTuple
 
@@ -50,10 +50,10 @@ def label(text: str, length: int = 70) -> str:
     return escape(text, quote=False).replace("%{", "%\u200b{")
 
 
-def local(time: datetime | float) -> str:
-    """Plotly knows no time zones."""
+def local(time: datetime | float, time_zone: tzinfo | None = None) -> str:
+    """Plotly knows no time zones. For thousands of times, pass the team's, since finding it looks at the settings."""
     moment = time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
-    return f"{moment.astimezone(zone()):%Y-%m-%d %H:%M:%S}"
+    return f"{moment.astimezone(time_zone or zone()):%Y-%m-%d %H:%M:%S}"
 
 
 def time_scale(longest_s: float) -> TimeScale:

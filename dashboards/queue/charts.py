@@ -221,6 +221,7 @@ def _spans_trace(
     colour: str,
     pattern: dict[str, object],
 ) -> dict[str, object]:
+    time_zone = zone()
     machines = []
     starts = []
     milliseconds = []
@@ -228,7 +229,7 @@ def _spans_trace(
         machine_label = label(machine, MACHINE_NAME_LENGTH)
         for start, end in spans:
             machines.append(machine_label)
-            starts.append(local(start))
+            starts.append(local(start, time_zone))
             milliseconds.append(1000 * (end - start))
 
     return {
