@@ -61,7 +61,7 @@ def why_no_more(plan: Plan, scale: float, knowledge: JobKnowledge) -> list[str]:
         after = words.duration(scale * plan.in_vain.median_s)
         notes.append(f"Splitting {jobs} would not be worth it: the median would be {after}.")
         notes += long_tests(plan.in_vain.changes[0])
-    if not plan.stages and not notes:
+    if not (plan.stages or plan.undividable or notes):
         notes.append(f"No split or earlier start that was tried would save {LEAST_GAIN:.0%} of the time.")
     return notes
 
