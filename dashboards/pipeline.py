@@ -174,6 +174,8 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
         Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
         Route(events.SettingsChanged, kinds.ADVISE, advice_follow_ups.workflows_in_new_pools),
+        Route(events.TextsRedacted, kinds.JUDGE_BRANCHES, branch_follow_ups.runs_with_errors),
+        Route(events.TextsRedacted, kinds.ADVISE, advice_follow_ups.workflows_that_may_name_tests),
         Route(events.ReadersChanged, kinds.REDACT_MESSAGES, follow_ups.everything),
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),

@@ -50,6 +50,13 @@ class AnnotationsWanted(Event):
 
 
 @dataclass(frozen=True)
+class TextsRedacted(Event):
+    """Secrets were masked in its stored errors and names, of which analyses keep copies."""
+
+    repository_id: int
+
+
+@dataclass(frozen=True)
 class HistoryChanged(Event):
     """The runs that are stored now begin at another time: a scan has reached the end, or old ones were pruned."""
 

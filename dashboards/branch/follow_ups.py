@@ -6,7 +6,7 @@ from dashboards.branch.analysis import ASKER, PRUNED
 from dashboards.branch.chained import CHAINED, may_have_started
 from dashboards.branch.commits import tests_a_branch
 from dashboards.branch.findings import red_on_pushes
-from dashboards.branch.models import BranchBasis
+from dashboards.branch.models import BranchBasis, BranchRun
 from dashboards.events import FindingsChanged, TestsJudged
 from ingest import events
 from ingest.models import Repository
@@ -37,6 +37,11 @@ def repository_not_filled(event: events.Polled) -> Pieces:
 
 def pruned_repository(event: events.HistoryChanged) -> Pieces:
     yield _piece(event.repository_id, [PRUNED])
+
+
+def runs_with_errors(event: events.TextsRedacted) -> Pieces:
+    runs = BranchRun.objects.filter(repository_id=event.repository_id, run__jobs__failure__isnull=False)
+    yield _piece(event.repository_id, set(runs.values_list("run_id", flat=True)))
 
 
 def repository_of_workflow(event: events.WorkflowChanged) -> Pieces:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from django.db.models import Model, QuerySet
 from msgspec.structs import replace
 
-from ingest.events import HistoryChanged, SessionsChanged
+from ingest.events import HistoryChanged, SessionsChanged, TextsRedacted
 from ingest.models import Environment, Failure, Job, Repository, Series, Signature, Test, TestFailure, Variant
 from ingest.models.base import content_id
 from ingest.parsers.identity import match_key
@@ -36,7 +36,7 @@ def redact_stored(_task: Task[Everything]) -> None:
     # Analyses keep copies of these texts.
     for repository_id in Repository.objects.values_list("id", flat=True):
         variant_ids = set(Variant.objects.filter(repository_id=repository_id).values_list("id", flat=True))
-        emit(HistoryChanged(repository_id), SessionsChanged(repository_id, variant_ids))
+        emit(HistoryChanged(repository_id), SessionsChanged(repository_id, variant_ids), TextsRedacted(repository_id))
 
 
 def every_row(rows: QuerySet[M]) -> Iterator[M]:

@@ -39,6 +39,10 @@ def workflows_with_old_advice(event: events.Polled) -> WorkflowPieces:
     return _pieces(Workflow.objects.filter(is_old | Q(advice__is_owed=True), repository=event.repository))
 
 
+def workflows_that_may_name_tests(event: events.TextsRedacted) -> WorkflowPieces:
+    return _pieces(Workflow.objects.filter(repository_id=event.repository_id, advice__is_replayed=True))
+
+
 def workflows_in_new_pools(event: events.SettingsChanged) -> WorkflowPieces:
     if POOLS.name in event.sections:
         yield from _pieces(Workflow.objects.filter(advice__isnull=False))
