@@ -34,9 +34,9 @@ for name in {REPORTS}: call_command("report", name, "--json", "--since", "90d")
 
 
 def without_local_ids(value):
-    """The number of a test or a problem depends on which worker met it first."""
+    """The number of a test or a problem depends on which worker met it first, and green time on the last poll."""
     if isinstance(value, dict):
-        local = {"test_id", "key", "path"}
+        local = {"test_id", "key", "path", "green_time", "previous_green_time"}
         if "problem_path" in value:
             local |= {"id", "problem_path"}
         return {key: without_local_ids(item) for key, item in value.items() if key not in local}
