@@ -6,7 +6,7 @@ import pytest
 from django.apps import apps
 
 from ciwatch.demo.world import Job, Step
-from dashboards.workflows.charts import DAY_MS
+from dashboards.kit.charts import DAY_MS
 from dashboards.workflows.models import JobDay, Slowdown, WorkflowDay, WorkflowJob
 from ingest.models import Job as StoredJob
 from ingest.models import Repository, Run, Workflow
