@@ -13,6 +13,7 @@ NAMES = (
     "triage",
     "runners",
     "splits",
+    "bisection",
     "changepoints",
     "pages",
     "throughput",
