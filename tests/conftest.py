@@ -76,6 +76,11 @@ def _announce_without_idling(monkeypatch):
     monkeypatch.setattr("dashboards.notify.announce.LOOK_AGAIN", timedelta(seconds=0.05))
 
 
+@pytest.fixture(autouse=True)
+def _write_without_pausing(monkeypatch):
+    monkeypatch.setattr("ingest.github.writing.BETWEEN_WRITES_S", 0)
+
+
 @pytest.fixture
 def home(settings, tmp_path):
     settings.CIWATCH_HOME = tmp_path / "home"

@@ -9,6 +9,7 @@ from ingest.github import client
 from ingest.github.payloads import RepositoryPayload, parsed
 from ingest.github.quota import only_owners_share_is_left
 from ingest.github.replies import remember
+from ingest.github.writing import note_standing
 from ingest.models import CachedReply, Repository
 from ingest.models.base import content_id
 from ingest.work.current import working_at
@@ -34,6 +35,7 @@ def refresh_repository(repository: Repository) -> None:
         describe(repository, payload)
         if not reply.unchanged:
             remember(reply_id, repository.pk, reply.etag, payload)
+            note_standing(repository, payload, reply.headers.get("x-oauth-scopes"))
     if _described(repository) != before:
         repository.save(update_fields=DESCRIPTION)
 

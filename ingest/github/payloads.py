@@ -44,6 +44,10 @@ class Account(Struct):
     type: str = ""
 
 
+class RolePayload(Struct):
+    push: bool = True
+
+
 class RepositoryPayload(Struct):
     id: Id
     full_name: str
@@ -52,6 +56,7 @@ class RepositoryPayload(Struct):
     private: bool = True
     archived: bool = False
     owner: Account | None = None
+    permissions: RolePayload | None = None  # of the token's owner, not of the token
 
 
 class WorkflowPayload(Struct):

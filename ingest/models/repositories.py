@@ -29,6 +29,7 @@ class Repository(models.Model):
     error = models.TextField(default="")
     failing_since = models.DateTimeField(null=True)
     missing_permissions = models.JSONField(default=dict)  # feature: when it was last refused
+    read_only = models.JSONField(default=dict, db_default={})  # what speaks against writing: see github/writing.py
     runners = models.JSONField(null=True)  # as the runners API lists them, where the token allows it
 
     class Meta:
