@@ -19,7 +19,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from bench.simulated.large import RUSH_HOUR, LargeRepository
-from ciwatch.demo.routes import Answer
+from ciwatch.demo.answers import Answer
 from ciwatch.demo.server import Request, SimulatedGitHub
 from ciwatch.demo.world import Repository, World
 from ingest.github.listing import enqueue_due_listings

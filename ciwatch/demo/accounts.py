@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from ciwatch.demo.answers import Answer, refusal
 from ciwatch.demo.replies import Replies, stamp
-from ciwatch.demo.routes import Answer, listed_runners, paged, refusal
+from ciwatch.demo.routes import listed_runners, paged
 from ciwatch.demo.world import Json, Repository, World
 
 

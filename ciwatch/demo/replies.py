@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from ciwatch.demo.downloads import archive
-from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run, TimedStep, Workflow
+from ciwatch.demo.world import LONG_AGO, Artifact, Commit, Job, Json, PullRequest, Repository, Run, TimedStep, Workflow
 
 FORK_ID_OFFSET = 10**6
 _USER_LINKS = "avatar events followers following gists html organizations received_events repos starred subscriptions"
@@ -91,6 +91,7 @@ class Replies:
             **dict.fromkeys(flags.split(), False),
             **dict.fromkeys(("homepage", "language", "license")),
             **dict.fromkeys(("created_at", "updated_at", "pushed_at"), stamp(LONG_AGO)),
+            "permissions": {"admin": False, "push": self.of.viewer_may_push, "pull": True},
         }
 
     def workflow(self, workflow: Workflow) -> Json:
@@ -120,6 +121,26 @@ class Replies:
             "closed_at": None,
             "user": self.user(pull.author),
         }
+
+    def commit(self, commit: Commit) -> Json:
+        signature = {"name": commit.author, "date": stamp(commit.at)}
+        return {
+            "sha": commit.sha,
+            "commit": {"message": commit.title, "author": signature, "committer": signature},
+            "author": {"login": commit.author},
+            "parents": [{"sha": sha} for sha in self.of.parents_of(commit)],
+        }
+
+    def files(self, commits: list[Commit]) -> list[Json]:
+        """That these commits change between them."""
+        times = {commit.at for commit in commits}
+        patches = {}
+        for workflow in self.of.workflows:
+            if any(since in times for since, _text in workflow.versions):
+                patches[workflow.path] = ""
+        for commit in commits:
+            patches |= commit.files
+        return [{"filename": path, "status": "modified", "patch": patch} for path, patch in sorted(patches.items())]
 
     def status_of(self, run: Run, attempt: int = 0) -> str:
         attempt = attempt or run.attempt_at(self.now)
@@ -155,8 +176,8 @@ class Replies:
             "head_commit": None,
             "actor": self.user(run.pull.author) if run.pull else self.user(),
             "html_url": f"{self.site}/actions/runs/{run.id}",
-            "head_branch": pull.branch if pull else "main",
-            "display_title": run.pull.title if run.pull else run.workflow.name,
+            "head_branch": pull.branch if pull else run.branch,
+            "display_title": run.pull.title if run.pull else run.title or run.workflow.name,
             "status": self.status_of(run, attempt),
             "conclusion": _conclusion(jobs) if finished else None,
             "pull_requests": [self.pull(pull)] if pull and not from_fork else [],

@@ -2,10 +2,12 @@
 
 import base64
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
+from ciwatch.demo.answers import NOT_PERMITTED, Answer, Limits, refusal
+from ciwatch.demo.launches import Launches
 from ciwatch.demo.replies import Replies
 from ciwatch.demo.world import LONG_AGO, Artifact, Job, Json, PullRequest, Repository, Run, sha_of
 from ingest.parsers.patterns import Pattern
@@ -15,34 +17,14 @@ DEFAULT_PAGE_SIZE = 30
 MAX_PAGE_SIZE = 100
 FILTERED_CAP = 1000  # runs, in a listing with a filter
 MAX_COMPARED_COMMITS = 250
+MAX_LISTED_FILES = 300  # of a comparison or a commit
 MAX_INLINE_FILE = 2**20  # bytes
 MAX_BODY = 65_536  # characters of an issue or a comment
 
 NO_CAP = 10**9
-NOT_PERMITTED = "Resource not accessible by personal access token"
 
 Row = TypeVar("Row")
 Created = TypeVar("Created", Run, Artifact, PullRequest)
-
-
-@dataclass
-class Limits:
-    """Where GitHub's listings give out."""
-
-    deepest_run: int = 40_000  # a page of runs beyond it answers 422
-    most_jobs: int = 80  # a page that would hold more answers 502
-    most_files: int = 100_000  # a larger tree is cut
-
-
-@dataclass
-class Answer:
-    status: int
-    body: Any = None  # JSON, or bytes
-    headers: dict[str, str] = field(default_factory=dict)
-
-
-def refusal(status: int, message: str = "Not Found") -> Answer:
-    return Answer(status, {"message": message})
 
 
 def _page_size(query: dict[str, str]) -> int:
@@ -124,7 +106,7 @@ class Routes:
         for pattern, endpoint in ENDPOINTS.items():
             if match := pattern.fullmatch(f"{method} {path}"):
                 return self._call(method, endpoint, match.groups())
-        return refusal(404)
+        return Launches(self.replies, self.body, self.limits).answer(method, path) or refusal(404)
 
     def _call(self, method: str, endpoint: "Endpoint", arguments: Sequence[str]) -> Answer:
         if len(self.body.get("body", "")) > MAX_BODY:
@@ -153,9 +135,11 @@ class Routes:
     def workflows(self) -> Answer:
         return paged(self.query, self.stored.workflows, self.replies.workflow, "workflows")
 
-    def runs(self) -> Answer:
+    def runs(self, workflow_id: str | None) -> Answer:
         rows = _newest_first(self.stored.runs.values(), self.now)
-        if not {"created", "status"} & set(self.query):
+        if workflow_id:
+            rows = [run for run in rows if run.workflow.id == int(workflow_id)]
+        if not {"created", "status", "event", "branch"} & set(self.query):
             if int(self.query.get("page", 1)) * _page_size(self.query) > self.limits.deepest_run:
                 return refusal(422, "Pagination is limited for this resource.")
             return paged(self.query, rows, self.replies.run, "workflow_runs")
@@ -163,6 +147,10 @@ class Routes:
         if "created" in self.query:
             first, last = _span(self.query["created"])
             rows = [run for run in rows if first <= run.created <= last]
+        if "event" in self.query:
+            rows = [run for run in rows if run.event == self.query["event"]]
+        if "branch" in self.query:
+            rows = [run for run in rows if self.replies.run(run)["head_branch"] == self.query["branch"]]
         if "status" in self.query:
             rows = [run for run in rows if self.replies.status_of(run) == self.query["status"]]
         return paged(self.query, rows, self.replies.run, "workflow_runs", FILTERED_CAP)
@@ -200,8 +188,10 @@ class Routes:
             return refusal(410, "Gone")
         return self._redirect("logs", job.id)
 
-    def artifacts(self) -> Answer:
+    def artifacts(self, run_id: str | None) -> Answer:
         rows = _newest_first(self.stored.artifacts.values(), self.now)
+        if run_id:
+            rows = [artifact for artifact in rows if artifact.run.id == int(run_id)]
         return paged(self.query, rows, self.replies.artifact, "artifacts")
 
     def artifact(self, id_: str) -> Answer:
@@ -235,26 +225,35 @@ class Routes:
         return {"tree": entries[: self.limits.most_files], "truncated": len(entries) > self.limits.most_files}
 
     def _workflow_file(self, path: str) -> bytes:
-        commit_times = {commit.sha: commit.at for commit in self.stored.commits}
-        at = commit_times.get(self.query.get("ref", ""), self.now)
         workflows = {workflow.path: workflow for workflow in self.stored.workflows}
-        texts = [text for since, text in workflows[path].versions if since <= at]
-        return texts[-1].encode()
+        return self.stored.workflow_text(workflows[path], self.query.get("ref", ""), self.now).encode()
 
     def compare(self, base: str, head: str) -> Json:
-        places = {commit.sha: index for index, commit in enumerate(self.stored.commits)}
-        between = self.stored.commits[places[base] + 1 : places[head] + 1]
+        """The files are those of the whole range, and come only with the first page."""
+        between = self.stored.between(base, head)
+        page = int(self.query.get("page", 1))
+        if {"page", "per_page"} & set(self.query):
+            size = _page_size(self.query)
+            listed = between[(page - 1) * size : page * size]
+        else:
+            listed = between[-MAX_COMPARED_COMMITS:]
 
-        commits = []
-        for commit in between[:MAX_COMPARED_COMMITS]:
-            commits.append({"sha": commit.sha, "commit": {"message": commit.title}, "author": {"login": commit.author}})
+        behind = len(self.stored.between(head, base))
+        statuses = {(True, True): "diverged", (True, False): "ahead", (False, True): "behind"}
+        return {
+            "status": statuses.get((bool(between), bool(behind)), "identical"),
+            "ahead_by": len(between),
+            "behind_by": behind,
+            "total_commits": len(between),
+            "commits": [self.replies.commit(commit) for commit in listed],
+            "files": self.replies.files(between)[:MAX_LISTED_FILES] if page == 1 else [],
+        }
 
-        times = {commit.at for commit in between}
-        files = []
-        for workflow in sorted(self.stored.workflows, key=lambda workflow: workflow.path):
-            if any(since in times for since, _text in workflow.versions):
-                files.append({"filename": workflow.path})
-        return {"total_commits": len(between), "commits": commits, "files": files}
+    def commit(self, sha: str) -> Json:
+        """A merge has the files of all that it brings in."""
+        commit = {each.sha: each for each in self.stored.commits}[sha]
+        brought = self.stored.between(commit.parents[0], sha) if commit.parents else [commit]
+        return self.replies.commit(commit) | {"files": self.replies.files(brought)[:MAX_LISTED_FILES]}
 
     def issues(self) -> Answer:
         still_open = [issue for issue in self.stored.issues if issue["state"] == "open"]
@@ -300,12 +299,12 @@ Endpoint = Callable[..., Answer | Json]
 ENDPOINTS: dict[Pattern[str], Endpoint] = {
     Pattern(r"GET "): Routes.repository,
     Pattern(r"GET /actions/workflows"): Routes.workflows,
-    Pattern(r"GET /actions/runs"): Routes.runs,
+    Pattern(r"GET /actions(?:/workflows/(\d+))?/runs"): Routes.runs,
     Pattern(r"GET /actions/runs/(\d+)(?:/attempts/(\d+))?"): Routes.run,
     Pattern(r"GET /actions/runs/(\d+)/jobs"): Routes.jobs,
     Pattern(r"GET /actions/runs/(\d+)/attempts/(\d+)/logs"): Routes.run_logs,
     Pattern(r"GET /actions/jobs/(\d+)/logs"): Routes.log,
-    Pattern(r"GET /actions/artifacts"): Routes.artifacts,
+    Pattern(r"GET /actions(?:/runs/(\d+))?/artifacts"): Routes.artifacts,
     Pattern(r"GET /actions/artifacts/(\d+)/zip"): Routes.artifact,
     Pattern(r"GET /actions/runners"): Routes.runners,
     Pattern(r"GET /check-runs/(\d+)/annotations"): Routes.annotations,
@@ -314,6 +313,7 @@ ENDPOINTS: dict[Pattern[str], Endpoint] = {
     Pattern(r"GET /git/blobs/(\w+)"): Routes.blob,
     Pattern(r"GET /git/trees/.+"): Routes.tree,
     Pattern(r"GET /compare/(\w+)\.\.\.(\w+)"): Routes.compare,
+    Pattern(r"GET /commits/(\w+)"): Routes.commit,
     Pattern(r"GET /issues"): Routes.issues,
     Pattern(r"POST /issues"): Routes.new_issue,
     Pattern(r"PATCH /issues/(\d+)"): Routes.edit_issue,

@@ -16,8 +16,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ciwatch.demo import downloads
 from ciwatch.demo.accounts import Accounts, Apps
+from ciwatch.demo.answers import Answer, Limits, refusal
 from ciwatch.demo.replies import Replies
-from ciwatch.demo.routes import Answer, Limits, Routes, refusal
+from ciwatch.demo.routes import Routes
 from ciwatch.demo.world import Json, World
 from ingest.parsers.patterns import Pattern
 
@@ -55,6 +56,7 @@ class SimulatedGitHub:
         self.window_s = window_s
         self.fault_rate = fault_rate
         self.token: str | None = None  # the only one accepted, if set
+        self.scopes: str | None = None  # only a classic token has any
         self.apps = Apps()
         self.limits = Limits()
         # Sees each request with its answer, after any write has happened, and may return another.
@@ -140,6 +142,8 @@ class SimulatedGitHub:
             self.used += 1
         self.used = min(self.limit, self.used)
 
+        if self.scopes is not None:
+            answer.headers["X-OAuth-Scopes"] = self.scopes
         answer.headers["X-RateLimit-Limit"] = str(self.limit)
         answer.headers["X-RateLimit-Remaining"] = str(self.limit - self.used)
         answer.headers["X-RateLimit-Reset"] = str(self.resets_at)
@@ -185,7 +189,7 @@ def _with_etag(answer: Answer, request: Request) -> Answer:
 def _encoded(answer: Answer) -> bytes:
     if isinstance(answer.body, bytes):
         return answer.body
-    return json.dumps(answer.body).encode() if answer.body else b""
+    return json.dumps(answer.body).encode() if answer.body is not None else b""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -227,7 +231,7 @@ class _Handler(BaseHTTPRequestHandler):
             body = body[: len(body) // 2]
         self.wfile.write(body)
 
-    do_POST = do_PATCH = do_GET
+    do_POST = do_PATCH = do_DELETE = do_GET
 
     def log_message(self, *_arguments: object) -> None:
         """Silent: `requests` is the record."""

@@ -1,7 +1,7 @@
 """What the simulated GitHub knows. Everything has its times, so the world can be seen as it stood at any moment."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha1
@@ -80,6 +80,19 @@ class Job:
                 return step.conclusion
         return "success" if self.steps else "skipped"
 
+    def cancel(self, at: datetime) -> None:
+        if self.completed <= at:
+            return
+        if self.started > at:
+            self.created = min(self.created, at)
+            self.wait_s = (at - self.created).total_seconds()
+            self.runner = ""
+            self.steps = []
+            return
+        *done, going = [timed for timed in self.timed_steps() if timed.start <= at]
+        stopped = replace(going.step, seconds=(at - going.start).total_seconds(), lines=[], conclusion="cancelled")
+        self.steps = [*(timed.step for timed in done), stopped]
+
     def timed_steps(self) -> list[TimedStep]:
         if not self.runner:
             return []
@@ -92,6 +105,19 @@ class Job:
         return timed
 
 
+@dataclass(frozen=True)
+class Start:
+    """A run, or an attempt, that somebody asks for through the API."""
+
+    sha: str  # of its ref, whatever its inputs say
+    at: datetime
+    event: str
+    attempt: int = 1
+    inputs: Json = field(default_factory=dict)
+    only: frozenset[str] | None = None  # the jobs that a re-run repeats
+    pull: "PullRequest | None" = None
+
+
 @dataclass
 class Workflow:
     id: int
@@ -99,6 +125,7 @@ class Workflow:
     path: str
     versions: list[tuple[datetime, str]]  # the file's text from each time on
     state: str = "active"
+    play: Callable[[Start], list[Job]] | None = None  # without it, the jobs go as they last did
 
 
 @dataclass
@@ -123,6 +150,9 @@ class Run:
     created: datetime
     attempts: list[list[Job]]
     pull: PullRequest | None = None
+    branch: str = "main"
+    title: str = ""  # from the workflow's `run-name`
+    inputs: Json = field(default_factory=dict)
 
     def attempt_at(self, now: datetime) -> int:
         attempt = 1
@@ -145,6 +175,8 @@ class Commit:
     at: datetime
     title: str
     author: str
+    files: dict[str, str] = field(default_factory=dict)  # the patch of each
+    parents: list[str] = field(default_factory=list)  # if it has others than the commit before it
 
 
 @dataclass
@@ -172,6 +204,9 @@ class Repository:
     files: dict[str, bytes] = field(default_factory=dict)  # on the default branch, beside the workflows
     runners: list[Json] | None = None  # None where the token may not list them
     refused: set[str] = field(default_factory=set)  # the token gets a 403 for a path that holds one of these
+    may_write: set[str] = field(default_factory=lambda: {"actions", "contents"})  # the token's permissions
+    viewer_may_push: bool = True  # the role of the token's owner, which the token itself may not match
+    refs: dict[str, str] = field(default_factory=dict)  # besides the default branch, by their full names
     issues: list[Json] = field(default_factory=list)  # one whose state is "deleted" answers 410
     comments: list[Json] = field(default_factory=list)
     statuses: list[Json] = field(default_factory=list)
@@ -189,11 +224,35 @@ class Repository:
         self.files[".github/CODEOWNERS"] = "\n".join(lines).encode()
         self.files |= dict.fromkeys(test_files, b"")
 
-    def commit(self, at: datetime, title: str, author: str = "simulated-user") -> str:
+    def workflow_text(self, workflow: Workflow, ref: str, now: datetime) -> str:
+        """At a commit, or else as it is now."""
+        at = next((commit.at for commit in self.commits if commit.sha == ref), now)
+        return [text for since, text in workflow.versions if since <= at][-1]
+
+    def commit(
+        self, at: datetime, title: str, author: str = "simulated-user", files: dict[str, str] | None = None
+    ) -> str:
         sha = sha_of(self.id, at, title)
-        self.commits.append(Commit(sha, at, title, author))
+        self.commits.append(Commit(sha, at, title, author, files or {}))
         self.commits.sort(key=lambda commit: commit.at)
         return sha
+
+    def parents_of(self, commit: Commit) -> list[str]:
+        place = self.commits.index(commit)
+        return commit.parents or [before.sha for before in self.commits[max(place - 1, 0) : place]]
+
+    def between(self, base: str, head: str) -> list[Commit]:
+        """Those that `head` has and `base` lacks, oldest first."""
+        reached = self._reached_from(head) - self._reached_from(base)
+        return [commit for commit in self.commits if commit.sha in reached]
+
+    def _reached_from(self, sha: str) -> set[str]:
+        last = {commit.sha: place for place, commit in enumerate(self.commits)}[sha]
+        reached = {sha}
+        for place in range(last, 0, -1):
+            if (commit := self.commits[place]).sha in reached:
+                reached.update(commit.parents or [self.commits[place - 1].sha])
+        return reached
 
     def tip(self, at: datetime) -> str:
         for commit in reversed(self.commits):

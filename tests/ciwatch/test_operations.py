@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from ciwatch.demo.routes import refusal
+from ciwatch.demo.answers import refusal
 from ingest.errors import UserError
 from ingest.models import Job, Repository, Run, Test, Work
 from ingest.work.worker import Worker

@@ -29,6 +29,11 @@ class Commit(BaseModel):
     pull_request: int | None = None
 
 
+class Suspect(Commit):
+    why: str
+    weight: float = Field(default=1, description="Against the other suspects and causes. It is not a probability")
+
+
 class OtherChange(BaseModel):
     name: str
     before: str
@@ -46,6 +51,7 @@ class RunDifferences(BaseModel):
     commit_count: int | None = Field(
         default=0, description="Null if GitHub could not list them; `commits` then has the last alone"
     )
+    suspects: list[Suspect] = Field(default=[], description="The commits, likeliest first")
     awaited: bool = Field(default=False, description="GitHub is still being asked for the commits")
     workflow_file_changed: bool = False
     other: list[OtherChange] = []

@@ -5,8 +5,8 @@ import pytest
 from django.db import connection
 
 from ciwatch.demo import replies
+from ciwatch.demo.answers import refusal
 from ciwatch.demo.output import install_step
-from ciwatch.demo.routes import refusal
 from ciwatch.demo.world import Step
 from dashboards.nightly import analysis, firings
 from dashboards.nightly.history import read_history

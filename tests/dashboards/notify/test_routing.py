@@ -5,7 +5,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from ciwatch.demo.routes import refusal
+from ciwatch.demo.answers import refusal
 from dashboards.findings.diagnosis import Breakage, Diagnosis
 from dashboards.findings.models import Problem
 from dashboards.kit.languages import Text

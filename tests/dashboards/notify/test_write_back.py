@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import Answer, refusal
+from ciwatch.demo.answers import Answer, refusal
 from ingest.errors import UserError
 from ingest.models import Work
 from tests.support.building import NOW, ago, report, suite

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from ciwatch.demo.routes import Answer
+from ciwatch.demo.answers import Answer
 from ciwatch.models import ApiToken
 from dashboards.findings.diagnosis import Breakage, Diagnosis, FailingTest
 from dashboards.findings.models import Problem

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import Answer
+from ciwatch.demo.answers import Answer
 from ciwatch.demo.world import Step
 from dashboards.findings.models import Finding, HistoryEntry, Problem
 from dashboards.notify.models import Alert

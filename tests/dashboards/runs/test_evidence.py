@@ -2,7 +2,7 @@ from io import BytesIO
 
 import pytest
 
-from ciwatch.demo.routes import refusal
+from ciwatch.demo.answers import refusal
 from ciwatch.demo.world import Step
 from dashboards.runs import excerpt
 from ingest.errors import UserError

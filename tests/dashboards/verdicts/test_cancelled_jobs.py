@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import Answer, refusal
+from ciwatch.demo.answers import Answer, refusal
 from ciwatch.demo.world import LONG_AGO, Step
 from ingest.events import ReadersChanged
 from ingest.models import Failure, Job

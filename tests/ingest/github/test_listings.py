@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import Answer, refusal
+from ciwatch.demo.answers import Answer, refusal
 from ciwatch.demo.world import Step
 from ingest.models import Artifact, Failure, Repository, Run, Work
 from tests.support.building import NOW, ago, command, counted, report, suite

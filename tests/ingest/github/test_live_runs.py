@@ -7,7 +7,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
-from ciwatch.demo.routes import Answer, refusal
+from ciwatch.demo.answers import Answer, refusal
 from ciwatch.demo.world import FOR_EVER, Step
 from ingest.models import Comparison, Failure, Job, Repository, Run, Watch
 from ingest.work.worker import Worker

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ciwatch.demo import downloads
-from ciwatch.demo.routes import Answer, refusal
+from ciwatch.demo.answers import Answer, refusal
 from ciwatch.demo.world import Step
 from ingest.github.log_owners import LogOwners
 from ingest.models import Job

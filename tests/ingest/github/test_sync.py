@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import Answer, refusal
+from ciwatch.demo.answers import Answer, refusal
 from ciwatch.demo.world import Step
 from ingest.errors import UserError
 from ingest.github.following import enqueue_names

@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization as keys
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from ciwatch.demo.routes import refusal
+from ciwatch.demo.answers import refusal
 from ciwatch.demo.world import Step
 from ingest.github import client
 from ingest.models import AppToken, Failure, Job, Repository, Run

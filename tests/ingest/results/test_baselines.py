@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import refusal
+from ciwatch.demo.answers import refusal
 from ingest.errors import UserError
 from ingest.models import Comparison, Failure, Job, Sketch
 from ingest.results import baselines

@@ -1,8 +1,8 @@
 import pytest
 
+from ciwatch.demo.answers import Answer
 from ciwatch.demo.downloads import FILES
 from ciwatch.demo.output import Case, junit
-from ciwatch.demo.routes import Answer
 from ciwatch.demo.world import Step
 from ingest.models import Job, SourceFile
 from ingest.storage import links

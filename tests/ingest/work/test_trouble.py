@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from ciwatch.demo.routes import Answer
+from ciwatch.demo.answers import Answer
 from ciwatch.demo.world import Step
 from ingest.errors import UserError
 from ingest.github import following, listed_rows
