@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from msgspec import structs
+import msgspec
 
 from dashboards.findings.diagnosis import Diagnosis
 from dashboards.findings.models import Finding, Happening, HistoryEntry, Problem
-from dashboards.kit.languages import Text
 from dashboards.notify.models import Alert, Digest
 from ingest.parsers.redact import redact_text
 from ingest.results.stored_secrets import every_row, update_if_different
@@ -49,15 +48,17 @@ def redact_messages(_task: Task[Everything]) -> None:
 
 
 def _redacted(diagnosis: Diagnosis) -> Diagnosis:
-    return structs.replace(
-        diagnosis,
-        title=_in_each_language(diagnosis.title),
-        subject=_in_each_language(diagnosis.subject),
-        error=redact_text(diagnosis.error),
-        reason=_in_each_language(diagnosis.reason),
-        remarks=[_in_each_language(remark) for remark in diagnosis.remarks],
-    )
+    """Every text in it, since a finding that is over is never written again."""
+    return msgspec.convert(_with_texts_redacted(msgspec.to_builtins(diagnosis)), Diagnosis)
 
 
-def _in_each_language(text: Text) -> Text:
-    return Text(en=redact_text(text.en), zh=redact_text(text.zh))
+def _with_texts_redacted(value: object) -> object:
+    match value:
+        case str():
+            return redact_text(value)
+        case list() | tuple():
+            return [_with_texts_redacted(item) for item in value]
+        case dict():
+            return {name: _with_texts_redacted(item) for name, item in value.items()}
+        case _:
+            return value

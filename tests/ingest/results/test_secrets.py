@@ -9,6 +9,9 @@ from django.apps import apps
 
 from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.world import Step
+from dashboards.findings.diagnosis import Breakage, Diagnosis, FailingTest
+from dashboards.findings.models import Finding
+from dashboards.notify.stored_secrets import redact_messages
 from dashboards.reports import REPORTS
 from dashboards.runs import excerpt
 from ingest import settings_watch
@@ -118,6 +121,25 @@ def test_an_upgrade_redacts_what_is_stored_with_no_new_fetch_and_no_alert(
     assert (leaking_tables(), leaking_pages(client)) == ([], [])
     assert set(Test.objects.values_list("id", flat=True)) == test_ids
     assert len(slack.messages) == sent
+
+
+def test_a_finding_that_is_over_is_redacted_in_every_part(project):
+    for day in (2, 1):
+        leak(project, day)
+    project.sync()
+    secret = f"test_login[{KEYS[1]}]"
+    diagnosis = Diagnosis(
+        tests=[FailingTest(1, secret)],
+        breaks=[Breakage(workflow="Nightly", job=secret)],
+        changes={"after_sha": KEYS[0], "suspects": [{"why": secret}]},
+    )
+    Finding.objects.update(diagnosis=diagnosis, is_open=False)
+    assert leaking_tables() == ["Finding"]
+
+    redact_messages(None)
+    redacted = Finding.objects.first().diagnosis
+    assert redacted.changes.pop("after_sha") == KEYS[0]  # a commit's hash only looks like a key
+    assert traces_in(str(redacted)) == []
 
 
 def test_an_upgrade_finds_better_causes_in_stored_logs_and_fetches_no_pass(project, slack):
