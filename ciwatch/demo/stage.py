@@ -3,7 +3,7 @@
 import heapq
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time, timedelta
 from itertools import count
 from typing import NamedTuple
@@ -71,6 +71,11 @@ class Fleet:
             job.runner = f"{self.labels[-1]}-runner-{sha_of(machine, job.started)[:7]}"
         self.free_at[machine] = job.completed
         return job
+
+
+def hurried(job: Job) -> Job:
+    """For a job that a visitor starts and waits for: each step takes a second."""
+    return replace(job, wait_s=0, steps=[replace(step, seconds=1) for step in job.steps], copy_of=None)
 
 
 class Stage:

@@ -1,8 +1,8 @@
-"""Sixty simulated days of six projects, ending now."""
+"""Sixty simulated days of seven projects, ending now."""
 
 from datetime import datetime
 
-from ciwatch.demo.projects import big_shard, gpt_forge, npu_serve, parallel_nlp, rlhf_lab, zero_chat
+from ciwatch.demo.projects import big_shard, gpt_forge, npu_serve, parallel_nlp, quant_kit, rlhf_lab, zero_chat
 from ciwatch.demo.stage import Stage
 
 SETTINGS = """\
@@ -25,7 +25,7 @@ owners = "@simulated/machines"
 
 def tell(end: datetime) -> Stage:
     stage = Stage(end)
-    for project in (zero_chat, big_shard, parallel_nlp, rlhf_lab, gpt_forge, npu_serve):
+    for project in (zero_chat, big_shard, parallel_nlp, rlhf_lab, gpt_forge, npu_serve, quant_kit):
         project.tell(stage)
     stage.play()
     return stage

@@ -1,1 +1,1 @@
-"""Six simulated projects. Each module plants its own incidents with `tell(stage)`."""
+"""Seven simulated projects. Each module plants its own incidents with `tell(stage)`."""

@@ -1,13 +1,14 @@
 """Verbose, shuffled pytest on three shared V100 machines: a dependency release, flakes, a bad GPU and a queue."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import count, product
 from string import ascii_lowercase
 
 from ciwatch.demo.output import Case, checkout_step, install_step, pytest_step
-from ciwatch.demo.stage import Fleet, Outage, Stage
-from ciwatch.demo.world import Job, PullRequest, Run, Step, sha_of
+from ciwatch.demo.stage import Fleet, Outage, Stage, hurried
+from ciwatch.demo.world import Job, PullRequest, Run, Start, Step, sha_of
 
 PORT_DAYS = range(4, 22)
 FIRST_WATCHDOG_DAY = 12
@@ -100,6 +101,8 @@ class Project:
         outages = _outages(stage)
         self.fleet = Fleet(_labels(day=0), list(outages), outages=outages)
         self.unit = self.repository.workflow("nv-torch", job="unit-tests")
+        self.unit.play = self._when_asked
+        self.real_failures: dict[str, Job] = {}  # by commit; a re-run does not cure these
         self.nightlies = {
             name: self.repository.workflow(name, "0 0 * * *", "unit-tests")
             for name in ("nv-chat", "nv-inference", "nv-kernels")
@@ -187,6 +190,8 @@ class Project:
         job = self._unit_job(at, pull, mistake)
         event = "pull_request" if pull else "push"
         run = self.repository.run(self.unit, event, at, [job], pull)
+        if mistake or self.stage.day_of(at) in BROKEN_DAYS:
+            self.real_failures[run.sha] = job
         if mistake and pull:
             self.stage.at(job.completed + timedelta(hours=20), partial(self._fix, pull))
         elif job.conclusion == "failure" and self.stage.day_of(at) not in BROKEN_DAYS:
@@ -194,6 +199,11 @@ class Project:
 
     def _rerun(self, run: Run, at: datetime) -> None:
         self.repository.rerun(run, [self._unit_job(at, run.pull, mistake=False, again=True)])
+
+    def _when_asked(self, start: Start) -> list[Job]:
+        cases = self._unit_cases(self.stage.day_of(start.at), turn=1, mistake=False)
+        job = self.real_failures.get(start.sha) or self._job(start.at, cases, start.sha)
+        return [hurried(replace(job, created=start.at))]
 
     def _fix(self, pull: PullRequest, at: datetime) -> None:
         pull.head = sha_of(pull.head)

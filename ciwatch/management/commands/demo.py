@@ -39,7 +39,7 @@ def _pull_the_rest() -> None:
 
 
 class Command(base.Command):
-    """Look around six simulated repositories. Needs no token and no network.
+    """Look around seven simulated repositories. Needs no token and no network.
 
     A simulated GitHub starts on loopback with 60 days of history, and is pulled
     like the real one. The data is kept in a folder of its own, and is made anew
