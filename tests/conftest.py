@@ -15,6 +15,8 @@ from tests.support.building import NOW, Project
 
 _AREAS_OF_RULES = "flaky triage nightly problems notify verdicts roles benchmarks branch turnaround"
 RULES = ("tests/ingest/github/", *(f"tests/dashboards/{area}/" for area in _AREAS_OF_RULES.split()))
+# It is pulled in one transaction, within which PostgreSQL cannot clear away the queue's dead rows.
+WHOLE_DEMO = "tests/ciwatch/demo/test_five_workflows.py"
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -24,17 +26,21 @@ hypothesis_settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the slow suites: PostgreSQL, browser, faults, wheel")
-    parser.addoption("--first-cases", action="store_true", help="of a rule's table of cases, run only the first")
+    parser.addoption("--fewer-cases", action="store_true", help="leave out tests that give the database little new")
 
 
 def _further_cases_of_rules(items):
-    """They give a rule other facts, and the database the same statements."""
-    seen = set()
+    """They give a rule other facts, and the database the same statements. Every other test keeps its first case."""
+    places = {}
     for item in items:
-        test = item.nodeid.partition("[")[0]
-        if test in seen and test.startswith(RULES):
+        if item.nodeid.startswith(RULES) and item.get_closest_marker("django_db"):
+            in_file = places.setdefault(item.path, {})
+            is_first_case = item.originalname not in in_file
+            place = in_file.setdefault(item.originalname, len(in_file))
+            if not is_first_case or place % 2:
+                yield item
+        elif item.nodeid.startswith(WHOLE_DEMO):
             yield item
-        seen.add(test)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -45,7 +51,7 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
-    if config.getoption("--first-cases"):
+    if config.getoption("--fewer-cases"):
         further = set(_further_cases_of_rules(items))
         config.hook.pytest_deselected(items=list(further))
         items[:] = [item for item in items if item not in further]

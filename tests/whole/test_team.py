@@ -24,7 +24,7 @@ listed_rows.workflows(Repository.objects.get(), {"workflows": [row]})
 
 def test_the_database_tests_pass_on_postgresql_too(postgres):
     env = os.environ | {"CIWATCH_TEST_DATABASE_URL": postgres.new_database()}
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "django_db", "--first-cases", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "django_db", "--fewer-cases", "-p", "no:cacheprovider"]
     command += ["--numprocesses=2", "--dist=loadfile"]  # or the other tests end long before this one
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-8000:]
