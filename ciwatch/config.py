@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from dashboards import config as dashboards
+from dashboards.bisection.config import BISECT
 from dashboards.notify import config as notify
 from dashboards.problems.owner_rules import OWNER_RULES
 from ingest import config as ingest
@@ -22,4 +23,4 @@ class Retention(Settings):
 
 RETENTION = Section("retention", Retention, Retention())
 
-SECTIONS = (*ingest.SECTIONS, *dashboards.SECTIONS, *notify.SECTIONS, OWNER_RULES, RETENTION)
+SECTIONS = (*ingest.SECTIONS, *dashboards.SECTIONS, *notify.SECTIONS, OWNER_RULES, BISECT, RETENTION)
