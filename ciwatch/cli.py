@@ -19,6 +19,7 @@ Ask
   report NAME          print a report as a table or as JSON
   inspect FILE...      show what ciwatch reads in a log, report or benchmark file
   detect FILE          find change points in a CSV or in JSON lines
+  bisect --problem ID  find the commit that broke it, by running its workflow
 Send
   upload FILE...       add results that were made elsewhere
   digest               send the weekly digest now, or print it

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Query, Schema, Status
 from pydantic import Field, create_model
 
+from dashboards.bisection.routes import router as bisection_routes
 from dashboards.flaky.quarantine.output import plugin_for
 from dashboards.flaky.report import FlakyFilters, quarantined
 from dashboards.kit.pages import scope_of
@@ -82,6 +83,7 @@ def _add_route(name: str, spec: ReportSpec) -> None:
 
 for _name, _spec in REPORTS.items():
     _add_route(_name, _spec)
+api.add_router("", bisection_routes)
 
 
 @api.get(
@@ -149,6 +151,9 @@ class Upload(Schema):
     commit: str = ""
     pr: int | None = Field(default=None, ge=1, lt=2**31)
     run_id: int | None = Field(default=None, ge=1, lt=2**63)
+    sender_run_id: int | None = Field(
+        default=None, ge=1, lt=2**63, description="The run that sends it. What a bisection's run sends is left out"
+    )
     hardware: str = ""
     measured_at: datetime | None = None
 
@@ -187,6 +192,7 @@ def results(request: HttpRequest, upload: Query[Upload]) -> Status[Receipt]:
         run_id=upload.run_id,
         hardware=upload.hardware,
         measured_at=_in_utc_unless_zoned(upload.measured_at),
+        sender_run_id=upload.sender_run_id,
     )
     receipt = Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems)
     return Status(201 if new else 200, receipt)

@@ -29,6 +29,18 @@ class LetterKey(Key, frozen=True):
     letter_id: int
 
 
+class BisectionKey(Key, frozen=True):
+    bisection_id: int
+
+
+class LeftoverKey(Key, frozen=True):
+    """What a bisection left on GitHub when its repository was removed."""
+
+    full_name: str
+    run_id: int  # 0 if there is none
+    branch: str | None = None
+
+
 class VariantChange(Key, frozen=True):
     """A part of judging tests: the variant's sessions have changed from this time on, or else at any time."""
 
@@ -103,6 +115,14 @@ STUDY_JOBS = WorkKind(  # its parts are the ids of WorkflowJobs
 )
 ADVISE = WorkKind("advice", "Replay a workflow", WorkflowKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG, slow=True)
 WATCH_POOLS = WorkKind("pools", "Watch the pools", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, BRIEF)
+
+BISECT = WorkKind("bisect", "Bisect", BisectionKey, Stage.FETCH, Priority.NEW_RUN, LONG, needs_github=True)
+REMOVE_LEFTOVER = WorkKind(
+    "leftover", "Tidy up after a bisection", LeftoverKey, Stage.FETCH, Priority.NEW_RUN, BRIEF, needs_github=True
+)
+REDACT_BISECTIONS = WorkKind(
+    "redact-bisections", "Redact bisections", Everything, Stage.ANALYSE, Priority.ANALYSIS, LONG
+)
 
 ANNOUNCE = WorkKind("announce", "Announce problems", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
 DELIVER = WorkKind("deliver", "Deliver alerts", ChannelKey, Stage.NOTIFY, Priority.URGENT, BRIEF)

@@ -1,6 +1,7 @@
 """Django looks here for the models, which each area keeps for itself."""
 
 from dashboards.benchmarks import models as benchmarks
+from dashboards.bisection import models as bisection
 from dashboards.branch import models as branch
 from dashboards.failures import models as failures
 from dashboards.findings import models as findings
@@ -14,6 +15,7 @@ from dashboards.workflows import models as workflows
 
 __all__ = [
     "benchmarks",
+    "bisection",
     "branch",
     "failures",
     "findings",

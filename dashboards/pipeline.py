@@ -2,6 +2,9 @@
 
 from dashboards import follow_ups, kinds
 from dashboards.benchmarks import analysis as benchmarks
+from dashboards.bisection import course, leftovers
+from dashboards.bisection import follow_ups as bisection_follow_ups
+from dashboards.bisection.stored_secrets import redact_bisections
 from dashboards.branch import analysis as branch
 from dashboards.branch import follow_ups as branch_follow_ups
 from dashboards.events import (
@@ -44,6 +47,10 @@ from ingest.work.wiring import Handler, Pipeline, Route
 
 PIPELINE = Pipeline(
     handlers=[
+        # Bisect, when a person asks
+        Handler(kinds.BISECT, course.advance),  # AlertsAdded
+        Handler(kinds.REMOVE_LEFTOVER, leftovers.remove_leftover),
+        Handler(kinds.REDACT_BISECTIONS, redact_bisections),
         # Analyse
         Handler(kinds.ROLL_UP_QUEUE, queue.roll_up_days),  # RunnerDaysChanged
         Handler(kinds.ROLL_UP_FAILURES, failures.roll_up_days),
@@ -176,6 +183,7 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.ADVISE, advice_follow_ups.workflows_in_new_pools),
         Route(events.TextsRedacted, kinds.JUDGE_BRANCHES, branch_follow_ups.runs_with_errors),
         Route(events.TextsRedacted, kinds.ADVISE, advice_follow_ups.workflows_that_may_name_tests),
+        Route(events.ReadersChanged, kinds.REDACT_BISECTIONS, bisection_follow_ups.everything_if_any_is_stored),
         Route(events.ReadersChanged, kinds.REDACT_MESSAGES, follow_ups.everything),
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),

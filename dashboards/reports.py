@@ -6,6 +6,7 @@ from typing import get_type_hints
 
 from dashboards.benchmarks import report as benchmarks
 from dashboards.benchmarks import tables as benchmark_tables
+from dashboards.bisection import report as bisection
 from dashboards.branch import report as branch
 from dashboards.failures import report as failures
 from dashboards.failures import tables as failure_tables
@@ -164,6 +165,7 @@ REPORTS = {
         filters=benchmarks.BenchmarkFilters,
     ),
     "advice": ReportSpec(advice.advice, rows="workflows", columns=advice.COLUMNS, filters=advice.AdviceFilters),
+    "bisections": ReportSpec(bisection.bisections, rows="bisections", columns=bisection.COLUMNS),
     "summary": ReportSpec(home.summary),
     "findings": ReportSpec(
         home.findings,

@@ -3,6 +3,7 @@ from django.urls import path
 from dashboards.api import api
 from dashboards.benchmarks import marking_page
 from dashboards.benchmarks import views as benchmarks
+from dashboards.bisection import views as bisection
 from dashboards.branch import views as branch
 from dashboards.failures import views as failures
 from dashboards.flaky import views as flaky
@@ -32,6 +33,10 @@ urlpatterns = [
     path("problems/me", list_page.choose_my_names, name="my-names"),
     path("problems/<int:problem_id>", problem_page.show_problem, name="problem"),
     path("mute", by_key.mute, name="mute"),
+    # Bisections
+    path("problems/<int:problem_id>/bisect", bisection.plan_for_problem, name="bisect-problem"),
+    path("bisections", bisection.list_bisections, name="bisections"),
+    path("bisections/<int:bisection_id>", bisection.show_bisection, name="bisection"),
     # Workflows
     path("workflows", workflows.list_workflows, name="workflows"),
     path("workflows/<int:workflow_id>", workflows.show_workflow, name="workflow"),

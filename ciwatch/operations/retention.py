@@ -7,11 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from ciwatch.config import RETENTION, Retention
+from dashboards.bisection import leftovers
 from dashboards.events import RunnerDaysChanged
+from dashboards.kinds import BISECT
 from dashboards.kit.scope import start_of, today
 from dashboards.notify.models import Alert, Digest
 from dashboards.queue.models import Fleet, Runner
@@ -60,8 +62,10 @@ def prune(retention: Retention) -> Counter[str]:
 
 def remove(repository: Repository) -> None:
     Repository.objects.filter(pk=repository.pk).update(paused=True)
-    work = Work.objects.filter(repository_id=repository.pk)
+    of_bisections = Q(kind=BISECT.name, key__in=leftovers.work_keys(repository))
+    work = Work.objects.filter(Q(repository_id=repository.pk) | of_bisections)
     _let_workers_finish(work)
+    leftovers.hand_over(repository, leftovers.wind_up(repository))
 
     _delete_runs(repository.run_set.all())
     _delete_files(repository.sourcefile_set.all())

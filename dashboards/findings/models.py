@@ -163,6 +163,9 @@ class Happening(models.TextChoices):
     ASSIGNED = "assigned"
     NOTED = "noted"
     ISSUE_OPENED = "issue opened"
+    BISECTING = "bisecting"
+    NOT_BISECTING = "not bisecting"
+    BISECTED = "bisected"
 
 
 class HistoryEntry(models.Model):

@@ -3,14 +3,33 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dashboards.kinds import ADVISE, REPLAY_FLEETS, ROLL_UP_WORKFLOW, STUDY_JOBS, TIME_PUSHES
+from dashboards.kinds import (
+    ADVISE,
+    BISECT,
+    REDACT_BISECTIONS,
+    REMOVE_LEFTOVER,
+    REPLAY_FLEETS,
+    ROLL_UP_WORKFLOW,
+    STUDY_JOBS,
+    TIME_PUSHES,
+)
 from ingest.work import kinds
 from ingest.work.queue import pending
 from ingest.work.types import Lane, Priority, Stage, WorkKind
 from ingest.work.wiring import pipeline
 
 # A poll is nearly always pending, and brings nothing by itself. The others change no finding.
-_NOT_AWAITED = (kinds.POLL, ADVISE, REPLAY_FLEETS, ROLL_UP_WORKFLOW, STUDY_JOBS, TIME_PUSHES)
+_NOT_AWAITED = (
+    kinds.POLL,
+    ADVISE,
+    REPLAY_FLEETS,
+    ROLL_UP_WORKFLOW,
+    STUDY_JOBS,
+    TIME_PUSHES,
+    BISECT,
+    REDACT_BISECTIONS,
+    REMOVE_LEFTOVER,
+)
 
 
 class _PendingWork(NamedTuple):

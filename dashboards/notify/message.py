@@ -219,4 +219,4 @@ def _is_good_news(item: Item) -> bool:
 
 
 def _is_information(item: Item) -> bool:
-    return not item.kind or item.event in (Occasion.DIGEST, Occasion.TEST, Occasion.CLOSED)
+    return not item.kind or item.event in (Occasion.DIGEST, Occasion.TEST, Occasion.CLOSED, Occasion.BISECTED)

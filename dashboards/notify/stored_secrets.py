@@ -12,7 +12,14 @@ from ingest.results.stored_secrets import every_row, update_if_different
 from ingest.work.keys import Everything
 from ingest.work.types import Task
 
-_QUOTING_LOGS = (Happening.OPENED, Happening.REOPENED, Happening.CHANGED, Happening.SPREAD, Happening.JOINED)
+_QUOTING_LOGS = (
+    Happening.OPENED,
+    Happening.REOPENED,
+    Happening.CHANGED,
+    Happening.SPREAD,
+    Happening.JOINED,
+    Happening.BISECTED,
+)
 
 
 def redact_messages(_task: Task[Everything]) -> None:

@@ -17,6 +17,7 @@ _WHY = {
     Occasion.ASSIGNED: "It was assigned, or got a new owner",
     Occasion.RESOLVED: "It ended",
     Occasion.CLOSED: "It ended, and was not seen to recover",
+    Occasion.BISECTED: "A bisection of it ended",
     Occasion.SUMMARY: "It was open at the first sync",
     Occasion.DIGEST: "Weekly digest",
 }

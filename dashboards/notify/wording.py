@@ -15,6 +15,7 @@ class Occasion(StrEnum):
     ASSIGNED = "assigned"  # to a person, or to other owners
     RESOLVED = "resolved"
     CLOSED = "closed"  # it is no longer found, and was not seen to recover
+    BISECTED = "bisected"  # a bisection of it has ended
     SUMMARY = "summary"
     DIGEST = "digest"
     TEST = "test"
@@ -31,6 +32,7 @@ OCCASIONS = {
     Occasion.ASSIGNED: Text("Handed over", "已转交"),
     Occasion.RESOLVED: Text("Resolved", "已解决"),
     Occasion.CLOSED: Text("Closed", "已关闭"),
+    Occasion.BISECTED: Text("Bisected", "二分查找结果"),
     Occasion.SUMMARY: Text("ciwatch is watching. Open now", "ciwatch 已开始监控，当前问题"),
     Occasion.DIGEST: Text("Weekly CI digest", "CI 周报"),
     Occasion.TEST: Text("", "测试消息"),

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from dashboards.bisection.offers import bisections_of
+from dashboards.bisection.report import BisectionRow
 from dashboards.findings.diagnosis import Diagnosis
 from dashboards.findings.models import Problem
 from dashboards.kit.pages import find
@@ -54,6 +56,7 @@ class ProblemDetail(ProblemRow):
     joined_id: int | None = Field(description="The problem that it goes on as")
     nightly_issue_urls: list[str] = Field(description="The issues that write-back keeps for its red nightlies")
     new_issue_url: str | None = Field(description="GitHub's form, filled in, while it has no issue")
+    bisections: list[BisectionRow] = Field(description="Newest first")
     history: list[HistoryRow] = Field(description="Newest first")
 
 
@@ -98,6 +101,7 @@ def detail_of(problem: Problem, scope: Scope) -> ProblemDetail:
         joined_id=problem.joined_id,
         nightly_issue_urls=nightly_issue_urls,
         new_issue_url=issue.filled_in_link(problem) if may_open_issue else None,
+        bisections=bisections_of(problem, scope),
         history=history_of(problem, scope),
     )
 

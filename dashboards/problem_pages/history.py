@@ -24,6 +24,7 @@ _SEEN_BY_CIWATCH = {
     Happening.RECOVERED: "Recovered",
     Happening.WITHDRAWN: "No longer found, though not seen to recover",
     Happening.JOINED: "Proved to be part of another problem",
+    Happening.BISECTED: "A bisection ended",
 }
 _DONE_BY_PEOPLE = {
     Happening.ACKNOWLEDGED: "Acknowledged",
@@ -34,6 +35,8 @@ _DONE_BY_PEOPLE = {
     Happening.ASSIGNED: "Assigned",
     Happening.NOTED: "Note",
     Happening.ISSUE_OPENED: "Issue",
+    Happening.BISECTING: "Bisection started",
+    Happening.NOT_BISECTING: "Bisection cancelled",
 }
 
 

@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
 from dashboards.benchmarks.detail import SharedRegressions
+from dashboards.bisection import offers
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Hold, Problem
 from dashboards.kit.confirmations import Reversal, confirm, way_back
@@ -66,10 +67,13 @@ def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: st
     detail = detail_of(problem, scope)
     today = acts.local_today()
     my_names = me.names_of(request)
+    lead = offers.leading(problem, detail.bisections)
     context = {
         "problem": detail,
         "repository": problem.repository,
         "changes": detail.changes,
+        "offer": offers.offer_for(problem),
+        "lead": lead,
         "heir": problem.joined,
         "regressions": SharedRegressions.under(problem.key) if problem.kind == FindingKind.BENCHMARK else None,
         "forms": quarantining.forms_of(problem, scope),
@@ -88,4 +92,4 @@ def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: st
         "assignees": list(dict.fromkeys([*my_names, *problem.owners, *Lists(scope).owners()])),
         "why_no_issue": why_no_issue,
     }
-    return Page("problems/problem.html", problem.title, context)
+    return Page("problems/problem.html", problem.title, context, live=bool(lead and not lead.answer))

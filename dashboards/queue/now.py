@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from dashboards.queue.listed import has_labels_for, runners_of
 from dashboards.queue.models import Fleet
 from dashboards.queue.pools import name_of
 from dashboards.queue.waiting import NotWaiting, Queue, Waiting, sort_out
-from ingest.models import Job, Repository
+from ingest.models import Dispatch, Job, Repository
 
 STALLED_AFTER_S = 3600  # longer than an autoscaler takes to bring up a machine
 LONGEST_JOB = timedelta(days=2)  # a job that ended in the last hour is looked for this far back
@@ -82,7 +82,8 @@ def queue_now(repositories: Mapping[int, Repository]) -> QueueNow:
 
         sharing = pool.raw_names.union(*(fleet_pools[raw_name] for raw_name in pool.raw_names))
         if pool.longest_s >= STALLED_AFTER_S and sharing.isdisjoint(busy_pools):
-            pool.stalled = not (_has_busy_runner(pool, asking) or _finished_a_job_lately(sharing, known_until))
+            has_worked = _finished_a_job_lately(sharing, known_until) or _ran_a_trial_lately(sharing, known_until)
+            pool.stalled = not (has_worked or _has_busy_runner(pool, asking))
 
     return QueueNow(sorted(pools, key=_most_pressing_first), queue.others)
 
@@ -142,6 +143,13 @@ def _finished_a_job_lately(raw_names: set[str], known_until: datetime) -> bool:
     recent = Job.objects.filter(pool__in=raw_names, created_at__gte=known_until - LONGEST_JOB).exclude(runner="")
     last_end = recent.aggregate(last=Max("completed_at"))["last"]
     return last_end is not None and _seconds_between(last_end, known_until) < STALLED_AFTER_S
+
+
+def _ran_a_trial_lately(raw_names: set[str], known_until: datetime) -> bool:
+    """A bisection's jobs hold machines, and are not stored."""
+    since = known_until - timedelta(seconds=STALLED_AFTER_S)
+    recent = Dispatch.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since)).values_list("worked_at", flat=True)
+    return any(at > since for worked_at in recent for pool, at in worked_at.items() if pool in raw_names)
 
 
 def live_jobs(pools: Iterable[PoolNow], repositories: Mapping[int, Repository]) -> list[LiveJob]:

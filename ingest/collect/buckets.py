@@ -16,6 +16,7 @@ from ingest.models.base import content_id
 from ingest.models.files import FileOrigin
 from ingest.parsers.archives import MAX_MEMBERS
 from ingest.parsers.text import storable
+from ingest.results.trial_results import was_written_by_trial
 from ingest.storage import s3
 from ingest.work.keys import RunKey
 from ingest.work.types import Task
@@ -68,6 +69,9 @@ def _collect(run: Run, place: _Place, known: set[int]) -> None:
     for entry in entries[:MAX_MEMBERS]:
         file = _file(run, place, entry)
         if file.pk in known or not file.size or not ARTIFACTS.get().wanted(file.name):
+            continue
+        is_shared_with_trials = "{run_" not in place.template and "{pr}" not in place.template
+        if is_shared_with_trials and was_written_by_trial(run, file.written_at):
             continue
         if _owner(sharing, file.written_at).pk == run.pk:
             SourceFile.objects.bulk_create(_download(file, place.bucket, entry.key), ignore_conflicts=True)

@@ -26,7 +26,7 @@ def fetch_annotations(job: Job) -> None:
     if spokesman.annotations is not None:
         messages = spokesman.annotations
     else:
-        messages = _from_first_to_be_cancelled(job) or _ask(job.repository, spokesman.pk)
+        messages = _from_first_to_be_cancelled(job) or annotations_of(job.repository, spokesman.pk)
     Job.objects.filter(pk__in=[job.pk, spokesman.pk]).update(annotations=messages)
 
 
@@ -44,14 +44,14 @@ def _from_first_to_be_cancelled(job: Job) -> list[str]:
         return []
 
     if first.annotations is None:
-        first.annotations = _ask(job.repository, first.pk)
+        first.annotations = annotations_of(job.repository, first.pk)
         first.save(update_fields=["annotations"])
     if not any(_OF_THE_WHOLE_RUN.search(message) for message in first.annotations):
         return []
     return [text for text in first.annotations if _OF_THE_WHOLE_RUN.search(text) or text == _CANCELLED]
 
 
-def _ask(repository: Repository, job_id: int) -> list[str]:
+def annotations_of(repository: Repository, job_id: int) -> list[str]:
     path = f"{repository.api_path}/check-runs/{job_id}/annotations"
     rows = if_permitted(repository, Feature.ANNOTATIONS, lambda: client.get(path, per_page=client.PAGE_SIZE).data)
     messages = []

@@ -34,7 +34,7 @@ def store_jobs(run_id: int, payloads: Sequence[JobPayload]) -> bool:
 
     for payload in payloads:
         if not is_check_run(payload):
-            reported = _job(run, payload)
+            reported = job_of(run, payload)
             _move_forward(jobs.setdefault(reported.pk, reported), reported)
         elif payload.id in jobs:  # while it was queued, it could not be told from a job
             _remove(run, jobs.pop(payload.id))
@@ -81,7 +81,7 @@ def _save(jobs: Sequence[Job], fields: list[str]) -> None:
     Job.objects.bulk_create(jobs, update_conflicts=True, unique_fields=["id"], update_fields=fields)
 
 
-def _job(run: Run, payload: JobPayload) -> Job:
+def job_of(run: Run, payload: JobPayload) -> Job:
     group = payload.runner_group_name or ""
     steps = [
         Step(step.number, step.name, step.conclusion or "", step.started_at, step.completed_at)

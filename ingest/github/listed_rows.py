@@ -10,6 +10,7 @@ from django.db.models import Q
 from ingest.config import ARTIFACTS
 from ingest.events import FilesListed, WorkflowChanged
 from ingest.github.client import rows_of
+from ingest.github.dispatches import kept_out
 from ingest.github.payloads import (
     ArtifactPayload,
     PullRequestPayload,
@@ -74,11 +75,14 @@ def _workflow(repository: Repository, payload: WorkflowPayload) -> Workflow:
 def artifacts(repository: Repository, data: Any) -> list[datetime]:
     listed = rows_of(data, ArtifactPayload, "artifacts")
     known = set(Artifact.objects.filter(pk__in=[payload.id for payload in listed]).values_list("id", flat=True))
+    trial_ids = kept_out({payload.workflow_run.id or 0 for payload in listed if payload.id not in known})
     settings = ARTIFACTS.get()
     new = []
     for payload in listed:
         run_id = payload.workflow_run.id
         if payload.id in known or payload.expired or not run_id or payload.created_at < repository.since:
+            continue
+        if run_id in trial_ids:
             continue
         is_wanted = payload.size_in_bytes <= settings.max_bytes and settings.wanted(payload.name)
         new.append(

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from ingest.events import RunStored
+from ingest.github.dispatches import without_trials
 from ingest.github.payloads import PullRequestLink, RunPayload
 from ingest.models import Attempt, PullRequest, Repository, Run, Workflow
 from ingest.models.runs import Progress
@@ -38,6 +39,7 @@ def _stage(run: Run) -> tuple[int, bool]:
 
 @transaction.atomic
 def store_runs(repository: Repository, payloads: Sequence[RunPayload]) -> None:
+    payloads = without_trials(repository, payloads)
     ids = [payload.id for payload in payloads]
     known = Run.objects.select_for_update(no_key=True).order_by("id").in_bulk(ids)
     stages_before = {run.pk: _stage(run) for run in known.values()}

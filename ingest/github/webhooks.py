@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
+from ingest.github.dispatches import kept_out
 from ingest.github.job_rows import store_jobs
 from ingest.github.payloads import JobPayload, RunPayload, parsed, storable_json
 from ingest.github.run_rows import store_runs
@@ -32,7 +33,7 @@ def _store_job(repository: Repository, row: object) -> None:
     for job in parsed([row], JobPayload):
         if repository.run_set.filter(pk=job.run_id, attempt__gte=job.run_attempt).exists():
             store_jobs(job.run_id, [job])
-        else:
+        elif not kept_out([job.run_id]):
             enqueue(kinds.REFRESH_RUN, Piece(RunKey(job.run_id), repository.pk, Priority.URGENT))
 
 

@@ -1,4 +1,5 @@
 from ingest.models.causes import Comparison, Correction, Sketch
+from ingest.models.dispatches import Dispatch, KeptOutRun
 from ingest.models.fetching import AppToken, CachedReply, Listing, Quota, Watch
 from ingest.models.files import Artifact, FileState, SourceFile
 from ingest.models.labels import OneRunLabel
@@ -19,11 +20,13 @@ __all__ = [
     "CachedReply",
     "Comparison",
     "Correction",
+    "Dispatch",
     "Environment",
     "Failure",
     "FileState",
     "FollowedName",
     "Job",
+    "KeptOutRun",
     "Listing",
     "LogMode",
     "LogState",

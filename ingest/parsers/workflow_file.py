@@ -70,6 +70,12 @@ def _timeout_s(text: str, job_name: str, read_file: ReadFile, levels: int) -> fl
     return limits.pop() if len(limits) == 1 else None
 
 
+def declared_as(jobs: dict[str, object], job_name: str) -> dict[str, str]:
+    """The keys of the jobs that GitHub may show so. One that calls another file has the rest of the name."""
+    fitting = _best_candidates(jobs, job_name)
+    return {key: each.called_name for key, job in jobs.items() for each in fitting if each.job is job}
+
+
 def _best_candidates(jobs: dict[str, object], job_name: str) -> list[_Candidate]:
     candidates = []
     for key, job in jobs.items():

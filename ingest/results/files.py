@@ -76,6 +76,19 @@ def read_stored(file: SourceFile) -> Reading:
     return reading
 
 
+def read_unstored(file: SourceFile, data: bytes) -> Reading:
+    """As if it had been kept, and read back."""
+    try:
+        data = _plain(data)
+    except (EOFError, OSError, zlib.error):
+        return Reading("unknown")
+    if is_binary(data) or len(data) > MAX_MEMBER_BYTES:
+        return Reading("unknown")
+    reading = _read(file, redact(data))
+    redact_reading(reading)
+    return reading
+
+
 def newest_versions(files: QuerySet[SourceFile]) -> list[SourceFile]:
     """Of a file that was written again, or came by both a link and a bucket, one version counts."""
     by_place = {}

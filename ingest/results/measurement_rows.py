@@ -52,6 +52,15 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     return changed
 
 
+def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list[float]:
+    """Those that the series would get if these were stored."""
+    leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
+    found = [_series(origin, metric, leg_name) for metric in metrics]
+    continued_in = continuations(found)
+    ids = [continued_in.get(series.pk, series.pk) for series in found]
+    return [metric.value for metric, own_id in zip(metrics, ids, strict=True) if own_id == series_id]
+
+
 def refile_measurements(workflow_id: int, job_names: Mapping[int, str], legs: Legs) -> set[int]:
     """Moves those of these jobs that reading would now give another series. Returns the series that changed."""
     job_ids = [job_id for job_id, name in job_names.items() if names.looks_like_shard(name)]

@@ -16,9 +16,12 @@ from ingest.parsers.text import storable
 from ingest.parsers.types import Reading
 from ingest.results import files
 from ingest.results.loose_files import replace_rows_of
+from ingest.results.trial_results import is_upload_of_trial
 from ingest.storage import raw
 
 _SHA = Pattern(r"[0-9a-f]{7,64}")
+LEFT_OUT = "left-out"
+OF_A_TRIAL = "It comes from a bisection's run, and was left out. If it does not, name its run as well."
 
 
 class Accepted(NamedTuple):
@@ -36,11 +39,15 @@ def accept(
     run_id: int | None = None,
     hardware: str = "",
     measured_at: datetime | None = None,
+    sender_run_id: int | None = None,
 ) -> Accepted:
     """The same bytes for the same commit, pull request or run are stored once."""
     commit = commit.lower()
     if commit and not _SHA.fullmatch(commit):
         raise UserError("The commit is no SHA; give 7 to 64 hexadecimal digits.")
+    if not pull_request and is_upload_of_trial(repository, commit, run_id or sender_run_id):
+        # An error would fail the step that sends it, and so spoil the trial.
+        return Accepted(SourceFile(id=0, kind=LEFT_OUT, problems=[OF_A_TRIAL]), is_new=False)
     if run_id and not repository.run_set.filter(pk=run_id).exists():
         raise UserError(f"Run {run_id} of {repository.full_name} is not stored; sync first, or give a commit instead.")
 

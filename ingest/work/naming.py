@@ -12,6 +12,7 @@ _SUBJECTS = {
     "artifact_id": "artifact",
     "workflow_id": "workflow",
     "number": "pull request",
+    "bisection_id": "bisection",
     "channel_id": "channel",
     "week": "week",
 }

@@ -7,6 +7,8 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from ciwatch.models import ApiToken
+from dashboards.bisection import acts
+from dashboards.bisection.planning.targets import of_problem
 from dashboards.findings.models import Problem
 from dashboards.notify.models import Digest
 from ingest.models import Job, Run, Series, Signature, SourceFile, Test
@@ -51,6 +53,8 @@ def every_address(project, github, clock, settings, monkeypatch, smtp):
     values |= {"fleet_id": next(fleet["id"] for fleet in report("queue")["fleets"] if "open" in fleet["runners"])}
     values |= {"token": "guess", "uidb64": "MQ", "correction_id": 1}
     values |= {"problem_id": Problem.objects.filter(**theirs).latest("pk").pk}
+    subject = of_problem(Problem.objects.filter(**theirs, kind="benchmark").latest("pk"))
+    values |= {"bisection_id": acts.ask(acts.unsaved(subject, "classified")).pk}
     query = f"?q=classif&pool=classified,gpu&name=classified&head=101&before={run.pk}&after={run.pk}"
     paths = [re.sub(r"<(?:\w+:)?(\w+)>", lambda part: str(values[part[1]]), route) for route in routes()]
     settings.LOGIN_REQUIRED = True

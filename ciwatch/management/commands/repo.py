@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from ciwatch.management import base
 from ciwatch.operations.retention import remove
 from ciwatch.terminal import print_table, say
+from dashboards.bisection.leftovers import wind_up
 from dashboards.kit import words
 from ingest import config
 from ingest.errors import UserError
@@ -40,6 +41,8 @@ class Command(base.Command):
                 repository = base.stored_repository(name)
                 repository.paused = action == "pause"
                 repository.save(update_fields=["paused"])
+                if repository.paused and wind_up(repository):
+                    say("A bisection's run or branch could not be seen to yet; a worker, or `sync`, will.")
         _print_repositories()
 
 

@@ -68,13 +68,23 @@ class Command(base.Command):
                 say(str(error))
                 failed = True
             else:
-                state = "stored" if receipt.new else "already stored"
-                say(" ".join([f"{path}: {state} as {receipt.kind}.", *receipt.problems]))
+                say(" ".join([f"{path}: {_in_words(receipt)}", *receipt.problems]))
 
         if not token:
             catch_up(only=[JUDGE_SERIES, JUDGE_TESTS])
         if failed:
             sys.exit(1)
+
+
+def _sender_run_id() -> int | None:
+    text = os.environ.get("GITHUB_RUN_ID", "")
+    return int(text) if text.isdecimal() and 0 < int(text) < 2**63 else None
+
+
+def _in_words(receipt: Receipt) -> str:
+    if receipt.kind == uploads.LEFT_OUT:
+        return "not stored."
+    return f"{'stored' if receipt.new else 'already stored'} as {receipt.kind}."
 
 
 def _content(path: Path) -> bytes:
@@ -101,6 +111,7 @@ def _store(path: Path, target: Target) -> Receipt:
         pull_request=target.pull_request,
         run_id=target.run_id,
         hardware=target.hardware,
+        sender_run_id=_sender_run_id(),
     )
     return Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems)
 
@@ -112,6 +123,7 @@ def _post(path: Path, target: Target, token: str) -> Receipt:
         "commit": target.commit,
         "pr": target.pull_request,
         "run_id": target.run_id,
+        "sender_run_id": _sender_run_id(),
         "hardware": target.hardware,
         "name": path.name,
     }

@@ -1,0 +1,235 @@
+"""Whether a workflow can be dispatched on old commits, and what else that would set off. It is pure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dashboards.bisection.config import BisectSettings
+from dashboards.bisection.planning import declared, effects, side_effects, snippets
+from dashboards.bisection.planning.declared import DeclaredJob, Json, Start
+from dashboards.bisection.planning.expressions import Context, filled, holds, is_told
+from dashboards.bisection.terms import Caution, Target, Way, Yielding
+from dashboards.kit import words
+from ingest.models.dispatches import TRIAL_BRANCHES
+from ingest.parsers.patterns import Pattern
+from ingest.parsers.workflow_file import ReadFile, mapping
+
+COMMIT = "c0ffee"  # stands for the one that is tried
+BRANCH = f"{TRIAL_BRANCHES}1-1-{COMMIT}"
+DISPATCH = "workflow_dispatch"
+
+_MOVES_BY_HAND = Pattern(r"\bgit\b[^\n]* (?:checkout|switch|reset)\b")
+_OR_ALLOW = "If that is harmless, set `allow_publishing = true` under [[bisect]] in ciwatch.toml."
+
+
+@dataclass
+class Setting:
+    """All that the checks look at."""
+
+    repository: str
+    default_branch: str
+    name: str  # the workflow's
+    target: Target
+    settings: BisectSettings
+    today: Json  # its file, on the default branch
+    versions: Mapping[str, Json]  # that the runs would use, by where they are from
+    read_file: ReadFile
+    others: list[tuple[str, Json]]  # the other workflows' names and files
+
+
+@dataclass
+class Checks:
+    setting: Setting
+    way: Way = field(default_factory=Way)
+    obstacles: list[Caution] = field(default_factory=list)
+    warnings: list[Caution] = field(default_factory=list)
+
+    def run(self) -> "Checks":
+        settings = self.setting.settings
+        self.way.cancels_rest = settings.cancel_rest
+        self.way.input = settings.input
+        if self._has_trigger():
+            for where, file in self.setting.versions.items():
+                self._check_version(where, file)
+            self._check_what_follows()
+        self.obstacles = list(dict.fromkeys(self.obstacles))
+        self.warnings = list(dict.fromkeys(self.warnings))
+        return self
+
+    def _refuse(self, text: str, snippet: str = "") -> None:
+        self.obstacles.append(Caution(text, snippet))
+
+    def _warn(self, text: str, snippet: str = "") -> None:
+        self.warnings.append(Caution(text, snippet))
+
+    @property
+    def _start(self) -> Start:
+        if self.way.input:
+            return Start(DISPATCH, self.setting.default_branch, run="trial")
+        return Start(DISPATCH, BRANCH, COMMIT, run="trial")
+
+    def _context(self, start: Start, name: str = "") -> Context:
+        return start.context(self.setting.repository, self.setting.default_branch, name or self.setting.name)
+
+    def _by_input(self, cure: str) -> str:
+        """Old commits keep their old file, so a branch cannot be cured by editing it."""
+        if self.way.input:
+            return cure
+        return f"{cure} Old commits keep their old file, so also let it take the commit as an input, as below."
+
+    def _snippet(self, own: str = "") -> str:
+        return own if self.way.input else "\n\n".join(filter(None, (own, snippets.by_input(self.setting.name))))
+
+    def _has_trigger(self) -> bool:
+        files = {f"on {self.setting.default_branch}": self.setting.today, **self.setting.versions}
+        for where, file in files.items():
+            if DISPATCH not in declared.triggers_of(file):
+                self._refuse(
+                    f"{self.setting.name} cannot be dispatched: it has no `workflow_dispatch` trigger {where}. "
+                    "Give it one with an input for the commit, check that out, and name the input in ciwatch.toml.",
+                    snippets.by_input(self.setting.name),
+                )
+                return False
+        return True
+
+    def _check_version(self, where: str, file: Json) -> None:
+        inputs = declared.inputs_of(file)
+        given = self._given(where, inputs)
+        context = declared.with_inputs(self._context(self._start), inputs, given)
+        jobs = declared.jobs_of(file, context, self.setting.read_file, self.setting.target.shown_job)
+        targets = [job for job in jobs if job.is_target]
+
+        self._check_guards(targets)
+        self._check_checkouts([job for job in targets if not job.guard])
+        self._check_concurrency(file, context, jobs)
+        if how := effects.publishing(jobs):
+            self._note_publishing(f"{self.setting.name} seems to publish or deploy ({how})", snippets.UNLESS_TRIED)
+        if key := effects.telling(jobs):
+            self._warn(f"The job `{key}` seems to open an issue or post to a chat, and may do so for each bad commit.")
+
+    def _given(self, where: str, inputs: Mapping[str, Json]) -> dict[str, str]:
+        """ciwatch.toml's keys have lost their case and their hyphens."""
+        spellings = {name.lower().replace("-", "_"): name for name in inputs}
+        wanted = dict(self.setting.settings.inputs)
+        if self.way.input:
+            wanted[self.way.input] = COMMIT
+
+        given = {}
+        for name, value in wanted.items():
+            if spelling := spellings.get(name.lower().replace("-", "_")):
+                given[spelling] = value
+            else:
+                snippet = snippets.by_input(self.setting.name, name) if name == self.way.input else ""
+                self._refuse(f"The settings name the input `{name}`, which the workflow lacks {where}.", snippet)
+        self.way.input = next((name for name, value in given.items() if value == COMMIT), self.way.input)
+        self.way.inputs = {name: value for name, value in given.items() if name != self.way.input}
+
+        for name, spec in inputs.items():
+            if spec.get("required") == "true" and "default" not in spec and name not in given:
+                self._refuse(
+                    f"The workflow requires the input `{name}`, which has no default. Give it a value in "
+                    "ciwatch.toml, or name it as `input` there if it takes the commit.",
+                    snippets.fixed_input(self.setting.name, name),
+                )
+        return given
+
+    def _check_guards(self, targets: list[DeclaredJob]) -> None:
+        ends = [job for job in targets if "uses" not in job.body] or targets
+        if ends and all(job.guard for job in ends):
+            text = f"The job `{ends[0].key}` would be skipped, because of `if: {ends[0].guard}`."
+            self._refuse(f"{text} {self._by_input('Let a dispatch through.')}", self._snippet(snippets.OR_DISPATCHED))
+            return
+
+        target = self.setting.target
+        for job in ends:
+            for step in job.all_steps:
+                is_needed = step.get("name") in (target.step, *target.test_steps)
+                if is_needed and not job.guard and holds(step.get("if"), job.context) is False:
+                    text = f"The step `{step['name']}` would be skipped, because of `if: {step['if']}`."
+                    cure = self._by_input("Let a dispatch through.")
+                    self._refuse(f"{text} {cure}", self._snippet(snippets.OR_DISPATCHED))
+
+    def _check_checkouts(self, targets: list[DeclaredJob]) -> None:
+        for job in targets:
+            refs = [self._ref_of(job, step) for step in job.steps if self._is_own_checkout(job, step)]
+            wrong = [is_told(ref) and not self._is_tried(ref) for ref in refs]
+            if not (wrong and wrong[-1]):
+                continue
+
+            if not all(wrong) or self._moves_by_hand(job):
+                self.way.is_checkout_told = False
+                self._warn(f"The log of `{job.key}` will not show which commit it tests, so that is taken on trust.")
+            else:
+                what = f"`{refs[-1]}`" if refs[-1] not in ("", "tip") else f"the tip of {self.setting.default_branch}"
+                text = f"The job `{job.key}` checks out {what}, so every run would test the same commit."
+                snippet = snippets.checkout(self.way.input) if self.way.input else self._snippet()
+                self._refuse(f"{text} {self._by_input('Check out the commit that is asked for.')}", snippet)
+
+    def _is_own_checkout(self, job: DeclaredJob, step: Json) -> bool:
+        repository = filled(mapping(step.get("with")).get("repository"), job.context).lower()
+        is_checkout = str(step.get("uses", "")).startswith("actions/checkout")
+        return is_checkout and repository in ("", self.setting.repository.lower())
+
+    def _ref_of(self, job: DeclaredJob, step: Json) -> str:
+        return filled(mapping(step.get("with")).get("ref"), job.context)
+
+    def _is_tried(self, ref: str) -> bool:
+        return COMMIT in ref or not (ref or self.way.input)
+
+    def _moves_by_hand(self, job: DeclaredJob) -> bool:
+        is_in_env = any(value == COMMIT for name, value in job.context.items() if name.startswith("env."))
+        for step in job.steps:
+            script = filled(step.get("run"), job.context)
+            env = [filled(text, job.context) for text in mapping(step.get("env")).values()]
+            if _MOVES_BY_HAND.search(script) and (is_in_env or COMMIT in env or COMMIT in script):
+                return True
+        return False
+
+    def _check_concurrency(self, file: Json, context: Context, jobs: list[DeclaredJob]) -> None:
+        groups = side_effects.groups_of(file, context, jobs)
+        own_run = Start(self.setting.target.event, self.setting.default_branch)
+        shared = {
+            Yielding.ALL: groups & self._groups_under(file, Start("pull_request", "change", "merge")),
+            Yielding.DEFAULT_BRANCH: groups & self._groups_under(file, own_run),
+        }
+        for yielding, names in shared.items():
+            if names:
+                self.way.yields_to = yielding
+                self._warn(
+                    f"Its runs share the concurrency group `{min(names)}` with the workflow's own. It waits while one "
+                    "of those goes, but one that begins later may cancel its run, or wait for it.",
+                    snippets.OWN_GROUP,
+                )
+                break
+
+        for name, other in self.setting.others:
+            if names := groups & self._groups_under(other, own_run, name):
+                text = f"Its runs share the concurrency group `{min(names)}` with {name}, and could cancel its runs."
+                self._refuse(f"{text} {self._by_input('Give them their own.')}", self._snippet(snippets.OWN_GROUP))
+                return
+
+    def _groups_under(self, file: Json, start: Start, name: str = "") -> set[str]:
+        context = self._context(start, name)
+        return side_effects.groups_of(file, context, declared.jobs_of(file, context, self.setting.read_file))
+
+    def _check_what_follows(self) -> None:
+        started: dict[str, list[str]] = {event: [] for event in side_effects.WORDING}
+        own = [(self.setting.name, file) for file in self.setting.versions.values()]
+        for name, file in [*own, *self.setting.others]:
+            for start in side_effects.starts_of(file, self.setting.name, self._start, self.setting.default_branch):
+                jobs = declared.jobs_of(file, self._context(start, name), self.setting.read_file)
+                if any(not job.guard for job in jobs):
+                    started[start.event].append(name)
+                if how := effects.publishing(jobs):
+                    cause = "Each run" if start.event == "workflow_run" else "The temporary branch"
+                    snippet = "" if start.event == "workflow_run" else snippets.by_input(self.setting.name)
+                    self._note_publishing(f"{cause} would start {name}, which seems to publish ({how})", snippet)
+
+        for event, names in started.items():
+            if names:
+                self._warn(side_effects.WORDING[event].format(words.listing(dict.fromkeys(names))))
+
+    def _note_publishing(self, what: str, snippet: str) -> None:
+        if self.setting.settings.allow_publishing:
+            self._warn(f"{what}. The settings allow that.")
+        else:
+            self._refuse(f"{what}, and might do so from an old commit. {_OR_ALLOW}", snippet)

@@ -1,0 +1,255 @@
+"""Bisections as the pages, the API and the command give them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from dashboards.bisection import results, wording
+from dashboards.bisection.models import UNDER_WAY, Bisection, Phase, State, Trial
+from dashboards.bisection.planning.snippets import recipe
+from dashboards.bisection.spending import Spent, gpu_hours
+from dashboards.bisection.terms import Caution, Commit, short
+from dashboards.kit import marks, words
+from dashboards.kit.reports import Column, Paging, Report
+from dashboards.kit.scope import Scope
+
+MOST_LISTED = 300  # the newest
+
+_LOOKS = {State.GOING: "running", State.QUEUED: "queued", State.DONE: "success", State.STOPPED: "waiting"}
+
+
+class BisectionRow(BaseModel):
+    id: int | None = Field(description="Null in a dry run")
+    path: str | None
+    repository: str
+    workflow: str
+    problem_id: int | None
+    kind: str = Field(description="job, test or benchmark")
+    target: str
+    good_sha: str
+    bad_sha: str
+    state: str = Field(description=f"One of {', '.join(State.values)}")
+    waiting: str | None = Field(description="For what")
+    answer: str | None = Field(description="commit, several, environment, gone or undecided, once it has ended")
+    headline: str | None
+    evidence: str | None
+    culprits: list[str] = Field(description="The commit, or those of which it is one")
+    probability: float | None = Field(description="Of the answer")
+    runs: int
+    gpu_hours: float | None = Field(description="Null if its pools' GPUs are not known")
+    max_runs: int
+    max_gpu_hours: float
+    asked_by: str | None = Field(description="Null if nobody had to sign in, and for the public")
+    asked_at: datetime
+    started_by: str | None
+    started_at: datetime | None
+    continued_by: str | None
+    cancelled_by: str | None
+    ended_at: datetime | None
+
+    @property
+    def look(self) -> str:
+        return _LOOKS.get(State(self.state), "")
+
+
+class CommitRow(BaseModel):
+    sha: str
+    title: str
+    author: str | None
+    pull_request: int | None
+    merged: int = Field(description="Other commits that it brings in")
+    why: str | None = Field(description="It is a suspect")
+    probability: float
+    good_runs: int
+    bad_runs: int
+    silent_runs: int
+
+
+class TrialRow(BaseModel):
+    number: int
+    sha: str
+    verdict: str | None = Field(description="good, bad or silent; null while it goes")
+    why: str
+    value: float | None
+    is_verified: bool = Field(description="Its log showed that this commit was checked out")
+    gpu_hours: float | None
+    run_id: int | None
+    url: str | None
+    branch: str | None = Field(description="Its temporary one, while that may exist")
+    created_at: datetime
+
+
+class CautionRow(BaseModel):
+    text: str
+    snippet: str | None = Field(description="That would cure it")
+
+
+class BisectionDetail(BisectionRow):
+    range: str
+    what_is_bad: str
+    how: str | None
+    cost: str | None
+    expected_runs: float | None
+    expected_gpu_hours: float | None = Field(description="Of the whole workflow")
+    wait_for_idle: bool
+    can_continue: bool
+    obstacles: list[CautionRow]
+    warnings: list[CautionRow]
+    recipe: str
+    compare_url: str
+    environment_probability: float | None
+    gone_probability: float | None
+    commits: list[CommitRow] = Field(description="Oldest first, without the last good one")
+    trials: list[TrialRow]
+
+
+class BisectionsReport(Report):
+    bisections: list[BisectionRow]
+
+
+COLUMNS = (
+    Column(
+        "id",
+        "Bisection",
+        text=lambda row: f"{row.id}: {row.target}",
+        link=lambda row: row.path,
+        note=lambda row: f"{row.repository}, {row.workflow}",
+    ),
+    Column("state", "State", html=lambda row: marks.badge(row.look, row.state)),
+    Column("headline", "Result", sortable=False),
+    Column("runs", "Runs", numeric=True, text=lambda row: f"{row.runs} of {row.max_runs}"),
+    Column("gpu_hours", "GPU-hours", gpu_hours, numeric=True),
+    Column("asked_at", "Asked", numeric=True, note=lambda row: row.started_by or row.asked_by or ""),
+)
+
+
+def bisections(scope: Scope, paging: Paging) -> BisectionsReport:
+    """The bisections that were asked for in the window or are under way, newest first."""
+    own = Bisection.objects.filter(repository_id__in=scope.ids)
+    listed = own.filter(asked_at__gte=scope.start) | own.filter(state__in=UNDER_WAY)
+    newest = listed.select_related("workflow").prefetch_related("trials").order_by("-id")[:MOST_LISTED]
+    rows = [row_of(bisection, scope) for bisection in newest]
+    rows = [row for row in rows if paging.finds(row.target, row.workflow, row.headline or "", row.state)]
+    return BisectionsReport(since=scope.since, total=len(rows), bisections=paging.of_list(rows))
+
+
+def _hours(bisection: Bisection, gpu_s: float) -> float | None:
+    """Nothing measured, in pools whose GPUs are not known, is not zero."""
+    return gpu_s / words.HOUR_S if gpu_s or bisection.usage.gpu_s is not None else None
+
+
+def row_of(bisection: Bisection, scope: Scope) -> BisectionRow:
+    def person(name: str) -> str | None:
+        return name if name and scope.sees_everything else None
+
+    result = bisection.result if bisection.ended_at and bisection.result.headline else None
+    spent = Spent.of(bisection)
+    return BisectionRow(
+        id=bisection.pk,
+        path=bisection.path if bisection.pk else None,
+        repository=scope.name(bisection.repository_id),
+        workflow=bisection.workflow.name,
+        problem_id=bisection.problem_id,
+        kind=bisection.target.kind,
+        target=bisection.target.name,
+        good_sha=bisection.good_sha,
+        bad_sha=bisection.bad_sha,
+        state=bisection.state,
+        waiting=bisection.waiting if bisection.waiting and scope.sees_everything else None,
+        answer=result.answer if result else None,
+        headline=result.headline.en if result else None,
+        evidence=result.evidence.en if result else None,
+        culprits=[bisection.sha_at(position) for position in result.positions] if result else [],
+        probability=result.probability if result else None,
+        runs=spent.runs,
+        gpu_hours=_hours(bisection, spent.gpu_s) if spent.runs else 0,
+        max_runs=bisection.max_runs,
+        max_gpu_hours=bisection.max_gpu_hours,
+        asked_by=person(bisection.asked_by),
+        asked_at=bisection.asked_at,
+        started_by=person(bisection.started_by),
+        started_at=bisection.started_at,
+        continued_by=person(bisection.continued_by),
+        cancelled_by=person(bisection.cancelled_by),
+        ended_at=bisection.ended_at,
+    )
+
+
+def detail_of(bisection: Bisection, scope: Scope) -> BisectionDetail:
+    plan = bisection.plan
+    trials = list(bisection.trials.all()) if bisection.pk else []
+    chances = list(map(float, results.belief_of(bisection, trials).of_onsets)) if plan.commits else []
+    gpu_s = bisection.usage.gpu_s
+    return BisectionDetail(
+        **dict(row_of(bisection, scope)),
+        range=wording.of_range(bisection),
+        what_is_bad=wording.what_is_bad(bisection),
+        how=wording.how_it_dispatches(bisection) or None,
+        cost=wording.expected_cost(bisection) or None,
+        expected_runs=plan.expected_runs,
+        expected_gpu_hours=plan.expected_runs * gpu_s / words.HOUR_S
+        if plan.expected_runs and gpu_s is not None
+        else None,
+        wait_for_idle=bisection.waits_for_idle,
+        can_continue=bisection.can_go_on,
+        obstacles=_cautions(plan.obstacles),
+        warnings=_cautions(plan.warnings),
+        recipe=recipe(bisection.good_sha, bisection.bad_sha, bisection.target.test),
+        compare_url=f"{bisection.repository.html_url}/compare/{bisection.good_sha}...{bisection.bad_sha}",
+        environment_probability=chances[0] if chances else None,
+        gone_probability=chances[-1] if chances else None,
+        commits=[
+            _commit_row(commit, chance, trials) for commit, chance in zip(plan.commits, chances[1:], strict=False)
+        ],
+        trials=[_trial_row(bisection, trial) for trial in trials],
+    )
+
+
+def _cautions(cautions: Sequence[Caution]) -> list[CautionRow]:
+    """One snippet may cure several."""
+    first_with = {caution.snippet: caution for caution in reversed(cautions)}
+    return [
+        CautionRow(text=each.text, snippet=each.snippet if each.snippet and first_with[each.snippet] is each else None)
+        for each in cautions
+    ]
+
+
+def _commit_row(commit: Commit, probability: float, trials: Sequence[Trial]) -> CommitRow:
+    verdicts = [trial.verdict for trial in trials if trial.sha == commit.sha and not trial.is_mishap]
+    return CommitRow(
+        sha=commit.sha,
+        title=commit.title,
+        author=commit.author,
+        pull_request=commit.pull_request,
+        merged=commit.merged,
+        why=commit.why or None,
+        probability=probability,
+        good_runs=verdicts.count("good"),
+        bad_runs=verdicts.count("bad"),
+        silent_runs=verdicts.count("silent"),
+    )
+
+
+def _trial_row(bisection: Bisection, trial: Trial) -> TrialRow:
+    return TrialRow(
+        number=trial.number,
+        sha=trial.sha,
+        verdict=trial.verdict or None,
+        why=trial.why or _progress(trial),
+        value=trial.value,
+        is_verified=trial.is_verified,
+        gpu_hours=_hours(bisection, trial.gpu_s) if trial.run_id else None if trial.has_run else 0,
+        run_id=trial.run_id,
+        url=f"{bisection.repository.html_url}/actions/runs/{trial.run_id}" if trial.run_id else None,
+        branch=trial.branch if trial.may_have_branch else None,
+        created_at=trial.created_at,
+    )
+
+
+def _progress(trial: Trial) -> str:
+    if trial.phase != Phase.FOLLOWED:
+        return f"{short(trial.sha)} is being dispatched."
+    if trial.cancelled_at:
+        return "It is being cancelled."
+    return "It is running." if any(job.started_at for job in trial.jobs) else "It waits for a runner."

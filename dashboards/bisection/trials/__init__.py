@@ -1,0 +1,1 @@
+"""One run on one commit: starting it, finding it, following it, reading it, and leaving nothing behind."""
