@@ -1,0 +1,76 @@
+"""A run is bad only in the same way, and good only if the thing really ran."""
+
+from io import BytesIO
+
+import pytest
+
+from ciwatch.demo import downloads
+from ciwatch.demo.output import Case, pytest_step
+from ciwatch.demo.world import Job, Step
+from dashboards.bisection.search.noise import Levels
+from dashboards.bisection.terms import Kind, Target
+from dashboards.bisection.trials.judging import JobReading, judge
+from ingest.parsers import types
+from ingest.parsers.logs import read_log
+from ingest.results.shared_rows import signature_of
+from tests.support.building import NOW
+
+TEST = "t.py::test_b"
+ERROR = "KeyError: 'rope_theta'"
+
+
+def read(*steps):
+    job = Job("test", NOW, list(steps))
+    listed = tuple(types.Step(n, each.step.name, each.step.conclusion, *each[1:]) for n, each in enumerate(job.timed_steps(), 1))
+    log = read_log(BytesIO(downloads.log(job, "")), types.JobContext(job.conclusion, steps=listed))
+    return JobReading(job.conclusion, listed, cause=log.cause, sessions=log.sessions)
+
+
+def ran(names="abcd", quiet=False, skipped="", **errors):
+    cases = [Case(f"t.py::test_{n}", 1, errors.get(n, ""), "SKIPPED" if n in skipped else "PASSED") for n in names]
+    return read(pytest_step(cases, verbose=not quiet, durations=False))
+
+
+def verdicts(*jobs):
+    """For the test, and for its job."""
+    signature_ids = [signature_of(ran(b=ERROR).cause).pk]
+    known = {"test": TEST, "signature_ids": signature_ids, "error": ERROR, "usual_tests": 4, "step": "Unit tests"}
+    return " ".join(judge(Target(kind=kind, **known), None, jobs).verdict for kind in (Kind.TEST, Kind.JOB))
+
+
+@pytest.mark.parametrize(
+    ("jobs", "expected"),
+    [
+        (lambda: [ran(b=ERROR)], "bad bad"),
+        (lambda: [ran("cd"), ran("ab", b=ERROR)], "bad bad"),
+        (lambda: [ran()], "good good"),
+        (lambda: [ran(quiet=True)], "good good"),
+        (lambda: [ran(a="ValueError: other")], "good good"),
+        (lambda: [ran(quiet=True, a="ValueError: other")], "good good"),
+        (lambda: [ran(b="ValueError: other")], "silent silent"),
+        (lambda: [ran(a=ERROR, b="FileNotFoundError: x")], "silent bad"),
+        (lambda: [ran(skipped="b")], "silent silent"),
+        (lambda: [ran(quiet=True, skipped="b")], "silent silent"),
+        (lambda: [ran("acd")], "silent good"),  # the commit that broke the job may have added the test
+        (lambda: [ran("a")], "silent silent"),
+        (lambda: [read(Step("Unit tests", conclusion="skipped"))], "silent silent"),
+        (lambda: [read(Step("Unit tests"))], "silent silent"),
+        (lambda: [read(Step("Build", 9, ["a.cu:3:1: error: expected a ';'"], "failure"))], "silent silent"),
+        (lambda: [JobReading("skipped")], "silent silent"),
+        (lambda: [JobReading("success", has_log=False)], "silent silent"),
+        (list, "silent silent"),
+    ],
+)
+def test_a_test_and_its_job(jobs, expected):
+    assert verdicts(*jobs()) == expected
+
+
+def test_without_a_known_error_the_step_counts_and_a_cancellation_is_not_the_commits():
+    target = Target(kind=Kind.JOB, step="Train")
+    said = [judge(target, None, [read(Step(*step))]) for step in (("Train", 9, [], "failure"), ("Build", 9, [], "failure"), ("Train", 9, [], "cancelled"))]
+    assert [(each.verdict, each.is_mishap) for each in said] == [("bad", False), ("silent", False), ("silent", True)]
+
+
+@pytest.mark.parametrize(("values", "verdict"), [([10.2], "good"), ([9, 12, 13], "bad"), ([], "silent"), ([float("nan")], "silent")])
+def test_a_benchmark_counts_even_in_a_job_that_fails(values, verdict):
+    assert judge(Target(kind=Kind.BENCHMARK), Levels(10, 12, 0.1), [JobReading("failure", values=values)]).verdict == verdict
