@@ -60,9 +60,7 @@ def _follow(bisection_id: int, is_brief: bool) -> None:
             pauses_left -= 1
         time.sleep(PAUSE_S)
     if owed.exists():
-        say(
-            f"Its run or its branch is still being seen to; workers, or `ciwatch bisect follow {bisection_id}`, do that."
-        )
+        say(f"Its run or its branch is still to be seen to, by workers or by `ciwatch bisect follow {bisection_id}`.")
 
 
 def _detail(bisection: Bisection) -> BisectionDetail:

@@ -83,8 +83,15 @@ def _step(bisection: Bisection) -> bool:
         return True
 
     trials = list(bisection.trials.all())
-    tidy_up(bisection, trials)
-    if trials and trials[-1].phase != Phase.ENDED:
+    is_trial_open = bool(trials) and trials[-1].phase != Phase.ENDED
+    try:
+        tidy_up(bisection, trials)
+    except UserError as error:
+        # A branch that will not go must not keep its trial open, which would hold up other bisections.
+        if isinstance(error, Unavailable) or not is_trial_open:
+            raise
+
+    if is_trial_open:
         _tend(bisection, trials[-1])
     elif bisection.state == State.QUEUED:
         waiting.wait_for_turn(bisection)

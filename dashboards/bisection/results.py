@@ -93,8 +93,9 @@ def _blamed(bisection: Bisection, trials: Sequence[Trial], first: int, last: int
 
     if not is_one:
         shas = [short(each.sha) for each in commits]
+        untested = words.listing(shas[:-1])
         headline = Text(
-            f"It began with one of {words.listing(shas, MOST_NAMED)}, since {words.listing(shas[:-1])} could not be tested",
+            f"It began with one of {words.listing(shas, MOST_NAMED)}, since {untested} could not be tested",
             f"问题始于 {zh_listing(shas, MOST_NAMED)} 之一，因为 {zh_listing(shas[:-1])} 无法测试",
         )
         evidence = _joined(evidence, _why_silent(trials, range(first, last)))

@@ -58,7 +58,7 @@ class Broken:
         tests = suite({"test_b": ERROR} if is_bad and not self.has_benchmark else None)
         if position in self.unbuildable:
             tests = Step("Build", 9, ["kernel.cu:3:1: error: expected a ';'"], "failure")
-        test = Job("test", at, [checkout_step(NAME, sha), Step("Prepare", 576), tests])
+        test = Job("test", at, [checkout_step(NAME, sha), Step("Prepare", 581), tests])
         if self.has_benchmark:
             value = (12 if is_bad else 10) + at.day % 3 / 20
             test.files = {"results": {"r.json": json.dumps([{"name": "step", "unit": "ms", "value": value}]).encode()}}

@@ -188,7 +188,7 @@ def _note_not_run(bisection: Bisection, trial: Trial, judgement: Judgement, othe
             if trial.position == 0:  # it did run there once, so the dispatch is to blame
                 name = bisection.target.shown_job
                 reason = Text(
-                    f"A dispatch does not run the job {name}; look at its `if:`, and at those of the jobs that it needs.",
+                    f"A dispatch does not run the job {name}; check its `if:`, and those of the jobs that it needs.",
                     f"手动触发时不会运行作业 {name}；请检查它及其依赖作业的 `if:` 条件。",
                 )
                 endings.stop(bisection, reason, can_go_on=False)

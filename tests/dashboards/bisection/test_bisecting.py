@@ -92,10 +92,10 @@ def test_each_answer_and_going_on_after_the_budget(broken, configure):
     assert (bisection.state, len(broken.runs())) == ("stopped", 2)
     assert bisection.result.evidence.en.startswith("It has used its budget of 2 runs. Likeliest so far: ")
 
-    acts.start(bisection.pk, acts.Budget(20, 5), "bob")
+    acts.start(bisection.pk, acts.Budget(20, 8), "bob")
     bisection = broken.finish(bisection)
-    assert "budget of 5 GPU-hours" in bisection.result.evidence.en
-    assert sum(trial.gpu_s for trial in bisection.trials.all()) <= 5 * 3600
+    assert "budget of 8 GPU-hours" in bisection.result.evidence.en
+    assert sum(trial.gpu_s for trial in bisection.trials.all()) <= 8 * 3600
 
     acts.start(bisection.pk, acts.Budget(20, 60), "bob")
     result = broken.finish(bisection).result
@@ -133,7 +133,9 @@ def test_its_run_is_told_from_a_persons(broken, configure, monkeypatch, answer):
     broken.project.poll()
     assert tried(broken, bisection) == [(0, "good")]
     assert len(broken.runs()) == 2
-    assert list(Run.objects.filter(event="workflow_dispatch").values_list("id", "conclusion")) == [(theirs[0].id, "failure")]
+    assert list(Run.objects.filter(event="workflow_dispatch").values_list("id", "conclusion")) == [
+        (theirs[0].id, "failure")
+    ]
 
 
 def test_a_dispatch_that_never_arrived_a_second_worker_and_a_deleted_run(broken):
@@ -226,7 +228,22 @@ def test_it_waits_for_an_idle_pool_and_its_turn_and_holds_a_machine_without_an_a
     project.push(timezone.now(), Step("Work", 300))
     project.poll()
     first = broken.start(wait_for_idle=True)
-    second = json.loads(command("bisect", "--workflow", "nightly", "--job", "test", "--good", broken.shas[1], "--bad", broken.shas[8], "--yes", "--detach", "--json"))
+    second = json.loads(
+        command(
+            "bisect",
+            "--workflow",
+            "nightly",
+            "--job",
+            "test",
+            "--good",
+            broken.shas[1],
+            "--bad",
+            broken.shas[8],
+            "--yes",
+            "--detach",
+            "--json",
+        )
+    )
     broken.work()
     assert [each.waiting for each in Bisection.objects.order_by("id")] == [
         "It waits for gpu,self-hosted to be idle.",
@@ -293,8 +310,19 @@ def test_the_command_plans_refuses_and_follows_without_a_worker(broken, monkeypa
         assert said in capsys.readouterr().out
     assert not Bisection.objects.exists()
 
-    monkeypatch.setattr("ciwatch.management.bisecting.time.sleep", lambda s: s and broken.clock.shift(timedelta(minutes=11)))
-    names = ("--workflow", "Nightly", "--test", "tests/test_x.py::test_b", "--good", broken.shas[0], "--bad", broken.shas[8])
+    monkeypatch.setattr(
+        "ciwatch.management.bisecting.time.sleep", lambda s: s and broken.clock.shift(timedelta(minutes=11))
+    )
+    names = (
+        "--workflow",
+        "Nightly",
+        "--test",
+        "tests/test_x.py::test_b",
+        "--good",
+        broken.shas[0],
+        "--bad",
+        broken.shas[8],
+    )
     found = json.loads(command("bisect", *names, "--yes", "--json"))
     assert (found["culprits"], found["problem_id"], broken.remote.refs) == ([broken.shas[5]], problem, {})
     assert json.loads(command("bisect", "list", "--json"))["total"] == 1

@@ -21,7 +21,9 @@ ERROR = "KeyError: 'rope_theta'"
 
 def read(*steps):
     job = Job("test", NOW, list(steps))
-    listed = tuple(types.Step(n, each.step.name, each.step.conclusion, *each[1:]) for n, each in enumerate(job.timed_steps(), 1))
+    listed = tuple(
+        types.Step(n, each.step.name, each.step.conclusion, *each[1:]) for n, each in enumerate(job.timed_steps(), 1)
+    )
     log = read_log(BytesIO(downloads.log(job, "")), types.JobContext(job.conclusion, steps=listed))
     return JobReading(job.conclusion, listed, cause=log.cause, sessions=log.sessions)
 
@@ -67,10 +69,18 @@ def test_a_test_and_its_job(jobs, expected):
 
 def test_without_a_known_error_the_step_counts_and_a_cancellation_is_not_the_commits():
     target = Target(kind=Kind.JOB, step="Train")
-    said = [judge(target, None, [read(Step(*step))]) for step in (("Train", 9, [], "failure"), ("Build", 9, [], "failure"), ("Train", 9, [], "cancelled"))]
+    said = [
+        judge(target, None, [read(Step(*step))])
+        for step in (("Train", 9, [], "failure"), ("Build", 9, [], "failure"), ("Train", 9, [], "cancelled"))
+    ]
     assert [(each.verdict, each.is_mishap) for each in said] == [("bad", False), ("silent", False), ("silent", True)]
 
 
-@pytest.mark.parametrize(("values", "verdict"), [([10.2], "good"), ([9, 12, 13], "bad"), ([], "silent"), ([float("nan")], "silent")])
+@pytest.mark.parametrize(
+    ("values", "verdict"), [([10.2], "good"), ([9, 12, 13], "bad"), ([], "silent"), ([float("nan")], "silent")]
+)
 def test_a_benchmark_counts_even_in_a_job_that_fails(values, verdict):
-    assert judge(Target(kind=Kind.BENCHMARK), Levels(10, 12, 0.1), [JobReading("failure", values=values)]).verdict == verdict
+    assert (
+        judge(Target(kind=Kind.BENCHMARK), Levels(10, 12, 0.1), [JobReading("failure", values=values)]).verdict
+        == verdict
+    )

@@ -36,7 +36,9 @@ BY_INPUT = {"input": "commit"}
 ONLY_MAIN = job("github.ref == 'refs/heads/main'")
 GROUP = TRIGGER + "concurrency: ${{ github.workflow }}-${{ github.head_ref || github.ref }}\n"
 CALLER = "gpu: {uses: ./.github/workflows/gpu.yml, with: {sha: '${{ inputs.commit }}'}}"
-CALLED = "on: {workflow_call: {inputs: {sha: }}}\njobs: {test: {steps: [{uses: actions/checkout@v4, with: {ref: '%s'}}]}}"
+CALLED = (
+    "on: {workflow_call: {inputs: {sha: }}}\njobs: {test: {steps: [{uses: actions/checkout@v4, with: {ref: '%s'}}]}}"
+)
 
 
 @pytest.mark.parametrize(
