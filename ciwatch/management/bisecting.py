@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from ciwatch.terminal import print_table, say
 from dashboards.bisection import course, wording
 from dashboards.bisection.models import UNDER_WAY, Bisection
-from dashboards.bisection.report import BisectionDetail, detail_of
+from dashboards.bisection.report import detail_of
 from dashboards.bisection.results import chance
+from dashboards.bisection.shapes import BisectionDetail
 from dashboards.bisection.spending import gpu_hours
 from dashboards.bisection.terms import short
 from dashboards.kinds import BISECT, DELIVER, BisectionKey

@@ -10,7 +10,8 @@ from dashboards.bisection.models import UNDER_WAY, Bisection
 from dashboards.bisection.planning.plans import why_it_cannot_write
 from dashboards.bisection.planning.snippets import recipe
 from dashboards.bisection.planning.targets import BISECTED_KINDS, range_of
-from dashboards.bisection.report import BisectionRow, row_of
+from dashboards.bisection.report import row_of
+from dashboards.bisection.shapes import BisectionRow
 from dashboards.findings.models import Problem
 from dashboards.kit.scope import Scope
 from ingest.models import Workflow

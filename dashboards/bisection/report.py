@@ -1,111 +1,25 @@
 """Bisections as the pages, the API and the command give them."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
-from pydantic import BaseModel, Field
+from django.db.models import Prefetch
+from django.utils.html import format_html
 
 from dashboards.bisection import results, wording
-from dashboards.bisection.models import UNDER_WAY, Bisection, Phase, State, Trial
+from dashboards.bisection.models import UNDER_WAY, Bisection, Phase, Trial
 from dashboards.bisection.planning.snippets import recipe
+from dashboards.bisection.shapes import BisectionDetail, BisectionRow, BisectionsReport, CautionRow, CommitRow, TrialRow
 from dashboards.bisection.spending import Spent, gpu_hours
 from dashboards.bisection.terms import Caution, Commit, short
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column, Paging, Report
+from dashboards.kit.reports import Column, Paging
 from dashboards.kit.scope import Scope
 
-MOST_LISTED = 300  # the newest
-
-_LOOKS = {State.GOING: "running", State.QUEUED: "queued", State.DONE: "success", State.STOPPED: "waiting"}
+MOST_LISTED = 200  # the newest
 
 
-class BisectionRow(BaseModel):
-    id: int | None = Field(description="Null in a dry run")
-    path: str | None
-    repository: str
-    workflow: str
-    problem_id: int | None
-    kind: str = Field(description="job, test or benchmark")
-    target: str
-    good_sha: str
-    bad_sha: str
-    state: str = Field(description=f"One of {', '.join(State.values)}")
-    waiting: str | None = Field(description="For what")
-    answer: str | None = Field(description="commit, several, environment, gone or undecided, once it has ended")
-    headline: str | None
-    evidence: str | None
-    culprits: list[str] = Field(description="The commit, or those of which it is one")
-    probability: float | None = Field(description="Of the answer")
-    runs: int
-    gpu_hours: float | None = Field(description="Null if its pools' GPUs are not known")
-    max_runs: int
-    max_gpu_hours: float
-    asked_by: str | None = Field(description="Null if nobody had to sign in, and for the public")
-    asked_at: datetime
-    started_by: str | None
-    started_at: datetime | None
-    continued_by: str | None
-    cancelled_by: str | None
-    ended_at: datetime | None
-
-    @property
-    def look(self) -> str:
-        return _LOOKS.get(State(self.state), "")
-
-
-class CommitRow(BaseModel):
-    sha: str
-    title: str
-    author: str | None
-    pull_request: int | None
-    merged: int = Field(description="Other commits that it brings in")
-    why: str | None = Field(description="It is a suspect")
-    probability: float
-    good_runs: int
-    bad_runs: int
-    silent_runs: int
-
-
-class TrialRow(BaseModel):
-    number: int
-    sha: str
-    verdict: str | None = Field(description="good, bad or silent; null while it goes")
-    why: str
-    value: float | None
-    is_verified: bool = Field(description="Its log showed that this commit was checked out")
-    gpu_hours: float | None
-    run_id: int | None
-    url: str | None
-    branch: str | None = Field(description="Its temporary one, while that may exist")
-    created_at: datetime
-
-
-class CautionRow(BaseModel):
-    text: str
-    snippet: str | None = Field(description="That would cure it")
-
-
-class BisectionDetail(BisectionRow):
-    range: str
-    what_is_bad: str
-    how: str | None
-    cost: str | None
-    expected_runs: float | None
-    expected_gpu_hours: float | None = Field(description="Of the whole workflow")
-    wait_for_idle: bool
-    can_continue: bool
-    obstacles: list[CautionRow]
-    warnings: list[CautionRow]
-    recipe: str
-    compare_url: str
-    environment_probability: float | None
-    gone_probability: float | None
-    commits: list[CommitRow] = Field(description="Oldest first, without the last good one")
-    trials: list[TrialRow]
-
-
-class BisectionsReport(Report):
-    bisections: list[BisectionRow]
+def _headline(row: BisectionRow) -> str:
+    return format_html('<span class="sentence">{}</span>', row.headline or words.UNKNOWN)
 
 
 COLUMNS = (
@@ -117,7 +31,7 @@ COLUMNS = (
         note=lambda row: f"{row.repository}, {row.workflow}",
     ),
     Column("state", "State", html=lambda row: marks.badge(row.look, row.state)),
-    Column("headline", "Result", sortable=False),
+    Column("headline", "Result", html=_headline, sortable=False),
     Column("runs", "Runs", numeric=True, text=lambda row: f"{row.runs} of {row.max_runs}"),
     Column("gpu_hours", "GPU-hours", gpu_hours, numeric=True),
     Column("asked_at", "Asked", numeric=True, note=lambda row: row.started_by or row.asked_by or ""),
@@ -128,7 +42,8 @@ def bisections(scope: Scope, paging: Paging) -> BisectionsReport:
     """The bisections that were asked for in the window or are under way, newest first."""
     own = Bisection.objects.filter(repository_id__in=scope.ids)
     listed = own.filter(asked_at__gte=scope.start) | own.filter(state__in=UNDER_WAY)
-    newest = listed.select_related("workflow").prefetch_related("trials").order_by("-id")[:MOST_LISTED]
+    costs = Prefetch("trials", Trial.objects.only("bisection_id", "has_run", "run_id", "gpu_s", "ended_at"))
+    newest = listed.select_related("workflow").prefetch_related(costs).order_by("-id")[:MOST_LISTED]
     rows = [row_of(bisection, scope) for bisection in newest]
     rows = [row for row in rows if paging.finds(row.target, row.workflow, row.headline or "", row.state)]
     return BisectionsReport(since=scope.since, total=len(rows), bisections=paging.of_list(rows))

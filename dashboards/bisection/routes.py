@@ -1,5 +1,6 @@
 """The API's routes for one bisection. dashboards/reports.py has the list."""
 
+from functools import partial
 from typing import Literal
 
 from django.http import HttpRequest
@@ -8,9 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dashboards.bisection import acts
 from dashboards.bisection.planning.asking import Asked, subject_of
-from dashboards.bisection.report import BisectionDetail, detail_of
+from dashboards.bisection.report import detail_of
+from dashboards.bisection.shapes import BisectionDetail
 from dashboards.bisection.views import find_bisection
 from dashboards.kit.pages import scope_of
+from ingest.github.following import patiently
 
 router = Router()
 
@@ -35,7 +38,8 @@ def _author(request: HttpRequest) -> str:
     summary="Have a bisection planned, with a token of scope `act`. Nothing is spent until it is started.",
 )
 def plan_bisection(request: HttpRequest, asked: Asked) -> Status[BisectionDetail]:
-    bisection = acts.ask(acts.unsaved(subject_of(asked), _author(request)))
+    subject = patiently(partial(subject_of, asked))  # a tag takes a request
+    bisection = acts.ask(acts.unsaved(subject, _author(request)))
     return Status(202, detail_of(bisection, scope_of(request)))
 
 

@@ -129,4 +129,4 @@ def _page(request: HttpRequest, scope: Scope, bisection: Bisection) -> Page:
     }
     is_tidying = any(trial.branch or not trial.verdict for trial in detail.trials)
     is_live = bisection.state in (State.PLANNING, *UNDER_WAY) or is_tidying
-    return Page("bisection/bisection.html", f"Bisection of {detail.target}", context, live=is_live)
+    return Page("bisection/bisection.html", f"Bisection of the {detail.kind} {detail.target}", context, live=is_live)

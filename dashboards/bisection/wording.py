@@ -46,7 +46,7 @@ def how_it_dispatches(bisection: Bisection) -> str:
         return ""
     name = bisection.workflow.name
     if way.input:
-        how = f"{name} is dispatched on {bisection.repository.default_branch}, with the commit in `{way.input}`."
+        how = f"{name} is dispatched on {bisection.repository.default_branch}, with the commit in its input `{way.input}`."
     else:
         how = f"{name} is dispatched on a temporary branch, {TRIAL_BRANCHES}…, which is removed after each run."
     inputs = ", ".join(f"{key}={value}" for key, value in way.inputs.items())

@@ -74,6 +74,14 @@ def code(text: str) -> str:
     return format_html("<code>{}</code>", text)
 
 
+def code_spans(text: str) -> str:
+    """A sentence for terminals too, in which backticks mark code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return text
+    return format_html_join("", "{}", ((code(part) if place % 2 else part,) for place, part in enumerate(parts)))
+
+
 class _Range(NamedTuple):
     bottom: float
     span: float

@@ -25,6 +25,7 @@ register.filter(words.plain)
 register.filter(words.quantity)
 register.filter(words.runner_time)
 register.filter(words.signed)
+register.filter(marks.code_spans)
 register.filter("job_name", readable)
 register.filter("parameter", Scope.get)
 

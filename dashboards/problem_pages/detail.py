@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from dashboards.bisection.offers import bisections_of
-from dashboards.bisection.report import BisectionRow
+from dashboards.bisection.shapes import BisectionRow
 from dashboards.findings.diagnosis import Diagnosis
 from dashboards.findings.models import Problem
 from dashboards.kit.pages import find

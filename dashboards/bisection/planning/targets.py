@@ -91,7 +91,7 @@ def _first_failure_of(problem: Problem) -> Job:
     in_order = [latest[job_id] for job_id in latest_ids if job_id in latest]
     own = [job for job in in_order if not first_run or job.run.workflow_id == first_run.workflow_id]
     if not own:
-        raise UserError("Its failures are no longer stored, so there is nothing to compare a run with.")
+        raise UserError("No job in which it failed is stored, so there is nothing to compare a run with.")
 
     leg = Legs().name(own[0].run.workflow_id, own[0].name)
     earlier = jobs_of_leg(own[0].run.workflow_id, leg, [first_run.pk]) if first_run else []

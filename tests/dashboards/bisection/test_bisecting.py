@@ -9,6 +9,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from ciwatch.demo.answers import Answer, refusal
+from ciwatch.demo.output import Case, junit
 from ciwatch.demo.world import LONG_AGO, Job, Step
 from dashboards.bisection import acts, course
 from dashboards.bisection.models import Bisection, Trial
@@ -20,8 +21,9 @@ from dashboards.queue.now import pools_now
 from ingest.errors import UserError
 from ingest.models import Artifact, Measurement, Repository, Run, Work
 from ingest.results import uploads
+from ingest.results.trial_results import was_written_by_trial
 from tests.support.bisecting import BY_INPUT, ERROR, FILE, POOLS, Broken
-from tests.support.building import NAME, command
+from tests.support.building import NAME, ago, command
 
 RESULTS = json.dumps([{"name": "step", "unit": "ms", "value": 99}]).encode()
 
@@ -284,6 +286,10 @@ def test_a_benchmark_through_the_api_and_what_its_runs_upload(project, configure
     repository = Repository.objects.get()
     for sent in ({"run_id": broken.runs()[0].id}, {"commit": broken.shas[0]}, {"commit": broken.shas[8]}):
         assert uploads.accept(repository, "r.json", RESULTS, **sent).file.kind == "left-out"
+    night = Run.objects.latest("created_at")
+    assert [was_written_by_trial(night, at) for at in (timezone.now(), ago(hours=1))] == [True, False]
+    assert uploads.accept(repository, "r.json", RESULTS, commit=broken.shas[8], pull_request=7).is_new
+    points += 1
     broken.finish(Bisection.objects.get())
     command("prune", "--runs", 400)
     project.sync("--since", "60d")
@@ -337,3 +343,31 @@ def test_a_commit_at_which_it_cannot_be_dispatched_says_nothing_and_costs_nothin
 
     broken.github.meddle = lambda request, _answer: refusal(404) if "/compare/" in request.path else None
     assert "force-pushed" in broken.plan().plan.obstacles[0].text
+
+
+def test_a_test_of_the_default_branch_by_its_report_while_github_fails(project):
+    """Only a report names the test, and another leg's report has it too."""
+    broken = Broken(project, culprit=6)
+    broken.remote.runs.clear()
+
+    def jobs(at, sha):
+        errors = {"cuda": ERROR * (broken.shas.index(sha) >= broken.culprit), "rocm": ""}
+        made = []
+        for name, error in errors.items():
+            report = junit([Case("t.py::test_a"), Case("t.py::test_b", 1, error)])
+            step = Step("Test", 60 * len(made) + 60, [], "failure" if error else "success")
+            made.append(Job(name, at + timedelta(minutes=2 * len(made)), [step], files={name: {"r.xml": report}}))
+        return made
+
+    project.ci.versions = [(LONG_AGO, "on: {push: {branches: [main]}, workflow_dispatch: }")]
+    project.ci.play = lambda start: jobs(start.at, start.sha)
+    for at in (ago(3), ago(2), ago(hours=9), ago(hours=8), ago(hours=7), ago(hours=6)):
+        broken.remote.run(project.ci, "push", at, jobs(at, broken.remote.tip(at)))
+    project.nightly.state = "deleted"
+    project.sync()
+
+    bisection = broken.start()
+    broken.github.fault_rate = 0.12
+    bisection = broken.finish(bisection)
+    assert (bisection.target.kind, bisection.target.job, bisection.result.positions) == ("test", "cuda", [6])
+    assert (len(broken.runs()), broken.remote.refs) == (bisection.trials.count(), {})
