@@ -46,7 +46,8 @@ def how_it_dispatches(bisection: Bisection) -> str:
         return ""
     name = bisection.workflow.name
     if way.input:
-        how = f"{name} is dispatched on {bisection.repository.default_branch}, with the commit in its input `{way.input}`."
+        branch = bisection.repository.default_branch
+        how = f"{name} is dispatched on {branch}, with the commit in its input `{way.input}`."
     else:
         how = f"{name} is dispatched on a temporary branch, {TRIAL_BRANCHES}…, which is removed after each run."
     inputs = ", ".join(f"{key}={value}" for key, value in way.inputs.items())

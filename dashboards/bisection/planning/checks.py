@@ -217,7 +217,7 @@ class Checks:
         for name, file in [*own, *self.setting.others]:
             for start in side_effects.starts_of(file, self.setting.name, self._start, self.setting.default_branch):
                 jobs = declared.jobs_of(file, self._context(start, name), self.setting.read_file)
-                if any(not job.guard for job in jobs):
+                if not (jobs and all(job.guard for job in jobs)):
                     started[start.event].append(name)
                 if how := effects.publishing(jobs):
                     cause = "Each run" if start.event == "workflow_run" else "The temporary branch"
