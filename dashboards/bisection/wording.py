@@ -12,6 +12,8 @@ from ingest.parsers.types import Category
 def of_range(bisection: Bisection) -> str:
     commits = bisection.plan.commits
     ends = f"after {short(bisection.good_sha)}, up to {short(bisection.bad_sha)}"
+    if bisection.good_sha == bisection.bad_sha:
+        return "No commit."
     if not commits:
         return f"The commits {ends}."
     merged = sum(commit.merged for commit in commits)
@@ -37,7 +39,9 @@ def what_is_bad(bisection: Bisection) -> str:
         bad = f"The job {job} fails" + (f" with “{target.error}”" if target.error else place)
     rate = bisection.plan.failing.flake_rate if bisection.plan.failing else 0
     flakes = f" Before the break it did so in {words.percent(rate)} of runs, which is allowed for." if rate else ""
-    return f"{bad}. A run that fails in another way, or skips it, says nothing.{flakes}"
+    is_any_way = not (target.error or target.test or target.step or target.category == Category.TIMEOUT)
+    other = "meets a fault of its machine" if is_any_way else "fails in another way"
+    return f"{bad}. A run that {other}, or skips it, says nothing.{flakes}"
 
 
 def how_it_dispatches(bisection: Bisection) -> str:

@@ -113,6 +113,12 @@ def _note_habit(target: Target, before: Sequence[Job]) -> None:
         target.usual_skips = sum(counts.get("skipped", 0) for counts in sessions.values_list("counts", flat=True))
 
 
+def was_red_at(workflow: Workflow, target: Target, sha: str) -> bool:
+    run_ids = list(_runs(workflow).filter(sha=sha).values_list("id", flat=True)[:RUNS_SINCE])
+    attempts = _by_attempt(jobs_of_leg(workflow.pk, target.job, run_ids))
+    return bool(attempts) and all(any(job.conclusion == "failure" for job in jobs) for jobs in attempts)
+
+
 def levels(target: Target, good_sha: str, bad_sha: str) -> Levels:
     series_id = target.series_id or 0
     _check_tied(target)

@@ -94,6 +94,7 @@ def _weigh(bisection: Bisection, found: commits.Range) -> None:
 
 def _remarks(bisection: Bisection) -> list[str]:
     plan = bisection.plan
+    target = bisection.target
     remarks = []
     if len(plan.commits) == 1:
         remarks.append("The range has one commit, so the runs only tell it from a change of environment.")
@@ -102,8 +103,10 @@ def _remarks(bisection: Bisection) -> list[str]:
             "The workflow's own file changed in this range. Every run uses today's, "
             "so if that change is the cause, it will look like one of the environment."
         )
-    if bisection.target.kind != Kind.BENCHMARK and not bisection.target.signature_ids:
+    if target.kind != Kind.BENCHMARK and not target.signature_ids:
         remarks.append("Its error is not known, so another failure in the same place would pass for this one.")
+    if plan.failing and not target.test and history.was_red_at(bisection.workflow, target, bisection.good_sha):
+        remarks.append("The job was already failing at the last good commit, so no run may be able to count as good.")
     if plan.failing and plan.failing.passes_seen:
         remarks.append("It has also passed since it broke. A break that shows only in some runs can mislead a search.")
     if bisection.problem and not bisection.problem.is_open:
