@@ -20,6 +20,10 @@ price = 16.0
 [[owners]]
 kinds = ["pool", "runner"]
 owners = "@simulated/machines"
+
+[[bisect]]
+workflows = "GPU tests"
+input = "commit"
 """
 
 

@@ -50,7 +50,7 @@ BREAKING = Change("Pad groups only when saving", "src/quant_kit/packing.py")
 BREAKS_BUILD = Change("Rename the tile sizes", "csrc/gemm.cu")
 MENDS_BUILD = Change("Finish renaming the tile sizes", "csrc/gemm.cu")
 USUAL = (
-    Change("Describe the calibration sets", "docs/calibration.md"),
+    Change("Describe the calibration sets", "guide/calibration.md"),
     Change("Log the chosen kernel", "src/quant_kit/dispatch.py"),
     Change("Read configurations lazily", "src/quant_kit/config.py"),
     Change("Add an example for small models", "examples/small.py"),
