@@ -30,14 +30,14 @@ PLAIN_PAGES = """/ /nightly /failures /failures/1 /flaky /flaky/jobs /flaky/slow
 _NEWEST = """
 from ingest.models import *
 job, run = Failure.objects.latest("at").job, Run.objects.exclude(pull_request=None).latest("created_at")
-print(job.pk, run.pk, run.repository.full_name, run.pull_request, run.sha)
+print(job.run_id, job.pk, run.pk, run.repository.full_name, run.pull_request, run.sha)
 print(*Job.objects.order_by("-id").values_list("id", flat=True)[:2])
 """
 
 
 def addresses(ciwatch: Installation) -> dict[str, str]:
     printed = ciwatch.run("shell", "-v", "0", "-c", _NEWEST).stdout
-    job, run, repository, pull, sha, small_log, large_log = printed.split()
+    failed_run, job, run, repository, pull, sha, small_log, large_log = printed.split()
     nightly = ciwatch.api("nightly")["nightlies"][0]
     nights = [night["run_id"] for night in nightly["nights"] if night["run_id"]]
     test = ciwatch.api("flaky")["tests"][0]
@@ -70,6 +70,9 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
         "a commit": f"/repos/{repository}/commit/{sha}",
         "two commits": f"/benchmarks/compare?head={change['sha']}",
         "a run": f"/runs/{run}",
+        "re-runs": "/reruns?since=90d",
+        "re-runs, in the API": "/api/v1/reruns",
+        "a failed run, with its advice": f"/runs/{failed_run}",
         "a job": f"/jobs/{job}",
         "a 100 KB log": f"/jobs/{small_log}/log",
         "a 100 MB log, at its end": f"/jobs/{large_log}/log?line=999000",

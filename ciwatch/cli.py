@@ -23,6 +23,7 @@ Ask
 Send
   upload FILE...       add results that were made elsewhere
   digest               send the weekly digest now, or print it
+  rerun RUN            run a run's failed jobs again
 Look after
   doctor               check the token, database, broker, buckets and channels
   repo                 list, add, pause, resume or remove repositories

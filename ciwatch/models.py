@@ -13,7 +13,7 @@ class ApiToken(models.Model):
     class Scope(models.TextChoices):
         READ = "read"
         UPLOAD = "upload"
-        ACT = "act"  # on problems; it can read too
+        ACT = "act"  # on problems and runs; it can read too
 
     name = models.TextField(unique=True)
     scope = models.TextField(choices=Scope.choices)

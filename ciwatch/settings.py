@@ -101,7 +101,12 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": ["django.template.context_processors.request", "ciwatch.access.middleware.context"],
-            "builtins": ["dashboards.kit.tags", "dashboards.findings.tags", "django.templatetags.static"],
+            "builtins": [
+                "dashboards.kit.tags",
+                "dashboards.findings.tags",
+                "dashboards.reruns.tags",
+                "django.templatetags.static",
+            ],
         },
     }
 ]

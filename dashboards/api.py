@@ -17,6 +17,7 @@ from dashboards.problem_pages import acts
 from dashboards.problem_pages.detail import ProblemReport, find_problem, problem_report
 from dashboards.problem_pages.issue import CannotWrite, filled_in_link
 from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
+from dashboards.reruns.routes import router as rerun_routes
 from dashboards.runs.job_report import JobReport, job_report
 from dashboards.workflows.advice.split import durations_file
 from ingest.errors import Unavailable, UserError
@@ -84,6 +85,7 @@ def _add_route(name: str, spec: ReportSpec) -> None:
 for _name, _spec in REPORTS.items():
     _add_route(_name, _spec)
 api.add_router("", bisection_routes)
+api.add_router("", rerun_routes)
 
 
 @api.get(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 
-from ingest.work.keys import Everything, Key, PullRequestKey, RepositoryKey, WorkflowKey
+from ingest.work.keys import Everything, Key, PullRequestKey, RepositoryKey, RunKey, WorkflowKey
 from ingest.work.kinds import BRIEF, LONG, VERY_LONG
 from ingest.work.types import Priority, Stage, WorkKind
 
@@ -122,6 +122,15 @@ REMOVE_LEFTOVER = WorkKind(
 )
 REDACT_BISECTIONS = WorkKind(
     "redact-bisections", "Redact bisections", Everything, Stage.ANALYSE, Priority.ANALYSIS, LONG
+)
+SWITCH_RERUNS = WorkKind("rerun-switch", "Turn re-runs on or off", Everything, Stage.ANALYSE, Priority.URGENT, BRIEF)
+NOTE_FAILED_RUNS = WorkKind(  # its parts are reruns.look_back.Facts
+    "failed-runs", "Note failed runs", RepositoryKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG, has_parts=True
+)
+LOOK_BACK = WorkKind("look-back", "Try re-runs on the past", RepositoryKey, Stage.ANALYSE, Priority.REPARSE, LONG)
+DECIDE_RERUN = WorkKind("rerun", "Decide on a re-run", RunKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG, needs_github=True)
+FOLLOW_RERUN = WorkKind(
+    "follow-rerun", "Follow a re-run", RunKey, Stage.NOTIFY, Priority.ANNOUNCE, BRIEF, needs_github=True
 )
 
 ANNOUNCE = WorkKind("announce", "Announce problems", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)

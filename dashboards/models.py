@@ -9,6 +9,7 @@ from dashboards.flaky import models as flaky
 from dashboards.nightly import models as nightly
 from dashboards.notify import models as notify
 from dashboards.queue import models as queue
+from dashboards.reruns import models as reruns
 from dashboards.roles import models as roles
 from dashboards.turnaround import models as turnaround
 from dashboards.workflows import models as workflows
@@ -23,6 +24,7 @@ __all__ = [
     "nightly",
     "notify",
     "queue",
+    "reruns",
     "roles",
     "turnaround",
     "workflows",

@@ -31,6 +31,8 @@ from dashboards.notify import announce, digest, outbox, stored_secrets, sync_tro
 from dashboards.problems import gathering
 from dashboards.queue import analysis as queue
 from dashboards.queue import follow_ups as queue_follow_ups
+from dashboards.reruns import automatic, look_back, policy, watching
+from dashboards.reruns import follow_ups as reruns
 from dashboards.roles import analysis as roles
 from dashboards.triage import all_red
 from dashboards.triage import findings as triage
@@ -74,7 +76,12 @@ PIPELINE = Pipeline(
         Handler(kinds.JUDGE_BRANCHES, branch.judge_branches),  # FindingsChanged
         Handler(kinds.GATHER_PROBLEMS, gathering.gather),  # ProblemsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
+        Handler(kinds.SWITCH_RERUNS, policy.note_switches),
+        Handler(kinds.NOTE_FAILED_RUNS, look_back.note_facts),
+        Handler(kinds.LOOK_BACK, look_back.look_back),
         # Notify
+        Handler(kinds.DECIDE_RERUN, automatic.decide),  # RunStored
+        Handler(kinds.FOLLOW_RERUN, watching.follow_reruns),  # RunStored
         Handler(kinds.ANNOUNCE, announce.announce),  # AlertsAdded, Announced
         Handler(kinds.DELIVER, outbox.deliver),
         Handler(kinds.WRITE_DIGEST, digest.write_weekly),  # AlertsAdded, DigestWritten
@@ -167,6 +174,22 @@ PIPELINE = Pipeline(
         Route(RolesChanged, kinds.JUDGE_BRANCHES, follow_ups.repository_of_event),
         Route(TestsJudged, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_if_red),
         Route(FindingsChanged, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_if_red),
+        # Failed runs are re-run, or would have been.
+        Route(events.SettingsChanged, kinds.SWITCH_RERUNS, reruns.switches_under_new_settings),
+        Route(events.Polled, kinds.SWITCH_RERUNS, reruns.switch_that_is_behind),
+        Route(events.RunFinished, kinds.DECIDE_RERUN, reruns.run_that_just_failed),
+        Route(events.JobRead, kinds.DECIDE_RERUN, reruns.run_that_waits_for_job),
+        Route(events.Polled, kinds.DECIDE_RERUN, reruns.undecided_runs),
+        Route(events.RunFinished, kinds.FOLLOW_RERUN, reruns.run_that_was_asked_for),
+        Route(events.Polled, kinds.FOLLOW_RERUN, reruns.unsettled_reruns),
+        Route(events.Polled, kinds.NOTE_FAILED_RUNS, reruns.repository_not_looked_at),
+        Route(events.RunStored, kinds.NOTE_FAILED_RUNS, reruns.fact_of_new_run),
+        Route(events.RunFinished, kinds.NOTE_FAILED_RUNS, reruns.fact_of_finished_run),
+        Route(events.JobFinished, kinds.NOTE_FAILED_RUNS, reruns.fact_of_job),
+        Route(events.JobRead, kinds.NOTE_FAILED_RUNS, reruns.fact_of_job),
+        Route(events.LooseFileRead, kinds.NOTE_FAILED_RUNS, reruns.fact_of_file),
+        Route(events.SettingsChanged, kinds.NOTE_FAILED_RUNS, reruns.all_under_new_settings),
+        Route(RolesChanged, kinds.NOTE_FAILED_RUNS, reruns.all_under_new_roles),
         # Settings change.
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
         Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),

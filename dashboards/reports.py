@@ -26,6 +26,8 @@ from dashboards.quarantine import report as quarantine
 from dashboards.queue import report as queue
 from dashboards.queue import tables as queue_tables
 from dashboards.queue import waste_report, waste_tables
+from dashboards.reruns import report as reruns
+from dashboards.reruns import tables as rerun_tables
 from dashboards.triage import recent
 from dashboards.triage import report as triage
 from dashboards.triage import tables as triage_tables
@@ -166,6 +168,7 @@ REPORTS = {
     ),
     "advice": ReportSpec(advice.advice, rows="workflows", columns=advice.COLUMNS, filters=advice.AdviceFilters),
     "bisections": ReportSpec(bisection.bisections, rows="bisections", columns=bisection.COLUMNS),
+    "reruns": ReportSpec(reruns.reruns, rows="runs", columns=rerun_tables.COLUMNS, filters=reruns.RerunFilters),
     "summary": ReportSpec(home.summary),
     "findings": ReportSpec(
         home.findings,

@@ -15,6 +15,7 @@ from dashboards.problems import by_key
 from dashboards.quarantine import views as quarantine
 from dashboards.queue import views as queue
 from dashboards.queue import waste_page
+from dashboards.reruns import views as reruns
 from dashboards.runs import correction_pages, job_list, job_page, log_page, run_page, waste_jobs
 from dashboards.status import views as status
 from dashboards.triage import views as triage
@@ -86,6 +87,9 @@ urlpatterns = [
     path("jobs/<int:job_id>/log", log_page.show_log, name="log"),
     path("jobs/<int:job_id>/fetch-log", log_page.fetch_log, name="fetch-log"),
     path("files/<int:file_id>", log_page.show_file, name="file"),
+    # Re-runs
+    path("reruns", reruns.show_reruns, name="reruns"),
+    path("runs/<int:run_id>/rerun", reruns.rerun, name="rerun"),
     # Corrections
     path("jobs/<int:job_id>/preview-correction", correction_pages.preview, name="preview-correction"),
     path("jobs/<int:job_id>/correct", correction_pages.make, name="correct"),

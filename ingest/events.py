@@ -77,6 +77,7 @@ class RunStored(Event):
 
     run: Run
     is_new_stage: bool = True  # it is new, has ended, or is being run again
+    is_first_seen: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,8 @@ View = Callable[[HttpRequest], HttpResponse]
 SELF_GUARDED = ("webhook", "unsubscribe")  # by a signature; so are the pages under /accounts/
 # These are about the installation, or hold files that GitHub never published.
 NEVER_PUBLIC = ("status", "alerts", "digests", "digest", "digest-preview", "metrics", "file", "corrections")
-ACTED_ON = (
-    "problem-report",
-    "bisection-plan",
-    "bisection-report",
-)  # to post to the rest of the API takes an upload token
+# To post to the rest of the API takes an upload token.
+ACTED_ON = ("problem-report", "bisection-plan", "bisection-report", "rerun-report")
 # Plotly writes inline styles.
 POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'"
 

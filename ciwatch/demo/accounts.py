@@ -13,13 +13,15 @@ from ciwatch.demo.world import Json, Repository, World
 class Apps:
     lifetime: timedelta = timedelta(hours=1)
     warm_up: timedelta = timedelta()  # for which a new token is still rejected
+    permissions: dict[str, str] | None = None  # that each new token states
     issued: dict[str, datetime] = field(default_factory=dict)
 
     def issue_token(self) -> Answer:
         now = datetime.now(UTC)
         token = f"simulated-app-token-{len(self.issued) + 1}"
         self.issued[token] = now
-        return Answer(201, {"token": token, "expires_at": stamp(now + self.lifetime)})
+        stated = {"permissions": self.permissions} if self.permissions else {}
+        return Answer(201, {"token": token, "expires_at": stamp(now + self.lifetime), **stated})
 
     def rejects(self, token: str) -> bool:
         if token not in self.issued:

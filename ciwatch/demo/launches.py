@@ -209,7 +209,7 @@ def _runs_on_any_new(ref: str, triggers: Json) -> bool:
 ENDPOINTS: dict[Pattern[str], Callable[..., Answer]] = {
     Pattern(r"POST /actions/runs/(\d+)/rerun"): Launches.rerun_all,
     Pattern(r"POST /actions/runs/(\d+)/rerun-failed-jobs"): Launches.rerun_failed,
-    Pattern(r"POST /actions/runs/(\d+)/cancel"): Launches.cancel,
+    Pattern(r"POST /actions/runs/(\d+)/(?:force-)?cancel"): Launches.cancel,
     Pattern(r"POST /actions/workflows/([^/]+)/dispatches"): Launches.dispatch,
     Pattern(r"GET /git/ref/(.+)"): Launches.ref,
     Pattern(r"POST /git/refs"): Launches.new_ref,

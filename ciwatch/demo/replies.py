@@ -118,7 +118,7 @@ class Replies:
             "base": self._side(pull.base, self.of.tip(pull.created)),
             "created_at": stamp(pull.created),
             "updated_at": stamp(pull.created),
-            "closed_at": None,
+            "closed_at": stamp(pull.closed) if pull.closed and pull.closed <= self.now else None,
             "user": self.user(pull.author),
         }
 

@@ -208,6 +208,9 @@ class Routes:
     def pulls(self) -> Answer:
         return paged(self.query, _newest_first(self.stored.pulls, self.now), self.replies.pull)
 
+    def pull(self, number: str) -> Json:
+        return self.replies.pull({pull.number: pull for pull in self.stored.pulls}[int(number)])
+
     def contents(self, path: str) -> Json:
         data = self.stored.files[path] if path in self.stored.files else self._workflow_file(path)
         described = {"type": "file", "size": len(data), "sha": sha_of(path)}
@@ -309,6 +312,7 @@ ENDPOINTS: dict[Pattern[str], Endpoint] = {
     Pattern(r"GET /actions/runners"): Routes.runners,
     Pattern(r"GET /check-runs/(\d+)/annotations"): Routes.annotations,
     Pattern(r"GET /pulls"): Routes.pulls,
+    Pattern(r"GET /pulls/(\d+)"): Routes.pull,
     Pattern(r"GET /contents/(.+)"): Routes.contents,
     Pattern(r"GET /git/blobs/(\w+)"): Routes.blob,
     Pattern(r"GET /git/trees/.+"): Routes.tree,

@@ -138,6 +138,7 @@ class PullRequest:
     branch: str = ""
     author: str = ""
     base: str = "main"
+    closed: datetime | None = None
 
 
 @dataclass

@@ -17,6 +17,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import DateField, ExpressionWrapper, F, JSONField, Model
 
 from ciwatch import database
+from dashboards.reruns.policy import forget_switches
 from ingest import settings_file
 from ingest.errors import UserError
 from ingest.models import Job, LogState, Repository, SourceFile
@@ -150,6 +151,7 @@ def restore(path: Path) -> None:
         cure = "use a file that `ciwatch backup` wrote"
         raise UserError(f"{path} is damaged, or is no ciwatch backup; {cure}.") from None
     database.migrate()
+    forget_switches()
 
 
 def _read_manifest(archive: zipfile.ZipFile) -> Manifest:

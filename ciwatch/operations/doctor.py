@@ -19,9 +19,11 @@ from dashboards.notify.channels import SENDERS, email
 from dashboards.notify.config import Channel, channels, digest_recipients
 from dashboards.notify.message import Item, Message
 from dashboards.notify.wording import REACHED, Occasion
+from dashboards.reruns import policy
 from ingest import config, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
+from ingest.github.description import refresh_repository
 from ingest.github.permissions import OPTIONAL, Feature, is_permitted
 from ingest.models import Repository
 from ingest.parsers.text import size_in_words
@@ -118,6 +120,13 @@ def _missing_permissions(repository: Repository) -> list[str]:
     return missing
 
 
+def _reruns(repository: Repository) -> str:
+    following.patiently(partial(refresh_repository, repository))  # for what this very token may do
+    if hindrance := policy.hindrance(repository):
+        raise UserError(hindrance)
+    return "on, and nothing is known against it; whether a fine-grained token may write shows only at the first one"
+
+
 def _bucket(bucket: config.Bucket) -> str:
     fixed_prefix = bucket.keys[0].partition("{")[0]
     next(s3.objects(bucket, fixed_prefix), None)
@@ -167,6 +176,10 @@ def examine(send_test: bool = False) -> Iterator[Result]:
     if token.state == State.OK:
         for repository in Repository.objects.all():
             yield _try(repository.full_name, partial(_repository, repository))
+            if policy.settings_for(repository).rerun:
+                yield _try(f"re-runs in {repository.full_name}", partial(_reruns, repository))
+    for text in policy.unmatched_entries():
+        yield Result("re-runs", State.NOTE, text)
 
     for bucket in config.BUCKETS.get():
         yield _try(f"bucket {bucket.bucket}", partial(_bucket, bucket))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
+from dashboards.kinds import LOOK_BACK
 from dashboards.kit.scope import Scope
 from ingest.github.quota import LIVE_SHARE, OWNERS_SHARE
 from ingest.models import Job, Quota, Repository, Work
@@ -40,6 +41,7 @@ class _Backlog(NamedTuple):
 
 def _backlog(scope: Scope) -> _Backlog:
     history = pending().filter(repository_id__in=scope.ids, priority__gte=Lane.HISTORY.first)
+    history = history.exclude(kind=LOOK_BACK.name)  # it brings nothing, and its own page says how far it is
     counts = dict(history.values_list("kind").annotate(Count("id")).order_by())
     requests = sum(number for name, number in counts.items() if pipeline().handlers_by_kind[name].kind.needs_github)
     if logs := counts.get(FETCH_LOG.name):

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 from dashboards.kinds import (
     ADVISE,
     BISECT,
+    LOOK_BACK,
+    NOTE_FAILED_RUNS,
     REDACT_BISECTIONS,
     REMOVE_LEFTOVER,
     REPLAY_FLEETS,
     ROLL_UP_WORKFLOW,
     STUDY_JOBS,
+    SWITCH_RERUNS,
     TIME_PUSHES,
 )
 from ingest.work import kinds
@@ -29,6 +32,9 @@ _NOT_AWAITED = (
     BISECT,
     REDACT_BISECTIONS,
     REMOVE_LEFTOVER,
+    LOOK_BACK,
+    NOTE_FAILED_RUNS,
+    SWITCH_RERUNS,
 )
 
 

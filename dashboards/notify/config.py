@@ -189,6 +189,14 @@ class WriteBack(Settings):
     issue_labels: Patterns = ("ci-failure",)
     pull_request_comments: bool = False
     benchmark_status: bool = False
+    rerun: bool = False
+    rerun_workflows: Patterns = ("*",)
+    rerun_times: int = Field(default=1, ge=1, le=5)  # for each run
+    # These hold for each repository, in any 24 hours.
+    rerun_gpu_hours: float = Field(default=10, ge=0, le=10**6)
+    rerun_count: int = Field(default=10, ge=0, le=10_000)
+    rerun_count_per_author: int = Field(default=3, ge=0, le=10_000)  # and for each pull request
+    rerun_fork_share: float = Field(default=0.5, ge=0, le=1)  # of the hours and the count, for all forks together
 
 
 DistinctChannels = Annotated[tuple[Channel, ...], AfterValidator(_distinct)]

@@ -3,6 +3,7 @@ from django.http import HttpRequest
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
 from dashboards.notify.channels import health
+from dashboards.reruns import policy
 from dashboards.status import report, work
 from ingest import settings_file
 from ingest.models import FollowedName, Quota
@@ -15,6 +16,7 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
     context = {
         "repositories": report.repositories(scope),
         "refusals": FollowedName.objects.exclude(problem="").order_by("name").values_list("problem", flat=True),
+        "rerun_hindrances": [*policy.hindrances(scope), *policy.unmatched_entries()],
         "quota": Quota.current(),
         "stages": stages,
         "stalled": [status.stage for status in stages if status.stalled],

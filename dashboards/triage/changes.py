@@ -1,7 +1,7 @@
 """The runs of a pull request or a commit, and how their code stands to the default branch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db.models import Q
@@ -25,6 +25,7 @@ class Change:
     current: list[Run]  # of each workflow, for the newest commit or started by a comment
     number: int | None = None
     pull: PullRequest | None = None
+    known_until: datetime | None = None  # to judge it as it stood then, with no hindsight
 
     @property
     def commits(self) -> list[str]:
@@ -113,6 +114,15 @@ def of_commit(repository: Repository, sha: str) -> Change:
     number = next((run.pull_request for run in runs if run.pull_request), None)
     pull = repository.pullrequest_set.filter(number=number).first() if number else None
     return Change(repository, runs, _newest_of_each_workflow(runs), number, pull)
+
+
+def of_run(run: Run, known_until: datetime | None = None) -> Change:
+    """Its pull request or its commit, of which only this run is judged."""
+    number = pull_request_of(run)
+    whole = of_pull_request(run.repository, number) if number else of_commit(run.repository, run.sha)
+    others = [each for each in whole.every if each != run and (not known_until or each.created_at <= known_until)]
+    every = sorted([run, *others], key=lambda each: (each.created_at, each.pk), reverse=True)
+    return replace(whole, every=every, current=[run], known_until=known_until)
 
 
 def _latest_runs(repository: Repository, wanted: Q) -> list[Run]:

@@ -142,7 +142,7 @@ def _job_fault(job: Job, stuck_in: frozenset[str]) -> Fault:
         symptom=symptom,
         job=job.name,
         pool=job.pool,
-        category=Category.RUNNER_LOST if _has_vanished(job) else cause.signature.category,
+        category=Category.RUNNER_LOST if has_vanished(job) else cause.signature.category,
         is_generic=cause.signature.generic,
         # A count of failed tests does not say which.
         is_certain=cause.certain and not (cause.signature.generic and cause.signature.category == Category.TEST),
@@ -153,7 +153,7 @@ def _job_fault(job: Job, stuck_in: frozenset[str]) -> Fault:
     )
 
 
-def _has_vanished(job: Job) -> bool:
+def has_vanished(job: Job) -> bool:
     """A runner that is lost sends neither its log nor the end of its step."""
     is_cut_off = any(step.started_at and not step.conclusion for step in job.steps) and not failed_steps(job.steps)
     return is_cut_off and not (job.has_log or job.failure.certain)

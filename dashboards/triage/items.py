@@ -73,7 +73,7 @@ def items_of(change: Change, jobs: Sequence[Job]) -> list[Item]:
             items.append(_bare_item(job, following))
         else:
             failed.append(job)
-    failed += those_that_overran([job for job in jobs if not has_failed(job)])
+    failed += those_that_overran([job for job in jobs if not has_failed(job)], change.known_until)
 
     items += [_bare_item(job, NOT_CHECKED) for job in failed[MAX_JOBS:]]
     items += _assessed(change, failed[:MAX_JOBS]) if failed else []

@@ -17,8 +17,10 @@ RUNS_AFTER = 40
 NEWEST_RUNS = 10
 
 
-def runs_around(workflow_id: int, moment: datetime) -> list[RunFacts]:
+def runs_around(workflow_id: int, moment: datetime, known_until: datetime | None = None) -> list[RunFacts]:
     runs = Run.objects.filter(workflow_id=workflow_id).exclude(conclusion="skipped")
+    if known_until:
+        runs = runs.filter(created_at__lte=known_until)
     found = []
     for on_default in (True, False):
         of_kind = runs.filter(on_default=on_default)
@@ -30,6 +32,19 @@ def runs_around(workflow_id: int, moment: datetime) -> list[RunFacts]:
         if len(first_after) == RUNS_AFTER:
             found += facts_of(after.order_by("-created_at")[:NEWEST_RUNS])
     return found
+
+
+def job_ended_by(moment: datetime | None, path: str = "") -> Q:
+    """`path` leads to the job. With no moment, it holds for all."""
+    return Q((f"{path}completed_at__lte", moment)) if moment else Q()
+
+
+def session_ended_by(moment: datetime | None, path: str = "") -> Q:
+    """A report whose job is not known counts from the end of its run."""
+    if not moment:
+        return Q()
+    is_loose = Q((f"{path}job", None), (f"{path}run__updated_at__lte", moment))
+    return job_ended_by(moment, f"{path}job__") | is_loose
 
 
 def facts_of(runs: QuerySet[Run]) -> list[RunFacts]:

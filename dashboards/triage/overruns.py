@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
-from dashboards.triage.nearby_runs import named_like, runs_around
+from dashboards.triage.nearby_runs import job_ended_by, named_like, runs_around
 from dashboards.triage.terms import HUNG, JobCheck, Symptom
 from ingest import names
 from ingest.models import Job
@@ -30,7 +31,7 @@ def hang_symptom(steps: Sequence[Step], stuck_in: frozenset[str]) -> Symptom:
     return Symptom(HUNG, "It was cancelled after running longer than any of its passes.", stuck_in=stuck_in or stopped)
 
 
-def those_that_overran(jobs: Sequence[Job]) -> list[Job]:
+def those_that_overran(jobs: Sequence[Job], known_until: datetime | None = None) -> list[Job]:
     by_run = defaultdict(list)
     for job in jobs:
         if job.conclusion == "cancelled" and (job.duration_s or 0) >= LEAST_OVERRUN_S:
@@ -38,11 +39,13 @@ def those_that_overran(jobs: Sequence[Job]) -> list[Job]:
 
     passes_s = defaultdict(list)
     for run, cancelled in by_run.items():
-        nearby = [other.id for other in runs_around(run.workflow_id, run.created_at)]
+        nearby = [other.id for other in runs_around(run.workflow_id, run.created_at, known_until)]
         passed = Job.objects.filter(
             named_like([job.name for job in cancelled]), run_id__in=nearby, conclusion="success"
         )
-        for name, duration_s in passed.filter(is_copy=False).values_list("name", "duration_s"):
+        for name, duration_s in passed.filter(job_ended_by(known_until), is_copy=False).values_list(
+            "name", "duration_s"
+        ):
             passes_s[JobCheck(run.workflow_id, names.identity(name))].append(duration_s or 0)
 
     candidates = [job for cancelled in by_run.values() for job in cancelled]

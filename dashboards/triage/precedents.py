@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
 from functools import cache
 
 from dashboards.flaky.models import TestState
 from dashboards.flaky.rules.terms import State
 from dashboards.queue.health import SuspectDays
 from dashboards.triage.changes import Change, base_of
-from dashboards.triage.nearby_runs import runs_around
+from dashboards.triage.nearby_runs import job_ended_by, runs_around
+from dashboards.triage.rules.flakes import trials_show_flake
 from dashboards.triage.rules.likeness import first_unseen, is_like
 from dashboards.triage.sightings import Sighting, find_sightings
 from dashboards.triage.terms import (
@@ -40,7 +43,7 @@ class Precedents:
             self._faults_by_signature[fault.symptom.signature_id].append(fault)
 
         self._sightings: dict[int, list[Sighting]] = defaultdict(list)  # by signature, newest first
-        for sighting in find_sightings(change.repository.pk, faults):
+        for sighting in find_sightings(change.repository.pk, faults, change.known_until):
             if sighting.trial.symptom and not change.holds(sighting.trial.run):
                 self._sightings[sighting.trial.symptom.signature_id].append(sighting)
 
@@ -54,9 +57,10 @@ class Precedents:
 
         runs = self._runs(faults, checks)
         self._default_runs = sorted((run for run in runs.values() if run.on_default), key=lambda run: run.created_at)
-        self._jobs = JobTrials({check for check in checks if isinstance(check, JobCheck)}, job_names, runs)
+        job_checks = {check for check in checks if isinstance(check, JobCheck)}
+        self._jobs = JobTrials(job_checks, job_names, runs, change.known_until)
         test_checks = {check for check in checks if isinstance(check, TestCheck)}
-        self._tests = TestTrials(test_checks, runs)
+        self._tests = TestTrials(test_checks, runs, change.known_until)
         self._states = TestState.objects.only("state", "flake_signatures").in_bulk(
             {check.test_id for check in test_checks}
         )
@@ -72,7 +76,7 @@ class Precedents:
         state = self._states.get(check.test_id) if isinstance(check, TestCheck) else None
         still_flakes = state is not None and state.state != State.RECOVERED
         alike = self._faults_by_signature[fault.symptom.signature_id]
-        return Record(
+        record = Record(
             fault=fault,
             base=base_of(self._change, job, self._default_runs),
             own=_bearing_on(fault, (trial for trial in trials if self._change.holds(trial.run))),
@@ -85,9 +89,13 @@ class Precedents:
             is_known_flake=bool(state and still_flakes and fault.symptom.signature_id in state.flake_signatures),
             is_flaky_otherwise=bool(state and state.state == State.FLAKY),
             on_suspect=self._suspects.cover(job.runner, job.created_at),
-            has_pool_served=fault.category != Category.NO_RUNNER or _has_served(job, outside),
+            has_pool_served=fault.category != Category.NO_RUNNER or _has_served(job, outside, self._change.known_until),
             unlike_on_default=_unlike_on_default(fault, outside),
         )
+        if not self._change.known_until:
+            return record
+        # What is stored of tests and machines rests on all that came later.
+        return replace(record, is_known_flake=trials_show_flake(record), is_flaky_otherwise=False, on_suspect=False)
 
     def unseen_later_error(self, fault: Fault, job: Job) -> Complaint | None:
         """One that followed the job's tests, and that the job has had for no other change."""
@@ -141,7 +149,8 @@ class Precedents:
         moments = {fault.trial.run.workflow_id: fault.trial.run.created_at for fault in faults}
         runs = [RunFacts.of(run) for run in self._change.every]
         for workflow_id in {check.workflow_id for check in checks}:
-            runs += runs_around(workflow_id, moments.get(workflow_id) or max(moments.values()))
+            moment = moments.get(workflow_id) or max(moments.values())
+            runs += runs_around(workflow_id, moment, self._change.known_until)
 
         sighted = [
             each.trial for sightings in self._sightings.values() for each in sightings if each.trial.check in checks
@@ -168,8 +177,8 @@ def _unlike_on_default(fault: Fault, outside: Sequence[Trial]) -> Trial | None:
     return last if last and last.symptom and not is_like(fault.symptom, last.symptom) else None
 
 
-def _has_served(job: Job, outside: Sequence[Trial]) -> bool:
+def _has_served(job: Job, outside: Sequence[Trial], known_until: datetime | None) -> bool:
     """False only where the job runs for others, so that it must be this change that asks for other machines."""
     if not any(trial.passed for trial in outside):
         return True
-    return Job.objects.filter(pool=job.pool).exclude(runner="").exists()
+    return Job.objects.filter(job_ended_by(known_until), pool=job.pool).exclude(runner="").exists()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models.functions import Coalesce
 
 from dashboards.queue.nodes import machine_of
-from dashboards.triage.nearby_runs import LOOK_BACK, facts_of
+from dashboards.triage.nearby_runs import LOOK_BACK, facts_of, job_ended_by, session_ended_by
 from dashboards.triage.terms import Fault, JobCheck, Result, RunFacts, Symptom, TestCheck, Trial
 from ingest import names
 from ingest.models import Failure, Run, TestFailure
@@ -37,7 +37,7 @@ class _Row(NamedTuple):
     test_id: int | None = None
 
 
-def find_sightings(repository_id: int, faults: Sequence[Fault]) -> list[Sighting]:
+def find_sightings(repository_id: int, faults: Sequence[Fault], known_until: datetime | None = None) -> list[Sighting]:
     """Newest first. A test is found only under the tests of the faults, or as the cause of its job."""
     times = [fault.trial.at for fault in faults]
     around = (min(times) - LOOK_BACK, max(times) + LOOK_AHEAD)
@@ -45,6 +45,7 @@ def find_sightings(repository_id: int, faults: Sequence[Fault]) -> list[Sighting
     test_ids = {fault.trial.check.test_id for fault in faults if isinstance(fault.trial.check, TestCheck)}
 
     causes = Failure.objects.filter(repository_id=repository_id, signature_id__in=signature_ids, at__range=around)
+    causes = causes.filter(job_ended_by(known_until, "job__"))
     of_job = ("job_id", "job__attempt", "job__name", "job__runner")
     of_causes = causes.order_by("-at").values_list(
         "signature_id", "text", "job__run_id", Coalesce("job__started_at", "at"), *of_job
@@ -52,6 +53,7 @@ def find_sightings(repository_id: int, faults: Sequence[Fault]) -> list[Sighting
 
     failures = TestFailure.objects.filter(test_id__in=test_ids, signature_id__in=signature_ids, interrupted=False)
     failures = failures.filter(session__at__range=around, session__run__isnull=False)
+    failures = failures.filter(session_ended_by(known_until, "session__"))
     of_session = [f"session__{field}" for field in ("run_id", "at", *of_job, "variant_id")]
     of_tests = failures.order_by("-session__at").values_list("signature_id", "text", *of_session, "test_id")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dashboards.queue.nodes import machine_of
 from dashboards.triage.faults import failed_steps, hanging_tests
-from dashboards.triage.nearby_runs import named_like
+from dashboards.triage.nearby_runs import job_ended_by, named_like
 from dashboards.triage.overruns import hang_symptom, has_overrun
 from dashboards.triage.terms import JobCheck, Result, RunFacts, Symptom, Trial
 from ingest import names
@@ -29,7 +29,13 @@ class _JobRow(NamedTuple):
 
 
 class JobTrials:
-    def __init__(self, checks: Collection[JobCheck], job_names: Collection[str], runs: Mapping[int, RunFacts]) -> None:
+    def __init__(
+        self,
+        checks: Collection[JobCheck],
+        job_names: Collection[str],
+        runs: Mapping[int, RunFacts],
+        known_until: datetime | None = None,
+    ) -> None:
         """`job_names` are those under which the checks have been seen."""
         self._runs = runs
         self._by_check: dict[JobCheck, list[Trial]] = defaultdict(list)
@@ -37,7 +43,7 @@ class JobTrials:
         self._passed_steps: dict[int | None, set[str]] = {}  # of the jobs that failed
 
         workflow_ids = {check.workflow_id for check in checks}
-        namesakes = Job.objects.filter(named_like(job_names), is_copy=False)
+        namesakes = Job.objects.filter(named_like(job_names), job_ended_by(known_until), is_copy=False)
         rows: list[_JobRow] = []
         for batch in batches([run.id for run in runs.values() if run.workflow_id in workflow_ids]):
             rows += map(_JobRow._make, namesakes.filter(run_id__in=batch).values_list(*_JobRow._fields))

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dashboards.queue.nodes import machine_of
+from dashboards.triage.nearby_runs import session_ended_by
 from dashboards.triage.terms import Result, RunFacts, Symptom, TestCheck, Trial
 from ingest import names
 from ingest.models import Session, TestFailure
@@ -53,7 +54,9 @@ class _Attempt(NamedTuple):
 
 
 class TestTrials:
-    def __init__(self, checks: Collection[TestCheck], runs: Mapping[int, RunFacts]) -> None:
+    def __init__(
+        self, checks: Collection[TestCheck], runs: Mapping[int, RunFacts], known_until: datetime | None = None
+    ) -> None:
         self._runs = runs
         self._sessions: dict[int, dict[_Attempt, list[_SessionRow]]] = defaultdict(dict)  # by variant
         self._failures: dict[int, dict[int, _FailureRow]] = defaultdict(dict)  # by test, and then by session
@@ -62,6 +65,7 @@ class TestTrials:
         passed_ids = set()
         for batch in batches([run.id for run in runs.values() if run.workflow_id in workflow_ids]):
             sessions = Session.objects.filter(run_id__in=batch, variant_id__in={check.variant_id for check in checks})
+            sessions = sessions.filter(session_ended_by(known_until))
             for session in map(
                 _SessionRow._make, sessions.order_by("at", "position").values_list(*_SessionRow._fields)
             ):

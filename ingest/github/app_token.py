@@ -42,6 +42,15 @@ class SharedAppToken(Auth):
     def issued_at(self) -> datetime:
         return self._current().issued_at
 
+    @property
+    def permissions(self) -> dict[str, str] | None:
+        return self._current().permissions
+
+    @property
+    def identity(self) -> int:
+        """It outlasts each hour's token, and changes with what the App may do."""
+        return content_id(self._installation_id, sorted((self.permissions or {}).items()))
+
     def note_rejected(self) -> None:
         """It may have been revoked, so the next request gets another."""
         now = timezone.now()
@@ -64,7 +73,12 @@ class SharedAppToken(Auth):
         issued = self._issue()
         if stored:
             unchanged = row.filter(sealed=stored.sealed)
-            unchanged.update(sealed=issued.sealed, issued_at=issued.issued_at, renew_at=issued.renew_at)
+            unchanged.update(
+                sealed=issued.sealed,
+                issued_at=issued.issued_at,
+                renew_at=issued.renew_at,
+                permissions=issued.permissions,
+            )
         else:
             AppToken.objects.bulk_create([issued], ignore_conflicts=True)
         return row.get()
@@ -74,4 +88,7 @@ class SharedAppToken(Auth):
         granted = self._app.get_access_token(self._installation_id)
         life = max(SHORTEST_LIFE, granted.expires_at - now)
         sealed = self._seal.encrypt(granted.token.encode()).decode()
-        return AppToken(id=self._row_id, sealed=sealed, issued_at=now, renew_at=now + life * RENEW_AFTER)
+        renew_at = now + life * RENEW_AFTER
+        return AppToken(
+            id=self._row_id, sealed=sealed, issued_at=now, renew_at=renew_at, permissions=granted.permissions
+        )

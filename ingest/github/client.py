@@ -21,6 +21,7 @@ from ingest.errors import Unavailable, UserError
 from ingest.github.credentials import credentials
 from ingest.github.payloads import parsed, storable_json
 from ingest.github.quota import QuotaKeeper
+from ingest.models.base import content_id
 from ingest.storage.http import IN_MEMORY_BYTES, TIMEOUT_S, copy_up_to, in_time
 
 PAGE_SIZE = 100  # the most that GitHub gives
@@ -82,6 +83,7 @@ class _Connection:
         if not api_url().startswith(("http://", "https://")):
             raise UserError("GITHUB_API_URL is no address; set it to one such as https://HOST/api/v3.")
         auth = credentials(api_url())
+        self.auth = auth
         self.app_token = auth if isinstance(auth, SharedAppToken) else None
         self.requester = Github(
             auth=auth,
@@ -120,6 +122,20 @@ def check_credentials() -> None:
 
 def is_app() -> bool:
     return _connection().app_token is not None
+
+
+def token_identity() -> str:
+    """A short digest, which tells one token from the next and gives neither away."""
+    connection = _connection()
+    with _explaining_errors():
+        return str(connection.app_token.identity if connection.app_token else content_id(connection.auth.token))
+
+
+def app_permissions() -> dict[str, str] | None:
+    """None unless it is an App's token, and GitHub stated them."""
+    app_token = _connection().app_token
+    with _explaining_errors():
+        return app_token.permissions if app_token else None
 
 
 def etags_valid_since() -> datetime | None:

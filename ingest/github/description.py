@@ -9,7 +9,7 @@ from ingest.github import client
 from ingest.github.payloads import RepositoryPayload, parsed
 from ingest.github.quota import only_owners_share_is_left
 from ingest.github.replies import remember
-from ingest.github.writing import note_standing
+from ingest.github.writing import is_standing_known, note_standing
 from ingest.models import CachedReply, Repository
 from ingest.models.base import content_id
 from ingest.work.current import working_at
@@ -22,7 +22,8 @@ DESCRIPTION = ["full_name", "html_url", "default_branch", "private", "in_organis
 def refresh_repository(repository: Repository) -> None:
     """By id, so that a rename is followed even if another repository has taken the old name."""
     reply_id = content_id("repository", repository.pk)
-    cached = CachedReply.objects.filter(pk=reply_id).first()
+    # What was remembered for another token, or by an earlier release, does not say what this one may do.
+    cached = CachedReply.objects.filter(pk=reply_id).first() if is_standing_known(repository) else None
     try:
         reply = client.get(f"/repositories/{repository.pk}", cached.etag if cached else "")
     except client.Refused:
@@ -35,7 +36,9 @@ def refresh_repository(repository: Repository) -> None:
         describe(repository, payload)
         if not reply.unchanged:
             remember(reply_id, repository.pk, reply.etag, payload)
-            note_standing(repository, payload, reply.headers.get("x-oauth-scopes"))
+        scopes = reply.headers.get("x-oauth-scopes")  # they can be edited while the token and the answer stay
+        if not reply.unchanged or scopes is not None:
+            note_standing(repository, payload, scopes)
     if _described(repository) != before:
         repository.save(update_fields=DESCRIPTION)
 

@@ -59,7 +59,11 @@ def store_runs(repository: Repository, payloads: Sequence[RunPayload]) -> None:
     Run.objects.bulk_create(runs, update_conflicts=True, unique_fields=["id"], update_fields=_CHANGING_FIELDS)
     store_attempts(list(newer.values()))
     tie_to_pull_requests(repository, runs)
-    emit(*[RunStored(run, is_new_stage=_stage(run) != stages_before.get(run.pk)) for run in runs])
+    events = []
+    for run in runs:
+        before = stages_before.get(run.pk)
+        events.append(RunStored(run, is_new_stage=_stage(run) != before, is_first_seen=before is None))
+    emit(*events)
 
 
 def _workflow(repository: Repository, payload: RunPayload) -> Workflow:

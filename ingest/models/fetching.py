@@ -83,3 +83,4 @@ class AppToken(models.Model):
     sealed = models.TextField()  # encrypted with the App's private key, which is not in the database
     issued_at = models.DateTimeField()
     renew_at = models.DateTimeField()
+    permissions = models.JSONField(null=True)  # as GitHub stated them with it, if it did

@@ -67,6 +67,15 @@ def assess(record: Record, inherited: Spell | None) -> Assessment | None:
     return Assessment(Label.FLAKY, reason, rerun_helps=True, witness_id=witness_id)
 
 
+def trials_show_flake(record: Record) -> bool:
+    """Whether the record alone shows its test to flake with this error, for when nothing else may be asked."""
+    if not record.fault.test:
+        return False
+    if _healed(record) or any(trial.was_retried for trial in record.sightings):
+        return True
+    return _times_it_came(record) >= SPELLS_OF_A_HABIT and any(trial.run.on_default for trial in record.sightings)
+
+
 def _flakes_of_test(record: Record, inherited: Spell | None) -> list[Trial]:
     if not record.is_known_flake:
         return []

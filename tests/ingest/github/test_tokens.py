@@ -10,7 +10,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from ciwatch.demo.answers import refusal
 from ciwatch.demo.world import Step
 from ingest.github import client
-from ingest.models import AppToken, Failure, Job, Repository, Run
+from ingest.github.writing import Ability, ReadOnly, why_read_only, write
+from ingest.models import AppToken, CachedReply, Failure, Job, Repository, Run
 from tests.support.building import NOW, ago, command, counted, report, suite
 
 HOUR = timedelta(hours=1)
@@ -178,3 +179,55 @@ def test_an_organisation_that_refuses_is_named_until_it_stops(project, client, c
     command("sync")
     assert followed() == ["acme/closed", "acme/trainer"]
     assert "its private ones are not followed" not in client.get("/status").text
+
+
+def why_not(ability=Ability.ACTIONS):
+    return why_read_only(Repository.objects.get(), ability)
+
+
+def try_to_write(run):
+    write(Repository.objects.get(), Ability.ACTIONS, "POST", f"/actions/runs/{run.id}/rerun")
+
+
+def test_a_refusal_to_write_lasts_a_day_or_until_there_is_a_new_token(project, monkeypatch):
+    going = project.push(ago(minutes=1), Step("Work", 10**6))
+    project.sync()
+    with pytest.raises(client.Refused, match="already running"):
+        try_to_write(going)
+    assert why_not() == ""
+
+    project.remote.may_write.clear()
+    for cure in (lambda: project.clock.shift(24 * HOUR), lambda: monkeypatch.setenv("GITHUB_TOKEN", "another")):
+        with pytest.raises(ReadOnly, match="Actions write"):
+            try_to_write(going)
+        project.poll()
+        assert (bool(why_not()), why_not(Ability.CONTENTS)) == (True, "")
+        cure()
+        project.poll()
+        assert why_not() == ""
+
+
+def test_a_role_and_scopes_are_known_though_the_repository_is_unchanged(project, github):
+    project.remote.viewer_may_push = False
+    project.sync()
+    Repository.objects.update(read_only={})  # as an earlier release left it, with an ETag that still holds
+    CachedReply.objects.filter(content__has_key="full_name").update(content={"id": 1000, "full_name": "acme/trainer"})
+    project.poll()
+    assert "may not write to this repository" in why_not()
+
+    project.remote.viewer_may_push = True
+    github.scopes = "read:org"
+    project.poll()
+    assert "`repo` scope" in why_not()
+    github.scopes = "read:org, repo"
+    assert (counted(project.poll()), why_not()) == ([], "")
+
+
+def test_an_apps_token_states_what_it_may_write(project, app):
+    project.remote.viewer_may_push = False
+    app.permissions = {"actions": "read", "contents": "write"}
+    project.sync()
+    assert ("App may not" in why_not(), why_not(Ability.CONTENTS)) == (True, "")
+    app.permissions = {"actions": "write"}
+    project.poll(HOUR)
+    assert (why_not(), "Contents write" in why_not(Ability.CONTENTS)) == ("", True)

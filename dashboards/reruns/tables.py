@@ -1,0 +1,78 @@
+from dashboards.kit import marks, words
+from dashboards.kit.reports import Column
+from dashboards.kit.scope import Scope, link
+from dashboards.reruns.advice import RequestRow, gpu_hours
+from dashboards.reruns.models import Outcome
+from dashboards.reruns.report import DecisionRow
+from dashboards.reruns.tallies import Left
+
+_LOOKS = {Outcome.PASSED: "passed", Outcome.FAILED: "failed", Outcome.GOING: "running"}
+
+
+def _run(row: DecisionRow) -> str:
+    name = f"{row.workflow} #{row.number}"
+    return f"{name}, attempt {row.attempt}" if row.attempt > 1 else name
+
+
+def _outcome(row: DecisionRow) -> str:
+    return marks.badge(_LOOKS.get(row.outcome, "quiet"), row.outcome.label)
+
+
+COLUMNS = (
+    Column(
+        "run_id",
+        "Run",
+        text=_run,
+        link=lambda row: row.url,
+        note=lambda row: " · ".join(filter(None, [row.repository, words.shortened(row.title, 70)])),
+        sortable=False,
+    ),
+    Column("ended_at", "Ended", numeric=True),
+    Column("decision", "ciwatch", sortable=False),
+    Column("reason", "Why", text=lambda row: row.reason.label, note=lambda row: row.detail),
+    Column("outcome", "Next attempt", text=lambda row: row.outcome.label, html=_outcome),
+    Column("waited_s", "Re-run after", show=words.duration, numeric=True, term="waiting-for-a-re-run"),
+    Column("estimate_gpu_s", "GPU-hours expected", show=gpu_hours, numeric=True, term="cost-of-a-re-run"),
+    Column("gpu_s", "GPU-hours spent", show=gpu_hours, numeric=True),
+)
+
+
+def _cost(row: RequestRow) -> str:
+    return "so far" if row.gpu_s is not None and not row.settled else ""
+
+
+REQUEST_COLUMNS = (
+    Column(
+        "run_id",
+        "Run",
+        text=lambda row: f"{row.run_id}, attempt {row.attempt}",
+        link=lambda row: link("run", row.run_id),
+        sortable=False,
+    ),
+    Column("asked_at", "Asked", numeric=True),
+    Column("by", "By", sortable=False),
+    Column("state", "Answer", html=lambda row: marks.badge(row.look, row.state_text), note=lambda row: row.remark),
+    Column("gpu_s", "GPU-hours spent", show=gpu_hours, numeric=True, note=_cost, term="cost-of-a-re-run"),
+)
+
+
+def left_columns(scope: Scope, mode: str) -> tuple[Column, ...]:
+    def figure(name: str, title: str, outcome: str) -> Column:
+        def url(row: Left) -> str:
+            if not getattr(row, name):
+                return ""
+            return runs_link(scope, mode=mode, reason=row.reason.value, outcome=outcome)
+
+        return Column(name, title, numeric=True, link=url)
+
+    return (
+        Column("text", "Why"),
+        figure("runs", "Runs", ""),
+        figure("rerun", "People re-ran", "any"),
+        figure("passed", "Then passed", Outcome.PASSED.value),
+    )
+
+
+def runs_link(scope: Scope, **filters: str) -> str:
+    """To exactly the runs that a figure counts."""
+    return scope.link("reruns", workflow=scope.get("workflow"), **filters) + "#runs"
