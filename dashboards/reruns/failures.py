@@ -76,6 +76,8 @@ def judge_failures(run: Run, jobs: Sequence[Job], known_until: datetime | None =
 
     items = items_of(changes.of_run(run, known_until), jobs)
     judgement = judge_items(items)
+    if judgement.reason == Reason.OUTAGE:
+        return _repeated_fault(run, jobs, items) or judgement
     if not judgement.is_granted:
         return judgement
     return _hidden_failure(run, jobs, items, known_until) or _repeated_fault(run, jobs, items) or judgement

@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from django.utils import timezone
-
 from dashboards.config import POOLS, TIME_ZONE, WORKFLOWS
 from dashboards.events import RolesChanged
 from dashboards.notify.config import WRITE_BACK
 from dashboards.reruns import policy
-from dashboards.reruns.automatic import WITHIN
 from dashboards.reruns.look_back import Fact, piece_with
 from dashboards.reruns.models import Decision, Rerun, RerunBasis
 from ingest import events
@@ -43,7 +40,7 @@ def _of_runs(repository_id: int, run_ids: Iterable[int]) -> RunPieces:
 def run_that_just_failed(event: events.RunFinished) -> RunPieces:
     run = event.run
     has_failed = run.conclusion in RED or run.attempt > 1
-    if has_failed and timezone.now() - run.updated_at <= WITHIN and policy.settings_for(run.repository).rerun:
+    if has_failed and run.repository.is_news(run.updated_at) and policy.settings_for(run.repository).rerun:
         yield from _of_runs(run.repository_id, [run.pk])
 
 

@@ -37,7 +37,7 @@ def test_only_runs_whose_every_failure_is_excused_are_rerun(story, client):
         "new": [
             story.fail(suite(FLAKE | {"b": "KeyError: 'rank'"})),
             story.fail(suite({"a": "TypeError: no seed"})),
-            story.fail(suite(FLAKE), step("NameError: name 'x' is not defined")),
+            story.fail(suite(FLAKE), step("NameError: name 'x' is not defined", name="train")),
         ],
         "default": [story.fail(suite(FLAKE), step("KeyError: 'chunk_size'", name="docs-build"))],
         "cancelled": [
@@ -72,7 +72,7 @@ def test_pushes_and_nightlies_are_rerun_but_not_releases_or_dispatches(story, pr
         story.remote.run(story.remote.workflow("Release"), "push", at, [ecc()(at)]),
         story.remote.run(story.remote.workflow("Other"), "push", at, [ecc()(at)]),
         story.remote.run(project.ci, "workflow_dispatch", at - MINUTE / 2, [suite(FLAKE)(at)]),
-        story.remote.run(project.ci, "push", at, [suite(FLAKE)(at), Job("Deploy to prod", at + MINUTE, [])]),
+        story.remote.run(project.ci, "push", at, [ecc(runner="gpu-9")(at), Job("Deploy to prod", at + MINUTE, [])]),
         story.remote.run(project.ci, "push", at, [suite(FLAKE)(at)]),
     ]
     runs[-2].branch, runs[-1].branch = "staging", "ciwatch-bisect/1"
@@ -143,12 +143,15 @@ def test_a_log_that_comes_late_is_waited_for(story):
 def test_a_run_has_its_limit_and_one_fault_is_not_tried_twice(story, project):
     story.turn_on(ROOMY + "rerun_times = 2")
     flaky, faulty = story.fail(suite(FLAKE)), story.fail(ecc())
-    again = {"test": suite(FLAKE), "train": ecc()}
-    project.ci.play = lambda start: [again[name](start.at) for name in start.only]
+    troubles = {2: "OSError: [Errno 28] No space left on device", 3: "curl: (6) Could not resolve host: pypi.org"}
+    project.ci.play = lambda start: [
+        (step(troubles[start.attempt], name=name, seconds=20) if name == "test" else ecc())(start.at)
+        for name in start.only
+    ]
     for _ in range(3):
         story.wait()
-    assert story.reasons(flaky) == ["flaky", "flaky", "unclear"]
-    assert story.reasons(faulty) in (["infrastructure", "outage"], ["infrastructure", "repeated"])
+    assert story.reasons(flaky) == ["flaky", "infrastructure", "run-limit"]
+    assert story.reasons(faulty) == ["infrastructure", "repeated"]
 
 
 def test_strangers_who_fake_a_fault_and_then_sleep_get_only_the_share_of_forks(story, project):
@@ -156,7 +159,7 @@ def test_strangers_who_fake_a_fault_and_then_sleep_get_only_the_share_of_forks(s
     project.ci.play = lambda start: [train(6 * 3600)(start.at)]
     for n in range(5):
         story.fail(ecc(runner=f"gpu-{n}"), fork=True, author=f"stranger-{n}")
-        story.main(story.now - 0.01, train(30, runner="spare"))
+        story.pull(story.now - 0.01, train(30, runner="spare"))
         project.clock.shift(MINUTE)
     story.wait()
     assert story.posts() == 2

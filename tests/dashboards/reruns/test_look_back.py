@@ -28,7 +28,7 @@ def tell(story):
         (first, ["new"]),
         (overlapping, ["new"]),
         (second, ["flaky"]),
-        (twice, ["flaky", "run-limit"]),
+        (twice, ["flaky", "unclear"]),
         (alone, ["flaky"]),
         (overtaken, ["superseded"]),
     ]
