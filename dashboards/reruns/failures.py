@@ -48,7 +48,9 @@ def _was_ended_by_github(job: Job) -> bool:
 
 def _may_be_fail_fast(job: Job, jobs: Sequence[Job]) -> bool:
     stopped_at = job.completed_at or job.created_at
-    ends = [other.completed_at for other in jobs if other.pk != job.pk and has_failed(other)]
+    # A gate fails just after any cancellation, and is not what stopped the others.
+    beside = [other for other in jobs if other.pk != job.pk and other.created_at < stopped_at]
+    ends = [other.completed_at for other in beside if has_failed(other)]
     return any(end and end - STOPPED_BEFORE <= stopped_at <= end + STOPPED_AFTER for end in ends)
 
 

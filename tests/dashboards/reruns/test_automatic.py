@@ -42,6 +42,7 @@ def test_only_runs_whose_every_failure_is_excused_are_rerun(story, client):
         "default": [story.fail(suite(FLAKE), step("KeyError: 'chunk_size'", name="docs-build"))],
         "cancelled": [
             story.fail(suite(FLAKE), stopped(540)),
+            story.fail(suite(FLAKE), stopped(470), after(gate, minutes=7)),
             story.fail(suite(FLAKE), stopped(30, annotations=["The run was canceled by @ann."])),
         ],
         "no-log": [story.fail(suite(FLAKE, log=410))],
@@ -53,7 +54,7 @@ def test_only_runs_whose_every_failure_is_excused_are_rerun(story, client):
     assert story.posts() == 3
     # The skipped job counts at its usual hour, as does the one that failed after 20 seconds.
     estimates = [Decision.objects.get(run=runs[name][0].id).estimate_gpu_s for name in ("flaky", "infrastructure")]
-    assert [round(seconds / 3600) for seconds in estimates] == [1, 1]
+    assert [round(seconds / 3600) for seconds in estimates] == [2, 1]  # the gate, which has never passed, counts as one
 
     story.wait()
     found = report("reruns")
@@ -156,7 +157,7 @@ def test_a_run_has_its_limit_and_one_fault_is_not_tried_twice(story, project):
 
 def test_strangers_who_fake_a_fault_and_then_sleep_get_only_the_share_of_forks(story, project):
     story.turn_on("rerun_gpu_hours = 6")
-    project.ci.play = lambda start: [train(6 * 3600)(start.at)]
+    project.ci.play = lambda start: [step(name=name, seconds=6 * 3600)(start.at) for name in start.only]
     for n in range(5):
         story.fail(ecc(runner=f"gpu-{n}"), fork=True, author=f"stranger-{n}")
         story.pull(story.now - 0.01, train(30, runner="spare"))
