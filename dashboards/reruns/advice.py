@@ -70,7 +70,7 @@ class Advice(BaseModel):
             return f"It would run {jobs}, on no GPU, for about {runner_time} of runner time."
         sentence = f"It would run {jobs} for about {runner_time} of runner time: {gpu_hours(self.gpu_s)} GPU-hours"
         if self.assumed:
-            return f"{sentence}, taking an unknown runner as one GPU and an unknown length as an hour."
+            return f"{sentence}. That assumes some runner's GPUs, or some job's length."
         return f"{sentence}."
 
 

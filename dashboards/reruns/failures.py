@@ -103,9 +103,11 @@ def judge_items(items: Sequence[Item]) -> Judgement:
         if item.more_tests and item.label == Label.FLAKY:
             return Judgement(Reason.UNCLEAR, f"{item.job}: Too many tests failed to check them all.")
 
-    if fault := next((item for item in own if item.label == Label.INFRASTRUCTURE), None):
-        return Judgement(Reason.INFRASTRUCTURE, _said(fault), helps, fault.signature_id)
-    return Judgement(Reason.FLAKY, _said(own[0]), helps)
+    first_of_each = {item.label: item for item in reversed(own)}
+    detail = " ".join(_said(first_of_each[label]) for label in Label if label in first_of_each)
+    if fault := first_of_each.get(Label.INFRASTRUCTURE):
+        return Judgement(Reason.INFRASTRUCTURE, detail, helps, fault.signature_id)
+    return Judgement(Reason.FLAKY, detail, helps)
 
 
 def _said(item: Item) -> str:

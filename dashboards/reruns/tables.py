@@ -28,7 +28,7 @@ COLUMNS = (
         sortable=False,
     ),
     Column("ended_at", "Ended", numeric=True),
-    Column("decision", "ciwatch", sortable=False),
+    Column("decision", "Decision", sortable=False),
     Column("reason", "Why", text=lambda row: row.reason.label, note=lambda row: row.detail),
     Column("outcome", "Next attempt", text=lambda row: row.outcome.label, html=_outcome),
     Column("waited_s", "Re-run after", show=words.duration, numeric=True, term="waiting-for-a-re-run"),

@@ -9,6 +9,7 @@ from django.db import connection
 
 from dashboards.reruns import automatic, sending
 from dashboards.reruns.models import Asker, Decision, Rerun
+from dashboards.reruns.policy import lock_budget
 from ingest.models import Run
 from ingest.work.keys import RunKey
 from ingest.work.types import Priority, Task
@@ -30,10 +31,8 @@ def at_once(*functions):
 def meeting_at_the_lock(monkeypatch, threads):
     """Each has passed every earlier check before any of them goes on."""
     barrier = Barrier(threads, timeout=60)
-    monkeypatch.setattr("dashboards.reruns.policy.lock_budget", lambda pk: (barrier.wait(), LOCK(pk)))
+    monkeypatch.setattr("dashboards.reruns.policy.lock_budget", lambda pk: (barrier.wait(), lock_budget(pk)))
 
-
-LOCK = automatic.policy.lock_budget
 
 if connection.vendor == "postgresql":
 
@@ -55,9 +54,9 @@ if connection.vendor == "postgresql":
         at_once(partial(decide, shared), partial(decide, shared), partial(press, "ann"), partial(press, "bo"))
         assert (story.posts(), Rerun.objects.filter(state="started").count()) == (1, 1)
 
-        # Each takes 17 seconds, and reserves a quarter more: there is room for two.
+        # Each takes 22 seconds, and reserves a quarter more: there is room for two.
         Rerun.objects.all().delete()
-        configure(ON + f"rerun_gpu_hours = {50 / 3600}")
+        configure(ON + f"rerun_gpu_hours = {60 / 3600}")
         meeting_at_the_lock(monkeypatch, 8)
         at_once(*(partial(decide, run) for run in others * 2))
         reasons = Decision.objects.filter(run__in=[run.id for run in others]).values_list("reason", flat=True)
