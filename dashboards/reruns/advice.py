@@ -70,7 +70,7 @@ class Advice(BaseModel):
             return f"It would run {jobs}, on no GPU, for about {runner_time} of runner time."
         sentence = f"It would run {jobs} for about {runner_time} of runner time: {gpu_hours(self.gpu_s)} GPU-hours"
         if self.assumed:
-            return f"{sentence}. That assumes some runner's GPUs, or some job's length."
+            return f"{sentence}, if each unknown runner has one GPU and each job of unknown length takes an hour."
         return f"{sentence}."
 
 
@@ -113,7 +113,7 @@ def _judgement(run: Run, jobs: Sequence[Job]) -> Judgement:
     judgement = failures.judge_failures(run, jobs)
     if judgement.helps is False:
         return judgement
-    return failures.missing_log(jobs) or (cancelled if judgement.helps else None) or judgement
+    return cancelled or failures.missing_log(jobs) or judgement
 
 
 class RequestRow(BaseModel):
