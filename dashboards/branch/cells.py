@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dashboards.branch.outside import may_be_outside
 from dashboards.branch.terms import DECIDED, GREEN, RED, WHOLE_RUN, Cell, JobState
 from dashboards.kit import words
 from dashboards.triage.faults import faults_of, got_no_runner, has_failed
@@ -13,6 +12,7 @@ from dashboards.triage.gates import assess_follower
 from dashboards.triage.rules.infrastructure import is_plainly_external
 from dashboards.verdicts.final_jobs import final_jobs
 from dashboards.verdicts.legs import Habit, is_named_like_tests, judge_leg
+from dashboards.verdicts.outside import may_be_outside
 from dashboards.verdicts.runs import facts, has_specific_error, short_error
 from dashboards.verdicts.types import Verdict
 from ingest import names

@@ -6,9 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from dashboards.kit.log_lines import lines_between
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope, link
-from dashboards.runs.log_lines import lines_between
 from ingest.errors import UserError
 from ingest.models import Correction, Job
 from ingest.parsers.logs.scan import MAX_LOG_BYTES

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from dashboards.kit.log_lines import LogLine, lines_between
 from dashboards.kit.scope import link
 from dashboards.runs import excerpt
-from dashboards.runs.log_lines import LogLine, lines_between
 from ingest.errors import Unavailable
 from ingest.models import Failure, Job, LogMode
 from ingest.parsers.logs.novelty import Baseline

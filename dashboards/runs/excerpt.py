@@ -9,8 +9,8 @@ from typing import IO, NamedTuple
 from django.utils.html import escape, format_html, format_html_join
 
 from dashboards.kit import words
+from dashboards.kit.log_lines import LogLine, lines_between, lines_with
 from dashboards.runs.ansi import coloured
-from dashboards.runs.log_lines import LogLine, lines_between, lines_with
 from ingest.parsers.logs.novelty import Baseline
 from ingest.parsers.patterns import Pattern
 

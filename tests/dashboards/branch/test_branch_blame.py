@@ -6,11 +6,11 @@ import pytest
 
 from dashboards.branch.blame import blame
 from dashboards.branch.green_time import _seconds_by_light
-from dashboards.branch.outside import sounds_outside
 from dashboards.branch.renames import other_name
 from dashboards.branch.rows import position_at
 from dashboards.branch.rules import judge
 from dashboards.branch.terms import WHOLE_RUN, Carried
+from dashboards.verdicts.outside import sounds_outside
 from ingest.github.lookups import CommitRange, RangeCommit
 from tests.dashboards.branch.test_branch_rules import History, cell, sheet
 from tests.support.building import NOW
