@@ -41,6 +41,12 @@ class LeftoverKey(Key, frozen=True):
     branch: str | None = None
 
 
+class RangeKey(Key, frozen=True):
+    repository_id: int
+    before_sha: str
+    after_sha: str
+
+
 class VariantChange(Key, frozen=True):
     """A part of judging tests: the variant's sessions have changed from this time on, or else at any time."""
 
@@ -94,6 +100,12 @@ TIME_PUSHES = WorkKind(  # its parts are the ids of runs; it makes no finding, s
 )
 JUDGE_BRANCHES = WorkKind(  # its parts are the ids of runs; it comes after the tests that may explain a break
     "branches", "Judge the branches", RepositoryKey, Stage.ANALYSE, Priority.ANNOUNCE, VERY_LONG, has_parts=True
+)
+RANK_SUSPECTS = WorkKind(  # see suspects/analysis.py for its parts
+    "suspects", "Rank suspects", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True
+)
+FETCH_SUSPECTS = WorkKind(
+    "suspect-files", "Fetch what commits changed", RangeKey, Stage.FETCH, Priority.ROUTINE, LONG, needs_github=True
 )
 INFER_ROLE = WorkKind("role", "Tell what a workflow is for", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 GATHER_PROBLEMS = WorkKind("problems", "Gather problems", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)

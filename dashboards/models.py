@@ -11,6 +11,7 @@ from dashboards.notify import models as notify
 from dashboards.queue import models as queue
 from dashboards.reruns import models as reruns
 from dashboards.roles import models as roles
+from dashboards.suspects import models as suspects
 from dashboards.turnaround import models as turnaround
 from dashboards.workflows import models as workflows
 
@@ -26,6 +27,7 @@ __all__ = [
     "queue",
     "reruns",
     "roles",
+    "suspects",
     "turnaround",
     "workflows",
 ]

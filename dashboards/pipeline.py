@@ -34,6 +34,8 @@ from dashboards.queue import follow_ups as queue_follow_ups
 from dashboards.reruns import automatic, look_back, policy, watching
 from dashboards.reruns import follow_ups as reruns
 from dashboards.roles import analysis as roles
+from dashboards.suspects import analysis as suspects
+from dashboards.suspects import follow_ups as suspect_follow_ups
 from dashboards.triage import all_red
 from dashboards.triage import findings as triage
 from dashboards.turnaround import analysis as turnaround
@@ -74,6 +76,8 @@ PIPELINE = Pipeline(
         Handler(kinds.WATCH_FOR_ALL_RED, all_red.watch_for_all_red),  # FindingsChanged
         Handler(kinds.TIME_PUSHES, turnaround.time_pushes),  # AllowedFailuresChanged
         Handler(kinds.JUDGE_BRANCHES, branch.judge_branches),  # FindingsChanged
+        Handler(kinds.RANK_SUSPECTS, suspects.rank_suspects),  # QuestionAnswered
+        Handler(kinds.FETCH_SUSPECTS, suspects.fetch_for_suspects),
         Handler(kinds.GATHER_PROBLEMS, gathering.gather),  # ProblemsChanged
         Handler(kinds.REDACT_MESSAGES, stored_secrets.redact_messages),
         Handler(kinds.SWITCH_RERUNS, policy.note_switches),
@@ -190,6 +194,12 @@ PIPELINE = Pipeline(
         Route(events.LooseFileRead, kinds.NOTE_FAILED_RUNS, reruns.fact_of_file),
         Route(events.SettingsChanged, kinds.NOTE_FAILED_RUNS, reruns.all_under_new_settings),
         Route(RolesChanged, kinds.NOTE_FAILED_RUNS, reruns.all_under_new_roles),
+        # Late facts bear on the suspects of a break.
+        Route(events.JobsStored, kinds.RANK_SUSPECTS, suspect_follow_ups.run_that_may_tell),
+        Route(events.JobRead, kinds.RANK_SUSPECTS, suspect_follow_ups.run_that_may_tell),
+        Route(events.HistoryChanged, kinds.RANK_SUSPECTS, suspect_follow_ups.every_inquiry),
+        Route(events.PermissionGranted, kinds.RANK_SUSPECTS, suspect_follow_ups.every_inquiry),
+        Route(events.TextsRedacted, kinds.RANK_SUSPECTS, suspect_follow_ups.every_inquiry),
         # Settings change.
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
         Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),

@@ -13,7 +13,7 @@ from ciwatch.demo.world import World
 from tests.support import servers, stand_ins
 from tests.support.building import NOW, Project
 
-_AREAS_OF_RULES = "flaky triage nightly problems notify verdicts roles benchmarks branch turnaround reruns"
+_AREAS_OF_RULES = "flaky triage nightly problems notify verdicts roles benchmarks branch turnaround reruns suspects"
 RULES = ("tests/ingest/github/", *(f"tests/dashboards/{area}/" for area in _AREAS_OF_RULES.split()))
 # It is pulled in one transaction, within which PostgreSQL cannot clear away the queue's dead rows.
 WHOLE_DEMO = "tests/ciwatch/demo/test_five_workflows.py"

@@ -5,8 +5,11 @@ from collections.abc import Mapping, Sequence
 from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import Point, settings_of
 from dashboards.findings.diagnosis import Breakage, Diagnosis
+from dashboards.findings.models import Finding
 from dashboards.kit import words
 from dashboards.kit.languages import NOTHING, Text
+from dashboards.suspects.inquiries import Inquiries
+from dashboards.suspects.models import Subject
 from dashboards.verdicts.differences import RunDifferences, between_commits, compare, describe
 from dashboards.verdicts.differences.sentence import SHORT_SHA
 from ingest.models import Job, Run
@@ -27,6 +30,20 @@ def differences_at(change: LevelChange, ask: bool = False) -> RunDifferences:
     return between_commits(change.repository_id, change.previous_sha, change.sha, asker)
 
 
+def suspects_at(change: LevelChange) -> RunDifferences | None:
+    """Those of its open finding, which may be led by another series that changed at the same commit."""
+    finding = Finding.objects.filter(key=change.finding_key, repository_id=change.repository_id, is_open=True).first()
+    if not (finding and finding.diagnosis.changes and change.is_open_regression):
+        return None
+    changes = RunDifferences.model_validate(finding.diagnosis.changes)
+    return changes if (changes.before_run_id, changes.after_run_id) in _sides_of(change) else None
+
+
+def _sides_of(change: LevelChange) -> list[tuple[int | None, int | None]]:
+    """An upload has no runs."""
+    return [(change.previous_run_id, change.run_id), (None, None)]
+
+
 def describe_size(change: LevelChange) -> str:
     """As in "+10.0% ± 0.4 (10 ms → 11 ms)"."""
     before = words.quantity(change.before, change.series.unit)
@@ -40,7 +57,9 @@ def describe_size(change: LevelChange) -> str:
     return f"{percent} ({before} → {after})"
 
 
-def of_regressions(largest_first: Sequence[LevelChange], explain: bool) -> Diagnosis:
+def of_regressions(
+    largest_first: Sequence[LevelChange], explain: bool, inquiries: Inquiries | None = None
+) -> Diagnosis:
     worst = largest_first[0]
     states = {change.job_id: _regressed(change) for change in reversed(largest_first[:MAX_JOBS])}
     diagnosis = Diagnosis(
@@ -57,11 +76,14 @@ def of_regressions(largest_first: Sequence[LevelChange], explain: bool) -> Diagn
         diagnosis.reason = Text(
             "It moved little by little, at no one commit.", "数值是逐渐变化的，无法归因于某一次提交。"
         )
-    elif explain:
-        differences = differences_at(worst, ask=True)
-        sentence = describe(differences)
+    elif explain and inquiries:
+        subject = Subject(job_id=worst.job_id, series_id=worst.series_id)
+        suspected = inquiries.about(differences_at(worst, ask=True), subject, Asker(series_id=worst.series_id))
+        sentence = describe(suspected.changes)
         diagnosis.reason = Text(f"What changed: {sentence.en}.", f"期间的变更：{sentence.zh}。")
-        diagnosis.changes = differences.model_dump(mode="json")
+        next_step = diagnosis.next_step  # it offers to mark the change as intended
+        suspected.explain(diagnosis)
+        diagnosis.next_step = next_step
     return diagnosis
 
 

@@ -18,6 +18,7 @@ from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding, Hold, Problem
 from dashboards.findings.publish import publish
 from dashboards.kit.scope import link
+from dashboards.suspects.inquiries import Inquiries
 from ingest.models import Repository, Run
 
 ABANDONED_AFTER = timedelta(days=30)  # a series with no point for this long can never recover
@@ -32,10 +33,12 @@ FROM_ZERO_RANK = 1000  # within its finding, such a change leads all but a tenfo
 
 def publish_for(repository: Repository) -> None:
     live_trends = _live_trends(repository.pk)
-    findings = _regression_findings(repository.pk) + _out_of_bounds_findings(live_trends)
+    inquiries = Inquiries(repository.pk, _group(repository.pk))
+    findings = _regression_findings(repository.pk, inquiries) + _out_of_bounds_findings(live_trends)
 
     newest_point_at = live_trends.aggregate(at=Max("last_at"))["at"]
     with transaction.atomic():
+        inquiries.save()
         hold_intended(repository.pk)
         publish(_group(repository.pk), findings, newest_point_at, has_recovered)
 
@@ -73,7 +76,7 @@ def _open_regressions(repository_id: int) -> list[LevelChange]:
     return [change for change in in_order if settings_of(change.series).alert]
 
 
-def _regression_findings(repository_id: int) -> list[Finding]:
+def _regression_findings(repository_id: int, inquiries: Inquiries) -> list[Finding]:
     intentions = Intentions([repository_id])
     by_key = defaultdict(list)
     for change in _open_regressions(repository_id):
@@ -82,11 +85,11 @@ def _regression_findings(repository_id: int) -> list[Finding]:
 
     findings = []
     for rank, (key, changes) in enumerate(by_key.items()):
-        findings.append(_regression_finding(key, changes, explain=rank < MAX_EXPLAINED))
+        findings.append(_regression_finding(key, changes, inquiries, explain=rank < MAX_EXPLAINED))
     return findings
 
 
-def _regression_finding(key: str, changes: Sequence[LevelChange], explain: bool) -> Finding:
+def _regression_finding(key: str, changes: Sequence[LevelChange], inquiries: Inquiries, explain: bool) -> Finding:
     largest_first = sorted(changes, key=lambda change: -abs(change.percent or FROM_ZERO_RANK))
     worst = largest_first[0]
 
@@ -97,7 +100,7 @@ def _regression_finding(key: str, changes: Sequence[LevelChange], explain: bool)
         repository_id=worst.repository_id,
         workflow=workflow or "",
         subject=str(worst.series),
-        diagnosis=of_regressions(largest_first, explain),
+        diagnosis=of_regressions(largest_first, explain, inquiries),
         path=link("series", worst.series_id),
         weight=abs(worst.percent or FROM_ZERO_WEIGHT),
         began_at=worst.at,

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from dashboards.benchmarks import charts, report, tables
 from dashboards.benchmarks.comparison import Sides, compare_sides
 from dashboards.benchmarks.detail import SeriesDetail, changed_with, siblings_of
-from dashboards.benchmarks.diagnoses import differences_at
+from dashboards.benchmarks.diagnoses import differences_at, suspects_at
 from dashboards.benchmarks.models import Status
 from dashboards.benchmarks.series import better_of, default_points, detection_of
 from dashboards.kit.charts import Chart
@@ -47,7 +47,9 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
 
     level_changes = detail.listed_changes()
     explained = detail.change_to_explain(scope.get("change"))
-    differences = differences_at(explained, ask=scope.sees_everything) if explained else None
+    differences = None
+    if explained:
+        differences = suspects_at(explained) or differences_at(explained, ask=scope.sees_everything)
 
     context = {
         "series": series,

@@ -9,6 +9,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from dashboards.branch import commits, findings, rules
+from dashboards.branch.diagnosis import ASKER
 from dashboards.branch.models import Branch, BranchBasis, BranchCommit, BranchRun
 from dashboards.branch.rows import Line
 from dashboards.branch.streaks import breaks_among
@@ -18,7 +19,7 @@ from dashboards.roles.lookup import Roles
 from ingest.github.lookups import commit_range
 from ingest.models import Repository, Workflow
 from ingest.models.base import batches
-from ingest.work.keys import Asker, RepositoryKey
+from ingest.work.keys import RepositoryKey
 from ingest.work.queue import enqueue
 from ingest.work.types import Piece, Task
 
@@ -26,7 +27,6 @@ RUNS_AT_ONCE = 100  # in one transaction
 FILLED_AT_ONCE = 300  # runs that an earlier release stored
 FIRST_COMMITS = 16  # a new job seldom bears on more
 MORE_COMMITS = 200
-ASKER = Asker()
 PRUNED = "pruned"  # a part beside the ids of runs
 
 

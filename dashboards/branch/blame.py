@@ -5,6 +5,8 @@ from typing import NamedTuple
 from dashboards.branch.terms import WHOLE_RUN, Break
 from dashboards.kit import words
 from dashboards.kit.languages import Text
+from dashboards.suspects.rules.ranking import Ranking
+from dashboards.verdicts.differences import RunDifferences
 from ingest.github.lookups import CommitRange
 
 SHORT_SHA = 7
@@ -16,8 +18,13 @@ class Blame(NamedTuple):
     author: str | None = None
 
 
-def blame(found: Break, commits: CommitRange | None, pusher: str = "") -> Blame:
-    """`commits` are GitHub's, from the last green one to the first red one. `pusher` pushed that."""
+def blame(
+    found: Break, commits: CommitRange | None, pusher: str = "", ranked: Ranking | RunDifferences | None = None
+) -> Blame:
+    """`commits` are GitHub's, from the last green one to the first red one. `pusher` pushed that.
+
+    Where they have been `ranked`, that decides whether an author is named.
+    """
     if not found.is_certain:
         return Blame(
             Text("Its error is the infrastructure's, so it points to no commit.", "错误来自基础设施，与提交无关。")
@@ -46,7 +53,8 @@ def blame(found: Break, commits: CommitRange | None, pusher: str = "") -> Blame:
         english = f"{again} had passed, and failed too when it was run again, so the code is not to blame."
         chinese = f"{again} 曾经通过，重新运行时同样失败，因此原因不在代码。"
         return Blame(Text(english, chinese), candidates=0)
-    if found.is_outside:
+    has_lead = bool(ranked and ranked.likeliest_sha)
+    if found.is_outside and not has_lead:
         return Blame(
             Text(
                 f"{passed.en} and failed on {red}. Such an error can come from the network, a credential, a machine"
@@ -61,12 +69,12 @@ def blame(found: Break, commits: CommitRange | None, pusher: str = "") -> Blame:
     # After a forced push, GitHub's range need not hold what ran in between.
     total = commits.total if commits and (commits.total or 0) > found.commits_between else None
     if commits and total == 1 and commits.commits:
-        author = commits.commits[0].author
+        author = ranked.named_author if ranked else commits.commits[0].author
         english = f"{passed.en}, and the only commit since is {red}" + (f", by {author}." if author else ".")
         chinese = f"{passed.zh}，此后唯一的提交是 {red}" + (f"（作者 {author}）。" if author else "。")
         return Blame(Text(english, chinese), candidates=1, author=author)
     if total or found.commits_between:
-        return Blame(_several(passed, red, total, found.commits_between), candidates=total)
+        return Blame(_several(passed, red, total, found.commits_between, has_lead), candidates=total)
 
     english = f"{passed.en}, and first failed on {red}" + (f", which {pusher} pushed." if pusher else ".")
     return Blame(
@@ -86,12 +94,11 @@ def _changed_error(found: Break) -> Text:
     )
 
 
-def _several(passed: Text, red: str, total: int | None, between: int) -> Text:
+def _several(passed: Text, red: str, total: int | None, between: int, has_lead: bool) -> Text:
     untried = total - 1 if total else between
     commits = words.count(untried, "commit")
-    return Text(
-        f"{passed.en} and failed on {red}. It has no result for {'the' if total else 'at least'} {commits}"
-        " in between, so no one commit can be named.",
-        f"{passed.zh}，在 {red} 上失败。其间{'有' if total else '至少有'} {untried:,} 个提交没有它的结果，"
-        "无法确定是哪个提交。",
-    )
+    english = f"{passed.en} and failed on {red}. It has no result for {'the' if total else 'at least'} {commits}"
+    chinese = f"{passed.zh}，在 {red} 上失败。其间{'有' if total else '至少有'} {untried:,} 个提交没有它的结果"
+    if has_lead:
+        return Text(f"{english} in between.", f"{chinese}。")
+    return Text(f"{english} in between, so no one commit can be named.", f"{chinese}，无法确定是哪个提交。")

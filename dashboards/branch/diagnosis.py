@@ -9,13 +9,18 @@ from dashboards.branch.terms import Break
 from dashboards.findings.diagnosis import Breakage, Cost, Diagnosis
 from dashboards.kit import words
 from dashboards.kit.languages import Text, verbatim
+from dashboards.suspects.inquiries import Inquiries, Suspected
+from dashboards.suspects.models import Subject
 from dashboards.verdicts.differences.runs import compare_jobs
 from dashboards.verdicts.runs import has_specific_error, short_error
 from ingest.github.lookups import commit_range
 from ingest.models import Job, Repository, Workflow
 from ingest.models.base import batches
+from ingest.parsers.types import Category
+from ingest.work.keys import Asker
 
 MAX_SUBJECT = 100
+ASKER = Asker()
 
 
 def subject_of(workflow: Workflow, breaks: Sequence[Break]) -> Text:
@@ -25,7 +30,9 @@ def subject_of(workflow: Workflow, breaks: Sequence[Break]) -> Text:
     return verbatim(words.shortened(place, MAX_SUBJECT))
 
 
-def diagnose(repository: Repository, workflow: Workflow, breaks: Sequence[Break], job: Job | None) -> Diagnosis:
+def diagnose(
+    repository: Repository, workflow: Workflow, breaks: Sequence[Break], job: Job | None, inquiries: Inquiries
+) -> Diagnosis:
     """The first of `breaks` began first, and `job` is its latest failure."""
     leader = breaks[0]
     subject = subject_of(workflow, breaks)
@@ -33,6 +40,7 @@ def diagnose(repository: Repository, workflow: Workflow, breaks: Sequence[Break]
     sha = leader.first.sha[:SHORT_SHA]
     green = leader.last_green
     commits = commit_range(repository.pk, green.sha, leader.first.sha, asker=None) if green else None
+    suspected = _suspects(leader, inquiries)
 
     diagnosis = Diagnosis(
         title=Text(
@@ -40,13 +48,14 @@ def diagnose(repository: Repository, workflow: Workflow, breaks: Sequence[Break]
             f"{subject.zh} {'' if green else '至少'}自 {sha} 起在 {branch} 上失败",
         ),
         subject=subject,
-        reason=blame(leader, commits).sentence,
+        reason=blame(leader, commits, ranked=suspected.changes if suspected else None).sentence,
         next_step=_next_step(leader),
         job_id=job.pk if job else None,
-        changes=_changes(leader),
         breaks=[_breakage(workflow, each) for each in breaks],
         cost=_cost(breaks),
     )
+    if suspected:
+        suspected.explain(diagnosis)
     if job and job.cause and has_specific_error(job):
         diagnosis.error = short_error(job)
         diagnosis.category = job.cause.signature.category
@@ -69,15 +78,20 @@ def _next_step(found: Break) -> Text:
     return Text("Open its latest failure.", "查看它最近一次失败。")
 
 
-def _changes(found: Break) -> dict[str, object] | None:
-    if found.is_outside or found.failed_again_on or found.error_since:  # its commits would be shown as suspects
+def _suspects(found: Break, inquiries: Inquiries) -> Suspected | None:
+    if found.failed_again_on or found.error_since:  # the commits since its last pass did not bring this error
         return None
     if not (found.is_certain and found.last_green and found.last_green.job_id and found.first.job_id):
         return None
     jobs = Job.objects.select_related("run__workflow", "failure__signature")
     before = jobs.filter(pk=found.last_green.job_id).first()
     after = jobs.filter(pk=found.first.job_id).first()
-    return compare_jobs(before, after, asker=None).model_dump(mode="json") if before and after else None
+    if not (before and after):
+        return None
+    # A requirement's new version breaks an install, but no commit takes the network down.
+    if found.is_outside and not (after.cause and after.cause.signature.category == Category.DEPENDENCY):
+        return None
+    return inquiries.about(compare_jobs(before, after, ASKER), Subject(job_id=after.pk), ASKER)
 
 
 def _breakage(workflow: Workflow, found: Break) -> Breakage:

@@ -18,6 +18,7 @@ from dashboards.findings.models import GOES_ON_IN, Finding, error_cause, is_by_e
 from dashboards.findings.publish import publish
 from dashboards.flaky.rules.terms import State
 from dashboards.kit.scope import link
+from dashboards.suspects.inquiries import Inquiries
 from dashboards.triage.faults import got_no_runner
 from dashboards.verdicts.runs import has_specific_error
 from ingest import names
@@ -63,6 +64,7 @@ def publish_findings(repository: Repository, red: Sequence[Break]) -> None:
     held_by = {key: finding.key for finding in open_findings for key in _keys_in(finding)}
     held_by = _under_new_names(breaks, held_by) | held_by
     others = _Others(repository)
+    inquiries = Inquiries(repository.pk, group)
     jobs = Job.objects.select_related("run__workflow", "failure__signature")
     latest = jobs.in_bulk([each.recent[0].job_id for each in breaks if each.recent[0].job_id])
 
@@ -73,7 +75,8 @@ def publish_findings(repository: Repository, red: Sequence[Break]) -> None:
         if cause is not None:
             together[each.workflow_id, cause, "" if cause else each.first.sha].append(broken)
 
-    found = [_finding(repository, alike, cause, held_by) for (_pk, cause, _sha), alike in together.items()]
+    found = [_finding(repository, alike, cause, held_by, inquiries) for (_pk, cause, _sha), alike in together.items()]
+    inquiries.save()
     publish(group, found, has_recovered=lambda finding: _has_passed(repository, finding))
 
     # A job that was found before its test was judged goes on as part of that test's problem.
@@ -150,7 +153,9 @@ def _is_sure(broken: _Broken) -> bool:
     return found.failures >= found.needed or (is_plain and found.is_steady and found.last_green is not None)
 
 
-def _finding(repository: Repository, alike: Sequence[_Broken], cause: str, held_by: dict[str, str]) -> Finding:
+def _finding(
+    repository: Repository, alike: Sequence[_Broken], cause: str, held_by: dict[str, str], inquiries: Inquiries
+) -> Finding:
     alike = sorted(alike, key=lambda each: (each.found.first.position, each.found.cell.job))
     holder = next((each for each in alike if held_by.get(each.key) == each.key), alike[0])
     breaks = [each.found for each in alike]
@@ -163,7 +168,7 @@ def _finding(repository: Repository, alike: Sequence[_Broken], cause: str, held_
         repository=repository,
         workflow=workflow.name,
         subject=subject_of(workflow, breaks).en,
-        diagnosis=diagnose(repository, workflow, breaks, alike[0].job),
+        diagnosis=diagnose(repository, workflow, breaks, alike[0].job, inquiries),
         path=link("branch", repo=repository.full_name),
         weight=len(alike),
         began_at=min(each.first.at for each in breaks),

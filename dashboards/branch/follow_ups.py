@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 
-from dashboards.branch.analysis import ASKER, PRUNED
+from dashboards.branch.analysis import PRUNED
 from dashboards.branch.chained import CHAINED, may_have_started
 from dashboards.branch.commits import tests_a_branch
+from dashboards.branch.diagnosis import ASKER
 from dashboards.branch.findings import red_on_pushes
 from dashboards.branch.models import BranchBasis, BranchRun
 from dashboards.events import FindingsChanged, TestsJudged

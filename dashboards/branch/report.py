@@ -64,10 +64,11 @@ class BranchReport(Report):
         return "\n".join(f"{each.repository}: {verdict(each, self.breaks_in(each))}" for each in self.branches)
 
     def remarks(self) -> list[str]:
-        return [
-            f"Red since {each.first_red_sha[:SHORT_SHA]}: {each.workflow} / {each.job}. {each.why}"
-            for each in self.breaks[:BREAKS_IN_TERMINAL]
-        ]
+        lines = []
+        for each in self.breaks[:BREAKS_IN_TERMINAL]:
+            why = " ".join(filter(None, (each.why, each.suspicion)))
+            lines.append(f"Red since {each.first_red_sha[:SHORT_SHA]}: {each.workflow} / {each.job}. {why}")
+        return lines
 
     def breaks_in(self, standing: Standing) -> list[BreakRow]:
         return [each for each in self.breaks if each.repository == standing.repository]

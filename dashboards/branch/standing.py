@@ -17,6 +17,8 @@ from dashboards.branch.terms import Break, Carried, CommitState, JobState, Light
 from dashboards.kit import words
 from dashboards.kit.scope import Scope
 from dashboards.roles.lookup import Roles
+from dashboards.suspects.lookup import Rankings
+from dashboards.verdicts.differences.types import Suspect
 from ingest.github.lookups import stored_ranges
 from ingest.models import Workflow
 
@@ -57,6 +59,8 @@ class BreakRow(BaseModel):
     candidates: int | None = Field(description="The commits that may have broken it")
     author: str | None = Field(description="Only if one commit is the sole candidate")
     why: str
+    suspicion: str | None = Field(default=None, description="What stands out, if its commits have been weighed")
+    suspects: list[Suspect] = Field(default=[], description="The likeliest few; its problem has them all")
     remarks: list[str]
 
 
@@ -160,6 +164,7 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
     pairs = {(each.last_green.sha, each.first.sha) for each in breaks if each.last_green}
     ranges = stored_ranges(line.repository_id, pairs)
     flakes = known_flakes(each.cell for each in breaks)
+    rankings = Rankings(line.repository_id, pairs)
 
     rows = []
     for each in breaks:
@@ -167,7 +172,10 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
         green_sha = each.last_green.sha if each.last_green else None
         pusher = first.pusher if first and each.trigger == Trigger.PUSH else ""
         found = ranges.get((green_sha or "", each.first.sha))
-        blamed = blame(each, found, pusher)
+        ranked = None
+        if green_sha and each.is_certain and not (each.error_since or each.failed_again_on):
+            ranked = rankings.of(green_sha, each.first.sha, each.first.job_id, each.cell.signature_id)
+        blamed = blame(each, found, pusher, ranked)
         row = BreakRow(
             repository=scope.name(line.repository_id),
             workflow=workflow_names(scope)[each.workflow_id],
@@ -186,6 +194,8 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
             candidates=blamed.candidates,
             author=blamed.author,
             why=blamed.sentence.en,
+            suspicion=ranked.suspicion if ranked else None,
+            suspects=ranked.suspects if ranked else [],
             remarks=_remarks(each),
         )
         if each.cell.id in flakes and each.failures <= each.needed:
@@ -201,6 +211,8 @@ def _excuse(row: BreakRow, state: JobState, why: str) -> None:
     row.why = f"{why} It last passed on {row.last_green_sha[:SHORT_SHA]}." if row.last_green_sha else why
     row.author = None
     row.candidates = None
+    row.suspicion = None
+    row.suspects = []
 
 
 def _remarks(found: Break) -> list[str]:

@@ -49,6 +49,7 @@ class Diagnosis(Struct, kw_only=True):
     error: str = ""  # as the log has it
     category: str = ""  # of the error
     reason: Text = NOTHING  # the likely one, in a sentence
+    suspect: Text = NOTHING  # the commit that stands out, and why
     remarks: list[Text] = []  # what else is worth a line of an alert
     next_step: Text = NOTHING
     recovery: Text = NOTHING  # the title once it has recovered, if that of its kind will not do
@@ -63,5 +64,5 @@ class Diagnosis(Struct, kw_only=True):
 
     def details(self, language: str = "en") -> list[str]:
         """As plain lines, for where there is no layout."""
-        sentences = [text.in_language(language) for text in (self.reason, *self.remarks)]
+        sentences = [text.in_language(language) for text in (self.reason, self.suspect, *self.remarks)]
         return [line for line in (self.error, *sentences) if line]

@@ -13,8 +13,9 @@ from dashboards.flaky.records import Onset
 from dashboards.flaky.wording import EVIDENCE_TEXT
 from dashboards.kit import words
 from dashboards.kit.languages import Text, zh_day, zh_hours
+from dashboards.suspects.inquiries import Inquiries, Suspected, look_at
+from dashboards.suspects.models import Subject
 from dashboards.verdicts.differences import RunDifferences, compare, describe
-from dashboards.verdicts.differences.sentence import SHORT_SHA
 from ingest.models import Run, Variant
 from ingest.parsers.identity import base_name
 from ingest.work.keys import Asker
@@ -38,7 +39,9 @@ def subject_of(parameter_sets: Sequence[TestState]) -> str:
 class Diagnoses:
     """Of one repository's tests. Those that broke together share one comparison."""
 
-    def __init__(self, repository_id: int) -> None:
+    def __init__(self, repository_id: int, inquiries: Inquiries) -> None:
+        self._inquiries = inquiries
+        self._suspected: dict[tuple[Onset, int | None], Suspected] = {}
         self._variants = Variant.objects.filter(repository_id=repository_id).select_related("workflow").in_bulk()
         self._comparisons: dict[Onset, RunDifferences | None] = {}
 
@@ -65,16 +68,16 @@ class Diagnoses:
         diagnosis.title = _title(subject, is_broken=True)
         diagnosis.reason = how_long
         diagnosis.next_step = _FIND_THE_COMMIT
-        if changes := self._changes(parameter_sets[0].trouble.onset):
-            diagnosis.changes = changes.model_dump(mode="json")
+        if suspected := self._suspects(parameter_sets[0]):
+            changes = suspected.changes
             changed = describe(changes)
             diagnosis.reason = Text(f"Since the last pass: {changed.en}.", f"自上次通过以来：{changed.zh}。")
             diagnosis.remarks = [how_long]
             if changes.pin:
                 diagnosis.next_step = Text(f"Pin {changes.pin}.", f"请将依赖固定为 {changes.pin}。")
-            elif changes.commit_count == 1 and changes.commits:
-                sha = changes.commits[0].sha[:SHORT_SHA]
-                diagnosis.next_step = Text(f"Look at commit {sha}.", f"请检查提交 {sha}。")
+            elif changes.likeliest_sha:
+                diagnosis.next_step = look_at(changes.likeliest_sha)
+            suspected.explain(diagnosis)
         return diagnosis
 
     def broken_in_quarantine(self, state: TestState, since: datetime) -> Diagnosis:
@@ -116,6 +119,19 @@ class Diagnoses:
                     workflow=name, workflow_id=variant.workflow_id, job=variant.job, job_id=job_id, state=how
                 )
         return [breaks[place] for place in sorted(breaks)]
+
+    def _suspects(self, state: TestState) -> Suspected | None:
+        """Tests that broke together with one error share them."""
+        onset = state.trouble.onset
+        changes = self._changes(onset)
+        if not (onset and changes):
+            return None
+
+        key = (onset, state.trouble.signature_id)
+        if key not in self._suspected:
+            subject = Subject(job_id=onset.job_id, test_id=state.pk)
+            self._suspected[key] = self._inquiries.about(changes, subject, Asker(variant_id=onset.variant_id))
+        return self._suspected[key]
 
     def _changes(self, onset: Onset | None) -> RunDifferences | None:
         if onset and onset not in self._comparisons and len(self._comparisons) < MAX_COMPARISONS:

@@ -16,6 +16,7 @@ from dashboards.flaky.diagnoses import Diagnoses, subject_of, together
 from dashboards.flaky.models import Stay, TestState, finding_key
 from dashboards.flaky.rules.terms import State
 from dashboards.kit.scope import link
+from dashboards.suspects.inquiries import Inquiries
 from ingest.models import Session, Signature
 from ingest.models.base import content_id
 from ingest.parsers.identity import base_name
@@ -29,7 +30,9 @@ _IN_QUARANTINE = "since-muted:"  # before the key of a test that broke there; st
 def publish_findings(repository_id: int) -> None:
     """A test's flaky parameter sets share one, and so do its broken ones. A quarantined set has its own."""
     troubled = _troubled_tests(repository_id)
-    found = _Findings(repository_id, troubled).all()
+    inquiries = Inquiries(repository_id, _group(repository_id))
+    found = _Findings(repository_id, troubled, inquiries).all()
+    inquiries.save()
 
     still_troubled = {finding_key(state.pk) for state in troubled}
     still_troubled |= {_IN_QUARANTINE + finding_key(state.pk) for state in troubled if state.state == State.BROKEN}
@@ -76,9 +79,9 @@ def _troubled_tests(repository_id: int) -> list[TestState]:
 
 
 class _Findings:
-    def __init__(self, repository_id: int, troubled: Sequence[TestState]) -> None:
+    def __init__(self, repository_id: int, troubled: Sequence[TestState], inquiries: Inquiries) -> None:
         self._troubled = troubled
-        self._diagnoses = Diagnoses(repository_id)
+        self._diagnoses = Diagnoses(repository_id, inquiries)
         self._signatures = Signature.objects.in_bulk({state.trouble.signature_id for state in troubled} - {None})
 
         open_findings = Finding.objects.filter(group=_group(repository_id), is_open=True)

@@ -5,11 +5,13 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from dashboards.findings.models import Finding
 from dashboards.nightly import findings
 from dashboards.nightly.evidence import Evidence
 from dashboards.nightly.history import History, read_history
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.summary import schedule_of
+from dashboards.suspects.models import Inquiry
 from dashboards.verdicts.submissions import RESULTS_WITHIN, submissions
 from ingest.models import Artifact, FileState, LogState, Run, Workflow
 from ingest.work import kinds
@@ -29,6 +31,7 @@ def judge_schedule(task: Task[WorkflowKey]) -> None:
     history = read_history(workflow) if workflow else None
     if not history:
         Schedule.objects.filter(pk=workflow_id).delete()
+        Inquiry.objects.filter(group=Schedule(pk=workflow_id).finding_group).delete()
         return
 
     evidence = Evidence.of(history)
@@ -37,6 +40,8 @@ def judge_schedule(task: Task[WorkflowKey]) -> None:
         schedule.save()
         if not history.crons.awaited and not _is_arriving(history) and not _may_be_misread(evidence):
             findings.publish_for(schedule, evidence)
+            is_open = Finding.objects.filter(group=schedule.finding_group, is_open=True).exists()
+            evidence.comparisons.inquiries.save(is_open)
 
 
 def _is_arriving(history: History) -> bool:

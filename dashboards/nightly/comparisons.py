@@ -1,27 +1,47 @@
 """What changed for one job between two of its nights."""
 
+from typing import NamedTuple
+
 from dashboards.nightly.leg_history import LegHistory
 from dashboards.nightly.legs import Leg, Result
+from dashboards.nightly.models import Schedule
+from dashboards.suspects.inquiries import Inquiries, Suspected
+from dashboards.suspects.models import Subject
 from dashboards.verdicts.differences import RunDifferences, compare_jobs
-from ingest.models import TestFailure
+from ingest.models import TestFailure, Workflow
 from ingest.work.keys import Asker
+
+
+class _Comparison(NamedTuple):
+    changes: RunDifferences
+    subject: Subject
 
 
 class Comparisons:
     """Of one schedule. Each is made once, since the page and the findings mostly ask for the same."""
 
-    def __init__(self, past: LegHistory) -> None:
+    def __init__(self, past: LegHistory, workflow: Workflow) -> None:
         self.past = past
-        self._made: dict[tuple[int, int, int | None], RunDifferences] = {}
+        self._made: dict[tuple[int, int, int | None], _Comparison] = {}
+        self._asker = Asker(workflow_id=workflow.pk)
+        self.inquiries = Inquiries(workflow.repository_id, Schedule(workflow=workflow).finding_group)
+
+    def with_suspects(self, changes: RunDifferences, subject: Subject) -> Suspected:
+        return self.inquiries.about(changes, subject, self._asker)
 
     def since_last_pass(self, leg: Leg) -> RunDifferences | None:
         if not leg.streak:
             return None
         first_red = leg.streak[0]
-        return self._between(leg, leg.last_pass, first_red.job_id)
+        found = self._between(leg, leg.last_pass, first_red.job_id)
+        return self.with_suspects(*found).changes if found else None
 
-    def at_onset(self, leg: Leg) -> RunDifferences | None:
+    def at_onset(self, leg: Leg) -> Suspected | None:
         """What came with the error that it has now."""
+        found = self._at_onset(leg)
+        return self.with_suspects(*found) if found else None
+
+    def _at_onset(self, leg: Leg) -> _Comparison | None:
         alike = [fault for fault in leg.onset.faults if fault.way == leg.fault.way]
         # A night without its log has borrowed the fault of another.
         job_ids = {job.pk for job in self.past.jobs_of(leg, leg.onset)}
@@ -31,12 +51,13 @@ class Comparisons:
 
     def blames_release(self, leg: Leg) -> bool:
         """Whether its error names a package that changed as it began."""
-        changes = self.at_onset(leg)
+        found = self._at_onset(leg)
+        changes = found.changes if found else None
         return bool(changes and changes.pin and any(package.in_traceback for package in changes.unusual_packages))
 
     def _between(
         self, leg: Leg, earlier: Result | None, job_id: int | None, failure_id: int | None = None
-    ) -> RunDifferences | None:
+    ) -> _Comparison | None:
         """With a `failure_id`, that test's error is explained, and not the job's own cause."""
         if not (earlier and earlier.job_id and job_id):
             return None
@@ -47,8 +68,9 @@ class Comparisons:
 
         key = (before.pk, after.pk, failure_id)
         if key not in self._made:
-            error = (
-                TestFailure.objects.filter(pk=failure_id).values_list("text", flat=True).first() if failure_id else None
+            failure = TestFailure.objects.filter(pk=failure_id).only("text", "test_id").first() if failure_id else None
+            changes = compare_jobs(before, after, self._asker, failure.text if failure else None)
+            self._made[key] = _Comparison(
+                changes, Subject(job_id=after.pk, test_id=failure.test_id if failure else None)
             )
-            self._made[key] = compare_jobs(before, after, Asker(workflow_id=after.run.workflow_id), error)
         return self._made[key]

@@ -27,7 +27,7 @@ class Evidence:
     @classmethod
     def of(cls, history: History) -> "Evidence":
         past = leg_history(history)
-        comparisons = Comparisons(past)
+        comparisons = Comparisons(past, history.workflow)
         standing = standing_of(past.nightly, list(past.legs.values()), comparisons.blames_release)
         return cls(history, past, standing, comparisons)
 

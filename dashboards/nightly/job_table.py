@@ -41,8 +41,8 @@ def job_table(evidence: Evidence) -> JobTable:
         if job.streak:
             job.job_id = leg.fault.job_id
             job.changes = keep(evidence.comparisons.since_last_pass(leg))
-            if leg.before_onset() is not leg.last_pass:
-                job.changes_with_error = keep(evidence.comparisons.at_onset(leg))
+            if leg.before_onset() is not leg.last_pass and (onset := evidence.comparisons.at_onset(leg)):
+                job.changes_with_error = keep(onset.changes)
         table.jobs.append(job)
 
     table.jobs.extend(_never_finishing(evidence))

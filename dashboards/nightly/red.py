@@ -203,11 +203,12 @@ def _of_job(evidence: Evidence, found: Break, leader: Leg) -> Diagnosis:
     if verdict != Verdict.STARVED:
         if lacks_log:
             diagnosis.next_step = _OPEN_JOB
-        if changes := evidence.comparisons.at_onset(leader):
-            diagnosis.changes = changes.model_dump(mode="json")
+        if suspected := evidence.comparisons.at_onset(leader):
+            changes = suspected.changes
             sentences.append(_what_changed(evidence, leader, changes))
             if changes.pin:
                 diagnosis.next_step = Text(f"Pin {changes.pin}.", f"将版本固定为 {changes.pin}。")
+            suspected.explain(diagnosis)
         elif all(_is_new(evidence, leg) for leg in found.legs):
             sentences.append(_NEVER_PASSED)
 

@@ -82,6 +82,10 @@ class Nightly(BaseModel):
 class NightlyReport(Report):
     nightlies: list[Nightly]
 
+    def remarks(self) -> list[str]:
+        weighed = [(each.workflow, each.changes) for each in self.nightlies if each.changes]
+        return [f"{workflow}: {changes.suspicion}" for workflow, changes in weighed if changes.suspicion]
+
 
 def nightly(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = UNFILTERED) -> NightlyReport:
     """Every scheduled workflow with a night in the window, worst first. Filter: workflow."""

@@ -12,6 +12,7 @@ from dashboards.nightly.history import History, JudgedNight, can_miss_nights
 from dashboards.nightly.job_table import job_table
 from dashboards.nightly.models import Schedule
 from dashboards.nightly.stored import CronSource, LegGrid, LegNight, StoredNight, Summary
+from dashboards.suspects.models import Subject
 from dashboards.verdicts.differences import compare
 from dashboards.verdicts.forgotten import forgotten_at
 from dashboards.verdicts.streaks import past_streaks
@@ -39,7 +40,7 @@ def schedule_of(evidence: Evidence) -> Schedule:
         workflow=history.workflow,
         repository=history.workflow.repository,
         nights=[_stored(night) for night in history.nights],
-        summary=_summary(history, streak=evidence.past.nightly.streak_length),
+        summary=_summary(evidence),
         job_table=job_table(evidence),
         legs=_leg_grid(history.nights[-GRID_NIGHTS:]),
         streak_nights=streaks.night_by_night(history),
@@ -74,7 +75,9 @@ def _leg_night(night: JudgedNight, family: str) -> LegNight | None:
     return LegNight(verdict=leg.verdict, job_id=leg.job_id, reason=leg.reason.en)
 
 
-def _summary(history: History, streak: int) -> Summary:
+def _summary(evidence: Evidence) -> Summary:
+    history = evidence.history
+    streak = evidence.past.nightly.streak_length
     nights = history.nights
     passes = [night for night in nights if night.verdict == Verdict.PASSED]
     tested = [night for night in nights if _ran_tests(history, night)]
@@ -102,17 +105,18 @@ def _summary(history: History, streak: int) -> Summary:
         summary.siblings = streaks.siblings(first_red, history.jobs[first_red.pk])
         summary.fixed_in_run_id = streaks.fixing_run_id(last_red=red_runs[-1])
         if passes:
-            summary.changes = _changes(last_pass=passes[-1], first_red=history.streak[0])
+            summary.changes = _changes(evidence, last_pass=passes[-1], first_red=history.streak[0])
     return summary
 
 
-def _changes(last_pass: JudgedNight, first_red: JudgedNight) -> dict[str, object] | None:
+def _changes(evidence: Evidence, last_pass: JudgedNight, first_red: JudgedNight) -> dict[str, object] | None:
     if not (last_pass.run and first_red.run):
         return None
 
     asker = Asker(workflow_id=first_red.run.workflow_id)
     changes = compare(last_pass.run, first_red.run, first_red.judgement.job_id, asker)
-    return changes.model_dump(mode="json")
+    subject = Subject(job_id=first_red.judgement.job_id)
+    return evidence.comparisons.with_suspects(changes, subject).changes.model_dump(mode="json")
 
 
 def _ran_tests(history: History, night: JudgedNight) -> bool:

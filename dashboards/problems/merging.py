@@ -74,6 +74,7 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
         remarks=[*other_errors, *leader.diagnosis.remarks],
         recovery=_recovery(findings, also) or leader.diagnosis.recovery,
         reason=explaining.reason,
+        suspect=explaining.suspect,
         next_step=explaining.next_step,
         changes=explaining.changes,
         tests=tests[:MAX_TESTS],

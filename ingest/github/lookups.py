@@ -17,7 +17,7 @@ from django.utils import timezone
 from msgspec import Struct
 
 from ingest.events import HistoryChanged, QuestionAnswered, SeriesChanged, SessionsChanged
-from ingest.github import client
+from ingest.github import client, diffs
 from ingest.github.permissions import Feature, if_permitted
 from ingest.github.replies import remember
 from ingest.models import CachedReply, Repository
@@ -38,7 +38,7 @@ Question = tuple[str, ...]  # its topic, then its arguments
 Answer = TypeVar("Answer", bound=Struct)
 
 
-class _File(Struct):
+class File(Struct):
     text: str | None = None
 
 
@@ -69,7 +69,7 @@ def file_texts(
 ) -> dict[str, str | None]:
     """A file at each ref. A ref is left out until it is answered, and has None if GitHub gave no such file."""
     questions = {ref: ("file", path, ref) for ref in refs}
-    answers = _answers(repository_id, questions.values(), _File, asker, max_age)
+    answers = _answers(repository_id, questions.values(), File, asker, max_age)
     return {ref: answers[question].text for ref, question in questions.items() if question in answers}
 
 
@@ -79,9 +79,9 @@ def file_text_now(repository: Repository, path: str, ref: str, max_age: timedelt
     reply_id = content_id(repository.pk, question)
     reply = CachedReply.objects.filter(pk=reply_id).first()
     if reply and (not max_age or reply.fetched_at > timezone.now() - max_age):
-        return msgspec.convert(reply.content or {}, _File).text
+        return msgspec.convert(reply.content or {}, File).text
 
-    answer = if_permitted(repository, Feature.CONTENTS, partial(_fetch_file, repository, path, ref))
+    answer = if_permitted(repository, Feature.CONTENTS, partial(fetch_file, repository, path, ref))
     if Feature.CONTENTS not in repository.missing_permissions:  # a refusal says nothing of the file
         remember(reply_id, repository.pk, content=answer)
     return answer.text if answer else None
@@ -133,14 +133,15 @@ def _answers(
     return answers
 
 
-def _fetch_file(repository: Repository, path: str, ref: str) -> _File:
+def fetch_file(repository: Repository, path: str, ref: str) -> File:
     data = client.get(f"{repository.api_path}/contents/{quote(path)}", ref=ref).data
     text = base64.b64decode(data.get("content", "")).decode(errors="replace")
-    return _File(storable(text, MAX_FILE))
+    return File(storable(text, MAX_FILE))
 
 
 def _fetch_range(repository: Repository, base: str, head: str) -> CommitRange:
     data = client.get(f"{repository.api_path}/compare/{quote(base)}...{quote(head)}").data
+    diffs.keep_comparison(repository.pk, base, head, data)
     commits = [_range_commit(row) for row in data["commits"]]
     files = [row["filename"] for row in data.get("files") or ()]
     return CommitRange(commits, total=data.get("total_commits", len(commits)), files=files)
@@ -168,7 +169,7 @@ class _Topic(NamedTuple):
 
 
 _TOPICS = {
-    "file": _Topic(Feature.CONTENTS, _fetch_file),
+    "file": _Topic(Feature.CONTENTS, fetch_file),
     "compare": _Topic(Feature.CONTENTS, _fetch_range),
     "comments": _Topic(Feature.PULLS, _fetch_comments),
 }

@@ -1,6 +1,12 @@
 """Differences as the API gives them, and as a schedule stores them."""
 
+from enum import StrEnum
+
 from pydantic import BaseModel, Field
+
+# Weights. A commit about which nothing is known has 1.
+FAINT_CLUE = 2.0
+STRONG_CLUE = 12.0
 
 
 class PackageChange(BaseModel):
@@ -34,6 +40,35 @@ class Suspect(Commit):
     weight: float = Field(default=1, description="Against the other suspects and causes. It is not a probability")
 
 
+class CauseKind(StrEnum):
+    COMMIT = "commit"
+    COMMITS = "commits"  # all those that have no line of their own
+    UNLISTED = "unlisted"  # commits that GitHub did not list
+    PACKAGE = "package"
+    PACKAGES = "packages"
+    MACHINE = "machine"
+    OUTSIDE = "outside"
+
+
+class Cause(BaseModel):
+    kind: CauseKind
+    name: str
+    sha: str | None = None
+    why: str
+    weight: float = Field(description="As a suspect's. For `commits`, that of the likeliest of them")
+
+    @property
+    def strength(self) -> str:
+        """In words, where the weight rests on evidence rather than on a number of things."""
+        if self.kind in (CauseKind.COMMITS, CauseKind.UNLISTED, CauseKind.PACKAGES) or self.weight < FAINT_CLUE:
+            return ""
+        return "strong clue" if self.weight >= STRONG_CLUE else "weak clue"
+
+    @property
+    def look(self) -> str:
+        return "suspect" if self.weight >= STRONG_CLUE else "unconfirmed"
+
+
 class OtherChange(BaseModel):
     name: str
     before: str
@@ -52,11 +87,25 @@ class RunDifferences(BaseModel):
         default=0, description="Null if GitHub could not list them; `commits` then has the last alone"
     )
     suspects: list[Suspect] = Field(default=[], description="The commits, likeliest first")
+    causes: list[Cause] = Field(default=[], description="Commits, packages and machines in one list, likeliest first")
+    environment_share: float | None = Field(
+        default=None, description="Of all the weight, what lies on packages, machines and the outside; null if unknown"
+    )
+    suspicion: str = Field(default="", description="What stands out, or that nothing does; empty if none was weighed")
+    stands_out: bool = Field(default=False, description="Otherwise the order of the suspects says little")
+    likeliest_sha: str | None = Field(default=None, description="The commit that stands out")
+    named_author: str | None = Field(default=None, description="Its author, if the evidence is good")
+    caveats: list[str] = Field(default=[], description="What could not be looked at, and why")
     awaited: bool = Field(default=False, description="GitHub is still being asked for the commits")
     workflow_file_changed: bool = False
     other: list[OtherChange] = []
     sentence: str = ""
     pin: str | None = None
+
+    @property
+    def has_order(self) -> bool:
+        """Whether anything tells one suspect from another."""
+        return len({suspect.weight for suspect in self.suspects}) > 1
 
     @property
     def unusual_packages(self) -> list[PackageChange]:

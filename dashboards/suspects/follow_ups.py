@@ -1,0 +1,28 @@
+"""When suspects are ranked again. dashboards/pipeline.py ties each of these to its event."""
+
+from collections.abc import Iterator
+
+from django.db.models import Q
+
+from dashboards.suspects.analysis import EVERY, RUN
+from dashboards.suspects.models import Inquiry
+from ingest import events
+from ingest.work.keys import RepositoryKey
+from ingest.work.types import Piece
+
+Pieces = Iterator[Piece[RepositoryKey]]
+
+
+def run_that_may_tell(event: events.JobsStored | events.JobRead) -> Pieces:
+    """A run that is newer than a break, and on a later commit, says nothing of it."""
+    run = event.run
+    ends = Q(before_sha=run.sha) | Q(after_sha=run.sha)
+    bears = ends | Q(failed_at__gte=run.created_at) | Q(ranking__isnull=True)
+    if Inquiry.objects.filter(bears, repository_id=run.repository_id).exists():
+        yield Piece(RepositoryKey(run.repository_id), run.repository_id, parts=[f"{RUN}{run.pk}"])
+
+
+def every_inquiry(event: events.TextsRedacted | events.PermissionGranted | events.HistoryChanged) -> Pieces:
+    repository_id = event.repository.pk if isinstance(event, events.PermissionGranted) else event.repository_id
+    if Inquiry.objects.filter(repository_id=repository_id).exists():
+        yield Piece(RepositoryKey(repository_id), repository_id, parts=[EVERY])

@@ -1,0 +1,120 @@
+"""Gathering the commits whose own pull request showed the same trouble."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from statistics import median
+from typing import NamedTuple
+
+from dashboards.suspects.between import LOOK_BACK, Alike
+from dashboards.suspects.rules.commits import Range
+from dashboards.suspects.rules.terms import Sighting
+from dashboards.suspects.symptoms import Break
+from ingest.models import Job, Measurement, PullRequest, Run
+from ingest.parsers.diffs import History
+
+ALREADY_AROUND = timedelta(days=2)  # if it was seen elsewhere so shortly before, the pull request only caught it
+CLOSES_WITHIN = timedelta(minutes=5)  # of the push that merges it
+MAX_PULLS = 20
+MAX_POINTS = 500
+LEVEL_POINTS = 5  # on each side of a benchmark's change
+OF_THE_STEP = 0.7  # how far a pull request's result must have moved toward the worse level
+
+
+class _Seen(NamedTuple):
+    at: datetime
+    pull: int | None  # None on the default branch
+    job: Job | None = None
+    was_last: bool = True
+
+
+def sightings_of(
+    found: Break, commits: Range, alike: Sequence[Alike], commits_of: Callable[[int], History | None]
+) -> dict[str, Sighting]:
+    """By commit. `commits_of` gives a pull request's own, which is how one that was rebased is found."""
+    if not (found.before and found.after):
+        return {}
+
+    seen = _regressions(found, found.after) if found.series_id else _failures(alike)
+    seen = [each for each in seen if each.at <= found.after.created_at]
+    sightings = {}
+    for number in list(dict.fromkeys(each.pull for each in reversed(seen) if each.pull))[:MAX_PULLS]:
+        own = [each for each in seen if each.pull == number]
+        if _was_around(own[0], seen, found.before):
+            continue
+        last = own[-1]
+        was_last = last.was_last and not (last.job and _passed_later(last.job))
+        sighting = Sighting(number, _is_before_range(own[0], commits, found.before), was_last)
+        sightings |= dict.fromkeys(_commits_of_pull(number, last, commits, found.after, commits_of), sighting)
+    return sightings
+
+
+def _failures(alike: Sequence[Alike]) -> list[_Seen]:
+    jobs = [each.job for each in alike if each.job.run.on_default or each.job.run.pull_request]
+    return [_Seen(job.created_at, None if job.run.on_default else job.run.pull_request, job) for job in jobs]
+
+
+def _regressions(found: Break, after: Run) -> list[_Seen]:
+    points = Measurement.objects.filter(series_id=found.series_id or 0, value__isnull=False)
+    first = points.filter(on_default=True, run_id=after.pk).order_by("at").first()
+    if not first:
+        return []
+
+    of_branch = points.filter(on_default=True).values_list("value", flat=True)
+    old = [value or 0 for value in of_branch.filter(at__lt=first.at).order_by("-at")[:LEVEL_POINTS]]
+    new = [value or 0 for value in of_branch.filter(at__gte=first.at).order_by("at")[:LEVEL_POINTS]]
+    if not old or median(old) == median(new):
+        return []
+
+    of_pulls = points.filter(on_default=False, pull_request__isnull=False, at__range=(first.at - LOOK_BACK, first.at))
+    measured = list(of_pulls.order_by("-at", "pull_request")[:MAX_POINTS])[::-1]
+    last = {point.pull_request: point for point in measured}
+    step = median(new) - median(old)
+    return [
+        _Seen(point.at, point.pull_request, was_last=last[point.pull_request] is point)
+        for point in measured
+        if ((point.value or 0) - median(old)) / step >= OF_THE_STEP
+    ]
+
+
+def _was_around(first: _Seen, seen: Sequence[_Seen], before: Run) -> bool:
+    """On the base, or on other pull requests."""
+    since = min(first.at - ALREADY_AROUND, before.created_at)
+    earlier = [each for each in seen if each.pull != first.pull and since <= each.at <= first.at]
+    # If the branch has passed since, what it had before is mended.
+    return any(each.pull or not each.at < before.created_at < first.at for each in earlier)
+
+
+def _passed_later(job: Job) -> bool:
+    runs = Run.objects.filter(repository_id=job.repository_id, pull_request=job.run.pull_request)
+    later = Job.objects.filter(run__in=runs.filter(workflow_id=job.run.workflow_id), created_at__gt=job.created_at)
+    ran_as_much = later.filter(tests_run__gte=job.tests_run) if job.tests_run else later
+    return ran_as_much.filter(name=job.name, conclusion="success", is_copy=False).exists()
+
+
+def _is_before_range(seen: _Seen, commits: Range, before: Run) -> bool:
+    if seen.job and seen.job.notes.base_commit:
+        return seen.job.notes.base_commit not in commits.commits
+    landed = [commits.lineages[sha].landed_at for sha in commits.mainline]
+    return seen.at <= before.created_at or all(at is not None and seen.at < at for at in landed)
+
+
+def _commits_of_pull(
+    number: int, seen: _Seen, commits: Range, after: Run, commits_of: Callable[[int], History | None]
+) -> list[str]:
+    if named := [sha for sha, pull in commits.pulls.items() if pull == number]:
+        return named
+
+    # A rebase leaves no number in the title.
+    loose = [sha for sha in commits.shas if sha not in commits.pulls]
+    pull = PullRequest.objects.filter(repository_id=after.repository_id, number=number).first()
+    if not loose or (pull and pull.closed_at and pull.closed_at > after.created_at + CLOSES_WITHIN):
+        return []
+
+    if history := commits_of(number):
+        written = {(each.title, each.written) for each in history.commits}
+        return [sha for sha in loose if (commits.lineages[sha].title, commits.lineages[sha].written) in written]
+
+    run = seen.job.run if seen.job else None
+    titles = {pull.title if pull else "", run.title if run else ""} - {""}
+    same = [sha for sha in loose if commits.commits[sha].title in titles or (run and sha == run.sha)]
+    return same if len(same) == 1 else []

@@ -1,0 +1,69 @@
+"""The names in an error that are worth looking for in a patch."""
+
+import builtins
+import keyword
+from typing import NamedTuple
+
+from dashboards.suspects.rules.paths import is_common, vocabulary
+from ingest.parsers.patches import word_key, words_in
+from ingest.parsers.patterns import Pattern
+
+MAX_NAMES = 12
+MAX_ERROR = 1000
+SHORTEST_PLAIN = 4
+SHORTEST_COMPOUND = 5
+LONGEST = 60
+
+_PATH = Pattern(r"\S*[/\\]\S*|\S+\.py\b\S*")
+_QUOTED = Pattern(r"['\"`‘](?:--)?([A-Za-z_][\w.-]*)(?:\(\))?['\"`’]")
+_FLAG = Pattern(r"--([a-z]\w*(?:-\w+)+)")
+_COMPOUND = Pattern(r"[A-Za-z0-9]_+[A-Za-z0-9]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_KIND_OF_ERROR = Pattern(r"(?:Error|Exception|Warning|Failed|Failure)$|^(?:assert|EXPECT_|ASSERT_)")
+# Any patch may hold these.
+_EVERYDAY = {
+    *map(str.lower, (*dir(builtins), *keyword.kwlist)),
+    *vocabulary("""nonetype self args kwargs name value values text file path size shape type dtype item items result results
+    output input inputs outputs default none null true false string error torch numpy cuda float16 float32 bfloat16
+    int32 int64 ndarray dataframe pytorch github size_t uint32_t int32_t int64_t uint64_t label labels weight bias
+    state status content message length count exit_code return_code returncode stdout stderr unique_ptr shared_ptr
+    site_packages pytest"""),
+}
+
+
+class Name(NamedTuple):
+    text: str
+    is_compound: bool  # `rope_scaling` is hardly in a patch by chance, but a quoted `chunk` can be
+
+    @property
+    def key(self) -> int:
+        return word_key(self.text)
+
+
+def names_in(error: str) -> list[Name]:
+    """The compound ones first."""
+    text = _PATH.sub(" ", error[:MAX_ERROR])
+    quoted = {word for match in _QUOTED.finditer(text) for word in words_in(match[1])[-1:]}
+    flags = {match[1] for match in _FLAG.finditer(text)}
+
+    names = {}
+    for word in words_in(text):
+        if word.lower() in _EVERYDAY or is_common(word) or _KIND_OF_ERROR.search(word) or len(word) > LONGEST:
+            continue
+        is_compound = bool(_COMPOUND.search(word)) or word in flags or ("-" in word and word in quoted)
+        if is_compound and len(word) >= SHORTEST_COMPOUND:
+            names[word] = Name(word, is_compound=True)
+        elif word in quoted and len(word) >= SHORTEST_PLAIN and not word.startswith("__"):
+            names[word] = Name(word, is_compound=False)
+    return sorted(names.values(), key=lambda name: not name.is_compound)[:MAX_NAMES]
+
+
+def names_of_benchmark(benchmark: str) -> list[Name]:
+    """Each word of a benchmark's name is chosen, but also says less than a name in an error."""
+    words = words_in(benchmark.rpartition("::")[2].partition("[")[0][:MAX_ERROR])
+    names = {}
+    for word in words:
+        bare = word.removeprefix("test_").removeprefix("bench_").removeprefix("BM_")
+        for text in (word, bare):
+            if len(text) >= SHORTEST_PLAIN and text.lower() not in _EVERYDAY and not is_common(text):
+                names[text] = Name(text, is_compound=False)
+    return list(names.values())[:MAX_NAMES]

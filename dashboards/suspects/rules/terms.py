@@ -1,0 +1,69 @@
+"""The words of the rules. A weight is like a likelihood ratio: a commit about which nothing is known has 1."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from dashboards.kit.languages import Text
+from dashboards.verdicts.differences.types import STRONG_CLUE
+
+NO_CLUE = 1.0
+WEAK = 4.0
+STRONG = STRONG_CLUE
+HEAVIEST = 60.0
+
+
+class Role(Enum):
+    """How a failure's output mentions a file."""
+
+    STACK = auto()  # with a line number, in a traceback or a compiler's message
+    MESSAGE = auto()  # in the error's own words
+
+
+class Form(Enum):
+    PATH = auto()  # as on the machine
+    MODULE = auto()  # from the root of Python's imports
+    CLASS = auto()  # from the root of a JVM's packages
+
+
+class Frame(NamedTuple):
+    path: str
+    role: Role = Role.STACK
+    form: Form = Form.PATH
+
+
+@dataclass(frozen=True, kw_only=True)
+class Symptom:
+    """All that the rules know of what went wrong."""
+
+    repository: str = ""  # its name, without its owner
+    error: str = ""
+    frames: tuple[Frame, ...] = ()  # nearest the raise first
+    category: str = ""
+    is_outside: bool = False  # such an error comes as readily with no change to the code
+    tests: tuple[str, ...] = ()  # the ids of those that fail with it
+    benchmark: str = ""
+    workflow_path: str = ""
+    place: str = ""  # the names of its workflow, job and failed step
+    step: str = ""
+
+
+class Clue(NamedTuple):
+    weight: float
+    why: Text
+
+
+class Trial(NamedTuple):
+    """What another run showed on a commit of the range, or at one of its ends."""
+
+    sha: str
+    has_passed: bool  # or else it failed alike
+    is_like_for_like: bool = True  # a pass in another job may only show that the fault needs this one
+
+
+class Sighting(NamedTuple):
+    """The same trouble on a pull request, before it was merged."""
+
+    number: int
+    is_before_range: bool  # it ran on none of the range's commits
+    was_last: bool = True  # no later push to it passed
