@@ -258,6 +258,10 @@ class Routes:
         brought = self.stored.between(commit.parents[0], sha) if commit.parents else [commit]
         return self.replies.commit(commit) | {"files": self.replies.files(brought)[:MAX_LISTED_FILES]}
 
+    def pull_commits(self, number: str) -> Answer:
+        pull = {each.number: each for each in self.stored.pulls}[int(number)]
+        return paged(self.query, pull.commits, self.replies.commit)
+
     def issues(self) -> Answer:
         still_open = [issue for issue in self.stored.issues if issue["state"] == "open"]
         return paged(self.query, still_open, dict)
@@ -318,6 +322,7 @@ ENDPOINTS: dict[Pattern[str], Endpoint] = {
     Pattern(r"GET /git/trees/.+"): Routes.tree,
     Pattern(r"GET /compare/(\w+)\.\.\.(\w+)"): Routes.compare,
     Pattern(r"GET /commits/(\w+)"): Routes.commit,
+    Pattern(r"GET /pulls/(\d+)/commits"): Routes.pull_commits,
     Pattern(r"GET /issues"): Routes.issues,
     Pattern(r"POST /issues"): Routes.new_issue,
     Pattern(r"PATCH /issues/(\d+)"): Routes.edit_issue,

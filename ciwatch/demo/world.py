@@ -139,6 +139,7 @@ class PullRequest:
     author: str = ""
     base: str = "main"
     closed: datetime | None = None
+    commits: list["Commit"] = field(default_factory=list)  # as a rebase puts them on the branch
 
 
 @dataclass

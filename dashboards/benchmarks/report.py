@@ -15,6 +15,8 @@ from dashboards.kit import words
 from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.scope import Scope
+from dashboards.suspects.lookup import Rankings
+from dashboards.verdicts.differences.types import Suspect
 from ingest.models.base import batches
 
 
@@ -39,6 +41,8 @@ class ChangeRow(BaseModel):
     open: bool
     acknowledged: bool = Field(description="It is intended, or its problem is acknowledged or muted")
     intended: bool
+    suspicion: str | None = Field(default=None, description="What stands out, for an open regression")
+    suspects: list[Suspect] = Field(default=[], description="The likeliest few; its problem has them all")
 
     @property
     def is_open_regression(self) -> bool:
@@ -99,11 +103,20 @@ def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, lis
     intentions = Intentions(scope.ids)
     silenced_keys = set(Problem.objects.filter(repository_id__in=scope.ids).silenced().values_list("key", flat=True))
 
+    rankings = Rankings(scope.ids)
     rows = defaultdict(list)
     for batch in batches(series_ids):
         for change in LevelChange.objects.filter(series__in=batch).order_by("at"):
             if change.at >= scope.start or change.is_open_regression:
                 row = _change_row(change, intentions.cover(change), is_silenced=change.finding_key in silenced_keys)
+                ranked = (
+                    rankings.of_regression(change.previous_sha, change.sha, change.series_id)
+                    if change.is_open_regression
+                    else None
+                )
+                if ranked:
+                    row.suspicion = ranked.suspicion
+                    row.suspects = ranked.suspects
                 rows[change.series_id].append(row)
     return rows
 

@@ -164,7 +164,7 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
     pairs = {(each.last_green.sha, each.first.sha) for each in breaks if each.last_green}
     ranges = stored_ranges(line.repository_id, pairs)
     flakes = known_flakes(each.cell for each in breaks)
-    rankings = Rankings(line.repository_id, pairs)
+    rankings = Rankings([line.repository_id])
 
     rows = []
     for each in breaks:
@@ -174,7 +174,7 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
         found = ranges.get((green_sha or "", each.first.sha))
         ranked = None
         if green_sha and each.is_certain and not (each.error_since or each.failed_again_on):
-            ranked = rankings.of(green_sha, each.first.sha, each.first.job_id, each.cell.signature_id)
+            ranked = rankings.of_job(green_sha, each.first.sha, each.first.job_id, each.cell.signature_id)
         blamed = blame(each, found, pusher, ranked)
         row = BreakRow(
             repository=scope.name(line.repository_id),

@@ -1,19 +1,14 @@
 """The suspects' work: ranking from what is stored, and fetching what a ranking lacks."""
 
-from collections.abc import Collection
-
 from django.db import transaction
 
 from dashboards.kinds import FETCH_SUSPECTS, RANK_SUSPECTS, RangeKey
-from dashboards.suspects.between import LOOK_BACK
 from dashboards.suspects.models import Inquiry
+from dashboards.suspects.news import touched_by
 from dashboards.suspects.sources import PAUSE, Enough, Sources
 from dashboards.suspects.study import break_behind, study
 from ingest.errors import NotYet
 from ingest.events import QuestionAnswered
-from ingest.github.lookups import stored_ranges
-from ingest.models import Failure, Repository, Run, TestFailure
-from ingest.models.base import batches
 from ingest.work.keys import RepositoryKey
 from ingest.work.queue import enqueue
 from ingest.work.types import Piece, Priority, Task
@@ -29,7 +24,7 @@ def rank_suspects(task: Task[RepositoryKey]) -> None:
     repository = task.repository()
     inquiries = Inquiry.objects.filter(repository=repository)
     due = {int(part) for part in task.parts if part.isdigit()}
-    due |= _touched_by(repository, [int(part.removeprefix(RUN)) for part in task.parts if part.startswith(RUN)])
+    due |= touched_by(repository, [int(part.removeprefix(RUN)) for part in task.parts if part.startswith(RUN)])
     if EVERY in task.parts:
         due.update(inquiries.values_list("pk", flat=True))
 
@@ -59,34 +54,6 @@ def _rank(inquiry: Inquiry) -> None:
             sources.settle()
         if ranking != inquiry.ranking:
             emit(QuestionAnswered(inquiry.repository_id, inquiry.asker))
-
-
-def _touched_by(repository: Repository, run_ids: Collection[int]) -> set[int]:
-    """The inquiries on which news of these runs bears."""
-    if not run_ids:
-        return set()
-    inquiries = list(Inquiry.objects.filter(repository=repository).defer("differences", "ranking"))
-    ranges = stored_ranges(repository.pk, {(each.before_sha, each.after_sha) for each in inquiries})
-
-    touched = set()
-    for batch in batches(sorted(run_ids)):
-        runs = list(Run.objects.filter(pk__in=batch))
-        shas = {run.tested_sha or run.sha for run in runs}
-        errors = set(Failure.objects.filter(job__run__in=batch).values_list("job__run_id", "signature_id"))
-        errors.update(TestFailure.objects.filter(session__run__in=batch).values_list("session__run_id", "signature_id"))
-        for inquiry in inquiries:
-            listed = ranges.get((inquiry.before_sha, inquiry.after_sha))
-            own = {inquiry.before_sha, inquiry.after_sha, *(each.sha for each in (listed.commits if listed else ()))}
-            earlier = [run for run in runs if _came_before(run, inquiry)]
-            if own & shas or any(run.pull_request or (run.pk, inquiry.signature_id) in errors for run in earlier):
-                touched.add(inquiry.pk)
-    return touched
-
-
-def _came_before(run: Run, inquiry: Inquiry) -> bool:
-    if not (inquiry.passed_at and inquiry.failed_at):
-        return False
-    return inquiry.passed_at - LOOK_BACK <= run.created_at <= inquiry.failed_at
 
 
 def fetch_for_suspects(task: Task[RangeKey]) -> None:

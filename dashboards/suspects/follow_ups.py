@@ -1,6 +1,7 @@
 """When suspects are ranked again. dashboards/pipeline.py ties each of these to its event."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from django.db.models import Q
 
@@ -10,14 +11,17 @@ from ingest import events
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Piece
 
+LATE_START = timedelta(days=1)  # a run may be started on a commit well after it was pushed
+
 Pieces = Iterator[Piece[RepositoryKey]]
 
 
 def run_that_may_tell(event: events.JobsStored | events.JobRead) -> Pieces:
     """A run that is newer than a break, and on a later commit, says nothing of it."""
     run = event.run
+    began_at = run.created_at - LATE_START if run.on_default else run.created_at
     ends = Q(before_sha=run.sha) | Q(after_sha=run.sha)
-    bears = ends | Q(failed_at__gte=run.created_at) | Q(ranking__isnull=True)
+    bears = ends | Q(failed_at__gte=began_at) | Q(ranking__isnull=True)
     if Inquiry.objects.filter(bears, repository_id=run.repository_id).exists():
         yield Piece(RepositoryKey(run.repository_id), run.repository_id, parts=[f"{RUN}{run.pk}"])
 

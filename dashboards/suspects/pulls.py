@@ -36,7 +36,7 @@ def sightings_of(
 
     seen = _regressions(found, found.after) if found.series_id else _failures(alike)
     seen = [each for each in seen if each.at <= found.after.created_at]
-    sightings = {}
+    sightings: dict[str, Sighting] = {}
     for number in list(dict.fromkeys(each.pull for each in reversed(seen) if each.pull))[:MAX_PULLS]:
         own = [each for each in seen if each.pull == number]
         if _was_around(own[0], seen, found.before):

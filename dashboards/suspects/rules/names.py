@@ -20,14 +20,16 @@ _FLAG = Pattern(r"--([a-z]\w*(?:-\w+)+)")
 _COMPOUND = Pattern(r"[A-Za-z0-9]_+[A-Za-z0-9]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 _KIND_OF_ERROR = Pattern(r"(?:Error|Exception|Warning|Failed|Failure)$|^(?:assert|EXPECT_|ASSERT_)")
 # Any patch may hold these.
-_EVERYDAY = {
-    *map(str.lower, (*dir(builtins), *keyword.kwlist)),
-    *vocabulary("""nonetype self args kwargs name value values text file path size shape type dtype item items result results
+_OF_LANGUAGE = frozenset(map(str.lower, (*dir(builtins), *keyword.kwlist)))
+_EVERYDAY = _OF_LANGUAGE | vocabulary(
+    """
+    nonetype self args kwargs name value values text file path size shape type dtype item items result results
     output input inputs outputs default none null true false string error torch numpy cuda float16 float32 bfloat16
     int32 int64 ndarray dataframe pytorch github size_t uint32_t int32_t int64_t uint64_t label labels weight bias
     state status content message length count exit_code return_code returncode stdout stderr unique_ptr shared_ptr
-    site_packages pytest"""),
-}
+    site_packages pytest
+    """
+)
 
 
 class Name(NamedTuple):

@@ -25,6 +25,7 @@ _BUILD_FOLDER = Pattern(r"(?i)_?build.*|.*[-_]build|lib\.[\w.-]+|temp\.[\w.-]+|c
 # Folders under which a package's or a library's own path begins.
 _SOURCE_ROOTS = vocabulary("src python py lib include source sources bindings api main java")
 _PROJECT_SHELVES = vocabulary("libs packages projects plugins sdk crates")
+_NEVER_IMPORTED = vocabulary("tests test examples benchmarks scripts csrc ci")
 _CHECKOUTS = vocabulary("workspace work app code repo src source sources checkout main project home")
 _VENDORED = vocabulary("third_party thirdparty third-party 3rdparty vendor _vendor vendored external extern")
 # Names that any project may have, and that therefore tell no file from another.
@@ -167,9 +168,7 @@ def _fit_under_prefix(shown: Printed, before: Sequence[str], tail: Sequence[str]
     if _VENDORED.intersection(before):
         return Fit.NONE
     if is_same_name(parent, repository):
-        # It may also be the package, whose `utils/data.py` is not the one at the root.
-        is_package = shown.start != Start.UNKNOWN and len(before) == 1
-        return Fit.NONE if is_package and all(map(is_common, tail)) else Fit.SURE
+        return _fit_under_own_name(shown, before, tail, repository)
     if len(tail) == 1:
         is_root = shown.start == Start.UNKNOWN and parent in _CHECKOUTS
         return Fit.LIKELY if is_root and not is_common(tail[0]) else Fit.NONE
@@ -179,12 +178,28 @@ def _fit_under_prefix(shown: Printed, before: Sequence[str], tail: Sequence[str]
     if shown.start == Start.UNKNOWN:
         if parent in _CHECKOUTS or is_same_name(tail[0], repository):
             return Fit.SURE
-        if all(map(is_common, tail)):
-            return Fit.NONE
-        return Fit.LIKELY if is_common(tail[0]) else Fit.SURE
+        if not is_common(tail[0]):
+            return Fit.SURE
+        # Another project's `core/state.py` is no rarer than ours, but its tests are seldom run.
+        return Fit.LIKELY if tail[0] in _NEVER_IMPORTED and not is_common(tail[-1]) else Fit.NONE
     is_checkout = len(before) == 1 and (parent in _CHECKOUTS or _canonical(repository) in _canonical(parent))
     is_module_path = "." in before[0] and any(is_same_name(part, repository) for part in before)  # as Go prints
     return Fit.LIKELY if (is_checkout or is_module_path) and not all(map(is_common, tail)) else Fit.NONE
+
+
+def _fit_under_own_name(shown: Printed, before: Sequence[str], tail: Sequence[str], repository: str) -> Fit:
+    """The folder may be the checkout, or the package, whose `utils/data.py` is not the one at the root."""
+    is_top_folder = len(tail) > 1 and (
+        tail[0] in {*_NEVER_IMPORTED, "src", "python"} or is_same_name(tail[0], repository)
+    )
+    if is_top_folder:
+        return Fit.SURE
+    is_checkout = shown.start == Start.UNKNOWN and not (len(before) > 1 and is_same_name(before[-2], repository))
+    if is_checkout and len(tail) > 1:
+        return Fit.SURE
+    if all(map(is_common, tail)) or (len(tail) == 1 and not is_checkout):
+        return Fit.NONE
+    return Fit.LIKELY
 
 
 def _is_foreign(path: str) -> bool:

@@ -41,8 +41,8 @@ def rank(case: Case) -> Ranking:
         environment_share=_environment_share(case, others),
         caveats=[*_caveats(case), *case.caveats],
     )
-    for cause in ranking.causes:
-        cause.weight = round(cause.weight, 4)
+    for listed in ranking.causes:
+        listed.weight = round(listed.weight, 4)
 
     if lead := leading_commit(case, others):
         _name_commit(ranking, case, lead, others)
