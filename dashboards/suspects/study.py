@@ -41,7 +41,7 @@ def study(found: Break, changes: RunDifferences, sources: Sources, is_open: bool
     weighed = Scales(commits, clues, seen, narrowing, sightings, is_fetching).weigh()
     standing = [each.sha for each in weighed if each.standing == Standing.CLUE and each.sha in seen.commits]
     case = Case(
-        changes=changes,
+        changes=changes.model_copy(update={"packages": clues.packages}),
         symptom=found.symptom,
         commits=commits,
         weighed=weighed,

@@ -35,12 +35,16 @@ class Clues:
         """`whole` is what the range changes, which shows the better fit of two files, and the common names."""
         self.symptom = symptom
         self.reach = reach
-        self.packages = [each for each in packages if not is_same_name(each.name, symptom.repository)]
         range_files = whole.files if whole else []
         self._range_paths = [path for file in range_files for path in file.paths]
         self._frames = [(frame, printed(frame)) for frame in symptom.frames]
         self._depths = self._own_depths()
-        self._installed = _installed_packages(shown for _frame, shown in self._frames)
+
+        paths = [shown for _frame, shown in self._frames]
+        self._installed = _installed_packages(shown for shown in paths if not self._may_be_own(shown))
+        # The project's own package changes with its commits, and is in every traceback.
+        own = [symptom.repository, *_installed_packages(filter(self._may_be_own, paths))]
+        self.packages = [each for each in packages if not any(is_same_name(each.name, name) for name in own)]
 
         names = names_of_benchmark(symptom.benchmark) if symptom.benchmark else names_in(symptom.error)
         own_names = [name for name in names if not is_same_name(name.text, symptom.repository)]
@@ -177,11 +181,10 @@ class Clues:
                 weight = CHANGES_PACKAGE_IN_TRACEBACK if package.in_traceback else CHANGES_PACKAGE
                 yield Clue(WEAK if package.routine else weight, wording.changes_package(path, package))
 
-        suspected = [name for name in self._installed if not is_same_name(name, self.symptom.repository)]
         for file in code:
             if files.lists_dependencies(file.path):
                 yield Clue(WEAK, wording.dependencies(file.path))
-                for name in suspected:
+                for name in self._installed:
                     if _has(file, word_key(name)):
                         yield Clue(CHANGES_PACKAGE, wording.lists_package(file.path, name))
 

@@ -67,7 +67,7 @@ def outside_causes(symptom: Symptom, commits: int, narrowing: Narrowing) -> Iter
         why = "Such an error can come from the network, a credential or a machine."
         weight = max(STRONG, OUTSIDE_FOR_EACH_COMMIT * commits)
         yield Cause(kind=CauseKind.OUTSIDE, name=name, why=why, weight=weight)
-    elif narrowing.is_unsteady:
+    elif narrowing.is_contradicted:
         why = "The same code has both passed and failed."
         yield Cause(kind=CauseKind.OUTSIDE, name="Chance, or something outside", why=why, weight=WEAK)
 

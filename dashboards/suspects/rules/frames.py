@@ -13,21 +13,22 @@ MAX_LINE = 1000
 MAX_FRAMES = 80
 
 _CODE = (
-    "py|pyi|pyx|pxd|c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|hip|m|mm|go|rs|java|kt|scala|groovy|gradle|cs|swift|rb|php"
+    "py|pyi|pyx|pxd|c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|hip|m|mm|go|rs|java|kt|scala|groovy|kts|cs|swift|rb|php"
     "|js|jsx|mjs|cjs|ts|tsx|mts|vue|dart|lua|jl|sh|bash|ps1|cmake|bzl|bazel|mk|proto|td|mlir|ll|tf|sql|f90|zig|ex|exs"
 )
 _DATA = "txt|md|mdx|rst|ya?ml|jsonl?|toml|cfg|ini|xml|csv|ipynb|jinja2?|j2|html|css|lock"
-_PATH = rf"(?:\b[A-Za-z]:)?[\pL\pN_./@+~-]*(?:[\pL\pN_]\.(?:{_CODE}|{_DATA})|Dockerfile|Makefile|BUILD)"  # no spaces
+_PATH = rf"(?:\b[A-Za-z]:)?[\pL\pN_./@+~-]*(?:[\pL\pN_]\.(?:{_CODE}|{_DATA})|build\.gradle|Dockerfile|Makefile|BUILD)"  # no spaces
 _PYTHON = Pattern(r'File "([^"<]+)", line \d')
 _JVM = Pattern(r"\bat (?:[\w.@-]*/)*((?:[\w$]+\.)*)[\w$]+\.[\w$<> -]+\(([\w$]+\.(?:java|kt|scala|groovy)):\d")
 _PLACED = Pattern(rf"(\[?)({_PATH})(?::\[?\d+|\(\d+[,)]|: line \d+|[\"'],? line \d+)(\]?)")
-_NAMED = Pattern(rf"({_PATH})(?:$|[^\pL\pN_/-])")
+_NAMED = Pattern(rf"({_PATH})(?:\.?$|\.\s|[^\pL\pN_./-])")
 _MODULE = Pattern(r"(?:[Mm]odule(?: named)?|' from(?: partially initialized module)?) ['\"](\w+(?:\.\w+)*)['\"]")
 _ADDRESS = Pattern(r"https?://\S+|file://")
 
 _OPENS = Pattern(r"Traceback \(most recent call last\)|(?:^|\s)_+ .*[^_ ].* _+$|\[ RUN +\]|--- FAIL|^-+ .+ stdout -+$")
 _BORDER = Pattern(r"##\[(?:end)?group\]|(?:^|\s)(?:={3,} .+ ={3,}|-{3,} Captured .+)$|\[ +(?:OK|FAILED) +\]|=== RUN")
 _WARNING = Pattern(r"(?i)warning(?:\[\w+\])?[: ]|\bWARN\b")
+_AT = Pattern(r"\s+at \S")
 _PYTEST_ERROR = Pattern(r"^E(?: |$)")
 _PYTEST_RAISE = Pattern(r"^\S+\.py:\d+: \w+$")
 
@@ -44,6 +45,8 @@ def frames_around(lines: Sequence[str], at: int) -> list[Frame]:
         above = [frame for line in upward[:opening] for frame in _frames_on(line)]
     else:
         above = [frame for _line, frame in _stack(upward, GAP_ABOVE)]
+    if not (own or above or below):
+        below = list(_stack(_after_diff(lines[at + 1 : at + 1 + LINES_BELOW]), GAP_BELOW))
     raised = [frame for line, frame in below if _PYTEST_RAISE.match(line)][:1]
     return distinct([*own, *raised, *above, *(frame for _line, frame in below)])
 
@@ -76,6 +79,16 @@ def _stack(lines: Sequence[str], most_gap: int) -> Iterator[tuple[str, Frame]]:
         gap = 0 if frames or _PYTEST_ERROR.match(line) else gap + 1
 
 
+def _after_diff(lines: Sequence[str]) -> Sequence[str]:
+    """JavaScript's runners put the values, and the source, between an error and its stack."""
+    for position, line in enumerate(lines):
+        if _AT.match(line):
+            return lines[position:]
+        if line[:1].strip() or "●" in line:
+            break
+    return []
+
+
 def _frames_on(line: str, is_error: bool = False) -> list[Frame]:
     line = _plain(line)
     if python := _PYTHON.search(line):
@@ -88,8 +101,9 @@ def _frames_on(line: str, is_error: bool = False) -> list[Frame]:
     frames = []
     for match in _PLACED.finditer(line):
         # A logger puts its own place before every line. Only glog's, on the error, is where something failed.
-        is_logger = match[3] and "[" not in match[0][1:] and (match[1] or not is_error)
-        if not is_logger:
+        is_bracketed = bool(match[1]) and "/" not in match[2]
+        is_glog = bool(match[3]) and not is_error
+        if not (is_bracketed or is_glog):
             frames.append(Frame(match[2]))
     return frames
 

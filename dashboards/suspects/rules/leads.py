@@ -45,7 +45,7 @@ def _rival_weight(case: Case, lead: Weighed, others: Sequence[Cause]) -> float:
 
 def _is_sole(case: Case, lead: Weighed, others: Sequence[Cause]) -> bool:
     """The only commit that is left, and likelier than all else together."""
-    if case.left != [lead] or lead.standing == Standing.UNLIKELY or case.narrowing.is_unsteady:
+    if case.left != [lead] or lead.standing == Standing.UNLIKELY or case.narrowing.is_contradicted:
         return False
     if any(cause.kind == CauseKind.UNLISTED for cause in others):
         return False
@@ -77,10 +77,12 @@ def leading_cause(case: Case, others: Sequence[Cause]) -> Cause | None:
 
 def may_name_author(case: Case, lead: Weighed, others: Sequence[Cause]) -> bool:
     is_merge = len(case.commits.parents[lead.sha]) > 1  # its author only merged it
-    if is_merge or case.narrowing.is_unsteady or case.is_fetching:
+    if is_merge or case.is_fetching:
         return False
     if _is_sole(case, lead, others):
         return True
+    if case.narrowing.is_unsteady:
+        return False
     is_all_seen = not any(each.standing == Standing.UNSEEN for each in case.weighed)
     is_all_listed = not any(cause.kind == CauseKind.UNLISTED for cause in others)
     is_far_ahead = lead.weight >= max(STRONG, NAMED_BY * _rival_weight(case, lead, others))

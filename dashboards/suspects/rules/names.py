@@ -9,7 +9,7 @@ from ingest.parsers.patches import word_key, words_in
 from ingest.parsers.patterns import Pattern
 
 MAX_NAMES = 12
-MAX_ERROR = 1000
+MAX_ERROR = 300  # what follows is mostly advice, or the values in full
 SHORTEST_PLAIN = 4
 SHORTEST_COMPOUND = 5
 LONGEST = 60
@@ -28,6 +28,8 @@ _EVERYDAY = _OF_LANGUAGE | vocabulary(
     int32 int64 ndarray dataframe pytorch github size_t uint32_t int32_t int64_t uint64_t label labels weight bias
     state status content message length count exit_code return_code returncode stdout stderr unique_ptr shared_ptr
     site_packages pytest
+    function method module generator coroutine async_generator cuda_launch_blocking torch_use_cuda_dsa non-pytorch
+    pytorch_cuda_alloc_conf expandable_segments max_split_size_mb nccl_debug
     """
 )
 
@@ -43,7 +45,7 @@ class Name(NamedTuple):
 
 def names_in(error: str) -> list[Name]:
     """The compound ones first."""
-    text = _PATH.sub(" ", error[:MAX_ERROR])
+    text = _PATH.sub(" ", error.partition(" +  where ")[0][:MAX_ERROR])
     quoted = {word for match in _QUOTED.finditer(text) for word in words_in(match[1])[-1:]}
     flags = {match[1] for match in _FLAG.finditer(text)}
 

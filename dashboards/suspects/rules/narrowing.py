@@ -14,6 +14,7 @@ class Narrowing:
     ruled_out: dict[str, Text] = field(default_factory=dict)  # each with why
     doubted: dict[str, Text] = field(default_factory=dict)
     is_unsteady: bool = False  # it comes and goes, so the runs rule out nothing
+    is_contradicted: bool = False  # it has even passed on a commit that has the fault, by another run
     fails_on_base: bool = False  # the last good commit now fails alike
 
 
@@ -25,7 +26,7 @@ def narrow(commits: Range, trials: Sequence[Trial], is_flaky: bool) -> Narrowing
     failed_inside = failures - {commits.base}
     contradicts = any(included[passed] & {*failed_inside, commits.head} for passed in passes)
     if is_flaky or contradicts:
-        return Narrowing(is_unsteady=True)
+        return Narrowing(is_unsteady=True, is_contradicted=contradicts)
 
     found = Narrowing(fails_on_base=commits.base in failures)
     for sha in (commits.base, *commits.shas):  # so the nearest run is the one that is named

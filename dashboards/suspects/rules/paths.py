@@ -26,6 +26,7 @@ _BUILD_FOLDER = Pattern(r"(?i)_?build.*|.*[-_]build|lib\.[\w.-]+|temp\.[\w.-]+|c
 _SOURCE_ROOTS = vocabulary("src python py lib include source sources bindings api main java")
 _PROJECT_SHELVES = vocabulary("libs packages projects plugins sdk crates")
 _NEVER_IMPORTED = vocabulary("tests test examples benchmarks scripts csrc ci")
+_USUAL_AT_ROOT = vocabulary("setup.py conftest.py train.py pyproject.toml requirements.txt Dockerfile README.md")
 _CHECKOUTS = vocabulary("workspace work app code repo src source sources checkout main project home")
 _VENDORED = vocabulary("third_party thirdparty third-party 3rdparty vendor _vendor vendored external extern")
 # Names that any project may have, and that therefore tell no file from another.
@@ -149,7 +150,7 @@ def _fit_of_equal(shown: Printed, tail: Sequence[str]) -> Fit:
     """Go, loggers and compilers print bare names from any folder."""
     is_bare = len(tail) == 1 and shown.start != Start.WORKSPACE
     if is_bare and is_common(tail[0]):
-        return Fit.LIKELY if tail[0] in ("setup.py", "conftest.py", "CMakeLists.txt", "Dockerfile") else Fit.NONE
+        return Fit.LIKELY if tail[0] in _USUAL_AT_ROOT else Fit.NONE
     return Fit.EXACT
 
 
@@ -197,7 +198,7 @@ def _fit_under_own_name(shown: Printed, before: Sequence[str], tail: Sequence[st
     is_checkout = shown.start == Start.UNKNOWN and not (len(before) > 1 and is_same_name(before[-2], repository))
     if is_checkout and len(tail) > 1:
         return Fit.SURE
-    if all(map(is_common, tail)) or (len(tail) == 1 and not is_checkout):
+    if shown.start == Start.RELATIVE or all(map(is_common, tail)) or (len(tail) == 1 and not is_checkout):
         return Fit.NONE
     return Fit.LIKELY
 

@@ -171,7 +171,5 @@ def _caveats(case: Case) -> list[str]:
     if case.commits.dropped:
         caveats.append("The later commit does not descend from the earlier one, as after a forced push.")
     if case.narrowing.is_unsteady:
-        caveats.append(
-            "This failure comes and goes on the same code, so other runs rule nothing out, and nobody is named."
-        )
+        caveats.append("This failure has come and gone before, so it may be chance, and other runs rule nothing out.")
     return caveats

@@ -64,8 +64,8 @@ def test_a_nightly_has_them_everywhere_and_alerts_once(project, slack, client, c
     assert said in capsys.readouterr().err
     for path in (problem.path, problem.area_path):
         assert said in client.get(path).content.decode()
-    _summary, alert = slack.received
-    assert "by dev2. It touched trainer/wire.py" in str(alert) and "dev1" not in str(alert)
+    _summary, alert = map(str, slack.messages)
+    assert "by dev2. It touched trainer/wire.py" in alert and "dev1" not in alert
     assert problem.diagnosis.next_step.en == f"Look at commit {shas[2][:7]}."
 
     assert len(commit_requests(project)) == len(PATHS)
