@@ -85,7 +85,7 @@ def detail_of(problem: Problem, scope: Scope) -> ProblemDetail:
         **dict(row),
         subject=problem.subject,
         category=diagnosis.category or None,
-        remarks=[remark.en for remark in diagnosis.remarks if remark],
+        remarks=[remark.en for remark in (diagnosis.suspect, *diagnosis.remarks) if remark],
         signature_id=diagnosis.signature_id,
         job_id=diagnosis.job_id,
         changes=RunDifferences.model_validate(diagnosis.changes) if diagnosis.changes else None,

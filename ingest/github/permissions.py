@@ -29,8 +29,8 @@ class Feature(StrEnum):
 OPTIONAL: dict[str, str] = {
     Feature.ANNOTATIONS: "Without Checks read, which fine-grained tokens lack, a timeout is told from a cancellation "
     "by the workflow file, and a job that no runner acquired looks cancelled. Use a classic token or a GitHub App.",
-    Feature.CONTENTS: "Without Contents read, schedules are inferred, commit ranges are not listed, and CODEOWNERS is "
-    "not read.",
+    Feature.CONTENTS: "Without Contents read, schedules are inferred, commits are neither listed nor ranked, and "
+    "CODEOWNERS is not read.",
     Feature.PULLS: "Without Pull requests read, runs from forks are tied to their pull request only by their logs.",
     Feature.RUNNERS: "Without Administration read, whether a machine is online is inferred from its jobs.",
     Feature.ORGANISATION_RUNNERS: "Without the organisation's Self-hosted runners read, its runners are not listed.",

@@ -1,7 +1,7 @@
 """What the files of a commit, or of several, have to do with a failure."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from posixpath import basename, dirname, splitext
 
 from dashboards.kit.languages import Text
@@ -100,7 +100,7 @@ class Clues:
         repository = self.symptom.repository
         return is_same_name(shown.parts[0], repository) or bool(best_fits(shown, self._range_paths, repository))
 
-    def _in_traceback(self, diff: Diff, of_tests: set[str]) -> Iterator[Clue]:
+    def _in_traceback(self, diff: Diff, of_tests: Mapping[str, Fit]) -> Iterator[Clue]:
         by_path = {path: file for file in diff.files for path in file.paths}
         by_name = _by_name({*by_path, *self._range_paths})
         for position, (frame, shown) in enumerate(self._frames):
@@ -114,28 +114,31 @@ class Clues:
                 why = wording.in_traceback(by_path[path], path, frame.role, position == 0, is_sure)
                 yield Clue(weight if is_sure else max(FAINT, weight * DOUBT), why)
 
-    def _test_files(self, diff: Diff) -> set[str]:
+    def _test_files(self, diff: Diff) -> dict[str, Fit]:
         paths = {*self._range_paths, *(path for file in diff.files for path in file.paths)}
-        found: set[str] = set()
+        found: dict[str, Fit] = {}
         for test in (*self.symptom.tests, self.symptom.benchmark):
             if path := path_in(test):
                 found.update(best_fits(printed(Frame(path)), paths, self.symptom.repository))
             elif test:
-                found.update(SourceFiles(paths).candidates(test))
+                # A Go test's id names only its package, whose files all fit.
+                named = [path for path in SourceFiles(paths).candidates(test) if not path.endswith(".go")]
+                found |= dict.fromkeys(named, Fit.SURE if len(named) == 1 else Fit.LIKELY)
         return found
 
-    def _of_tests(self, diff: Diff, of_tests: set[str]) -> Iterator[Clue]:
+    def _of_tests(self, diff: Diff, of_tests: Mapping[str, Fit]) -> Iterator[Clue]:
         is_benchmark = bool(self.symptom.benchmark)
         test_paths = list(filter(None, map(path_in, (*self.symptom.tests, self.symptom.benchmark))))
         subjects = {_subject_of(path) for path in test_paths}
         for file in diff.files:
             path = file.path
-            if of_tests.intersection(file.paths):
-                yield Clue(FAILING_TEST, wording.own_file(path, is_benchmark))
+            if fit := max(of_tests.get(each, Fit.NONE) for each in file.paths):
+                is_sure = fit > Fit.LIKELY
+                yield Clue(FAILING_TEST * (1 if is_sure else DOUBT), wording.own_file(path, is_benchmark, is_sure))
             elif files.is_document(path):
                 continue
             elif is_benchmark and "bench" in path.lower() and self._is_named(_subject_of(path)):
-                yield Clue(FAILING_TEST, wording.own_file(path, is_benchmark))
+                yield Clue(FAILING_TEST, wording.own_file(path, is_benchmark, is_sure=True))
             elif basename(path) == "conftest.py" and any(_is_above(path, test) for test in test_paths):
                 yield Clue(WEAK, wording.fixtures(path))
             elif _stem(path) in subjects and not is_common(_stem(path)) and not files.is_test(path):

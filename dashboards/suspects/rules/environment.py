@@ -83,12 +83,12 @@ def _other_packages(packages: Sequence[PackageChange], are_all: bool) -> list[Ca
     weight = sum(EACH_ROUTINE_PACKAGE if each.routine else EACH_PACKAGE for each in packages)
     are_routine = all(each.routine for each in packages)
     if len(packages) == 1:
-        why = "It changes in most runs." if are_routine else "It changed, but nothing links it to this."
+        why = "It changes in most runs." if are_routine else "It changed, but no clue points to it."
         return [_package(packages[0], weight, why)]
 
     name = words.count(len(packages), "package" if are_all else "other package")
     listed = words.listing(each.name for each in packages)
-    why = f"{listed} change in most runs." if are_routine else f"{listed} changed, but nothing links them to this."
+    why = f"{listed} change in most runs." if are_routine else f"{listed} changed, but no clue points to them."
     return [Cause(kind=CauseKind.PACKAGES, name=name, why=why, weight=min(weight, ALL_OTHER_PACKAGES))]
 
 

@@ -55,7 +55,13 @@ def rank(case: Case) -> Ranking:
         ranking.suspicion = "The commits are still being looked at."
     elif _has_clues(case, others):
         ranking.suspicion = "There are clues, but no one cause stands out."
+    elif any(cause.kind == CauseKind.UNLISTED for cause in others) or _has_unseen(case):
+        ranking.suspicion = "Nothing stands out, but not every commit was looked at."
     return ranking
+
+
+def _has_unseen(case: Case) -> bool:
+    return any(each.standing == Standing.UNSEEN for each in case.weighed)
 
 
 def _has_clues(case: Case, others: Sequence[Cause]) -> bool:
@@ -160,7 +166,7 @@ def _name_commit(ranking: Ranking, case: Case, lead: Weighed, others: Sequence[C
     ranking.stands_out = True
     ranking.likeliest_sha = lead.sha
     ranking.named_author = author
-    ranking.suspicion = said.en if why else f"{named.en} It is the only commit, though nothing else links it to this."
+    ranking.suspicion = said.en if why else f"{named.en} It is the only commit, though no clue points to it."
     ranking.lead = (said.en, said.zh) if why else ("", "")
 
 

@@ -10,16 +10,16 @@ from ingest.parsers.diffs import MAX_FILES, ChangedFile
 THE_ERROR = Text("the error", "错误信息")
 THE_BENCHMARK = Text("the benchmark's name", "基准测试名称")
 
-NO_LINK = Text("Nothing links its files to this.", "其改动的文件与此没有关联。")
+NO_LINK = Text("Its files hold no clue.", "其改动的文件与此没有关联。")
 NO_FILES = Text("GitHub lists no file for it.", "GitHub 未列出它改动的文件。")
 MANY_FILES = Text(
-    f"Nothing links its first {MAX_FILES} files to this; the rest were not looked at.",
+    f"Its first {MAX_FILES} files hold no clue; the rest were not looked at.",
     f"前 {MAX_FILES} 个文件与此没有关联，其余文件未查看。",
 )
 NOT_LOOKED_AT = Text("Its files were not looked at.", "未查看它改动的文件。")
 NOT_YET = Text("Its files have not been looked at yet.", "尚未查看它改动的文件。")
 NO_LINK_AROUND = Text(
-    "Its own files were not looked at, since nothing links the changes around it to this.",
+    "Its own files were not looked at, since the changes around it hold no clue.",
     "其前后的整体改动与此没有关联，因此未单独查看它的文件。",
 )
 DOCUMENTS = Text("It touched only documents.", "它只改动了文档。")
@@ -67,10 +67,11 @@ def in_traceback(file: ChangedFile, path: str, role: Role, is_raise: bool, is_su
     return Text(f"It {verb.en} {path}, {where.en}.", f"它{verb.zh}了 {path}，{where.zh}。")
 
 
-def own_file(path: str, is_benchmark: bool) -> Text:
-    if is_benchmark:
-        return _touched(path, "the benchmark's file", "即该基准测试所在的文件")
-    return _touched(path, "the failing test's file", "即失败的测试所在的文件")
+def own_file(path: str, is_benchmark: bool, is_sure: bool) -> Text:
+    whose = Text("the benchmark's", "该基准测试") if is_benchmark else Text("the failing test's", "失败的测试")
+    if is_sure:
+        return _touched(path, f"{whose.en} file", f"即{whose.zh}所在的文件")
+    return _touched(path, f"which may be {whose.en} file", f"可能是{whose.zh}所在的文件")
 
 
 def fixtures(path: str) -> Text:

@@ -117,6 +117,11 @@ def test_with_no_clue_nothing_stands_out_and_no_request_is_made():
     assert all("not looked at" in each.why for each in ranking.suspects)
 
 
+def test_a_test_file_that_fits_only_in_part_is_doubted():
+    [suspect] = Story("plugin/tests/test_mesh.py").ranked().suspects
+    assert (suspect.weight, "may be" in suspect.why) == (5.4, True)
+
+
 def test_documents_count_where_they_are_built():
     story = Story("docs/a.md", "heron/cli.py")
     assert (order(story.ranked()), order(story.ranked(place="CI / docs"))) == ("c1 c0", "c0 c1")
