@@ -109,11 +109,9 @@ def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, lis
         for change in LevelChange.objects.filter(series__in=batch).order_by("at"):
             if change.at >= scope.start or change.is_open_regression:
                 row = _change_row(change, intentions.cover(change), is_silenced=change.finding_key in silenced_keys)
-                ranked = (
-                    rankings.of_regression(change.previous_sha, change.sha, change.series_id)
-                    if change.is_open_regression
-                    else None
-                )
+                ranked = None
+                if change.is_open_regression and not row.intended:
+                    ranked = rankings.of_regression(change.previous_sha, change.sha, change.series_id)
                 if ranked:
                     row.suspicion = ranked.suspicion
                     row.suspects = ranked.suspects

@@ -17,7 +17,8 @@ _CODE = (
     "|js|jsx|mjs|cjs|ts|tsx|mts|vue|dart|lua|jl|sh|bash|ps1|cmake|bzl|bazel|mk|proto|td|mlir|ll|tf|sql|f90|zig|ex|exs"
 )
 _DATA = "txt|md|mdx|rst|ya?ml|jsonl?|toml|cfg|ini|xml|csv|ipynb|jinja2?|j2|html|css|lock"
-_PATH = rf"(?:\b[A-Za-z]:)?[\pL\pN_./@+~-]*(?:[\pL\pN_]\.(?:{_CODE}|{_DATA})|build\.gradle|Dockerfile|Makefile|BUILD)"  # no spaces
+_ENDING = rf"[\pL\pN_]\.(?:{_CODE}|{_DATA})|build\.gradle|Dockerfile|Makefile|BUILD"
+_PATH = rf"(?:\b[A-Za-z]:)?[\pL\pN_./@+~-]*(?:{_ENDING})"
 _PYTHON = Pattern(r'File "([^"<]+)", line \d')
 _JVM = Pattern(r"\bat (?:[\w.@-]*/)*((?:[\w$]+\.)*)[\w$]+\.[\w$<> -]+\(([\w$]+\.(?:java|kt|scala|groovy)):\d")
 _PLACED = Pattern(rf"(\[?)({_PATH})(?::\[?\d+|\(\d+[,)]|: line \d+|[\"'],? line \d+)(\]?)")
