@@ -103,7 +103,7 @@ def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, lis
     intentions = Intentions(scope.ids)
     silenced_keys = set(Problem.objects.filter(repository_id__in=scope.ids).silenced().values_list("key", flat=True))
 
-    rankings = Rankings(scope.ids)
+    rankings = Rankings.of_benchmarks(scope.ids)
     rows = defaultdict(list)
     for batch in batches(series_ids):
         for change in LevelChange.objects.filter(series__in=batch).order_by("at"):

@@ -164,7 +164,7 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
     pairs = {(each.last_green.sha, each.first.sha) for each in breaks if each.last_green}
     ranges = stored_ranges(line.repository_id, pairs)
     flakes = known_flakes(each.cell for each in breaks)
-    rankings = Rankings([line.repository_id])
+    rankings = Rankings.of_breaks(line.repository_id, {first_red for _green, first_red in pairs})
 
     rows = []
     for each in breaks:

@@ -21,6 +21,7 @@ class Migration(migrations.Migration):
                 ("differences", models.JSONField()),
                 ("is_open", models.BooleanField()),
                 ("ranking", models.JSONField(null=True)),
+                ("brief", models.JSONField(null=True)),
                 ("signature_id", models.BigIntegerField(null=True)),
                 ("passed_at", models.DateTimeField(null=True)),
                 ("failed_at", models.DateTimeField(null=True)),

@@ -17,6 +17,7 @@ from ingest.work.wiring import emit
 # The parts of ranking are the ids of inquiries, those of runs with this before them, and this word.
 RUN = "run:"
 EVERY = "every"
+IN_BRIEF = 10  # suspects
 QUICK_TRIES = 3  # after which a request that keeps failing holds nothing up
 
 
@@ -42,6 +43,7 @@ def _rank(inquiry: Inquiry) -> None:
     with transaction.atomic():
         Inquiry.objects.filter(pk=inquiry.pk).update(
             ranking=ranking,
+            brief=ranking | {"suspects": ranking["suspects"][:IN_BRIEF], "causes": []},
             signature_id=found.signature.pk if found.signature else None,
             passed_at=found.before.created_at if found.before else None,
             failed_at=found.after.created_at if found.after else None,

@@ -28,6 +28,7 @@ class Inquiry(models.Model):
     is_open = models.BooleanField()  # it is about an open problem, and so worth requests
 
     ranking = models.JSONField(null=True)  # a Ranking; null until the first is made
+    brief = models.JSONField(null=True)  # the same with only its first suspects, for lists
     # Which later facts bear on it.
     signature_id = models.BigIntegerField(null=True)
     passed_at = models.DateTimeField(null=True)
