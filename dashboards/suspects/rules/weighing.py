@@ -63,6 +63,7 @@ class Scales:
     def __post_init__(self) -> None:
         self._found = {sha: self.clues.in_diff(diff) for sha, diff in self.seen.commits.items()}
         self._of_spans = {span.shas: self.clues.in_diff(span.diff) for span in self.seen.spans}
+        self._have_code = {span.shas for span in self.seen.spans if _code_in(span.diff)}
         self._reverts = {revert: target for target, revert in self.commits.undone.items()}
 
     def weigh(self) -> list[Weighed]:
@@ -150,7 +151,7 @@ class Scales:
             return Weighed(sha, weight, why, Standing.UNSEEN)
 
         is_whole = bool(span and span.diff.is_whole and span.diff.files)
-        if span and is_whole and not _code_in(span.diff):
+        if span and is_whole and span.shas not in self._have_code:
             return self._of_documents(sha, wording.DOCUMENTS_AROUND)
         is_plain = is_whole and span is not None and not self._of_spans[span.shas]
         standing = Standing.PLAIN if is_plain else Standing.UNSEEN
