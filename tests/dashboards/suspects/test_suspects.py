@@ -190,7 +190,7 @@ def test_requests_are_bounded_and_an_earlier_release_is_caught_up_with(project, 
         project.sync()
     CachedReply.objects.filter(pk=content_id(project.remote.id, ("span-history", good.sha, shas[-1]))).delete()
 
-    import_module("dashboards.migrations.0031_suspects_of_open_problems").have_them_written_anew(apps, None)
+    import_module("dashboards.migrations.0033_suspects_of_open_problems").have_them_written_anew(apps, None)
     project.sync()
     about_commits = [each for each in project.github.requests if "/compare/" in each.path or "/commits/" in each.path]
     assert len(about_commits) == 42

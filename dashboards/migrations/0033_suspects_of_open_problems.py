@@ -28,6 +28,6 @@ def have_them_written_anew(apps: Any, _editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("dashboards", "0030_inquiries")]
+    dependencies = [("dashboards", "0032_inquiries")]
 
     operations = [migrations.RunPython(have_them_written_anew, migrations.RunPython.noop)]

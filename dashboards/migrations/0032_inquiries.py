@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("dashboards", "0029_branches"),
+        ("dashboards", "0031_reruns"),
         ("ingest", "0017_read_only"),
     ]
 
