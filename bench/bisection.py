@@ -26,6 +26,7 @@ KINDS = (
     Kind("The environment changed", is_environment=True),
     Kind("The break shows in only 70% of runs", miss=0.3),
     Kind("A benchmark moves by 4 deviations", step=4),
+    Kind("By 8, and both levels have since moved by up to 12", step=8, drift=12),
     Kind("A benchmark moves by 2 deviations", step=2),
 )
 

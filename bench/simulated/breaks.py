@@ -27,6 +27,7 @@ class Kind:
     is_environment: bool = False
     miss: float = 0  # the chance that a broken commit passes
     step: float = 0  # of a benchmark, in standard deviations
+    drift: float = 0  # by which both its levels may have moved since, likewise
 
 
 class Break:
@@ -38,6 +39,7 @@ class Break:
         self.onset = 0 if kind.is_environment else dice.randint(2 if kind.is_hidden else 1, self.commits)
         self.not_building = self._not_building()
         self.question = Question(self._weights(), self._known_noise())
+        self.level = dice.uniform(-kind.drift, kind.drift) if kind.drift else 0
 
     def _not_building(self) -> set[int]:
         found: set[int] = set()
@@ -65,6 +67,6 @@ class Break:
             return Reading(position, Verdict.SILENT)
         is_bad = position >= self.onset
         if isinstance(self.question.noise, Levels):
-            return self.question.noise.read(position, self.dice.gauss(self.kind.step * is_bad, 1))
+            return self.question.noise.read(position, self.dice.gauss(self.level + self.kind.step * is_bad, 1))
         fails = self.dice.random() < (1 - self.kind.miss if is_bad else self.flake_rate)
         return Reading(position, Verdict.BAD if fails else Verdict.GOOD)

@@ -11,9 +11,9 @@ from django.utils import timezone
 from dashboards.bisection import endings, results, waiting
 from dashboards.bisection.models import UNDER_WAY, Bisection, Phase, State, Trial
 from dashboards.bisection.planning.plans import PLANNED_FIELDS, make_plan
-from dashboards.bisection.search.noise import Verdict
+from dashboards.bisection.search.noise import Levels, Verdict
 from dashboards.bisection.spending import Spent
-from dashboards.bisection.trials import branches, closing, dispatching, following, seeking
+from dashboards.bisection.trials import branches, closing, dispatching, following, relabelling, seeking
 from dashboards.bisection.waiting import Wait
 from dashboards.kinds import BISECT, BisectionKey
 from dashboards.kit.languages import Text, verbatim
@@ -127,6 +127,9 @@ def _tend(bisection: Bisection, trial: Trial) -> None:
 
 def _go_on(bisection: Bisection, trials: Sequence[Trial]) -> None:
     belief = results.belief_of(bisection, trials)
+    if isinstance(belief.noise, Levels):
+        relabelling.relabel(bisection, trials, belief.noise)
+
     position = belief.next_position
     if position is None:
         endings.finish(bisection, results.concluded(bisection, trials, belief.likeliest))

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from dashboards.bisection.models import Bisection, Trial, readings_of
+from dashboards.bisection.search import anchors
 from dashboards.bisection.search.belief import Belief, Onsets
-from dashboards.bisection.search.noise import Verdict
+from dashboards.bisection.search.noise import Levels, Verdict
 from dashboards.bisection.terms import Answer, Kind, Result, short
 from dashboards.kit import words
 from dashboards.kit.languages import NOTHING, Text, verbatim, zh_listing
@@ -49,11 +50,15 @@ def concluded(bisection: Bisection, trials: Sequence[Trial], onsets: Onsets) -> 
     elif first > commits:
         result = _gone(bisection, trials)
     elif first == 0 or last > commits:
-        untested = [short(bisection.sha_at(position)) for position in range(first, last)]
+        spoke = {trial.position for trial in trials if trial.verdict != Verdict.SILENT}
+        tried = {trial.position for trial in trials}
+        silent = [position for position in range(first, last) if position in tried - spoke]
+        untested = [short(bisection.sha_at(position)) for position in silent]
         reason = Text(f"{words.listing(untested)} could not be tested.", f"{zh_listing(untested)} 无法测试。")
         return undecided(bisection, trials, _joined(reason, _why_silent(trials, range(first, last))))
     else:
         result = _blamed(bisection, trials, first, last)
+        result.evidence = _joined(result.evidence, _of_levels(bisection, trials, onsets))
 
     result.probability = probability
     odds = Text(f"Probability: {chance(probability)}.", f"概率：{_zh_chance(probability)}。")
@@ -115,6 +120,32 @@ def _blamed(bisection: Bisection, trials: Sequence[Trial], first: int, last: int
         )
         evidence = _joined(evidence, merge)
     return Result(answer=Answer.COMMIT, headline=headline, evidence=evidence, positions=positions)
+
+
+def _of_levels(bisection: Bisection, trials: Sequence[Trial], onsets: Onsets) -> Text:
+    """Where a benchmark's runs differ from its history, or several commits share its change."""
+    stored = bisection.plan.levels
+    today = belief_of(bisection, trials).noise
+    if not stored or not isinstance(today, Levels):
+        return NOTHING
+
+    said = []
+    if today != stored:
+        now, then = (words.quantity(levels.good, bisection.target.unit) for levels in (today, stored))
+        said.append(
+            Text(
+                f"The last good commit now measures {now}, not {then}, so runs were judged by today's levels.",
+                f"上次正常的提交现在测得 {now}，而非 {then}，因此按当前水平判断。",
+            )
+        )
+    if share := anchors.share_of_change(today, readings_of(list(trials)), onsets.first - 1, onsets.last):
+        said.append(
+            Text(
+                f"This is only about {share:.0%} of the change; the rest lies in other commits.",
+                f"这只占全部变化的约 {share:.0%}，其余来自其他提交。",
+            )
+        )
+    return _joined(*said)
 
 
 def _why_silent(trials: Sequence[Trial], positions: range) -> Text:

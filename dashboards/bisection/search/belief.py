@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboards.bisection.search.noise import Noise, Reading, Verdict
+from dashboards.bisection.search import anchors
+from dashboards.bisection.search.noise import Levels, Noise, Reading, Verdict
 
 SURE = 0.94  # most searches end well above it, since one run moves the belief a long way
 EVEN_SHARE = 0.1  # of the commits' probability is spread evenly, since the suspects' ranks may mislead
@@ -56,10 +57,17 @@ class Belief:
     """It follows from the readings alone, in any order, so nothing else need be stored."""
 
     def __init__(self, question: Question, readings: Sequence[Reading]) -> None:
-        self._readings = readings
         self._commits = len(question.weights)
+        self.noise = question.noise
+        self._has_moved = False
+        if isinstance(question.noise, Levels):
+            self._has_moved = anchors.has_moved(question.noise, readings)
+            self.noise = levels = anchors.of_today(question.noise, readings, self._commits)
+            readings = [each if each.value is None else levels.read(each.position, each.value) for each in readings]
+
+        self._readings = readings
         self._sure = question.sure
-        self._regimes = question.noise.regimes()
+        self._regimes = self.noise.regimes()
         self._silences = Counter(each.position for each in readings if each.verdict == Verdict.SILENT)
         self._spoke = {each.position for each in readings if each.verdict != Verdict.SILENT}
 
@@ -67,7 +75,7 @@ class Belief:
         for reading in readings:
             if reading.verdict != Verdict.SILENT:
                 for row, regime in zip(joint, self._regimes, strict=True):
-                    likelihood = question.noise.likelihood(reading, regime)
+                    likelihood = self.noise.likelihood(reading, regime)
                     row[: reading.position + 1] *= likelihood.if_bad
                     row[reading.position + 1 :] *= likelihood.if_good
                 joint /= joint.sum()
@@ -76,6 +84,9 @@ class Belief:
 
     @property
     def likeliest(self) -> Onsets:
+        if self._has_moved and self._commits not in self._spoke:
+            return Onsets(0, self._commits + 1, 1)  # one end alone says nothing
+
         groups = []
         first = 0
         for onset in range(self._commits + 2):
@@ -93,6 +104,8 @@ class Belief:
     def next_position(self) -> int | None:
         if not self._readings:
             return 0  # this tells a change of code from one of the environment
+        if self._has_moved and self._commits not in self._spoke and not self._is_given_up(self._commits):
+            return self._commits
         if self.likeliest.probability >= self._sure:
             return self._missing_proof()
         worth = self._information() * [self._chance_of_speaking(position) for position in range(self._commits + 1)]

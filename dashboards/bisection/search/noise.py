@@ -92,8 +92,13 @@ class Levels:
     def _step(self) -> float:
         return abs(self.bad - self.good)
 
+    @property
+    def usual_spread(self) -> float:
+        """Even a series that has never varied may."""
+        return max(self.spread, self._step / 20)
+
     def regimes(self) -> list[Regime]:
-        spread = max(self.spread, self._step / 20)
+        spread = self.usual_spread
         return [self._regime(1 - NOISIER_SHARE, spread), self._regime(NOISIER_SHARE, spread * NOISIER_BY)]
 
     def _regime(self, share: float, spread: float) -> Regime:

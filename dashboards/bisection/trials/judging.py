@@ -209,7 +209,10 @@ def _of_benchmark(target: Target, levels: Levels, jobs: Sequence[JobReading]) ->
     if not all(map(math.isfinite, values)):
         return silent("It measured NaN or infinity.")
 
-    value = median(values)
+    return of_value(target, levels, median(values))
+
+
+def of_value(target: Target, levels: Levels, value: float) -> Judgement:
     verdict = levels.read(0, value).verdict
     good, bad, measured = (words.quantity(each, target.unit) for each in (levels.good, levels.bad, value))
     return Judgement(verdict, f"It measured {measured}; good is {good}, and bad is {bad}.", value)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench import bisection as bench
+from dashboards.bisection.search import anchors
 from dashboards.bisection.search.belief import Belief, Question
 from dashboards.bisection.search.forecast import forecast
 from dashboards.bisection.search.noise import Failing, Levels, Reading, Verdict
@@ -85,3 +86,39 @@ def test_on_simulated_ranges_it_beats_both_peers():
     ours, plain, repeated = (bench.score(method, bench.KINDS[0], range(200)) for method in bench.METHODS.values())
     assert ours.right >= 0.97 > 0.85 > plain.right
     assert ours.runs < 0.55 * repeated.runs
+
+
+def measure(value_at):
+    levels = Levels(good=66, bad=55, spread=0.2)
+    question = Question([1] * 8, levels)
+    readings = []
+    while (position := Belief(question, readings).next_position) is not None:
+        value = value_at(position)
+        readings.append(Reading(position, Verdict.SILENT) if value is None else levels.read(position, value))
+        assert len(readings) < 20
+    belief = Belief(question, readings)
+    return belief, readings
+
+
+@given(st.floats(0.3, 3), st.integers(1, 8))
+def test_a_benchmark_is_judged_by_todays_levels_however_they_have_moved(factor, culprit):
+    belief, _readings = measure(lambda position: factor * (55 if position >= culprit else 66))
+    assert belief.answer[:2] == (culprit, culprit)
+
+
+@pytest.mark.parametrize(("value", "onset"), [(55, 0), (40, 0), (59, 0), (66, 9), (63, 9), (80, 9)])
+def test_a_benchmark_with_no_step_today_is_measured_at_both_ends(value, onset):
+    belief, readings = measure(lambda _position: value)
+    assert belief.answer[:2] == (onset, onset)
+    assert {0, 8} <= {each.position for each in readings}
+
+
+def test_a_level_that_has_moved_says_nothing_if_the_other_end_cannot_be_measured():
+    belief, _readings = measure(lambda position: None if position == 8 else 55)
+    assert belief.answer[:2] == (0, 9)
+
+
+def test_of_two_steps_the_larger_is_found_with_its_share():
+    belief, readings = measure(lambda position: 1.05 * (66 if position < 3 else 59 if position < 7 else 55))
+    assert belief.answer[:2] == (3, 3)
+    assert anchors.share_of_change(belief.noise, readings, 2, 3) == pytest.approx(7 / 11)
