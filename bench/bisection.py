@@ -95,8 +95,8 @@ METHODS: dict[str, Callable[[Break], Result]] = {
 
 def main() -> bool:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100_000)
-    parser.add_argument("--seeds", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=200_000)
+    parser.add_argument("--seeds", type=int, default=4000)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
 
@@ -114,5 +114,5 @@ def main() -> bool:
 
     ours = scores[KINDS[0], "ciwatch"]
     share = ours.runs / scores[KINDS[0], "three repeats"].runs
-    print(f"{ours.right:.1%} right, in {share:.0%} of the runs of three repeats")
+    print(f"{ours.right:.1%} right, in {share:.1%} of the runs of three repeats")
     return ours.right >= LEAST_RIGHT and share <= MOST_RUNS

@@ -8,6 +8,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from ciwatch.demo.projects import quant_kit
 from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.world import World
 from tests.support import building
@@ -26,6 +27,7 @@ OTHER_PAGES += (
 OTHER_PAGES += (
     " /pulls /pulls/turnaround /branch /alerts /digests /digests/preview /definitions /search?q=llama /accounts/login/"
 )
+OTHER_PAGES += " /reruns /bisections"
 expect.set_options(timeout=60_000)
 
 
@@ -158,6 +160,27 @@ def test_from_a_regression_to_its_commit_and_a_points_run(visit):
 def test_the_other_pages(visit):
     for path in OTHER_PAGES.split():
         assert visit.open(path).locator("h1").count() == 1
+
+
+def test_a_break_is_bisected_to_its_commit_and_its_runs_stay_out_of_the_streak(browser, demo):
+    def nights():
+        (nightly,) = [each for each in demo.api("nightly")["nightlies"] if each["workflow"] == "GPU tests"]
+        return nightly["streak"], nightly["pass_rate"]
+
+    before = nights()
+    visit = Visit(browser, demo.url, width=375)
+    visit.open("/problems")
+    expect(visit.follow("GPU tests failed")).to_contain_text("packing.py")
+    visit.page.get_by_role("button", name="Bisect…").click()
+    expect(visit.page.locator("main")).to_contain_text("Nothing is spent until it is started.")
+    expect(visit.checked()).to_contain_text("GPU-hours a run")
+
+    visit.page.locator("form.budget button").click()
+    expect(visit.page.get_by_label("Result")).to_contain_text(quant_kit.BREAKING.title, timeout=300_000)
+    visit.checked()
+    expect(visit.follow("Problem ")).to_contain_text("It began with")
+    assert nights() == before
+    visit.page.close()
 
 
 def test_the_keyboard_the_theme_and_the_offline_api_docs(browser, demo):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dashboards.bisection.search import anchors
 from dashboards.bisection.search.noise import Levels, Noise, Reading, Verdict
 
-SURE = 0.94  # most searches end well above it, since one run moves the belief a long way
+SURE = 0.93  # most searches end well above it, since one run moves the belief a long way
 EVEN_SHARE = 0.1  # of the commits' probability is spread evenly, since the suspects' ranks may mislead
 USUAL_ENVIRONMENT_SHARE = 0.15
 GONE_SHARE = 0.03  # of troubles, which have ended by themselves

@@ -175,6 +175,8 @@ def assess_uninherited(record: Record) -> Assessment | None:
         return doubt(f"{reason}, but other pull requests have passed since.", witness_id)
 
     reason = f"The default branch had this error until {words.moment(last.mended_by.at)}"
+    if record.fault.trial.run.on_default:
+        return new(f"{reason}, and has it again.", witness_id)
     if record.base.is_merged_with_default:
         return new(f"{reason}, but this run already holds what mended it.", witness_id)
     return doubt(f"{reason}. If this branch is older than that, update it.", witness_id)

@@ -241,3 +241,12 @@ def test_the_default_branch_does_not_excuse_a_pull_request_to_another(story):
     run.pull.base = "release/1.2"
 
     assert story.labels(run) == ["new?"]
+
+
+def test_an_error_that_returns_to_the_default_branch_is_not_said_to_be_mended(story):
+    for hours, errors in ((600, None), (500, BREAK), (400, None)):
+        story.main(hours, suite(errors))
+    again = story.main(5, suite(BREAK))
+
+    (failure,) = story.triage(again)["failures"]
+    assert failure["reason"].endswith("and has it again.")
