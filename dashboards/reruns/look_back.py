@@ -86,8 +86,10 @@ def _unfinished(repository_id: int) -> QuerySet[Decision]:
 
 
 def _are_analyses_due() -> bool:
+    """Only those that any worker that looks back would take too. It would give way to others for ever."""
     now = timezone.now()
-    analyses = [kind for kind in pipeline().kinds if kind.stage == Stage.ANALYSE or kind is kinds.ANNOUNCE]
+    analyses = [kind for kind in pipeline().kinds if kind.stage == Stage.ANALYSE]
+    analyses = [kind for kind in analyses if not kind.slow and not kind.needs_github]
     due = pending().filter(kind__in=names_of(analyses), due_at__lte=now, leased_until__lte=now)
     # One that is dated still earlier would never have its turn before this came back.
     ahead = due.filter(age__lt=-int(LONG_AGO.timestamp()))
