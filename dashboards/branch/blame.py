@@ -18,12 +18,10 @@ class Blame(NamedTuple):
     author: str | None = None
 
 
-def blame(
-    found: Break, commits: CommitRange | None, pusher: str = "", ranked: Ranking | RunDifferences | None = None
-) -> Blame:
-    """`commits` are GitHub's, from the last green one to the first red one. `pusher` pushed that.
+def blame(found: Break, commits: CommitRange | None, ranked: Ranking | RunDifferences | None = None) -> Blame:
+    """`commits` are GitHub's, from the last green one to the first red one.
 
-    Where they have been `ranked`, that decides whether an author is named.
+    Only their ranking names an author, since only that knows what else changed.
     """
     if not found.is_certain:
         return Blame(
@@ -69,17 +67,16 @@ def blame(
     # After a forced push, GitHub's range need not hold what ran in between.
     total = commits.total if commits and (commits.total or 0) > found.commits_between else None
     if commits and total == 1 and commits.commits:
-        author = ranked.named_author if ranked else commits.commits[0].author
+        author = ranked.named_author if ranked else None
         english = f"{passed.en}, and the only commit since is {red}" + (f", by {author}." if author else ".")
         chinese = f"{passed.zh}，此后唯一的提交是 {red}" + (f"（作者 {author}）。" if author else "。")
         return Blame(Text(english, chinese), candidates=1, author=author)
     if total or found.commits_between:
         return Blame(_several(passed, red, total, found.commits_between, has_lead), candidates=total)
 
-    english = f"{passed.en}, and first failed on {red}" + (f", which {pusher} pushed." if pusher else ".")
     return Blame(
         Text(
-            f"{english} GitHub has not said how many commits that brought, or whose.",
+            f"{passed.en}, and first failed on {red}. GitHub has not said how many commits that brought, or whose.",
             f"{passed.zh}，在 {red} 上首次失败。其间有多少提交、作者是谁尚不清楚。",
         )
     )

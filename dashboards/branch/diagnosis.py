@@ -40,7 +40,7 @@ def diagnose(
     sha = leader.first.sha[:SHORT_SHA]
     green = leader.last_green
     commits = commit_range(repository.pk, green.sha, leader.first.sha, asker=None) if green else None
-    suspected = _suspects(leader, inquiries)
+    suspected = suspects_of(leader, inquiries)
 
     diagnosis = Diagnosis(
         title=Text(
@@ -78,7 +78,7 @@ def _next_step(found: Break) -> Text:
     return Text("Open its latest failure.", "查看它最近一次失败。")
 
 
-def _suspects(found: Break, inquiries: Inquiries) -> Suspected | None:
+def suspects_of(found: Break, inquiries: Inquiries) -> Suspected | None:
     if found.failed_again_on or found.error_since:  # the commits since its last pass did not bring this error
         return None
     if not (found.is_certain and found.last_green and found.last_green.job_id and found.first.job_id):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from dashboards.branch.diagnosis import diagnose, subject_of
+from dashboards.branch.diagnosis import diagnose, subject_of, suspects_of
 from dashboards.branch.models import Branch, BranchBasis
 from dashboards.branch.renames import other_name
 from dashboards.branch.results import bare_pass, is_told_by_jobs, mends
@@ -29,6 +29,7 @@ from ingest.parsers.types import FAILING, Category
 # Tests are judged apart, and an outage often passes, so these get longer to be explained.
 FAILURES_WITH_AN_EXCUSE = 3
 MOST_TESTS = 200  # of one job, that are looked at
+MOST_FRESH = 5  # breaks that are no problem yet, and get suspects
 _NEVER_BY_CHANCE = (Category.BUILD, Category.LINT)
 
 
@@ -58,30 +59,44 @@ def publish_findings(repository: Repository, red: Sequence[Break]) -> None:
     group = f"jobs:{repository.pk}"
     breaks = [each for each in red if each.recent]
     open_findings = list(Finding.objects.filter(group=group, is_open=True))
+    inquiries = Inquiries(repository.pk, group)
     if not (breaks or open_findings):
+        inquiries.save()
         return
 
     held_by = {key: finding.key for finding in open_findings for key in _keys_in(finding)}
     held_by = _under_new_names(breaks, held_by) | held_by
     others = _Others(repository)
-    inquiries = Inquiries(repository.pk, group)
     jobs = Job.objects.select_related("run__workflow", "failure__signature")
     latest = jobs.in_bulk([each.recent[0].job_id for each in breaks if each.recent[0].job_id])
 
     together: dict[tuple[int, str, str], list[_Broken]] = defaultdict(list)
+    fresh = []
     for each in breaks:
         broken = _Broken(each, latest.get(each.recent[0].job_id))
         cause = others.cause_of(broken, is_open=broken.key in held_by)
         if cause is not None:
             together[each.workflow_id, cause, "" if cause else each.first.sha].append(broken)
+        elif broken.key not in others.heirs:
+            fresh.append(each)
 
     found = [_finding(repository, alike, cause, held_by, inquiries) for (_pk, cause, _sha), alike in together.items()]
+    _ask_about(fresh, inquiries)
     inquiries.save()
     publish(group, found, has_recovered=lambda finding: _has_passed(repository, finding))
 
     # A job that was found before its test was judged goes on as part of that test's problem.
     for key in others.heirs.keys() & held_by.keys():
         Finding.objects.filter(key=held_by[key], is_open=False).update(cause=GOES_ON_IN + others.heirs[key])
+
+
+def _ask_about(fresh: Sequence[Break], inquiries: Inquiries) -> None:
+    """A steady job's first failure alerts nobody, but whoever sees it on the branch's page wants its suspects."""
+    steady = [each for each in fresh if each.is_steady and each.is_certain and each.last_green]
+    steady.sort(key=lambda each: (each.first.position, each.workflow_id, each.cell.job))
+    by_error = {(each.first.sha, each.cell.signature_id): each for each in steady}
+    for each in list(by_error.values())[-MOST_FRESH:]:
+        suspects_of(each, inquiries)
 
 
 def _key(workflow_id: int, job: str) -> str:

@@ -21,6 +21,7 @@ from dashboards.suspects.lookup import Rankings
 from dashboards.verdicts.differences.types import Suspect
 from ingest.github.lookups import stored_ranges
 from ingest.models import Workflow
+from ingest.parsers.text import printable
 
 WHOLE_RUN_NAME = "(the run itself)"
 
@@ -57,7 +58,7 @@ class BreakRow(BaseModel):
     first_red_title: str
     failed_runs: int
     candidates: int | None = Field(description="The commits that may have broken it")
-    author: str | None = Field(description="Only if one commit is the sole candidate")
+    author: str | None = Field(description="Only if one commit is the sole candidate, and nothing else explains it")
     why: str
     suspicion: str | None = Field(default=None, description="What stands out, if its commits have been weighed")
     suspects: list[Suspect] = Field(default=[], description="The likeliest few; its problem has them all")
@@ -160,7 +161,7 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
     breaks.sort(key=lambda each: (each.trigger.rank, not each.is_certain, -each.failed_runs, -each.first.position))
 
     firsts = line.commits().filter(sha__in={each.first.sha for each in breaks})
-    commits = {row.sha: row for row in firsts.values_list("sha", "title", "pusher", named=True)}
+    commits = {row.sha: row for row in firsts.values_list("sha", "title", named=True)}
     pairs = {(each.last_green.sha, each.first.sha) for each in breaks if each.last_green}
     ranges = stored_ranges(line.repository_id, pairs)
     flakes = known_flakes(each.cell for each in breaks)
@@ -170,12 +171,11 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
     for each in breaks:
         first = commits.get(each.first.sha)
         green_sha = each.last_green.sha if each.last_green else None
-        pusher = first.pusher if first and each.trigger == Trigger.PUSH else ""
         found = ranges.get((green_sha or "", each.first.sha))
         ranked = None
         if green_sha and each.is_certain and not (each.error_since or each.failed_again_on):
             ranked = rankings.of_job(green_sha, each.first.sha, each.first.job_id, each.cell.signature_id)
-        blamed = blame(each, found, pusher, ranked)
+        blamed = blame(each, found, ranked)
         row = BreakRow(
             repository=scope.name(line.repository_id),
             workflow=workflow_names(scope)[each.workflow_id],
@@ -189,7 +189,7 @@ def breaks_of(scope: Scope, line: Line, workflow_ids: Collection[int]) -> list[B
             last_green_sha=green_sha,
             first_red_sha=each.first.sha,
             first_red_at=each.first.at,
-            first_red_title=first.title if first else "",
+            first_red_title=printable(first.title) if first else "",
             failed_runs=each.failed_runs,
             candidates=blamed.candidates,
             author=blamed.author,

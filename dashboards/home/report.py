@@ -10,7 +10,7 @@ from dashboards.kit.scope import Scope
 from dashboards.nightly import report as nightly
 from dashboards.problems.lists import Listing, Lists
 from dashboards.problems.report import page_of
-from dashboards.problems.rows import ProblemRow
+from dashboards.problems.rows import ProblemRow, suspicions
 from dashboards.queue import report as queue
 from dashboards.queue.models import RepositoryDay
 from ingest.models import Run
@@ -44,6 +44,9 @@ def summary(scope: Scope, _paging: Paging = EVERY_ROW) -> SummaryReport:
 
 class FindingsReport(Report):
     findings: list[ProblemRow]
+
+    def remarks(self) -> list[str]:
+        return suspicions(self.findings)
 
 
 def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:

@@ -83,7 +83,7 @@ class NightlyReport(Report):
     nightlies: list[Nightly]
 
     def remarks(self) -> list[str]:
-        weighed = [(each.workflow, each.changes) for each in self.nightlies if each.changes]
+        weighed = [(f"{each.repository}, {each.workflow}", each.changes) for each in self.nightlies if each.changes]
         return [f"{workflow}: {changes.suspicion}" for workflow, changes in weighed if changes.suspicion]
 
 

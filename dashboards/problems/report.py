@@ -6,7 +6,7 @@ from dashboards.findings.models import ProblemQuerySet
 from dashboards.kit.reports import Filters, Paging, Report
 from dashboards.kit.scope import Scope
 from dashboards.problems.lists import NOBODY, Listing, Lists
-from dashboards.problems.rows import ProblemRow, row_of
+from dashboards.problems.rows import ProblemRow, row_of, suspicions
 from ingest.errors import UserError
 
 _STATES = ", ".join(listing for listing in Listing if listing != Listing.MINE)
@@ -20,6 +20,9 @@ class ProblemFilters(Filters):
 
 class ProblemsReport(Report):
     problems: list[ProblemRow]
+
+    def remarks(self) -> list[str]:
+        return suspicions(self.problems)
 
 
 def problems(scope: Scope, paging: Paging, filters: ProblemFilters) -> ProblemsReport:

@@ -1,5 +1,6 @@
 """A problem as lists, Today and the API give it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import BaseModel, Field
@@ -19,6 +20,7 @@ class ProblemRow(BaseModel):
     title: str
     error: str | None = Field(description="As the log has it")
     reason: str | None = Field(description="The likely one")
+    suspicion: str | None = Field(default=None, description="What stands out among its suspects")
     details: list[str] = Field(description="The error, the reason and what changed, as plain lines")
     next_step: str
     path: str = Field(description="The page of its nightly, test, pool or series")
@@ -46,6 +48,7 @@ class ProblemRow(BaseModel):
 
 def row_of(problem: Problem, scope: Scope) -> ProblemRow:
     diagnosis = problem.diagnosis
+    changes = diagnosis.changes or {}
     return ProblemRow(
         id=problem.pk,
         key=problem.key,
@@ -56,6 +59,7 @@ def row_of(problem: Problem, scope: Scope) -> ProblemRow:
         title=problem.title,
         error=diagnosis.error or None,
         reason=diagnosis.reason.en or None,
+        suspicion=str(changes["suspicion"]) if changes.get("stands_out") else None,
         details=details_of(problem),
         next_step=diagnosis.next_step.en,
         path=problem.area_path,
@@ -72,6 +76,10 @@ def row_of(problem: Problem, scope: Scope) -> ProblemRow:
         silent_until=problem.silent_until if problem.is_silenced else None,
         issue_url=problem.issue_url if problem.issue_url and scope.sees_everything else None,
     )
+
+
+def suspicions(rows: Sequence[ProblemRow]) -> list[str]:
+    return [f"{row.repository}, {row.title}: {row.suspicion}" for row in rows if row.suspicion]
 
 
 def details_of(problem: Problem) -> list[str]:

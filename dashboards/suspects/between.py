@@ -104,6 +104,8 @@ def trials_of(found: Break, commits: Range, alike: Sequence[Alike]) -> list[Tria
         for job in failed
         if _commit_of(job) != commits.base or job.created_at > found.before.created_at
     ]
+    by_hand = [each.job for each in alike if each.job.run.event == _MANUAL and each.job.created_at > passed_at]
+    trials += [Trial(_commit_of(job), has_passed=False, is_manual=True) for job in by_hand if _commit_of(job) in shas]
     return [*trials, *_passes(found, found.job, found.after, commits, showing_it)]
 
 
@@ -117,13 +119,15 @@ def _tests_the_branch(run: Run) -> bool:
 
 
 def _commit_of(job: Job) -> str:
+    if job.run.event == _MANUAL and job.notes.commit:
+        return job.notes.commit
     return job.run.tested_sha or job.run.sha
 
 
 def _runs_on(commits: Range, repository_id: int) -> QuerySet[Run]:
     on_commits = Q(sha__in=commits.shas, tested_sha="") | Q(tested_sha__in=commits.shas)
-    of_branch = Q(on_default=True) | Q(event=_QUEUED)
-    runs = Run.objects.filter(on_commits, of_branch, repository_id=repository_id).exclude(event=_MANUAL)
+    of_branch = Q(on_default=True) | Q(event__in=(_QUEUED, _MANUAL))
+    runs = Run.objects.filter(on_commits, of_branch, repository_id=repository_id)
     return runs.order_by("-created_at", "-pk")
 
 
@@ -138,10 +142,11 @@ def _passes(found: Break, broken: Job, after: Run, commits: Range, showing_it: S
     own_leg = (after.workflow_id, legs.name(after.workflow_id, broken.name))
     for job in jobs.order_by("-created_at", "pk")[:MAX_JOBS]:
         is_own = (job.run.workflow_id, legs.name(job.run.workflow_id, job.name)) == own_leg
+        trial = Trial(_commit_of(job), has_passed=True, is_manual=job.run.event == _MANUAL)
         if job.pk in named:
-            yield Trial(_commit_of(job), has_passed=True, is_like_for_like=is_own or _place(job) in showing_it)
+            yield trial._replace(is_like_for_like=is_own or _place(job) in showing_it)
         elif _did_the_same(job, broken, found):
-            yield Trial(_commit_of(job), has_passed=True)
+            yield trial
 
 
 def _jobs_where_it_passed(test_id: int, run_ids: Sequence[int]) -> set[int]:

@@ -51,6 +51,8 @@ class Suspected:
         """Last, since a commit that leads for a reason is the next step, whatever else was."""
         diagnosis.changes = self.changes.model_dump(mode="json")
         diagnosis.suspect = self.lead
+        if not self.lead and NO_PERMISSION.en in self.changes.caveats:
+            diagnosis.suspect = NO_PERMISSION
         if self.lead and self.changes.likeliest_sha:
             diagnosis.next_step = look_at(self.changes.likeliest_sha)
 
@@ -144,7 +146,7 @@ class Inquiries:
         caveats = []
         if changes.commit_count is None and not changes.awaited:
             is_refused = Feature.CONTENTS in self._repository.missing_permissions
-            caveats.append(NO_PERMISSION if is_refused else _NOT_COMPARED)
+            caveats.append(NO_PERMISSION.en if is_refused else _NOT_COMPARED)
         elif changes.commit_count == 0 and changes.before_sha != changes.after_sha:
             question = diffs.history_question(changes.before_sha, changes.after_sha)
             history = diffs.stored(self.repository_id, [question], History).get(question)

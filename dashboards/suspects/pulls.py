@@ -1,6 +1,6 @@
 """Gathering the commits whose own pull request showed the same trouble."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from datetime import datetime, timedelta
 from statistics import median
 from typing import NamedTuple
@@ -28,7 +28,11 @@ class _Seen(NamedTuple):
 
 
 def sightings_of(
-    found: Break, commits: Range, alike: Sequence[Alike], commits_of: Callable[[int], History | None]
+    found: Break,
+    commits: Range,
+    alike: Sequence[Alike],
+    cleared: Set[str],
+    commits_of: Callable[[int], History | None],
 ) -> dict[str, Sighting]:
     """By commit. `commits_of` gives a pull request's own, which is how one that was rebased is found."""
     if not (found.before and found.after):
@@ -43,8 +47,10 @@ def sightings_of(
             continue
         last = own[-1]
         was_last = last.was_last and not (last.job and _passed_later(last.job))
-        sighting = Sighting(number, _is_before_range(own[0], commits, found.before), was_last)
-        sightings |= dict.fromkeys(_commits_of_pull(number, last, commits, found.after, commits_of), sighting)
+        shas = _commits_of_pull(number, last, commits, found.after, commits_of)
+        is_before_range = not _may_include(own[0], commits, found.before) - cleared
+        was_alone = _was_alone(own[0], seen, [commits.lineages[sha].landed_at for sha in shas])
+        sightings |= dict.fromkeys(shas, Sighting(number, is_before_range, was_last, was_alone))
     return sightings
 
 
@@ -91,11 +97,21 @@ def _passed_later(job: Job) -> bool:
     return ran_as_much.filter(name=job.name, conclusion="success", is_copy=False).exists()
 
 
-def _is_before_range(seen: _Seen, commits: Range, before: Run) -> bool:
+def _was_alone(first: _Seen, seen: Sequence[_Seen], landed: Sequence[datetime | None]) -> bool:
+    """What others catch before a pull request is merged is not that pull request's."""
+    merged_at = max(filter(None, landed), default=None)
+    others = [each.at for each in seen if each.pull != first.pull and each.at >= first.at]
+    return not any(merged_at is None or at < merged_at for at in others)
+
+
+def _may_include(seen: _Seen, commits: Range, before: Run) -> set[str]:
+    """The commits of the range that a pull request's run may have been merged with."""
     if seen.job and seen.job.notes.base_commit:
-        return seen.job.notes.base_commit not in commits.commits
-    landed = [commits.lineages[sha].landed_at for sha in commits.mainline]
-    return seen.at <= before.created_at or all(at is not None and seen.at < at for at in landed)
+        return commits.included_in(seen.job.notes.base_commit)
+    if seen.at <= before.created_at:
+        return set()
+    landed = [sha for sha in commits.mainline if (commits.lineages[sha].landed_at or seen.at) <= seen.at]
+    return commits.included_in(landed[-1]) if landed else set()
 
 
 def _commits_of_pull(

@@ -1,5 +1,6 @@
 """From all that is stored about one break to its ranking."""
 
+from dashboards.kit.languages import Text
 from dashboards.suspects import between, pulls
 from dashboards.suspects.models import Inquiry
 from dashboards.suspects.rules import files
@@ -17,7 +18,10 @@ from dashboards.suspects.symptoms import Break, break_of, with_traceback
 from dashboards.verdicts.differences import RunDifferences, between_commits
 from ingest.parsers.diffs import Diff
 
-NO_PERMISSION = "The token lacks Contents read, so commits and their files cannot be looked at."
+NO_PERMISSION = Text(
+    "The token lacks Contents read, so commits and their files cannot be looked at.",
+    "令牌缺少 Contents 读取权限，无法查看提交及其文件。",
+)
 
 
 def break_behind(inquiry: Inquiry) -> tuple[Break, RunDifferences]:
@@ -35,7 +39,9 @@ def study(found: Break, changes: RunDifferences, sources: Sources, is_open: bool
     clues = Clues(found.symptom, whole, changes.packages, _reach(found.symptom, whole, sources))
     undone = {*commits.undone, *commits.undone.values()}
     seen = search(commits, whole, clues, {*narrowing.ruled_out, *undone}, sources)
-    sightings = {} if narrowing.is_unsteady else pulls.sightings_of(found, commits, alike, sources.commits_of)
+    sightings = {}
+    if not narrowing.is_unsteady:
+        sightings = pulls.sightings_of(found, commits, alike, narrowing.ruled_out.keys(), sources.commits_of)
 
     is_fetching = sources.wants and is_open
     weighed = Scales(commits, clues, seen, narrowing, sightings, is_fetching).weigh()
@@ -77,7 +83,7 @@ def _caveats(found: Break, sources: Sources, is_open: bool, has_unseen: bool) ->
         return caveats
 
     if not sources.is_permitted:
-        caveats.append(NO_PERMISSION)
+        caveats.append(NO_PERMISSION.en)
     elif sources.has_failures:
         caveats.append("GitHub failed to give the files of some commits. It will be asked again.")
     elif sources.was_refused:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest.parsers.patches import MAX_PATCH, patch_words
+from ingest.parsers.patches import MAX_PATCH, Edit, read_patch, removed_lines
 from ingest.parsers.patterns import Pattern
 
 MAX_FILES = 300  # as many as GitHub lists at once
@@ -21,6 +21,9 @@ class ChangedFile(Struct, omit_defaults=True):
     is_removed: bool = False
     added: list[int] = []  # as `word_key` gives them
     removed: list[int] = []
+    undefined: list[int] = []  # the names whose definitions it takes out, as `name_key` gives them
+    edits: list[Edit] = []  # none if their places are not known
+    is_cosmetic: bool = False  # it changes only comments, docstrings and blank lines
     is_unread: bool = False  # its patch was too large, to GitHub or to us
 
     @property
@@ -53,22 +56,33 @@ class History(Struct, omit_defaults=True):
 
 
 def diff_in(data: dict[str, Any]) -> Diff:
-    files = []
+    rows = (data.get("files") or [])[:MAX_FILES]
+    patches = []
     room = MAX_PATCHES
-    for row in (data.get("files") or ())[:MAX_FILES]:
-        patch = row.get("patch") or ""
-        words = patch_words(patch[: max(room, 0)])
-        file = ChangedFile(
-            path=row["filename"],
-            former_path=row.get("previous_filename") or "",
-            is_removed=row.get("status") == "removed",
-            added=words.added,
-            removed=words.removed,
-            is_unread=len(patch) > min(room, MAX_PATCH) if patch else bool(row.get("changes")),
-        )
-        files.append(file)
-        room -= min(len(patch), MAX_PATCH)
-    return Diff(files)
+    for row in rows:
+        patches.append((row.get("patch") or "")[: min(room, MAX_PATCH)])
+        room -= len(patches[-1])
+
+    moved = removed_lines(patches)
+    return Diff([_changed_file(row, patch, moved) for row, patch in zip(rows, patches, strict=True)])
+
+
+def _changed_file(row: dict[str, Any], patch: str, moved: set[str]) -> ChangedFile:
+    """`patch` is as much of it as there is room to read."""
+    facts = read_patch(row["filename"], patch, moved)
+    file = ChangedFile(
+        path=row["filename"],
+        former_path=row.get("previous_filename") or "",
+        is_removed=row.get("status") == "removed",
+        added=facts.added,
+        removed=facts.removed,
+        is_unread=patch != row["patch"] if row.get("patch") else bool(row.get("changes")),
+    )
+    if not file.is_unread:
+        file.undefined = facts.undefined
+        file.edits = facts.edits
+        file.is_cosmetic = facts.is_cosmetic and row.get("status", "modified") == "modified"
+    return file
 
 
 def history_in(rows: list[dict[str, Any]], dropped: int = 0) -> History:

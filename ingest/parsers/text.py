@@ -15,7 +15,7 @@ UNPACKING_ERRORS = (EOFError, OSError, zlib.error)
 
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # ASCII's and Latin-1's controls, Unicode's line separators, and the marks that reverse the direction of text.
-_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+_CONTROLS = (*range(0x20), *range(0x7F, 0xA0), 0x61C, 0x200E, 0x200F, *range(0x2028, 0x202F), *range(0x2066, 0x206A))
 _CONTROLS_TO_SPACES = dict.fromkeys(_CONTROLS, " ")
 
 

@@ -12,7 +12,7 @@ from ingest.github import client
 from ingest.models import Repository
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.redact import redact_text
-from ingest.parsers.text import storable
+from ingest.parsers.text import printable, storable
 
 MAX_COMMITS = 1000  # with those inside merges
 MAX_LISTED_FILES = 300  # by GitHub
@@ -126,7 +126,7 @@ def _commit(row: Row, merged: int) -> Commit:
     pull = _PULL_REQUEST.search(title)
     return Commit(
         sha=row["sha"],
-        title=storable(redact_text(title), MAX_TITLE),
+        title=storable(printable(redact_text(title)), MAX_TITLE),
         author=(row.get("author") or {}).get("login") or (details.get("author") or {}).get("name"),
         pull_request=int(pull[1] or pull[2]) if pull else None,
         merged=merged,

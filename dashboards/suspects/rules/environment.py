@@ -1,22 +1,16 @@
-"""The weights of what is no commit: packages, images, drivers, machines, and the world outside."""
+"""The weights of what is no commit: images, drivers, machines, and the world outside."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from dashboards.kit import words
+from dashboards.suspects.rules import errors
 from dashboards.suspects.rules.narrowing import Narrowing
-from dashboards.suspects.rules.paths import is_same_name
 from dashboards.suspects.rules.terms import STRONG, WEAK, Symptom
 from dashboards.verdicts.differences.machines import INCIDENTAL, NODE, RUNNER, RUNNER_VERSION
-from dashboards.verdicts.differences.sentence import SHORT_SHA
-from dashboards.verdicts.differences.types import Cause, CauseKind, OtherChange, PackageChange
+from dashboards.verdicts.differences.types import Cause, CauseKind, OtherChange
 from ingest.parsers.types import MACHINE_FAULTS, Category
 
-IN_TRACEBACK = 26.0
-ROUTINE_IN_TRACEBACK = 6.0
-EACH_PACKAGE = 0.4
-EACH_ROUTINE_PACKAGE = 0.1
-ALL_OTHER_PACKAGES = 6.0  # at most, since one new release often brings dozens along
-BROUGHT_BY_COMMIT = 0.5
+WITH_GPU_ERROR = 30.0
+WITH_DRIVER_ERROR = 60.0
 OTHER_HARDWARE = 20.0  # for a benchmark
 OTHER_RUNNER = 0.2
 OUTSIDE_FOR_EACH_COMMIT = 3.0
@@ -24,26 +18,7 @@ FAILS_ON_BASE = 30.0
 
 _TOLD_BY = {"image digest": "image", NODE: RUNNER}  # if both change, that is one change
 _OF_ACCELERATOR = ("driver", "CUDA", "CANN", "ROCm", "GPU")
-_ACCELERATOR_FAULTS = (Category.GPU, Category.NCCL, Category.OOM, Category.CRASH)
-
-
-def package_causes(packages: Sequence[PackageChange], symptom: Symptom, brought: Mapping[str, str]) -> list[Cause]:
-    """`brought` has the commit that changed a package's line, by the package's name."""
-    causes = []
-    others = []
-    for package in packages:
-        if is_same_name(package.name, symptom.repository):
-            continue  # the project itself, whose version follows its commits
-        if package.name in brought:
-            why = f"It came with commit {brought[package.name][:SHORT_SHA]}, which is weighed for it."
-            causes.append(_package(package, BROUGHT_BY_COMMIT, why))
-        elif package.in_traceback and package.routine:
-            causes.append(_package(package, ROUTINE_IN_TRACEBACK, "It is in the traceback, but changes in most runs."))
-        elif package.in_traceback:
-            causes.append(_package(package, IN_TRACEBACK, "It is in the traceback."))
-        else:
-            others.append(package)
-    return [*causes, *_other_packages(others, are_all=not causes)]
+_OF_SOFTWARE = ("image", "image digest", "Python")
 
 
 def machine_causes(changes: Sequence[OtherChange], symptom: Symptom) -> Iterator[Cause]:
@@ -72,26 +47,6 @@ def outside_causes(symptom: Symptom, commits: int, narrowing: Narrowing) -> Iter
         yield Cause(kind=CauseKind.OUTSIDE, name="Chance, or something outside", why=why, weight=WEAK)
 
 
-def _package(package: PackageChange, weight: float, why: str) -> Cause:
-    return Cause(kind=CauseKind.PACKAGE, name=str(package), why=why, weight=weight)
-
-
-def _other_packages(packages: Sequence[PackageChange], are_all: bool) -> list[Cause]:
-    if not packages:
-        return []
-
-    weight = sum(EACH_ROUTINE_PACKAGE if each.routine else EACH_PACKAGE for each in packages)
-    are_routine = all(each.routine for each in packages)
-    if len(packages) == 1:
-        why = "It changes in most runs." if are_routine else "It changed, but no clue points to it."
-        return [_package(packages[0], weight, why)]
-
-    name = words.count(len(packages), "package" if are_all else "other package")
-    listed = words.listing(each.name for each in packages)
-    why = f"{listed} change in most runs." if are_routine else f"{listed} changed, but no clue points to them."
-    return [Cause(kind=CauseKind.PACKAGES, name=name, why=why, weight=min(weight, ALL_OTHER_PACKAGES))]
-
-
 def _of_machine(change: OtherChange, symptom: Symptom) -> tuple[float, str]:
     if change.name in INCIDENTAL:
         if symptom.category in MACHINE_FAULTS:
@@ -99,8 +54,22 @@ def _of_machine(change: OtherChange, symptom: Symptom) -> tuple[float, str]:
         return OTHER_RUNNER, "It ran on another machine, as it often does."
     if symptom.benchmark and change.name == "GPU":
         return OTHER_HARDWARE, "It was measured on other hardware."
-    if change.name in _OF_ACCELERATOR and symptom.category in _ACCELERATOR_FAULTS:
-        return STRONG, "It changed, and such an error can come from the accelerator's software."
+    if change.name in _OF_ACCELERATOR and (found := _of_accelerator(change, symptom)):
+        return found
+    if change.name in _OF_SOFTWARE and (errors.is_of_gpu(symptom) or errors.is_of_interface(symptom)):
+        return STRONG, "It changed, and such an error can come from what is installed."
     if change.name.endswith(" commit"):
         return WEAK, "Another repository that the job checks out has moved."
     return WEAK, "It changed between the two runs."
+
+
+def _of_accelerator(change: OtherChange, symptom: Symptom) -> tuple[float, str] | None:
+    if errors.is_of_driver(symptom):
+        return WITH_DRIVER_ERROR, "It changed, and the error is about the GPU's driver or toolkit."
+    if symptom.category == Category.OOM and change.name == "GPU":
+        return WITH_GPU_ERROR, "It ran out of memory on another kind of GPU."
+    if errors.is_of_gpu(symptom) and symptom.category != Category.OOM:
+        return WITH_GPU_ERROR, "It changed, and the error is about the GPU."
+    if symptom.benchmark or symptom.category in (Category.OOM, Category.CRASH):
+        return STRONG, "It changed, and such trouble can come from the accelerator's software."
+    return None

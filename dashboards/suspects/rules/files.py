@@ -1,6 +1,11 @@
 """What a file is for, by its path."""
 
+from functools import lru_cache
+from posixpath import basename, dirname
+
 from ingest.parsers.patterns import Pattern
+
+REMEMBERED = 4096  # paths, since a range and its parts list the same ones
 
 _PROSE = Pattern(
     r"(?i)\.(?:md|mdx|rst|adoc|markdown)$|^\.github/(?:ISSUE|PULL_REQUEST|DISCUSSION)_TEMPLATE|^(?:mkdocs|\.readthedocs)\.ya?ml$"
@@ -20,28 +25,54 @@ _DEPENDENCIES = Pattern(
 )
 _BUILD = Pattern(r"(?:^|/)(?:CMakeLists\.txt|Makefile|BUILD(?:\.bazel)?|meson\.build|build\.rs)$|\.(?:cmake|bzl|mk)$")
 _TEST = Pattern(r"(?:^|/)test_[^/]+\.py$|_test\.(?:py|go|cc|cpp)$|\.(?:test|spec)\.[jt]sx?$|Tests?\.(?:java|kt)$")
+_ASIDE = Pattern(r"(?i)(?:^|/)(?:examples?|samples?|demos?|tutorials?|notebooks?|docs?|documentation|website)/")
 _DOCS_JOB = Pattern(
     r"(?i)(?:^|[^a-z])(?:docs?|documentation|doc(?:test|build)s?|sphinx|mkdocs|readme|website)(?:$|[^a-z])"
 )
 _TEXT_JOB = Pattern(r"(?i)lint|pre-commit|spell|typos|markdown|format|style|link.?check")
 
 
+@lru_cache(REMEMBERED)
 def is_document(path: str) -> bool:
     if lists_dependencies(path) or configures_build(path) or _READ_BY_CODE.search(path):
         return False
     return bool(_PROSE.search(path) or (_IN_MANUAL.search(path) and _OF_MANUAL.search(path)))
 
 
+@lru_cache(REMEMBERED)
 def lists_dependencies(path: str) -> bool:
     return bool(_DEPENDENCIES.search(path)) and not path.endswith((".md", ".rst"))
 
 
+@lru_cache(REMEMBERED)
 def configures_build(path: str) -> bool:
     return bool(_BUILD.search(path))
 
 
 def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
+
+
+@lru_cache(REMEMBERED)
+def is_aside(path: str) -> bool:
+    """Nothing else imports or installs it, so it matters only where it is itself run."""
+    return is_test(path) or bool(_ASIDE.search(path))
+
+
+def is_above(path: str, other: str) -> bool:
+    return not dirname(path) or other.startswith(f"{dirname(path)}/")
+
+
+def stem(path: str) -> str:
+    return basename(path).partition(".")[0]
+
+
+def subject_of(test_path: str) -> str:
+    """`tests/test_mesh.py` is about `mesh`."""
+    name = stem(test_path)
+    for affix in ("test", "benchmark", "bench"):
+        name = name.removeprefix(f"{affix}_").removesuffix(f"_{affix}")
+    return name
 
 
 def is_workflow(path: str) -> bool:

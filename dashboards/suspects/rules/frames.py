@@ -10,7 +10,7 @@ LINES_BELOW = 80
 GAP_ABOVE = 2  # lines without a frame that end a stack, where nothing marks its start
 GAP_BELOW = 5
 MAX_LINE = 1000
-MAX_FRAMES = 80
+MAX_FRAMES = 120
 
 _CODE = (
     "py|pyi|pyx|pxd|c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|hip|m|mm|go|rs|java|kt|scala|groovy|kts|cs|swift|rb|php"
@@ -19,9 +19,10 @@ _CODE = (
 _DATA = "txt|md|mdx|rst|ya?ml|jsonl?|toml|cfg|ini|xml|csv|ipynb|jinja2?|j2|html|css|lock"
 _ENDING = rf"[\pL\pN_]\.(?:{_CODE}|{_DATA})|build\.gradle|Dockerfile|Makefile|BUILD"
 _PATH = rf"(?:\b[A-Za-z]:)?[\pL\pN_./@+~-]*(?:{_ENDING})"
-_PYTHON = Pattern(r'File "([^"<]+)", line \d')
+_PYTHON = Pattern(r'File "([^"<]+)", line (\d{1,9})(?:, in (\w+))?')
 _JVM = Pattern(r"\bat (?:[\w.@-]*/)*((?:[\w$]+\.)*)[\w$]+\.[\w$<> -]+\(([\w$]+\.(?:java|kt|scala|groovy)):\d")
 _PLACED = Pattern(rf"(\[?)({_PATH})(?::\[?\d+|\(\d+[,)]|: line \d+|[\"'],? line \d+)(\]?)")
+_LINE = Pattern(r"\D*(\d{1,9})(?:: in (\w+))?")
 _NAMED = Pattern(rf"({_PATH})(?:\.?$|\.\s|[^\pL\pN_./-])")
 _MODULE = Pattern(r"(?:[Mm]odule(?: named)?|' from(?: partially initialized module)?) ['\"](\w+(?:\.\w+)*)['\"]")
 _ADDRESS = Pattern(r"https?://\S+|file://")
@@ -93,7 +94,7 @@ def _after_diff(lines: Sequence[str]) -> Sequence[str]:
 def _frames_on(line: str, is_error: bool = False) -> list[Frame]:
     line = _plain(line)
     if python := _PYTHON.search(line):
-        return [Frame(python[1])]
+        return [Frame(python[1], line=int(python[2]), function=python[3] or "")]
     if jvm := _JVM.search(line):
         return [Frame(jvm[1].replace(".", "/") + jvm[2], form=Form.CLASS)]
     if not is_error and _WARNING.search(line):
@@ -104,8 +105,8 @@ def _frames_on(line: str, is_error: bool = False) -> list[Frame]:
         # A logger puts its own place before every line. Only glog's, on the error, is where something failed.
         is_bracketed = bool(match[1]) and "/" not in match[2]
         is_glog = bool(match[3]) and not is_error
-        if not (is_bracketed or is_glog):
-            frames.append(Frame(match[2]))
+        if not (is_bracketed or is_glog) and (place := _LINE.match(line[match.end(2) :])):
+            frames.append(Frame(match[2], line=int(place[1]), function=place[2] or ""))
     return frames
 
 

@@ -1,18 +1,18 @@
-"""Whether anything stands out, and whether a person may be named for it."""
+"""Whether anything stands out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from dashboards.suspects.rules import environment
+from dashboards.suspects.rules import packages
 from dashboards.suspects.rules.commits import Range
 from dashboards.suspects.rules.narrowing import Narrowing
-from dashboards.suspects.rules.terms import STRONG, Symptom
+from dashboards.suspects.rules.terms import Symptom
 from dashboards.suspects.rules.weighing import Standing, Weighed
 from dashboards.verdicts.differences.types import Cause, CauseKind, RunDifferences
 
 LEADS_FROM = 8.0  # a weight
 LEADS_BY = 2.0  # times the next
-NAMED_BY = 3.0  # likewise, for its author to be named
+ALONE_BY = 3.0  # times all else, for a package or a machine without a clue
 MOST_OF_ALL = 0.5  # the share with which the one commit that is left leads
 UNLISTED = 8.0  # the weight of a range whose length is not known
 
@@ -33,8 +33,12 @@ class Case:
         """The commits that other runs have not ruled out."""
         return [each for each in self.weighed if each.standing != Standing.RULED_OUT]
 
+    @property
+    def likely(self) -> list[Weighed]:
+        return [each for each in self.left if each.standing != Standing.UNLIKELY]
 
-def _rival_weight(case: Case, lead: Weighed, others: Sequence[Cause]) -> float:
+
+def rival_weight(case: Case, lead: Weighed, others: Sequence[Cause]) -> float:
     """A merge and the commits that it brought are no rivals."""
     kin = {lead.sha, *case.commits.merged_by.get(lead.sha, ())}
     kin.update(merge for merge, members in case.commits.merged_by.items() if lead.sha in members)
@@ -44,12 +48,13 @@ def _rival_weight(case: Case, lead: Weighed, others: Sequence[Cause]) -> float:
 
 
 def _is_sole(case: Case, lead: Weighed, others: Sequence[Cause]) -> bool:
-    """The only commit that is left, and likelier than all else together."""
-    if case.left != [lead] or lead.standing == Standing.UNLIKELY or case.narrowing.is_contradicted:
+    """The only commit that is neither ruled out nor unlikely, and likelier than all else together."""
+    if case.likely != [lead] or lead.sha in case.narrowing.doubted or case.narrowing.is_contradicted:
         return False
     if any(cause.kind == CauseKind.UNLISTED for cause in others):
         return False
-    return lead.weight >= MOST_OF_ALL * (lead.weight + sum(cause.weight for cause in others))
+    rest = [each.weight for each in case.left if each != lead]
+    return lead.weight >= MOST_OF_ALL * (lead.weight + max(rest, default=0) + sum(cause.weight for cause in others))
 
 
 def leading_commit(case: Case, others: Sequence[Cause]) -> Weighed | None:
@@ -58,7 +63,7 @@ def leading_commit(case: Case, others: Sequence[Cause]) -> Weighed | None:
         return None
     if _is_sole(case, lead, others):
         return lead
-    is_ahead = lead.weight >= max(LEADS_FROM, LEADS_BY * _rival_weight(case, lead, others))
+    is_ahead = lead.weight >= max(LEADS_FROM, LEADS_BY * rival_weight(case, lead, others))
     return lead if is_ahead and lead.standing == Standing.CLUE and not case.is_fetching else None
 
 
@@ -71,19 +76,5 @@ def leading_cause(case: Case, others: Sequence[Cause]) -> Cause | None:
     rivals = [*(cause.weight for cause in rest), *(each.weight for each in case.weighed)]
     if lead.weight >= max(LEADS_FROM, LEADS_BY * max(rivals, default=0)):
         return lead
-    is_telling = lead.weight >= environment.EACH_PACKAGE and case.changes.packages_known
-    return lead if is_telling and lead.weight >= NAMED_BY * sum(rivals) else None
-
-
-def may_name_author(case: Case, lead: Weighed, others: Sequence[Cause]) -> bool:
-    is_merge = len(case.commits.parents[lead.sha]) > 1  # its author only merged it
-    if is_merge or case.is_fetching:
-        return False
-    if _is_sole(case, lead, others):
-        return True
-    if case.narrowing.is_unsteady:
-        return False
-    is_all_seen = not any(each.standing == Standing.UNSEEN for each in case.weighed)
-    is_all_listed = not any(cause.kind == CauseKind.UNLISTED for cause in others)
-    is_far_ahead = lead.weight >= max(STRONG, NAMED_BY * _rival_weight(case, lead, others))
-    return is_far_ahead and is_all_seen and is_all_listed
+    is_telling = lead.weight >= packages.EACH_PACKAGE and case.changes.packages_known
+    return lead if is_telling and lead.weight >= ALONE_BY * sum(rivals) else None

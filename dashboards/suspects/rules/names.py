@@ -16,7 +16,11 @@ LONGEST = 60
 
 _PATH = Pattern(r"\S*[/\\]\S*|\S+\.py\b\S*")
 _QUOTED = Pattern(r"['\"`‘](?:--)?([A-Za-z_][\w.-]*)(?:\(\))?['\"`’]")
-_FLAG = Pattern(r"--([a-z]\w*(?:-\w+)+)")
+_FLAG = Pattern(r"--([a-z]\w*(?:-\w+)*)")
+_UNKNOWN_FLAG = Pattern(r"(?i)unrecogni[sz]ed|unknown (?:option|flag|argument)|no such option")
+_LOOKED_IN = Pattern(r"(?:from|module) '[\w.]+'")  # that module's file is matched by its whole path
+# What such a value lacks was never defined on it: the value is wrong, and not the name.
+_OF_PLAIN_VALUE = Pattern(r"'(?:NoneType|str|int|float|bool|list|tuple|dict|set|bytes)' object has no attribute '\w+'")
 _COMPOUND = Pattern(r"[A-Za-z0-9]_+[A-Za-z0-9]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 _KIND_OF_ERROR = Pattern(r"(?:Error|Exception|Warning|Failed|Failure)$|^(?:assert|EXPECT_|ASSERT_)")
 # Any patch may hold these.
@@ -46,15 +50,20 @@ class Name(NamedTuple):
 def names_in(error: str) -> list[Name]:
     """The compound ones first."""
     text = _PATH.sub(" ", error.partition(" +  where ")[0][:MAX_ERROR])
+    text = _LOOKED_IN.sub(" ", text)
     quoted = {word for match in _QUOTED.finditer(text) for word in words_in(match[1])[-1:]}
     flags = {match[1] for match in _FLAG.finditer(text)}
+    quoted |= flags
+    if not _UNKNOWN_FLAG.search(text):
+        flags = {flag for flag in flags if "-" in flag}
+    incidental = {word for found in _OF_PLAIN_VALUE.findall(text) for word in words_in(found)}
 
     names = {}
     for word in words_in(text):
         if word.lower() in _EVERYDAY or is_common(word) or _KIND_OF_ERROR.search(word) or len(word) > LONGEST:
             continue
         is_compound = bool(_COMPOUND.search(word)) or word in flags or ("-" in word and word in quoted)
-        if is_compound and len(word) >= SHORTEST_COMPOUND:
+        if is_compound and len(word) >= SHORTEST_COMPOUND and word not in incidental:
             names[word] = Name(word, is_compound=True)
         elif word in quoted and len(word) >= SHORTEST_PLAIN and not word.startswith("__"):
             names[word] = Name(word, is_compound=False)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from dashboards.suspects.rules.terms import Form, Frame
 from ingest.parsers.patterns import Pattern
 
+LONG_PATH = 3  # parts, which two files seldom share by chance
+
 
 def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -172,7 +174,7 @@ def _fit_under_prefix(shown: Printed, before: Sequence[str], tail: Sequence[str]
         return _fit_under_own_name(shown, before, tail, repository)
     if len(tail) == 1:
         is_root = shown.start == Start.UNKNOWN and parent in _CHECKOUTS
-        return Fit.LIKELY if is_root and not is_common(tail[0]) else Fit.NONE
+        return Fit.LIKELY if is_root and tail[0] != "__init__.py" else Fit.NONE
     if any(map(_BUILD_FOLDER.fullmatch, before[-2:])):
         return Fit.LIKELY if is_common(tail[0]) else Fit.SURE
 
@@ -185,13 +187,14 @@ def _fit_under_prefix(shown: Printed, before: Sequence[str], tail: Sequence[str]
         return Fit.LIKELY if tail[0] in _NEVER_IMPORTED and not is_common(tail[-1]) else Fit.NONE
     is_checkout = len(before) == 1 and (parent in _CHECKOUTS or _canonical(repository) in _canonical(parent))
     is_module_path = "." in before[0] and any(is_same_name(part, repository) for part in before)  # as Go prints
-    return Fit.LIKELY if (is_checkout or is_module_path) and not all(map(is_common, tail)) else Fit.NONE
+    is_next_door = len(before) == 1 and len(tail) >= LONG_PATH  # as in ../checkout/docs/en/llama.md
+    return Fit.LIKELY if (is_checkout or is_module_path or is_next_door) and not all(map(is_common, tail)) else Fit.NONE
 
 
 def _fit_under_own_name(shown: Printed, before: Sequence[str], tail: Sequence[str], repository: str) -> Fit:
     """The folder may be the checkout, or the package, whose `utils/data.py` is not the one at the root."""
     is_top_folder = len(tail) > 1 and (
-        tail[0] in {*_NEVER_IMPORTED, "src", "python"} or is_same_name(tail[0], repository)
+        tail[0] in {*_NEVER_IMPORTED, "src", "python", "docs"} or is_same_name(tail[0], repository)
     )
     if is_top_folder:
         return Fit.SURE

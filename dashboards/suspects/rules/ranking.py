@@ -1,17 +1,20 @@
 """One list of commits and all else that changed, and whether anything in it stands out."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from pydantic import BaseModel
 
 from dashboards.kit import words
 from dashboards.kit.languages import NOTHING, Text
-from dashboards.suspects.rules import environment, wording
-from dashboards.suspects.rules.leads import LEADS_FROM, UNLISTED, Case, leading_cause, leading_commit, may_name_author
+from dashboards.suspects.rules import environment, packages, wording
+from dashboards.suspects.rules.leads import LEADS_FROM, UNLISTED, Case, leading_cause, leading_commit
+from dashboards.suspects.rules.naming import is_proven
 from dashboards.suspects.rules.terms import WEAK
 from dashboards.suspects.rules.weighing import Standing, Weighed
 from dashboards.verdicts.differences.sentence import MAX_COMMIT_TITLE, SHORT_SHA
-from dashboards.verdicts.differences.types import Cause, CauseKind, Suspect
+from dashboards.verdicts.differences.types import FAINT_CLUE, Cause, CauseKind, Suspect
+from ingest.parsers.text import printable
 
 MAX_LISTED = 10  # commits with a line of their own among the causes
 
@@ -37,20 +40,20 @@ def rank(case: Case) -> Ranking:
     others = _other_causes(case)
     ranking = Ranking(
         suspects=[_suspect(case, each) for each in case.weighed],
-        causes=sorted([*_commit_causes(case), *others], key=lambda cause: -cause.weight),
+        causes=sorted([*_commit_causes(case), *others], key=_place_in_list),
         environment_share=_environment_share(case, others),
         caveats=[*_caveats(case), *case.caveats],
     )
     for listed in ranking.causes:
         listed.weight = round(listed.weight, 4)
+        listed.name = printable(listed.name)
+        listed.why = printable(listed.why)
 
     if lead := leading_commit(case, others):
         _name_commit(ranking, case, lead, others)
     elif cause := leading_cause(case, others):
         ranking.stands_out = True
-        name = cause.name.lower() if cause.kind == CauseKind.OUTSIDE else cause.name
-        why = cause.why if cause.weight >= LEADS_FROM else "Little else changed."
-        ranking.suspicion = f"Likeliest cause: {name}. {why}"
+        ranking.suspicion = printable(_of_cause(cause))
     elif case.is_fetching:
         ranking.suspicion = "The commits are still being looked at."
     elif _has_clues(case, others):
@@ -58,6 +61,20 @@ def rank(case: Case) -> Ranking:
     elif any(cause.kind == CauseKind.UNLISTED for cause in others) or _has_unseen(case):
         ranking.suspicion = "Nothing stands out, but not every commit was looked at."
     return ranking
+
+
+def _place_in_list(cause: Cause) -> float:
+    """Commits that are not listed weigh by their number, which is no reason to read of them before a clue."""
+    return -min(cause.weight, FAINT_CLUE) if cause.kind == CauseKind.UNLISTED else -cause.weight
+
+
+def _of_cause(cause: Cause) -> str:
+    name = cause.name.lower() if cause.kind == CauseKind.OUTSIDE else cause.name
+    if cause.weight < LEADS_FROM:
+        return f"Look first at {name}. Little else changed."
+    if cause.kind == CauseKind.OUTSIDE or cause.weight >= packages.IN_TRACEBACK:
+        return f"Likeliest cause: {name}. {cause.why}"
+    return f"Look first at {name}. {cause.why}"
 
 
 def _has_unseen(case: Case) -> bool:
@@ -73,13 +90,13 @@ def _has_clues(case: Case, others: Sequence[Cause]) -> bool:
 
 def _suspect(case: Case, weighed: Weighed) -> Suspect:
     commit = case.commits.commits[weighed.sha]
-    return Suspect(**dict(commit), why=weighed.why.en, weight=round(weighed.weight, 4))
+    return Suspect(**dict(commit), why=printable(weighed.why.en), weight=round(weighed.weight, 4))
 
 
 def _other_causes(case: Case) -> list[Cause]:
     changes = case.changes
     return [
-        *environment.package_causes(changes.packages, case.symptom, case.brought),
+        *packages.package_causes(changes.packages, case.symptom, case.brought),
         *environment.machine_causes(changes.other, case.symptom),
         *environment.outside_causes(case.symptom, len(case.weighed), case.narrowing),
         *_unlisted(case),
@@ -108,7 +125,7 @@ def _missing(case: Case) -> int:
 
 def _commit_causes(case: Case) -> list[Cause]:
     """Those with a clue have a line each. The rest share one, so that their order is not taken for knowledge."""
-    left = case.left
+    left = case.left if len(case.left) == 1 else case.likely
     alone = left if len(left) == 1 else [each for each in left if each.standing == Standing.CLUE][:MAX_LISTED]
     rest = [each for each in case.weighed if each not in alone]
     if len(rest) == 1:
@@ -128,16 +145,18 @@ def _commit_cause(case: Case, weighed: Weighed) -> Cause:
 
 
 def _summary(rest: Sequence[Weighed]) -> str:
-    phrases = {
-        Standing.CLUE: "with a lesser clue",
-        Standing.PLAIN: "with no clue",
-        Standing.UNSEEN: "not looked at",
-        Standing.UNLIKELY: "unlikely",
-        Standing.RULED_OUT: "ruled out by other runs",
+    phrases = {  # of one, and of several
+        Standing.CLUE: ("has a lesser clue", "have a lesser clue"),
+        Standing.PLAIN: ("has no clue", "have no clue"),
+        Standing.UNSEEN: ("was not looked at", "were not looked at"),
+        Standing.UNLIKELY: ("is unlikely", "are unlikely"),
+        Standing.RULED_OUT: ("is ruled out by other runs", "are ruled out by other runs"),
     }
-    counts = {phrase: sum(each.standing == standing for each in rest) for standing, phrase in phrases.items()}
-    parts = [f"{'All' if count == len(rest) else f'{count:,}'} {phrase}" for phrase, count in counts.items() if count]
-    return f"{', '.join(parts)}."
+    counts = Counter(each.standing for each in rest)
+    if len(counts) == 1:
+        return f"They {phrases[rest[0].standing][1]}."
+    parts = [f"{counts[each]:,} {forms[counts[each] > 1]}" for each, forms in phrases.items() if counts[each]]
+    return f"Of these, {', '.join(parts[:-1])} and {parts[-1]}."
 
 
 def _environment_share(case: Case, others: Sequence[Cause]) -> float | None:
@@ -150,24 +169,32 @@ def _environment_share(case: Case, others: Sequence[Cause]) -> float | None:
 
 def _name_commit(ranking: Ranking, case: Case, lead: Weighed, others: Sequence[Cause]) -> None:
     commit = case.commits.commits[lead.sha]
-    author = commit.author if may_name_author(case, lead, others) else None
-    is_narrowed = len(case.weighed) > 1 and len(case.left) == 1
-    why = wording.joined(
-        wording.ONLY_ONE_LEFT if is_narrowed else NOTHING, lead.why if lead.standing == Standing.CLUE else NOTHING
-    )
-
     short = lead.sha[:SHORT_SHA]
     title = words.shortened(commit.title, MAX_COMMIT_TITLE)
-    named = Text(
-        f"Likeliest cause: {short}, “{title}”" + (f" by {author}." if author else "."),
-        f"最可能的原因：{short}“{title}”" + (f"（作者 {author}）。" if author else "。"),
-    )
-    said = wording.joined(named, why)
+    opening = Text(f"Look first at {short}, “{title}”.", f"建议先查看 {short}“{title}”。")
+    if is_proven(case, lead, others):
+        is_merge = len(case.commits.parents[lead.sha]) > 1  # its author only merged it
+        author = ranking.named_author = None if is_merge else commit.author
+        opening = Text(
+            f"Likeliest cause: {short}, “{title}”" + (f" by {author}." if author else "."),
+            f"最可能的原因：{short}“{title}”" + (f"（作者 {author}）。" if author else "。"),
+        )
+
+    why = _why_it_leads(case, lead)
+    said = wording.joined(opening, why)
     ranking.stands_out = True
     ranking.likeliest_sha = lead.sha
-    ranking.named_author = author
-    ranking.suspicion = said.en if why else f"{named.en} It is the only commit, though no clue points to it."
-    ranking.lead = (said.en, said.zh) if why else ("", "")
+    ranking.suspicion = printable(said.en if why else f"{said.en} It is the only commit, though no clue points to it.")
+    ranking.lead = (printable(said.en), printable(said.zh)) if why else ("", "")
+
+
+def _why_it_leads(case: Case, lead: Weighed) -> Text:
+    own = lead.why if lead.standing == Standing.CLUE else NOTHING
+    if len(case.weighed) > 1 and case.left == [lead]:
+        return wording.joined(wording.ONLY_ONE_LEFT, own)
+    if len(case.weighed) > 1 and case.likely == [lead]:
+        return wording.joined(own, wording.ONLY_LIKELY_ONE)
+    return own
 
 
 def _caveats(case: Case) -> list[str]:
@@ -178,4 +205,7 @@ def _caveats(case: Case) -> list[str]:
         caveats.append("The later commit does not descend from the earlier one, as after a forced push.")
     if case.narrowing.is_unsteady:
         caveats.append("This failure has come and gone before, so it may be chance, and other runs rule nothing out.")
+    first = case.left[0].sha if case.left else ""
+    if doubt := case.narrowing.doubted.get(first):
+        caveats.append(f"Commit {first[:SHORT_SHA]} may be innocent. {doubt.why.en}")
     return caveats

@@ -65,7 +65,7 @@ class _Searcher:
         found = self.clues.in_diff(diff)
         may_hide_name = bool(self.clues.names) and any(file.is_unread for file in diff.files)
         unseen = _UNSEEN if not diff.is_whole else _NOTHING
-        kinds = {files.is_document(file.path) for file in diff.files}
+        kinds = {files.is_document(file.path) or self.clues.is_idle(file) for file in diff.files}
         if kinds == {True}:
             return found[0].weight if found else unseen
         return max(found[0].weight if found else _NOTHING, unseen, _DOCUMENTS * (True in kinds or may_hide_name))

@@ -30,6 +30,8 @@ class Frame(NamedTuple):
     path: str
     role: Role = Role.STACK
     form: Form = Form.PATH
+    line: int = 0  # if it is known
+    function: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +50,18 @@ class Symptom:
     step: str = ""
 
 
+class Proof(Enum):
+    """The clues on which a person may be named."""
+
+    OWN_PULL = auto()  # its pull request had the error, and could have it from no other commit
+    REMOVAL = auto()  # it took away the very thing that the error says is missing
+    NEW_LINE = auto()  # it added the very line that raises
+
+
 class Clue(NamedTuple):
     weight: float
     why: Text
+    proof: Proof | None = None
 
 
 class Trial(NamedTuple):
@@ -59,11 +70,13 @@ class Trial(NamedTuple):
     sha: str
     has_passed: bool  # or else it failed alike
     is_like_for_like: bool = True  # a pass in another job may only show that the fault needs this one
+    is_manual: bool = False  # its inputs may have changed what it ran
 
 
 class Sighting(NamedTuple):
     """The same trouble on a pull request, before it was merged."""
 
     number: int
-    is_before_range: bool  # it ran on none of the range's commits
+    is_before_range: bool  # it ran on none of the range's commits, but those that are cleared
     was_last: bool = True  # no later push to it passed
+    was_alone: bool = True  # until it was merged, nothing else had the error

@@ -10,23 +10,22 @@ from dashboards.kit.languages import Text
 from dashboards.suspects.rules import files, wording
 from dashboards.suspects.rules.clues import Clues
 from dashboards.suspects.rules.commits import Range
-from dashboards.suspects.rules.narrowing import Narrowing
+from dashboards.suspects.rules.narrowing import CLEARED_BY_HAND, Narrowing
 from dashboards.suspects.rules.search import Seen, Span
-from dashboards.suspects.rules.terms import HEAVIEST, NO_CLUE, WEAK, Clue, Sighting
+from dashboards.suspects.rules.terms import HEAVIEST, NO_CLUE, WEAK, Clue, Proof, Sighting
 from ingest.parsers.diffs import Diff
 from ingest.parsers.patterns import Pattern
 
 ON_OWN_PULL = 30.0
-ON_OWN_PULL_WITHIN_RANGE = 14.0  # it may have been merged with the culprit, and so have had the error from that
+ON_OWN_PULL_WITHIN_RANGE = 10.0  # it may have been merged with the culprit, and so have had the error from that
 ON_OWN_PULL_ONCE = 2.0
 DOCUMENTS = 0.05
+COSMETIC = 0.1
 DOCUMENTS_BY_TITLE = 0.5
 ELSEWHERE = 0.4  # it touched only what this job does not run
 MERGE = 0.3
 REVERTED = 0.1
-# What is left of a weight.
-RULED_OUT = 0.01
-DOUBTED = 0.4
+RULED_OUT = 0.01  # of its weight
 
 USUAL_FILES = 15  # a larger commit touches any given file more and more by chance
 SAID_TO_BE_LARGE = 40
@@ -49,6 +48,7 @@ class Weighed(NamedTuple):
     weight: float
     why: Text
     standing: Standing
+    proofs: frozenset[Proof] = frozenset()
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Scales:
     def __post_init__(self) -> None:
         self._found = {sha: self.clues.in_diff(diff) for sha, diff in self.seen.commits.items()}
         self._of_spans = {span.shas: self.clues.in_diff(span.diff) for span in self.seen.spans}
-        self._have_code = {span.shas for span in self.seen.spans if _code_in(span.diff)}
+        self._have_code = {span.shas for span in self.seen.spans if self._code_in(span.diff)}
         self._reverts = {revert: target for target, revert in self.commits.undone.items()}
 
     def weigh(self) -> list[Weighed]:
@@ -74,8 +74,9 @@ class Scales:
         own = self._by_itself(sha)
         if why := self.narrowing.ruled_out.get(sha):
             return Weighed(sha, own.weight * RULED_OUT, why, Standing.RULED_OUT)
-        if why := self.narrowing.doubted.get(sha):
-            return own._replace(weight=own.weight * DOUBTED, why=wording.joined(own.why, why))
+        if doubt := self.narrowing.doubted.get(sha):
+            standing = Standing.UNLIKELY if doubt.share <= CLEARED_BY_HAND else own.standing
+            return Weighed(sha, own.weight * doubt.share, wording.joined(own.why, doubt.why), standing)
         return own
 
     def _by_itself(self, sha: str) -> Weighed:
@@ -87,10 +88,10 @@ class Scales:
         diff = self.seen.commits.get(sha)
         found = self._found.get(sha, [])
         plain = self._without_clue(sha, diff)
-        if plain.weight <= DOCUMENTS and not found:  # whatever its title or its pull request showed
+        if plain.weight <= COSMETIC and not found:  # whatever its title or its pull request showed
             return plain
 
-        of_files = [Clue(_damped(clue.weight, diff), clue.why) for clue in found] if diff else []
+        of_files = [clue._replace(weight=_damped(clue.weight, diff)) for clue in found] if diff else []
         of_title = None if found else self.clues.in_title(self.commits.commits[sha].title)
         clues = sorted(filter(None, [*of_files, of_title, self._of_pull(sha)]), key=lambda clue: -clue.weight)
         if not clues:
@@ -101,19 +102,22 @@ class Scales:
             reasons.append(wording.among_many(len(diff.files), diff.is_whole))
         elif plain.standing == Standing.UNSEEN:
             reasons.append(wording.NOT_LOOKED_AT)
-        return Weighed(sha, _together(clues), wording.joined(*reasons), Standing.CLUE)
+        proofs = frozenset(clue.proof for clue in clues if clue.proof)
+        return Weighed(sha, _together(clues), wording.joined(*reasons), Standing.CLUE, proofs)
 
     def _of_pull(self, sha: str) -> Clue | None:
         sighting = self.sightings.get(sha)
         if not sighting:
             return None
 
-        weight = ON_OWN_PULL if sighting.is_before_range else ON_OWN_PULL_WITHIN_RANGE
+        is_its_own = sighting.is_before_range and sighting.was_alone
+        weight = ON_OWN_PULL if is_its_own else ON_OWN_PULL_WITHIN_RANGE
         if not sighting.was_last:
             weight = ON_OWN_PULL_ONCE
         if any(sha in members for members in self.commits.merged_by.values()):
             weight = NO_CLUE + (weight - NO_CLUE) / 2  # its merge stands for the whole pull request
-        return Clue(weight, wording.on_own_pull(sighting.number, bool(self.clues.symptom.benchmark), sighting.was_last))
+        why = wording.on_own_pull(sighting, bool(self.clues.symptom.benchmark))
+        return Clue(weight, why, Proof.OWN_PULL if is_its_own and sighting.was_last else None)
 
     def _without_clue(self, sha: str, diff: Diff | None) -> Weighed:
         if sha in self.commits.merged_by:
@@ -125,7 +129,9 @@ class Scales:
         if not diff.is_whole:
             return Weighed(sha, NO_CLUE, wording.MANY_FILES, Standing.UNSEEN)
 
-        code = _code_in(diff)
+        code = self._code_in(diff)
+        if not code and any(map(self.clues.is_idle, diff.files)):
+            return Weighed(sha, COSMETIC, wording.COSMETIC, Standing.UNLIKELY)
         if not code:
             return self._of_documents(sha, wording.DOCUMENTS)
         if self.clues.reach.is_whole and all(map(files.is_workflow, code)):
@@ -171,9 +177,9 @@ class Scales:
             return None
         return best
 
-
-def _code_in(diff: Diff) -> list[str]:
-    return [path for file in diff.files for path in file.paths if not files.is_document(path)]
+    def _code_in(self, diff: Diff) -> list[str]:
+        changed = [file for file in diff.files if not self.clues.is_idle(file)]
+        return [path for file in changed for path in file.paths if not files.is_document(path)]
 
 
 def _damped(weight: float, diff: Diff) -> float:

@@ -2,7 +2,8 @@
 
 from dashboards.kit import words
 from dashboards.kit.languages import Text
-from dashboards.suspects.rules.terms import Role
+from dashboards.suspects.rules.nearness import Nearness
+from dashboards.suspects.rules.terms import Role, Sighting
 from dashboards.verdicts.differences.sentence import SHORT_SHA
 from dashboards.verdicts.differences.types import PackageChange
 from ingest.parsers.diffs import MAX_FILES, ChangedFile
@@ -23,8 +24,10 @@ NO_LINK_AROUND = Text(
     "其前后的整体改动与此没有关联，因此未单独查看它的文件。",
 )
 DOCUMENTS = Text("It touched only documents.", "它只改动了文档。")
+COSMETIC = Text("It changed only comments, docstrings or blank lines.", "它只改动了注释、文档字符串或空行。")
 DOCUMENTS_AROUND = Text(
-    "The commits around it, taken together, change only documents.", "其前后的提交合起来只改动了文档。"
+    "The commits around it, taken together, change only documents or comments.",
+    "其前后的提交合起来只改动了文档或注释。",
 )
 DOCUMENTS_BY_TITLE = Text(
     "Its files were not looked at, but its title speaks of documents.", "未查看它的文件，但其标题表明改动的是文档。"
@@ -39,6 +42,13 @@ OTHER_WORKFLOWS = Text(
 OTHER_TESTS = Text("It touched only other tests.", "它只改动了其他测试。")
 MERGE = Text("It merges commits that are listed themselves.", "它合并的提交已单独列出。")
 ONLY_ONE_LEFT = Text("Other runs rule out every other commit.", "其他运行排除了其余所有提交。")
+ONLY_LIKELY_ONE = Text("The other commits are unlikely.", "其余提交的可能性都很小。")
+
+_NEARNESS = {
+    Nearness.INSIDE: Text("The change is in or beside the code that failed.", "改动位于出错的代码之中或紧邻之处。"),
+    Nearness.NEAR: Text("The change is near the code that failed.", "改动靠近出错的代码。"),
+    Nearness.ELSEWHERE: Text("But the change is elsewhere in the file.", "但改动位于文件的其他位置。"),
+}
 
 
 def joined(*sentences: Text) -> Text:
@@ -65,6 +75,30 @@ def in_traceback(file: ChangedFile, path: str, role: Role, is_raise: bool, is_su
     else:
         where = Text("which is in the traceback", "该文件出现在报错堆栈中")
     return Text(f"It {verb.en} {path}, {where.en}.", f"它{verb.zh}了 {path}，{where.zh}。")
+
+
+def placed(why: Text, near: Nearness) -> Text:
+    return joined(why, _NEARNESS[near]) if near in _NEARNESS else why
+
+
+def removes_file(file: ChangedFile, path: str) -> Text:
+    verb = Text("deleted", "删除") if file.is_removed else Text("renamed", "重命名")
+    return Text(
+        f"It {verb.en} {path}, which the error says is missing.", f"它{verb.zh}了 {path}，错误信息称该文件不存在。"
+    )
+
+
+def undefines(path: str, name: str) -> Text:
+    return Text(
+        f"In {path} it removed the definition of “{name}”, which the error says is missing.",
+        f"它删除了 {path} 中“{name}”的定义，错误信息称该名称不存在。",
+    )
+
+
+def adds_line(path: str, line: int) -> Text:
+    return Text(
+        f"It added line {line} of {path}, where the error arose.", f"它新增了 {path} 第 {line} 行，错误正是出自该行。"
+    )
 
 
 def own_file(path: str, is_benchmark: bool, is_sure: bool) -> Text:
@@ -127,7 +161,7 @@ def build_file(path: str) -> Text:
 
 
 def dependencies(path: str) -> Text:
-    return _touched(path, "which says what is installed", "该文件决定安装哪些依赖")
+    return _touched(path, "which lists dependencies", "该文件列出了依赖")
 
 
 def changes_package(path: str, package: PackageChange) -> Text:
@@ -157,13 +191,20 @@ def one_of_span(count: int, why: Text) -> Text:
     )
 
 
-def on_own_pull(number: int, is_benchmark: bool, was_last: bool) -> Text:
+def on_own_pull(sighting: Sighting, is_benchmark: bool) -> Text:
     what = Text("regression", "性能回退") if is_benchmark else Text("error", "错误")
-    english = f"The same {what.en} showed on its pull request, #{number}"
-    chinese = f"同样的{what.zh}曾出现在它的 PR #{number} 上"
-    if was_last:
-        return Text(f"{english}, before it was merged.", f"{chinese}。")
-    return Text(f"{english}, though a later run there passed.", f"{chinese}，不过之后的运行通过了。")
+    english = f"The same {what.en} showed on its pull request, #{sighting.number}"
+    chinese = f"同样的{what.zh}曾出现在它的 PR #{sighting.number} 上"
+    if not sighting.was_last:
+        return Text(f"{english}, though a later run there passed.", f"{chinese}，不过之后的运行通过了。")
+    if not sighting.is_before_range:
+        return Text(
+            f"{english}, though that run may have had it from an earlier commit.",
+            f"{chinese}，不过那次运行可能是受更早的提交影响。",
+        )
+    if not sighting.was_alone:
+        return Text(f"{english}, but also elsewhere before it was merged.", f"{chinese}，但合并前也出现在别处。")
+    return Text(f"{english}, before it was merged.", f"{chinese}。")
 
 
 def reverted_by(sha: str) -> Text:
@@ -189,6 +230,16 @@ def passed_elsewhere(sha: str) -> Text:
         f"In another job, the test passed on {short}, which includes it.",
         f"该测试在另一作业中于包含它的 {short} 上通过。",
     )
+
+
+def passed_by_hand(sha: str) -> Text:
+    short = sha[:SHORT_SHA]
+    return Text(f"A manual run passed on {short}, which includes it.", f"一次手动运行在包含它的 {short} 上通过。")
+
+
+def failed_by_hand(sha: str) -> Text:
+    short = sha[:SHORT_SHA]
+    return Text(f"A manual run failed alike on {short}, without it.", f"一次手动运行在不含它的 {short} 上同样失败。")
 
 
 def failed_on(sha: str) -> Text:

@@ -84,6 +84,12 @@ def packages_named_in(traceback: str, installed: Collection[str]) -> set[str]:
     return named
 
 
+def spellings_of(package: str) -> set[str]:
+    """Its name, and those of its modules, all canonical."""
+    listed, guessed = _modules_of(package)
+    return {package, *listed, *guessed}
+
+
 def _modules_of(package: str) -> tuple[set[str], set[str]]:
     """Those that it is known to have, and those that its name suggests."""
     names = [package]

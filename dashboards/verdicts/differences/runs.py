@@ -12,6 +12,7 @@ from ingest.github.lookups import RangeCommit, commit_range
 from ingest.models import Environment, Job, Run
 from ingest.names import identity
 from ingest.parsers.patterns import Pattern
+from ingest.parsers.text import printable
 from ingest.work.keys import Asker
 
 # The titles that GitHub gives a squashed and a merged pull request.
@@ -73,7 +74,10 @@ def _add_commits(changes: RunDifferences, repository_id: int, asker: Asker | Non
 
 
 def _commit(listed: RangeCommit) -> Commit:
-    return Commit(sha=listed.sha, title=listed.title, author=listed.author, pull_request=_pull_request_in(listed.title))
+    author = printable(listed.author) if listed.author else None
+    return Commit(
+        sha=listed.sha, title=printable(listed.title), author=author, pull_request=_pull_request_in(listed.title)
+    )
 
 
 def _pull_request_in(commit_title: str) -> int | None:

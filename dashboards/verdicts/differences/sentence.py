@@ -40,18 +40,10 @@ def _commits(changes: RunDifferences) -> Text:
         english += f", “{title}”"
         chinese += f"“{title}”"
 
-        if author := _sole_author(changes):
+        if author := changes.named_author:  # to be named beside a failure is to be blamed for it
             english += f" by {author}"
             chinese += f"，作者 {author}"
     return Text(english, chinese)
-
-
-def _sole_author(changes: RunDifferences) -> str | None:
-    """To be named beside a failure is to be blamed for it."""
-    if changes.suspicion:
-        return changes.named_author
-    is_a_package = any(package.in_traceback for package in changes.unusual_packages)
-    return None if is_a_package else changes.commits[0].author
 
 
 def _packages(changes: RunDifferences) -> list[Text]:

@@ -66,7 +66,7 @@ class Cause(BaseModel):
 
     @property
     def look(self) -> str:
-        return "suspect" if self.weight >= STRONG_CLUE else "unconfirmed"
+        return "unconfirmed" if self.weight >= STRONG_CLUE else "quiet"
 
 
 class OtherChange(BaseModel):
@@ -94,7 +94,7 @@ class RunDifferences(BaseModel):
     suspicion: str = Field(default="", description="What stands out, or that nothing does; empty if none was weighed")
     stands_out: bool = Field(default=False, description="Otherwise the order of the suspects says little")
     likeliest_sha: str | None = Field(default=None, description="The commit that stands out")
-    named_author: str | None = Field(default=None, description="Its author, if the evidence is good")
+    named_author: str | None = Field(default=None, description="Its author, if the evidence all but proves it")
     caveats: list[str] = Field(default=[], description="What could not be looked at, and why")
     awaited: bool = Field(default=False, description="GitHub is still being asked for the commits")
     workflow_file_changed: bool = False

@@ -43,7 +43,8 @@ def forget_branches():
 
 
 def test_commits_keep_their_order_and_a_break_has_its_commit(project, client):
-    first = push(project, ago(5), build=BREAK, docs=PASS)
+    chance = Step("Work", 600, ["KeyError: 'seed'"], "failure")  # the same error as later would name nobody
+    first = push(project, ago(5), build=chance, docs=PASS)
     green = push(project, ago(4), build=PASS, docs=PASS)
     red = push(project, ago(3), "bob", build=BREAK, docs=OUTAGE)
     last = push(project, ago(2), build=BREAK, docs=PASS)

@@ -10,6 +10,7 @@ from dashboards.branch.renames import other_name
 from dashboards.branch.rows import position_at
 from dashboards.branch.rules import judge
 from dashboards.branch.terms import WHOLE_RUN, Carried
+from dashboards.suspects.rules.ranking import Ranking
 from dashboards.verdicts.outside import sounds_outside
 from ingest.github.lookups import CommitRange, RangeCommit
 from tests.dashboards.branch.test_branch_rules import History, cell, sheet
@@ -25,7 +26,7 @@ def history(*runs):
 
 def blamed(found):
     [broken] = found.breaks
-    return blame(broken, SOLE)
+    return blame(broken, SOLE, Ranking(named_author="ann"))
 
 
 @pytest.mark.parametrize(("error", "author"), [(7, None), (None, None), (8, "ann")])

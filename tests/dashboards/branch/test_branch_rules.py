@@ -9,6 +9,7 @@ from dashboards.branch.blame import blame
 from dashboards.branch.rules import judge
 from dashboards.branch.streaks import breaks_among, failures_needed
 from dashboards.branch.terms import RED, Carried, Cell, JobState, Sheet
+from dashboards.suspects.rules.ranking import Ranking
 from ingest.github.lookups import CommitRange, RangeCommit
 from tests.support.building import NOW
 
@@ -144,11 +145,13 @@ def test_an_unsteady_job_needs_a_longer_streak(earlier, needed):
 def test_only_the_author_of_a_sole_candidate_is_named():
     [found] = History(". X").breaks
     ann, bob = RangeCommit("c1", "", "ann"), RangeCommit("c2", "", "bob")
+    ranked = Ranking(named_author="ann")
 
-    assert blame(found, CommitRange([ann], total=1), "bot").author == "ann"
-    assert blame(found, CommitRange([bob, ann], total=2), "bot")[1:] == (2, None)
-    assert blame(found, None, "bot")[1:] == (None, None)
-    assert blame(History(". I").breaks[0], CommitRange([ann], total=1)).author is None
+    assert blame(found, CommitRange([ann], total=1), ranked).author == "ann"
+    assert blame(found, CommitRange([ann], total=1))[1:] == (1, None)
+    assert blame(found, CommitRange([bob, ann], total=2), ranked)[1:] == (2, None)
+    assert blame(found, None, ranked)[1:] == (None, None)
+    assert blame(History(". I").breaks[0], CommitRange([ann], total=1), ranked).author is None
 
 
 def test_hundreds_of_jobs_fold_and_each_can_be_reached():

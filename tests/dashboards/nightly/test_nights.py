@@ -194,10 +194,7 @@ def test_commits_drivers_the_workflow_file_and_a_manual_fix(project, client):
 
     found = nightly(project)
 
-    sentence = (
-        "1 commit, “Use the new kernel (#77)” by simulated-user-2; the workflow file changed; "
-        "same packages; driver 535.1 → 550.2"
-    )
+    sentence = "1 commit, “Use the new kernel (#77)”; the workflow file changed; same packages; driver 535.1 → 550.2"
     assert found["changes"]["sentence"] == sentence
     assert found["changes"]["commits"][0]["pull_request"] == 77
     assert found["fixed_in_run_id"] == fix.id

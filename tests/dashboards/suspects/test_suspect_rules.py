@@ -62,7 +62,7 @@ class Story:
             before_sha="base",
             after_sha=self.range.head,
             commit_count=self.total,
-            packages=packages,
+            packages=clues.packages,
             packages_known=True,
             other=other,
         )
@@ -102,18 +102,19 @@ def test_each_kind_of_clue_in_its_place():
     assert (ranking.suspicion, ranking.named_author) == ("There are clues, but no one cause stands out.", None)
 
 
-@pytest.mark.parametrize(("rival", "author"), [("heron/cli.py", "dev1"), ("heron/mid.py", None)])
-def test_an_author_is_named_only_far_ahead_of_the_next(rival, author):
+@pytest.mark.parametrize("rival", ["heron/cli.py", "heron/mid.py"])
+def test_touching_a_file_is_a_hint_and_names_nobody(rival):
     ranking = Story(rival, "heron/wire.py").ranked()
-    assert (ranking.likeliest_sha, ranking.named_author) == ("c1", author)
-    assert ("dev1" in ranking.suspicion, "dev1" in ranking.lead[1]) == (bool(author), bool(author))
+    assert (ranking.likeliest_sha, ranking.named_author) == ("c1", None)
+    assert ranking.suspicion == "Look first at c1, “c1”. It touched heron/wire.py, which is in the traceback."
+    assert "dev1" not in ranking.lead[1]
 
 
 def test_with_no_clue_nothing_stands_out_and_no_request_is_made():
     story = Story(*plain(5))
     ranking = story.ranked()
     assert (ranking.suspicion, ranking.stands_out, story.requests) == ("Nothing stands out.", False, 0)
-    assert [(cause.name, cause.why) for cause in ranking.causes] == [("5 commits", "All with no clue.")]
+    assert [(cause.name, cause.why) for cause in ranking.causes] == [("5 commits", "They have no clue.")]
     assert all("not looked at" in each.why for each in ranking.suspects)
 
 
@@ -170,7 +171,7 @@ def test_packages_and_machines_are_weighed_in_the_same_list():
     assert (ranking.named_author, ranking.environment_share) == (None, round(30 / 31, 3))
 
     bumped = Story("heron/cli.py", {"requirements.txt": "-torch==2.7\n+torch==2.8"}).ranked(packages=[TORCH])
-    assert (bumped.named_author, bumped.environment_share < 0.05) == ("dev1", True)
+    assert (bumped.likeliest_sha, bumped.named_author, bumped.environment_share < 0.05) == ("c1", None, True)
 
     itself = TORCH.model_copy(update={"name": "heron"})
     assert Story("heron/wire.py").ranked(packages=[itself]).environment_share == 0
@@ -183,7 +184,7 @@ def test_a_long_range_is_halved_toward_its_clue(culprit):
     files[culprit] = "heron/wire.py"
     story = Story(*files)
     ranking = story.ranked()
-    assert (ranking.named_author, len(ranking.suspects)) == (f"dev{culprit}", 250)
+    assert (ranking.likeliest_sha, len(ranking.suspects)) == (f"c{culprit}", 250)
     assert story.requests <= 18
 
 
@@ -192,3 +193,4 @@ def test_commits_that_are_not_listed_keep_anyone_from_being_named(odd, said):
     ranking = Story("heron/wire.py", "heron/cli.py", **odd).ranked()
     assert (ranking.likeliest_sha, ranking.named_author) == ("c0", None)
     assert said in ranking.caveats[0]
+    assert ranking.causes[0].sha == "c0"

@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
-from ciwatch.demo.output import install_step
+from ciwatch.demo.output import checkout_step, install_step
 from ciwatch.demo.world import Step
 from dashboards.findings.models import Problem
 from dashboards.suspects.models import Inquiry
@@ -59,13 +59,14 @@ def test_a_nightly_has_them_everywhere_and_alerts_once(project, slack, client, c
         assert [suspect["sha"] for suspect in each["suspects"]] == [shas[2], shas[1], shas[3], shas[0]]
         assert each["sentence"] == "4 commits"
 
-    said = f"Likeliest cause: {shas[2][:7]}, “Work 2” by dev2. It touched trainer/wire.py, where the error arose."
-    command("report", "nightly")
-    assert said in capsys.readouterr().err
+    said = f"Look first at {shas[2][:7]}, “Work 2”. It touched trainer/wire.py, where the error arose."
+    for name in ("nightly", "problems", "findings"):
+        command("report", name)
+        assert said in capsys.readouterr().err
     for path in (problem.path, problem.area_path):
         assert said in client.get(path).content.decode()
     _summary, alert = map(str, slack.messages)
-    assert "by dev2. It touched trainer/wire.py" in alert and "dev1" not in alert
+    assert "It touched trainer/wire.py" in alert and "dev1" not in alert and "dev2" not in alert
     assert problem.diagnosis.next_step.en == f"Look at commit {shas[2][:7]}."
 
     assert len(commit_requests(project)) == len(PATHS)
@@ -106,6 +107,47 @@ def test_a_break_on_the_default_branch(project, client, kind):
     assert "It touched trainer/wire.py" in client.get("/branch").content.decode()
 
 
+def test_a_first_failure_has_suspects_though_it_is_no_problem_yet(project):
+    step = Step(
+        "Work", 60, ["Traceback (most recent call last):", '  File "trainer/wire.py", line 3', ERROR], "failure"
+    )
+    project.push(ago(3), Step("Work", 60))
+    shas = land(project, ago(2), titles={2: "Work \u202e\x1b"})
+    pushed(project, ago(1), step)
+    project.sync()
+
+    [row] = report("branch")["breaks"]
+    assert row["suspicion"].startswith(f"Look first at {shas[2][:7]}") and row["suspicion"].isprintable()
+    assert row["suspects"][0]["title"].isprintable() and not Problem.objects.exists()
+
+    project.push(ago(hours=1), Step("Work", 60))
+    project.sync()
+    assert not Inquiry.objects.exists()
+
+
+def test_the_only_commit_of_a_push_is_not_named_beside_a_release(project):
+    project.push(ago(3), install_step({"torch": "2.7"}), suite())
+    land(project, ago(2), ["trainer/cli.py"])
+    pushed(project, ago(1), install_step({"torch": "2.8"}), red(""))
+    project.sync()
+
+    [row] = report("branch")["breaks"]
+    assert (row["candidates"], row["author"], "dev0" in row["why"]) == (1, None, False)
+
+
+def test_a_manual_run_counts_for_the_commit_that_it_checked_out(project):
+    project.night(1, suite())
+    shas = land(project, ago(1), ["trainer/wire.py", "trainer/cli.py"])
+    job = project.job(ago(hours=20), checkout_step(project.remote.full_name, shas[0]), suite())
+    project.remote.run(project.nightly, "workflow_dispatch", ago(hours=20), [job])
+    project.night(0, red())
+    project.sync()
+
+    whys = {each["sha"]: each["why"] for each in changes()["suspects"]}
+    assert f"A manual run passed on {shas[0][:7]}" in whys[shas[0]]
+    assert (changes()["likeliest_sha"] != shas[0], changes()["named_author"]) == (True, None)
+
+
 def test_a_benchmark_regression(project, client):
     for days in range(20, -1, -1):
         if days == 5:
@@ -119,12 +161,12 @@ def test_a_benchmark_regression(project, client):
     assert "It touched benchmarks/bench_prefill.py" in client.get(problem.area_path).content.decode()
 
 
-@pytest.mark.parametrize("merged", ["squash", "rebase", "after another had it"])
+@pytest.mark.parametrize("merged", ["squash", "rebase", "after another had it", "on top of others"])
 def test_the_same_error_on_its_own_pull_request(project, merged):
     project.night(1, suite())
     if merged == "after another had it":
         project.pull(ago(1, hours=3), red(""))
-    run = project.pull(ago(1, hours=2), red(""))
+    run = project.pull(ago(1, hours=2) if merged != "on top of others" else ago(1) + timedelta(seconds=90), red(""))
     shas = land(project, ago(1), titles=None if merged == "rebase" else {3: f"Work (#{run.pull.number})"})
     run.pull.commits = project.remote.commits[-1:]
     project.night(0, red(""))
@@ -136,6 +178,7 @@ def test_the_same_error_on_its_own_pull_request(project, merged):
     else:
         assert first["sha"] == shas[3]
         assert f"its pull request, #{run.pull.number}" in first["why"]
+        assert changes()["named_author"] == (None if merged == "on top of others" else "dev3")
 
 
 def test_pushes_in_between_narrow_the_range_even_if_they_arrive_late(project):
@@ -178,6 +221,7 @@ def test_what_could_not_be_looked_at_is_said(project, trouble, said):
 
     assert said in changes()["caveats"][0]
     assert not changes()["stands_out"]
+    assert (said in str(Problem.objects.get().diagnosis.details())) == (trouble != "gone")
     assert all("not looked at" in each["why"] for each in changes()["suspects"])
 
 
