@@ -26,6 +26,8 @@ SHIFT_S = 5
 TIDYING_S = 20  # for which one that has ended is waited for, while its run stops and its result is sent
 MOST_COMMITS = 10
 
+_VERDICTS = {"good": "is good", "bad": "is bad", "silent": "says nothing"}
+
 # All that tells whether a pool is idle.
 _POOL_KINDS = (kinds.POLL, kinds.FETCH_JOBS, kinds.REFRESH_RUN, kinds.LIST_RUNNERS)
 
@@ -68,12 +70,16 @@ def _detail(bisection: Bisection) -> BisectionDetail:
     return detail_of(bisection, Scope.of({}))
 
 
+def _verdict(verdict: str | None) -> str:
+    return _VERDICTS[verdict].removeprefix("is ") if verdict else "going"
+
+
 def _progress(detail: BisectionDetail) -> Iterator[str]:
     for trial in detail.trials:
         if trial.url:
             yield f"Run {trial.number} tries {short(trial.sha)}: {trial.url}"
         if trial.verdict:
-            yield f"Run {trial.number} is {trial.verdict}. {trial.why}"
+            yield f"Run {trial.number} {_VERDICTS[trial.verdict]}. {trial.why}"
     if detail.waiting:
         yield detail.waiting
 
@@ -91,7 +97,7 @@ def _plan_lines(bisection: Bisection) -> Iterator[str]:
         for caution in cautions:
             yield f"{label}: {caution.text}"
             yield from (f"    {line}" for line in (caution.snippet or "").splitlines())
-    if detail.obstacles and detail.good_sha != detail.bad_sha:
+    if detail.obstacles and detail.recipe:
         yield "By hand, in a checkout:"
         yield from (f"    {line}" for line in detail.recipe.splitlines())
 
@@ -115,7 +121,7 @@ def print_bisection(bisection: Bisection, as_json: bool, with_plan: bool) -> Non
         _print(line)
     if detail.trials:
         rows = [
-            [str(each.number), short(each.sha), each.verdict or "going", gpu_hours(each.gpu_hours), each.why]
+            [str(each.number), short(each.sha), _verdict(each.verdict), gpu_hours(each.gpu_hours), each.why]
             for each in detail.trials
         ]
         print_table(["Run", "Commit", "Verdict", "GPU-hours", "Why"], rows)

@@ -75,11 +75,16 @@ def is_outdated(bisection: Bisection) -> bool:
 
 
 @transaction.atomic
-def start(bisection_id: int, budget: Budget, author: str) -> None:
-    """Also lets one go on that has stopped, or was cancelled."""
+def start(bisection_id: int, budget: Budget, author: str, continues: bool = False) -> None:
+    """Starting and continuing are kept apart, so that neither spends what only the other was to."""
     bisection = Bisection.objects.select_for_update(no_key=True).get(pk=bisection_id)
+    if continues and not bisection.started_at:
+        raise UserError("It was never started, so it cannot be continued; look at its plan, and start it.")
     if bisection.state in UNDER_WAY:
+        _check_same_budget(bisection, budget)
         return
+    if bisection.can_go_on and not continues:
+        raise UserError(f"It was started before, and is {bisection.state}; continue it if it is to go on.")
     _check_startable(bisection)
     set_budget(bisection, budget)
 
@@ -99,9 +104,21 @@ def start(bisection_id: int, budget: Budget, author: str) -> None:
     bisection.ended_at = None
     bisection.can_go_on = False
     bisection.save()
-    spend = f"{words.count(bisection.max_runs, 'run')} and {gpu_hours(bisection.max_gpu_hours)} GPU-hours"
-    _record(bisection, Happening.BISECTING, author, f"{'' if is_first else 'Continued. '}Up to {spend}.")
+    _record(bisection, Happening.BISECTING, author, f"{'' if is_first else 'Continued. '}Up to {_spend(bisection)}.")
     course.wake(bisection.pk)
+
+
+def _check_same_budget(bisection: Bisection, budget: Budget) -> None:
+    own = Budget(bisection.max_runs, bisection.max_gpu_hours, bisection.waits_for_idle)
+    if any(asked is not None and asked != kept for asked, kept in zip(budget, own, strict=True)):
+        raise UserError(
+            f"Bisection {bisection.pk} is already under way, with up to {_spend(bisection)}, and stays so. "
+            "To change that, cancel it, and continue it with the new budget."
+        )
+
+
+def _spend(bisection: Bisection) -> str:
+    return f"{words.count(bisection.max_runs, 'run')} and {gpu_hours(bisection.max_gpu_hours)} GPU-hours"
 
 
 def _check_startable(bisection: Bisection) -> None:

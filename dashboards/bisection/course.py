@@ -134,7 +134,10 @@ def _go_on(bisection: Bisection, trials: Sequence[Trial]) -> None:
     if position is None:
         endings.finish(bisection, results.concluded(bisection, trials, belief.likeliest))
     elif reason := _why_no_more(bisection, trials):
-        endings.stop(bisection, reason)
+        if result := results.narrowed(bisection, trials):
+            endings.finish(bisection, result)
+        else:
+            endings.stop(bisection, reason)
     else:
         if bisection.waits_for_idle:
             waiting.wait_for_idle_pools(bisection)

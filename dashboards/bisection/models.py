@@ -2,7 +2,6 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from dashboards.bisection.search.noise import Reading, Verdict
 from dashboards.bisection.terms import Plan, Result, SeenJob, Target, Usage, Way
 from dashboards.findings.models import Problem
 from ingest.models import Dispatch, Repository, Workflow
@@ -130,8 +129,3 @@ class Trial(models.Model):
         for name, value in values.items():
             setattr(self, name, value)
         Trial.objects.filter(pk=self.pk).update(**values)
-
-
-def readings_of(trials: list[Trial]) -> list[Reading]:
-    telling = [trial for trial in trials if trial.verdict and not trial.is_mishap]
-    return [Reading(trial.position, Verdict(trial.verdict), trial.value) for trial in telling]

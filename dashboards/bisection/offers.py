@@ -8,7 +8,7 @@ from django.db.models import Q
 from dashboards.bisection.config import BisectSettings, settings_for
 from dashboards.bisection.models import UNDER_WAY, Bisection
 from dashboards.bisection.planning.plans import why_it_cannot_write
-from dashboards.bisection.planning.snippets import recipe
+from dashboards.bisection.planning.recipes import recipe
 from dashboards.bisection.planning.targets import BISECTED_KINDS, range_of
 from dashboards.bisection.report import row_of
 from dashboards.bisection.shapes import BisectionRow

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from django.db.models import Prefetch
 from django.utils.html import format_html
 
-from dashboards.bisection import results, wording
+from dashboards.bisection import caveats, results, wording
 from dashboards.bisection.models import UNDER_WAY, Bisection, Phase, Trial
-from dashboards.bisection.planning.snippets import recipe
+from dashboards.bisection.planning.recipes import recipe
 from dashboards.bisection.shapes import BisectionDetail, BisectionRow, BisectionsReport, CautionRow, CommitRow, TrialRow
 from dashboards.bisection.spending import Spent, gpu_hours
 from dashboards.bisection.terms import Caution, Commit, short
@@ -30,8 +30,8 @@ COLUMNS = (
         link=lambda row: row.path,
         note=lambda row: f"{row.repository}, {row.workflow}",
     ),
-    Column("state", "State", html=lambda row: marks.badge(row.look, row.state)),
     Column("headline", "Result", html=_headline, sortable=False),
+    Column("state", "State", html=lambda row: marks.badge(row.look, row.state)),
     Column("runs", "Runs", numeric=True, text=lambda row: f"{row.runs} of {row.max_runs}"),
     Column("gpu_hours", "GPU-hours", gpu_hours, numeric=True),
     Column("asked_at", "Asked", numeric=True, note=lambda row: row.started_by or row.asked_by or ""),
@@ -94,7 +94,8 @@ def row_of(bisection: Bisection, scope: Scope) -> BisectionRow:
 def detail_of(bisection: Bisection, scope: Scope) -> BisectionDetail:
     plan = bisection.plan
     trials = list(bisection.trials.all()) if bisection.pk else []
-    chances = list(map(float, results.belief_of(bisection, trials).of_onsets)) if plan.commits else []
+    chances = _chances(bisection, trials)
+    has_range = bisection.good_sha != bisection.bad_sha and not plan.is_backwards
     gpu_s = bisection.usage.gpu_s
     return BisectionDetail(
         **dict(row_of(bisection, scope)),
@@ -110,7 +111,7 @@ def detail_of(bisection: Bisection, scope: Scope) -> BisectionDetail:
         can_continue=bisection.can_go_on,
         obstacles=_cautions(plan.obstacles),
         warnings=_cautions(plan.warnings),
-        recipe=recipe(bisection.good_sha, bisection.bad_sha, bisection.target.test),
+        recipe=recipe(bisection.good_sha, bisection.bad_sha, bisection.target.test) if has_range else None,
         compare_url=f"{bisection.repository.html_url}/compare/{bisection.good_sha}...{bisection.bad_sha}",
         environment_probability=chances[0] if chances else None,
         gone_probability=chances[-1] if chances else None,
@@ -119,6 +120,14 @@ def detail_of(bisection: Bisection, scope: Scope) -> BisectionDetail:
         ],
         trials=[_trial_row(bisection, trial) for trial in trials],
     )
+
+
+def _chances(bisection: Bisection, trials: Sequence[Trial]) -> list[float]:
+    """Of each onset. There are none if they would rest on runs that may not have tested their commits."""
+    if not bisection.plan.commits:
+        return []
+    belief = results.belief_of(bisection, trials)
+    return [] if caveats.doubt(bisection, trials, belief) else list(map(float, belief.of_onsets))
 
 
 def _cautions(cautions: Sequence[Caution]) -> list[CautionRow]:

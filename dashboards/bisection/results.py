@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from dashboards.bisection.models import Bisection, Trial, readings_of
+from dashboards.bisection import caveats
+from dashboards.bisection.models import Bisection, Trial
 from dashboards.bisection.search import anchors
-from dashboards.bisection.search.belief import Belief, Onsets
-from dashboards.bisection.search.noise import Levels, Verdict
+from dashboards.bisection.search.belief import SILENCES_TO_GIVE_UP, Belief, Onsets
+from dashboards.bisection.search.noise import Levels, Reading, Verdict
 from dashboards.bisection.terms import Answer, Kind, Result, short
+from dashboards.bisection.trials.judging import NO_BUILD
 from dashboards.kit import words
 from dashboards.kit.languages import NOTHING, Text, verbatim, zh_listing
 
@@ -38,13 +40,33 @@ def _joined(*texts: Text) -> Text:
     return Text(" ".join(text.en for text in said), "".join(text.zh for text in said))
 
 
+def readings_of(trials: Sequence[Trial], is_final: bool = False) -> list[Reading]:
+    """A commit that does not compile is not tried again. Nor, once the budget is spent, is any that said nothing."""
+    readings = []
+    for trial in trials:
+        if trial.verdict and not trial.is_mishap:
+            is_given_up = trial.verdict == Verdict.SILENT and (is_final or trial.why.startswith(NO_BUILD))
+            reading = Reading(trial.position, Verdict(trial.verdict), trial.value)
+            readings += [reading] * (SILENCES_TO_GIVE_UP if is_given_up else 1)
+    return readings
+
+
 def belief_of(bisection: Bisection, trials: Sequence[Trial]) -> Belief:
-    return Belief(bisection.plan.question, readings_of(list(trials)))
+    return Belief(bisection.plan.question, readings_of(trials))
+
+
+def narrowed(bisection: Bisection, trials: Sequence[Trial]) -> Result | None:
+    """For one that can make no more runs: the answer, if only second tries of silent commits are still owed."""
+    onsets = Belief(bisection.plan.question, readings_of(trials, is_final=True)).answer
+    is_in_range = onsets and onsets.first > 0 and onsets.last <= len(bisection.plan.commits)
+    return concluded(bisection, trials, onsets) if onsets and is_in_range else None
 
 
 def concluded(bisection: Bisection, trials: Sequence[Trial], onsets: Onsets) -> Result:
     commits = len(bisection.plan.commits)
     first, last, probability = onsets
+    if (last == 0 or first > commits) and (doubt := caveats.doubt(bisection, trials, belief_of(bisection, trials))):
+        return _in_doubt(bisection, trials, onsets, doubt)
     if last == 0:
         result = _environment(bisection, trials)
     elif first > commits:
@@ -94,6 +116,9 @@ def _blamed(bisection: Bisection, trials: Sequence[Trial], first: int, last: int
     bad = _seen(bisection, trials, last, Verdict.BAD, name)
     good = _seen(bisection, trials, first - 1, Verdict.GOOD, _named(earlier, bisection.sha_at(first - 1)))
     evidence = Text(f"{bad.en}, and {good.en}.", f"{bad.zh}；{good.zh}。")
+    elsewhere = caveats.of_first_bad(trials, last)
+    arrival = caveats.of_last_good(trials, first - 1, is_in_job_next=not elsewhere)
+    evidence = _joined(evidence, arrival.evidence, elsewhere)
     positions = list(range(first, last + 1))
 
     if not is_one:
@@ -113,6 +138,7 @@ def _blamed(bisection: Bisection, trials: Sequence[Trial], first: int, last: int
         f"It began with {short(commit.sha)}, “{title}”{pull}" + (f", by {commit.author}" if commit.author else ""),
         f"问题始于提交 {short(commit.sha)}“{title}”{pull}" + (f"，作者 {commit.author}" if commit.author else ""),
     )
+    headline = Text(headline.en + arrival.clause.en, headline.zh + arrival.clause.zh)
     if commit.merged:
         merge = Text(
             f"It merges {words.count(commit.merged, 'commit')}, which were not tried one by one.",
@@ -138,7 +164,7 @@ def _of_levels(bisection: Bisection, trials: Sequence[Trial], onsets: Onsets) ->
                 f"上次正常的提交现在测得 {now}，而非 {then}，因此按当前水平判断。",
             )
         )
-    if share := anchors.share_of_change(today, readings_of(list(trials)), onsets.first - 1, onsets.last):
+    if share := anchors.share_of_change(today, readings_of(trials), onsets.first - 1, onsets.last):
         said.append(
             Text(
                 f"This is only about {share:.0%} of the change; the rest lies in other commits.",
@@ -151,19 +177,27 @@ def _of_levels(bisection: Bisection, trials: Sequence[Trial], onsets: Onsets) ->
 def _why_silent(trials: Sequence[Trial], positions: range) -> Text:
     for trial in reversed(trials):
         if trial.position in positions and trial.verdict == Verdict.SILENT and not trial.is_mishap:
-            why = trial.why.rstrip(".")
-            return Text(f"The run of {short(trial.sha)}: “{why}”.", f"{short(trial.sha)} 的运行结果：“{why}”。")
+            return caveats.quoted_why(trial)
     return NOTHING
 
 
-def _unverified(bisection: Bisection, trials: Sequence[Trial]) -> Text:
-    """Runs that all agree are also what a workflow gives that ignores the commit."""
-    if any(trial.is_verified for trial in trials):
-        return NOTHING
-    return Text(
-        "No log showed which commit was checked out; a workflow that always tests the same one would look like this.",
-        "日志中没有显示实际检出的提交；如果工作流总是测试同一个提交，结果也会如此。",
-    )
+def _in_doubt(bisection: Bisection, trials: Sequence[Trial], onsets: Onsets, doubt: Text) -> Result:
+    """It has no probability, since that would rest on what is in doubt."""
+    if onsets.last == 0:
+        name = _named(Text("The last good commit", "上次正常的提交"), bisection.good_sha)
+        seen = _seen(bisection, trials, 0, Verdict.BAD, name)
+        headline = Text(
+            "Can't tell: the environment changed, or the runs did not test their commits",
+            "无法判断：可能是环境发生了变化，也可能是运行并未测试指定的提交",
+        )
+    else:
+        name = _named(Text("The first bad commit", "首次异常的提交"), bisection.bad_sha)
+        seen = _seen(bisection, trials, len(bisection.plan.commits), Verdict.GOOD, name)
+        headline = Text(
+            "Can't tell: the trouble is over, or the runs did not test their commits",
+            "无法判断：可能是问题已消失，也可能是运行并未测试指定的提交",
+        )
+    return Result(headline=headline, evidence=_joined(Text(f"{seen.en}.", f"{seen.zh}。"), doubt))
 
 
 def _environment(bisection: Bisection, trials: Sequence[Trial]) -> Result:
@@ -184,7 +218,7 @@ def _environment(bisection: Bisection, trials: Sequence[Trial]) -> Result:
         headline=Text(
             f"The environment changed: the last good commit {how.en}", f"环境发生了变化：上次正常的提交{how.zh}"
         ),
-        evidence=_joined(evidence, _unverified(bisection, trials)),
+        evidence=evidence,
     )
 
 
@@ -201,21 +235,24 @@ def _gone(bisection: Bisection, trials: Sequence[Trial]) -> Result:
         headline=Text("The regression no longer shows", "性能回退已无法复现")
         if is_benchmark
         else Text("It no longer fails", "失败已无法复现"),
-        evidence=_joined(evidence, _unverified(bisection, trials)),
+        evidence=evidence,
     )
 
 
 def undecided(bisection: Bisection, trials: Sequence[Trial], reason: Text) -> Result:
     headline = Text("Undecided", "尚无结论")
-    if all(reading.verdict == Verdict.SILENT for reading in readings_of(list(trials))):
+    if all(reading.verdict == Verdict.SILENT for reading in readings_of(trials)):
         return Result(headline=headline, evidence=reason)
+    belief = belief_of(bisection, trials)
+    if doubt := caveats.doubt(bisection, trials, belief):
+        return Result(headline=headline, evidence=_joined(reason, doubt))
 
     names = [
         Text("the environment", "环境变化"),
         *(verbatim(short(commit.sha)) for commit in bisection.plan.commits),
         Text("that it is over", "问题已消失"),
     ]
-    chances = list(map(float, belief_of(bisection, trials).of_onsets))
+    chances = list(map(float, belief.of_onsets))
     likeliest = sorted(range(len(names)), key=lambda onset: -chances[onset])[:MOST_NAMED]
     likeliest = [onset for onset in likeliest if chances[onset] >= WORTH_NAMING or onset == likeliest[0]]
     left = Text(

@@ -62,5 +62,6 @@ def act_on_bisection(request: HttpRequest, bisection_id: int, act: BisectionAct)
     if act.action == "cancel":
         acts.cancel(bisection.pk, _author(request))
     else:
-        acts.start(bisection.pk, acts.Budget(act.max_runs, act.max_gpu_hours, act.wait_for_idle), _author(request))
+        budget = acts.Budget(act.max_runs, act.max_gpu_hours, act.wait_for_idle)
+        acts.start(bisection.pk, budget, _author(request), continues=act.action == "continue")
     return one_bisection(request, bisection_id)

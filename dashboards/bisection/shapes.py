@@ -87,11 +87,13 @@ class BisectionDetail(BisectionRow):
     can_continue: bool
     obstacles: list[CautionRow]
     warnings: list[CautionRow]
-    recipe: str
+    recipe: str | None = Field(description="For `git bisect`; null if the range is empty or runs backwards")
     compare_url: str
     environment_probability: float | None
     gone_probability: float | None
-    commits: list[CommitRow] = Field(description="Oldest first, without the last good one")
+    commits: list[CommitRow] = Field(
+        description="Oldest first, without the last good one. Empty while the runs may not have tested their commits"
+    )
     trials: list[TrialRow]
 
 

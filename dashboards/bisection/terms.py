@@ -84,6 +84,7 @@ class Way(Struct, kw_only=True):
     inputs: dict[str, str] = {}
     yields_to: Yielding = Yielding.NONE
     is_checkout_told: bool = True  # the last checkout in a log is of the commit that is tested
+    doubt: str = ""  # why a job may test other code than it checks out
     cancels_rest: bool = True
 
 
@@ -107,6 +108,7 @@ class Plan(Struct, kw_only=True):
     expected_runs: float | None = None
     most_runs: int | None = None  # in nine searches of ten
     changes_workflow: bool = False  # one of its commits does
+    is_backwards: bool = False  # the bad commit is the older one
     obstacles: list[Caution] = []
     warnings: list[Caution] = []
 

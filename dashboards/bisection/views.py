@@ -70,14 +70,14 @@ def show_bisection(request: HttpRequest, scope: Scope, bisection_id: int) -> Pag
 
 def _perform(bisection: Bisection, form: Mapping[str, str], author: str) -> Bisection:
     match form.get("action"):
-        case "start":
-            acts.start(bisection.pk, _budget(form), author)
+        case "start" | "continue" as action:
+            acts.start(bisection.pk, _budget(form), author, continues=action == "continue")
         case "cancel":
             acts.cancel(bisection.pk, author)
         case "plan":
             return acts.plan_again(bisection, author)
         case _:
-            raise UserError("The action must be one of start, cancel and plan.")
+            raise UserError("The action must be one of start, continue, cancel and plan.")
     return bisection
 
 

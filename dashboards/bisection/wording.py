@@ -14,6 +14,8 @@ def of_range(bisection: Bisection) -> str:
     ends = f"after {short(bisection.good_sha)}, up to {short(bisection.bad_sha)}"
     if bisection.good_sha == bisection.bad_sha:
         return "No commit."
+    if bisection.plan.is_backwards:
+        return f"No commit: {short(bisection.bad_sha)} comes before {short(bisection.good_sha)}."
     if not commits:
         return f"The commits {ends}."
     merged = sum(commit.merged for commit in commits)
@@ -41,7 +43,8 @@ def what_is_bad(bisection: Bisection) -> str:
     flakes = f" Before the break it did so in {words.percent(rate)} of runs, which is allowed for." if rate else ""
     is_any_way = not (target.error or target.test or target.step or target.category == Category.TIMEOUT)
     other = "meets a fault of its machine" if is_any_way else "fails in another way"
-    return f"{bad}. A run that {other}, or skips it, says nothing.{flakes}"
+    absent = " One from before the test was added counts as good." if target.test else ""
+    return f"{bad}. A run that {other}, or skips it, says nothing.{absent}{flakes}"
 
 
 def how_it_dispatches(bisection: Bisection) -> str:

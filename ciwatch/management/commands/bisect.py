@@ -65,7 +65,7 @@ class Command(base.Command):
         else:
             bisection = _stored(action, options["id"])
         if action in ("start", "continue") and not options["dry_run"] and bisection.state != State.REFUSED:
-            bisection = _started(bisection, budget, options["yes"])
+            bisection = _started(bisection, budget, options["yes"], continues=action == "continue")
         elif action == "cancel" and not options["dry_run"]:
             acts.cancel(bisection.pk, _author())
 
@@ -109,16 +109,16 @@ def _planned(options: dict[str, Any], budget: acts.Budget) -> Bisection:
     return bisection
 
 
-def _started(bisection: Bisection, budget: acts.Budget, is_confirmed: bool) -> Bisection:
-    if bisection.state == State.PLANNED:
+def _started(bisection: Bisection, budget: acts.Budget, is_confirmed: bool, continues: bool) -> Bisection:
+    if bisection.state == State.PLANNED and not continues:
         bisecting.say_plan(bisection)
         if not is_confirmed:
             _confirm()
     if not bisection.pk:
         bisection = acts.ask(bisection)
     if bisection.state in UNDER_WAY:
-        say(f"Bisection {bisection.pk} is already searching this range, with its own budget.")
-    acts.start(bisection.pk, budget, _author())
+        say(f"Bisection {bisection.pk} is already searching this range.")
+    acts.start(bisection.pk, budget, _author(), continues)
     return bisection
 
 

@@ -6,18 +6,17 @@ from dataclasses import dataclass, field
 from dashboards.bisection.config import BisectSettings
 from dashboards.bisection.planning import declared, effects, side_effects, snippets
 from dashboards.bisection.planning.declared import DeclaredJob, Json, Start
-from dashboards.bisection.planning.expressions import Context, filled, holds, is_told
+from dashboards.bisection.planning.expressions import Context, holds
+from dashboards.bisection.planning.provenance import COMMIT, Provenance, Source, Trust
 from dashboards.bisection.terms import Caution, Target, Way, Yielding
 from dashboards.kit import words
 from ingest.models.dispatches import TRIAL_BRANCHES
-from ingest.parsers.patterns import Pattern
-from ingest.parsers.workflow_file import ReadFile, mapping
+from ingest.parsers.workflow_file import ReadFile
 
-COMMIT = "c0ffee"  # stands for the one that is tried
 BRANCH = f"{TRIAL_BRANCHES}1-1-{COMMIT}"
 DISPATCH = "workflow_dispatch"
 
-_MOVES_BY_HAND = Pattern(r"\bgit\b[^\n]* (?:checkout|switch|reset)\b")
+_NO_ANSWER = "If every run then gives the same verdict, it will not be able to tell why."
 _OR_ALLOW = "If that is harmless, set `allow_publishing = true` under [[bisect]] in ciwatch.toml."
 
 
@@ -34,6 +33,11 @@ class Setting:
     versions: Mapping[str, Json]  # that the runs would use, by where they are from
     read_file: ReadFile
     others: list[tuple[str, Json]]  # the other workflows' names and files
+
+
+def _ends(targets: list[DeclaredJob]) -> list[DeclaredJob]:
+    """Without the jobs that only call them."""
+    return [job for job in targets if "uses" not in job.body] or targets
 
 
 @dataclass
@@ -98,11 +102,16 @@ class Checks:
         jobs = declared.jobs_of(file, context, self.setting.read_file, self.setting.target.shown_job)
         targets = [job for job in jobs if job.is_target]
 
+        if self.setting.target.shown_job and not targets:
+            name = self.setting.target.shown_job
+            self._warn(f"The job `{name}` was not found in the file {where}, so what it tests there was not checked.")
         self._check_guards(targets)
-        self._check_checkouts([job for job in targets if not job.guard])
+        self._check_sources(jobs, [job for job in _ends(targets) if not job.guard])
         self._check_concurrency(file, context, jobs)
         if how := effects.publishing(jobs):
             self._note_publishing(f"{self.setting.name} seems to publish or deploy ({how})", snippets.UNLESS_TRIED)
+        elif how := effects.sending(jobs):
+            self._warn(f"Each run may send an old commit's files somewhere ({how}).", snippets.UNLESS_TRIED)
         if key := effects.telling(jobs):
             self._warn(f"The job `{key}` seems to open an issue or post to a chat, and may do so for each bad commit.")
 
@@ -133,7 +142,7 @@ class Checks:
         return given
 
     def _check_guards(self, targets: list[DeclaredJob]) -> None:
-        ends = [job for job in targets if "uses" not in job.body] or targets
+        ends = _ends(targets)
         if ends and all(job.guard for job in ends):
             text = f"The job `{ends[0].key}` would be skipped, because of `if: {ends[0].guard}`."
             self._refuse(f"{text} {self._by_input('Let a dispatch through.')}", self._snippet(snippets.OR_DISPATCHED))
@@ -148,41 +157,30 @@ class Checks:
                     cure = self._by_input("Let a dispatch through.")
                     self._refuse(f"{text} {cure}", self._snippet(snippets.OR_DISPATCHED))
 
-    def _check_checkouts(self, targets: list[DeclaredJob]) -> None:
-        for job in targets:
-            refs = [self._ref_of(job, step) for step in job.steps if self._is_own_checkout(job, step)]
-            wrong = [is_told(ref) and not self._is_tried(ref) for ref in refs]
-            if not (wrong and wrong[-1]):
-                continue
+    def _check_sources(self, jobs: list[DeclaredJob], targets: list[DeclaredJob]) -> None:
+        provenance = Provenance(self.setting.repository, self.setting.default_branch, bool(self.way.input), jobs)
+        of_each = [provenance.of(job) for job in targets]
+        # A name that is all expression fits several jobs, of which only one is meant.
+        is_fixed = all(any(source.trust == Trust.FIXED for source in sources) for sources in of_each)
+        firsts = {source.trust: source for sources in reversed(of_each) for source in reversed(sources)}
+        if is_fixed and targets:
+            firsts = {Trust.FIXED: firsts[Trust.FIXED]}
+        for source in firsts.values():
+            self._note_source(source, is_fixed)
 
-            if not all(wrong) or self._moves_by_hand(job):
-                self.way.is_checkout_told = False
-                self._warn(f"The log of `{job.key}` will not show which commit it tests, so that is taken on trust.")
-            else:
-                what = f"`{refs[-1]}`" if refs[-1] not in ("", "tip") else f"the tip of {self.setting.default_branch}"
-                text = f"The job `{job.key}` checks out {what}, so every run would test the same commit."
-                snippet = snippets.checkout(self.way.input) if self.way.input else self._snippet()
-                self._refuse(f"{text} {self._by_input('Check out the commit that is asked for.')}", snippet)
-
-    def _is_own_checkout(self, job: DeclaredJob, step: Json) -> bool:
-        repository = filled(mapping(step.get("with")).get("repository"), job.context).lower()
-        is_checkout = str(step.get("uses", "")).startswith("actions/checkout")
-        return is_checkout and repository in ("", self.setting.repository.lower())
-
-    def _ref_of(self, job: DeclaredJob, step: Json) -> str:
-        return filled(mapping(step.get("with")).get("ref"), job.context)
-
-    def _is_tried(self, ref: str) -> bool:
-        return COMMIT in ref or not (ref or self.way.input)
-
-    def _moves_by_hand(self, job: DeclaredJob) -> bool:
-        is_in_env = any(value == COMMIT for name, value in job.context.items() if name.startswith("env."))
-        for step in job.steps:
-            script = filled(step.get("run"), job.context)
-            env = [filled(text, job.context) for text in mapping(step.get("env")).values()]
-            if _MOVES_BY_HAND.search(script) and (is_in_env or COMMIT in env or COMMIT in script):
-                return True
-        return False
+    def _note_source(self, source: Source, is_fixed: bool) -> None:
+        snippet = snippets.checkout(self.way.input) if self.way.input else self._snippet()
+        if source.trust == Trust.FIXED and is_fixed:
+            cure = self._by_input("Check out the commit that is asked for.")
+            self._refuse(f"{source.how}, so every run would test the same commit. {cure}", snippet)
+        elif source.trust in (Trust.FIXED, Trust.DOUBTFUL):
+            self.way.doubt = source.how
+            self._warn(f"{source.how}, so a run may not test the commit that is tried. {_NO_ANSWER}")
+        elif source.trust == Trust.BY_HAND:
+            self.way.is_checkout_told = False
+            self._warn(f"{source.how}, so that is taken on trust. {_NO_ANSWER}")
+        elif source.trust == Trust.UNSEEN:
+            self._warn(f"{source.how}, so unless its log shows one, the commit is taken on trust. {_NO_ANSWER}")
 
     def _check_concurrency(self, file: Json, context: Context, jobs: list[DeclaredJob]) -> None:
         groups = side_effects.groups_of(file, context, jobs)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -27,11 +28,17 @@ class NoRange(UserError):
     """There is nothing between the two commits that could be searched."""
 
 
+class Backwards(NoRange):
+    pass
+
+
 @dataclass
 class Range:
     commits: list[Commit]
     members: dict[str, list[str]]  # by a commit of the chain: itself, and those that it merges
     files: set[str] | None = field(default_factory=set)  # that differ between its ends; None if there are too many
+    began_at: datetime | None = None  # no earlier run can have had any of its commits
+    ended_at: datetime | None = None  # nor all of them
 
 
 def fetch_range(repository: Repository, good: str, bad: str) -> Range:
@@ -75,7 +82,7 @@ def _page(repository: Repository, good: str, bad: str, page: int) -> Row:
 
 def _check_order(comparison: Row, good: str, bad: str) -> None:
     if comparison.get("status") == "behind":
-        raise NoRange(f"{short(bad)} is older than {short(good)}; the good commit must come before the bad one.")
+        raise Backwards(f"{short(bad)} is older than {short(good)}; the good commit must come before the bad one.")
     if comparison.get("status") == "diverged":
         base = (comparison.get("merge_base_commit") or {}).get("sha")
         cure = f"If {short(base)}, where they part, was good, give it" if base else "Give a commit before both"
@@ -106,7 +113,13 @@ def chain_of(rows: Sequence[Row], good: str, bad: str) -> Range:
 
     seen: set[str] = set()
     members = {sha: [each for each in _reached(sha, parents, seen) if each in by_sha] for sha in reversed(chain)}
-    return Range([_commit(by_sha[sha], len(own) - 1) for sha, own in members.items()], members)
+    commits = [_commit(by_sha[sha], len(own) - 1) for sha, own in members.items()]
+    return Range(commits, members, began_at=_made_at(by_sha[chain[-1]]), ended_at=_made_at(by_sha[bad]))
+
+
+def _made_at(row: Row) -> datetime | None:
+    date = ((row.get("commit") or {}).get("committer") or {}).get("date")
+    return datetime.fromisoformat(date) if date else None
 
 
 def _reached(start: str, edges: Mapping[str, Sequence[str]], seen: set[str]) -> list[str]:

@@ -57,6 +57,29 @@ class DeclaredJob:
     context: Context
     guard: str = ""  # the condition that keeps it from running: its own, or that of a job that it needs
     is_target: bool = False
+    callers: tuple["DeclaredJob", ...] = ()  # of the reusable workflows that it is in, outermost first
+
+    @property
+    def path(self) -> str:
+        return self._beside(self.key)
+
+    @property
+    def paths(self) -> set[str]:
+        """Whoever needs one of these needs it."""
+        return {job.path for job in (*self.callers, self)}
+
+    @property
+    def needs(self) -> list[str]:
+        """By their paths, with what its callers need."""
+        return [job._beside(key) for job in (*self.callers, self) for key in listed(job.body.get("needs"))]
+
+    @property
+    def calls_own(self) -> bool:
+        path = self.body.get("uses")
+        return isinstance(path, str) and path.startswith("./.github/workflows/") and ".." not in path
+
+    def _beside(self, key: str) -> str:
+        return "/".join([*(caller.key for caller in self.callers), key])
 
     @property
     def all_steps(self) -> list[Json]:
@@ -98,28 +121,28 @@ def with_inputs(context: Context, declared: Mapping[str, Json], given: Mapping[s
 
 def jobs_of(file: Json, context: Context, read_file: ReadFile, target: str = "") -> list[DeclaredJob]:
     """With those of the repository's own files that it calls. `target` is a job's name as GitHub shows it."""
-    jobs = _jobs(file, context, read_file, target, guard="", levels=MAX_NESTING)
+    jobs = _jobs(file, context, read_file, target, callers=())
     return [job for job, _number in zip(jobs, range(MAX_JOBS), strict=False)]
 
 
 def _jobs(
-    file: Json, context: Context, read_file: ReadFile, target: str, guard: str, levels: int
+    file: Json, context: Context, read_file: ReadFile, target: str, callers: tuple[DeclaredJob, ...]
 ) -> Iterator[DeclaredJob]:
     declared = {key: job for key, job in mapping(file.get("jobs")).items() if isinstance(job, dict)}
     targets = declared_as(dict(declared), target) if target else {}
     context = _with_env(context, file)
     guards = _guards(declared, context)
+    guard = callers[-1].guard if callers else ""
 
     for key, body in declared.items():
-        job = DeclaredJob(key, body, _with_env(context, body), guard or guards.get(key, ""), key in targets)
+        job = DeclaredJob(key, body, _with_env(context, body), guard or guards.get(key, ""), key in targets, callers)
         yield job
-        path = body.get("uses")
-        if isinstance(path, str) and path.startswith("./.github/workflows/") and ".." not in path and levels:
-            called = document(read_file(path.removeprefix("./")) or "") or {}
+        if job.calls_own and len(callers) < MAX_NESTING:
+            called = document(read_file(str(body["uses"]).removeprefix("./")) or "") or {}
             given = {name: _value(text, context) for name, text in mapping(body.get("with")).items()}
             outer = {name: value for name, value in context.items() if not name.startswith(("inputs.", "env."))}
             inner = with_inputs(outer | {"inputs.*": ""}, inputs_of(called, "workflow_call"), given)
-            yield from _jobs(called, inner, read_file, targets.get(key, ""), job.guard, levels - 1)
+            yield from _jobs(called, inner, read_file, targets.get(key, ""), (*callers, job))
 
 
 def _value(text: object, context: Context) -> Value:

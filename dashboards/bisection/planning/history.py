@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.series import default_points
+from dashboards.bisection.planning.commits import Range
 from dashboards.bisection.planning.targets import NOT_TIED, jobs_of_leg
 from dashboards.bisection.search.noise import Failing, Levels
 from dashboards.bisection.terms import Kind, Target, Usage, short
@@ -38,17 +39,22 @@ def _runs(workflow: Workflow) -> QuerySet[Run]:
     return Run.objects.filter(workflow=workflow, on_default=True, has_jobs=True)
 
 
-def _broke_at(workflow: Workflow, target: Target, bad_sha: str) -> datetime | None:
+def _broke_at(workflow: Workflow, target: Target, bad_sha: str, found: Range) -> datetime | None:
+    """From then on, runs have the bad commit."""
     on_bad = _runs(workflow).filter(sha=bad_sha).order_by("created_at").first()
+    if not on_bad and found.ended_at:
+        return found.ended_at
     run = on_bad or Run.objects.filter(jobs=target.example_job_id or 0).first()
     return run.created_at if run else None
 
 
-def failing(workflow: Workflow, target: Target, bad_sha: str) -> Failing:
-    """It also tells the target what its job usually tests."""
+def failing(workflow: Workflow, target: Target, good_sha: str, bad_sha: str, found: Range) -> Failing:
+    """It also tells the target what its job usually tests. A run inside the range may or may not have the break."""
     runs = _runs(workflow).values_list("id", flat=True)
-    broke_at = _broke_at(workflow, target, bad_sha)
+    broke_at = _broke_at(workflow, target, bad_sha, found)
     earlier = runs.filter(created_at__lt=broke_at) if broke_at else runs
+    if found.began_at:
+        earlier = earlier.filter(Q(created_at__lt=found.began_at) | Q(sha=good_sha))
     before = jobs_of_leg(workflow.pk, target.job, list(earlier.order_by("-created_at")[:RUNS_BEFORE]))
     later = runs.filter(created_at__gte=broke_at).order_by("created_at")[:RUNS_SINCE] if broke_at else []
     since = _outcomes(workflow, target, jobs_of_leg(workflow.pk, target.job, list(later)))
@@ -60,6 +66,8 @@ def failing(workflow: Workflow, target: Target, bad_sha: str) -> Failing:
     flakes = spells.count(True)
     while since and not since[-1]:  # those may follow a mend
         since.pop()
+    if since and broke_at == found.ended_at:  # a commit may land well after it was made
+        since = since[since.index(True) :]
     return Failing(
         flake_rate=min(flakes / (flakes + passes), MOST_FLAKE_RATE) if passes else 0,
         failures_seen=max(1, since.count(True)),

@@ -21,7 +21,7 @@ from ingest.models.base import content_id
 from ingest.parsers.workflow_file import document
 
 MAX_OTHER_WORKFLOWS = 300  # whose files are read
-SPARE_RUNS = 2  # beyond what most searches need
+SPARE_RUNS = 6  # beyond what most searches need: enough to try two commits that say nothing, and to step around them
 USUAL_MOST_RUNS = 20
 USUAL_MOST_GPU_HOURS = 50
 GPU_MARGIN = 1.2  # since runs vary
@@ -49,6 +49,7 @@ def make_plan(bisection: Bisection) -> None:
     except Unavailable:
         raise
     except UserError as error:
+        plan.is_backwards = isinstance(error, commits.Backwards)
         plan.obstacles.insert(0, Caution(in_words(error)))
     if reason := why_it_cannot_write(bisection.repository, settings):
         plan.obstacles.append(Caution(reason))
@@ -73,7 +74,7 @@ def _fill(bisection: Bisection, settings: BisectSettings) -> None:
     if target.kind == Kind.BENCHMARK:
         plan.levels = history.levels(target, bisection.good_sha, bisection.bad_sha)
     else:
-        plan.failing = history.failing(workflow, target, bisection.bad_sha)
+        plan.failing = history.failing(workflow, target, bisection.good_sha, bisection.bad_sha, found)
     plan.usage = history.usage(workflow, target)
     plan.expected_runs, plan.most_runs = forecast(plan.question)
 
@@ -121,7 +122,7 @@ def _setting(bisection: Bisection, settings: BisectSettings, changed: set[str] |
     _check_enabled(workflow)
 
     tip = _tip_of(repository)
-    today = _file(repository, workflow.path, tip)
+    today = _own_file(bisection, tip, f"on {branch}")
     if today is None:
         raise UserError(
             f"{workflow.path or workflow.name} cannot be read on {branch}, so it cannot be dispatched. "
@@ -132,7 +133,8 @@ def _setting(bisection: Bisection, settings: BisectSettings, changed: set[str] |
     refs = [tip]
     if not settings.input:
         ends = {"the last good commit": bisection.good_sha, "the first bad commit": bisection.bad_sha}
-        versions = {f"at {end}, {short(sha)}": _file(repository, workflow.path, sha) or {} for end, sha in ends.items()}
+        places = {f"at {end}, {short(sha)}": sha for end, sha in ends.items()}
+        versions = {where: _own_file(bisection, sha, where) or {} for where, sha in places.items()}
         refs = [bisection.bad_sha, bisection.good_sha, tip]
     return Setting(
         repository=repository.full_name,
@@ -161,6 +163,15 @@ def _check_enabled(workflow: Workflow) -> None:
             f"{workflow.name} is {workflow.state.replace('_', ' ')}, so it cannot be dispatched; "
             "enable it on GitHub, and run `ciwatch sync`."
         )
+
+
+def _own_file(bisection: Bisection, ref: str, where: str) -> Json | None:
+    """None if GitHub does not give it."""
+    path = bisection.workflow.path
+    text = file_text_now(bisection.repository, path, ref) if path else None
+    if text is not None and document(text) is None:
+        raise UserError(f"{path} is no valid YAML {where}, so it cannot be checked or dispatched there; mend the file.")
+    return None if text is None else document(text)
 
 
 def _file(repository: Repository, path: str, ref: str) -> Json | None:

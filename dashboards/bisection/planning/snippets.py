@@ -1,9 +1,6 @@
-"""What to add to a workflow or to the settings, and how to bisect by hand."""
+"""What to add to a workflow or to the settings."""
 
 import json
-import shlex
-
-from ingest.parsers.text import printable
 
 OR_DISPATCHED = "if: github.event_name == 'workflow_dispatch' || (THE PRESENT CONDITION)"
 UNLESS_TRIED = "# On the job or step that publishes:\nif: github.event_name != 'workflow_dispatch'"
@@ -30,15 +27,3 @@ def _entry(workflow: str) -> str:
 
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
-
-
-def recipe(good_sha: str, bad_sha: str, test: str = "") -> str:
-    """Every word is quoted, since a test's name comes from a log."""
-    lines = [shlex.join(["git", "bisect", "start", "--first-parent", printable(bad_sha), printable(good_sha)])]
-    is_pytest = test.partition("::")[0].endswith(".py") and test[0] not in "-@"
-    if is_pytest and test.isprintable():
-        lines.append(shlex.join(["git", "bisect", "run", "python", "-m", "pytest", test]))
-    else:
-        lines.append("# Try each commit that it checks out, and answer with one of:")
-        lines.append("#   git bisect good, git bisect bad, git bisect skip")
-    return "\n".join([*lines, "git bisect reset" if is_pytest else "# At the end: git bisect reset"])

@@ -13,7 +13,7 @@ from dashboards.bisection.planning.history import pools_of
 from dashboards.bisection.search.noise import Verdict
 from dashboards.bisection.spending import Spent
 from dashboards.bisection.terms import SeenJob, short
-from dashboards.bisection.trials import branches, closing, reading, runs
+from dashboards.bisection.trials import branches, closing, reading, runs, searching
 from dashboards.bisection.trials.judging import JobReading, Judgement, judge, silent
 from dashboards.bisection.waiting import Wait, pause_after
 from dashboards.kit import words
@@ -164,11 +164,12 @@ def _judge(bisection: Bisection, trial: Trial, run: Run) -> None:
     readings = reading.read_jobs(bisection, run, own, others)
     if _tested_another(bisection, trial, readings):
         return
-    judgement = judge(bisection.target, bisection.plan.levels, readings)
+    first = judge(bisection.target, bisection.plan.levels, readings)
+    judgement = searching.reconsidered(bisection, trial, run, readings, others, first)
     is_green = all(job.conclusion not in RED for job in own)
-    if judgement.verdict == Verdict.SILENT and is_green and not trial.run_has_ended:
+    if not judgement or (judgement.verdict == Verdict.SILENT and is_green and not trial.run_has_ended):
         trial.note(awaits_whole_run=True)  # a later job may hold its results, or have failed it
-    elif any(job.conclusion != "skipped" for job in own):
+    elif any(job.conclusion != "skipped" for job in own) or (judgement != first and others):
         closing.note_verdict(trial, judgement)
     else:
         _note_not_run(bisection, trial, judgement, others)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from dashboards.bisection.search.noise import Levels, Verdict
 from dashboards.bisection.terms import Kind, Target
 from dashboards.findings.diagnosis import is_symptom
@@ -17,6 +19,14 @@ from ingest.parsers.types import FAILING, MACHINE_FAULTS, PASSING, Category, Err
 from ingest.results.shared_rows import signature_of
 
 MAX_ERROR = 200
+RUN_OUTCOMES = ("passed", "failed", "error", "xfailed", "xpassed")
+
+# How some reasons begin, by which a stored trial is known.
+PASSED = "The test passed"
+PASSED_IN_RED = f"{PASSED}, though the job failed in another way"
+FAILED = "The test failed in the same way"
+NO_BUILD = "It does not build"
+
 _NOT_THE_COMMITS = {*MACHINE_FAULTS, Category.CANCELLED, Category.NO_RUNNER, Category.NETWORK}
 
 
@@ -53,15 +63,15 @@ def judge(target: Target, levels: Levels | None, jobs: Sequence[JobReading]) -> 
     if levels:
         return _of_benchmark(target, levels, jobs)
 
-    results = [test for job in jobs for session in job.sessions for test in session.tests if _is_it(target, test)]
+    results = results_of(target, jobs)
     failures = [test for test in results if test.outcome in FAILING or test.failed_in_quarantine]
     # Of a suite that ran twice, as a retry, the job's end shows which counts.
     is_retried = results and results[-1].outcome in PASSING and all(job.conclusion == "success" for job in jobs)
     if is_retried:
         failures = []
     for test in failures:
-        if _is_same_error(target, test.error) or not (target.signature_ids or test.interrupted):
-            return Judgement(Verdict.BAD, f"The test failed in the same way{_quoted(test.error)}")
+        if is_same_error(target, test.error) or not (target.signature_ids or test.interrupted):
+            return Judgement(Verdict.BAD, f"{FAILED}{_quoted(test.error)}")
 
     has_passed = not failures and any(test.outcome in PASSING for test in results)
     if target.kind == Kind.JOB and not (has_passed and is_symptom(target.category, target.error)):
@@ -70,7 +80,7 @@ def judge(target: Target, levels: Levels | None, jobs: Sequence[JobReading]) -> 
                 return Judgement(Verdict.BAD, why)
 
     if has_passed:
-        return Judgement(Verdict.GOOD, "The test passed.")
+        return _passed(jobs, f"{PASSED}.")
     if failures and not failures[0].interrupted:
         error = failures[0].error
         is_mishap = error is not None and error.category in _NOT_THE_COMMITS
@@ -78,8 +88,23 @@ def judge(target: Target, levels: Levels | None, jobs: Sequence[JobReading]) -> 
     if results and not failures:
         return silent("The test was skipped, or expected to fail.")
     if target.test and not results and _has_passed_unnamed(target, jobs):
-        return Judgement(Verdict.GOOD, "The test's suite ran to its end, and the test did not fail.")
+        return _passed(jobs, f"{PASSED}, as far as dots show: its suite ran to the end without its failing.")
     return _why_not_green(jobs) or _of_green(target, jobs)
+
+
+def judge_test(target: Target, job: JobReading) -> Judgement:
+    """Of the test alone, in any job."""
+    return judge(replace(target, kind=Kind.TEST), None, [job])
+
+
+def results_of(target: Target, jobs: Sequence[JobReading]) -> list[TestResult]:
+    return [test for job in jobs for session in job.sessions for test in session.tests if _is_it(target, test)]
+
+
+def _passed(jobs: Sequence[JobReading], why: str) -> Judgement:
+    if red := next((job for job in jobs if job.conclusion == "failure"), None):
+        why = f"{PASSED_IN_RED}{_quoted(red.cause)}"
+    return Judgement(Verdict.GOOD, why)
 
 
 def _is_it(target: Target, test: TestResult) -> bool:
@@ -92,7 +117,7 @@ def _is_it(target: Target, test: TestResult) -> bool:
     return is_alike and one_ends_the_other(test.id, target.test)
 
 
-def _is_same_error(target: Target, error: Error | None) -> bool:
+def is_same_error(target: Target, error: Error | None) -> bool:
     return error is not None and signature_of(error).pk in target.signature_ids
 
 
@@ -105,7 +130,7 @@ def _how_it_failed_alike(target: Target, job: JobReading) -> str:
         return ""
     tests = [test for session in job.sessions for test in session.tests if test.outcome in FAILING]
     for error in (job.cause, *(test.error for test in tests)):
-        if _is_same_error(target, error):
+        if is_same_error(target, error):
             return f"It failed in the same way{_quoted(error)}"
 
     category = job.cause.category if job.cause else Category.UNKNOWN
@@ -136,16 +161,15 @@ def _has_passed_unnamed(target: Target, jobs: Sequence[JobReading]) -> bool:
     quiet = [each for each in sessions if each.counts.get("passed", 0) > _named_passes(each)]
     skips = sum(session.counts.get("skipped", 0) for session in sessions)
     has_run_file = any(not session.files or path in session.files for session in quiet)
-    return has_run_file and skips <= target.usual_skips and _tests_run(jobs) >= ENOUGH_TESTS * target.usual_tests
+    return has_run_file and skips <= target.usual_skips and tests_run(jobs) >= ENOUGH_TESTS * target.usual_tests
 
 
 def _named_passes(session: Session) -> int:
     return sum(test.outcome in PASSING for test in session.tests)
 
 
-def _tests_run(jobs: Sequence[JobReading]) -> int:
-    outcomes = ("passed", "failed", "error", "xfailed", "xpassed")
-    return sum(session.counts.get(outcome, 0) for job in jobs for session in job.sessions for outcome in outcomes)
+def tests_run(jobs: Sequence[JobReading]) -> int:
+    return sum(session.counts.get(outcome, 0) for job in jobs for session in job.sessions for outcome in RUN_OUTCOMES)
 
 
 def _why_not_green(jobs: Sequence[JobReading]) -> Judgement | None:
@@ -164,7 +188,7 @@ def _why_not_green(jobs: Sequence[JobReading]) -> Judgement | None:
         return silent("The job was cancelled.", is_mishap=True)
     if not job.has_log and job.steps:
         return silent("The job failed, and GitHub has no log to show how.", is_mishap=True)
-    how = "It does not build" if category == Category.BUILD else "It failed in another way"
+    how = NO_BUILD if category == Category.BUILD else "It failed in another way"
     return silent(f"{how}{_quoted(job.cause)}", is_mishap=category in _NOT_THE_COMMITS)
 
 
@@ -182,16 +206,14 @@ def _of_green(target: Target, jobs: Sequence[JobReading]) -> Judgement:
     if target.kind == Kind.TEST:
         return silent("The job passed, but nothing shows that the test ran.")
 
-    tests_run = _tests_run(jobs)
-    if tests_run < ENOUGH_TESTS * target.usual_tests:
-        return silent(f"The job passed, but ran {tests_run:,} of the usual {words.count(target.usual_tests, 'test')}.")
-    if target.test and not tests_run:
+    count = tests_run(jobs)
+    if count < ENOUGH_TESTS * target.usual_tests:
+        return silent(f"The job passed, but ran {count:,} of the usual {words.count(target.usual_tests, 'test')}.")
+    if target.test and not count:
         return silent("The job passed, but ran no test.")
     if target.test and _may_have_skipped_it(target, jobs):
         return silent("The job passed, but skipped more tests than usual, and does not say which.")
-    return Judgement(
-        Verdict.GOOD, f"The job passed, with {words.count(tests_run, 'test')}." if tests_run else "It passed."
-    )
+    return Judgement(Verdict.GOOD, f"The job passed, with {words.count(count, 'test')}." if count else "It passed.")
 
 
 def _may_have_skipped_it(target: Target, jobs: Sequence[JobReading]) -> bool:

@@ -51,6 +51,11 @@ def read_jobs(bisection: Bisection, run: Run, own: Sequence[Job], others: Sequen
     return readings
 
 
+def of_log(bisection: Bisection, job: Job) -> JobReading:
+    """Without its reports."""
+    return _reading(bisection, job, log_of(bisection, job), [])
+
+
 def _baseline(bisection: Bisection) -> Baseline:
     """The passes that the known failure was read against, so that the same line is found."""
     example = Job.objects.select_related("run").filter(pk=bisection.target.example_job_id or 0).first()

@@ -22,6 +22,9 @@ MADE_WITHIN = timedelta(minutes=5)  # of the request, by GitHub's clock and ours
 LONGEST_DOUBT = timedelta(days=1)
 LOGS_ASKED = 2  # of a run, for the commit that it checked out
 
+_UNTIL_LISTED = "If none shows within ten minutes of the dispatch, it stops looking, and the search can go on."
+_UNTIL_IT_ENDS = "A run that may be it is going; its log will tell when it ends, or a day at most is waited."
+
 
 def seek(bisection: Bisection, trial: Trial) -> None:
     dispatch = Dispatch.objects.get(pk=trial.dispatch_id or 0)
@@ -48,8 +51,10 @@ def seek(bisection: Bisection, trial: Trial) -> None:
         candidates = _kept(dispatch, candidates, own)
 
     is_open = any(run.status != "completed" for run in candidates) or (is_alone and trial.acknowledged_at)
-    if age < (LONGEST_DOUBT if is_open else LISTED_WITHIN if not candidates else LISTED_TOGETHER):
-        raise Wait("GitHub did not say which run it made, so ciwatch is looking for it.", pause_after(age))
+    patience = LONGEST_DOUBT if is_open else LISTED_WITHIN if not candidates else LISTED_TOGETHER
+    if age < patience:
+        until = _UNTIL_IT_ENDS if is_open else _UNTIL_LISTED
+        raise Wait(f"GitHub did not say which run it made, so ciwatch is looking for it. {until}", pause_after(age))
     return _give_up(trial, candidates)
 
 

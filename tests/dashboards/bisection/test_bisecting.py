@@ -82,7 +82,7 @@ def test_from_the_button_to_the_commit(project, configure, client, slack, lark, 
     settings.LOGIN_REQUIRED = True
     client.force_login(User.objects.create_user("viewer"))
     page = client.get(problem.path).text
-    assert "git bisect run python -m pytest tests/test_x.py::test_b" in page
+    assert "test=tests/test_x.py::test_b\n" in page and "git bisect run" in page
     assert f"{problem.path}/bisect" not in page
     assert client.post(path, {"action": "plan"}).status_code == 403
 
@@ -94,12 +94,14 @@ def test_each_answer_and_going_on_after_the_budget(broken, configure):
     assert (bisection.state, len(broken.runs())) == ("stopped", 2)
     assert bisection.result.evidence.en.startswith("It has used its budget of 2 runs. Likeliest so far: ")
 
-    acts.start(bisection.pk, acts.Budget(20, 8), "bob")
+    with pytest.raises(UserError, match="continue it"):
+        acts.start(bisection.pk, acts.Budget(20, 8), "bob")
+    acts.start(bisection.pk, acts.Budget(20, 8), "bob", continues=True)
     bisection = broken.finish(bisection)
     assert "budget of 8 GPU-hours" in bisection.result.evidence.en
     assert sum(trial.gpu_s for trial in bisection.trials.all()) <= 8 * 3600
 
-    acts.start(bisection.pk, acts.Budget(20, 60), "bob")
+    acts.start(bisection.pk, acts.Budget(20, 60), "bob", continues=True)
     result = broken.finish(bisection).result
     assert (result.answer, result.positions) == ("several", [4, 5])
     assert "does not build" in result.evidence.en
@@ -154,6 +156,7 @@ def test_a_dispatch_that_never_arrived_a_second_worker_and_a_deleted_run(broken)
     dispatching.send(course.loaded(bisection.pk), stale)
     broken.work(5)
     assert len(broken.project.asked("/dispatches")) == 1
+    assert "within ten minutes" in Bisection.objects.get().waiting
 
     broken.work(6)
     del broken.remote.runs[broken.runs()[0].id]
@@ -174,7 +177,7 @@ def test_its_branch_and_its_run_go_however_it_ends(broken):
     acts.cancel(bisection.pk, "bob")
     assert (broken.finish(bisection).cancelled_by, is_tidy()) == ("bob", True)
 
-    acts.start(bisection.pk, acts.Budget(), "bob")
+    acts.start(bisection.pk, acts.Budget(), "bob", continues=True)
     broken.work()
     command("repo", "pause", NAME)
     assert is_tidy()
@@ -183,7 +186,7 @@ def test_its_branch_and_its_run_go_however_it_ends(broken):
 
     play = broken.project.nightly.play
     broken.project.nightly.play = lambda start: [Job("test", start.at, [Step("Test")], wait_s=86000)]
-    acts.start(bisection.pk, acts.Budget(), "bob")
+    acts.start(bisection.pk, acts.Budget(), "bob", continues=True)
     broken.work()
     broken.work(13 * 60)
     assert "runners are online" in broken.finish(bisection).result.evidence.en
@@ -191,15 +194,15 @@ def test_its_branch_and_its_run_go_however_it_ends(broken):
 
     broken.project.nightly.play = play
     broken.remote.may_write = {"contents"}
-    acts.start(bisection.pk, acts.Budget(), "bob")
+    acts.start(bisection.pk, acts.Budget(), "bob", continues=True)
     assert "give it Actions write" in broken.finish(bisection).result.evidence.en
     assert is_tidy()
     with pytest.raises(UserError, match="give it Actions write"):
-        acts.start(bisection.pk, acts.Budget(), "bob")
+        acts.start(bisection.pk, acts.Budget(), "bob", continues=True)
 
     broken.remote.may_write = {"contents", "actions"}
     Repository.objects.update(read_only={})
-    acts.start(bisection.pk, acts.Budget(), "bob")
+    acts.start(bisection.pk, acts.Budget(), "bob", continues=True)
     broken.work()
     left = dict(broken.remote.refs)
     broken.github.meddle = lambda _request, _answer: Answer(502)
@@ -279,7 +282,10 @@ def test_a_benchmark_through_the_api_and_what_its_runs_upload(project, configure
     number = post("plan", **asked).json()["id"]
     assert "not ready" in post(number, action="start").json()["detail"]
     broken.work()
+    assert "never started" in post(number, action="continue").json()["detail"]
     assert post(number, action="start").json()["started_by"] == "act"
+    assert post(number, action="start").status_code == 200
+    assert "already under way" in post(number, action="start", max_runs=1).json()["detail"]
     broken.work()
     broken.work(1)
 
@@ -313,7 +319,8 @@ def test_the_command_plans_refuses_and_follows_without_a_worker(broken, monkeypa
     for ends, said in (((8, 0), "must come before"), ((8, 8), "no commit is to blame")):
         with pytest.raises(SystemExit):
             call_command("bisect", problem=problem, good=broken.shas[ends[0]], bad=broken.shas[ends[1]])
-        assert said in capsys.readouterr().out
+        printed = capsys.readouterr().out
+        assert said in printed and "git bisect" not in printed
     assert not Bisection.objects.exists()
 
     monkeypatch.setattr(

@@ -9,6 +9,8 @@ from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.world import Job, Step
 from dashboards.bisection.search.noise import Levels
 from dashboards.bisection.terms import Kind, Target
+from dashboards.bisection.trials import absence
+from dashboards.bisection.trials.absence import Known
 from dashboards.bisection.trials.judging import JobReading, judge
 from ingest.parsers import types
 from ingest.parsers.logs import read_log
@@ -33,11 +35,14 @@ def ran(names="abcd", quiet=False, skipped="", **errors):
     return read(pytest_step(cases, verbose=not quiet, durations=False))
 
 
+def target_of(kind=Kind.TEST):
+    signature_ids = [signature_of(ran(b=ERROR).cause).pk]
+    return Target(kind=kind, test=TEST, signature_ids=signature_ids, error=ERROR, usual_tests=4, step="Unit tests")
+
+
 def verdicts(*jobs):
     """For the test, and for its job."""
-    signature_ids = [signature_of(ran(b=ERROR).cause).pk]
-    known = {"test": TEST, "signature_ids": signature_ids, "error": ERROR, "usual_tests": 4, "step": "Unit tests"}
-    return " ".join(judge(Target(kind=kind, **known), None, jobs).verdict for kind in (Kind.TEST, Kind.JOB))
+    return " ".join(judge(target_of(kind), None, jobs).verdict for kind in (Kind.TEST, Kind.JOB))
 
 
 @pytest.mark.parametrize(
@@ -65,6 +70,50 @@ def verdicts(*jobs):
 )
 def test_a_test_and_its_job(jobs, expected):
     assert verdicts(*jobs()) == expected
+
+
+def of_file(path, error="", **options):
+    return pytest_step([Case(f"{path}::test_{n}", 1, error * (n == "b")) for n in "abcd"], durations=False, **options)
+
+
+@pytest.mark.parametrize(
+    ("job", "is_missing"),
+    [
+        (lambda: ran("acd"), True),
+        (lambda: ran("acd", a="ValueError: other"), True),
+        (lambda: read(of_file("u.py", verbose=False)), True),
+        (lambda: ran("acd", quiet=True), False),  # it may be one of the dots
+        (lambda: ran("a"), False),
+        (lambda: ran(skipped="b"), False),
+        (lambda: read(of_file("u.py", "ValueError: other")), False),  # the next command never ran
+        (lambda: read(of_file("u.py", name="Smoke"), Step("Unit tests", conclusion="skipped")), False),
+    ],
+)
+def test_a_test_is_missing_only_from_a_job_that_would_have_shown_it(job, is_missing):
+    assert absence.is_missing(target_of(), [job()]) == is_missing
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "known", "verdict"),
+    [
+        (lambda: ran("acd"), lambda: ran("ef"), Known(), "good"),
+        (lambda: ran("acd"), lambda: ran("ef"), Known(ran_earlier=True), None),
+        (lambda: ran("acd"), lambda: ran(), Known(ran_earlier=True), "good"),
+        (lambda: ran("acd"), lambda: ran(b=ERROR), Known(), "bad"),
+        (lambda: ran("acd"), lambda: ran(b=ERROR), Known(is_first=True), "good"),  # not the environment
+        (lambda: ran("acd"), lambda: ran(b=ERROR), Known(always_failed_elsewhere=True), "good"),
+        (lambda: ran("acd"), lambda: ran(b="ValueError: other"), Known(), "silent"),
+        (lambda: ran("acde", e=ERROR), lambda: ran("f"), Known(is_unwritten=True), "silent"),  # renamed
+        (lambda: read(of_file("old.py", ERROR)), lambda: ran("f"), Known(is_unwritten=True), "bad"),
+    ],
+)
+def test_what_a_missing_test_says(own, other, known, verdict):
+    judgement = absence.judge(target_of(), [own()], {"other": other()}, known)
+    assert (judgement and judgement.verdict) == verdict
+
+
+def test_a_pass_in_a_red_job_says_so():
+    assert judge(target_of(Kind.JOB), None, [ran(a="ValueError: other")]).why.endswith("way: ValueError: other")
 
 
 def test_without_a_known_error_the_step_counts_and_a_cancellation_is_not_the_commits():

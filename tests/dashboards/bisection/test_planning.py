@@ -1,7 +1,5 @@
 """What a plan makes of a range and of workflow files."""
 
-import shlex
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +7,6 @@ from hypothesis import strategies as st
 from dashboards.bisection.config import BisectSettings
 from dashboards.bisection.planning import commits, declared, expressions
 from dashboards.bisection.planning.checks import Checks, Setting
-from dashboards.bisection.planning.snippets import recipe
 from dashboards.bisection.terms import Kind, Target
 from ingest.models import Repository
 from ingest.parsers.workflow_file import document
@@ -39,6 +36,20 @@ CALLER = "gpu: {uses: ./.github/workflows/gpu.yml, with: {sha: '${{ inputs.commi
 CALLED = (
     "on: {workflow_call: {inputs: {sha: }}}\njobs: {test: {steps: [{uses: actions/checkout@v4, with: {ref: '%s'}}]}}"
 )
+PLAIN = "{uses: actions/checkout@v4}"
+CLONE = f"git clone https://github.com/{NAME}"
+INSTALL = "{uses: actions/download-artifact@v4}, {run: pip install dist/*.whl}"
+
+
+def after(*steps):
+    return {"jobs": job(step=", ".join([CHECKOUT, *steps]))}
+
+
+def built(checkout, build="python -m build", use=INSTALL):
+    builder = f"build: {{steps: [{checkout}, {{run: {build}}}, {{uses: actions/upload-artifact@v4}}]}}"
+    return {
+        "jobs": f"{builder}\n  gate: {{needs: build}}\n  test: {{needs: gate, steps: [{CHECKOUT}, {use}]}}"
+    } | BY_INPUT
 
 
 @pytest.mark.parametrize(
@@ -56,10 +67,14 @@ CALLED = (
         ({"jobs": ONLY_MAIN}, "would be skipped", ""),
         ({"jobs": ONLY_MAIN} | BY_INPUT, "", ""),
         ({"jobs": "test: {needs: a}\n  a: {needs: [b]}\n  b: {if: github.event.schedule}"}, "would be skipped", ""),
-        ({"jobs": "test: {needs: b, if: always()}\n  b: {if: github.event.schedule}"}, "", ""),
-        ({"jobs": job(step="{name: Tests, if: github.event_name == 'push'}")}, "The step `Tests`", ""),
+        (
+            {"jobs": f"test: {{needs: b, if: always(), steps: [{CHECKOUT}]}}\n  b: {{if: github.event.schedule}}"},
+            "",
+            "",
+        ),
+        (after("{name: Tests, if: github.event_name == 'push'}"), "The step `Tests`", ""),
         ({"jobs": job(step="{uses: actions/checkout@v4, with: {ref: main}}")}, "checks out `main`", ""),
-        ({"jobs": job(step="{uses: actions/checkout@v4, with: {ref: v1, repository: a/b}}")}, "", ""),
+        (after("{uses: actions/checkout@v4, with: {ref: v1, repository: a/b}}"), "", ""),
         ({"jobs": job(step="{uses: actions/checkout@v4}")} | BY_INPUT, "checks out the tip of main", ""),
         (
             {"jobs": job(step="{uses: actions/checkout@v4}, {run: 'git checkout ${{ inputs.commit }}'}")} | BY_INPUT,
@@ -68,12 +83,38 @@ CALLED = (
         ),
         ({"jobs": CALLER, "called": CALLED % "${{ inputs.sha }}"} | BY_INPUT, "", ""),
         ({"jobs": CALLER, "called": CALLED % "main"} | BY_INPUT, "checks out `main`", ""),
+        (built(PLAIN), "and builds what `test` installs", ""),
+        (built(CHECKOUT), "", ""),
+        (built(PLAIN, "./make.sh"), "", "what `build` builds from another commit"),
+        (built(PLAIN, "docker build .", "{run: docker run x}"), "", "what `build` builds from another commit"),
+        (built(PLAIN, "./list_shards.sh", "{uses: actions/download-artifact@v4}"), "", ""),
+        ({"jobs": job(step=f"{{run: '{CLONE} && pytest'}}")}, "clones or pulls a branch", ""),
+        ({"jobs": job(step="{run: tar xf develop.tar; git pull}")}, "clones or pulls a branch", ""),
+        ({"jobs": job(step=f"{{run: '{CLONE}; git checkout $GITHUB_SHA'}}")}, "", "taken on trust"),
+        ({"jobs": job(step=f"{{run: '{CLONE}; git checkout $GITHUB_SHA'}}")} | BY_INPUT, "clones or pulls", ""),
+        ({"jobs": job(step="{run: pytest /opt/tests}")}, "", "No checkout of this repository"),
+        ({"jobs": "other:"}, "", "was not found in the file"),
+        (after(f"{{run: '{CLONE}-examples; cd x; git checkout v1; pip install .'}}"), "", ""),
+        (after(f"{{run: 'pip install git+https://github.com/{NAME}.git'}}"), "", "fetches this repository by itself"),
+        (after("{run: pip install -U trainer}"), "", "a released version"),
+        (after("{run: pip install trainer-kernels}"), "", ""),
+        (after("{run: git checkout $next}"), "", "moves its checkout"),
+        (after("{run: git checkout -- .}"), "", ""),
+        (after("{uses: dawidd6/action-download-artifact@v6}, {run: pip install *.whl}"), "", "another run built"),
+        ({"jobs": f"test: {{container: acme/trainer-gpu, steps: [{CHECKOUT}]}}"}, "", "runs in the image"),
+        ({"jobs": f"test: {{container: acme/trainer, steps: [{CHECKOUT}, {{run: pip install -e .}}]}}"}, "", ""),
+        (after("{run: 'aws s3 cp dist/x.whl s3://b/nightly/'}"), "seems to publish", ""),
+        (after("{run: 'gsutil -m cp -r logs gs://b/logs'}"), "", "may send an old commit's files"),
+        (after("{run: 'aws s3 cp --quiet s3://b/torch.whl .'}"), "", ""),
+        (after("{name: Publish traces, run: python x.py}"), "", "the step `Publish traces`"),
+        (after("{run: python ci/upload_wheels.py}"), "", "upload_wheels.py"),
+        (after("{name: Upload logs, uses: actions/upload-artifact@v4}"), "", ""),
         ({"top": GROUP}, "", ""),
         ({"top": GROUP} | BY_INPUT, "", "concurrency group `Nightly-refs/heads/main`"),
         ({"top": TRIGGER + "concurrency: gpu\n", "other": "concurrency: {group: gpu}"}, "with Other", "group `gpu`"),
-        ({"jobs": job(step="{uses: pypa/gh-action-pypi-publish@v1}")}, "seems to publish", ""),
+        (after("{uses: pypa/gh-action-pypi-publish@v1}"), "seems to publish", ""),
         ({"jobs": job(step="{run: docker push x}"), "allow_publishing": True}, "", "The settings allow that"),
-        ({"jobs": job(step="{run: docker push x, if: github.event_name == 'schedule'}")}, "", ""),
+        (after("{run: docker push x, if: github.event_name == 'schedule'}"), "", ""),
         ({"other": f"on: push\n{PUBLISH}"}, "The temporary branch would start Other", "may also start Other"),
         ({"other": f"on: push\n{PUBLISH}"} | BY_INPUT, "", ""),
         ({"other": f"on: {{push: {{tags: ['**']}}}}\n{PUBLISH}"}, "", ""),
@@ -132,9 +173,3 @@ def test_a_long_range_is_paged_and_a_diverged_one_refused(project, monkeypatch):
     monkeypatch.setattr(commits, "MAX_COMMITS", 100)
     with pytest.raises(commits.NoRange, match="has 260 commits, and may have 100"):
         commits.fetch_range(repository, shas[0], shas[260])
-
-
-def test_a_recipe_keeps_a_test_id_one_word():
-    test = "t.py::test_a[$(reboot); 'x']"
-    assert shlex.split(recipe("a", "b", test).splitlines()[1])[-1] == test
-    assert "pytest" not in recipe("a", "b", "-p=evil.py::x")
