@@ -19,7 +19,7 @@ MOST_LISTED = 200  # the newest
 
 
 def _headline(row: BisectionRow) -> str:
-    return format_html('<span class="sentence">{}</span>', row.headline or words.UNKNOWN)
+    return format_html('<span class="sentence">{}</span>', row.headline or f"No result ({row.state})")
 
 
 COLUMNS = (

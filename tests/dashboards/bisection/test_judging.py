@@ -7,6 +7,8 @@ import pytest
 from ciwatch.demo import downloads
 from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.world import Job, Step
+from dashboards.bisection import caveats
+from dashboards.bisection.models import Trial
 from dashboards.bisection.search.noise import Levels
 from dashboards.bisection.terms import Kind, Target
 from dashboards.bisection.trials import absence
@@ -113,7 +115,10 @@ def test_what_a_missing_test_says(own, other, known, verdict):
 
 
 def test_a_pass_in_a_red_job_says_so():
-    assert judge(target_of(Kind.JOB), None, [ran(a="ValueError: other")]).why.endswith("way: ValueError: other")
+    judgement = judge(target_of(Kind.JOB), None, [ran(a="ValueError: other")])
+    parent = Trial(position=4, sha="abc", verdict=judgement.verdict, why=judgement.why)
+    evidence = caveats.of_last_good([parent], 4, is_in_job_next=True).evidence
+    assert "though the job failed in another way: ValueError: other" in evidence.en
 
 
 def test_without_a_known_error_the_step_counts_and_a_cancellation_is_not_the_commits():
