@@ -10,6 +10,7 @@ from ingest.github import client, run_logs
 from ingest.github.annotations import fetch_annotations
 from ingest.models import RED, Job, LogState
 from ingest.parsers.logs.scan import MAX_LOG_BYTES
+from ingest.parsers.stop_words import say_runner_is_gone
 from ingest.storage import raw
 from ingest.work.keys import JobKey
 from ingest.work.types import Lane, Task
@@ -56,7 +57,13 @@ def _download_log(job: Job) -> LogState:
         if refusal.status != 404:
             raise
         missing_for = timezone.now() - job.completed_at if job.completed_at else UPLOAD_TIME
-        if missing_for < UPLOAD_TIME:
+        if missing_for < UPLOAD_TIME and not _has_lost_its_runner(job):
             raise NotYet(max(LOOK_AGAIN, missing_for / 2)) from None
         return LogState.MISSING
     return LogState.STORED
+
+
+def _has_lost_its_runner(job: Job) -> bool:
+    """Then nobody is left to upload its log."""
+    annotations = Job.objects.filter(pk=job.pk).values_list("annotations", flat=True).first()
+    return say_runner_is_gone(annotations or ())

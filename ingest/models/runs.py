@@ -8,7 +8,7 @@ from msgspec import Struct
 from ingest.models.fields import typed_json
 from ingest.models.repositories import Repository, Workflow
 from ingest.parsers import stop_words
-from ingest.parsers.types import JobContext, MarkerKind, Step
+from ingest.parsers.types import JobContext, MarkerKind, OtherError, Step
 
 if TYPE_CHECKING:
     from ingest.models.results import Failure
@@ -142,6 +142,7 @@ class JobNotes(Struct, omit_defaults=True):
     base_commit: str = ""  # that a pull request was merged into
     extra_commits: dict[str, str] = {}  # of other repositories, by their name
     node: str = ""  # the machine's own name
+    other_errors: list[OtherError] = []  # beside its cause
 
 
 class Job(models.Model):

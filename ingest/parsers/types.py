@@ -61,6 +61,7 @@ PASSING = frozenset({Outcome.PASSED, Outcome.XPASSED})
 MACHINE_FAULTS = frozenset({Category.GPU, Category.DISK, Category.RUNNER_LOST})
 COUNT_NAMES = (*(outcome.value for outcome in Outcome), "rerun")
 MAX_COMPLAINTS = 200  # that are kept of one job
+MAX_OTHER_ERRORS = 20
 
 
 class Complaint(NamedTuple):
@@ -68,6 +69,15 @@ class Complaint(NamedTuple):
 
     line: int
     text: str
+
+
+class OtherError(NamedTuple):
+    """One in a failed step that is not the job's cause, and that its passes do not show. Stored as an array."""
+
+    line: int | None
+    text: str
+    category: Category
+    stands_alone: bool = False  # it cannot have followed from the cause
 
 
 @dataclass(slots=True)
@@ -201,6 +211,7 @@ class Reading:
     sessions: list[Session] = field(default_factory=list)
     cause: Error | None = None
     wants_annotations: bool = False  # GitHub's could change the cause
+    other_errors: list[OtherError] = field(default_factory=list)
     environment: Environment = field(default_factory=Environment)
     metrics: list[Metric] = field(default_factory=list)
     markers: list[Marker] = field(default_factory=list)

@@ -18,7 +18,7 @@ from ingest.parsers.types import Environment, Metric, Reading, Session
 from ingest.results import corrections, files
 from ingest.results.baselines import baseline_for
 from ingest.results.fixtures import shared_fixtures
-from ingest.results.job_cause import cause_of, save_cause
+from ingest.results.job_cause import MAX_COMPLAINT, cause_of, save_cause
 from ingest.results.job_logs import read_job_log
 from ingest.results.measurement_rows import replace_measurements
 from ingest.results.merging import SourcedSession, merged
@@ -174,4 +174,5 @@ def _notes(job: Job, log: Reading, sessions: Sequence[Session]) -> JobNotes:
         base_commit=log.environment.base_commit,
         extra_commits={storable(name, 200): sha for name, sha in log.environment.extra_commits.items()},
         node=log.environment.node,
+        other_errors=[error._replace(text=storable(error.text, MAX_COMPLAINT)) for error in log.other_errors],
     )

@@ -23,6 +23,7 @@ def redact_reading(reading: Reading) -> None:
 
     for marker in reading.markers:
         marker.text = redact_phrase(marker.text)
+    reading.other_errors = [error._replace(text=redact_text(error.text)) for error in reading.other_errors]
     for metric in reading.metrics:
         _redact_metric(metric)
     _redact_environment(reading.environment)

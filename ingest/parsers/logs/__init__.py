@@ -57,6 +57,7 @@ def read_log(
         sessions=sessions.found,
         cause=cause,
         wants_annotations=causes.wants_annotations,
+        other_errors=causes.other_errors,
         environment=environment.found,
         metrics=metrics.items,
         markers=[*harness.markers, *notices.markers],

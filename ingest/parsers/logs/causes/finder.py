@@ -8,6 +8,7 @@ from functools import partial
 from ingest.parsers.logs.causes.annotations import annotation_error, explain_tests, informative
 from ingest.parsers.logs.causes.complaints import complaints_in, errors_after_tests
 from ingest.parsers.logs.causes.failed_tests import error_of_first, failed_count, failed_tests, unexplained_failures
+from ingest.parsers.logs.causes.other_errors import OtherErrors
 from ingest.parsers.logs.causes.output import StepOutput
 from ingest.parsers.logs.causes.overrides import Overrides
 from ingest.parsers.logs.causes.steps import LoggedStep, StepReader, step_at
@@ -18,7 +19,7 @@ from ingest.parsers.logs.passages import Passage
 from ingest.parsers.logs.sessions import RunnerReader, Sessions, is_unexplained
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.signatures import make_error
-from ingest.parsers.types import Category, Error, JobContext, Session
+from ingest.parsers.types import Category, Error, JobContext, OtherError, Session
 
 MAX_SESSION_SECONDS = 10**6  # a log may claim any duration
 TERMINATED = 143  # the exit code after SIGTERM, which a runner sends when it is shut down
@@ -42,6 +43,7 @@ class CauseFinder:
         self.steps = StepReader(self.log, context, partial(_end_sessions, readers))
         self.overrides = Overrides(sessions, self.clues.rules, context.corrections, self.steps.steps)
         self.wants_annotations = False  # the log leaves open something that GitHub's annotations may tell
+        self.other_errors: list[OtherError] = []
         self._github_step = failed_step(context)
 
     def finish(self) -> Error | None:
@@ -67,6 +69,10 @@ class CauseFinder:
             error = self._test_error(self.sessions) or error
 
         error = self._overridden(error, step, only_in_step=was_only_cancelled)
+        if not was_only_cancelled:
+            beside = OtherErrors(error, self.sessions, self.clues, self.baseline)
+            self.other_errors = beside.find(step, self.steps.steps, self.context.steps)
+
         failed_steps = [each for each in self.steps.steps if each.failed_at] or [step]
         if error.test_id:
             complaints = errors_after_tests(failed_steps, self.sessions, self.clues)

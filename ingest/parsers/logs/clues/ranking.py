@@ -263,7 +263,7 @@ def _burst_around(clues: Sequence[Clue], member: Clue) -> list[Clue]:
 
 
 def _root_exception(burst: Sequence[Clue], best: Clue) -> Clue:
-    chains = _chains(burst)
+    chains = chains_of(burst)
     several_processes = any(clue.is_wrapper or Mark.PROCESS in clue.parts.marks for clue in burst)
     if several_processes:
         return _first_to_fail([_telling(chain) for chain in chains])
@@ -272,7 +272,7 @@ def _root_exception(burst: Sequence[Clue], best: Clue) -> Clue:
     return _telling(own_chain)
 
 
-def _chains(exceptions: Sequence[Clue]) -> list[list[Clue]]:
+def chains_of(exceptions: Sequence[Clue]) -> list[list[Clue]]:
     """Exceptions that led to each other within one process, without the wrappers."""
     chains: list[list[Clue]] = []
     open_chains: dict[str, list[Clue]] = {}
@@ -323,7 +323,7 @@ def innermost_of_test(clues: Sequence[Clue], wrapped: bool = False) -> Clue | No
         return min(reversed(wrappers), key=lambda clue: clue.rank, default=None)
 
     if inner.raised and (wrapped or wrappers):
-        return _first_to_fail([_telling(chain) for chain in _chains(_burst_around(clues, inner))])
+        return _first_to_fail([_telling(chain) for chain in chains_of(_burst_around(clues, inner))])
     return inner
 
 
@@ -331,7 +331,7 @@ def roots_in_order(clues: Sequence[Clue]) -> list[Clue]:
     """The exceptions that a run of tests printed, each once however many processes repeated it."""
     exceptions = [clue for clue in clues if clue.raised and not clue.is_played_down and not is_echo(clue.text)]
     roots: list[Clue] = []
-    for chain in _chains(exceptions):
+    for chain in chains_of(exceptions):
         root = _telling(chain)
         if not roots or roots[-1].text != root.text:
             roots.append(root)

@@ -12,7 +12,8 @@ _WRAPPERS = PatternSet(
     (
         # It gives a process's exit status.
         r"(?i)\bexit(?:ed)?(?: with)?(?: an?)?(?: non-?zero| error)?(?: exit)?[ _-]?(?:code|status|value)\b",
-        r"(?i)\bnon-?zero (?:exit|code|status|return)|\breturn ?code\b|\bexit(?:ed|ing)? (?:with )?(?:code )?\(?\d",
+        r"(?i)\bnon-?zero (?:exit|code|status|return)|\breturn(?:ed)? ?code\b",
+        r"(?i)\bexit(?:ed|ing)? (?:with )?(?:code )?\(?\d",
         r"(?i)\b(?:failed|finished|terminated|ended) with (?:error )?(?:code|status|errors?\W*$)|\bexit_code\b",
         r"^traceback : Signal \d|^\S+\.py FAILED$",  # torchrun's table of ranks
         # It points elsewhere.
