@@ -7,13 +7,17 @@ from dashboards.queue.nodes import machine_of
 from dashboards.triage.overruns import hang_symptom
 from dashboards.triage.terms import NO_SIGNATURE, Check, Fault, JobCheck, Result, RunFacts, Symptom, TestCheck, Trial
 from dashboards.verdicts.legs import STARVED_AFTER_S
-from ingest.models import RED, Job, LogState, Session, TestFailure
+from ingest.models import RED, Failure, Job, LogState, Session, TestFailure
 from ingest.parsers.identity import base_name
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.stop_words import say_no_runner
 from ingest.parsers.types import FAILING, Category, Step
 from ingest.results.passes import load_sets
 
 MAX_TEST_FAILURES = 5000  # bounds the work for a change that breaks everything
+TELLING_WORDS = 5
+_WORD = Pattern(r"\pL{2,}")
+_OF_SOME_TEST = Pattern(r"(?i)\btests?\b|assert|expect|not (?:close|equal)|exit|signal|check failed|did not|Failed: ")
 UNREAD: dict[str, str] = {
     LogState.OWED: "Its log has not been read yet.",
     LogState.STORED: "Its log has not been read yet.",
@@ -144,13 +148,19 @@ def _job_fault(job: Job, stuck_in: frozenset[str]) -> Fault:
         pool=job.pool,
         category=Category.RUNNER_LOST if has_vanished(job) else cause.signature.category,
         is_generic=cause.signature.generic,
-        # A count of failed tests does not say which.
-        is_certain=cause.certain and not (cause.signature.generic and cause.signature.category == Category.TEST),
+        is_certain=cause.certain and not _may_be_of_any_test(cause),
         no_log="" if cause.certain else UNREAD.get(job.log_state, ""),
         detail=cause.detail,
         step=cause.step,
         line=cause.line,
     )
+
+
+def _may_be_of_any_test(cause: Failure) -> bool:
+    """A count of failed tests does not say which, nor does a bare assertion. `sccache startup timed out` says what."""
+    if not cause.signature.generic or cause.signature.category != Category.TEST:
+        return False
+    return bool(_OF_SOME_TEST.search(cause.text)) or len(_WORD.findall(cause.text)) < TELLING_WORDS
 
 
 def has_vanished(job: Job) -> bool:

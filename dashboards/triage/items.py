@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from dashboards.kit.scope import link, log_link
-from dashboards.triage import gates
+from dashboards.triage import gates, hidden
 from dashboards.triage.changes import Change
 from dashboards.triage.faults import MAX_TEST_FAILURES, UNREAD, faults_of, has_failed
 from dashboards.triage.labels import DOUBT_TEXT, LABEL_TEXT, Assessment, Label, doubt, new
@@ -16,7 +16,7 @@ from dashboards.triage.precedents import Precedents
 from dashboards.triage.rules.assessment import assess
 from dashboards.triage.terms import Fault, Record, TestCheck
 from ingest.models import Job, Run
-from ingest.parsers.types import MACHINE_FAULTS, Category, Complaint
+from ingest.parsers.types import MACHINE_FAULTS, Complaint
 
 # These bound the work for a change that breaks everything.
 MAX_JOBS = 300
@@ -24,8 +24,7 @@ MAX_FAULTS = 400
 MAX_TESTS_OF_AN_ERROR = 20  # in one job
 
 NOT_CHECKED = doubt("Too much failed to check it all.")
-# Once the device or the disk has gone, later tests fail in these ways too.
-_AFTERMATH = frozenset({*MACHINE_FAULTS, Category.CRASH, Category.NCCL, Category.OOM})
+_BY_CHANCE = (Label.FLAKY, Label.INFRASTRUCTURE)
 
 
 class Item(BaseModel):
@@ -121,11 +120,14 @@ def _assessed(change: Change, jobs: Sequence[Job]) -> list[Item]:
             continue
 
         count = checked_in_job[job.pk]
-        of_job = _items_of_job(job, [precedents.record(fault, job) for fault in own[:count]])
+        records = [precedents.record(fault, job) for fault in own[:count]]
+        of_job = _items_of_job(job, records)
         later_error = precedents.unseen_later_error(own[0], job)
         # It may well follow from a new failure, or from a machine's fault.
         if later_error and all(item.label not in (Label.NEW, Label.INFRASTRUCTURE) for item in of_job):
             of_job.append(_later_item(job, later_error))
+        if records and all(item.label in _BY_CHANCE for item in of_job):
+            of_job += _hidden_items(job, records, of_job, precedents)
 
         has_unchecked = own[count:] or (is_cut and (job.tests_failed or 0) > len(faults[job.pk]))
         if has_unchecked and all(item.label != Label.NEW for item in of_job):
@@ -157,7 +159,7 @@ def _items_of_job(job: Job, records: Sequence[Record]) -> list[Item]:
     machine_fault = None
     for record in records:
         fault = record.fault
-        is_aftermath = fault.category in _AFTERMATH or "CUDA error" in fault.symptom.text
+        is_aftermath = hidden.is_aftermath(fault.category, fault.symptom.text)
         assessment = machine_fault if machine_fault and is_aftermath else assess(record)
         if assessment.label == Label.INFRASTRUCTURE and fault.category in MACHINE_FAULTS:
             machine_fault = assessment
@@ -186,6 +188,25 @@ def _later_item(job: Job, error: Complaint) -> Item:
     item.line, item.error = error
     item.step = ""
     return item
+
+
+def _hidden_items(job: Job, records: Sequence[Record], items: Sequence[Item], precedents: Precedents) -> list[Item]:
+    errors = hidden.further_errors(job, [record.fault for record in records])
+    if not errors:
+        return []
+
+    flaky = [record for record, item in zip(records, items, strict=True) if item.label == Label.FLAKY]
+    flakes = [trial for record in flaky for trial in record.sightings]
+    found = hidden.first_hidden(errors, precedents.of_job_elsewhere(records[0].fault), flakes)
+    if not found:
+        return []
+
+    error, assessment = found
+    item = _bare_item(job, assessment)
+    item.line = error.line
+    item.error = error.text
+    item.step = ""
+    return [item]
 
 
 def _bare_item(job: Job, assessment: Assessment) -> Item:

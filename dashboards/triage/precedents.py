@@ -81,7 +81,7 @@ class Precedents:
             base=base_of(self._change, job, self._default_runs),
             own=_bearing_on(fault, (trial for trial in trials if self._change.holds(trial.run))),
             others=_bearing_on(fault, outside),
-            of_job=_bearing_on(fault, self._of_job_elsewhere(fault)),
+            of_job=_bearing_on(fault, self.of_job_elsewhere(fault)),
             kin_on_default=self._kin(fault),
             sighted_in_kin=[sighting.trial for sighting in reversed(self._sightings_of_kin(fault))],
             siblings=[other for other in alike if other.trial.job_id != job.pk],
@@ -101,10 +101,10 @@ class Precedents:
         """One that followed the job's tests, and that the job has had for no other change."""
         if not fault.has_later_errors:
             return None
-        seen = [trial.symptom for trial in self._of_job_elsewhere(fault) if trial.symptom]
+        seen = [trial.symptom for trial in self.of_job_elsewhere(fault) if trial.symptom]
         return first_unseen(job.failure.complaints, seen)
 
-    def _of_job_elsewhere(self, fault: Fault) -> list[Trial]:
+    def of_job_elsewhere(self, fault: Fault) -> list[Trial]:
         return [trial for trial in self._trials(_check_of_job(fault), "") if not self._change.holds(trial.run)]
 
     def _with_passes_of_job(self, fault: Fault, trials: Sequence[Trial]) -> list[Trial]:

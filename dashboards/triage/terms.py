@@ -60,6 +60,11 @@ class RunFacts(NamedTuple):
         return self.head_repository_id not in (None, self.repository_id)
 
     @property
+    def is_the_teams(self) -> bool:
+        """Anyone can make another's log say anything. A fork that was deleted has no id."""
+        return self.head_repository_id == self.repository_id or not self.event.startswith("pull_request")
+
+    @property
     def change(self) -> str:
         """Whose code it tested."""
         if self.on_default:

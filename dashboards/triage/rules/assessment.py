@@ -4,6 +4,7 @@ from dashboards.kit import words
 from dashboards.triage.labels import Assessment, Label, doubt, new
 from dashboards.triage.rules import default_branch, flakes, infrastructure, likeness, widespread
 from dashboards.triage.terms import HUNG, Record
+from ingest.parsers.stop_words import say_no_results
 from ingest.parsers.types import Category
 
 # A busy machine can bring these about as well as a change can.
@@ -51,6 +52,9 @@ def _unknown_elsewhere(record: Record) -> Assessment:
     is_single = len(record.repeats) == 1 and not record.siblings
     if is_single and infrastructure.is_in_service_step(fault):
         return doubt("It is known nowhere else, but a step like this seldom fails for a change to the code.")
+
+    if is_single and say_no_results([fault.symptom.text]):
+        return doubt("It found nothing to upload. An earlier step may have failed without saying so.")
 
     assessment = _by_comparison(record)
     if is_single and (fault.category in _OFTEN_BY_CHANCE or not fault.is_certain):

@@ -16,6 +16,7 @@ from ingest.parsers.types import Category
 UNLIKELY = 0.05  # a run of failures that a flake would give less often than this is no longer put down to it
 SPELLS_OF_A_HABIT = 3  # where nobody runs it again; one or two may be breaks that were mended
 PASSES_OF_A_SOUND_VARIANT = 20
+MAX_MODELS = 5  # of the flakes that passed when run again, with which each of the others is compared
 
 # These seldom come by chance, so one pass on a re-run may have followed a repair elsewhere.
 _DELIBERATE = frozenset({Category.LINT, Category.BUILD, Category.DEPENDENCY})
@@ -44,6 +45,8 @@ def assess(record: Record, inherited: Spell | None) -> Assessment | None:
     if not flakes:
         return None
 
+    proven = [trial for trial in flakes if trial.was_retried] + _healed(record)
+    flakes = _like_the_proven(record, flakes, proven)
     rate = _rate(record, apart_from=inherited.failures if inherited else ())
     if inherited and len(inherited.failures) > 1 and rate ** len(inherited.failures) < UNLIKELY:
         return None  # the default branch was broken, and not unlucky
@@ -62,9 +65,25 @@ def assess(record: Record, inherited: Spell | None) -> Assessment | None:
         )
         return doubt(reason, witness_id)._replace(rerun_helps=False if failures > 2 else None)
 
-    how = "hung" if fault.category == Category.TIMEOUT else "failed"
-    reason = f"It has {how} like this at random elsewhere, {words.count(len(flakes), 'time')} in a month."
-    return Assessment(Label.FLAKY, reason, rerun_helps=True, witness_id=witness_id)
+    how = "hangs" if fault.category == Category.TIMEOUT else "fails"
+    reason = f"It {how} like this at random: {words.count(len(flakes), 'time')} elsewhere in a month"
+    if mended := sum(trial in proven for trial in flakes):
+        reason += f", of which {mended:,} passed when run again"
+    return Assessment(Label.FLAKY, f"{reason}.", rerun_helps=True, witness_id=witness_id)
+
+
+def _like_the_proven(record: Record, flakes: list[Trial], proven: Sequence[Trial]) -> list[Trial]:
+    """Another change's real break, in the flake's words and with other numbers, is not one of its flakes."""
+    if not (proven and record.fault.test):
+        return flakes
+    models = list({trial.symptom.text: trial for trial in proven if trial.symptom}.values())[-MAX_MODELS:]
+
+    def is_alike(trial: Trial) -> bool:
+        if trial.run.on_default or trial in proven or not trial.symptom:
+            return True
+        return not likeness.difference(replace(record.fault, symptom=trial.symptom), models)
+
+    return list(filter(is_alike, flakes)) or flakes
 
 
 def trials_show_flake(record: Record) -> bool:

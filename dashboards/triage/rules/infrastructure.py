@@ -1,5 +1,6 @@
 """Whether a fault is the machine's or the network's. A change can fill a disk, or misspell a host, all by itself."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -17,12 +18,15 @@ SHARE_OF_ONE_MACHINE = 0.75
 FAILURES_OF_AN_OUTAGE = 2  # the newest trials elsewhere
 
 _WHAT = {
-    Category.GPU: "a fault of the accelerator or its driver",
-    Category.DISK: "a full or read-only disk",
-    Category.RUNNER_LOST: "a lost runner",
-    Category.NETWORK: "a fault of the network or of a server",
+    Category.GPU: "The accelerator or its driver failed",
+    Category.DISK: "The disk was full",
+    Category.RUNNER_LOST: "The runner was lost",
+    Category.NETWORK: "The network or a server failed",
 }
-_OF_HOST = "a fault of the machine's own services"
+_OF_HOST = "One of the machine's own services failed"
+# A change brings these about more often than a machine does.
+_READ_ONLY = Pattern(r"Read-only file system")
+_SHARED_MEMORY = Pattern(r"(?i)/dev/shm|</torch_\d|shared[ _]memory|\bshm")
 _HOST_FAULT = Pattern(
     r"(?i)connect to the Docker daemon|docker\.sock: connect|Stale (?:NFS )?file handle|Transport endpoint is not"
     r"|Input/output error|Could not get lock /var/|dpkg frontend lock"
@@ -56,12 +60,39 @@ def assess(record: Record) -> Assessment | None:
     if not _looks_external(record):
         return _assess_by_machine(record)
 
-    what = _WHAT.get(Category(fault.category), _OF_HOST)
+    what = _what_happened(fault)
+    if _is_usually_the_changes(fault) and not _have_others_met_it(record):
+        return doubt(f"{what}. A change usually causes that, and nobody else has met it.")
     if not _seen_around(record) and (why := _why_it_may_be_its_own(record)):
-        return doubt(f"It looks like {what}, but {why}.")
+        return doubt(f"{what}, but {why}.")
 
-    reason = f"It is {what}{_on_machine(record)}."
+    reason = f"{what}.{_on_machine(record)}"
     return Assessment(Label.INFRASTRUCTURE, reason, rerun_helps=_rerun_helps(record))
+
+
+def _what_happened(fault: Fault) -> str:
+    if fault.category == Category.DISK and _READ_ONLY.search(fault.symptom.text):
+        return "It wrote to a read-only path"
+    if fault.category == Category.DISK and _SHARED_MEMORY.search(fault.symptom.text):
+        return "Shared memory ran out"
+    return _WHAT.get(Category(fault.category), _OF_HOST)
+
+
+def _is_usually_the_changes(fault: Fault) -> bool:
+    if fault.category != Category.DISK or is_in_service_step(fault):
+        return False
+    return bool(_READ_ONLY.search(fault.symptom.text) or _SHARED_MEMORY.search(fault.symptom.text))
+
+
+def _have_others_met_it(record: Record) -> bool:
+    """Another path on another machine is another author's mistake."""
+    fault = record.fault
+    if not _READ_ONLY.search(fault.symptom.text):
+        return bool(record.sightings_anywhere)
+    if any(_machine_of(trial) == _machine_of(fault.trial) for trial in _seen_around(record)):
+        return True
+    seen = [trial.symptom for trial in record.sightings_anywhere if trial.symptom]
+    return any(likeness.names_the_same(fault.symptom, other) for other in seen)
 
 
 def suspicion(record: Record) -> str:
@@ -76,13 +107,15 @@ def _assess_no_runner(record: Record) -> Assessment:
         is_moving = any(trial.at > fault.trial.at for trial in record.passes)
         reason = f"No runner of {fault.pool or 'its pool'} took the job."
         return Assessment(
-            Label.INFRASTRUCTURE, reason, rerun_helps=True if is_moving or not _is_outage(record) else None
+            Label.INFRASTRUCTURE, reason, rerun_helps=True if is_moving or not _is_outage(record.others) else None
         )
     return doubt(f"No runner took the job, and none has ever taken one for {fault.pool}. Check its `runs-on`.")
 
 
 def is_plainly_external(fault: Fault) -> bool:
     """By its own words, with nothing to compare it with."""
+    if _is_usually_the_changes(fault):
+        return False
     return _is_service_down(fault) or _sounds_external(fault, is_port_shared=False)
 
 
@@ -172,25 +205,33 @@ def _on_machine(record: Record) -> str:
         or (record.fault.category == Category.NETWORK and not record.on_suspect)
     ):
         return ""
-    again = f", {len(record.repeats)} times in a row" if len(record.repeats) > 1 else ""
-    is_one_machine = all(trial.runner == runner for trial in record.repeats)
     suspect = ", which was failing more than its peers" if record.on_suspect else ""
-    return f"{again if is_one_machine else ''} on {runner}{suspect}"
+    if len(record.repeats) > 1 and all(trial.runner == runner for trial in record.repeats):
+        return f" That happened {len(record.repeats)} times in a row on {runner}{suspect}."
+    return f" It ran on {runner}{suspect}."
 
 
-def _is_outage(record: Record) -> bool:
+def _is_outage(trials: Sequence[Trial]) -> bool:
     """It has not ended, as far as anyone has tried."""
-    newest = [trial for trial in record.others if trial.passed or trial.symptom][-FAILURES_OF_AN_OUTAGE:]
+    newest = [trial for trial in trials if trial.passed or trial.symptom][-FAILURES_OF_AN_OUTAGE:]
     return len(newest) == FAILURES_OF_AN_OUTAGE and all(trial.symptom for trial in newest)
+
+
+def _believed(record: Record, trials: Sequence[Trial]) -> Sequence[Trial]:
+    """What only forks' logs show does not hold back the team's own runs."""
+    if not record.fault.trial.run.is_the_teams:
+        return trials
+    return [trial for trial in trials if trial.passed or trial.run.is_the_teams]
 
 
 def _rerun_helps(record: Record) -> bool | None:
     runner = record.fault.trial.runner
+    is_outage = _is_outage(_believed(record, record.others))
     has_other_machines = any(trial.runner != runner for trial in record.passes)
     if record.fault.category != Category.NETWORK and has_other_machines:
-        is_everywhere = len({trial.runner for trial in _seen_around(record)} - {runner}) > 0
-        return None if is_everywhere and _is_outage(record) else True
-    return None if _is_outage(record) or len(record.repeats) > 1 else True
+        is_everywhere = any(trial.runner != runner for trial in _believed(record, _seen_around(record)))
+        return None if is_everywhere and is_outage else True
+    return None if is_outage or len(record.repeats) > 1 else True
 
 
 def _assess_by_machine(record: Record) -> Assessment | None:

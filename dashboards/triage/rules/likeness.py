@@ -100,18 +100,18 @@ def _further_steps(fault: Fault, seen: Sequence[Symptom]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _form(text: str) -> tuple[str, frozenset[str]]:
+def form_of(text: str) -> tuple[str, frozenset[str]]:
     return mask(text), _names(text)
 
 
 def _forms(complaints: Sequence[Complaint]) -> Counter[object]:
-    return Counter(_form(complaint.text) for complaint in complaints)
+    return Counter(form_of(complaint.text) for complaint in complaints)
 
 
 def first_unseen(errors: Sequence[Complaint], seen: Sequence[Symptom]) -> Complaint | None:
-    known = {_form(_first_line(symptom.text)) for symptom in seen}
-    known |= {_form(complaint.text) for symptom in seen for complaint in symptom.complaints}
-    return next((error for error in errors if _form(error.text) not in known), None)
+    known = {form_of(_first_line(symptom.text)) for symptom in seen}
+    known |= {form_of(complaint.text) for symptom in seen for complaint in symptom.complaints}
+    return next((error for error in errors if form_of(error.text) not in known), None)
 
 
 def _further_complaints(fault: Fault, seen: Sequence[Symptom]) -> Difference | None:
@@ -121,7 +121,7 @@ def _further_complaints(fault: Fault, seen: Sequence[Symptom]) -> Difference | N
 
     further = []
     for complaint in fault.symptom.complaints:
-        form = _form(complaint.text)
+        form = form_of(complaint.text)
         if not known[form]:
             further.append(complaint)
         elif fault.category == Category.LINT:  # a compiler repeats a header's error for each file that includes it
@@ -147,6 +147,10 @@ def _names(text: str) -> frozenset[str]:
     """The files, addresses and versions that it names. A path counts by its end, which is the same on any machine."""
     ends = [path.replace("\\", "/").rpartition("/")[2] for path in _PATH.findall(text[:COMPARED_LENGTH])]
     return frozenset([*(mask(end) for end in ends), *_PIN.findall(text[:COMPARED_LENGTH])])
+
+
+def names_the_same(symptom: Symptom, other: Symptom) -> bool:
+    return _names(_first_line(symptom.text)) == _names(_first_line(other.text))
 
 
 def _other_names(fault: Fault, seen: Sequence[Symptom]) -> Difference | None:
