@@ -10,10 +10,12 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import InterfaceError, OperationalError
+from django.utils import timezone
 
 from ciwatch import database, supervisor
 from ciwatch.terminal import say
 from dashboards.kit.scope import DEFAULT_WINDOW, parse_since, start_of
+from dashboards.reruns import policy
 from ingest import config, settings_file, settings_watch
 from ingest.errors import Unavailable, UserError
 from ingest.github import client, following
@@ -96,6 +98,7 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
         named = [config.repository_name(name) for name in names]
     except ValueError as error:
         raise UserError(f"{error}.") from None
+    began = timezone.now()
     settings_watch.notice_changes()  # before the poll, so that what it brings counts as news
 
     known = {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}
@@ -114,3 +117,4 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
     extend_all = bool(since) and not named
     for repository in Repository.objects.filter(paused=False):
         following.follow(repository, start, logs_of_all, extend=extend_all)
+    policy.switch_as_set(since=began)  # a worker would come to it only after the first polls

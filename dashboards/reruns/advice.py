@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from dashboards.kit import words
 from dashboards.reruns import failures, refusals
-from dashboards.reruns.costs import Meter, expected_usage
+from dashboards.reruns.costs import ASSUMPTIONS, Meter, expected_usage
 from dashboards.reruns.judging import jobs_of
 from dashboards.reruns.models import Asker, Rerun, State
 from dashboards.reruns.reasons import Judgement
@@ -70,7 +70,7 @@ class Advice(BaseModel):
             return f"It would run {jobs}, on no GPU, for about {runner_time} of runner time."
         sentence = f"It would run {jobs} for about {runner_time} of runner time: {gpu_hours(self.gpu_s)} GPU-hours"
         if self.assumed:
-            return f"{sentence}, if each unknown runner has one GPU and each job of unknown length takes an hour."
+            return f"{sentence}. {ASSUMPTIONS}"
         return f"{sentence}."
 
 
@@ -118,6 +118,8 @@ def _judgement(run: Run, jobs: Sequence[Job]) -> Judgement:
 
 class RequestRow(BaseModel):
     run_id: int
+    workflow: str
+    number: int
     attempt: int = Field(description="The one that failed")
     asked_at: datetime
     asker: Asker
@@ -126,12 +128,15 @@ class RequestRow(BaseModel):
     remark: str
     gpu_s: float | None = Field(description="What it has cost so far")
     settled: bool
+    assumed: bool = Field(description="A pool's number of GPUs is not known, so that is the most it is likely to be")
 
     @classmethod
     def of(cls, rerun: Rerun, with_name: bool = True) -> "RequestRow":
         named, nameless = _BY[Asker(rerun.asker)]
         return cls(
             run_id=rerun.run_id,
+            workflow=rerun.run.workflow.name,
+            number=rerun.run.number,
             attempt=rerun.attempt,
             asked_at=rerun.asked_at,
             asker=Asker(rerun.asker),
@@ -140,6 +145,7 @@ class RequestRow(BaseModel):
             remark=rerun.remark,
             gpu_s=rerun.gpu_s,
             settled=rerun.is_settled,
+            assumed=rerun.is_assumed,
         )
 
     @property

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from dashboards import kinds as analyses
 from dashboards.reruns import limits, policy, refusals, sending, succession
+from dashboards.reruns.advice import gpu_hours
 from dashboards.reruns.attempts import note_attempts
 from dashboards.reruns.judging import Judge, Ruling
 from dashboards.reruns.ledger import spent_today
@@ -105,15 +106,25 @@ def _judge_and_send(run: Run, decision: Decision) -> None:
             reopen(rerun, Judgement(Reason.REFUSED, rerun.remark, may_change=rerun.remark == refusals.RATE_LIMITED))
 
 
-def _over_limit(run: Run, decision: Decision, ruling: Ruling) -> Judgement | None:
+def _wanted(run: Run, ruling: Ruling) -> Spend:
     assert ruling.estimate
+    return Spend(timezone.now(), Party.of(run), ruling.estimate.gpu_s, ruling.judgement.signature_id)
+
+
+def _over_limit(run: Run, decision: Decision, ruling: Ruling) -> Judgement | None:
     settings = policy.settings_for(run.repository)
     earlier = run.reruns.filter(asker=Asker.POLICY, state__in=HOLDING, attempt__lt=decision.attempt).count()
-    gpu_s = ruling.estimate.gpu_s * limits.HEADROOM
-    wanted = Spend(timezone.now(), Party.of(run), gpu_s, ruling.judgement.signature_id)
-    reason = limits.by_attempt(decision.attempt, earlier, settings)
-    reason = reason or limits.exceeded(wanted, spent_today(run.repository_id), settings)
-    return Judgement(reason, ruling.judgement.detail, may_change=reason == Reason.OUTAGE) if reason else None
+    wanted = _wanted(run, ruling)
+    spent = spent_today(run.repository_id)
+    reason = limits.by_attempt(decision.attempt, earlier, settings) or limits.exceeded(wanted, spent, settings)
+    if not reason:
+        return None
+
+    sentences = [ruling.judgement.detail, limits.limit_in_words(reason, settings)]
+    if reason in (Reason.BUDGET, Reason.FORKS):
+        used = gpu_hours(sum(each.gpu_s for each in spent if reason == Reason.BUDGET or each.party.is_fork))
+        sentences.append(f"This needs {gpu_hours(wanted.gpu_s)} GPU-hours, with {used} spent or reserved.")
+    return Judgement(reason, " ".join(filter(None, sentences)), may_change=reason == Reason.OUTAGE)
 
 
 def _objection_of_github(run: Run, decision: Decision) -> Judgement | None:
@@ -145,7 +156,9 @@ def _reserve(run: Run, decision: Decision, ruling: Ruling) -> Rerun | None:
         return None
 
     rerun = sending.request_for(run, decision.attempt, Asker.POLICY)
-    rerun.reserved_gpu_s = ruling.estimate.gpu_s * limits.HEADROOM
+    settings = policy.settings_for(run.repository)
+    rerun.reserved_gpu_s = limits.reservation(_wanted(run, ruling), spent_today(run.repository_id), settings)
+    rerun.is_assumed = ruling.estimate.is_assumed
     rerun.reserved_runner_s = ruling.estimate.runner_s * limits.HEADROOM
     sending.hold(rerun)
     row.update(is_open=False, reason=ruling.judgement.reason, **ruling.as_columns())

@@ -1,21 +1,25 @@
 """What a re-run will cost, and what one has cost."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from statistics import median
 from typing import NamedTuple
 
 from dashboards.kit.scope import Scope, today
 from dashboards.queue.pools import Pools
+from dashboards.reruns import gpus
+from dashboards.reruns.dependants import NEARBY_RUNS, UNKNOWN_LENGTH_S, Usage, dependants, month_before
 from dashboards.triage.nearby_runs import LOOK_BACK, job_ended_by, named_like
 from dashboards.verdicts.gates import CLOCK_SLACK
 from ingest import names
 from ingest.models import RED, Job, Repository, Run, Watch
 
-GREEN_RUNS = 3  # that show which jobs follow which
-NEARBY_RUNS = 40  # in which a job's passes are looked for
-UNKNOWN_LENGTH_S = 3600  # of a job that has not been seen to pass
+UNKNOWN_GPUS = 8  # a whole machine
+ASSUMPTIONS = (
+    f"What is not known is assumed: {UNKNOWN_GPUS} GPUs on a GPU runner, one on any other of your own, "
+    "and an hour for a job."
+)
 
 
 class Cost(NamedTuple):
@@ -24,15 +28,8 @@ class Cost(NamedTuple):
     is_assumed: bool  # some job's length, or some pool's number of GPUs, is not known
 
 
-class Usage(NamedTuple):
-    name: str
-    pool: str
-    seconds: float
-    is_assumed: bool = False
-
-
 class Meter:
-    """Turns runner time into GPU time. A runner of which nothing is known counts as one GPU."""
+    """Turns runner time into GPU time. Where a runner's number of GPUs is not known, it assumes the worse."""
 
     def __init__(self, repository: Repository) -> None:
         only = {repository.pk: repository}
@@ -42,11 +39,20 @@ class Meter:
         gpu_s = 0.0
         is_assumed = False
         for usage in usages:
-            counted = self._pools.gpu_seconds(usage.pool, usage.seconds)
-            is_unknown = self._pools.are_gpus_assumed(usage.pool)
-            gpu_s += max(counted, usage.seconds) if is_unknown else counted
-            is_assumed = is_assumed or is_unknown or (usage.is_assumed and counted > 0)
+            known = self._known_gpus(usage.pool)
+            gpu_s += usage.seconds * (self._most_gpus(usage.pool) if known is None else known)
+            is_assumed = is_assumed or known is None or (usage.is_assumed and known > 0)
         return Cost(gpu_s, sum(usage.seconds for usage in usages), is_assumed)
+
+    def _known_gpus(self, pool: str) -> float | None:
+        return gpus.stated_by(pool) if self._pools.are_gpus_assumed(pool) else self._pools.gpu_seconds(pool, 1)
+
+    def _most_gpus(self, pool: str) -> float:
+        """A job with no labels may run in any pool."""
+        if pool:
+            return UNKNOWN_GPUS if self._pools.gpu_seconds(pool, 1) else 1
+        labelled = [other for other in self._pools.by_raw if other and self._pools.gpu_seconds(other, 1)]
+        return max((self._known_gpus(other) or UNKNOWN_GPUS for other in labelled), default=1)
 
 
 def usage_of_attempt(run: Run, attempt: int) -> list[Usage]:
@@ -76,7 +82,7 @@ def expected_usage(run: Run, jobs: Sequence[Job], known_until: datetime | None =
     skipped = [job for job in jobs if job.conclusion == "skipped"]
     if skipped:
         have_run = {names.identity(job.name) for job in jobs if job.conclusion != "skipped"}
-        usages += _dependants(skipped, later, have_run, _green_runs(run, known_until))
+        usages += dependants(run, skipped, later, have_run, known_until)
     return usages
 
 
@@ -93,7 +99,7 @@ def _at_full_length(job: Job, passes_s: Sequence[int]) -> Usage:
 
 def _passes_like(run: Run, jobs: Sequence[Job], known_until: datetime | None) -> dict[str, list[int]]:
     """By identity. The default branch's, where it has any: a stranger cannot make those brief."""
-    earlier = Run.objects.filter(workflow_id=run.workflow_id, created_at__range=_month_before(run))
+    earlier = Run.objects.filter(workflow_id=run.workflow_id, created_at__range=month_before(run))
     earlier = earlier.exclude(conclusion="skipped").order_by("-created_at", "-id")
     passed = Job.objects.filter(named_like([job.name for job in jobs]), job_ended_by(known_until), is_copy=False)
 
@@ -105,48 +111,3 @@ def _passes_like(run: Run, jobs: Sequence[Job], known_until: datetime | None) ->
             found[names.identity(name)].append(seconds or 0)
         by_identity.update(found)
     return by_identity
-
-
-def _month_before(run: Run) -> tuple[datetime, datetime]:
-    return run.created_at - LOOK_BACK, run.created_at
-
-
-def _green_runs(run: Run, known_until: datetime | None) -> list[list[Usage]]:
-    """What ran in the latest few with the same trigger."""
-    green = Run.objects.filter(workflow_id=run.workflow_id, event=run.event, conclusion="success", attempt=1)
-    green = green.filter(created_at__range=_month_before(run))
-    if known_until:
-        green = green.filter(updated_at__lte=known_until)
-    run_ids = list(green.order_by("-created_at", "-id").values_list("id", flat=True)[:GREEN_RUNS])
-
-    by_run = defaultdict(list)
-    ran = Job.objects.filter(run__in=run_ids, conclusion="success").order_by("id")
-    for run_id, name, pool, seconds in ran.values_list("run_id", "name", "pool", "duration_s"):
-        by_run[run_id].append(Usage(name, pool, seconds or 0))
-    return list(by_run.values())
-
-
-def _dependants(skipped: Iterable[Job], later: set[int], have_run: set[str], green: list[list[Usage]]) -> list[Usage]:
-    """A skipped job counts if it was created after a failure, or runs whenever all goes well."""
-    usages: dict[str, Usage] = {}
-    for job in skipped:
-        if not green and job.pk in later:
-            usages[job.name] = Usage(job.name, job.pool, UNKNOWN_LENGTH_S, is_assumed=True)
-
-        legs = [_standing_for(job, ran, have_run) for ran in green]
-        if legs and (job.pk in later or all(legs)):
-            longest = max(legs, key=lambda of_run: sum(usage.seconds for usage in of_run))
-            usages.update((names.identity(usage.name), usage) for usage in longest)
-    return list(usages.values())
-
-
-def _standing_for(skipped: Job, ran: Sequence[Usage], have_run: set[str]) -> list[Usage]:
-    """A skipped matrix, or a skipped call of another workflow, is listed as one job."""
-    others = [usage for usage in ran if names.identity(usage.name) not in have_run]
-    if same := [usage for usage in others if names.identity(usage.name) == names.identity(skipped.name)]:
-        return same
-    if "${{" in skipped.name:
-        starts: tuple[str, ...] = (skipped.name.partition("${{")[0],)
-    else:
-        starts = (f"{skipped.name} (", f"{skipped.name} / ")
-    return [usage for usage in others if usage.name.startswith(starts)]

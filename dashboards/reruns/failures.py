@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from dashboards.reruns.reasons import Judgement, Reason
 from dashboards.triage import changes
 from dashboards.triage.answer import rerun_helps
-from dashboards.triage.faults import UNREAD, has_failed, has_vanished
+from dashboards.triage.faults import UNREAD, failed_steps, has_failed, has_vanished
 from dashboards.triage.items import Item, items_of
 from dashboards.triage.labels import Label
 from ingest.models import RED, Failure, Job, LogState, Run, TestFailure
@@ -98,7 +98,7 @@ def judge_items(items: Sequence[Item]) -> Judgement:
             return Judgement(_BY_LABEL[item.label] if item.sure else Reason.UNCLEAR, _said(item), helps)
     for item in own:
         if not item.rerun_helps:
-            detail = f"{_said(item)} It has struck several times in a row."
+            detail = f"{_said(item)} This job has met it at least twice in a row."
             return Judgement(Reason.OUTAGE, detail, helps, may_change=True)
         if item.more_tests and item.label == Label.FLAKY:
             return Judgement(Reason.UNCLEAR, f"{item.job}: Too many tests failed to check them all.")
@@ -118,8 +118,12 @@ def _hidden_failure(run: Run, jobs: Sequence[Job], items: Sequence[Item], until:
     """One that triage has no job for: it was in a job that was then stopped, or in a report of an unknown job."""
     judged_jobs = {item.job_id for item in items}
     for job in jobs:
-        if job.conclusion == "cancelled" and job.tests_failed and job.pk not in judged_jobs:
+        if job.conclusion != "cancelled" or job.pk in judged_jobs:
+            continue
+        if job.tests_failed:
             return Judgement(Reason.UNCLEAR, f"{job.name}: Tests had failed in it before it was stopped.")
+        if failed_steps(job.steps):
+            return Judgement(Reason.UNCLEAR, f"{job.name}: A step had failed in it before it was stopped.")
 
     loose = TestFailure.objects.filter(session__run=run, session__job=None, outcome__in=FAILING)
     if until:

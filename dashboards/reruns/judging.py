@@ -78,7 +78,8 @@ class Judge:
         usages = expected_usage(run, jobs, known_until)
         # A pull request's own skipped jobs stay skipped, unless they have been seen to run for others.
         skipped = [job.name for job in jobs if job.conclusion == "skipped" and run.event in ("push", "schedule")]
-        if shipping := _shipping_job([*(usage.name for usage in usages), *skipped]):
+        expected = [usage.name for usage in usages if not usage.is_of_other_trigger]
+        if shipping := _shipping_job([*expected, *skipped]):
             return Ruling(Judgement(Reason.CHORE, f"A re-run could go on to {shipping}."))
 
         self._meter = self._meter or Meter(self._repository)

@@ -13,9 +13,15 @@ def spent_today(repository_id: int) -> list[Spend]:
     counted = by_policy.filter(Q(asked_at__gt=timezone.now() - DAY) | Q(is_followed=True))
     reruns = list(counted.select_related("run"))
 
-    unmended = Decision.objects.filter(run__in={rerun.run_id for rerun in reruns}).exclude(outcome=Outcome.PASSED)
+    unmended = Decision.objects.filter(run__in={rerun.run_id for rerun in reruns}, outcome=Outcome.FAILED)
     faults = {(row.run_id, row.attempt): row.signature_id for row in unmended}
     return [
-        Spend(rerun.asked_at, Party.of(rerun.run), rerun.charged_gpu_s, faults.get((rerun.run_id, rerun.attempt)))
+        Spend(
+            at=rerun.asked_at,
+            party=Party.of(rerun.run),
+            gpu_s=rerun.charged_gpu_s,
+            signature_id=faults.get((rerun.run_id, rerun.attempt)),
+            is_assumed=rerun.is_assumed,
+        )
         for rerun in reruns
     ]

@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import NamedTuple
 
-from dashboards.kit.words import HOUR_S
+from dashboards.kit.words import HOUR_S, count
 from dashboards.notify.config import WriteBack
 from dashboards.reruns.reasons import Reason
 from ingest.models import Run
 
 DAY = timedelta(hours=24)  # it rolls, so that no midnight doubles the budget
-HEADROOM = 1.25  # times the estimate is reserved, so that an ordinary re-run stays within it
-# So many re-runs of one fault of the infrastructure, none of which has passed, make an outage.
+HEADROOM = 1.25  # times the estimate is reserved where there is room, so that an ordinary re-run stays within it
+# So many re-runs of one fault of the infrastructure, each of which has failed again, make an outage.
 TRIES_OF_A_FAULT = 3
 FAULT_REMEMBERED = timedelta(hours=2)
 
@@ -37,7 +37,8 @@ class Spend(NamedTuple):
     at: datetime
     party: Party
     gpu_s: float
-    signature_id: int | None = None  # of the infrastructure's fault, until the re-run is known to have passed
+    signature_id: int | None = None  # of the infrastructure's fault, once the re-run has failed again
+    is_assumed: bool = False
 
 
 def by_attempt(attempt: int, earlier_by_policy: int, settings: WriteBack) -> Reason | None:
@@ -47,8 +48,10 @@ def by_attempt(attempt: int, earlier_by_policy: int, settings: WriteBack) -> Rea
 
 
 def exceeded(wanted: Spend, spent: Sequence[Spend], settings: WriteBack) -> Reason | None:
-    """`spent` are those of the last day."""
+    """`spent` are those of the last day. `wanted` is at its estimate, without headroom."""
     recent = [each for each in spent if wanted.at - each.at < FAULT_REMEMBERED]
+    if not wanted.party.is_fork:  # a fork's log can print any fault
+        recent = [each for each in recent if not each.party.is_fork]
     if wanted.signature_id and sum(each.signature_id == wanted.signature_id for each in recent) >= TRIES_OF_A_FAULT:
         return Reason.OUTAGE
     if len(spent) >= settings.rerun_count:
@@ -61,7 +64,7 @@ def exceeded(wanted: Spend, spent: Sequence[Spend], settings: WriteBack) -> Reas
         return Reason.AUTHOR
 
     of_forks = sum(each.party.is_fork for each in spent)
-    if party.is_fork and of_forks >= ceil(settings.rerun_count * settings.rerun_fork_share):
+    if party.is_fork and of_forks >= _count_of_forks(settings):
         return Reason.FORKS
     return over_budget([*spent, wanted], party, settings) if wanted.gpu_s else None
 
@@ -73,3 +76,31 @@ def over_budget(spent: Sequence[Spend], party: Party, settings: WriteBack) -> Re
     if party.is_fork and sum(each.gpu_s for each in spent if each.party.is_fork) > budget_s * settings.rerun_fork_share:
         return Reason.FORKS
     return None
+
+
+def _count_of_forks(settings: WriteBack) -> int:
+    return ceil(settings.rerun_count * settings.rerun_fork_share)
+
+
+def reservation(wanted: Spend, spent: Sequence[Spend], settings: WriteBack) -> float:
+    """For one that fits: its estimate, and as much headroom as is left."""
+    budget_s = settings.rerun_gpu_hours * HOUR_S
+    room_s = budget_s - sum(each.gpu_s for each in spent)
+    if wanted.party.is_fork:
+        of_forks_s = sum(each.gpu_s for each in spent if each.party.is_fork)
+        room_s = min(room_s, budget_s * settings.rerun_fork_share - of_forks_s)
+    return max(wanted.gpu_s, min(wanted.gpu_s * HEADROOM, room_s))
+
+
+def limit_in_words(reason: str, settings: WriteBack) -> str:
+    """Empty for a reason that is no limit."""
+    forks_hours = settings.rerun_gpu_hours * settings.rerun_fork_share
+    sentences: dict[str, str] = {
+        Reason.RUN_LIMIT: f"The limit is {count(settings.rerun_times, 're-run')} for each run.",
+        Reason.BUDGET: f"The limit is {settings.rerun_gpu_hours:g} GPU-hours in 24 hours.",
+        Reason.COUNT: f"The limit is {count(settings.rerun_count, 're-run')} in 24 hours.",
+        Reason.AUTHOR: f"The limit is {count(settings.rerun_count_per_author, 're-run')} for each in 24 hours.",
+        Reason.FORKS: f"Forks share {forks_hours:g} GPU-hours and {count(_count_of_forks(settings), 're-run')} a day.",
+        Reason.OUTAGE: f"At least {TRIES_OF_A_FAULT} re-runs for this fault have failed again within two hours.",
+    }
+    return sentences.get(reason, "")

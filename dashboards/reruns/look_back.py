@@ -149,7 +149,7 @@ def _apply_limits(repository: Repository) -> None:
         granted = [each for each in granted if now - each.ended_at < limits.DAY]
         reason = (
             limits.by_attempt(decision.attempt, times[decision.run_id], settings)
-            or limits.exceeded(_spend(decision, now), [_spend(each, now) for each in granted], settings)
+            or limits.exceeded(_wanted(decision), [_spend(each, now) for each in granted], settings)
             or Reason(decision.ground)
         )
         if reason in GRANTED:
@@ -165,10 +165,14 @@ def _apply_limits(repository: Repository) -> None:
         judged.update(progress=Progress.DONE)
 
 
+def _wanted(decision: Decision) -> Spend:
+    return Spend(decision.ended_at, Party.of(decision.run), decision.estimate_gpu_s or 0, decision.signature_id)
+
+
 def _spend(decision: Decision, now: datetime) -> Spend:
     """As it would have stood by now, had it cost just its estimate."""
     is_over = now > decision.ended_at + timedelta(seconds=decision.estimate_runner_s or 0)
     gpu_s = (decision.estimate_gpu_s or 0) * (1 if is_over else limits.HEADROOM)
     rerun_s = (decision.waited_s or 0) + (decision.estimate_runner_s or 0)
-    has_passed = decision.outcome == Outcome.PASSED and now > decision.ended_at + timedelta(seconds=rerun_s)
-    return Spend(decision.ended_at, Party.of(decision.run), gpu_s, None if has_passed else decision.signature_id)
+    has_failed = decision.outcome == Outcome.FAILED and now > decision.ended_at + timedelta(seconds=rerun_s)
+    return Spend(decision.ended_at, Party.of(decision.run), gpu_s, decision.signature_id if has_failed else None)

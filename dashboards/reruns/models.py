@@ -90,6 +90,7 @@ class State(models.TextChoices):
 
 
 HOLDING = (State.SENT, State.STARTED)
+CANCELLED_IT = "ciwatch cancelled it"  # the remark begins so, if GitHub obeyed
 
 
 class Rerun(models.Model):

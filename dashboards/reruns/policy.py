@@ -40,11 +40,19 @@ def lock_budget(repository_id: int) -> None:
     RerunBasis.objects.select_for_update().get_or_create(repository_id=repository_id)
 
 
-@transaction.atomic
 def note_switches(_task: Task[Everything]) -> None:
-    wanted = [repository.pk for repository in Repository.objects.all() if settings_for(repository).rerun]
+    switch_as_set(since=timezone.now())
+
+
+@transaction.atomic
+def switch_as_set(since: datetime) -> None:
+    """`since` is when the settings were read."""
+    added_at = {each.pk: each.added_at for each in Repository.objects.all() if settings_for(each).rerun}
+    wanted = list(added_at)
     RerunBasis.objects.bulk_create([RerunBasis(repository_id=each) for each in wanted], ignore_conflicts=True)
-    RerunBasis.objects.filter(pk__in=wanted, on_since=None).update(on_since=timezone.now())
+    off = RerunBasis.objects.filter(pk__in=wanted, on_since=None)
+    for repository_id in list(off.values_list("pk", flat=True)):
+        off.filter(pk=repository_id).update(on_since=max(since, added_at[repository_id]))
     RerunBasis.objects.exclude(pk__in=wanted).exclude(on_since=None).update(on_since=None)
 
 

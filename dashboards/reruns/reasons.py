@@ -28,7 +28,7 @@ class Reason(models.TextChoices):
     FILTERED = "filtered", "The settings leave its workflow out"
     BY_PERSON = "by-person", "Someone has already re-run it"
 
-    RUN_LIMIT = "run-limit", "The run has had its re-runs"
+    RUN_LIMIT = "run-limit", "It has been re-run as often as is allowed"
     BUDGET = "budget", "The day's GPU-hours would not cover it"
     COUNT = "count", "The day's re-runs were used up"
     AUTHOR = "author", "Its author or pull request has had the day's share"

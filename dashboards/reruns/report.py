@@ -10,8 +10,10 @@ from dashboards.kit import words
 from dashboards.kit.reports import Filters, Paging, Report
 from dashboards.kit.scope import Scope, link
 from dashboards.reruns import policy
+from dashboards.reruns.costs import ASSUMPTIONS
 from dashboards.reruns.ledger import spent_today
-from dashboards.reruns.models import HOLDING, Asker, Decision, Outcome, Rerun, RerunBasis
+from dashboards.reruns.limits import limit_in_words
+from dashboards.reruns.models import CANCELLED_IT, HOLDING, Asker, Decision, Outcome, Rerun, RerunBasis
 from dashboards.reruns.reasons import GRANTED, UNTOLD, Reason
 from dashboards.reruns.tallies import Tally, groups_of, live_in_words, tally_of, trial_in_words
 from ingest.errors import UserError
@@ -46,8 +48,14 @@ class DecisionRow(BaseModel):
     detail: str
     outcome: Outcome
     waited_s: float | None = Field(description="Until the next attempt began")
+    stopped: bool = Field(description="ciwatch cancelled its own re-run")
     estimate_gpu_s: float | None
+    assumed: bool = Field(description="A job's length, or a pool's number of GPUs, is not known")
     gpu_s: float | None = Field(description="What ciwatch's own re-run has cost so far")
+
+    @property
+    def outcome_text(self) -> str:
+        return "Cancelled by ciwatch" if self.stopped and self.outcome == Outcome.OTHER else self.outcome.label
 
     @property
     def url(self) -> str:
@@ -60,6 +68,7 @@ class Budget(BaseModel):
     repository: str
     on_since: datetime | None
     gpu_s: float = Field(description="Spent or reserved")
+    assumed: bool = Field(description="A job's length, or a pool's number of GPUs, is not known")
     most_gpu_s: float
     reruns: int
     most_reruns: int
@@ -95,8 +104,13 @@ class RerunsReport(Report):
             found.append(f"The look back goes no further than {words.day(self.looked_from)}.")
         return found
 
+    @property
+    def assumes(self) -> bool:
+        figures: list[Tally | Budget | DecisionRow | None] = [self.trial, self.live, *self.budgets, *self.runs]
+        return any(each and each.assumed for each in figures)
+
     def remarks(self) -> list[str]:
-        return [*self.hindrances, *self.caveats]
+        return [*self.hindrances, *self.caveats, *([ASSUMPTIONS] if self.assumes else [])]
 
 
 def reruns(scope: Scope, paging: Paging, filters: RerunFilters) -> RerunsReport:
@@ -146,6 +160,7 @@ def _budget(repository: Repository, basis: RerunBasis | None) -> Budget:
         repository=repository.full_name,
         on_since=basis.on_since if basis else None,
         gpu_s=sum(each.gpu_s for each in spent),
+        assumed=any(each.is_assumed for each in spent),
         most_gpu_s=settings.rerun_gpu_hours * words.HOUR_S,
         reruns=len(spent),
         most_reruns=settings.rerun_count,
@@ -183,6 +198,7 @@ def _narrowed(decisions: QuerySet[Decision], paging: Paging, filters: RerunFilte
 def _rows(scope: Scope, listed: QuerySet[Decision], paging: Paging) -> list[DecisionRow]:
     own = Rerun.objects.filter(run=OuterRef("run"), attempt=OuterRef("attempt"), asker=Asker.POLICY, state__in=HOLDING)
     rows = listed.select_related("run__workflow").annotate(gpu_s=Subquery(own.values("gpu_s")))
+    rows = rows.annotate(stopped=Exists(own.filter(remark__startswith=CANCELLED_IT)))
     return [
         DecisionRow(
             repository=scope.name(row.repository_id),
@@ -195,14 +211,24 @@ def _rows(scope: Scope, listed: QuerySet[Decision], paging: Paging) -> list[Deci
             live=row.is_live,
             decision=_decision_in_words(row),
             reason=Reason(row.reason),
-            detail=row.detail,
+            detail=_detail(scope, row),
             outcome=Outcome(row.outcome),
             waited_s=row.waited_s,
+            stopped=row.stopped,
             estimate_gpu_s=row.estimate_gpu_s,
+            assumed=row.is_assumed,
             gpu_s=row.gpu_s,
         )
         for row in paging.of_query(rows.order_by("-ended_at", "-run_id", "-attempt"))
     ]
+
+
+def _detail(scope: Scope, row: Decision) -> str:
+    """A live one holds the limit as it then was. The look back always goes by today's."""
+    if row.is_live or row.ground not in GRANTED:
+        return row.detail
+    limit = limit_in_words(row.reason, policy.settings_for(scope.repositories[row.repository_id]))
+    return f"{row.detail} {limit}".strip()
 
 
 def _decision_in_words(row: Decision) -> str:

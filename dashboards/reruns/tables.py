@@ -9,13 +9,13 @@ from dashboards.reruns.tallies import Left
 _LOOKS = {Outcome.PASSED: "passed", Outcome.FAILED: "failed", Outcome.GOING: "running"}
 
 
-def _run(row: DecisionRow) -> str:
+def _run(row: DecisionRow | RequestRow) -> str:
     name = f"{row.workflow} #{row.number}"
     return f"{name}, attempt {row.attempt}" if row.attempt > 1 else name
 
 
 def _outcome(row: DecisionRow) -> str:
-    return marks.badge(_LOOKS.get(row.outcome, "quiet"), row.outcome.label)
+    return marks.badge(_LOOKS.get(row.outcome, "quiet"), row.outcome_text)
 
 
 COLUMNS = (
@@ -30,22 +30,30 @@ COLUMNS = (
     Column("ended_at", "Ended", numeric=True),
     Column("decision", "Decision", sortable=False),
     Column("reason", "Why", text=lambda row: row.reason.label, note=lambda row: row.detail),
-    Column("outcome", "Next attempt", text=lambda row: row.outcome.label, html=_outcome),
+    Column("outcome", "Next attempt", text=lambda row: row.outcome_text, html=_outcome),
     Column("waited_s", "Re-run after", show=words.duration, numeric=True, term="waiting-for-a-re-run"),
-    Column("estimate_gpu_s", "GPU-hours expected", show=gpu_hours, numeric=True, term="cost-of-a-re-run"),
+    Column(
+        "estimate_gpu_s",
+        "GPU-hours expected",
+        show=gpu_hours,
+        numeric=True,
+        note=lambda row: "partly assumed" if row.assumed else "",
+        term="cost-of-a-re-run",
+    ),
     Column("gpu_s", "GPU-hours spent", show=gpu_hours, numeric=True),
 )
 
 
 def _cost(row: RequestRow) -> str:
-    return "so far" if row.gpu_s is not None and not row.settled else ""
+    remarks = {"so far": row.gpu_s is not None and not row.settled, "partly assumed": row.gpu_s and row.assumed}
+    return ", ".join(remark for remark, holds in remarks.items() if holds)
 
 
 REQUEST_COLUMNS = (
     Column(
         "run_id",
         "Run",
-        text=lambda row: f"{row.run_id}, attempt {row.attempt}",
+        text=_run,
         link=lambda row: link("run", row.run_id),
         sortable=False,
     ),
@@ -67,7 +75,7 @@ def left_columns(scope: Scope, mode: str) -> tuple[Column, ...]:
 
     return (
         Column("text", "Why"),
-        figure("runs", "Runs", ""),
+        figure("runs", "Attempts", ""),
         figure("rerun", "People re-ran", "any"),
         figure("passed", "Then passed", Outcome.PASSED.value),
     )

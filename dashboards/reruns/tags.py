@@ -7,7 +7,7 @@ from django import template
 
 from dashboards.reruns.advice import advice_on, gpu_hours, requests_for
 from dashboards.reruns.costs import Meter
-from dashboards.reruns.models import Decision
+from dashboards.reruns.models import CANCELLED_IT, Decision
 from dashboards.reruns.tables import runs_link
 from dashboards.triage.answer import rerun_helps
 from dashboards.triage.items import Item
@@ -31,6 +31,13 @@ def rerun_panel(context: template.Context, run: Run, attempt: int) -> dict[str, 
         "requests": requests_for(run, with_names=context["scope"].sees_everything),
         "decision": Decision.objects.filter(run=run, attempt=attempt, is_live=True).first(),
     }
+
+
+@register.simple_tag
+def why_ciwatch_stopped(run: Run, attempt: int) -> str:
+    """Empty unless that attempt is a re-run which ciwatch cancelled."""
+    stopped = run.reruns.filter(attempt=attempt - 1, remark__startswith=CANCELLED_IT)
+    return (attempt > 1 and stopped.values_list("remark", flat=True).first()) or ""
 
 
 @register.inclusion_tag("reruns/offers.html", takes_context=True)

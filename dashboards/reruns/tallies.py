@@ -106,7 +106,7 @@ def tally_of(groups: Sequence[Group]) -> Tally:
 
 
 def trial_in_words(tally: Tally) -> str:
-    runs = words.count(tally.runs, "failed run")
+    runs = words.count(tally.runs, "failed attempt")
     if not tally.runs:
         return "No run failed while automatic re-runs were off."
     if tally.rerun is None:
@@ -124,7 +124,7 @@ def trial_in_words(tally: Tally) -> str:
 
 
 def live_in_words(tally: Tally) -> str:
-    runs = words.count(tally.runs, "failed run")
+    runs = words.count(tally.runs, "failed attempt")
     if not tally.runs:
         return "No run has failed while automatic re-runs were on."
     if not tally.rerun:

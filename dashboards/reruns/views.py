@@ -12,6 +12,7 @@ from dashboards.kit.scope import Scope, link, whole_number
 from dashboards.kit.tables import SIDE_TABLE_ROWS, Table, paging
 from dashboards.reruns import policy, tables
 from dashboards.reruns.advice import RequestRow
+from dashboards.reruns.costs import ASSUMPTIONS
 from dashboards.reruns.models import Asker, Outcome, Rerun, State
 from dashboards.reruns.reasons import Reason, in_sentence
 from dashboards.reruns.report import RerunFilters, reruns
@@ -53,6 +54,7 @@ def show_reruns(request: HttpRequest, scope: Scope) -> Page:
         "live_headline": live_in_words(report.live) if report.live else "",
         "chosen": "; ".join(_CHOICES[value] for value in chosen if value in _CHOICES),
         "requests": _requests(request, scope),
+        "assumptions": ASSUMPTIONS,
         "settings": _settings_to_paste(scope),
     }
     for mode, tally in (("live", report.live), ("trial", report.trial)):
@@ -64,7 +66,8 @@ def show_reruns(request: HttpRequest, scope: Scope) -> Page:
 def _requests(request: HttpRequest, scope: Scope) -> Table:
     asked = paging(request, tables.REQUEST_COLUMNS, "requests", SIDE_TABLE_ROWS)
     made = Rerun.objects.filter(repository_id__in=scope.ids, asked_at__gte=scope.start).order_by("-asked_at", "-id")
-    rows = [RequestRow.of(rerun, scope.sees_everything) for rerun in asked.of_query(made)]
+    shown = asked.of_query(made.select_related("run__workflow"))
+    rows = [RequestRow.of(rerun, scope.sees_everything) for rerun in shown]
     return Table(request, asked, tables.REQUEST_COLUMNS, rows, made.count(), name="requests")
 
 

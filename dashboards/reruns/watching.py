@@ -13,7 +13,7 @@ from dashboards.reruns.automatic import reopen
 from dashboards.reruns.costs import Cost, Meter, usage_of_attempt
 from dashboards.reruns.ledger import spent_today
 from dashboards.reruns.limits import Party
-from dashboards.reruns.models import Asker, Decision, Rerun, State
+from dashboards.reruns.models import CANCELLED_IT, Asker, Decision, Rerun, State
 from dashboards.reruns.reasons import Judgement, Reason
 from ingest.errors import NotYet
 from ingest.github import client
@@ -75,7 +75,8 @@ def _follow_attempt(run: Run, rerun: Rerun) -> None:
 
     cost = Meter(run.repository).cost(usage_of_attempt(run, rerun.attempt + 1))
     is_over = run.has_jobs or run.jobs.filter(attempt__gt=rerun.attempt + 1).exists()
-    row.update(gpu_s=cost.gpu_s, is_assumed=cost.is_assumed, is_settled=is_over, is_followed=not is_over)
+    is_assumed = cost.is_assumed or (rerun.is_assumed and not is_over)  # until then its reservation counts
+    row.update(gpu_s=cost.gpu_s, is_assumed=is_assumed, is_settled=is_over, is_followed=not is_over)
     if rerun.asker == Asker.POLICY and not is_over and _costs_too_much(run, rerun, cost):
         _stop(run, rerun)
 
@@ -123,5 +124,5 @@ def _stop(run: Run, rerun: Rerun) -> None:
     except (client.Refused, ReadOnly):
         row.update(stopped_at=now, remark="It ran past what the budget allows, and GitHub would not cancel it.")
     else:
-        remark = f"ciwatch cancelled it on {words.moment(now)}: it ran longer than usual, and past its allowance."
+        remark = f"{CANCELLED_IT} on {words.moment(now)}: it ran longer than usual, and past its allowance."
         row.update(stopped_at=now, remark=remark)

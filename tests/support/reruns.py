@@ -11,7 +11,8 @@ from tests.support.changes import Story, step, suite
 
 FLAKE = {"a": "RuntimeError: the sampler lost its seed"}
 ECC = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
-ON = f'[[write_back]]\nrepositories = "{NAME}"\nrerun = true\n'
+ONE_GPU = '[[pools]]\nmatch = "gpu,self-hosted"\ngpus = 1\n'
+ON = ONE_GPU + f'[[write_back]]\nrepositories = "{NAME}"\nrerun = true\n'
 MINUTE = timedelta(minutes=1)
 
 

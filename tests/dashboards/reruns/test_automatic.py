@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from ciwatch.demo.answers import Answer
-from ciwatch.demo.world import Job
+from ciwatch.demo.world import Job, Step
 from ciwatch.operations.doctor import examine
 from dashboards.reruns import sending
 from dashboards.reruns.models import Decision, Rerun
@@ -141,6 +141,25 @@ def test_a_log_that_comes_late_is_waited_for(story):
     assert (story.posts(), story.reasons(run)) == (1, ["flaky"])
 
 
+def test_a_lost_runner_is_rerun_at_once_unless_a_step_had_failed(story):
+    story.turn_on()
+    lost = {"log": 404, "annotations": ["The self-hosted runner: gpu-1 lost communication with the server."]}
+    steps = [Step("Lint", 9, ["x"], "failure"), Step("Work", 9, ["x"], "failure")]
+    runs = [story.fail(ecc(**lost)), story.fail(lambda at: Job("other", at, steps, **lost))]
+    story.wait(1)
+    assert [story.reasons(run) for run in runs] == [["infrastructure"], ["unclear"]]
+
+
+def test_what_forks_print_is_no_outage_for_the_team(story):
+    story.turn_on(ROOMY)
+    error = "curl: (6) Could not resolve host: pypi.org"
+    for hours in (3, 2):
+        story.pull(hours, step(error, name="train", seconds=20), fork=True)
+    own = story.main(story.now, step(error, name="train", seconds=20))
+    story.wait()
+    assert story.reasons(own) == ["infrastructure"]
+
+
 def test_a_run_has_its_limit_and_one_fault_is_not_tried_twice(story, project):
     story.turn_on(ROOMY + "rerun_times = 2")
     flaky, faulty = story.fail(suite(FLAKE)), story.fail(ecc())
@@ -155,7 +174,7 @@ def test_a_run_has_its_limit_and_one_fault_is_not_tried_twice(story, project):
     assert story.reasons(faulty) == ["infrastructure", "repeated"]
 
 
-def test_strangers_who_fake_a_fault_and_then_sleep_get_only_the_share_of_forks(story, project):
+def test_strangers_who_fake_a_fault_and_then_sleep_get_only_the_share_of_forks(story, project, client):
     story.turn_on("rerun_gpu_hours = 6")
     project.ci.play = lambda start: [step(name=name, seconds=6 * 3600)(start.at) for name in start.only]
     for n in range(5):
@@ -170,6 +189,9 @@ def test_strangers_who_fake_a_fault_and_then_sleep_get_only_the_share_of_forks(s
     reruns = Rerun.objects.all()
     assert all(rerun.stopped_at and rerun.is_settled for rerun in reruns)
     assert sum(rerun.gpu_s for rerun in reruns) <= 3 * 3600 + 2 * 600  # and a poll's length for each
+    assert "Cancelled by ciwatch" in client.get("/reruns").text
+    heading = client.get(f"/runs/{reruns[0].run_id}").text.partition('class="actions lead"')[2].partition("</p>")[0]
+    assert "ciwatch cancelled it" in heading and "superseded" not in heading
 
     stranger, own = story.fail(suite(FLAKE), fork=True), story.fail(suite(FLAKE))
     story.wait()

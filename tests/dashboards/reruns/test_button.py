@@ -38,7 +38,11 @@ def test_the_button_has_its_advice_and_a_double_click_gives_one_rerun(story, run
     story.wait()
     assert BUTTON not in press(client, run)
     assert story.posts() == 1
-    assert list(Rerun.objects.order_by("id").values_list("state", "gpu_s")) == [("started", 120), ("duplicate", None)]
+    # Nothing says how many GPUs its runner has.
+    assert list(Rerun.objects.order_by("id").values_list("state", "gpu_s")) == [
+        ("started", 8 * 120),
+        ("duplicate", None),
+    ]
 
 
 def test_each_refusal_has_its_sentence_and_only_one_takes_the_button_away(story, run, client, github):
