@@ -76,7 +76,7 @@ def test_pushes_and_nightlies_are_rerun_but_not_releases_or_dispatches(story, pr
         story.remote.run(project.ci, "push", at, [ecc(runner="gpu-9")(at), Job("Deploy to prod", at + MINUTE, [])]),
         story.remote.run(project.ci, "push", at, [suite(FLAKE)(at)]),
     ]
-    runs[-2].branch, runs[-1].branch = "staging", "ciwatch-bisect/1"
+    runs[-2].branch, runs[-1].branch = "staging", "ciwatch/1"
     story.wait()
     reasons = [story.reasons(run)[0] for run in [push, *runs]]
     assert reasons == ["flaky", "infrastructure", "chore", "filtered", "trigger", "chore", "trigger"]
