@@ -122,11 +122,17 @@ def _times_it_came(record: Record, apart_from: Sequence[Trial] = ()) -> int:
 
 
 def _healed(record: Record) -> list[Trial]:
-    """The failures elsewhere whose commit also passed."""
+    """The failures elsewhere whose commit also passed.
+
+    A release breaks a commit that passed yesterday too, so the default branch's count only once a pass has followed.
+    """
     passes = defaultdict(list)
     for trial in record.passes:
         passes[trial.run.sha].append(trial)
-    return [trial for trial in record.sightings if not all(map(trial.is_sibling_of, passes[trial.run.sha]))]
+    passed_too = [trial for trial in record.sightings if not all(map(trial.is_sibling_of, passes[trial.run.sha]))]
+    return [
+        trial for trial in passed_too if not trial.run.on_default or any(one.at > trial.at for one in record.passes)
+    ]
 
 
 def _flakes_of_job(record: Record) -> list[Trial]:

@@ -75,3 +75,10 @@ def test_it_is_the_same_in_any_order_after_an_upgrade_and_follows_the_limits(sto
     assert (trial["rerun"], {each["reason"]: each["runs"] for each in trial["left"]}["count"]) == (1, 2)
     command("repo", "remove", story.remote.full_name)
     assert not Decision.objects.exists()
+
+
+def test_a_commit_that_passed_and_has_failed_ever_since_is_no_flake(story):
+    story.main(9, suite())
+    nights = [story.main(hours, suite(OTHER_FLAKE), commit=hours < 8) for hours in (8, 7)]
+    story.project.sync()
+    assert [story.reasons(run) for run in nights] == [["unclear"], ["default"]]
