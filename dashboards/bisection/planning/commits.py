@@ -137,10 +137,11 @@ def _commit(row: Row, merged: int) -> Commit:
     details = row.get("commit") or {}
     title = details.get("message", "").partition("\n")[0].strip()
     pull = _PULL_REQUEST.search(title)
+    author = (row.get("author") or {}).get("login") or (details.get("author") or {}).get("name")
     return Commit(
         sha=row["sha"],
         title=storable(printable(redact_text(title)), MAX_TITLE),
-        author=(row.get("author") or {}).get("login") or (details.get("author") or {}).get("name"),
+        author=storable(printable(author), MAX_TITLE) if author else None,
         pull_request=int(pull[1] or pull[2]) if pull else None,
         merged=merged,
     )
