@@ -100,13 +100,23 @@ def trials_of(found: Break, commits: Range, alike: Sequence[Alike]) -> list[Tria
     failed = [job for job in of_branch if _commit_of(job) in shas and _place(job) not in had_it]
     showing_it = {_place(job) for job in of_branch} - had_it
     trials = [
-        Trial(_commit_of(job), has_passed=False)
+        Trial(_commit_of(job), has_passed=False, at=job.created_at)
         for job in failed
         if _commit_of(job) != commits.base or job.created_at > found.before.created_at
     ]
     by_hand = [each.job for each in alike if each.job.run.event == _MANUAL and each.job.created_at > passed_at]
     trials += [Trial(_commit_of(job), has_passed=False, is_manual=True) for job in by_hand if _commit_of(job) in shas]
     return [*trials, *_passes(found, found.job, found.after, commits, showing_it)]
+
+
+def gap_of(found: Break, trials: Sequence[Trial]) -> timedelta | None:
+    """From the last pass to the first failure: the time in which something outside would have had to change."""
+    if not (found.before and found.after):
+        return None
+    sure = [trial for trial in trials if trial.is_like_for_like and not trial.is_manual]
+    passes = [trial.at for trial in sure if trial.at and trial.has_passed]
+    failures = [trial.at for trial in sure if trial.at and not trial.has_passed]
+    return min([found.after.created_at, *failures]) - max([found.before.created_at, *passes])
 
 
 def _place(job: Job) -> _Place:
@@ -142,7 +152,7 @@ def _passes(found: Break, broken: Job, after: Run, commits: Range, showing_it: S
     own_leg = (after.workflow_id, legs.name(after.workflow_id, broken.name))
     for job in jobs.order_by("-created_at", "pk")[:MAX_JOBS]:
         is_own = (job.run.workflow_id, legs.name(job.run.workflow_id, job.name)) == own_leg
-        trial = Trial(_commit_of(job), has_passed=True, is_manual=job.run.event == _MANUAL)
+        trial = Trial(_commit_of(job), has_passed=True, is_manual=job.run.event == _MANUAL, at=job.created_at)
         if job.pk in named:
             yield trial._replace(is_like_for_like=is_own or _place(job) in showing_it)
         elif _did_the_same(job, broken, found):

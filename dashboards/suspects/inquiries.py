@@ -19,12 +19,14 @@ from dashboards.suspects.rules.weighing import Standing, Weighed
 from dashboards.suspects.study import NO_PERMISSION
 from dashboards.suspects.symptoms import break_of
 from dashboards.verdicts.differences import RunDifferences, describe
+from dashboards.verdicts.differences.runs import pin_for
 from dashboards.verdicts.differences.sentence import SHORT_SHA
 from ingest.github import diffs
 from ingest.github.permissions import Feature
 from ingest.models import Repository, Run
 from ingest.models.base import batches, content_id
 from ingest.parsers.diffs import History
+from ingest.parsers.text import printable
 from ingest.work.keys import Asker, RepositoryKey
 from ingest.work.queue import enqueue
 from ingest.work.types import Piece
@@ -43,18 +45,33 @@ class Suspected:
     """Differences with their suspects."""
 
     def __init__(self, changes: RunDifferences, ranking: Ranking) -> None:
-        self.changes = changes.model_copy(update={name: value for name, value in ranking if name != "lead"})
+        fields = {name: value for name, value in ranking if name in RunDifferences.model_fields}
+        self.changes = changes.model_copy(update=fields)
+        _clear_own_packages(self.changes)
         self.changes.sentence = describe(self.changes).en
         self.lead = Text(*ranking.lead)
+        self._next_step = Text(*ranking.next_step)
 
     def explain(self, diagnosis: Diagnosis) -> None:
-        """Last, since a commit that leads for a reason is the next step, whatever else was."""
+        """Last, since a commit that leads for a reason, or a machine, is the next step, whatever else was."""
         diagnosis.changes = self.changes.model_dump(mode="json")
         diagnosis.suspect = self.lead
         if not self.lead and NO_PERMISSION.en in self.changes.caveats:
             diagnosis.suspect = NO_PERMISSION
         if self.lead and self.changes.likeliest_sha:
             diagnosis.next_step = look_at(self.changes.likeliest_sha)
+        elif self._next_step:
+            diagnosis.next_step = self._next_step
+
+
+def _clear_own_packages(changes: RunDifferences) -> None:
+    """The project's own is in every traceback, and is no cause. Nothing else may then accuse it, or offer to pin it."""
+    weighed = {cause.name for cause in changes.causes}
+    own = [each for each in changes.packages if each.in_traceback and printable(str(each)) not in weighed]
+    if own:
+        cleared = [each.model_copy(update={"in_traceback": False}) for each in own]
+        changes.packages = [*(each for each in changes.packages if each not in own), *cleared]
+        changes.pin = pin_for(changes)
 
 
 class Inquiries:

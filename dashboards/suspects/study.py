@@ -34,7 +34,8 @@ def study(found: Break, changes: RunDifferences, sources: Sources, is_open: bool
     commits = Range(changes.before_sha, changes.after_sha, changes.commits, sources.history())
     whole = sources.whole()
     alike = between.failures_alike(found)
-    narrowing = narrow(commits, between.trials_of(found, commits, alike), between.comes_and_goes(found, alike))
+    trials = between.trials_of(found, commits, alike)
+    narrowing = narrow(commits, trials, between.comes_and_goes(found, alike))
 
     clues = Clues(found.symptom, whole, changes.packages, _reach(found.symptom, whole, sources))
     undone = {*commits.undone, *commits.undone.values()}
@@ -55,6 +56,8 @@ def study(found: Break, changes: RunDifferences, sources: Sources, is_open: bool
         brought={name: sha for sha in standing[::-1] for name in clues.packages_in(seen.commits[sha])},
         caveats=_caveats(found, sources, is_open, any(each.standing == Standing.UNSEEN for each in weighed)),
         is_fetching=is_fetching,
+        is_in_library=clues.traceback.ends_in_library,
+        gap=between.gap_of(found, trials),
     )
     return rank(case)
 

@@ -32,7 +32,7 @@ def break_of(repository: Repository, subject: Subject, changes: RunDifferences) 
     """Without its traceback, which costs a look into the log."""
     runs = Run.objects.select_related("workflow").in_bulk([changes.before_run_id or 0, changes.after_run_id or 0])
     after = runs.get(changes.after_run_id or 0)
-    job = Job.objects.select_related("failure__signature").filter(pk=subject.job_id or 0).first()
+    job = Job.objects.select_related("failure__signature", "environment").filter(pk=subject.job_id or 0).first()
     cause = job.cause if job and not subject.series_id else None
     step = cause.step if cause else ""
     symptom = Symptom(
@@ -40,6 +40,7 @@ def break_of(repository: Repository, subject: Subject, changes: RunDifferences) 
         workflow_path=after.workflow.path if after else "",
         place=" / ".join((after.workflow.name if after else "", job.name if job else "", step)),
         step=step,
+        machine=_machine_of(job) if job else "",
     )
     found = Break(symptom=symptom, before=runs.get(changes.before_run_id or 0), after=after, job=job)
 
@@ -75,6 +76,12 @@ def with_traceback(found: Break) -> Break:
     further = [frame._replace(role=Role.MESSAGE) for text in complaints for frame in frames.frames_in_error(text)]
     every = frames.distinct([*stack, *frames.frames_in_error(found.symptom.error), *further])
     return replace(found, symptom=replace(found.symptom, frames=tuple(every)))
+
+
+def _machine_of(job: Job) -> str:
+    facts = job.environment.facts if job.environment else {}
+    toolkits = [name for name in ("rocm", "cann") if facts.get(name)]
+    return " ".join((job.runner, job.pool, facts.get("gpu_model", ""), facts.get("image", ""), *toolkits))
 
 
 def _failed_test(job: Job, subject: Subject) -> TestFailure | None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from dashboards.kit.languages import NOTHING, Text
 from dashboards.suspects.rules import errors
-from dashboards.suspects.rules.narrowing import Narrowing
+from dashboards.suspects.rules.leads import Case
 from dashboards.suspects.rules.terms import STRONG, WEAK, Symptom
-from dashboards.verdicts.differences.machines import INCIDENTAL, NODE, RUNNER, RUNNER_VERSION
+from dashboards.verdicts.differences.machines import INCIDENTAL, NODE, RUNNER, RUNNER_VERSION, zh_fact_name
 from dashboards.verdicts.differences.types import Cause, CauseKind, OtherChange
 from ingest.parsers.types import MACHINE_FAULTS, Category
 
@@ -15,6 +16,8 @@ OTHER_HARDWARE = 20.0  # for a benchmark
 OTHER_RUNNER = 0.2
 OUTSIDE_FOR_EACH_COMMIT = 3.0
 FAILS_ON_BASE = 30.0
+POSSIBLE = 3.0  # above a faint clue, and too little to stand out
+POSSIBLE_WITHIN_HOURS = 0.5
 
 _TOLD_BY = {"image digest": "image", NODE: RUNNER}  # if both change, that is one change
 _OF_ACCELERATOR = ("driver", "CUDA", "CANN", "ROCm", "GPU")
@@ -26,11 +29,23 @@ def machine_causes(changes: Sequence[OtherChange], symptom: Symptom) -> Iterator
     for change in changes:
         if change.name != RUNNER_VERSION and _TOLD_BY.get(change.name) not in names:
             weight, why = _of_machine(change, symptom)
-            name = f"{change.name} {change.before} → {change.after}"
-            yield Cause(kind=CauseKind.MACHINE, name=name, why=why, weight=weight)
+            yield Cause(kind=CauseKind.MACHINE, name=_name_of(change), why=why, weight=weight)
 
 
-def outside_causes(symptom: Symptom, commits: int, narrowing: Narrowing) -> Iterator[Cause]:
+def step_to_undo(cause: Cause, changes: Sequence[OtherChange]) -> Text:
+    """Nothing, unless the cause is a machine's."""
+    for change in changes:
+        if _name_of(change) == cause.name:
+            return Text(
+                f"Run it again with {change.name} {change.before}, as before.",
+                f"换回之前的{zh_fact_name(change.name)} {change.before}，再运行一次。",
+            )
+    return NOTHING
+
+
+def outside_causes(case: Case) -> Iterator[Cause]:
+    symptom = case.symptom
+    narrowing = case.narrowing
     name = "Something outside the repository"
     if narrowing.fails_on_base:
         why = "The last good commit failed alike when it was run again."
@@ -40,11 +55,22 @@ def outside_causes(symptom: Symptom, commits: int, narrowing: Narrowing) -> Iter
         yield Cause(kind=CauseKind.OUTSIDE, name=name, why=why, weight=WEAK)
     elif symptom.is_outside:
         why = "Such an error can come from the network, a credential or a machine."
-        weight = max(STRONG, OUTSIDE_FOR_EACH_COMMIT * commits)
+        weight = max(STRONG, OUTSIDE_FOR_EACH_COMMIT * len(case.weighed))
         yield Cause(kind=CauseKind.OUTSIDE, name=name, why=why, weight=weight)
     elif narrowing.is_contradicted:
         why = "The same code has both passed and failed."
         yield Cause(kind=CauseKind.OUTSIDE, name="Chance, or something outside", why=why, weight=WEAK)
+    elif errors.strikes_anywhere(symptom):
+        why = "Such an error can come from the machine, its network, or another job on it."
+        yield Cause(kind=CauseKind.OUTSIDE, name="The machine, or something outside", why=why, weight=POSSIBLE)
+    elif case.is_in_library and not any(package.in_traceback for package in case.changes.packages):
+        why = "The error arose inside a library that is not known to have changed. Data, a model or a service may have."
+        weight = POSSIBLE_WITHIN_HOURS if case.passed_shortly_before else POSSIBLE
+        yield Cause(kind=CauseKind.OUTSIDE, name=name, why=why, weight=weight)
+
+
+def _name_of(change: OtherChange) -> str:
+    return f"{change.name} {change.before} → {change.after}"
 
 
 def _of_machine(change: OtherChange, symptom: Symptom) -> tuple[float, str]:

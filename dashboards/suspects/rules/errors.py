@@ -45,7 +45,12 @@ def is_assertion(symptom: Symptom) -> bool:
 def may_be_machines(symptom: Symptom) -> bool:
     """Or the network's."""
     is_outside = symptom.is_outside and symptom.category != Category.DEPENDENCY
-    return is_outside or symptom.category in _OF_MACHINE or is_of_driver(symptom)
+    return is_outside or strikes_anywhere(symptom)
+
+
+def strikes_anywhere(symptom: Symptom) -> bool:
+    """Its traceback shows only what was running at the time."""
+    return symptom.category in _OF_MACHINE or is_of_driver(symptom)
 
 
 def reads_comments(symptom: Symptom) -> bool:

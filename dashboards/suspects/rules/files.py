@@ -53,6 +53,10 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
+def is_among_tests(path: str) -> bool:
+    return not {"test", "tests"}.isdisjoint(path.split("/"))
+
+
 @lru_cache(REMEMBERED)
 def is_aside(path: str) -> bool:
     """Nothing else imports or installs it, so it matters only where it is itself run."""

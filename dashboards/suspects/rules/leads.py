@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from dashboards.suspects.rules import packages
 from dashboards.suspects.rules.commits import Range
 from dashboards.suspects.rules.narrowing import Narrowing
-from dashboards.suspects.rules.terms import Symptom
+from dashboards.suspects.rules.terms import WEAK, Symptom
 from dashboards.suspects.rules.weighing import Standing, Weighed
 from dashboards.verdicts.differences.types import Cause, CauseKind, RunDifferences
 
@@ -15,6 +16,7 @@ LEADS_BY = 2.0  # times the next
 ALONE_BY = 3.0  # times all else, for a package or a machine without a clue
 MOST_OF_ALL = 0.5  # the share with which the one commit that is left leads
 UNLISTED = 8.0  # the weight of a range whose length is not known
+SHORTLY = timedelta(hours=3)  # in which little changes outside
 
 
 @dataclass(kw_only=True)
@@ -27,6 +29,12 @@ class Case:
     brought: Mapping[str, str] = field(default_factory=dict)  # packages, with the commits that changed their lines
     caveats: Sequence[str] = ()
     is_fetching: bool = False
+    is_in_library: bool = False  # the error arose in a library's frame
+    gap: timedelta | None = None  # from the last pass to the first failure
+
+    @property
+    def passed_shortly_before(self) -> bool:
+        return self.gap is not None and self.gap <= SHORTLY
 
     @property
     def left(self) -> list[Weighed]:
@@ -73,6 +81,8 @@ def leading_cause(case: Case, others: Sequence[Cause]) -> Cause | None:
     lead, *rest = sorted(others, key=lambda cause: -cause.weight)
     if lead.kind not in (CauseKind.PACKAGE, CauseKind.MACHINE, CauseKind.OUTSIDE) or case.is_fetching:
         return None
+    if lead.kind == CauseKind.OUTSIDE and lead.weight < WEAK:
+        return None  # it is only possible
     rivals = [*(cause.weight for cause in rest), *(each.weight for each in case.weighed)]
     if lead.weight >= max(LEADS_FROM, LEADS_BY * max(rivals, default=0)):
         return lead

@@ -18,7 +18,8 @@ def is_proven(case: Case, lead: Weighed, others: Sequence[Cause]) -> bool:
         return False
 
     is_singled_out = case.left == [lead] or Proof.OWN_PULL in lead.proofs
-    if is_singled_out and _is_all_else_the_same(case, lead):
+    is_enough = lead.has_real_clue or not _may_have_changed_unseen(case)
+    if is_singled_out and is_enough and _is_all_else_the_same(case, lead):
         return True
     if any(each.standing == Standing.UNSEEN and each != lead for each in case.weighed):
         return False
@@ -40,6 +41,11 @@ def _is_in_doubt(case: Case, lead: Weighed, others: Sequence[Cause]) -> bool:
         or lead.sha in narrowing.doubted
         or any(cause.kind == CauseKind.UNLISTED for cause in others)
     )
+
+
+def _may_have_changed_unseen(case: Case) -> bool:
+    """No log shows the data, models and services that a library reads, and some show no packages."""
+    return case.is_in_library or not (case.changes.packages_known or case.passed_shortly_before)
 
 
 def _is_all_else_the_same(case: Case, lead: Weighed) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dashboards.kit import words
 from dashboards.suspects.rules import errors
-from dashboards.suspects.rules.paths import is_same_name, vocabulary
+from dashboards.suspects.rules.paths import vocabulary
 from dashboards.suspects.rules.terms import STRONG, Role, Symptom
 from dashboards.verdicts.differences.imports import packages_named_in, spellings_of
 from dashboards.verdicts.differences.sentence import SHORT_SHA
@@ -58,8 +58,6 @@ def package_causes(packages: Sequence[PackageChange], symptom: Symptom, brought:
     causes = []
     others = []
     for package in packages:
-        if is_same_name(package.name, symptom.repository):
-            continue  # the project itself, whose version follows its commits
         clue = _clue(package, symptom, said)
         if package.name in brought:
             why = f"It came with commit {brought[package.name][:SHORT_SHA]}, which is weighed for it."

@@ -8,11 +8,12 @@ from dashboards.suspects.rules.nearness import adds_line
 from dashboards.suspects.rules.paths import Fit, best_fits, printed
 from dashboards.suspects.rules.terms import HEAVIEST, Clue, Form, Frame, Proof, Role, Symptom
 from ingest.parsers.diffs import ChangedFile, Diff
-from ingest.parsers.patches import name_key
+from ingest.parsers.patches import name_key, word_key
 from ingest.parsers.patterns import Pattern
 
 REMOVES_WHAT_IS_MISSING = HEAVIEST
 ADDS_RAISING_LINE = 40.0
+DELETES_MISSING_NAME = 40.0  # from its module, though not as a plain definition
 
 _NOT_IN_MODULE = Pattern(r"cannot import name '(\w+)' from|module '[\w.]+' has no attribute '(\w+)'")
 _NOT_IN_CLASS = Pattern(r"'(\w+)'(?: object)? has no attribute '(\w+)'")
@@ -30,7 +31,10 @@ class Proofs:
         self._raising_paths = self._surely([self._raise] if self._raise else [])
         named = [frame for frame in symptom.frames if frame.role == Role.MESSAGE]
         self._absent_paths = self._surely(named) if _NO_FILE.search(symptom.error) else set()
-        self._missing, self._homes = self._missing_name([frame for frame in named if frame.form == Form.MODULE])
+        modules = [frame for frame in named if frame.form == Form.MODULE]
+        self._missing, self._homes = self._missing_name(modules)
+        looked_in = self._surely(modules) if _NOT_IN_MODULE.search(symptom.error) else set()
+        self.explained = {path for path in looked_in if self._deletes_name(self._whole[path])}
 
     def in_diff(self, diff: Diff) -> Iterator[Clue]:
         for file in diff.files:
@@ -39,8 +43,14 @@ class Proofs:
                     yield Clue(REMOVES_WHAT_IS_MISSING, wording.removes_file(file, path), Proof.REMOVAL)
             if file.path in self._homes and name_key(self._missing) in file.undefined:
                 yield Clue(REMOVES_WHAT_IS_MISSING, wording.undefines(file.path, self._missing), Proof.REMOVAL)
+            if not self._homes and file.path in self.explained and self._deletes_name(file):
+                yield Clue(DELETES_MISSING_NAME, wording.deletes_name(file.path, self._missing))
             if self._raise and file.path in self._raising_paths and self._adds(file, self._raise.line):
                 yield Clue(ADDS_RAISING_LINE, wording.adds_line(file.path, self._raise.line), Proof.NEW_LINE)
+
+    def _deletes_name(self, file: ChangedFile) -> bool:
+        key = word_key(self._missing)
+        return key in file.removed and key not in file.added
 
     def _surely(self, frames: Sequence[Frame]) -> set[str]:
         fits = [best_fits(printed(frame), self._whole, self.symptom.repository) for frame in frames]
@@ -66,8 +76,10 @@ class Proofs:
         return name, {path for path in paths if name_key(name) in self._whole[path].undefined}
 
     def _adds(self, file: ChangedFile, line: int) -> bool:
-        """A test's assertion fails whoever broke the code, and a GPU's error is raised wherever it is noticed."""
-        if errors.is_of_gpu(self.symptom) or (files.is_test(file.path) and errors.is_assertion(self.symptom)):
+        """A test's assertion fails whoever broke the code, and a machine's error is raised wherever it is noticed."""
+        if errors.is_of_gpu(self.symptom) or errors.strikes_anywhere(self.symptom):
+            return False
+        if files.is_test(file.path) and errors.is_assertion(self.symptom):
             return False
         return adds_line(file, line) and adds_line(self._whole[file.path], line)
 

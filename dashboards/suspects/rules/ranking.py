@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel
 
@@ -10,6 +11,7 @@ from dashboards.kit.languages import NOTHING, Text
 from dashboards.suspects.rules import environment, packages, wording
 from dashboards.suspects.rules.leads import LEADS_FROM, UNLISTED, Case, leading_cause, leading_commit
 from dashboards.suspects.rules.naming import is_proven
+from dashboards.suspects.rules.paths import is_same_name
 from dashboards.suspects.rules.terms import WEAK
 from dashboards.suspects.rules.weighing import Standing, Weighed
 from dashboards.verdicts.differences.sentence import MAX_COMMIT_TITLE, SHORT_SHA
@@ -23,7 +25,7 @@ _OF_ENVIRONMENT = (CauseKind.PACKAGE, CauseKind.PACKAGES, CauseKind.MACHINE, Cau
 
 
 class Ranking(BaseModel):
-    """All but `lead` become the fields of a RunDifferences that have their names."""
+    """All but `lead` and `next_step` become the fields of a RunDifferences that have their names."""
 
     suspects: list[Suspect] = []
     causes: list[Cause] = []
@@ -34,10 +36,17 @@ class Ranking(BaseModel):
     named_author: str | None = None
     caveats: list[str] = []
     lead: tuple[str, str] = ("", "")  # for a channel, in English and Chinese, if a commit leads for a reason
+    next_step: tuple[str, str] = ("", "")  # likewise, if a change of machine stands out
 
 
 def rank(case: Case) -> Ranking:
     others = _other_causes(case)
+    lead = leading_commit(case, others)
+    is_named = lead is not None and is_proven(case, lead, others)
+    if lead and is_named and lead.why_if_named:
+        lead = lead._replace(why=lead.why_if_named)
+        case = replace(case, weighed=[lead if each.sha == lead.sha else each for each in case.weighed])
+
     ranking = Ranking(
         suspects=[_suspect(case, each) for each in case.weighed],
         causes=sorted([*_commit_causes(case), *others], key=_place_in_list),
@@ -49,11 +58,13 @@ def rank(case: Case) -> Ranking:
         listed.name = printable(listed.name)
         listed.why = printable(listed.why)
 
-    if lead := leading_commit(case, others):
-        _name_commit(ranking, case, lead, others)
+    if lead:
+        _name_commit(ranking, case, lead, is_named)
     elif cause := leading_cause(case, others):
+        step = environment.step_to_undo(cause, case.changes.other)
         ranking.stands_out = True
         ranking.suspicion = printable(_of_cause(cause))
+        ranking.next_step = (printable(step.en), printable(step.zh))
     elif case.is_fetching:
         ranking.suspicion = "The commits are still being looked at."
     elif _has_clues(case, others):
@@ -95,10 +106,13 @@ def _suspect(case: Case, weighed: Weighed) -> Suspect:
 
 def _other_causes(case: Case) -> list[Cause]:
     changes = case.changes
+    changed = changes.packages
+    if changes.before_sha != changes.after_sha:  # the project's own version follows its commits
+        changed = [each for each in changed if not is_same_name(each.name, case.symptom.repository)]
     return [
-        *packages.package_causes(changes.packages, case.symptom, case.brought),
+        *packages.package_causes(changed, case.symptom, case.brought),
         *environment.machine_causes(changes.other, case.symptom),
-        *environment.outside_causes(case.symptom, len(case.weighed), case.narrowing),
+        *environment.outside_causes(case),
         *_unlisted(case),
     ]
 
@@ -167,12 +181,12 @@ def _environment_share(case: Case, others: Sequence[Cause]) -> float | None:
     return round(of_environment / total, 3) if total else None
 
 
-def _name_commit(ranking: Ranking, case: Case, lead: Weighed, others: Sequence[Cause]) -> None:
+def _name_commit(ranking: Ranking, case: Case, lead: Weighed, is_named: bool) -> None:
     commit = case.commits.commits[lead.sha]
     short = lead.sha[:SHORT_SHA]
     title = words.shortened(commit.title, MAX_COMMIT_TITLE)
     opening = Text(f"Look first at {short}, “{title}”.", f"建议先查看 {short}“{title}”。")
-    if is_proven(case, lead, others):
+    if is_named:
         is_merge = len(case.commits.parents[lead.sha]) > 1  # its author only merged it
         author = ranking.named_author = None if is_merge else commit.author
         opening = Text(

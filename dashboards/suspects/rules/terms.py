@@ -1,6 +1,7 @@
 """The words of the rules. A weight is like a likelihood ratio: a commit about which nothing is known has 1."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -8,9 +9,12 @@ from dashboards.kit.languages import Text
 from dashboards.verdicts.differences.types import STRONG_CLUE
 
 NO_CLUE = 1.0
+FAINT = 2.5
 WEAK = 4.0
+REAL = 8.0  # a lesser clue is one that innocent commits often have
 STRONG = STRONG_CLUE
 HEAVIEST = 60.0
+DOUBT = 0.45  # what is left of a weight if the path may be another file's
 
 
 class Role(Enum):
@@ -48,6 +52,7 @@ class Symptom:
     workflow_path: str = ""
     place: str = ""  # the names of its workflow, job and failed step
     step: str = ""
+    machine: str = ""  # its runner's name and labels, and its accelerator
 
 
 class Proof(Enum):
@@ -62,6 +67,7 @@ class Clue(NamedTuple):
     weight: float
     why: Text
     proof: Proof | None = None
+    is_elsewhere: bool = False  # the right file, but another part of it
 
 
 class Trial(NamedTuple):
@@ -71,6 +77,7 @@ class Trial(NamedTuple):
     has_passed: bool  # or else it failed alike
     is_like_for_like: bool = True  # a pass in another job may only show that the fault needs this one
     is_manual: bool = False  # its inputs may have changed what it ran
+    at: datetime | None = None
 
 
 class Sighting(NamedTuple):

@@ -12,7 +12,7 @@ from dashboards.suspects.rules.clues import Clues
 from dashboards.suspects.rules.commits import Range
 from dashboards.suspects.rules.narrowing import CLEARED_BY_HAND, Narrowing
 from dashboards.suspects.rules.search import Seen, Span
-from dashboards.suspects.rules.terms import HEAVIEST, NO_CLUE, WEAK, Clue, Proof, Sighting
+from dashboards.suspects.rules.terms import HEAVIEST, NO_CLUE, REAL, WEAK, Clue, Proof, Sighting
 from ingest.parsers.diffs import Diff
 from ingest.parsers.patterns import Pattern
 
@@ -49,6 +49,8 @@ class Weighed(NamedTuple):
     why: Text
     standing: Standing
     proofs: frozenset[Proof] = frozenset()
+    has_real_clue: bool = False
+    why_if_named: Text | None = None  # without the edits elsewhere in a file, on which no name rests
 
 
 @dataclass
@@ -103,7 +105,8 @@ class Scales:
         elif plain.standing == Standing.UNSEEN:
             reasons.append(wording.NOT_LOOKED_AT)
         proofs = frozenset(clue.proof for clue in clues if clue.proof)
-        return Weighed(sha, _together(clues), wording.joined(*reasons), Standing.CLUE, proofs)
+        weighed = Weighed(sha, _together(clues), wording.joined(*reasons), Standing.CLUE, proofs)
+        return weighed._replace(has_real_clue=clues[0].weight >= REAL, why_if_named=_without_elsewhere(clues))
 
     def _of_pull(self, sha: str) -> Clue | None:
         sighting = self.sightings.get(sha)
@@ -180,6 +183,13 @@ class Scales:
     def _code_in(self, diff: Diff) -> list[str]:
         changed = [file for file in diff.files if not self.clues.is_idle(file)]
         return [path for file in changed for path in file.paths if not files.is_document(path)]
+
+
+def _without_elsewhere(clues: Sequence[Clue]) -> Text | None:
+    firm = [clue.why for clue in clues if not clue.is_elsewhere]
+    if len(firm) == len(clues):
+        return None
+    return wording.joined(*firm[:MAX_REASONS]) if firm else wording.ALL_THAT_CHANGED
 
 
 def _damped(weight: float, diff: Diff) -> float:

@@ -10,6 +10,7 @@ from ingest.parsers.diffs import MAX_FILES, ChangedFile
 
 THE_ERROR = Text("the error", "错误信息")
 THE_BENCHMARK = Text("the benchmark's name", "基准测试名称")
+THE_PARAMETER = Text("the failing test's parameter", "失败测试的参数")
 
 NO_LINK = Text("Its files hold no clue.", "其改动的文件与此没有关联。")
 NO_FILES = Text("GitHub lists no file for it.", "GitHub 未列出它改动的文件。")
@@ -43,12 +44,15 @@ OTHER_TESTS = Text("It touched only other tests.", "它只改动了其他测试�
 MERGE = Text("It merges commits that are listed themselves.", "它合并的提交已单独列出。")
 ONLY_ONE_LEFT = Text("Other runs rule out every other commit.", "其他运行排除了其余所有提交。")
 ONLY_LIKELY_ONE = Text("The other commits are unlikely.", "其余提交的可能性都很小。")
+ALL_THAT_CHANGED = Text(
+    "It touched a file of the failure, and nothing else is known to have changed.",
+    "它改动了与失败相关的文件，且没有其他已知的变动。",
+)
+STRIKES_ANYWHERE = Text("But such an error can strike anywhere.", "但此类错误可能出现在任何位置。")
 
-_NEARNESS = {
-    Nearness.INSIDE: Text("The change is in or beside the code that failed.", "改动位于出错的代码之中或紧邻之处。"),
-    Nearness.NEAR: Text("The change is near the code that failed.", "改动靠近出错的代码。"),
-    Nearness.ELSEWHERE: Text("But the change is elsewhere in the file.", "但改动位于文件的其他位置。"),
-}
+FAILED_CODE = Text("the code that failed", "出错的代码")
+OUTER_CALL = Text("a call that led to the error", "通向该错误的一处调用")
+WHAT_IT_RUNS = Text("the part that was run", "所运行的部分")
 
 
 def joined(*sentences: Text) -> Text:
@@ -77,8 +81,13 @@ def in_traceback(file: ChangedFile, path: str, role: Role, is_raise: bool, is_su
     return Text(f"It {verb.en} {path}, {where.en}.", f"它{verb.zh}了 {path}，{where.zh}。")
 
 
-def placed(why: Text, near: Nearness) -> Text:
-    return joined(why, _NEARNESS[near]) if near in _NEARNESS else why
+def placed(why: Text, near: Nearness, what: Text) -> Text:
+    places = {
+        Nearness.INSIDE: Text(f"The change is in or beside {what.en}.", f"改动位于{what.zh}之中或紧邻之处。"),
+        Nearness.NEAR: Text(f"The change is near {what.en}.", f"改动靠近{what.zh}。"),
+        Nearness.ELSEWHERE: Text("But the change is elsewhere in the file.", "但改动位于文件的其他位置。"),
+    }
+    return joined(why, places[near]) if near in places else why
 
 
 def removes_file(file: ChangedFile, path: str) -> Text:
@@ -92,6 +101,13 @@ def undefines(path: str, name: str) -> Text:
     return Text(
         f"In {path} it removed the definition of “{name}”, which the error says is missing.",
         f"它删除了 {path} 中“{name}”的定义，错误信息称该名称不存在。",
+    )
+
+
+def deletes_name(path: str, name: str) -> Text:
+    return Text(
+        f"From {path} it deleted a line with “{name}”, which the error says is missing there.",
+        f"它删除了 {path} 中含有“{name}”的行，错误信息称该模块中没有这个名称。",
     )
 
 
@@ -116,6 +132,14 @@ def namesake(path: str, is_benchmark: bool) -> Text:
     return _touched(
         path, f"after which the {'benchmark' if is_benchmark else 'test'}'s file is named", "测试文件与它同名"
     )
+
+
+def named_as_parameter(path: str) -> Text:
+    return _touched(path, "whose name is the failing test's parameter", "其名称正是失败测试的参数")
+
+
+def same_area(path: str) -> Text:
+    return _touched(path, "in a folder named like the test's folder or file", "其所在目录与测试的目录或文件同名")
 
 
 def patch_has(path: str, name: str, is_added: bool, is_removed: bool, source: Text) -> Text:

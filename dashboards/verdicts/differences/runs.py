@@ -45,7 +45,7 @@ def _compare(before: Run, after: Run, pair: _JobPair | None, asker: Asker | None
         _add_job_differences(changes, pair)
 
     changes.sentence = describe(changes).en
-    changes.pin = _pin(changes)
+    changes.pin = pin_for(changes)
     return changes
 
 
@@ -113,7 +113,7 @@ def _add_job_differences(changes: RunDifferences, pair: _JobPair) -> None:
     changes.other = machine_changes(before, old, after, new)
 
 
-def _pin(changes: RunDifferences) -> str | None:
+def pin_for(changes: RunDifferences) -> str | None:
     """The requirement that would undo the likeliest change, if the evidence against it is strong."""
     suspects = [package for package in changes.unusual_packages if package.in_both_runs]
     if not suspects:

@@ -22,6 +22,7 @@ SYMPTOM = {
     "tests": ("tests/test_mesh.py::test_a",),
     "workflow_path": ".github/workflows/ci.yml",
 }
+OWN_FRAMES = SYMPTOM["frames"][1:]
 
 
 class Story:
@@ -50,7 +51,9 @@ class Story:
     def of_span(self, base, head):
         return self.diff(self.range.included_in(head) - self.range.included_in(base))
 
-    def ranked(self, trials=(), sightings=None, packages=(), other=(), is_flaky=False, **symptom):
+    def ranked(
+        self, trials=(), sightings=None, packages=(), other=(), is_flaky=False, packages_known=True, gap=None, **symptom
+    ):
         self.requests = -1
         whole = self.diff(self.patches)
         clues = Clues(Symptom(**SYMPTOM | symptom), whole, packages, Reach())
@@ -63,7 +66,7 @@ class Story:
             after_sha=self.range.head,
             commit_count=self.total,
             packages=clues.packages,
-            packages_known=True,
+            packages_known=packages_known,
             other=other,
         )
         case = Case(
@@ -72,6 +75,8 @@ class Story:
             commits=self.range,
             weighed=Scales(self.range, clues, seen, narrowing, sightings or {}).weigh(),
             narrowing=narrowing,
+            is_in_library=clues.traceback.ends_in_library,
+            gap=gap,
             brought={name: sha for sha, diff in seen.commits.items() for name in clues.packages_in(diff)},
         )
         return rank(case)
@@ -112,7 +117,7 @@ def test_touching_a_file_is_a_hint_and_names_nobody(rival):
 
 def test_with_no_clue_nothing_stands_out_and_no_request_is_made():
     story = Story(*plain(5))
-    ranking = story.ranked()
+    ranking = story.ranked(frames=OWN_FRAMES)
     assert (ranking.suspicion, ranking.stands_out, story.requests) == ("Nothing stands out.", False, 0)
     assert [(cause.name, cause.why) for cause in ranking.causes] == [("5 commits", "They have no clue.")]
     assert all("not looked at" in each.why for each in ranking.suspects)
@@ -143,7 +148,7 @@ def test_a_huge_commit_and_a_reverted_one_say_less():
 def test_other_runs_narrow_the_range_unless_they_disagree():
     story = Story("heron/wire.py", *plain(4))
     trials = [Trial("c1", True), Trial("c2", False)]
-    ranking = story.ranked(trials)
+    ranking = story.ranked(trials, frames=OWN_FRAMES)
     assert (order(ranking)[:2], ranking.named_author) == ("c2", "dev2")
 
     for unsteady in (story.ranked([*trials, Trial("c3", True)]), story.ranked(trials, is_flaky=True)):
@@ -174,7 +179,7 @@ def test_packages_and_machines_are_weighed_in_the_same_list():
     assert (bumped.likeliest_sha, bumped.named_author, bumped.environment_share < 0.05) == ("c1", None, True)
 
     itself = TORCH.model_copy(update={"name": "heron"})
-    assert Story("heron/wire.py").ranked(packages=[itself]).environment_share == 0
+    assert Story("heron/wire.py").ranked(packages=[itself], frames=OWN_FRAMES).environment_share == 0
     assert Story("heron/cli.py").ranked(is_outside=True).causes[0].kind == "outside"
 
 
