@@ -15,6 +15,7 @@ from ingest.parsers.source_files import SourceFiles, path_in
 
 FAILING_TEST = STRONG
 SHORTEST_PARAMETER = 6
+MOST_FOLDERS_IN_AREA = 2
 
 # What in a conftest.py acts on tests that do not ask for it.
 _UNASKED = """
@@ -37,7 +38,7 @@ class FailingTests:
         self._subjects = {files.subject_of(path) for path in self._paths}
         self._parameters = {splitext(each)[0] if "/" in each else each for each in map(parameter_of, symptom.tests)}
         areas = {*self._subjects, *(basename(dirname(path)) for path in self._paths)}
-        self._areas = {area for area in areas if not (is_common(area) or is_same_name(area, symptom.repository))} - {""}
+        self._areas = {area for area in areas if _is_narrow(area, range_paths, symptom.repository)}
 
     def files_in(self, diff: Diff) -> dict[str, Fit]:
         paths = {*self._range_paths, *(path for file in diff.files for path in file.paths)}
@@ -79,6 +80,8 @@ class FailingTests:
             return None
         if self._is_parameter(path):
             return Clue(FAILING_TEST, wording.named_as_parameter(path))
+        if self._traceback.named_like(path):
+            return None  # its frame says more than its name
         if files.stem(path) in self._subjects and not is_common(files.stem(path)):
             return Clue(WEAK, wording.namesake(path, self._is_benchmark))
         if basename(dirname(path)) in self._areas and not (files.is_aside(path) or files.is_among_tests(path)):
@@ -91,6 +94,13 @@ class FailingTests:
         if len(name) < SHORTEST_PARAMETER or name.isalpha():
             return False
         return any(basename(each) in (name, basename(path)) for each in self._parameters)
+
+
+def _is_narrow(area: str, range_paths: Sequence[str], repository: str) -> bool:
+    """A folder that holds much of what the range changes is the project, and no part of it."""
+    folders = {dirname(path) for path in range_paths if f"/{area}/" in f"/{path}" and not files.is_among_tests(path)}
+    is_telling = bool(area) and not is_common(area) and not is_same_name(area, repository)
+    return is_telling and len(folders) <= MOST_FOLDERS_IN_AREA
 
 
 def _of_conftest(file: ChangedFile) -> Clue | None:

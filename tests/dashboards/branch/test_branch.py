@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from ciwatch.config import Retention
+from ciwatch.demo.output import install_step
 from ciwatch.demo.world import Step
 from ciwatch.operations.retention import prune
 from dashboards.branch.analysis import judge_branches
@@ -27,9 +28,9 @@ BREAK = Step("Work", 600, ["FileNotFoundError: no <b>rope</b> table in the packa
 OUTAGE = Step("Work", 600, ["curl: (6) Could not resolve host: github.com"], "failure")
 
 
-def push(project, at, author="ann", **steps):
+def push(project, at, author="ann", setup=(), **steps):
     project.remote.commit(at, f"Change of {at}", author)
-    jobs = [project.job(at, step, name=name) for name, step in steps.items()]
+    jobs = [project.job(at, *setup, step, name=name) for name, step in steps.items()]
     return project.remote.run(project.ci, "push", at, jobs)
 
 
@@ -45,8 +46,9 @@ def forget_branches():
 def test_commits_keep_their_order_and_a_break_has_its_commit(project, client):
     chance = Step("Work", 600, ["KeyError: 'seed'"], "failure")  # the same error as later would name nobody
     first = push(project, ago(5), build=chance, docs=PASS)
-    green = push(project, ago(4), build=PASS, docs=PASS)
-    red = push(project, ago(3), "bob", build=BREAK, docs=OUTAGE)
+    setup = [install_step({"torch": "2.7"})]  # or a release may have come in the day between
+    green = push(project, ago(4), setup=setup, build=PASS, docs=PASS)
+    red = push(project, ago(3), "bob", setup, build=BREAK, docs=OUTAGE)
     last = push(project, ago(2), build=BREAK, docs=PASS)
     project.rerun(first, PASS, name="build", after=timedelta(days=4))
     project.night(1, PASS).sha = green.sha

@@ -86,6 +86,8 @@ def test_a_value_is_a_name(error, names):
         ({"heron/plan.py": "+use(flash_attn)"}, {"tests": ("t.py::a[flash_attn-2]",)}, 6),
         ({"heron/plan.py": "+use(flash_attn)"}, {"tests": ("t.py::a[flash_attn]", "t.py::a[eager]")}, 1),
         ("heron/zero/stage.py", {"tests": ("tests/zero/test_a.py::test_a",)}, 2.5),
+        ({f"heron/zero/{part}a.py": "" for part in ("", "b/", "c/")}, {"tests": ("tests/zero/test_z.py::a",)}, 1),
+        (ELSEWHERE, {"tests": ("tests/test_wire.py::a",), "frames": (LIBRARY, RAISE)}, 2.5),
         ("requirements/tpu.txt", {}, 1),
         ("requirements/docs.txt", {}, 1),
         ("requirements/docs.txt", {"place": "CI / docs"}, 4),

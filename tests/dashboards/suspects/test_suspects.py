@@ -135,6 +135,15 @@ def test_the_only_commit_of_a_push_is_not_named_beside_a_release(project):
     assert (row["candidates"], row["author"], "dev0" in row["why"]) == (1, None, False)
 
 
+@pytest.mark.parametrize(("hours", "author"), [(1, "dev0"), (24, None)])
+def test_without_packages_the_only_commit_is_named_only_soon_after_a_pass(project, hours, author):
+    project.push(ago(1, hours=hours), suite())
+    land(project, ago(1, hours=0.5), ["trainer/cli.py"])
+    pushed(project, ago(1), red(""))
+    project.sync()
+    assert report("branch")["breaks"][0]["author"] == author
+
+
 def test_a_manual_run_counts_for_the_commit_that_it_checked_out(project):
     project.night(1, suite())
     shas = land(project, ago(1), ["trainer/wire.py", "trainer/cli.py"])
