@@ -22,14 +22,6 @@ listed_rows.workflows(Repository.objects.get(), {"workflows": [row]})
 """
 
 
-def test_the_database_tests_pass_on_postgresql_too(postgres):
-    env = os.environ | {"CIWATCH_TEST_DATABASE_URL": postgres.new_database()}
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "django_db", "--fewer-cases", "-p", "no:cacheprovider"]
-    command += ["--numprocesses=2", "--dist=loadfile"]  # or the other tests end long before this one
-    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-8000:]
-
-
 def test_a_short_fault_run(tmp_path, postgres, redis):
     assert faults.run(tmp_path, postgres, redis, runs=30, rounds=1) == []
 
@@ -47,3 +39,12 @@ def test_a_workflow_is_listed_while_a_poll_is_adding_it(tmp_path, postgres):
 
         assert scan.wait() == 0, ciwatch.output.read_text()
         assert poll.execute("SELECT name, state FROM ingest_workflow").fetchall() == [("Nightly", "disabled_manually")]
+
+
+def test_the_database_tests_pass_on_postgresql_too(postgres):
+    """It comes last, since it alone can keep every processor busy once the other files have ended."""
+    env = os.environ | {"CIWATCH_TEST_DATABASE_URL": postgres.new_database()}
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "django_db", "--fewer-cases", "-p", "no:cacheprovider"]
+    command += ["--numprocesses=2", "--dist=loadfile"]  # or the other tests end long before this one
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-8000:]
