@@ -5,22 +5,26 @@ are measured, and the newest points, too few to be a stretch, are judged apart.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dashboards.benchmarks.drift import continues_slope, find_drifts
-from dashboards.benchmarks.segmentation import CONFIRMING_POINTS, MIN_HISTORY, Values, median, segment, stretch_medians
+from dashboards.benchmarks.evidence import inflation
+from dashboards.benchmarks.modes import LONGEST_WAIT
+from dashboards.benchmarks.noise import FIRST_POINTS, WINDOW, Values, median, residuals_of, spread, stretch_medians
+from dashboards.benchmarks.segmentation import CONFIRMING_POINTS, MIN_HISTORY, segment
 
 MIN_CHANGE = 0.02  # the default; a smaller shift may be real, but is seldom worth anyone's time
 MAX_POINTS = 2000  # the newest, which is over five years of nights
 MAX_VALUE = 1e150  # the square of a larger one could overflow
 
-# Costs are divided by the noise, so an exactly repeatable metric is given a little.
+# Steps are divided by the noise, so an exactly repeatable metric is given a little.
 RELATIVE_NOISE_FLOOR = 1e-5
 ABSOLUTE_NOISE_FLOOR = 1e-100  # for a series of zeros
 
@@ -28,6 +32,7 @@ REPEATS = 5  # equal values that show a metric to be exactly repeatable
 REPEATS_CHECKED = 30  # a stray value further back than this is forgiven
 SMALLEST_MOVE = 1e-12  # anything less is rounding, even where every change is asked for
 
+PRESENT = 60  # the newest points, whose noise is the series' own now
 FAR_OUT = 3.5  # noise widths, which normal noise passes about once in 2,000 points
 Z_95 = 1.96  # standard errors on each side of a 95% interval
 MEDIAN_ERROR = 1.25  # a median's standard error, as a multiple of a mean's
@@ -53,9 +58,9 @@ class Level(NamedTuple):
 class Detection:
     shifts: list[Shift]
     levels: list[Level]
-    noise: float  # a standard deviation: relative to the level if `relative`, else in the series' unit
+    noise: float  # a standard deviation, of late: relative to the level if `relative`, else in the series' unit
     relative: bool = True
-    unconfirmed: Shift | None = None  # the last point or two are far out, but too few to tell
+    unconfirmed: Shift | None = None  # the last few points are far out, but too few to tell
 
     @property
     def present_level(self) -> float | None:
@@ -73,8 +78,14 @@ class _Sample:
     values: Values
     indexes: NDArray[np.intp]  # where each value stands among all the points
     relative: bool
-    noise: float
-    inflation: float
+    cuts: list[int]  # all of them, however small
+    residuals: Values  # of the logarithms, if `relative`
+    noise_floor: float
+
+    def noise(self, start: int, end: int) -> float:
+        start = max(start, 0)
+        levels = 1 + bisect_left(self.cuts, end) - bisect_right(self.cuts, start)
+        return max(self.noise_floor, spread(self.residuals[start:end], levels))
 
     def shift(self, cut: int, before: Values, after: Values, drift: bool = False) -> Shift:
         index = int(self.indexes[cut])
@@ -83,7 +94,10 @@ class _Sample:
         if not old:
             return Shift(index, old, new, percent=None, margin=None, drift=drift)
 
-        error = self.noise * math.sqrt(self.inflation)
+        start = max(cut - WINDOW, 0)
+        end = cut + WINDOW
+        noise = self.noise(start, end)
+        error = noise * math.sqrt(inflation(self.residuals[start:end] / noise))
         half_interval = Z_95 * MEDIAN_ERROR * error * math.sqrt(1 / len(before) + 1 / len(after))
         scale = new if self.relative else 1
         return Shift(
@@ -109,12 +123,13 @@ def detect(points: Sequence[float | None], min_change: float = MIN_CHANGE) -> De
     relative = bool(values.min() > 0)
     transformed = np.log(values) if relative else values
     noise_floor = _noise_floor(values, relative)
-    cuts, noise, inflation = segment(transformed, noise_floor)
-    sample = _Sample(values, indexes, relative, noise, inflation)
+    cuts = segment(transformed, noise_floor)
+    sample = _Sample(values, indexes, relative, cuts, residuals_of(transformed, cuts), noise_floor)
+    noise = sample.noise(len(values) - PRESENT, len(values))
 
-    drifts = find_drifts(transformed, cuts, noise)
+    drifts = find_drifts(transformed, cuts, noise_floor)
     drift_steps = _later_steps(cuts, drifts)
-    kept = _without_small(values, [cut for cut in cuts if cut not in drift_steps], min_change)
+    kept = without_small(values, [cut for cut in cuts if cut not in drift_steps], min_change)
     if first_move := _break_of_repeats(values, _last_start(kept), min_change):
         kept.append(first_move)
 
@@ -124,7 +139,7 @@ def detect(points: Sequence[float | None], min_change: float = MIN_CHANGE) -> De
     level_cuts = sorted({*kept, *followed_steps})
 
     shifts = [
-        replace(shift, continues_slope=continues_slope(transformed, kept, number, noise))
+        replace(shift, continues_slope=continues_slope(transformed, kept, number, noise_floor))
         for number, shift in enumerate(_shifts(sample, kept, cuts, drifts))
     ]
     return Detection(
@@ -163,16 +178,20 @@ def _later_steps(cuts: Sequence[int], drifts: dict[int, int]) -> set[int]:
     return steps
 
 
-def _without_small(values: Values, cuts: Sequence[int], min_change: float) -> list[int]:
+def without_small(values: Values, cuts: Sequence[int], min_change: float) -> list[int]:
     """Dropping a cut moves the levels beside it, so they go one at a time, the smallest first."""
     kept = list(cuts)
+    levels = stretch_medians(values, kept)
     while kept:
-        levels = stretch_medians(values, kept)
         sizes = [abs(_relative_change(before, after)) for before, after in pairwise(levels)]
         smallest = min(sizes)
         if smallest >= min_change and smallest > 0:
             break
-        del kept[sizes.index(smallest)]
+
+        number = sizes.index(smallest)
+        del kept[number]
+        start, end = [0, *kept, len(values)][number : number + 2]
+        levels[number : number + 2] = [median(values[start:end])]
     return kept
 
 
@@ -226,11 +245,12 @@ def _count_far_out(sample: _Sample, stretch: Values, min_change: float) -> int:
 
     level = median(stretch)
     scale = level if sample.relative else 1
-    reach = max(FAR_OUT * sample.noise * scale, min_change * abs(level))
 
-    previous, last = stretch[-2:] - level
-    if abs(last) <= reach:
-        return 0
+    # The points in question must not widen the noise, unless the series is too short to do without them.
+    settled = max(len(sample.values) - LONGEST_WAIT, min(len(sample.values), FIRST_POINTS))
+    noise = sample.noise(settled - PRESENT, settled)
+    reach = max(FAR_OUT * noise * scale, min_change * abs(level))
 
-    on_one_side = (previous > 0) == (last > 0)
-    return 2 if on_one_side and abs(previous) > reach else 1
+    newest_first = stretch[::-1][:LONGEST_WAIT] - level
+    side = np.sign(newest_first[0])
+    return len(list(takewhile(lambda distance: side * distance > reach, newest_first)))

@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from dashboards.benchmarks.segmentation import CAP, Values, capped_costs, residuals_of, stretch_medians
+from dashboards.benchmarks.noise import CAP, Values, capped_costs, residuals_of, spread, stretch_medians
 
 # A slope begins somewhere before its first step, and ends somewhere after its last. This many places are tried.
 RAMP_STARTS = 4
@@ -13,7 +13,7 @@ RAMP_ENDS = 3
 STEP_ALLOWANCE = 4  # each step after the first has a place and a level to fit noise with, so a ramp may cost this more
 
 
-def find_drifts(values: Values, cuts: list[int], noise: float) -> dict[int, int]:
+def find_drifts(values: Values, cuts: list[int], noise_floor: float) -> dict[int, int]:
     """The last cut of each staircase that is really a slope, by its first cut."""
     rises = [after > before for before, after in pairwise(stretch_medians(values, cuts))]
     edges = [0, *cuts, len(values)]
@@ -28,13 +28,13 @@ def find_drifts(values: Values, cuts: list[int], noise: float) -> dict[int, int]
         start = edges[numbers[0]]
         end = edges[numbers[-1] + 2]
         steps = [cuts[number] - start for number in numbers]
-        if _is_slope(values[start:end], steps, noise):
+        if _is_slope(values[start:end], steps, noise_floor):
             drifts[start + steps[0]] = start + steps[-1]
 
     return drifts
 
 
-def continues_slope(values: Values, cuts: list[int], number: int, noise: float) -> bool:
+def continues_slope(values: Values, cuts: list[int], number: int, noise_floor: float) -> bool:
     """Whether a cut and the one before it follow one slope, which they can in a staircase that is none as a whole."""
     if not number:
         return False
@@ -44,12 +44,13 @@ def continues_slope(values: Values, cuts: list[int], number: int, noise: float) 
     around = values[start:end]
     steps = [previous - start, cut - start]
     first, middle, last = stretch_medians(around, steps)
-    return (middle > first) == (last > middle) and _is_slope(around, steps, noise)
+    return (middle > first) == (last > middle) and _is_slope(around, steps, noise_floor)
 
 
-def _is_slope(values: Values, steps: Sequence[int], noise: float) -> bool:
+def _is_slope(values: Values, steps: Sequence[int], noise_floor: float) -> bool:
     """Whether one ramp fits a staircase about as well as its steps do."""
     residuals = residuals_of(values, steps)
+    noise = max(noise_floor, spread(residuals, levels=len(steps) + 1))
     staircase_cost = capped_costs(residuals / noise).sum()
 
     # Least squares would follow an outlier, so the ramp is fitted to points that are pulled in to the cap.

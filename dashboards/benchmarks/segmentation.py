@@ -1,181 +1,200 @@
-"""Cutting a series into the level stretches that cost least.
+"""Cutting a series into level stretches, so that a cut once made tends to stand.
 
-A point costs its squared distance from its stretch's level, up to a cap, so outliers neither cause nor hide a cut. Each
-cut costs a penalty. Both are in units of the noise, which is measured on the series itself. A cut is the index of the
-first point of a stretch.
+The series is gone through as its points came, and a cut is made where the evidence first suffices. So the noise of later
+months makes no cut in a past that had none. Hindsight then places each cut, and takes it back if too little is left.
 
-The costs are tuned values. `./run bench changepoints` measures what a change to one of them finds and loses.
+The bars are tuned values. `./run bench changepoints` measures what a change to one of them finds and loses.
 """
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from dashboards.benchmarks.evidence import Memory, breaks_record, evidence, running_totals
+from dashboards.benchmarks.modes import Past, is_new_level
+from dashboards.benchmarks.noise import (
+    CAP,
+    WINDOW,
+    Values,
+    capped_costs,
+    median,
+    residuals_of,
+    spike_limits,
+    spread,
+    without_spikes,
+)
 
 MIN_HISTORY = 5  # points before the first cut, without which noise cannot be judged
-CONFIRMING_POINTS = 3  # in every later stretch, so that one or two odd nights are never a level
+CONFIRMING_POINTS = 3  # in every stretch, so that one or two odd nights are never a level
 
-CAP = 3.3  # in noise widths; a point further out costs no more
-PENALTY = 26.0  # more than two points at the cap can save (21.8), and less than three can (32.7)
-REFINED_PENALTY = PENALTY * 0.72  # later passes widen the noise for their doubts, and must not charge for them twice
-REFINEMENTS = 3  # the most times that the noise is measured again from the latest cuts
+TO_CUT = 18.0
+TO_KEEP = 9.0  # beside a short stretch it is more, up to TO_CUT
+UNMISTAKABLE = 30.0
 
-# The search takes time in proportion to levels × cuts × points.
-LEVELS_PER_NOISE_WIDTH = 4
-MAX_LEVELS = 160
-MAX_CUTS = 40
-ROUNDING_ERROR = 1e-9  # a smaller saving is none
+RUN_LENGTHS = np.array([3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 26, 32, WINDOW])  # those that are tried after each point
+LOOK_AHEAD = 6  # points after the evidence sufficed, which may still choose a better cut
+FIRST_HORIZON = 128  # points searched at once; it grows, so that a series of many cuts costs no more for each
+HORIZON_GROWTH = 4
 
-# A deviation is a spike if it is SPIKE_FACTOR times the one at BULK_QUANTILE: 3.7 widths, if the noise is normal.
-BULK_QUANTILE = 0.85
-SPIKE_FACTOR = 2.6
-
-# Noise that carries over from one point to the next wanders, which looks like a shift.
-CORRELATION_CLIP = 2.5  # in noise widths, so that a pair of spikes does not pass for correlation
-CORRELATION_IGNORED = 0.1  # about what chance gives on a hundred independent points
-MAX_CORRELATION = 0.6  # a shift that is not yet cut also looks like correlation, and must not hide itself
-NEARLY_ZERO = 1e-300
+# Moving a cut by more than a few points blames other commits than its alert did, so it needs a clear gain.
+SMALL_MOVE = 3
+LARGE_MOVE_COST = 6.0
 
 
-class Segmentation(NamedTuple):
-    cuts: list[int]
-    noise: float  # one standard deviation
-    inflation: float  # by how much the noise's correlation multiplies the variance of a mean
+class _Series(NamedTuple):
+    """In units of the least noise there can be."""
+
+    values: Values
+    spike_limits: Values
+
+    def smooth(self, start: int, end: int) -> Values:
+        return without_spikes(self.values[start:end], self.spike_limits[start:end])
 
 
-def median(values: Values) -> float:
-    """Several times quicker than numpy's own on arrays this short."""
-    ordered = np.sort(values)
-    middle = (len(values) - 1) / 2
-    return float(ordered[math.floor(middle)] + ordered[math.ceil(middle)]) / 2
+def segment(values: Values, noise_floor: float) -> list[int]:
+    """The index of the first point of each stretch but the first."""
+    scaled = values / noise_floor
+    series = _Series(scaled, np.maximum(spike_limits(scaled), CAP))
+    cuts = _in_hindsight(series, _as_they_came(series))
+
+    # An earlier cut is made all the same, or its step would pass for noise.
+    return [cut for cut in cuts if cut >= MIN_HISTORY]
 
 
-def stretch_medians(values: Values, cuts: Sequence[int]) -> list[float]:
-    return [median(stretch) for stretch in np.split(values, cuts)]
-
-
-def residuals_of(values: Values, cuts: Sequence[int]) -> Values:
-    """How far each point is from the median of its stretch."""
-    return np.concatenate([stretch - median(stretch) for stretch in np.split(values, cuts)])
-
-
-def capped_costs(distances: Values) -> Values:
-    """The distances are in noise widths."""
-    return np.minimum(distances**2, CAP**2)
-
-
-def segment(values: Values, noise_floor: float) -> Segmentation:
-    """Cuts and noise each depend on the other, so they are found in turns."""
-    # A shift barely touches the differences between neighbours, and each of those holds the noise of two points.
-    noise = max(noise_floor, _spread(np.diff(values)) / math.sqrt(2))
-    cuts = _cheapest_cuts(values, noise, PENALTY)
-    inflation = 1.0
-
-    for _ in range(REFINEMENTS):
-        residuals = residuals_of(values, cuts)
-        fitted_parameters = 2 * len(cuts) + 1  # a place for each cut, and a level for each stretch
-        freedom = len(values) - fitted_parameters
-        noise = max(noise_floor, _spread(residuals) * math.sqrt(len(values) / freedom))
-
-        measured = _autocorrelation(residuals, noise) if noise > noise_floor else 0
-        inflation = _inflation(measured, fitted_parameters / len(values))
-        if not cuts:
-            break
-
-        # Three points at the cap must still be able to pay for a cut, so doubts widen the noise, not the penalty.
-        short_series_doubt = 1 + 2 / freedom
-        widened_noise = noise * math.sqrt(inflation) * short_series_doubt
-        refined = _cheapest_cuts(values, widened_noise, REFINED_PENALTY)
-        if refined == cuts:
-            break
-        cuts = refined
-
-    return Segmentation(cuts, noise, inflation)
-
-
-def _spread(deviations: Values) -> float:
-    """A standard deviation that counts a second mode as noise, but not a rare spike."""
-    sizes = np.sort(np.abs(deviations))
-    bulk_index = int(BULK_QUANTILE * (len(sizes) - 1) + 0.5)
-    without_spikes = sizes[sizes <= SPIKE_FACTOR * sizes[bulk_index]]
-    return math.sqrt(float(np.mean(without_spikes**2)))
-
-
-def _autocorrelation(residuals: Values, noise: float) -> float:
-    """Between each point and the next."""
-    reach = CORRELATION_CLIP * noise
-    clipped = np.clip(residuals, -reach, reach)
-    clipped -= clipped.mean()
-
-    covariance = float(clipped[1:] @ clipped[:-1])
-    variance = float(clipped @ clipped)
-    return covariance / max(variance, NEARLY_ZERO)
-
-
-def _inflation(measured_correlation: float, parameters_per_point: float) -> float:
-    # Every fitted parameter takes some correlation out of the residuals, which is put back here.
-    correlation = measured_correlation + parameters_per_point - CORRELATION_IGNORED
-    correlation = min(max(correlation, 0), MAX_CORRELATION)
-    return (1 + correlation) / (1 - correlation)
-
-
-def _cheapest_cuts(values: Values, noise: float, penalty: float) -> list[int]:
-    """Exact, over a grid of levels."""
-    scaled = values / noise
-    levels = _candidate_levels(scaled)
-
-    # cost[level, n] is that of the first n points, all at that level. A stretch's cost is a difference of two.
-    cost = np.zeros((len(levels), len(values) + 1))
-    np.cumsum(capped_costs(scaled - levels[:, None]), axis=1, out=cost[:, 1:])
-
-    return _trace_back(cost, _least_costs(cost, penalty))
-
-
-def _candidate_levels(scaled: Values) -> Values:
-    """A fine grid wherever there are points, or evenly spaced quantiles if that would be too many."""
-    grid = np.unique(np.round(scaled * LEVELS_PER_NOISE_WIDTH)) / LEVELS_PER_NOISE_WIDTH
-    if len(grid) <= MAX_LEVELS:
-        return grid
-
-    ranks = np.linspace(0, len(scaled) - 1, MAX_LEVELS).astype(int)
-    return np.unique(np.sort(scaled)[ranks])
-
-
-def _least_costs(cost: Values, penalty: float) -> Values:
-    """For each n, the least that the first n points can cost. Each pass allows one more cut."""
-    least = cost.min(axis=0)
-    least[:MIN_HISTORY] = np.inf
-
-    for _ in range(MAX_CUTS):
-        # For each level and each end, the best place to begin a last stretch that is long enough.
-        cheapest_start = np.minimum.accumulate(least - cost, axis=1)[:, :-CONFIRMING_POINTS]
-        with_another_cut = (cost[:, CONFIRMING_POINTS:] + cheapest_start).min(axis=0) + penalty
-
-        so_far = least[CONFIRMING_POINTS:]  # a view, so writing to it changes `least`
-        if not (with_another_cut < so_far - ROUNDING_ERROR).any():
-            break
-        np.minimum(so_far, with_another_cut, out=so_far)
-
-    return least
-
-
-def _trace_back(cost: Values, least: Values) -> list[int]:
-    """The cuts that give the least cost, found from the last to the first."""
+def _as_they_came(series: _Series) -> list[int]:
     cuts = []
-    end = len(least) - 1
+    start = 0
+    memory = Memory()
+    past = Past()
+    while cut := _next_cut(series, start, memory, past):
+        cuts.append(cut)
+        memory = memory.after(series.smooth(start, cut))
+        past = past.after(series.values[start:cut])
+        start = cut
+    return cuts
 
-    while end >= MIN_HISTORY + CONFIRMING_POINTS:
-        uncut = cost[:, end].min()
-        if least[end] >= uncut - ROUNDING_ERROR:
+
+def _next_cut(series: _Series, start: int, memory: Memory, past: Past) -> int | None:
+    horizon = FIRST_HORIZON
+    while start + horizon < len(series.values):
+        found = _first_cut(series, start, start + horizon, memory, past)
+        if found and found.confirmed_at + LOOK_AHEAD + CONFIRMING_POINTS <= start + horizon:
+            return found.cut
+        horizon *= HORIZON_GROWTH
+
+    found = _first_cut(series, start, len(series.values), memory, past)
+    return found.cut if found else None
+
+
+class _Found(NamedTuple):
+    cut: int
+    confirmed_at: int  # the number of points by which the evidence sufficed
+
+
+def _first_cut(series: _Series, start: int, end: int, memory: Memory, past: Past) -> _Found | None:
+    values = series.values[start:end]
+    if len(values) < 2 * CONFIRMING_POINTS:
+        return None
+
+    # Whether the last two points are spikes is not known yet.
+    smooth = series.smooth(start, end)
+    smooth[1 - CONFIRMING_POINTS :] = values[1 - CONFIRMING_POINTS :]
+
+    # A row for each cut, and a column for each length of the run after it.
+    cuts = np.arange(CONFIRMING_POINTS, len(values) - CONFIRMING_POINTS + 1)[:, None]
+    run_ends = cuts + RUN_LENGTHS
+    strengths = evidence(smooth, cuts, np.minimum(run_ends, len(values)), memory)
+    strengths[run_ends > len(values)] = 0
+    is_record = breaks_record(smooth, cuts[:, 0], CONFIRMING_POINTS)
+    strengths[is_record, 0] = np.maximum(strengths[is_record, 0], TO_CUT)
+
+    rows, columns = np.nonzero(strengths >= TO_CUT)
+    for candidate in np.argsort(run_ends[rows, columns], kind="stable"):
+        cut = int(cuts[rows[candidate], 0])
+        run_end = int(run_ends[rows[candidate], columns[candidate]])
+        if is_new_level(past, values[:cut], values[cut:run_end], median(smooth[cut:run_end])):
+            in_reach = (cuts < run_end) & (run_ends <= run_end + LOOK_AHEAD)
+            best_row = np.where(in_reach, strengths, 0).max(axis=1).argmax()
+            return _Found(cut=start + int(cuts[best_row, 0]), confirmed_at=start + run_end)
+    return None
+
+
+def _in_hindsight(series: _Series, first_places: list[int]) -> list[int]:
+    cuts = list(first_places)
+    while cuts:
+        edges = [0, *cuts, len(series.values)]
+        for number, first_place in enumerate(first_places, 1):
+            edges[number] = _place(series.values, *edges[number - 1 : number + 2], first_place)
+        cuts = edges[1:-1]
+
+        # Dropping a cut lengthens its neighbours' stretches, which may save them. So of neighbours the weakest goes.
+        supports = _supports(series, cuts)
+        kept = [
+            number
+            for number, support in enumerate(supports)
+            if support >= 1 or support > min(supports[max(number - 1, 0) : number + 2])
+        ]
+        if len(kept) == len(cuts):
             break
+        cuts = [cuts[number] for number in kept]
+        first_places = [first_places[number] for number in kept]
+    return cuts
 
-        starts = end - CONFIRMING_POINTS + 1
-        last_stretch = (cost[:, end, None] - cost[:, :starts]).min(axis=0)
-        end = int((least[:starts] + last_stretch).argmin())
-        cuts.append(end)
 
-    return cuts[::-1]
+def _place(values: Values, start: int, cut: int, end: int, first_place: int) -> int:
+    """The median of where the cut may be, which wavers less than the likeliest place does."""
+    start = max(start, cut - WINDOW)
+    end = min(end, cut + WINDOW)
+    around = values[start:end]
+    is_young = end - cut < LOOK_AHEAD
+    if is_young and breaks_record(around, np.array([cut - start]), end - cut).item():
+        return cut  # so few points give no level that could place it better
+
+    noise = max(1, spread(residuals_of(around, [cut - start]), levels=2))
+    from_old_level = (around - median(values[start:cut])) / noise
+    from_new_level = (around - median(values[cut:end])) / noise
+
+    # A change that takes a few points to arrive begins with the first of them.
+    is_on_the_way = (from_old_level * from_new_level < 0) & (np.abs(from_old_level) > CAP)
+    at_old_level = capped_costs(from_old_level) + CAP * is_on_the_way
+    at_new_level = capped_costs(from_new_level)
+
+    places = np.arange(start + CONFIRMING_POINTS, end - CONFIRMING_POINTS + 1)
+    costs = running_totals(at_old_level - at_new_level)[places - start]
+    costs += LARGE_MOVE_COST * (np.abs(places - first_place) > SMALL_MOVE)
+
+    likelihoods = np.cumsum(np.exp((costs.min() - costs) / 2))
+    return int(places[np.searchsorted(likelihoods, likelihoods[-1] / 2)])
+
+
+def _supports(series: _Series, cuts: Sequence[int]) -> list[float]:
+    """Each cut's evidence between its neighbours, as a share of what it needs."""
+    edges = [0, *cuts, len(series.values)]
+    stretches = [series.smooth(start, end) for start, end in pairwise(edges)]
+    *memories, of_all = accumulate(stretches, Memory.after, initial=Memory())
+
+    supports = []
+    for (before, after), memory in zip(pairwise(stretches), memories, strict=False):
+        informed = replace(memory, correlation=of_all.correlation, correlation_weight=of_all.correlation_weight)
+        supports.append(_support(before, after[:WINDOW], informed))
+    return supports
+
+
+def _support(before: Values, after: Values, memory: Memory) -> float:
+    both = np.concatenate([before, after])
+    cut = np.array([len(before)])
+    run_lengths = np.minimum(RUN_LENGTHS, len(after))
+    strengths = evidence(both, cut, cut + run_lengths, memory)
+
+    needed = TO_KEEP + (TO_CUT - TO_KEEP) * CONFIRMING_POINTS / min(len(before), len(after))
+    support = float(strengths[-1]) / needed
+    if breaks_record(both, cut, len(after)).item():
+        support = max(support, 1)
+
+    # What was unmistakable is not undone by noise that comes later, while most points keep to its level.
+    first_level = median(after[: run_lengths[strengths.argmax()]])
+    has_stayed = abs(median(after) - first_level) < abs(median(after) - median(before[-WINDOW:]))
+    return max(support, float(strengths.max()) / UNMISTAKABLE) if has_stayed else support

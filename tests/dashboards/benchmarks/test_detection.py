@@ -36,6 +36,58 @@ def test_outliers_neither_make_nor_hide_a_shift():
     assert changes(values) == [30]
 
 
+@pytest.mark.parametrize("before", [5, 12, 60])
+@pytest.mark.parametrize("nights", [3, 4, 5, 8])
+def test_a_short_regression_stays_in_the_history_on_every_night_after_its_fix(before, nights):
+    values = noisy((100, before), (120, nights), (100, 30), seed=before + nights, spread=0.004)
+    fixed = before + nights
+    assert all(changes(values[:n]) == [before] for n in range(before + 3, fixed + 3))
+    assert all(changes(values[:n]) == [before, fixed] for n in range(fixed + 3, len(values)))
+
+
+def test_a_short_regression_stays_though_the_series_goes_there_again():
+    assert changes(noisy((100, 12), (120, 4), (100, 8), (120, 4), (100, 8), spread=0.004))[:2] == [12, 16]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_run_on_a_machine_that_was_seen_before_is_unconfirmed_until_it_has_lasted(seed):
+    history = [(100, 9), (115, 1), (100, 12), (115, 2), (100, 14)]
+    visit = noisy(*history, (115, 5), (100, 20), seed=seed)
+    assert not any(changes(visit[:n]) for n in range(10, len(visit)))
+    assert detect(visit[:42]).unconfirmed.index == 38
+    assert changes(noisy(*history, (115, 7), seed=seed)) == [38]
+
+
+def test_a_step_away_from_a_second_mode_is_confirmed_on_its_third_night():
+    two_modes = [(100, 4), (80, 2), (100, 3), (80, 3), (100, 5), (80, 1), (100, 4), (80, 2), (100, 6)]
+    assert changes(noisy(*two_modes, (112, 3))) == [30]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_later_noise_hides_no_earlier_shift_and_later_calm_finds_none(seed):
+    calm = noisy((100, 30), (104, 30), seed=seed, spread=0.004)
+    assert changes(calm + noisy((104, 150), seed=seed, spread=0.08))[:1] == [30]
+    assert changes(noisy((100, 60), seed=seed, spread=0.08) + noisy((100, 200), seed=seed, spread=0.004)) == []
+
+
+def test_the_noise_is_that_of_the_newest_points():
+    values = noisy((100, 200), spread=0.08) + noisy((100, 70), spread=0.005)
+    assert detect(values).noise == pytest.approx(0.005, rel=0.25)
+
+
+def test_a_step_among_the_first_points_hides_no_later_one():
+    assert changes(noisy((500, 4), (100, 20), (110, 4))) == [24]
+
+
+def test_a_change_that_takes_two_nights_to_arrive_begins_on_the_first():
+    assert changes(noisy((100, 12), (120, 2), (150, 12))) == [12]
+
+
+def test_every_step_of_a_long_history_is_found():
+    levels = [(100 if number % 2 else 130, 15) for number in range(100)]
+    assert changes(noisy(*levels)) == list(range(15, 1500, 15))
+
+
 def test_a_steady_drift_is_one_finding():
     values = [value * (1 + 0.004 * max(0, n - 20)) for n, value in enumerate(noisy((100, 90)))]
     assert [shift.drift for shift in detect(values).shifts] == [True]
