@@ -1,7 +1,7 @@
 """Cutting a series into level stretches, so that a cut once made tends to stand.
 
-The series is gone through as its points came, and a cut is made where the evidence first suffices. So the noise of later
-months makes no cut in a past that had none. Hindsight then places each cut, and takes it back if too little is left.
+The series is gone through as its points came, and a cut is made where the evidence first suffices. So later calm makes
+no cut in a past that had none. Hindsight then places each cut, and takes it back if too little evidence is left.
 
 The bars are tuned values. `./run bench changepoints` measures what a change to one of them finds and loses.
 """
