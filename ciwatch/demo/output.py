@@ -168,3 +168,27 @@ def install_step(packages: dict[str, str], gpu: str = "", gpus: int = 4, driver:
     for name, version in sorted(packages.items()):
         lines.append(f"{name:16} {version}")
     return Step("Install dependencies", 110, lines, script="pip install .\npip list")
+
+
+def serving_block(model: str, tokens_per_s: float) -> list[str]:
+    """What `vllm bench serve` prints, with fewer rows."""
+    rows = {
+        "Successful requests:": "200",
+        "Output token throughput (tok/s):": f"{tokens_per_s:.2f}",
+        "Median TTFT (ms):": f"{160_000 / tokens_per_s:.2f}",
+    }
+    return [
+        f"Namespace(model='{model}', dataset_name='sharegpt', num_prompts=200, request_rate=8.0, port=8000)",
+        " Serving Benchmark Result ".center(50, "="),
+        *(f"{label:<40} {value}" for label, value in rows.items()),
+        "=" * 50,
+    ]
+
+
+def lm_eval_table(model: str, accuracy: float) -> list[str]:
+    return [
+        f"vllm (pretrained={model}), gen_kwargs: (None), limit: None, num_fewshot: 5, batch_size: auto",
+        "|Tasks|Version|   Filter   |n-shot|  Metric   |   |Value |   |Stderr|",
+        "|-----|------:|------------|-----:|-----------|---|-----:|---|-----:|",
+        f"|gsm8k|      3|strict-match|     5|exact_match|↑  |{accuracy:.4f}|±  |0.0117|",
+    ]

@@ -174,6 +174,11 @@ class Metric:
     line: int | None = None
     measured_at: datetime | None = None  # with `commit`, only for files that hold a history
     commit: str = ""
+    last_digit: float | None = None  # only for what a known tool printed in a log: how far it may be rounded
+
+    @property
+    def is_printed(self) -> bool:
+        return self.last_digit is not None
 
 
 @dataclass(slots=True)

@@ -12,8 +12,9 @@ from ingest.parsers.text import storable
 from ingest.parsers.types import Metric
 from ingest.results.legs import Legs
 from ingest.results.origin import Origin
-from ingest.results.series_continuity import continuations, continue_earlier, go_on_as_one, id_of
+from ingest.results.series_continuity import continuations, continue_earlier, continue_in, go_on_as_one, id_of
 from ingest.results.shared_rows import ROWS_A_STATEMENT
+from ingest.results.twins import untwinned
 
 # These name a tool rather than a benchmark, so the job tells their series apart.
 _TOOL_NAMES = ("trainer", "wandb", "coverage", "log", "result", "vllm throughput", "vllm latency")
@@ -26,7 +27,12 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     old_series_ids = set(old.values_list("series_id", flat=True))
 
     leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
-    series_by_id = {}
+    metrics, twins = untwinned(metrics)
+    # So a night whose file is missing or has expired leaves no gap. A pull request has no say in it.
+    pairs = [(_series(origin, printed, leg_name), _series(origin, filed, leg_name)) for printed, filed in twins]
+    pairs = pairs if origin.on_default else []
+
+    series_by_id = {printed.pk: printed for printed, _filed in pairs}
     measurements = []
     for metric in metrics:
         series = _series(origin, metric, leg_name)
@@ -40,6 +46,7 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     changed = set(old_series_ids)
     if origin.job and origin.job.log_state == LogState.READ:
         changed |= continue_earlier(in_order, old_series_ids)
+    changed |= continue_in(pairs)
 
     continued_in = continuations(in_order)
     for measurement in measurements:
@@ -54,6 +61,7 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
 
 def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list[float]:
     """Those that the series would get if these were stored."""
+    metrics = untwinned(metrics).metrics
     leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
     found = [_series(origin, metric, leg_name) for metric in metrics]
     continued_in = continuations(found)
@@ -124,11 +132,20 @@ def _with_job(series: Series, job: str | None) -> Series:
     return new
 
 
+def _of_printing_job(origin: Origin, metric: Metric) -> dict[str, str]:
+    """A printed result says little of its build or its server, so two jobs' are never one series."""
+    if not (metric.is_printed and origin.job):
+        return {}
+    # The parameter `job` of a numbered job is refiled when its matrix proves to be something else.
+    return {"shard" if names.looks_like_shard(origin.label) else "job": names.identity(origin.label)}
+
+
 def _series(origin: Origin, metric: Metric, leg_name: str | None) -> Series:
     parameters = {}
-    for key, value in sorted(metric.parameters.items()):
+    for key, value in sorted((metric.parameters | _of_printing_job(origin, metric)).items()):
         parameters[storable(str(key), 100)] = storable(str(value), 200)
-    if leg_name and (job := _job_parameter(metric.benchmark, leg_name)):
+    has_its_job = metric.is_printed and "job" in parameters
+    if leg_name and not has_its_job and (job := _job_parameter(metric.benchmark, leg_name)):
         parameters["job"] = job
 
     series = Series(

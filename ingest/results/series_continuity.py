@@ -65,13 +65,31 @@ def go_on_as_one(new: Series, earlier_ids: Collection[int]) -> set[int]:
     return others | {kept_id}
 
 
+def continue_in(pairs: Collection[tuple[Series, Series]]) -> set[int]:
+    """The first of each pair gives the second all its points, now and later. Returns the series that changed."""
+    known = continuations([series for pair in pairs for series in pair])
+    targets = {series.pk: known.get(other.pk, other.pk) for series, other in pairs}
+    targets = {series_id: target for series_id, target in targets.items() if series_id != target}
+
+    for series_id, target in sorted(targets.items()):
+        if known.get(series_id) != target:
+            Series.objects.filter(pk=series_id).update(continued_in=target)
+
+    changed = set()
+    for batch in batches(list(targets)):
+        for series_id in set(Measurement.objects.filter(series__in=batch).values_list("series_id", flat=True)):
+            Measurement.objects.filter(series_id=series_id).update(series_id=targets[series_id])
+            changed |= {series_id, targets[series_id]}
+    return changed
+
+
 def _end_of(series_id: int) -> int:
     return Series.objects.filter(pk=series_id).values_list("continued_in", flat=True).first() or series_id
 
 
 def continuations(found: Iterable[Series]) -> dict[int, int]:
     """The series that takes the measurements of each of these, where that is another."""
-    ids = [series.pk for series in found if series.hardware or "job" in series.parameters]
+    ids = [series.pk for series in found if series.hardware or series.parameters.keys() & {"job", "shard"}]
 
     continued_in = {}
     for batch in batches(ids):

@@ -4,7 +4,7 @@ import random
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from ciwatch.demo.output import Case, checkout_step, install_step, pytest_step
+from ciwatch.demo.output import Case, checkout_step, install_step, lm_eval_table, pytest_step, serving_block
 from ciwatch.demo.stage import Stage, hurried
 from ciwatch.demo.world import LONG_AGO, Job, Start, Step
 
@@ -13,6 +13,7 @@ SLOWER_DAY = 52
 BREAKING_DAY = 57
 LABELS = ("self-hosted", "l40s")
 PACKAGES = {"torch": "2.5.1", "triton": "3.1.0"}
+MODEL = "simulated/llama-8b-int4"
 
 BROKEN_TEST = "tests/test_int4.py::test_round_trip[odd]"
 ERROR = """\
@@ -100,12 +101,12 @@ class Project:
         made_at = next(commit.at for commit in self.repository.commits if commit.sha == sha)
         return made_at >= self.landed[change]
 
-    def _job(self, name: str, at: datetime, sha: str, work: Step) -> Job:
+    def _job(self, name: str, at: datetime, sha: str, *work: Step) -> Job:
         build = Step("Build the kernels", 240)
         if self._has(sha, BREAKS_BUILD) and not self._has(sha, MENDS_BUILD):
             build = Step(build.name, 90, [COMPILER_ERROR], "failure")
-            work = Step(work.name, conclusion="skipped")
-        steps = [checkout_step(self.repository.full_name, sha), install_step(PACKAGES, "NVIDIA L40S", 2), build, work]
+            work = tuple(Step(step.name, conclusion="skipped") for step in work)
+        steps = [checkout_step(self.repository.full_name, sha), install_step(PACKAGES, "NVIDIA L40S", 2), build, *work]
         return Job(name, at, steps, runner="l40s-1", labels=LABELS)
 
     def _test(self, at: datetime, sha: str) -> Job:
@@ -117,7 +118,12 @@ class Project:
     def _train(self, at: datetime, sha: str) -> Job:
         speed = (57 if self._has(sha, SLOWER) else 66) * self.dice.uniform(0.985, 1.015)
         lines = ["***** train metrics *****", f"  train_samples_per_second = {speed:.2f}"]
-        return self._job("train", at, sha, Step("Train a quantised model", 420, lines))
+        training = Step("Train a quantised model", 300, lines)
+
+        dice = random.Random(at.toordinal())
+        evaluation = Step("Evaluate it", 60, lm_eval_table(MODEL, accuracy=dice.uniform(0.758, 0.764)))
+        serving = Step("Serve it", 60, serving_block(MODEL, tokens_per_s=1850 * dice.uniform(0.994, 1.006)))
+        return self._job("train", at, sha, training, evaluation, serving)
 
     def test_by_night(self, at: datetime) -> None:
         self.repository.run(self.tests, "schedule", at, [self._test(at, self.repository.tip(at))])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import IO
 
+from ingest.parsers.logs.benchmarks import BenchmarkReaders
 from ingest.parsers.logs.case_harness import CaseHarnessReader
 from ingest.parsers.logs.causes import CauseFinder
 from ingest.parsers.logs.clues import Clues, innermost_of_test
@@ -40,17 +41,19 @@ def read_log(
     environment = EnvironmentReader(log, context.repository)
     notices = NoticeReader(log, rules, metrics)
     causes = CauseFinder(sessions, readers, context, baseline)
+    benchmarks = BenchmarkReaders(causes.steps, readers)
 
     triggers = []
     for reader in readers:
         triggers += reader.triggers
-    triggers += environment.triggers + notices.triggers
+    triggers += environment.triggers + notices.triggers + benchmarks.triggers
     log.scan(stream, triggers, always=causes.steps.triggers, changing=causes.overrides.triggers)
 
     cause = causes.finish()
     harness.end_of_step(interrupted=False)  # metrics printed outside any suite
     for metric in metrics.items:
         normalise(metric)
+    printed = benchmarks.finish()
     return Reading(
         kind="log",
         problems=log.problems,
@@ -59,7 +62,7 @@ def read_log(
         wants_annotations=causes.wants_annotations,
         other_errors=causes.other_errors,
         environment=environment.found,
-        metrics=metrics.items,
+        metrics=[*metrics.items, *printed],
         markers=[*harness.markers, *notices.markers],
         links=notices.links.items,
         artifact_ids=notices.artifact_ids.items,

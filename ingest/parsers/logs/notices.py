@@ -1,9 +1,7 @@
 """Single lines and short blocks worth keeping: metrics, markers and links."""
 
-from collections import Counter
 from functools import partial
 
-from ingest.parsers.benchmarks import serving
 from ingest.parsers.benchmarks.flat import trainer_metrics
 from ingest.parsers.logs.kept import Kept
 from ingest.parsers.logs.rules import MetricRule, Rule, Rules, built_in
@@ -33,7 +31,6 @@ class NoticeReader:
         self.markers: list[Marker] = []
         self.links = Kept[Link]("links to files", MAX_LINKS, log.problems)
         self.artifact_ids = Kept[int]("uploads of artifacts", MAX_ARTIFACT_IDS, log.problems)
-        self._serving_blocks: Counter[frozenset[tuple[str, str]]] = Counter()  # by their settings
 
     @property
     def triggers(self) -> list[Trigger]:
@@ -46,7 +43,6 @@ class NoticeReader:
             (r"^Submitted batch job \d", partial(self._mark, MarkerKind.SUBMITTED)),
             (r"\*\*\* \w+ metrics \*\*\*", self._trainer_block),
             (r"^\{'train_runtime': ", self._trainer_dict),
-            (serving.TITLE, self._serving_block),
             (r"[^ :]: https?://", self._link),
             (r"Artifact ID (is )?\d", self._uploaded),
         ]
@@ -100,22 +96,6 @@ class NoticeReader:
             return
         values = {item[1]: item[2] for item in _TRAINER_ITEM.finditer(text)}
         self._keep(trainer_metrics(values))
-
-    def _serving_block(self, _title: str) -> None:
-        if self.metrics.has_overflowed:
-            return
-        metrics = serving.read(self.log.after(serving.MAX_LINES))
-        if not metrics:
-            return
-
-        # The block names neither model nor data set, so its place in the log keeps it apart from a like one.
-        settings = metrics[0].parameters
-        key = frozenset(settings.items())
-        self._serving_blocks[key] += 1
-        if self._serving_blocks[key] > 1:
-            for metric in metrics:
-                metric.parameters = settings | {"block": str(self._serving_blocks[key])}
-        self._keep(metrics)
 
     def _uploaded(self, text: str) -> None:
         match = _ARTIFACT_ID.search(text)

@@ -71,6 +71,11 @@ class RunnerReader:
         """Not stored, since a reader that holds its own methods is freed only by the garbage collector."""
         return []
 
+    @property
+    def printing_test(self) -> str:
+        """The test whose output the current line is, if that is known."""
+        return self.running[0] if self.running else ""
+
     def open(self) -> Session:
         if self.session:
             return self.session

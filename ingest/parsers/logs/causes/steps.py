@@ -99,6 +99,10 @@ class StepReader:
         ]
 
     @property
+    def current(self) -> LoggedStep:
+        return self._current
+
+    @property
     def vanished(self) -> bool:
         """The log breaks off, with no word of why."""
         return self.began and not self.whole and not self.annotations

@@ -53,6 +53,10 @@ class PytestReader(RunnerReader):
             (r"INTERNALERROR> Traceback|FAIL Required test coverage|ERROR: Coverage failure", self._own_error),
         ]
 
+    @property
+    def printing_test(self) -> str:
+        return self.report.title if self.report else super().printing_test
+
     def _reset(self) -> None:
         self.section = ""  # none while tests are still running
         self.nested = 0  # sessions that a failed test ran, whose output is being quoted

@@ -29,6 +29,11 @@ class Dispatcher(RunnerReader):
         read = self._read
         return [(form.trigger, partial(read, runner, form)) for runner in self.runners for form in runner.forms]
 
+    @property
+    def printing_test(self) -> str:
+        names = [reader.printing_test for reader in self.streams.get(UNPREFIXED, {}).values()]
+        return next(filter(None, names), "")
+
     def _read(self, runner: type[LineReader], form: LineForm, text: str) -> None:
         if self.sessions.quoting:
             return

@@ -1,0 +1,183 @@
+"""The block of results that vLLM's and SGLang's serving benchmarks print, and SGLang's offline one."""
+
+from typing import NamedTuple
+
+from ingest.parsers.logs.benchmarks.announcements import Announcements, Tool
+from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, is_quoted, process_of
+from ingest.parsers.logs.benchmarks.results import NUMBER, Figure, Result, Results
+from ingest.parsers.logs.scan import Trigger
+from ingest.parsers.patterns import Pattern
+from ingest.parsers.types import Better
+
+MAX_LINES = 200  # a block has about 40, and the server's own log may be mixed in
+MAX_FAILED_SHARE = 0.1  # with more, the rest met another load, and their latencies flatter
+COARSE_RATE = 0.1  # below it, two decimals leave one digit
+
+_TITLE = r"=+ (Serving|Offline Throughput) Benchmark Result ="
+_TITLE_LINE = Pattern(_TITLE + "+$")
+_LAST_LINE = "=" * 40
+
+# By the names in the tools' JSON. Counts describe the load, and one request decides a peak or a maximum.
+_RATES = {
+    "Request throughput": "request_throughput",
+    "Request goodput": "request_goodput",
+    "Input throughput": "input_sequence_throughput",
+    "Input token throughput": "input_throughput",
+    "Output token throughput": "output_throughput",
+    "Total token throughput": "total_token_throughput",
+    "Total Token throughput": "total_token_throughput",
+    "Acceptance rate": "spec_decode_acceptance_rate",
+    "Acceptance length": "spec_decode_acceptance_length",
+    "Accept length": "accept_length",
+}
+_CAN_BE_ZERO = ("request_goodput", "spec_decode_acceptance_rate")  # any other zero stands for "not measured"
+_LATENCY = r"(?:Mean|Median|P[\d.]{1,6}) (?:TTFT|TPOT|ITL|E2EL|E2E Latency)|Latency (?:Mean|Median|P\d{1,2})"
+_SETTINGS = {
+    "Backend": "backend",
+    "Model": "model",
+    "Dataset": "dataset_name",
+    "Task": "task",
+    "Resolution": "resolution",
+    "Traffic request rate": "request_rate",
+    "Request rate": "request_rate",
+    "Request rate configured": "request_rate",
+    "Max request concurrency": "max_concurrency",
+    "Max reqeuest concurrency": "max_concurrency",  # as SGLang 0.4 spells it
+    "Maximum request concurrency": "max_concurrency",
+}
+_COUNTS = ("Successful requests", "Failed requests", "Benchmark duration", "Total generated tokens")
+_LABELS = "|".join([_LATENCY, *_RATES, *_SETTINGS, *_COUNTS])
+_ROW = Pattern(rf"(?:^|[^\w.-])({_LABELS})(?: \(([\w/%]+)\))?: +(\S+|not set)$")
+_SECTION = Pattern(r"---([A-Z][^=]*?)-+$")
+_NUMBER = Pattern(NUMBER)
+_REQUESTS = Pattern(r"(\d{1,9})(?:/(\d{1,9}))?")
+# These send as many requests as were asked for. Others may run out of prompts, or count their own.
+_ENDLESS_DATASETS = ("random", "random-ids", "sharegpt", "sonnet")
+
+
+class _Row(NamedTuple):
+    unit: str
+    text: str
+
+
+_Rows = dict[str, _Row]  # by their labels
+
+
+class _Block(NamedTuple):
+    rows: _Rows
+    fault: str = ""
+
+
+class ServingReader(Reader):
+    def __init__(self, place: Place, results: Results, announcements: Announcements) -> None:
+        super().__init__(place, results)
+        self.announcements = announcements
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        return [(_TITLE.removeprefix("=+"), self._title)]
+
+    def _title(self, text: str) -> None:
+        title = _TITLE_LINE.search(text)
+        if not title or is_quoted(text[: title.start()]) or self.results.is_full:
+            return
+
+        process = process_of(text)
+        rows, fault = self._block(process)
+        if not rows:
+            return
+
+        tool = self._serving_tool(rows, process) if title[1] == "Serving" else Tool.SGLANG_THROUGHPUT
+        stated = {_SETTINGS[label]: row.text for label, row in rows.items() if label in _SETTINGS}
+        result = Result(tool, self.announcements.take(tool, process, stated), self.log.number)
+
+        if fault := fault or _fault_of(rows, result.settings):
+            self.results.not_measured("serving benchmark", result.line, fault)
+        else:
+            result.figures = _figures(rows)
+        self.results.add(result)
+
+    def _serving_tool(self, rows: _Rows, process: str) -> Tool:
+        """SGLang names its backend, but so do some copies of vLLM's script."""
+        tools = [Tool.VLLM_SERVING, Tool.SGLANG_SERVING]
+        if "Backend" in rows or "Model" in rows:
+            tools.reverse()
+        return next((tool for tool in tools if self.announcements.is_awaited(tool, process)), tools[0])
+
+    def _block(self, process: str) -> _Block:
+        rows: _Rows = {}
+        is_of_probes = False  # extra requests, with rows of their own
+        for line in self.log.after(MAX_LINES):
+            if is_of_another(line, process):
+                continue
+            if line.endswith(_LAST_LINE):
+                return _Block(rows)
+            if " Benchmark Result =" in line or line.startswith("##[") or "Namespace(" in line:
+                break
+
+            if section := _SECTION.search(line):
+                is_of_probes = section[1].startswith("Probe")
+            elif not is_of_probes and (row := _ROW.search(line)):
+                label, unit, value = row.groups("")
+                if rows.setdefault(label, _Row(unit, value)) != (unit, value):
+                    return _Block(rows, "its lines are mixed with another's")
+        return _Block(rows, "its results are cut short")
+
+
+def _fault_of(rows: _Rows, settings: dict[str, str]) -> str:
+    requests = _REQUESTS.fullmatch(rows["Successful requests"].text) if "Successful requests" in rows else None
+    if not requests:  # a script may have kept only some rows
+        are_all_zero = rows.keys() & _RATES.keys() and not any(figure.value for figure in _figures(rows))
+        return "no request completed" if are_all_zero else ""
+
+    completed = int(requests[1])
+    if not completed:
+        return "no request completed"
+    if _value(rows, "Total generated tokens") == 0 and _value(rows, "Output token throughput") == 0:
+        is_embedding = "embed" in settings.get("backend", "")
+        return "" if is_embedding else "no token was generated"
+
+    sent = completed
+    if (failed := _value(rows, "Failed requests")) is not None:
+        sent += int(failed)
+    elif requests[2]:
+        sent = int(requests[2])
+    elif settings.get("dataset") in _ENDLESS_DATASETS and _REQUESTS.fullmatch(settings.get("num_prompts", "")):
+        sent = int(settings["num_prompts"].partition("/")[0])
+
+    if sent - completed > sent * MAX_FAILED_SHARE:
+        return f"only {completed:,} of {sent:,} requests completed"
+    return ""
+
+
+def _value(rows: _Rows, label: str) -> float | None:
+    row = rows.get(label)
+    return float(row.text) if row and _NUMBER.fullmatch(row.text) else None
+
+
+def _figures(rows: _Rows) -> list[Figure]:
+    figures = []
+    for label, row in rows.items():
+        if label in _SETTINGS or label in _COUNTS or not _NUMBER.fullmatch(row.text):
+            continue
+
+        if label in _RATES:
+            figure = Figure.printed(_RATES[label], row.text, row.unit, Better.HIGHER)
+        else:
+            name = label.lower().replace(" ", "_") + ("_ms" if row.unit == "ms" else "")
+            figure = Figure.printed(name, row.text, row.unit, Better.LOWER)
+
+        if figure.name == "request_throughput" and figure.value < COARSE_RATE:
+            figure = _worked_out(figure, rows)
+        if figure.value or figure.name in _CAN_BE_ZERO:
+            figures.append(figure)
+    return figures
+
+
+def _worked_out(rate: Figure, rows: _Rows) -> Figure:
+    """From 0.04 to 0.03 may be no change at all."""
+    completed = _value(rows, "Successful requests")
+    seconds = _value(rows, "Benchmark duration")
+    if completed and seconds and abs(completed / seconds - rate.value) <= rate.last_digit:
+        return rate._replace(value=completed / seconds)
+    return rate
