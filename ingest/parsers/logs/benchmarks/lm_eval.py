@@ -17,13 +17,16 @@ MAX_STRAY_LINES = 3  # in a row, of other processes' output
 LINES_TO_MODEL = 6
 
 _HEADER = Pattern(r"\| *(?:Tasks?|Groups) *\| *Version *\|.*\| *Stderr *\|$")
-_MODEL_LINE = Pattern(r"([\w-]+) \((.*?)\), (?:gen_kwargs: .*, )?limit: ([^,]+), (?:.*, )?num_fewshot: (\w+)")
+_MODEL_LINE = Pattern(
+    r"\b([a-z][\w-]*) \((|None|\{.*?|\w+=.*?)\), (?:gen_kwargs: .*, )?limit: ([^,]+), (?:.*, )?num_fewshot: (\w+)"
+)
 _MODEL_ARGUMENT = Pattern(r"""(\w+)(?:=|': )'?([^,'{}]+)""")
-_MODEL_NAMES = ("pretrained", "model", "model_name")
+_MODEL_NAMES = ("pretrained", "model", "model_name", "model_path")
 _MODEL_SETTINGS = ("peft", "dtype", "quantization", "tensor_parallel_size", "load_in_4bit", "load_in_8bit")
 _UNSET = ("", "none", "None", "False", "auto", "0")
 
 _VALUE = Pattern(rf"-?{NUMBER}")
+_SIGN = Pattern(r"\W{0,3}")  # `±`, in whatever encoding
 _METRIC = Pattern(r"[A-Za-z][\w@.%/ -]*")
 _NOT_A_RESULT = ("samples", "sample_len", "bypass", "alias")
 _ARROWS = {"↑": Better.HIGHER, "↓": Better.LOWER}
@@ -117,7 +120,7 @@ class LmEvalReader(Reader):
                 return
 
             cells = [cell.strip() for cell in line.split("|")]
-            if len(cells) >= width + 2 and not cells[-1] and cells[-3] in ("", "±") and cells[-4]:
+            if len(cells) >= width + 2 and not cells[-1] and _SIGN.fullmatch(cells[-3]) and cells[-4]:
                 stray = 0
                 yield cells[-width - 1 : -1]
                 continue

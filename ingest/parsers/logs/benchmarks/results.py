@@ -100,7 +100,7 @@ class Results:
 def _metric(result: Result, figure: Figure, settings: dict[str, str]) -> Metric:
     unit, factor = conversion(figure.name, figure.unit)
     return Metric(
-        result.benchmark,
+        str(result.benchmark),
         figure.name,
         figure.value * factor,
         unit,

@@ -45,6 +45,7 @@ _SETTINGS = {
     "Max reqeuest concurrency": "max_concurrency",  # as SGLang 0.4 spells it
     "Maximum request concurrency": "max_concurrency",
 }
+_COMMON_WORDS = ("Backend", "Model", "Dataset", "Task", "Resolution")  # a server's line may end in one too
 _COUNTS = ("Successful requests", "Failed requests", "Benchmark duration", "Total generated tokens")
 _LABELS = "|".join([_LATENCY, *_RATES, *_SETTINGS, *_COUNTS])
 _ROW = Pattern(rf"(?:^|[^\w.-])({_LABELS})(?: \(([\w/%]+)\))?: +(\S+|not set)$")
@@ -117,8 +118,11 @@ class ServingReader(Reader):
 
             if section := _SECTION.search(line):
                 is_of_probes = section[1].startswith("Probe")
-            elif not is_of_probes and (row := _ROW.search(line)):
-                label, unit, value = row.groups("")
+            elif not is_of_probes and (match := _ROW.search(line)):
+                label, unit, value = match.groups("")
+                is_padded = f"{label}:  " in line
+                if unit == "retokenized" or (label in _COMMON_WORDS and not is_padded):
+                    continue
                 if rows.setdefault(label, _Row(unit, value)) != (unit, value):
                     return _Block(rows, "its lines are mixed with another's")
         return _Block(rows, "its results are cut short")

@@ -47,6 +47,7 @@ _FIELDS = {
     "samples per second": (SAMPLES, 1),
     "samples/sec": (SAMPLES, 1),
     "tokens per gpu per second (tgs)": (TOKENS_PER_GPU, 1),
+    "Tokens per second per GPU (Tok/s/GPU)": (TOKENS_PER_GPU, 1),
     "throughput per GPU (TFLOP/s/GPU)": (TFLOPS_PER_GPU, 1),
     "TFLOPs": (TFLOPS_PER_GPU, 1),
     "approx flops per GPU": (TFLOPS_PER_GPU, 1),

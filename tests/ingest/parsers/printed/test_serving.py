@@ -92,6 +92,14 @@ def test_every_section_is_read_and_no_count_is():
     }
 
 
+def test_sglangs_further_rows_and_a_servers_lines_change_nothing():
+    tail = {"Total generated tokens (retokenized)": 25590, "Concurrency": "49.12", "Accept length": "2.50"}
+    lines = serving(head={"Backend": "sglang"}, tail=tail)
+    lines.insert(4, "INFO Finished Task: 4711")
+    assert throughputs(lines) == [(1234.5, {"backend": "sglang"})]
+    assert figures(lines, "accept_length") == [(2.5, {"backend": "sglang"})]
+
+
 def test_a_rate_of_one_digit_is_worked_out():
     assert figures(serving(completed=2), "request_throughput") == [(round(2 / 41.5, 9), {})]
 
