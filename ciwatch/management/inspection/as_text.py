@@ -60,7 +60,9 @@ def _test_line(test: TestResult) -> str:
 
 
 def _metric_line(metric: Metric) -> str:
-    return f"metric: {metric.benchmark} {metric.metric} = {words.quantity(finite(metric.value), metric.unit)}"
+    line = f"metric: {metric.benchmark} {metric.metric} = {words.quantity(finite(metric.value), metric.unit)}"
+    parameters = ", ".join(f"{name}={value}" for name, value in sorted(metric.parameters.items()))
+    return f"{line} ({parameters})" if parameters else line
 
 
 def _shortened(lines: Sequence[str]) -> list[str]:

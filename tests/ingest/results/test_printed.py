@@ -7,7 +7,7 @@ from ingest import settings_watch
 from ingest.models import Measurement, Series
 from ingest.parsers.logs.benchmarks import BenchmarkReaders
 from tests.support.benchmarks import titles
-from tests.support.building import ago
+from tests.support.building import ago, report
 from tests.support.printed import serve_arguments, serving
 
 
@@ -37,6 +37,7 @@ def test_a_result_that_is_printed_and_uploaded_is_one_series_even_where_the_file
 
     assert points() == [[level(day) + (0.004 if has_file[day] else 0) for day in days]]
     assert len(titles()) == 1
+    assert len(report("benchmarks")["series"]) == 4  # the file's two, and two latencies that were only printed
 
 
 def test_two_jobs_never_share_a_series(project):

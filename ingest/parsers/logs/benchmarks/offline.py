@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ingest.parsers.logs.benchmarks.announcements import Announcements, Tool
 from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, is_quoted, process_of
-from ingest.parsers.logs.benchmarks.results import NUMBER, Figure, Result, Results
+from ingest.parsers.logs.benchmarks.results import COARSE_RATE, NUMBER, Figure, Result, Results
 from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Match, Pattern
@@ -70,7 +70,7 @@ class OfflineReader(Reader):
         if match := self._own(_THROUGHPUT, text):
             rates = zip(_RATES, match.groups(), strict=True)
             figures = [Figure.printed(name, value, unit, Better.HIGHER) for (name, unit), value in rates if value]
-            self._add(Tool.VLLM_THROUGHPUT, text, figures)
+            self._add(Tool.VLLM_THROUGHPUT, text, [figure for figure in figures if figure.value >= COARSE_RATE])
 
     def _latency(self, text: str) -> None:
         match = self._own(_LATENCY, text)

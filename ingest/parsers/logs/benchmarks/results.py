@@ -13,6 +13,7 @@ MAX_SERIES = 2000  # from one log
 MAX_RESULTS = 2 * MAX_SERIES  # some repeat others, or measured nothing
 MAX_NOTICES = 5
 MAX_LIKE_RESULTS = 50  # among which a copy's original is looked for
+COARSE_RATE = 0.1  # below it, two decimals leave one digit: from 0.04 to 0.03 may be no change at all
 
 NUMBER = r"\d{1,20}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,2})?"
 

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 from ingest.parsers.logs.benchmarks.announcements import Announcements, Tool
 from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, is_quoted, process_of
-from ingest.parsers.logs.benchmarks.results import NUMBER, Figure, Result, Results
+from ingest.parsers.logs.benchmarks.results import COARSE_RATE, NUMBER, Figure, Result, Results
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Better
 
 MAX_LINES = 200  # a block has about 40, and the server's own log may be mixed in
 MAX_FAILED_SHARE = 0.1  # with more, the rest met another load, and their latencies flatter
-COARSE_RATE = 0.1  # below it, two decimals leave one digit
 
 _TITLE = r"=+ (Serving|Offline Throughput) Benchmark Result ="
 _TITLE_LINE = Pattern(_TITLE + "+$")
@@ -179,7 +178,6 @@ def _figures(rows: _Rows) -> list[Figure]:
 
 
 def _worked_out(rate: Figure, rows: _Rows) -> Figure:
-    """From 0.04 to 0.03 may be no change at all."""
     completed = _value(rows, "Successful requests")
     seconds = _value(rows, "Benchmark duration")
     if completed and seconds and abs(completed / seconds - rate.value) <= rate.last_digit:

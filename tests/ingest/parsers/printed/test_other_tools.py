@@ -22,6 +22,10 @@ def test_vllms_throughput_is_read_in_both_spellings():
     ]
 
 
+def test_a_rate_of_one_digit_is_left_to_the_tokens():
+    assert values(["Throughput: 0.04 requests/s, 5058.22 tokens/s"]) == {"tokens_per_second": 5058.22}
+
+
 def test_a_latency_is_vllms_only_with_its_percentiles_or_its_arguments():
     wanted = {"avg_latency": 1.475279, "p50_latency": 1.475, "p90_latency": 1.479, "p99_latency": 1.4799}
     assert values(printed.LATENCY) == wanted
