@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI, Query, Schema, Status
 from pydantic import Field, create_model
 
+from dashboards.benchmarks.older import notes_on_upload
 from dashboards.bisection.routes import router as bisection_routes
 from dashboards.flaky.quarantine.output import plugin_for
 from dashboards.flaky.report import FlakyFilters, quarantined
@@ -30,7 +31,7 @@ api = NinjaAPI(title="ciwatch", version="1", description="Times are ISO 8601 in 
 
 class Selection(Schema):
     repo: str = Field(default="", description="OWNER/REPO; all by default")
-    since: str = Field(default=DEFAULT_WINDOW, description="Days, as in 30d, or a date")
+    since: str = Field(default=DEFAULT_WINDOW, description="Days, as in 30d, a date, or all")
 
 
 class PagedSelection(Selection):
@@ -165,6 +166,7 @@ class Receipt(Schema):
     kind: str
     new: bool
     problems: list[str]
+    notes: list[str] = Field(default=[], description="Such as that its results are older than the default window")
 
 
 def _in_utc_unless_zoned(time: datetime | None) -> datetime | None:
@@ -196,5 +198,5 @@ def results(request: HttpRequest, upload: Query[Upload]) -> Status[Receipt]:
         measured_at=_in_utc_unless_zoned(upload.measured_at),
         sender_run_id=upload.sender_run_id,
     )
-    receipt = Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems)
+    receipt = Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems, notes=notes_on_upload(file))
     return Status(201 if new else 200, receipt)

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from dashboards.api import api
-from dashboards.benchmarks import marking_page
+from dashboards.benchmarks import compare_page, marking_page
 from dashboards.benchmarks import views as benchmarks
 from dashboards.bisection import views as bisection
 from dashboards.branch import views as branch
@@ -77,7 +77,7 @@ urlpatterns = [
     path("queue/runner", queue.runner, name="runner"),
     # Benchmarks
     path("benchmarks", benchmarks.all_series, name="benchmarks"),
-    path("benchmarks/compare", benchmarks.compare, name="benchmarks-compare"),
+    path("benchmarks/compare", compare_page.compare, name="benchmarks-compare"),
     path("benchmarks/intended", marking_page.mark_or_undo, name="intended"),
     path("benchmarks/<int:series_id>", benchmarks.one_series, name="series"),
     # Runs, jobs and their files

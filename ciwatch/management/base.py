@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from ciwatch import database, supervisor
 from ciwatch.terminal import say
-from dashboards.kit.scope import DEFAULT_WINDOW, parse_since, start_of
+from dashboards.kit.scope import DEFAULT_WINDOW, is_all_time, parse_since, start_of
 from dashboards.reruns import policy
 from ingest import config, settings_file, settings_watch
 from ingest.errors import Unavailable, UserError
@@ -93,6 +93,11 @@ def stored_repository(name: str) -> Repository:
 
 def follow_all(names: Sequence[str], since: str | None, logs: str | None, offline_is_fine: bool = False) -> None:
     """--since and --logs apply to the repositories named, or to all if none is."""
+    if since and is_all_time(since):
+        raise UserError(
+            "--since all is for reading what is stored. Pulling every run could use up GitHub's rate limit for days; "
+            "say how far back to go, as in --since 90d or --since 2026-01-31."
+        )
     start = start_of(parse_since(since or DEFAULT_WINDOW))
     try:
         named = [config.repository_name(name) for name in names]

@@ -1,33 +1,37 @@
 """A series over time: its points, its levels in their noise, and where they changed."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from dashboards.benchmarks import chart_marks
+from dashboards.benchmarks.axes import ValueRange, time_axis, value_axis, value_range
+from dashboards.benchmarks.detail import ListedChange
 from dashboards.benchmarks.detection import Detection
-from dashboards.benchmarks.models import ChangeKind, LevelChange
+from dashboards.benchmarks.facets import natural_order
+from dashboards.benchmarks.ranges import is_sha, short
 from dashboards.benchmarks.series import Point
+from dashboards.config import zone
 from dashboards.kit import words
 from dashboards.kit.charts import PALETTE, Chart, axis, label, local
 from dashboards.kit.scope import link
 from ingest.models import Series
 
 BAND_WIDTHS = 2  # of noise on each side of a level, which hold about 95% of its points
+MAX_LEGEND = 44  # characters, which fit a phone
+LEGEND_ROW_PX = 20
 
-# More than these would overlap.
-MAX_NAN_MARKS = 5
-MAX_CAPTIONS = 6
+Trace = dict[str, Any]
 
-_COLOURS: dict[str, str] = {
-    ChangeKind.REGRESSION: "@bad",
-    ChangeKind.IMPROVEMENT: "@good",
-    ChangeKind.CHANGE: "@warn",
-}
+# One for each colour of the palette, so that no line is known by its colour alone.
+_SYMBOLS = ("circle", "square", "diamond", "cross", "x", "star")
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 
 
-class Overlay(NamedTuple):
-    """Another series, drawn on the same axes."""
+class Line(NamedTuple):
+    """The series itself, or another that is drawn on the same axes."""
 
-    series: Series
+    name: str
     points: Sequence[Point]
 
 
@@ -41,44 +45,98 @@ class _Stretch(NamedTuple):
     high: float
 
 
-class _Mark(NamedTuple):
-    at: str
-    caption: str
-    colour: str
+@dataclass(frozen=True)
+class _Canvas:
+    series: Series
+    shown: ValueRange
+    scale: words.Scale
+
+    def y(self, value: float | None) -> float | None:
+        return None if value is None else value / self.scale.size
+
+    def path_of(self, point: Point) -> str:
+        if point.run_id:
+            return link("run", point.run_id)
+        if is_sha(point.sha):
+            return link("commit", *self.series.repository.full_name.split("/"), point.sha)
+        return ""
+
+    def hover_of(self, point: Point) -> str:
+        value = words.quantity(point.value, self.series.unit)
+        return label(f"{value} at {short(point.sha)}" if point.sha else value)
+
+    def y_axis(self) -> dict[str, Any]:
+        metric = "" if self.series.metric == "value" else words.shortened(self.series.metric, MAX_LEGEND // 2)
+        unit = "logarithmic" if self.shown.is_logarithmic else self.scale.unit
+        title = f"{metric} ({unit})" if metric and unit else metric or unit
+        return axis(title, **value_axis(self.shown, self.scale.size, label(self.series.unit)))
 
 
 def history(
     series: Series,
-    points: Sequence[Point],
+    title: str,
+    lines: Sequence[Line],
     detection: Detection,
-    changes: Sequence[LevelChange],
-    overlays: Sequence[Overlay],
+    changes: Sequence[ListedChange],
     height: int,
 ) -> Chart:
-    level = detection.present_level
-    scale, shown_unit = words.scale_for(1 if level is None else level, series.unit)
-    stretches = _stretches(points, detection, scale)
-    marks = _marks(points, changes)
+    """The first line is the series' own."""
+    points = lines[0].points
+    baselines = [point._replace(value=point.baseline) for point in points]
+    numbers = [_numbers(each) for each in (baselines, *(line.points for line in lines))]
+    # Of a point or two, a level would claim more than is known.
+    levels = [level.value for level in detection.levels] if detection.noise or len(numbers[1]) > 2 else []
+    shown = value_range(numbers, levels) or ValueRange(0, 1)
+    canvas = _Canvas(series, shown, words.scale_for(max(abs(shown.low), abs(shown.high)), series.unit))
 
-    name = str(series) if overlays else "Measured"
-    traces = [
-        _points_trace(name, points, series.unit, scale, "@accent"),
-        _level_trace(stretches),
-    ]
-    if any(point.baseline is not None for point in points):
-        traces.append(_baseline_trace(points, series.unit, scale))
-    for overlay, colour in zip(overlays, PALETTE[1:], strict=False):
-        traces.append(_points_trace(str(overlay.series), overlay.points, series.unit, scale, colour))
+    traces = [_points_trace(canvas, line, place) for place, line in enumerate(lines)]
+    if len(lines) > 1 and all(len(line.points) == 1 for line in lines):
+        return _side_by_side(canvas, title, traces, height)
 
+    _lead_to_changes(traces[0], points, changes)
+    off_scale = _off_scale_trace(canvas, lines, traces)
+    stretches = _stretches(canvas, points, detection) if levels else []
+    extras = [_level_trace(stretches)] if stretches else []
+    if numbers[0]:
+        extras.append(_baseline_trace(canvas, baselines))
+    traces[1:1] = extras
+    if off_scale["x"]:
+        traces.append(off_scale)
+
+    marks = chart_marks.marks_of(points, changes)
     layout = {
-        "yaxis": axis(shown_unit or series.metric),
-        "shapes": [*map(_noise_band, stretches), *map(_upright_line, marks)],
-        "annotations": [_caption(mark) for mark in marks[-MAX_CAPTIONS:]],
+        "xaxis": time_axis([point.at for line in lines for point in line.points]),
+        "yaxis": canvas.y_axis(),
+        "shapes": [*map(_noise_band, stretches), *map(chart_marks.upright_line, marks)],
+        "annotations": [chart_marks.caption(mark) for mark in marks[: chart_marks.MAX_LABELS]],
     }
-    return Chart(f"{series} over time", traces, layout, height)
+    if marks:
+        layout["margin"] = {"l": 8, "r": 8, "t": chart_marks.TOP_MARGIN_PX, "b": 8}
+    return Chart(f"{title} over time", traces, layout, height + LEGEND_ROW_PX * (len(lines) - 1))
 
 
-def _stretches(points: Sequence[Point], detection: Detection, scale: float) -> list[_Stretch]:
+def _numbers(points: Sequence[Point]) -> list[float]:
+    return [point.value for point in points if point.value is not None]
+
+
+def _side_by_side(canvas: _Canvas, title: str, traces: list[Trace], height: int) -> Chart:
+    """Each was measured once, so time would show only the order in which they ran."""
+    for trace in traces:
+        trace["x"] = [trace["name"]]
+        trace["marker"]["size"] = 11
+
+    names = sorted((trace["name"] for trace in traces), key=natural_order)
+    values = [name.partition("=")[2] for name in names]
+    parameters = {name.partition("=")[0] for name in names}
+    xaxis: dict[str, Any] = {"type": "category", "categoryarray": names}
+    if len(parameters) == 1 and not any("=" in value for value in values):
+        xaxis |= {"title": {"text": parameters.pop()}, "tickvals": names, "ticktext": values}
+
+    layout = {"xaxis": xaxis, "yaxis": canvas.y_axis(), "showlegend": False}
+    return Chart(f"{title} beside its siblings", traces, layout, height)
+
+
+def _stretches(canvas: _Canvas, points: Sequence[Point], detection: Detection) -> list[_Stretch]:
     ends = [level.start for level in detection.levels[1:]]
     ends.append(len(points))
 
@@ -88,60 +146,65 @@ def _stretches(points: Sequence[Point], detection: Detection, scale: float) -> l
         stretch = _Stretch(
             start=local(points[level.start].at),
             end=local(points[end - 1].at),
-            level=level.value / scale,
-            low=(level.value - reach) / scale,
-            high=(level.value + reach) / scale,
+            level=level.value / canvas.scale.size,
+            low=canvas.shown.nearest(level.value - reach) / canvas.scale.size,
+            high=canvas.shown.nearest(level.value + reach) / canvas.scale.size,
         )
         stretches.append(stretch)
     return stretches
 
 
-def _marks(points: Sequence[Point], changes: Sequence[LevelChange]) -> list[_Mark]:
-    marks = []
-    for change in changes:
-        marks.append(_Mark(local(change.at), words.signed(change.percent), _COLOURS[change.kind]))
-
-    nans = [point for point in points if point.value is None]
-    for point in nans[-MAX_NAN_MARKS:]:
-        marks.append(_Mark(local(point.at), "NaN", "@bad"))
-    return marks
-
-
-def _points_trace(name: str, points: Sequence[Point], unit: str, scale: float, colour: str) -> dict[str, object]:
-    times = []
-    values = []
-    hover_texts = []
-    links = []
-    for point in points:
-        times.append(local(point.at))
-        values.append(None if point.value is None else point.value / scale)
-        hover_texts.append(label(f"{words.quantity(point.value, unit)} at {point.sha[:7]}"))
-        links.append(link("run", point.run_id) if point.run_id else "")
-
+def _points_trace(canvas: _Canvas, line: Line, place: int) -> Trace:
+    time_zone = zone()
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": label(name),
-        "x": times,
-        "y": values,
-        "hovertext": hover_texts,
+        "name": label(line.name, MAX_LEGEND),
+        "x": [local(point.at, time_zone) for point in line.points],
+        "y": [canvas.y(point.value) for point in line.points],
+        "hovertext": [canvas.hover_of(point) for point in line.points],
         "hoverinfo": "x+text",
-        "customdata": links,
-        "line": {"color": colour, "width": 1},
-        "marker": {"size": 6},
+        "xhoverformat": "%-d %b %Y, %H:%M",
+        "customdata": [canvas.path_of(point) for point in line.points],
+        "line": {"color": PALETTE[place], "dash": _DASHES[place], "width": 1},
+        "marker": {"size": 7 if place else 6, "symbol": _SYMBOLS[place]},
     }
 
 
-def _baseline_trace(points: Sequence[Point], unit: str, scale: float) -> dict[str, object]:
-    baselines = [point._replace(value=point.baseline) for point in points]
-    trace = _points_trace("The job's own baseline", baselines, unit, scale, "@purple")
-    return trace | {
+def _lead_to_changes(trace: Trace, points: Sequence[Point], changes: Sequence[ListedChange]) -> None:
+    """The first point at a new level opens its change, from which its run is one more click."""
+    by_first_point = {(each.change.at, each.change.run_id, each.change.sha): each for each in changes}
+    for index, point in enumerate(points):
+        if listed := by_first_point.get((point.at, point.run_id, point.sha)):
+            trace["customdata"][index] = listed.path
+            trace["hovertext"][index] += f"<br>{chart_marks.hover_of(listed)}"
+
+
+def _off_scale_trace(canvas: _Canvas, lines: Sequence[Line], traces: Sequence[Trace]) -> Trace:
+    """An arrowhead at the edge for each point that is beyond it."""
+    copied = ("x", "hovertext", "customdata")
+    arrows: Trace = {key: [] for key in (*copied, "y")}
+    symbols = []
+    for line, trace in zip(lines, traces, strict=True):
+        for index, point in enumerate(line.points):
+            if point.value is not None and not canvas.shown.holds(point.value):
+                for key in copied:
+                    arrows[key].append(trace[key][index])
+                arrows["y"].append(canvas.y(canvas.shown.nearest(point.value)))
+                symbols.append("triangle-up" if point.value > canvas.shown.high else "triangle-down")
+
+    marker = {"size": 11, "symbol": symbols, "color": "@text"}
+    return traces[0] | arrows | {"name": f"Off the scale ({len(symbols):,})", "mode": "markers", "marker": marker}
+
+
+def _baseline_trace(canvas: _Canvas, baselines: Sequence[Point]) -> Trace:
+    return _points_trace(canvas, Line("The job's own baseline", baselines), place=0) | {
         "mode": "lines",
         "line": {"color": "@purple", "dash": "dot", "shape": "hv", "width": 1},
     }
 
 
-def _level_trace(stretches: Sequence[_Stretch]) -> dict[str, object]:
+def _level_trace(stretches: Sequence[_Stretch]) -> Trace:
     times: list[str | None] = []
     levels: list[float | None] = []
     for stretch in stretches:
@@ -171,28 +234,4 @@ def _noise_band(stretch: _Stretch) -> dict[str, object]:
         "opacity": 0.14,
         "line": {"width": 0},
         "layer": "below",
-    }
-
-
-def _upright_line(mark: _Mark) -> dict[str, object]:
-    return {
-        "type": "line",
-        "x0": mark.at,
-        "x1": mark.at,
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": {"color": mark.colour, "dash": "dash", "width": 1},
-    }
-
-
-def _caption(mark: _Mark) -> dict[str, object]:
-    return {
-        "x": mark.at,
-        "yref": "paper",
-        "y": 1,
-        "yanchor": "bottom",
-        "text": mark.caption,
-        "showarrow": False,
-        "font": {"color": mark.colour},
     }

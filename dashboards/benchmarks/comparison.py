@@ -1,30 +1,25 @@
 """A pull request, a commit or two commits, against the default branch's noise."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import median
-from typing import NamedTuple
 
 from django.db.models import F, Q, QuerySet
 
 from dashboards.benchmarks.newest_points import newest_before
 from dashboards.benchmarks.series import Point, change_kind, points_of, settings_of
-from dashboards.kit.scope import whole_number
-from ingest.errors import UserError
+from dashboards.benchmarks.titles import Title, titles_of
 from ingest.models import Measurement, Repository, Series
 from ingest.models.base import batches
-from ingest.parsers.patterns import Pattern
 
 BEYOND_NOISE = 3.5  # standard deviations, since a pull request is compared on many series at once
 BASE_POINTS = 5  # enough for a steady median, and few enough to be the branch as it stood
 SPARE_POINTS = 2  # fetched as well, because the head's own commit may be among the newest
 ROWS_PER_SERIES = 3 * BASE_POINTS  # looked through, on average, so that a series long unmeasured has no base
 SHORT_SHA = 7  # digits
-
-_SHA = Pattern(r"[0-9a-f]{7,64}")
+LONGEST_SHA = 64
 
 PointsBySeries = dict[int, list[Point]]
 
@@ -48,49 +43,13 @@ _VERDICT_RANKS = {verdict: rank for rank, verdict in enumerate(ComparisonVerdict
 class Compared:
     series_id: int
     name: str
+    title: Title
     unit: str
     base: float | None
     value: float | None
     percent: float | None
     noise_percent: float | None
     verdict: ComparisonVerdict
-
-
-class Sides(NamedTuple):
-    """What a reader asked to compare. Empty until they name a head."""
-
-    pull_request: int | None = None
-    sha: str = ""
-    base: str = ""
-
-    @classmethod
-    def parse(cls, head: str, base: str) -> "Sides":
-        head = _bare(head)
-        base = _sha_or_empty(_bare(base))
-        if head.isdecimal() and len(head) < SHORT_SHA:
-            return cls(pull_request=whole_number(head, "The number"), base=base)
-        return cls(sha=_sha_or_empty(head), base=base)
-
-    @property
-    def has_head(self) -> bool:
-        return self.pull_request is not None or bool(self.sha)
-
-
-def _bare(text: str) -> str:
-    return text.strip().lower().removeprefix("#")
-
-
-def _sha_or_empty(text: str) -> str:
-    if text and not _SHA.fullmatch(text):
-        raise UserError("Give a pull request's number, or a commit's SHA with 7 digits or more.")
-    return text
-
-
-def compare_sides(repositories: Iterable[Repository], sides: Sides) -> list[Compared]:
-    if not (sides.pull_request or sides.sha):
-        return []
-
-    return _compare_in([repository.pk for repository in repositories], sides)
 
 
 def against_default(
@@ -100,38 +59,29 @@ def against_default(
     base: str = "",
 ) -> list[Compared]:
     """The head is the pull request, or else the commit `sha`. The commit `base` stands in for the default branch."""
-    return _compare_in([repository.pk], Sides(pull_request, sha, base))
-
-
-def _compare_in(repository_ids: Sequence[int], sides: Sides) -> list[Compared]:
-    """One repository after another. They share their queries, which take longer to build than to answer."""
-    of_head = _of_pull_request(repository_ids, sides.pull_request) if sides.pull_request else _of_commit(sides.sha)
-    heads = _at_last_commit(points_of(of_head)) if sides.pull_request else points_of(of_head)
+    of_head = of_pull_request([repository.pk], pull_request) if pull_request else of_commit(sha)
+    heads = _at_last_commit(points_of(of_head)) if pull_request else points_of(of_head)
     if not heads:
         return []
 
-    at_base = points_of(_of_commit(sides.base)) if sides.base else None
-    measured = Series.objects.filter(pk__in=of_head.values("series_id"), repository__in=repository_ids)
-    by_repository = defaultdict(list)
-    for series in measured.annotate(noise=F("trend__noise")).order_by("pk"):
-        if series.pk in heads:  # another may have been measured just now
-            by_repository[series.repository_id].append(series)
+    measured = Series.objects.filter(pk__in=of_head.values("series_id"), repository=repository)
+    with_noise = measured.annotate(noise=F("trend__noise")).order_by("pk")
+    own = [series for series in with_noise if series.pk in heads]  # another may have been measured just now
+    if not own:
+        return []
 
-    rows = []
-    for repository_id in repository_ids:
-        if own := by_repository[repository_id]:
-            own_heads = {series.pk: heads[series.pk] for series in own}
-            bases = _default_branch_before(own_heads) if at_base is None else at_base
-            compared = [_compare(series, series.noise, bases.get(series.pk, []), heads[series.pk]) for series in own]
-            rows += sorted(compared, key=_most_pressing_first)
-    return rows
+    own_heads = {series.pk: heads[series.pk] for series in own}
+    bases = points_of(of_commit(base)) if base else _default_branch_before(own_heads)
+    titles = titles_of(own)
+    rows = [_compare(each, titles[each.pk], each.noise, bases.get(each.pk, []), heads[each.pk]) for each in own]
+    return sorted(rows, key=_most_pressing_first)
 
 
 def _most_pressing_first(row: Compared) -> tuple[int, float, str]:
     return _VERDICT_RANKS[row.verdict], -abs(row.percent or 0), row.name
 
 
-def _of_pull_request(repository_ids: Sequence[int], number: int) -> QuerySet[Measurement]:
+def of_pull_request(repository_ids: Sequence[int], number: int) -> QuerySet[Measurement]:
     return Measurement.objects.filter(pull_request=number, on_default=False, series__repository__in=repository_ids)
 
 
@@ -144,10 +94,10 @@ def _at_last_commit(measured: PointsBySeries) -> PointsBySeries:
     return heads
 
 
-def _of_commit(sha: str) -> QuerySet[Measurement]:
+def of_commit(sha: str) -> QuerySet[Measurement]:
     """In any repository. Given one, SQLite would go through all its measurements."""
     begins_with_it = Q(sha__gte=sha, sha__lt=sha + "g")  # a range can use the index, and "g" follows every digit
-    is_its_short_form = Q(sha=sha[:SHORT_SHA])
+    is_its_short_form = Q(sha__in=[sha[:length] for length in range(SHORT_SHA, min(len(sha), LONGEST_SHA))])
     return Measurement.objects.filter(begins_with_it | is_its_short_form)
 
 
@@ -165,7 +115,9 @@ def _default_branch_before(heads: PointsBySeries) -> PointsBySeries:
     return bases
 
 
-def _compare(series: Series, point_noise: float | None, base: Sequence[Point], head: Sequence[Point]) -> Compared:
+def _compare(
+    series: Series, title: Title, point_noise: float | None, base: Sequence[Point], head: Sequence[Point]
+) -> Compared:
     before = _level(base)
     after = _level(head)
     percent = None
@@ -187,6 +139,7 @@ def _compare(series: Series, point_noise: float | None, base: Sequence[Point], h
     return Compared(
         series_id=series.pk,
         name=str(series),
+        title=title,
         unit=series.unit,
         base=before,
         value=after,

@@ -12,6 +12,7 @@ from dashboards.benchmarks.diagnoses import of_out_of_bounds, of_regressions
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Trend
+from dashboards.benchmarks.ranges import change_path
 from dashboards.benchmarks.recovery import has_recovered
 from dashboards.benchmarks.series import Point, recent_points, settings_of
 from dashboards.findings.kinds import FindingKind
@@ -101,7 +102,7 @@ def _regression_finding(key: str, changes: Sequence[LevelChange], inquiries: Inq
         workflow=workflow or "",
         subject=str(worst.series),
         diagnosis=of_regressions(largest_first, explain, inquiries),
-        path=link("series", worst.series_id),
+        path=change_path(worst),
         weight=abs(worst.percent or FROM_ZERO_WEIGHT),
         began_at=worst.at,
         evidence_at=worst.confirmed_at,

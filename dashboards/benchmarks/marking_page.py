@@ -11,12 +11,13 @@ from django.views.decorators.http import require_POST
 
 from dashboards.benchmarks import marking
 from dashboards.benchmarks.models import LevelChange
+from dashboards.benchmarks.ranges import ANCHOR, change_path
 from dashboards.findings.actions import Remark
 from dashboards.findings.models import Problem
 from dashboards.kit import words
 from dashboards.kit.confirmations import Reversal, confirm
 from dashboards.kit.pages import page
-from dashboards.kit.scope import Scope, link
+from dashboards.kit.scope import Scope
 from ingest.errors import UserError
 
 
@@ -96,4 +97,4 @@ def _reversal(request: HttpRequest) -> Reversal:
 
 def _origin(asked: _Asked, change: LevelChange) -> str:
     problem = None if asked.series else Problem.objects.filter(findings__key=asked.key).first()
-    return problem.path if problem else link("series", change.series_id)
+    return problem.path if problem else change_path(change).removesuffix(ANCHOR)  # the confirmation is at the top

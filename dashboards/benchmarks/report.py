@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+from django.db.models import Count, Max, Q
 from pydantic import BaseModel, Field
 
 from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
+from dashboards.benchmarks.ranges import change_path, commit_range, undone_by
 from dashboards.benchmarks.series import better_of
+from dashboards.benchmarks.titles import Title, titles_of
 from dashboards.findings.models import Problem
 from dashboards.kit import words
 from dashboards.kit.languages import Text
 from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
-from dashboards.kit.scope import Scope
+from dashboards.kit.scope import ALL_TIME, Scope
 from dashboards.suspects.lookup import Rankings
 from dashboards.verdicts.differences.types import Suspect
 from ingest.models.base import batches
@@ -37,6 +40,10 @@ class ChangeRow(BaseModel):
     at: datetime
     sha: str
     previous_sha: str
+    path: str = Field(description="Of the page that says what changed")
+    commit_range: str = Field(description="In words: the two commits, or why there are not two")
+    commit_range_url: str | None = Field(description="On GitHub; null unless two different commits are known")
+    is_fix: bool = Field(description="It brought back the level from before a regression")
     drift: bool
     open: bool
     acknowledged: bool = Field(description="It is intended, or its problem is acknowledged or muted")
@@ -53,6 +60,8 @@ class SeriesRow(BaseModel):
     id: int
     repository: str
     name: str
+    title: str = Field(description="For people: the name, with only the parameters that tell it from its siblings")
+    details: str = Field(description="The parameters that the title leaves out")
     benchmark: str
     metric: str
     parameters: dict[str, str]
@@ -64,8 +73,15 @@ class SeriesRow(BaseModel):
     points: int = Field(description="On the default branch, in its whole history")
     last_value: float | None
     last_at: datetime
+    noise: float | None = Field(description="A standard deviation, in its unit; null with too few points to judge")
     spark: list[float | None]
     changes: list[ChangeRow] = Field(description="In the window, and any regression that is still open")
+
+    @property
+    def leading_change(self) -> ChangeRow | None:
+        """The one behind its status, if that is in the window."""
+        behind = [change for change in self.changes if (change.kind, change.percent) == (self.status, self.percent)]
+        return behind[-1] if behind else None
 
     @property
     def is_acknowledged(self) -> bool:
@@ -81,45 +97,92 @@ class SeriesRow(BaseModel):
 
 class BenchmarksReport(Report):
     series: list[SeriesRow]
+    older_series: int = Field(description="Those left out because their last point is before the window")
+    older_last_at: datetime | None = Field(description="The newest point of those")
+
+    @property
+    def about_older(self) -> str:
+        if not self.older_series:
+            return ""
+        counted = f"{self.older_series:,} more series" if self.total else f"{self.older_series:,} series"
+        when = "on" if self.older_series == 1 else "the latest on"
+        return f"{counted} ended before this window, {when} {words.day(self.older_last_at)}."
+
+    def headline(self) -> str:
+        return "" if self.total else self._offer_of_older()
+
+    def remarks(self) -> list[str]:
+        return [self._offer_of_older()] if self.total and self.older_series else []
+
+    def _offer_of_older(self) -> str:
+        return f"{self.about_older} --since {ALL_TIME} shows every series." if self.older_series else ""
 
 
 def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilters = UNFILTERED) -> BenchmarksReport:
     """Every series with a point in the window, open regressions first. Filter: state."""
-    trends = Trend.objects.filter(repository_id__in=scope.ids, last_at__gte=scope.start)
+    trends = Trend.objects.filter(repository_id__in=scope.ids)
     if filters.state:
         trends = trends.filter(status=filters.state)
     for word in paging.search.lower().split():
-        trends = trends.filter(search__contains=word)
+        trends = trends.filter(_holds(word))
 
-    in_order = trends.order_by("rank", "name", "pk").select_related("series")
+    is_older = Q(pk__in=[]) if scope.is_all_time else Q(last_at__lt=scope.start)
+    counts = trends.aggregate(every=Count("pk"), older=Count("pk", filter=is_older), at=Max("last_at", filter=is_older))
+    in_order = trends.exclude(is_older).order_by("rank", "name", "pk").select_related("series")
     shown = paging.of_query(in_order, renamed={"status": "rank"})
     changes = _changes_by_series(scope, [trend.pk for trend in shown])
+    titles = titles_of(trend.series for trend in shown)
 
-    rows = [_series_row(scope, trend, changes[trend.pk]) for trend in shown]
-    return BenchmarksReport(since=scope.since, total=trends.count(), series=rows)
+    return BenchmarksReport(
+        since=scope.since,
+        total=counts["every"] - counts["older"],
+        series=[_series_row(scope, trend, titles[trend.pk], changes[trend.pk]) for trend in shown],
+        older_series=counts["older"],
+        older_last_at=counts["at"],
+    )
+
+
+def _holds(word: str) -> Q:
+    """A word may come from a title, which spells some parameters otherwise than the stored name does."""
+    word = word.strip("(),") or word
+    name, _, value = word.partition("=")
+    holds = Q(search__contains=word)
+    if name and value:
+        holds |= Q(search__contains=f"_name={name},") & Q(search__contains=f"_value={value}")
+        for spelling in (f'"{name}": {value}', f'"{name}": "{value}', f'"{name}":{value}', f'"{name}":"{value}'):
+            holds |= Q(search__contains=spelling)
+    return holds
 
 
 def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, list[ChangeRow]]:
     intentions = Intentions(scope.ids)
     silenced_keys = set(Problem.objects.filter(repository_id__in=scope.ids).silenced().values_list("key", flat=True))
 
-    rankings = Rankings.of_benchmarks(scope.ids)
-    rows = defaultdict(list)
+    stored = defaultdict(list)
     for batch in batches(series_ids):
         for change in LevelChange.objects.filter(series__in=batch).order_by("at"):
-            if change.at >= scope.start or change.is_open_regression:
-                row = _change_row(change, intentions.cover(change), is_silenced=change.finding_key in silenced_keys)
+            stored[change.series_id].append(change)
+
+    rankings = Rankings.of_benchmarks(scope.ids)
+    rows = defaultdict(list)
+    for series_id, changes in stored.items():
+        fixes = [undone_by(change, changes) for change in changes if change.kind == ChangeKind.REGRESSION]
+        for change in changes:
+            if scope.is_all_time or change.at >= scope.start or change.is_open_regression:
+                is_silenced = change.finding_key in silenced_keys
+                row = _change_row(scope, change, intentions.cover(change), is_silenced, is_fix=change in fixes)
                 ranked = None
                 if change.is_open_regression and not row.intended:
-                    ranked = rankings.of_regression(change.previous_sha, change.sha, change.series_id)
+                    ranked = rankings.of_regression(change.previous_sha, change.sha, series_id)
                 if ranked:
                     row.suspicion = ranked.suspicion
                     row.suspects = ranked.suspects
-                rows[change.series_id].append(row)
+                rows[series_id].append(row)
     return rows
 
 
-def _change_row(change: LevelChange, is_intended: bool, is_silenced: bool) -> ChangeRow:
+def _change_row(scope: Scope, change: LevelChange, is_intended: bool, is_silenced: bool, is_fix: bool) -> ChangeRow:
+    commits = commit_range(change, scope.visible[change.repository_id].html_url)
     return ChangeRow(
         run_id=change.run_id,
         kind=ChangeKind(change.kind).value,
@@ -130,6 +193,10 @@ def _change_row(change: LevelChange, is_intended: bool, is_silenced: bool) -> Ch
         at=change.at,
         sha=change.sha,
         previous_sha=change.previous_sha,
+        path=change_path(change),
+        commit_range=commits.text,
+        commit_range_url=commits.url or None,
+        is_fix=is_fix,
         drift=change.drift,
         open=change.is_open,
         acknowledged=is_intended or is_silenced,
@@ -137,12 +204,14 @@ def _change_row(change: LevelChange, is_intended: bool, is_silenced: bool) -> Ch
     )
 
 
-def _series_row(scope: Scope, trend: Trend, changes: list[ChangeRow]) -> SeriesRow:
+def _series_row(scope: Scope, trend: Trend, title: Title, changes: list[ChangeRow]) -> SeriesRow:
     series = trend.series
     return SeriesRow(
         id=series.pk,
         repository=scope.name(trend.repository_id),
         name=trend.name,
+        title=title.text,
+        details=title.rest,
         benchmark=series.benchmark,
         metric=series.metric,
         parameters=series.parameters,
@@ -154,6 +223,7 @@ def _series_row(scope: Scope, trend: Trend, changes: list[ChangeRow]) -> SeriesR
         points=trend.points,
         last_value=trend.last_value,
         last_at=trend.last_at,
+        noise=trend.noise,
         spark=trend.spark,
         changes=changes,
     )

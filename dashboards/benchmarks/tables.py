@@ -1,16 +1,38 @@
 """The columns of the benchmarks' tables."""
 
-from dashboards.benchmarks.models import Status
-from dashboards.benchmarks.report import SeriesRow
+from collections.abc import Mapping
+from dataclasses import replace
+from urllib.parse import urlencode
+
+from dashboards.benchmarks.models import ChangeKind, Status
+from dashboards.benchmarks.report import ChangeRow, SeriesRow
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
 from dashboards.kit.scope import link
 
 
-def _status(row: SeriesRow) -> str:
+def _state(row: SeriesRow) -> tuple[str, str]:
+    """Its look, and its words."""
     if row.is_acknowledged:
-        return marks.badge("quiet", "intended" if row.is_intended else "acknowledged")
-    return marks.badge(row.status, Status(row.status).label)
+        return "quiet", "intended" if row.is_intended else "acknowledged"
+    if row.status == Status.STEADY and row.noise is None:
+        return "quiet", "too few points"
+    if row.status == Status.IMPROVEMENT and row.leading_change and row.leading_change.is_fix:
+        return "fixed", "fixed"
+    return row.status, Status(row.status).label
+
+
+def _fixed(row: SeriesRow) -> str:
+    fixed = [change for change in row.changes if change.kind == ChangeKind.REGRESSION and not change.open]
+    if len(fixed) == 1:
+        return f"the regression of {words.day(fixed[0].at)} is fixed"
+    return f"{len(fixed)} regressions are fixed" if fixed else ""
+
+
+def _change_link(change: ChangeRow | None, kept: Mapping[str, str]) -> str:
+    if not change:
+        return ""
+    return change.path.replace("?", f"?{urlencode(kept)}&", 1) if kept else change.path
 
 
 def _noise(percent: float | None) -> str:
@@ -18,17 +40,46 @@ def _noise(percent: float | None) -> str:
 
 
 COLUMNS = (
-    Column("name", "Series", link=lambda row: link("series", row.id), note=lambda row: row.repository, term="series"),
-    Column("status", "State", html=_status, term="change"),
+    Column(
+        "name",
+        "Series",
+        text=lambda row: row.title,
+        note=lambda row: " · ".join(filter(None, [row.repository, row.details])),
+        term="series",
+    ),
+    Column(
+        "status",
+        "State",
+        html=lambda row: marks.badge(*_state(row)),
+        text=lambda row: _state(row)[1],
+        note=_fixed,
+        term="change",
+    ),
     Column("percent", "Change", words.signed, numeric=True),
     Column("spark", "Trend", html=lambda row: marks.sparkline(row.spark, "The latest values"), sortable=False),
-    Column("last_value", "Latest", html=lambda row: words.quantity(row.last_value, row.unit), numeric=True),
+    Column("last_value", "Latest", text=lambda row: words.quantity(row.last_value, row.unit), numeric=True),
     Column("points", "Points", numeric=True),
     Column("last_at", "Measured", words.day, numeric=True),
 )
 
+
+def linked_columns(kept: Mapping[str, str]) -> list[Column]:
+    """For the page, where links keep its repository and window."""
+    links = {
+        "name": lambda row: link("series", row.id, **kept),
+        "percent": lambda row: _change_link(row.leading_change, kept),
+    }
+    return [replace(column, link=links.get(column.name)) for column in COLUMNS]
+
+
 COMPARISON_COLUMNS = (
-    Column("name", "Series", link=lambda row: link("series", row.series_id)),
+    Column(
+        "name",
+        "Series",
+        text=lambda row: row.title.text,
+        link=lambda row: link("series", row.series_id),
+        note=lambda row: row.title.rest,
+    ),
     Column("base", "Base", html=lambda row: words.quantity(row.base, row.unit), numeric=True),
     Column("value", "This", html=lambda row: words.quantity(row.value, row.unit), numeric=True),
     Column("percent", "Change", words.signed, numeric=True),

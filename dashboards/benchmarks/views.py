@@ -1,38 +1,53 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.http import HttpRequest
 
 from dashboards.benchmarks import charts, report, tables
-from dashboards.benchmarks.comparison import Sides, compare_sides
-from dashboards.benchmarks.detail import SeriesDetail, changed_with, siblings_of
-from dashboards.benchmarks.diagnoses import differences_at, suspects_at
+from dashboards.benchmarks.detail import ListedChange, SeriesDetail, changed_with, differences_of
+from dashboards.benchmarks.facets import facets_of
 from dashboards.benchmarks.models import Status
+from dashboards.benchmarks.overlays import MAX_OVERLAYS, overlays_of
 from dashboards.benchmarks.series import better_of, default_points, detection_of
+from dashboards.benchmarks.titles import title_of
 from dashboards.kit.charts import Chart
 from dashboards.kit.pages import Page, find, page
-from dashboards.kit.scope import Scope
-from dashboards.kit.tables import MAIN_TABLE, Table, paging
+from dashboards.kit.scope import ALL_TIME, Scope
+from dashboards.kit.tables import Table, paging
 from ingest.models import Series
 
 # In pixels.
-PREVIEW_HEIGHT = 260
-FULL_HEIGHT = 360
+PREVIEW_HEIGHT = 290
+FULL_HEIGHT = 390
 
-NO_SERIES = (
-    "No results on the default branch in this window. They come from logs, artifacts, buckets or `ciwatch upload`."
-)
+OWN_LINE = "Measured"
+NO_SERIES = "No results on the default branch. They come from logs, artifacts, buckets or `ciwatch upload`."
+
+
+def _kept(scope: Scope) -> dict[str, str]:
+    return {name: scope.get(name) for name in ("repo", "since") if scope.get(name)}
 
 
 @page("benchmarks")
 def all_series(request: HttpRequest, scope: Scope) -> Page:
-    asked = paging(request, tables.COLUMNS)
-    found = report.benchmarks(scope, asked, report.BenchmarkFilters.of(scope))
-    first = Series.objects.filter(pk=found.series[0].id).first() if found.series else None
+    kept = _kept(scope)
+    columns = tables.linked_columns(kept)
+    asked = paging(request, columns)
+    filters = report.BenchmarkFilters.of(scope)
+    found = report.benchmarks(scope, asked, filters)
 
+    first = found.series[0] if found.series and found.series[0].points > 1 else None
+    series = Series.objects.select_related("repository").filter(pk=first.id).first() if first else None
+
+    if filters.state:
+        empty = "No series is in that state in this window."
+    else:
+        empty = "None in this window." if found.older_series else NO_SERIES
     context = {
-        "table": Table(request, asked, tables.COLUMNS, found.series, found.total, NO_SERIES),
+        "report": found,
+        "all_time": scope.link("benchmarks", since=ALL_TIME, q=asked.search, state=filters.state, sort=asked.sort),
+        "table": Table(request, asked, columns, found.series, found.total, empty),
         "first": first,
-        "chart": chart_of(first, [], PREVIEW_HEIGHT) if first else None,
+        "chart": chart_of(series, PREVIEW_HEIGHT, kept) if series else None,
         "filters": {"state": Status.values},
     }
     return Page("benchmarks/list.html", "Benchmarks", context)
@@ -41,49 +56,54 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
 @page("benchmarks")
 def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
     series = find(scope, Series.objects.select_related("repository"), pk=series_id)
+    kept = _kept(scope)
+    title = title_of(series)
     detail = SeriesDetail.of(series)
-    siblings = siblings_of(series, request.GET.getlist("with"))
-    overlaid = [sibling.series for sibling in siblings if sibling.is_overlaid]
+    trend = detail.trend
 
-    level_changes = detail.listed_changes()
-    explained = detail.change_to_explain(scope.get("change"))
-    differences = None
-    if explained:
-        differences = suspects_at(explained) or differences_at(explained, ask=scope.sees_everything)
+    overlays = overlays_of(series, trend.last_value if trend else None, request.GET.getlist("with"))
+    points = default_points([series.pk, *overlays.drawn_ids])
+    own_points = points.get(series.pk, [])
+    lines = [charts.Line(overlays.own_legend if overlays.drawn else OWN_LINE, own_points)]
+    lines += [charts.Line(each.legend, points[each.series_id]) for each in overlays.drawn if each.series_id in points]
+
+    chosen = detail.choose(scope.get("change"), own_points)
+    listed = detail.with_others(detail.listed_changes(kept, chosen.change))
+    explained = next((each for each in listed if each.is_chosen), None)
+    differences = differences_of(explained, ask=scope.sees_everything) if explained else None
 
     context = {
         "series": series,
         "repository": series.repository,
-        "trend": detail.trend,
+        "rest": title.rest,
+        "facets": list(facets_of(series.parameters, series.hardware).items()),
+        "trend": trend,
+        "is_older": bool(trend and trend.last_at < scope.start),
         "better": better_of(series),
-        "chart": chart_of(series, overlaid, FULL_HEIGHT),
-        "siblings": siblings,
-        "level_changes": level_changes,
-        "finding_keys": [listed.change.finding_key for listed in level_changes],
+        "chart": _chart(series, title.text, lines, listed, FULL_HEIGHT),
+        "overlays": overlays,
+        "max_overlays": MAX_OVERLAYS,
+        "level_changes": listed,
+        "finding_keys": [each.change.finding_key for each in listed],
         "explained": explained,
-        "same_commit": changed_with(explained) if explained else None,
+        "remark": chosen.remark,
+        "same_commit": changed_with(explained.change, kept) if explained else None,
         "changes": differences,
         "is_intended": detail.is_intended,
+        "is_fixed": bool(trend and trend.status == Status.IMPROVEMENT and listed and listed[0].fixes),
     }
-    return Page("benchmarks/series.html", str(series), context, live=bool(differences and differences.awaited))
+    return Page("benchmarks/series.html", title.text, context, live=bool(differences and differences.awaited))
 
 
-@page("benchmarks")
-def compare(request: HttpRequest, scope: Scope) -> Page:
-    sides = Sides.parse(scope.get("head"), scope.get("base"))
-    rows = compare_sides(scope.repositories.values(), sides)
-
-    empty = "Nothing was measured there." if sides.has_head else "Give a pull request or a commit."
-    table = Table.of(request, MAIN_TABLE, tables.COMPARISON_COLUMNS, rows, empty)
-    return Page("benchmarks/compare.html", "Compare benchmarks", {"table": table})
+def chart_of(series: Series, height: int, kept: Mapping[str, str]) -> Chart | None:
+    """For another page than its own."""
+    line = charts.Line(OWN_LINE, default_points([series.pk]).get(series.pk, []))
+    return _chart(series, title_of(series).text, [line], SeriesDetail.of(series).listed_changes(kept), height)
 
 
-def chart_of(series: Series, others: Sequence[Series], height: int) -> Chart | None:
-    points = default_points([each.pk for each in (series, *others)])
-    own_points = points.get(series.pk)
-    if not own_points:
+def _chart(
+    series: Series, title: str, lines: Sequence[charts.Line], listed: Sequence[ListedChange], height: int
+) -> Chart | None:
+    if not lines[0].points:
         return None
-
-    overlays = [charts.Overlay(other, points[other.pk]) for other in others if other.pk in points]
-    changes = list(series.changes.order_by("at"))
-    return charts.history(series, own_points, detection_of(series, own_points), changes, overlays, height)
+    return charts.history(series, title, lines, detection_of(series, lines[0].points), listed, height)

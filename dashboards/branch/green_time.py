@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -52,6 +53,7 @@ class GreenTime(BaseModel):
 
 def green_time(scope: Scope, line: Line) -> GreenTime:
     """Nothing is known of the time since GitHub was last asked."""
+    scope = replace(scope, since=scope.drawn_since)
     end = min(scope.end, timezone.now())
     known_until = min(end, scope.visible[line.repository_id].listed_until or scope.start)
 

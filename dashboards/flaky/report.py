@@ -209,5 +209,5 @@ def _report_row(
         error=details.error,
         first_seen=details.first_seen,
         last_seen=details.last_seen,
-        trend=days.trend(candidate.days, scope.since, scope.until),
+        trend=days.trend(candidate.days, scope.drawn_since, scope.until),
     )

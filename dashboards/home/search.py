@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dashboards.benchmarks.models import Trend
+from dashboards.benchmarks.titles import titles_of
 from dashboards.failures import wording
 from dashboards.failures.report import Group, failures
 from dashboards.findings.models import Problem
@@ -147,8 +148,10 @@ def _pools(scope: Scope, text: str) -> Iterator[Result]:
 
 def _benchmarks(scope: Scope, text: str) -> Iterator[Result]:
     trends = Trend.objects.filter(repository_id__in=scope.ids, search__contains=text.lower())
-    for trend in trends.order_by("rank", "name")[:MAX_RESULTS]:
-        yield Result(trend.name, scope.name(trend.repository_id), link("series", trend.pk))
+    found = list(trends.select_related("series").order_by("rank", "name")[:MAX_RESULTS])
+    titles = titles_of(trend.series for trend in found)
+    for trend in found:
+        yield Result(titles[trend.pk].text, scope.name(trend.repository_id), link("series", trend.pk))
 
 
 def _error(group: Group, scope: Scope, text: str) -> Result:

@@ -13,7 +13,7 @@ from django.shortcuts import render
 from dashboards.config import TIME_ZONE
 from dashboards.kit.confirmations import confirmations
 from dashboards.kit.freshness import Freshness, freshness
-from dashboards.kit.scope import DEFAULT_WINDOW, Scope
+from dashboards.kit.scope import ALL_TIME, DEFAULT_WINDOW, Scope
 from dashboards.kit.tables import Table
 from ingest.errors import UserError
 from ingest.models import Repository
@@ -29,6 +29,7 @@ WINDOWS = {
     "30d": "30 days",
     "90d": "90 days",
     "365d": "A year",
+    ALL_TIME: "All time",
 }
 NAVIGATION = {
     "home": "Today",
@@ -138,7 +139,7 @@ def _kept_parameters(scope: Scope) -> dict[str, str]:
 def _frame(scope: Scope, area: str, shown: Page) -> dict[str, object]:
     """What base.html needs."""
     fresh = freshness(scope)
-    window = scope.get("since") or DEFAULT_WINDOW
+    window = ALL_TIME if scope.is_all_time else scope.get("since") or DEFAULT_WINDOW
     windows = dict(WINDOWS)
     windows.setdefault(window, f"Since {scope.since}")
 

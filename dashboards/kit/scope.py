@@ -14,6 +14,7 @@ from ingest.models import Repository, Workflow
 from ingest.parsers.patterns import Pattern
 
 DEFAULT_WINDOW = "30d"
+ALL_TIME = "all"
 EARLIEST_DAY = date(2000, 1, 1)  # anything before it is a slip of the hand
 MAX_PARAMETER_LENGTH = 2000
 
@@ -51,6 +52,20 @@ def parse_since(text: str) -> date:
         return day
 
     raise UserError(f"{text[:40]!r} is no window; give days, as in 30d, or a past date, as in 2026-01-31.")
+
+
+def is_all_time(text: str) -> bool:
+    return text.strip().lower() == ALL_TIME
+
+
+def parse_window(text: str) -> date:
+    """Of what is stored, which unlike what is pulled may be all of it."""
+    if is_all_time(text):
+        return EARLIEST_DAY
+    try:
+        return parse_since(text)
+    except UserError as error:
+        raise UserError(f"{error} For everything, give {ALL_TIME}.") from None
 
 
 def whole_number(text: str, name: str) -> int:
@@ -115,7 +130,7 @@ class Scope:
         return cls(
             visible=visible,
             repositories=_chosen(visible, parameters.get("repo", "")),
-            since=parse_since(parameters.get("since") or DEFAULT_WINDOW),
+            since=parse_window(parameters.get("since") or DEFAULT_WINDOW),
             until=_tomorrow(),
             parameters=parameters,
             sees_everything=not public_only,
@@ -128,6 +143,17 @@ class Scope:
     @property
     def start(self) -> datetime:
         return start_of(self.since)
+
+    @property
+    def is_all_time(self) -> bool:
+        return self.since == EARLIEST_DAY
+
+    @property
+    def drawn_since(self) -> date:
+        """Where a line or a share of time begins. For all time that is with the history, and not decades before."""
+        if not self.is_all_time:
+            return self.since
+        return min((each.since.astimezone(UTC).date() for each in self.repositories.values()), default=today())
 
     @property
     def end(self) -> datetime:

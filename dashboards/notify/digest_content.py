@@ -205,5 +205,5 @@ def _benchmarks(week: Scope) -> Part:
         for change in series.changes:
             if change.at >= lately.start:
                 figure = f"{change.kind} {words.signed(change.percent)} on {words.day(change.at)}"
-                rows.append(Row(series.name, figure, link("series", series.id), size=abs(change.percent or 0)))
+                rows.append(Row(series.title, figure, change.path, size=abs(change.percent or 0)))
     return _part("Benchmark changes", rows[:LONG_LIST], "No level moved.")

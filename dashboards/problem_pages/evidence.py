@@ -59,4 +59,4 @@ def chart_of_series(problem: Problem) -> Chart | None:
         return None
     series_id = resolve(urlsplit(problem.area_path).path).kwargs.get("series_id", 0)
     series = Series.objects.filter(repository_id=problem.repository_id, pk=series_id).first()
-    return chart_of(series, [], PREVIEW_HEIGHT) if series else None
+    return chart_of(series, PREVIEW_HEIGHT, kept={}) if series else None

@@ -6,7 +6,7 @@ from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
 from dashboards.kit import words
-from dashboards.kit.scope import parse_since, start_of
+from dashboards.kit.scope import parse_window, start_of
 from ingest.collect.again import look_in_buckets
 from ingest.models import Repository
 from ingest.results.progress import taken_in_until
@@ -24,11 +24,11 @@ class Command(base.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--repo", help="OWNER/REPO; all by default")
-        parser.add_argument("--since", help="days, as in 30d, or a date; everything by default")
+        parser.add_argument("--since", help="days, as in 30d, a date, or all (the default)")
 
     def handle(self, repo: str | None, since: str | None, **_options: Any) -> None:
         repositories = [base.stored_repository(repo)] if repo else Repository.objects.filter(paused=False)
-        start = start_of(parse_since(since)) if since else EVER
+        start = start_of(parse_window(since)) if since else EVER
         jobs = 0
         for repository in repositories:
             stored_until = taken_in_until(repository)

@@ -27,7 +27,7 @@ class Command(base.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", choices=sorted(REPORTS), metavar="NAME", help=", ".join(sorted(REPORTS)))
         parser.add_argument("--repo", default="", help="OWNER/REPO; all by default")
-        parser.add_argument("--since", default=DEFAULT_WINDOW, help="days, as in 30d (the default), or a date")
+        parser.add_argument("--since", default=DEFAULT_WINDOW, help="days, as in 30d (the default), a date, or all")
         parser.add_argument("-q", "--search", default="", metavar="WORDS", help="words that a row must hold")
         parser.add_argument("--json", action="store_true", help="every row, with every field")
         for name in COMMON_FILTERS:
@@ -48,7 +48,7 @@ class Command(base.Command):
         if json:
             print(report.model_dump_json(ensure_ascii=True))
         elif spec.rows:
-            _print_rows(report, spec, search)
+            _print_rows(report, spec, search, scope.is_all_time)
             for remark in report.remarks():
                 say(remark)
         else:
@@ -64,12 +64,15 @@ def _cells(row: object, columns: Sequence[Column]) -> list[str]:
     return [column.words_for(row) for column in columns]
 
 
-def _print_rows(report: Report, spec: ReportSpec, search: str) -> None:
+def _print_rows(report: Report, spec: ReportSpec, search: str, is_all_time: bool) -> None:
     rows = getattr(report, spec.rows)
     if headline := report.headline():
         say(headline)
         if not rows:
             return
+    if not rows and is_all_time:
+        say("Nothing matches; try fewer words." if search else "Nothing is stored for it; try `ciwatch sync` first.")
+        return
     if not rows and search:
         say(f"Nothing matches since {report.since}; try fewer words, or a longer --since.")
         return

@@ -13,6 +13,7 @@ from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
 from dashboards.api import MAX_UPLOAD_BYTES, Receipt
+from dashboards.benchmarks.older import notes_on_upload
 from dashboards.kinds import JUDGE_SERIES, JUDGE_TESTS
 from ingest.errors import UserError
 from ingest.models import Repository
@@ -68,7 +69,7 @@ class Command(base.Command):
                 say(str(error))
                 failed = True
             else:
-                say(" ".join([f"{path}: {_in_words(receipt)}", *receipt.problems]))
+                say(" ".join([f"{path}: {_in_words(receipt)}", *receipt.problems, *receipt.notes]))
 
         if not token:
             catch_up(only=[JUDGE_SERIES, JUDGE_TESTS])
@@ -113,7 +114,7 @@ def _store(path: Path, target: Target) -> Receipt:
         hardware=target.hardware,
         sender_run_id=_sender_run_id(),
     )
-    return Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems)
+    return Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems, notes=notes_on_upload(file))
 
 
 def _post(path: Path, target: Target, token: str) -> Receipt:

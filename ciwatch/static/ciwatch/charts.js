@@ -1,4 +1,6 @@
 // Draws each .chart from its data-figure. Plotly is fetched only for a page that has one.
+import { labelMoves } from "./labels.js";
+
 const COLOUR_KEYS = /color/;
 let loading;
 
@@ -52,10 +54,20 @@ async function draw(element) {
   if (!Plotly || !element.isConnected) return;
   const { data, layout } = themed(withDefaults(JSON.parse(element.dataset.figure)), {});
   await Plotly.react(element, data, layout, { displayModeBar: false, responsive: true });
-  element.removeAllListeners("plotly_click");
-  element.on("plotly_click", ({ points }) => {
-    if (/^\/(?!\/)/.test(points[0].customdata ?? "")) location.assign(points[0].customdata);
-  });
+  for (const event of ["plotly_click", "plotly_clickannotation", "plotly_afterplot"]) element.removeAllListeners(event);
+  element.on("plotly_click", ({ points }) => follow(points[0].customdata));
+  element.on("plotly_clickannotation", ({ annotation }) => follow(annotation.name));
+
+  const spreadLabels = () => {
+    const moves = labelMoves(element);
+    if (Object.keys(moves).length) Plotly.relayout(element, moves);
+  };
+  element.on("plotly_afterplot", () => requestAnimationFrame(spreadLabels)); // after a zoom or a resize
+  spreadLabels();
+}
+
+function follow(path) {
+  if (/^\/(?!\/)/.test(path ?? "")) location.assign(path);
 }
 
 export function drawCharts(selector = ".chart") {
