@@ -44,7 +44,9 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
     fleets = ciwatch.api("queue")["fleets"]
     fleet = next(each for each in fleets if each["runners"])
     one_job_runners = next(each for each in fleets if not each["runners"])
-    change = ciwatch.api("benchmarks")["series"][0]["changes"][0]
+    series = ciwatch.api("benchmarks")["series"][0]
+    change = series["changes"][0]
+    comparing = f"/benchmarks/compare?repo={series['repository']}"
     [workflow] = requests.get(f"{ciwatch.url}/api/v1/workflows?workflow=Workflow 0").json()["workflows"]
 
     plain = PLAIN_PAGES.split()
@@ -68,7 +70,10 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
         "the same, in the API": "/api/v1/turnaround",
         "a pull request": f"/repos/{repository}/pull/{pull}",
         "a commit": f"/repos/{repository}/commit/{sha}",
-        "two commits": f"/benchmarks/compare?head={change['sha']}",
+        "two commits": f"{comparing}&head={change['sha']}",
+        "a branch against a short hash": f"{comparing}&head=main&base={change['previous_sha'][:10]}",
+        "a change of level": change["path"],
+        "benchmarks of all time": "/benchmarks?since=all",
         "a run": f"/runs/{run}",
         "re-runs": "/reruns?since=90d",
         "re-runs, in the API": "/api/v1/reruns",

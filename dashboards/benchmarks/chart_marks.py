@@ -10,7 +10,7 @@ from dashboards.kit import marks, words
 from dashboards.kit.charts import label, local
 
 MAX_NAN_MARKS = 5
-MAX_LABELS = 12  # a narrow chart shows fewer, the most pressing first
+MAX_LABELS = 30  # the browser shows those that fit, the most pressing first
 LEADER_PX = 16  # from the top of a line to its label
 TOP_MARGIN_PX = 54  # holds a leader and two lines of text
 

@@ -1,7 +1,7 @@
 """A series over time: its points, its levels in their noise, and where they changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dashboards.benchmarks import chart_marks
@@ -20,8 +20,11 @@ from ingest.models import Series
 BAND_WIDTHS = 2  # of noise on each side of a level, which hold about 95% of its points
 MAX_LEGEND = 44  # characters, which fit a phone
 LEGEND_ROW_PX = 20
+ONE_POINT_HEIGHT_PX = 180
 
 Trace = dict[str, Any]
+
+_UNIT_NAMES = {"s": "seconds", "B": "bytes"}  # a lone letter on its side cannot be read
 
 # One for each colour of the palette, so that no line is known by its colour alone.
 _SYMBOLS = ("circle", "square", "diamond", "cross", "x", "star")
@@ -66,9 +69,8 @@ class _Canvas:
         return label(f"{value} at {short(point.sha)}" if point.sha else value)
 
     def y_axis(self) -> dict[str, Any]:
-        metric = "" if self.series.metric == "value" else words.shortened(self.series.metric, MAX_LEGEND // 2)
-        unit = "logarithmic" if self.shown.is_logarithmic else self.scale.unit
-        title = f"{metric} ({unit})" if metric and unit else metric or unit
+        unit = _UNIT_NAMES.get(self.scale.unit, self.scale.unit)
+        title = "logarithmic scale" if self.shown.is_logarithmic else unit  # its ticks then have their units
         return axis(title, **value_axis(self.shown, self.scale.size, label(self.series.unit)))
 
 
@@ -85,7 +87,7 @@ def history(
     baselines = [point._replace(value=point.baseline) for point in points]
     numbers = [_numbers(each) for each in (baselines, *(line.points for line in lines))]
     # Of a point or two, a level would claim more than is known.
-    levels = [level.value for level in detection.levels] if detection.noise or len(numbers[1]) > 2 else []
+    levels = [level.value for level in detection.levels] if len(numbers[1]) > 2 else []
     shown = value_range(numbers, levels) or ValueRange(0, 1)
     canvas = _Canvas(series, shown, words.scale_for(max(abs(shown.low), abs(shown.high)), series.unit))
 
@@ -112,6 +114,8 @@ def history(
     }
     if marks:
         layout["margin"] = {"l": 8, "r": 8, "t": chart_marks.TOP_MARGIN_PX, "b": 8}
+    if len(points) == len(lines) == 1:
+        height = ONE_POINT_HEIGHT_PX
     return Chart(f"{title} over time", traces, layout, height + LEGEND_ROW_PX * (len(lines) - 1))
 
 
@@ -128,10 +132,13 @@ def _side_by_side(canvas: _Canvas, title: str, traces: list[Trace], height: int)
     names = sorted((trace["name"] for trace in traces), key=natural_order)
     values = [name.partition("=")[2] for name in names]
     parameters = {name.partition("=")[0] for name in names}
-    xaxis: dict[str, Any] = {"type": "category", "categoryarray": names}
+    xaxis: dict[str, Any] = {"type": "category", "categoryarray": names, "range": [-0.5, len(names) - 0.5]}
     if len(parameters) == 1 and not any("=" in value for value in values):
         xaxis |= {"title": {"text": parameters.pop()}, "tickvals": names, "ticktext": values}
 
+    # From zero, so that heights can be compared.
+    if canvas.shown.low > 0 and not canvas.shown.is_logarithmic:
+        canvas = replace(canvas, shown=canvas.shown._replace(low=0))
     layout = {"xaxis": xaxis, "yaxis": canvas.y_axis(), "showlegend": False}
     return Chart(f"{title} beside its siblings", traces, layout, height)
 

@@ -1,6 +1,6 @@
 """What there is to tell about one series' changes of level."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class ListedChange(NamedTuple):
     path: str
     commits: CommitRange
     ended_by: LevelChange | None = None
-    fixes: LevelChange | None = None  # the regression that it ended
+    fixes: Sequence[LevelChange] = ()  # the regressions that it ended, oldest first
     is_chosen: bool = False
     others: int = 0  # series that regressed at the same commit
 
@@ -110,8 +110,10 @@ class SeriesDetail:
         """Newest first. Their links keep the parameters in `kept`."""
         oldest_first = self.changes[::-1]
         ends = {change.pk: undone_by(change, oldest_first) for change in oldest_first}
-        regressions = [change for change in oldest_first if change.kind == ChangeKind.REGRESSION]
-        fixes = {end.pk: change for change in regressions if (end := ends[change.pk])}
+        fixes = defaultdict(list)
+        for change in oldest_first:
+            if change.kind == ChangeKind.REGRESSION and (end := ends[change.pk]):
+                fixes[end.pk].append(change)
         return [
             ListedChange(
                 change=change,
@@ -120,7 +122,7 @@ class SeriesDetail:
                 path=change_path(change, **kept),
                 commits=commit_range(change, self.series.repository.html_url),
                 ended_by=ends[change.pk],
-                fixes=fixes.get(change.pk),
+                fixes=fixes[change.pk],
                 is_chosen=change is chosen,
             )
             for change in self.changes

@@ -8,7 +8,10 @@ from dashboards.benchmarks.facets import HARDWARE, Facets, facets_of, number_in,
 from ingest.models import Series
 from ingest.models.base import batches
 
-MAX_DETAILS = 48  # characters; up to here a title has all the parameters, and so reads as the name does
+# Up to these, a title has all the parameters, and so reads as the name does.
+MAX_DETAILS = 48  # characters
+MAX_PARAMETERS = 3
+
 MAX_VALUE = 40
 MAX_RELATIVES = 2000  # read for one page. Beyond them, a title keeps all its parameters
 SHORTEST_WORD = 3
@@ -90,7 +93,7 @@ def titles_of(shown: Iterable[Series]) -> dict[int, Title]:
         facets = facets_of(series.parameters, series.hardware)
         details = listed(facets, facets)
         titles[series.pk] = Title(_joined(_subject(series), details))
-        if len(details) > MAX_DETAILS:
+        if len(details) > MAX_DETAILS or len(facets) > MAX_PARAMETERS:
             too_long.append((series, facets))
 
     families = _families([series for series, _facets in too_long])

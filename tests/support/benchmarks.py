@@ -2,8 +2,9 @@
 
 import json
 import random
+from hashlib import sha1
 
-from tests.support.building import ago, report
+from tests.support.building import ago, command, report
 
 
 def results(ms, names=("prefill",)):
@@ -19,3 +20,18 @@ def measured(project, *levels, last_day=0, names=("prefill",), steps=()):
 
 def titles():
     return [finding["title"] for finding in report("findings")["findings"]]
+
+
+def commit_of(index):
+    return sha1(str(index).encode()).hexdigest()
+
+
+def import_history(folder, levels, last_day=0, commits=True):
+    """Uploads a table with one point a day."""
+    rows = [
+        [f"{ago(last_day + len(levels) - index):%F %T}", *[commit_of(index)] * commits, str(level)]
+        for index, level in enumerate(levels)
+    ]
+    path = folder / "step.csv"
+    path.write_text("\n".join(map(",".join, [["date", *["commit"] * commits, "latency (ms)"], *rows])))
+    command("upload", path)

@@ -6,8 +6,6 @@ import pytest
 from ciwatch.demo.output import install_step
 from ciwatch.demo.world import Step
 from ciwatch.models import ApiToken
-from dashboards.benchmarks.comparison import Sides
-from ingest.errors import UserError
 from ingest.work.worker import Worker
 from tests.support.benchmarks import measured, results, titles
 from tests.support.building import NAME, NOW, ago, command, report
@@ -111,21 +109,3 @@ def test_a_dated_table_imports_a_history_and_detect_agrees(project, tmp_path):
         [("regression", 20)],
     )
     assert json.loads(command("detect", path, "--json"))["changes"] == [12]
-
-
-@pytest.mark.parametrize(
-    ("head", "base", "expected"),
-    [
-        (" #321", "", Sides(pull_request=321)),
-        ("1234567", "ABCDEF1", Sides(sha="1234567", base="abcdef1")),
-        ("", "", Sides()),
-    ],
-)
-def test_a_short_number_is_a_pull_request_and_a_long_one_a_commit(head, base, expected):
-    assert Sides.parse(head, base) == expected
-
-
-@pytest.mark.parametrize(("head", "base"), [("main", ""), ("abc12", ""), ("321", "320")])
-def test_anything_else_is_explained(head, base):
-    with pytest.raises(UserError, match="7 digits or more"):
-        Sides.parse(head, base)
