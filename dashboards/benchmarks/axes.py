@@ -86,7 +86,8 @@ def value_axis(shown: ValueRange, scale: float, unit: str) -> dict[str, object]:
 
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     multiples = (1, 3) if len(powers) <= MOST_TICKS / 2 else (1,)
-    ticks = [multiple * 10.0**power for power in powers[:: 1 + len(powers) // MOST_TICKS] for multiple in multiples]
+    step = math.ceil(len(powers) / MOST_TICKS)
+    ticks = [multiple * 10.0**power for power in powers[::step] for multiple in multiples]
     return {
         "type": "log",
         "range": _with_margins(math.log10(low), math.log10(high)),

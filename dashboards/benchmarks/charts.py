@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from dashboards.benchmarks import chart_marks
@@ -57,12 +58,19 @@ class _Canvas:
     def y(self, value: float | None) -> float | None:
         return None if value is None else value / self.scale.size
 
+    @cached_property
+    def commits_path(self) -> str:
+        """Reversing a route for each point would take longer than all the rest."""
+        return link("commit", *self.series.repository.full_name.split("/"), "0").removesuffix("0")
+
+    @cached_property
+    def runs_path(self) -> str:
+        return link("run", 0).removesuffix("0")
+
     def path_of(self, point: Point) -> str:
         if point.run_id:
-            return link("run", point.run_id)
-        if is_sha(point.sha):
-            return link("commit", *self.series.repository.full_name.split("/"), point.sha)
-        return ""
+            return f"{self.runs_path}{point.run_id}"
+        return self.commits_path + point.sha if is_sha(point.sha) else ""
 
     def hover_of(self, point: Point) -> str:
         value = words.quantity(point.value, self.series.unit)

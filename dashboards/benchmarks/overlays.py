@@ -8,12 +8,13 @@ from typing import NamedTuple
 from django.db.models import F, Q
 
 from dashboards.benchmarks.facets import Facets, facets_of, natural_order, value_in
-from dashboards.benchmarks.titles import MAX_RELATIVES, Family, listed, pair
+from dashboards.benchmarks.titles import Family, listed, pair
 from dashboards.kit import words
 from ingest.models import Series
 
 MAX_OVERLAYS = 5  # more lines than these cannot be told apart
 MAX_CHOICES = 24  # in one group: those nearest to the series' own value
+MAX_RELATIVES = 1000  # that are read for one page
 MAX_ALSO = 60  # characters
 
 METRIC = "metric"
@@ -88,15 +89,17 @@ def overlays_of(series: Series, latest: float | None, asked_ids: Sequence[str]) 
     if metrics := [each for each in relatives if each.metric != own.metric]:
         whole.append((METRIC, [_by_metric(each, own) for each in (own, *metrics)]))
 
-    asked = set(asked_ids)
-    offered = [*(choice for _name, choices in whole for choice in _in_order(choices)), *_in_order(others)]
-    drawn = [choice for choice in offered if str(choice.series_id) in asked and not choice.is_own][:MAX_OVERLAYS]
+    asked = set(asked_ids) - {str(series.pk)}
+    drawn = []
+    for choices in (*(choices for _name, choices in whole), others):
+        drawn += _in_order([choice for choice in choices if str(choice.series_id) in asked])
+    del drawn[MAX_OVERLAYS:]
     return Overlays(
         groups=[_group(name, choices, drawn) for name, choices in whole],
         others=_group("", others, drawn) if others else None,
         drawn=drawn,
         own_legend=_own_legend(whole, drawn) or family.details(own.facets) or series.metric,
-        refused=len(asked - {str(series.pk)}) - len(drawn),
+        refused=len(asked) - len(drawn),
     )
 
 
