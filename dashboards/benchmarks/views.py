@@ -95,10 +95,12 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
     return Page("benchmarks/series.html", title.text, context, live=bool(differences and differences.awaited))
 
 
-def chart_of(series: Series, height: int, kept: Mapping[str, str]) -> Chart | None:
-    """For another page than its own."""
+def chart_of(series: Series, height: int, kept: Mapping[str, str], token: str = "") -> Chart | None:
+    """For another page than its own. `token` names the change to stress."""
     line = charts.Line(OWN_LINE, default_points([series.pk]).get(series.pk, []))
-    return _chart(series, title_of(series).text, [line], SeriesDetail.of(series).listed_changes(kept), height)
+    detail = SeriesDetail.of(series)
+    listed = detail.listed_changes(kept, detail.choose(token, line.points).change)
+    return _chart(series, title_of(series).text, [line], listed, height)
 
 
 def _chart(

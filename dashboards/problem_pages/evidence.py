@@ -1,7 +1,7 @@
 """What shows a problem: the lines of a log, or the chart of a series."""
 
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from django.urls import resolve
 
@@ -57,6 +57,8 @@ def chart_of_series(problem: Problem) -> Chart | None:
     """Of the series that leads a benchmark's problem, which only its path names."""
     if problem.kind != FindingKind.BENCHMARK:
         return None
-    series_id = resolve(urlsplit(problem.area_path).path).kwargs.get("series_id", 0)
+    address = urlsplit(problem.area_path)
+    token = dict(parse_qsl(address.query)).get("change", "")
+    series_id = resolve(address.path).kwargs.get("series_id", 0)
     series = Series.objects.filter(repository_id=problem.repository_id, pk=series_id).first()
-    return chart_of(series, PREVIEW_HEIGHT, kept={}) if series else None
+    return chart_of(series, PREVIEW_HEIGHT, kept={}, token=token) if series else None

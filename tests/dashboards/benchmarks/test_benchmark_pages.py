@@ -6,6 +6,7 @@ import pytest
 from lxml import html
 
 from dashboards.benchmarks import trends
+from dashboards.findings.models import Problem
 from dashboards.kit.pages import NAVIGATION
 from dashboards.kit.scope import link
 from dashboards.reports import REPORTS
@@ -40,6 +41,8 @@ def test_every_imported_change_opens_its_own_commits(project, client, tmp_path):
     assert [labels[change["path"]] for change in changes[::2]] == ["+20.0%<br>fixed", "✕ +30.0%"]
     assert "fixed regression" in text_of(page)
     assert {each["path"] for each in report("findings")["findings"]} == {change["path"] for change in changes[2:]}
+    problem = client.get(Problem.objects.get(area_path=changes[2]["path"]).path)
+    assert problem.context["chart"].layout["annotations"][0]["name"] == changes[2]["path"]
     listed = client.get("/benchmarks?since=all")
     assert "is fixed" in text_of(listed)
     assert changes[3]["path"].replace("?", "?since=all&amp;") in listed.text
