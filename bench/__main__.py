@@ -15,6 +15,7 @@ NAMES = (
     "splits",
     "bisection",
     "changepoints",
+    "training",
     "pages",
     "throughput",
     "faults",

@@ -50,7 +50,7 @@ def addresses(ciwatch: Installation) -> dict[str, str]:
     [workflow] = requests.get(f"{ciwatch.url}/api/v1/workflows?workflow=Workflow 0").json()["workflows"]
 
     plain = PLAIN_PAGES.split()
-    plain += [f"/api/v1/{name}" for name in (*REPORTS, "slow")]
+    plain += [f"/api/v1/{name}" for name in (*REPORTS, "slow", "training")]
     return {path: path for path in plain} | {
         "a nightly": f"/nightly/{nightly['workflow_id']}",
         "its badge": f"/nightly/{nightly['workflow_id']}/badge.svg",

@@ -37,7 +37,7 @@ Run it for a team
 Add --help to any command.
 In a checkout, `./run test [--all]` runs the tests and `./run bench` the benchmarks."""
 
-OWN_VARIABLES = ("CIWATCH_", "GITHUB_", "SLACK_", "LARK_", "EMAIL_", "DATABASE_URL", "REDIS_URL")
+OWN_VARIABLES = ("CIWATCH_", "GITHUB_", "SLACK_", "LARK_", "EMAIL_", "WANDB_", "DATABASE_URL", "REDIS_URL")
 
 
 def _isolate_demo() -> None:

@@ -9,6 +9,7 @@ from dashboards.problems.owner_rules import OWNER_RULES
 from ingest import config as ingest
 from ingest.parsers.settings import Settings
 from ingest.settings_file import Section
+from ingest.wandb.config import WANDB
 
 MAX_DAYS = 36500
 
@@ -23,4 +24,4 @@ class Retention(Settings):
 
 RETENTION = Section("retention", Retention, Retention())
 
-SECTIONS = (*ingest.SECTIONS, *dashboards.SECTIONS, *notify.SECTIONS, OWNER_RULES, BISECT, RETENTION)
+SECTIONS = (*ingest.SECTIONS, *dashboards.SECTIONS, *notify.SECTIONS, OWNER_RULES, BISECT, WANDB, RETENTION)

@@ -77,6 +77,14 @@ class AllowedFailuresChanged(Event):
 
 
 @dataclass(frozen=True)
+class TrainingJudged(Event):
+    """Something else is now said of a pull request's training."""
+
+    repository_id: int
+    number: int
+
+
+@dataclass(frozen=True)
 class Announced(Event):
     """The channels have been told all that there is to tell for now."""
 

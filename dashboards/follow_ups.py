@@ -15,6 +15,7 @@ from dashboards.events import (
     QuarantineChanged,
     RolesChanged,
     TestsJudged,
+    TrainingJudged,
 )
 from dashboards.findings.models import Problem
 from dashboards.flaky.quarantine import keeper
@@ -353,6 +354,11 @@ def comments_that_it_may_outdate(event: events.JobRead) -> Iterator[Piece[PullRe
 
 def pull_request_of_file(event: events.LooseFileRead) -> Iterator[Piece[PullRequestKey]]:
     return _pull_request(event.repository_id, event.pull_request, event.run)
+
+
+def pull_request_that_was_trained(event: TrainingJudged) -> Iterator[Piece[PullRequestKey]]:
+    if WRITE_BACK.get() and write_back.has_training_to_tell(event.repository_id, event.number):
+        yield from _pull_request(event.repository_id, event.number, run=None)
 
 
 def _pull_request(repository_id: int, number: int | None, run: Run | None) -> Iterator[Piece[PullRequestKey]]:

@@ -107,6 +107,9 @@ RANK_SUSPECTS = WorkKind(  # see suspects/analysis.py for its parts
 FETCH_SUSPECTS = WorkKind(
     "suspect-files", "Fetch what commits changed", RangeKey, Stage.FETCH, Priority.ROUTINE, LONG, needs_github=True
 )
+JUDGE_TRAINING = WorkKind(  # its parts are the numbers of pull requests
+    "training", "Judge training curves", RepositoryKey, Stage.ANALYSE, Priority.ANNOUNCE, LONG, has_parts=True
+)
 INFER_ROLE = WorkKind("role", "Tell what a workflow is for", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 GATHER_PROBLEMS = WorkKind("problems", "Gather problems", RepositoryKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)
 JUDGE_SCHEDULE = WorkKind("schedule", "Judge a nightly", WorkflowKey, Stage.ANALYSE, Priority.ANALYSIS, LONG)

@@ -12,6 +12,7 @@ from dashboards.queue import models as queue
 from dashboards.reruns import models as reruns
 from dashboards.roles import models as roles
 from dashboards.suspects import models as suspects
+from dashboards.training import models as training
 from dashboards.turnaround import models as turnaround
 from dashboards.workflows import models as workflows
 
@@ -28,6 +29,7 @@ __all__ = [
     "reruns",
     "roles",
     "suspects",
+    "training",
     "turnaround",
     "workflows",
 ]

@@ -22,6 +22,7 @@ from dashboards.events import (
     RolesChanged,
     RunnerDaysChanged,
     TestsJudged,
+    TrainingJudged,
 )
 from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
@@ -36,6 +37,8 @@ from dashboards.reruns import follow_ups as reruns
 from dashboards.roles import analysis as roles
 from dashboards.suspects import analysis as suspects
 from dashboards.suspects import follow_ups as suspect_follow_ups
+from dashboards.training import analysis as training
+from dashboards.training import follow_ups as training_follow_ups
 from dashboards.triage import all_red
 from dashboards.triage import findings as triage
 from dashboards.turnaround import analysis as turnaround
@@ -72,6 +75,7 @@ PIPELINE = Pipeline(
         Handler(kinds.KEEP_QUARANTINE, keeper.keep_quarantine),  # QuarantineChanged
         Handler(kinds.RESUME_QUARANTINE, keeper.resume),  # QuarantineChanged
         Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
+        Handler(kinds.JUDGE_TRAINING, training.judge_training),  # TrainingJudged
         Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
         Handler(kinds.WATCH_FOR_ALL_RED, all_red.watch_for_all_red),  # FindingsChanged
         Handler(kinds.TIME_PUSHES, turnaround.time_pushes),  # AllowedFailuresChanged
@@ -200,6 +204,12 @@ PIPELINE = Pipeline(
         Route(events.HistoryChanged, kinds.RANK_SUSPECTS, suspect_follow_ups.every_inquiry),
         Route(events.PermissionGranted, kinds.RANK_SUSPECTS, suspect_follow_ups.every_inquiry),
         Route(events.TextsRedacted, kinds.RANK_SUSPECTS, suspect_follow_ups.every_inquiry),
+        # Training runs come from Weights & Biases.
+        Route(events.TrainingLaunched, kinds.JUDGE_TRAINING, training_follow_ups.pull_request_of_job),
+        Route(events.TrainingChanged, kinds.JUDGE_TRAINING, training_follow_ups.changed_pull_requests),
+        Route(events.TextsRedacted, kinds.JUDGE_TRAINING, training_follow_ups.all_that_was_judged),
+        Route(events.SettingsChanged, kinds.JUDGE_TRAINING, training_follow_ups.all_under_new_settings),
+        Route(TrainingJudged, kinds.KEEP_COMMENT, follow_ups.pull_request_that_was_trained),
         # Settings change.
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
         Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),

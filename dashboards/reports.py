@@ -28,6 +28,7 @@ from dashboards.queue import tables as queue_tables
 from dashboards.queue import waste_report, waste_tables
 from dashboards.reruns import report as reruns
 from dashboards.reruns import tables as rerun_tables
+from dashboards.training import report as training
 from dashboards.triage import recent
 from dashboards.triage import report as triage
 from dashboards.triage import tables as triage_tables
@@ -133,6 +134,9 @@ REPORTS = {
         triage.triage, rows="failures", columns=triage_tables.FAILURE_COLUMNS, filters=triage.TriageFilters
     ),
     "pulls": ReportSpec(recent.pulls, rows="pulls", columns=triage_tables.PULL_COLUMNS_IN_TERMINAL),
+    "training": ReportSpec(
+        training.training, rows="commits", columns=training.COLUMNS, filters=training.TrainingFilters
+    ),
     "turnaround": ReportSpec(
         turnaround.turnaround,
         rows="pushes",

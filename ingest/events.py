@@ -221,6 +221,30 @@ class SeriesChanged(Event):
 
 
 @dataclass(frozen=True)
+class TrainingLaunched(Event):
+    """A job's log speaks of Weights & Biases."""
+
+    job: Job
+
+
+@dataclass(frozen=True)
+class TrainingWanted(Event):
+    """Some runs of a W&B project have a place, and are due to be read."""
+
+    repository_id: int
+    path: str
+
+
+@dataclass(frozen=True)
+class TrainingChanged(Event):
+    """Training runs came, moved on or changed their place, or have been looked for again."""
+
+    repository_id: int
+    pull_requests: Set[int]
+    baseline_since: datetime | None = None  # the default branch's changed too, at no earlier commit
+
+
+@dataclass(frozen=True)
 class QuestionAnswered(Event):
     repository_id: int
     asker: Asker

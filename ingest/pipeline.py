@@ -35,6 +35,9 @@ from ingest.results import (
     rereading,
     stored_secrets,
 )
+from ingest.wandb import fetching as wandb_fetching
+from ingest.wandb import follow_ups as wandb
+from ingest.wandb import listing as wandb_listing
 from ingest.work import kinds
 from ingest.work.events import WorkSetAside
 from ingest.work.wiring import Handler, Pipeline, Route
@@ -69,7 +72,10 @@ PIPELINE = Pipeline(
         Handler(kinds.COLLECT_AGAIN, again.collect_again),  # FilesListed
         Handler(kinds.ASK_GITHUB, lookups.ask_github),  # QuestionAnswered
         Handler(kinds.FETCH_CODEOWNERS, codeowners.fetch_codeowners),  # CodeownersFetched
+        Handler(kinds.LIST_TRAINING, wandb_listing.list_runs),  # TrainingWanted, TrainingChanged
+        Handler(kinds.FETCH_TRAINING, wandb_fetching.fetch_runs),  # TrainingChanged, SeriesChanged
         # Read
+        Handler(kinds.PLACE_TRAINING, wandb_listing.place_runs),  # TrainingWanted, TrainingChanged, SeriesChanged
         Handler(kinds.READ_JOB, reading.read_job),  # JobRead, SessionsChanged, SeriesChanged; or PassesAwaited
         Handler(kinds.ATTRIBUTE_FILES, attribution.attribute_files),  # FilesAttributed
         Handler(kinds.READ_LOOSE_FILE, loose_files.read_loose_file),  # LooseFileRead, SessionsChanged, SeriesChanged
@@ -129,6 +135,14 @@ PIPELINE = Pipeline(
         Route(events.ReadersChanged, kinds.SORT_STORED_LEGS, follow_ups.all_that_is_stored),
         Route(events.ReadersChanged, kinds.CHECK_TIME_LIMIT, follow_ups.nights_cancelled_without_a_word),
         Route(events.ReadersChanged, kinds.REDACT_STORED, follow_ups.everything_if_any_is_stored),
+        Route(events.Polled, kinds.LIST_TRAINING, wandb.projects_due),
+        Route(events.Polled, kinds.FETCH_TRAINING, wandb.projects_with_runs_due),
+        Route(events.ScanBegan, kinds.LIST_TRAINING, wandb.its_projects),
+        Route(events.SettingsChanged, kinds.LIST_TRAINING, wandb.projects_under_new_settings),
+        Route(events.TrainingLaunched, kinds.PLACE_TRAINING, wandb.runs_of_job),
+        Route(events.RunStored, kinds.PLACE_TRAINING, wandb.runs_of_commit),
+        Route(events.RunFinished, kinds.PLACE_TRAINING, wandb.runs_of_commit),
+        Route(events.TrainingWanted, kinds.FETCH_TRAINING, wandb.project_with_new_places),
     ],
     periodic=[
         settings_watch.notice_changes,  # SettingsChanged, ReadersChanged

@@ -8,6 +8,8 @@ from hashlib import sha1
 from itertools import count
 from typing import Any, NamedTuple
 
+from ciwatch.demo.training import SimulatedRun
+
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 FOR_EVER = timedelta(days=3650)
 FIRST_PULL_NUMBER = 101
@@ -328,6 +330,7 @@ class World:
         self.owners: dict[str, Owner] = defaultdict(Owner)  # by their names, in lower case
         self.viewer = "simulated-user"  # whose token it is
         self.files: dict[str, bytes] = {}  # served to anyone under /files/, like a public bucket
+        self.training_runs: list[SimulatedRun] = []  # in the simulated Weights & Biases
 
     def repository(self, full_name: str, private: bool = False) -> Repository:
         repository = Repository(self, next(self.ids), full_name, private)

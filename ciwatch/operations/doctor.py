@@ -20,6 +20,7 @@ from dashboards.notify.config import Channel, channels, digest_recipients
 from dashboards.notify.message import Item, Message
 from dashboards.notify.wording import REACHED, Occasion
 from dashboards.reruns import policy
+from dashboards.training.status import unmatched_entries
 from ingest import config, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
@@ -28,6 +29,8 @@ from ingest.github.permissions import OPTIONAL, Feature, is_permitted
 from ingest.models import Repository
 from ingest.parsers.text import size_in_words
 from ingest.storage import raw, s3
+from ingest.wandb import client as wandb
+from ingest.wandb.config import WANDB, Wandb
 
 LOW_DISK_BYTES = 2**30
 IDLE_AFTER = timedelta(minutes=10)  # many polls
@@ -133,6 +136,16 @@ def _bucket(bucket: config.Bucket) -> str:
     return "it can be listed"
 
 
+def _wandb_project(settings: Wandb) -> str:
+    try:
+        newest = wandb.runs(settings.project, {}, size=1).runs
+    except wandb.RateLimited as limit:
+        raise Caveat(str(limit)) from None
+    if not newest:
+        raise Caveat("It can be read, but has no run; check that training logs to this project.")
+    return f"it can be read; its newest run began {words.ago(newest[0].created_at)}"
+
+
 def _mail() -> str:
     try:
         with email.connection():
@@ -183,6 +196,10 @@ def examine(send_test: bool = False) -> Iterator[Result]:
 
     for bucket in config.BUCKETS.get():
         yield _try(f"bucket {bucket.bucket}", partial(_bucket, bucket))
+    for entry in WANDB.get():
+        yield _try(f"W&B project {entry.project}", partial(_wandb_project, entry))
+    for text in unmatched_entries():
+        yield Result("W&B", State.NOTE, text)
     for name, channel in channels().items():
         yield _try(f"channel {name}", partial(_channel, channel, send_test))
     if digest_recipients():

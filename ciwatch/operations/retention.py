@@ -19,7 +19,7 @@ from dashboards.notify.models import Alert, Digest
 from dashboards.queue.models import Fleet, Runner
 from ingest.errors import NotYet
 from ingest.events import HistoryChanged, SessionsChanged, SettingsChanged
-from ingest.models import Artifact, Job, LogState, Repository, Run, Session, SourceFile, Work, WorkPart
+from ingest.models import Artifact, Job, LogState, Repository, Run, Session, SourceFile, TrainingRun, Work, WorkPart
 from ingest.models.base import batches
 from ingest.results import baselines, shared_rows
 from ingest.storage import raw
@@ -105,6 +105,8 @@ def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
 def _prune_runs(edge: datetime) -> int:
     Repository.objects.filter(since__lt=edge).update(since=edge)  # or they would be pulled again
     Repository.objects.filter(listed_from__lt=edge).update(listed_from=edge)
+    for ids in _in_batches(TrainingRun.objects.filter(created_at__lt=edge, at=None)):  # the others are benchmarks
+        TrainingRun.objects.filter(pk__in=ids).delete()
 
     deleted = 0
     for repository in Repository.objects.all():

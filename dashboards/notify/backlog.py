@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dashboards.kinds import (
     ADVISE,
     BISECT,
+    JUDGE_TRAINING,
     LOOK_BACK,
     NOTE_FAILED_RUNS,
     REDACT_BISECTIONS,
@@ -35,6 +36,10 @@ _NOT_AWAITED = (
     LOOK_BACK,
     NOTE_FAILED_RUNS,
     SWITCH_RERUNS,
+    JUDGE_TRAINING,
+    # These may, but an outage of Weights & Biases must not hold up alerts.
+    kinds.LIST_TRAINING,
+    kinds.FETCH_TRAINING,
 )
 
 

@@ -5,6 +5,7 @@ from dashboards.kit.scope import Scope
 from dashboards.notify.channels import health
 from dashboards.reruns import policy
 from dashboards.status import report, work
+from dashboards.training import status as wandb
 from ingest import settings_file
 from ingest.models import FollowedName, Quota
 
@@ -27,6 +28,9 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
         "config_problem": settings_file.problem(),
         "uses_defaults": settings_file.uses_defaults(),
         "prefixes": report.unfetched_prefixes(jobs),
+        "wandb_projects": wandb.projects(scope.repositories.values()),
+        "wandb_unmatched": wandb.unmatched_entries(),
+        "wandb_suggestions": wandb.suggestions(scope.repositories.values()),
         "unread_files": report.unread_files(scope, jobs),
     }
     return Page("status/status.html", "Status", context)

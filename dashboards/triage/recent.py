@@ -7,6 +7,8 @@ from pydantic import Field
 
 from dashboards.kit.reports import Paging, Report
 from dashboards.kit.scope import Scope, link
+from dashboards.training.report import newest_outcomes
+from dashboards.training.shapes import Outcome
 from dashboards.triage import changes
 from dashboards.triage.report import Summary, report_on
 from ingest.models import PullRequest, Repository, Run
@@ -19,6 +21,7 @@ class PullRow(Summary):
     author: str
     open: bool | None = Field(description="null if only its runs are known")
     last_run: datetime
+    training: Outcome | None = Field(default=None, description="Of its last commit that was trained, if any was")
 
     @property
     def url(self) -> str:
@@ -38,7 +41,10 @@ def pulls(scope: Scope, paging: Paging) -> PullsReport:
 
     recent = runs.values_list("repository_id", "pull_request").annotate(last_run=Max("created_at"))
     page = paging.of_query(recent.order_by("-last_run", "-pull_request"), renamed={"number": "pull_request"})
-    rows = [_pull_row(scope.visible[repository_id], number, last_run) for repository_id, number, last_run in page]
+    trained = newest_outcomes(scope.ids, [number for _repository_id, number, _last_run in page])
+    rows = []
+    for repository_id, number, last_run in page:
+        rows.append(_pull_row(scope.visible[repository_id], number, last_run, trained.get((repository_id, number))))
     return PullsReport(since=scope.since, total=recent.count(), pulls=rows)
 
 
@@ -52,7 +58,7 @@ def _holding(word: str) -> Q:
     return wanted
 
 
-def _pull_row(repository: Repository, number: int, last_run: datetime) -> PullRow:
+def _pull_row(repository: Repository, number: int, last_run: datetime, training: Outcome | None) -> PullRow:
     change = changes.of_pull_request(repository, number)
     report = report_on(change)
     return PullRow(
@@ -62,6 +68,7 @@ def _pull_row(repository: Repository, number: int, last_run: datetime) -> PullRo
         author=change.pull.author if change.pull else change.every[-1].actor,
         open=change.pull.closed_at is None if change.pull else None,
         last_run=last_run,
+        training=training,
         verdict=report.verdict,
         answer=report.answer,
         rerun_helps=report.rerun_helps,

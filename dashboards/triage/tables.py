@@ -2,12 +2,20 @@ from django.utils.html import format_html
 
 from dashboards.kit import marks, words
 from dashboards.kit.reports import Column
+from dashboards.triage.recent import PullRow
 
 ERROR_LENGTH = 120
 
 
 def _first_line(error: str) -> str:
     return words.shortened(error.partition("\n")[0], ERROR_LENGTH)
+
+
+def _badges(pull: PullRow) -> str:
+    verdict = marks.badge(pull.look, pull.verdict_text)
+    if not pull.training:
+        return verdict
+    return format_html("{} {}", verdict, marks.badge(pull.training.look, f"Training: {pull.training.text.lower()}"))
 
 
 FAILURE_COLUMNS = (
@@ -29,7 +37,7 @@ PULL_COLUMNS = (
     Column(
         "verdict",
         "Verdict",
-        html=lambda pull: marks.badge(pull.look, pull.verdict_text),
+        html=_badges,
         note=lambda pull: pull.answer,
         sortable=False,
         term="whose-failure",

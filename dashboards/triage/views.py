@@ -3,13 +3,15 @@ from dataclasses import replace
 
 from django.http import Http404, HttpRequest
 
-from dashboards.benchmarks.comparison import against_default
+from dashboards.benchmarks.comparison import Compared, against_default
 from dashboards.benchmarks.tables import COMPARISON_COLUMNS as BENCHMARK_COLUMNS
 from dashboards.failures.detail import run_rows
 from dashboards.failures.tables import RUN_COLUMNS
 from dashboards.kit.pages import Page, find_repository, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import Table, paging
+from dashboards.training import report as training
+from dashboards.training.card import Card, card_of
 from dashboards.triage import changes, recent
 from dashboards.triage.changes import Change
 from dashboards.triage.report import report_on
@@ -34,11 +36,13 @@ def pull_request(request: HttpRequest, scope: Scope, owner: str, name: str, numb
     repository = find_repository(scope, owner, name)
     change = changes.of_pull_request(repository, number)
     benchmarks = against_default(repository, pull_request=change.number)
-    if not (change.every or change.pull or benchmarks):
+    head = change.pull.head_sha if change.pull else next(iter(change.commits), "")
+    trained = card_of(request, training.of_pull_request(repository.pk, change.number), head)
+    if not (change.every or change.pull or benchmarks or trained):
         raise Http404
 
     context = {"github_url": f"{repository.html_url}/pull/{number}", "commits": change.commits}
-    return _change_page(request, f"#{number} {change.title}".strip(), change, benchmarks, context)
+    return _change_page(request, f"#{number} {change.title}".strip(), change, benchmarks, trained, context)
 
 
 @page("pulls")
@@ -49,15 +53,22 @@ def commit(request: HttpRequest, scope: Scope, owner: str, name: str, sha: str) 
 
     change = changes.of_commit(repository, sha)
     benchmarks = against_default(repository, sha=sha)
-    if not (change.every or benchmarks):
+    trained = card_of(request, training.of_commit(repository.pk, sha))
+    if not (change.every or benchmarks or trained):
         raise Http404
 
-    context = {"github_url": f"{repository.html_url}/commit/{sha}", "pull_request": change.number}
-    return _change_page(request, f"Commit {sha[: changes.SHORT_SHA]}", change, benchmarks, context)
+    number = change.number or (trained.verdict.pull_request if trained else None)
+    context = {"github_url": f"{repository.html_url}/commit/{sha}", "pull_request": number}
+    return _change_page(request, f"Commit {sha[: changes.SHORT_SHA]}", change, benchmarks, trained, context)
 
 
 def _change_page(
-    request: HttpRequest, title: str, change: Change, benchmarks: Sequence[object], context: Mapping[str, object]
+    request: HttpRequest,
+    title: str,
+    change: Change,
+    compared: Sequence[Compared],
+    trained: Card | None,
+    context: Mapping[str, object],
 ) -> Page:
     """What the pages of a pull request and of a commit share."""
     report = report_on(change)
@@ -65,13 +76,17 @@ def _change_page(
     explained = {item.run_id for item in report.failures}
     runs = change.current + [run for run in change.every if run.pk in explained and run not in change.current]
     rows = [replace(row, reason="") if row.id in explained else row for row in run_rows(runs)]
+    benchmarks = training.without_summaries(compared) if trained else compared
+    submitted = submissions(runs)
     shared = {
         "repository": change.repository,
         "report": report,
         "runs": Table.of(request, "runs", RUN_COLUMNS, rows),
         "benchmarks": Table.of(request, "benchmarks", BENCHMARK_COLUMNS, benchmarks) if benchmarks else None,
         "pushes": Table.of(request, "pushes", OWN_PUSH_COLUMNS, pushes_with(change.repository, change.every)),
-        "submissions": submissions(runs),
+        "submissions": trained.beside(submitted) if trained else submitted,
+        "training": trained,
+        "has_summaries": len(benchmarks) < len(compared),
     }
     still_arriving = any(not run.has_jobs for run in runs)
     return Page("triage/change.html", title, {**context, **shared}, live=still_arriving)

@@ -8,6 +8,7 @@ from ingest.models.measurements import Measurement, Series
 from ingest.models.repositories import FollowedName, LogMode, PullRequest, Repository, Workflow
 from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
 from ingest.models.runs import RED, ArchiveState, Attempt, Job, LogState, Run
+from ingest.models.training import Launch, TrainingRun, WandbProject
 from ingest.models.work import AppliedSetting, StageActivity, Work, WorkPart
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "FollowedName",
     "Job",
     "KeptOutRun",
+    "Launch",
     "Listing",
     "LogMode",
     "LogState",
@@ -47,7 +49,9 @@ __all__ = [
     "Test",
     "TestFailure",
     "TestSet",
+    "TrainingRun",
     "Variant",
+    "WandbProject",
     "Watch",
     "Work",
     "WorkPart",

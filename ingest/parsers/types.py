@@ -197,6 +197,21 @@ class Link:
     line: int
 
 
+class WandbLink(NamedTuple):
+    """To a run in Weights & Biases. Stored as an array."""
+
+    host: str
+    project: str  # ENTITY/PROJECT, in lower case
+    name: str  # the run's id
+
+
+@dataclass(slots=True)
+class WandbMentions:
+    tag_sets: list[list[str]] = field(default_factory=list)  # a run that the job starts has all the tags of one
+    links: list[WandbLink] = field(default_factory=list)
+    experiments: int = 0  # that it submitted, if it says
+
+
 @dataclass(slots=True)
 class Stamp:
     """When and where a report says that its tests ran."""
@@ -222,6 +237,7 @@ class Reading:
     markers: list[Marker] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     artifact_ids: list[int] = field(default_factory=list)  # those that the log says it uploaded
+    wandb: WandbMentions = field(default_factory=WandbMentions)
     lines: int = 0
     stamp: Stamp = field(default_factory=Stamp)
 

@@ -20,6 +20,7 @@ from ingest.results.baselines import baseline_for
 from ingest.results.fixtures import shared_fixtures
 from ingest.results.job_cause import MAX_COMPLAINT, cause_of, save_cause
 from ingest.results.job_logs import read_job_log
+from ingest.results.launches import save_launch
 from ingest.results.measurement_rows import replace_measurements
 from ingest.results.merging import SourcedSession, merged
 from ingest.results.origin import Origin
@@ -90,6 +91,7 @@ def read_job(task: Task[JobKey]) -> None:
         if has_cause:
             save_cause(job, cause, corrections.behind(cause, in_force))
         _save_job(job, log, sessions)
+        save_launch(job, log.wandb)
         if log.wants_annotations and job.annotations is None and task.priority != Priority.REPARSE:
             emit(AnnotationsWanted(job))
         emit(

@@ -11,12 +11,25 @@ from django.db.models import Model, QuerySet
 from msgspec.structs import replace
 
 from ingest.events import HistoryChanged, SessionsChanged, TextsRedacted
-from ingest.models import Environment, Failure, Job, Repository, Series, Signature, Test, TestFailure, Variant
+from ingest.models import (
+    Environment,
+    Failure,
+    Job,
+    Launch,
+    Repository,
+    Series,
+    Signature,
+    Test,
+    TestFailure,
+    TrainingRun,
+    Variant,
+)
 from ingest.models.base import content_id
 from ingest.parsers.identity import match_key
 from ingest.parsers.redact import redact_last_lines, redact_test_id, redact_text, redact_url
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import Category
+from ingest.results.launches import clean, cleaned
 from ingest.results.redaction import redact_phrase
 from ingest.work.keys import Everything
 from ingest.work.types import Task
@@ -29,7 +42,7 @@ M = TypeVar("M", bound=Model)
 
 def redact_stored(_task: Task[Everything]) -> None:
     changes = _redact_tests() + _redact_causes() + _redact_test_failures() + _redact_signatures()
-    changes += _redact_notes() + _redact_environments() + _redact_series()
+    changes += _redact_notes() + _redact_environments() + _redact_series() + _redact_training()
     if not changes:
         return
 
@@ -138,6 +151,17 @@ def _redact_series() -> int:
             metric=redact_phrase(series.metric),
             parameters=_redacted_values(series.parameters),
         )
+    return changes
+
+
+def _redact_training() -> int:
+    changes = 0
+    for launch in every_row(Launch.objects.all()):
+        changes += update_if_different(launch, mentions=cleaned(launch.mentions))
+    for run in every_row(TrainingRun.objects.defer("curves", "summary")):
+        texts = {name: clean(getattr(run, name)) for name in ("title", "experiment", "seed", "problem")}
+        settings = {key: redact_phrase(value) for key, value in run.settings.items()}
+        changes += update_if_different(run, tags=[clean(tag) for tag in run.tags], settings=settings, **texts)
     return changes
 
 

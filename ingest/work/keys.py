@@ -72,6 +72,13 @@ class PullRequestKey(Key, frozen=True):
     number: int
 
 
+class ProjectKey(Key, frozen=True):
+    """In Weights & Biases."""
+
+    repository_id: int
+    path: str  # ENTITY/PROJECT, in lower case
+
+
 class ScanKey(Key, frozen=True):
     repository_id: int
     page: int = 1

@@ -11,6 +11,7 @@ from ingest.work.keys import (
     JobKey,
     NameKey,
     PageKey,
+    ProjectKey,
     QuestionKey,
     RepositoryKey,
     RunKey,
@@ -92,7 +93,12 @@ COLLECT_LINKS = WorkKind("links", "Fetch linked files", JobKey, Stage.FETCH, Pri
 COLLECT_AGAIN = WorkKind(
     "recollect", "Look for files again", StoredUntilKey, Stage.FETCH, Priority.REPARSE, VERY_LONG, slow=True
 )
+LIST_TRAINING = WorkKind("wandb-list", "List training runs", ProjectKey, Stage.FETCH, Priority.READ, LONG, slow=True)
+FETCH_TRAINING = WorkKind("wandb-runs", "Fetch training runs", ProjectKey, Stage.FETCH, Priority.READ, LONG, slow=True)
 
+PLACE_TRAINING = WorkKind(  # see wandb/listing.py for its parts
+    "wandb-places", "Match training runs to jobs", ProjectKey, Stage.READ, Priority.READ, LONG, has_parts=True
+)
 READ_JOB = WorkKind("read", "Read a job", JobKey, Stage.READ, Priority.READ, LONG)
 ATTRIBUTE_FILES = WorkKind("attribute", "Match files to jobs", RunKey, Stage.READ, Priority.READ, LONG)
 READ_LOOSE_FILE = WorkKind("file", "Read a file", FileKey, Stage.READ, Priority.READ, LONG)

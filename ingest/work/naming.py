@@ -15,6 +15,7 @@ _SUBJECTS = {
     "bisection_id": "bisection",
     "channel_id": "channel",
     "week": "week",
+    "path": "W&B project",
 }
 
 

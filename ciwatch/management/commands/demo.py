@@ -11,8 +11,10 @@ from django.utils import timezone
 
 from ciwatch import database, supervisor
 from ciwatch.demo import story
+from ciwatch.demo.projects.rlhf_lab import WANDB_SETTINGS
 from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.stage import DAYS
+from ciwatch.demo.wandb_server import SimulatedWandb
 from ciwatch.management import base
 from ciwatch.terminal import say
 from ingest import settings_file
@@ -27,7 +29,7 @@ def _start_afresh() -> None:
     shutil.rmtree(folder / "raw", ignore_errors=True)
     for path in folder.glob("ciwatch.sqlite3*"):
         path.unlink()
-    settings_file.path().write_text(story.SETTINGS)
+    settings_file.path().write_text(story.SETTINGS + WANDB_SETTINGS)
     database.migrate()
 
 
@@ -58,7 +60,8 @@ class Command(base.Command):
             supervisor.check_port("127.0.0.1", port)
             _start_afresh()
             world = story.tell(timezone.now()).world
-            with SimulatedGitHub(world) as github:
+            with SimulatedGitHub(world) as github, SimulatedWandb(world.training_runs) as wandb:
+                os.environ.update(WANDB_BASE_URL=wandb.url, WANDB_API_KEY=wandb.key)
                 os.environ["GITHUB_API_URL"] = github.url
                 names = [repository.full_name for repository in world.repositories]
                 base.follow_all(names, since=FIRST_WINDOW, logs=None)

@@ -10,7 +10,7 @@ from ingest.parsers.text import printable
 
 
 class Command(base.Command):
-    """Check the configuration, database, broker, token, permissions, buckets and channels.
+    """Check the configuration, database, broker, token, permissions, buckets, W&B and channels.
 
     Each problem comes with its cure. The exit code is 1 if any check fails.
     """

@@ -33,7 +33,7 @@ class Command(base.Command):
         for name in COMMON_FILTERS:
             parser.add_argument(f"--{name}", default="", help="a filter, for the reports that have it")
         parser.add_argument("--owner", default="", help="an assignee or an owner, for problems")
-        parser.add_argument("--pr", default="", metavar="NUMBER", help="the pull request, for triage")
+        parser.add_argument("--pr", default="", metavar="NUMBER", help="the pull request, for triage and training")
         parser.add_argument("--commit", default="", metavar="SHA", help="or the commit")
         parser.add_argument("--branch", default="", help="for branch; the default branch unless given")
 

@@ -5,10 +5,16 @@ keeps the content id of what was last written, so any change to a template's out
 """
 
 from dashboards.notify.write_back.issues import issues_kept_for, keep_issue, outdated_issues
-from dashboards.notify.write_back.pull_requests import commented_and_red_in, keep_comment, writes_on_pull_requests
+from dashboards.notify.write_back.pull_requests import (
+    commented_and_red_in,
+    has_training_to_tell,
+    keep_comment,
+    writes_on_pull_requests,
+)
 
 __all__ = [
     "commented_and_red_in",
+    "has_training_to_tell",
     "issues_kept_for",
     "keep_comment",
     "keep_issue",

@@ -13,14 +13,18 @@ from dashboards.kit.scope import link
 from dashboards.notify.config import write_backs_for
 from dashboards.notify.message import absolute
 from dashboards.notify.models import Written
+from dashboards.notify.write_back import training
 from dashboards.notify.write_back.markdown import body_from, quoted
 from dashboards.notify.write_back.refusals import is_closed_to_writing, unless_closed_to_writing
+from dashboards.training.models import TrainingVerdict
+from dashboards.training.report import of_pull_request, without_summaries
 from dashboards.triage import changes
 from dashboards.triage.answer import Standing
 from dashboards.triage.report import Cause, ErrorGroup, TriageReport, report_on
 from ingest.github import client
 from ingest.models import RED, Measurement, Repository, Run
 from ingest.models.base import content_id
+from ingest.wandb.experiments import PROJECT_PARAMETER
 from ingest.work.keys import PullRequestKey
 from ingest.work.types import Task
 
@@ -70,36 +74,57 @@ def commented_and_red_in(workflow_id: int, repository_id: int) -> list[int]:
     return [numbers[key] for key in Written.objects.filter(key__in=numbers).values_list("key", flat=True)]
 
 
+def _training_key(verdict: TrainingVerdict) -> str:
+    return f"training:{verdict.repository_id}#{verdict.pull_request}@{verdict.sha}"
+
+
+def has_training_to_tell(repository_id: int, number: int) -> bool:
+    """It is news, or what was written must be kept true."""
+    repository = Repository.objects.get(pk=repository_id)
+    verdicts = of_pull_request(repository_id, number)
+    keys = [_comment_key(repository_id, number), *map(_training_key, verdicts)]
+    return any(training.is_news(repository, each) for each in verdicts) or Written.objects.filter(key__in=keys).exists()
+
+
 def keep_comment(task: Task[PullRequestKey]) -> None:
     repository = task.repository()
     number = task.key.number
     url = absolute(link("pull", *repository.full_name.split("/"), number))
-    compared = against_default(repository, pull_request=number)
+    compared = without_summaries(against_default(repository, pull_request=number))
+    trained = of_pull_request(repository.pk, number)
 
     try:
         if compared and _wants_status(repository):
-            _put_status(repository, number, _status(compared, url))
+            key = f"status:{repository.pk}#{number}"
+            _put_status(
+                repository, key, _measured_sha(repository, number), _status(compared, url), "ciwatch/benchmarks"
+            )
+        if _wants_status(repository):
+            _put_training_statuses(repository, trained)
     finally:  # a token may be allowed the one and not the other
         if _wants_comments(repository):
-            _keep_comment(repository, number, compared, url)
+            _keep_comment(repository, number, compared, training.section_of(trained), url)
 
 
-def _keep_comment(repository: Repository, number: int, compared: Sequence[Compared], url: str) -> None:
+def _keep_comment(
+    repository: Repository, number: int, compared: Sequence[Compared], trained: training.Section | None, url: str
+) -> None:
     report = report_on(changes.of_pull_request(repository, number))
 
     # A pull request with nothing to say gets no comment, but one that it has is kept true.
     key = _comment_key(repository.pk, number)
-    if report.failures or compared or Written.objects.filter(key=key).exists():
-        _put_comment(repository, number, key, _body(report, compared, url))
+    if report.failures or compared or trained or Written.objects.filter(key=key).exists():
+        _put_comment(repository, number, key, _body(report, compared, trained, url))
 
 
-def _body(report: TriageReport, compared: Sequence[Compared], url: str) -> str:
+def _body(report: TriageReport, compared: Sequence[Compared], trained: training.Section | None, url: str) -> str:
     failures = [_failure_row(cause, error) for error in report.errors for cause in error.causes]
     names_no_workflow = report.failures or report.verdict == Standing.PASSED  # a stranger can choose such a name
     context = {
         "verdict": report.answer if names_no_workflow else quoted(report.answer),
         "failures": failures[:MAX_ROWS],
         "benchmarks": [_benchmark_row(series) for series in compared[:MAX_ROWS]],
+        "training": trained,
         "more": len(failures) > MAX_ROWS or len(compared) > MAX_ROWS,
         "url": url,
     }
@@ -180,17 +205,26 @@ def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
     return {"state": state, "description": description, "target_url": url}
 
 
-def _put_status(repository: Repository, number: int, status: dict[str, str]) -> None:
-    sha = _measured_sha(repository, number)
+def _put_training_statuses(repository: Repository, verdicts: Sequence[TrainingVerdict]) -> None:
+    """Each on the commit that was trained, which need not be the newest."""
+    for verdict in verdicts:
+        key = _training_key(verdict)
+        is_due = training.is_news(repository, verdict) or Written.objects.filter(key=key).exists()
+        if verdict.is_own_commit and is_due:
+            url = absolute(link("commit", *repository.full_name.split("/"), verdict.sha))
+            _put_status(repository, key, verdict.sha, training.status_of(verdict, url), training.CONTEXT)
+
+
+def _put_status(repository: Repository, key: str, sha: str, status: dict[str, str], context: str) -> None:
     if len(sha) < WHOLE_SHA:  # GitHub takes only a whole one
         return
 
-    record, _ = Written.objects.get_or_create(key=f"status:{repository.pk}#{number}", repository=repository)
+    record, _ = Written.objects.get_or_create(key=key, repository=repository)
     if record.content == content_id(sha, status):
         return
 
     try:
-        client.request("POST", f"{repository.api_path}/statuses/{sha}", body=status | {"context": "ciwatch/benchmarks"})
+        client.request("POST", f"{repository.api_path}/statuses/{sha}", body=status | {"context": context})
     except client.Refused as refusal:
         takes_no_status = refusal.status == HTTPStatus.UNPROCESSABLE_ENTITY  # the commit is gone, or has too many
         if not (takes_no_status or is_closed_to_writing(refusal)):
@@ -202,7 +236,7 @@ def _put_status(repository: Repository, number: int, status: dict[str, str]) -> 
 def _measured_sha(repository: Repository, number: int) -> str:
     """The commit of the pull request's newest measurement. A log may abbreviate it, and the head completes that."""
     measurements = Measurement.objects.filter(series__repository=repository, pull_request=number, on_default=False)
-    sha = measurements.latest("at").sha
+    sha = measurements.exclude(series__parameters__has_key=PROJECT_PARAMETER).latest("at").sha
 
     pull_request = repository.pullrequest_set.filter(number=number).first()
     if sha and pull_request and pull_request.head_sha.startswith(sha):

@@ -19,6 +19,7 @@ from ingest.parsers.logs.runners.configured import ConfiguredReader
 from ingest.parsers.logs.runners.googletest import error_in_report
 from ingest.parsers.logs.scan import Log, without_escapes
 from ingest.parsers.logs.sessions import UNEXPLAINED, RunnerReader, Sessions
+from ingest.parsers.logs.wandb import WandbReader
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Metric, Reading
 from ingest.parsers.units import normalise
@@ -42,8 +43,9 @@ def read_log(
     notices = NoticeReader(log, rules, metrics)
     causes = CauseFinder(sessions, readers, context, baseline)
     benchmarks = BenchmarkReaders(causes.steps, readers)
+    wandb = WandbReader()
 
-    triggers = []
+    triggers = wandb.triggers
     for reader in readers:
         triggers += reader.triggers
     triggers += environment.triggers + notices.triggers + benchmarks.triggers
@@ -66,6 +68,7 @@ def read_log(
         markers=[*harness.markers, *notices.markers],
         links=notices.links.items,
         artifact_ids=notices.artifact_ids.items,
+        wandb=wandb.found,
         lines=log.number,
     )
 

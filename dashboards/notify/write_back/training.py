@@ -1,0 +1,76 @@
+"""What the comment and the commit status say of a pull request's training."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from dashboards.notify.message import tidy
+from dashboards.notify.write_back.markdown import quoted
+from dashboards.training import wording
+from dashboards.training.models import TrainingVerdict
+from dashboards.training.shapes import Outcome
+from ingest.models import Repository
+from ingest.wandb.placing import SHORT_SHA
+
+CONTEXT = "ciwatch/training"
+MAX_DESCRIPTION = 140  # GitHub's limit
+MAX_ROWS = 25
+NEWS_FOR = timedelta(days=7)  # so that allowing a project does not write on every old pull request
+
+
+class CurveRow(NamedTuple):
+    experiment: str
+    key: str
+    base: str
+    value: str
+    difference: str
+    verdict: str
+
+
+class Section(NamedTuple):
+    verdict: str
+    commit: str
+    answer: str
+    curves: list[CurveRow]
+
+
+def is_news(repository: Repository, verdict: TrainingVerdict) -> bool:
+    return repository.is_news(verdict.active_at) and timezone.now() - verdict.active_at < NEWS_FOR
+
+
+def section_of(verdicts: Sequence[TrainingVerdict]) -> Section | None:
+    """On the newest commit that was trained."""
+    if not verdicts:
+        return None
+    judged = verdicts[0].judged
+
+    rows = []
+    for experiment in judged.experiments:
+        for curve in experiment.curves:
+            row = CurveRow(
+                experiment=quoted(experiment.name),
+                key=quoted(curve.key),
+                base=wording.number(curve.movement.base),
+                value=wording.number(curve.movement.value),
+                difference=wording.difference(curve.movement),
+                verdict=curve.outcome.text,
+            )
+            rows.append(row)
+    return Section(judged.outcome.text, verdicts[0].sha[:SHORT_SHA], quoted(judged.answer), rows[:MAX_ROWS])
+
+
+def status_of(verdict: TrainingVerdict, url: str) -> dict[str, str]:
+    """GitHub has no state for "can't tell", which must not be green, and so stays pending."""
+    judged = verdict.judged
+    if judged.outcome == Outcome.WORSE:
+        state = "failure"
+    elif judged.outcome == Outcome.INCOMPLETE:
+        state = "error"
+    else:
+        state = "success" if judged.is_conclusive else "pending"
+
+    # GitHub refuses characters of four bytes here.
+    description = "".join(each for each in tidy(judged.answer, MAX_DESCRIPTION) if each <= "\uffff")
+    return {"state": state, "description": description, "target_url": url}

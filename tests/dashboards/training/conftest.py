@@ -1,0 +1,3 @@
+from tests.support.training import lab, wandb
+
+__all__ = ["lab", "wandb"]

@@ -1,0 +1,3 @@
+from tests.support.training import wandb
+
+__all__ = ["wandb"]
