@@ -59,10 +59,14 @@ class Card:
     earlier: Sequence[TrainingVerdict]
     is_in_trouble: bool  # W&B could not be asked
 
-    def beside(self, submissions: Sequence[Submission]) -> list[Submission]:
-        """Those that still have something to add."""
+    def others_among(self, submissions: Sequence[Submission]) -> list[Submission]:
+        """A bot comments on results whether or not they came, so for its own runs only the card speaks."""
         covered = {run_id for each in (self.verdict, *self.earlier) for run_id in each.judged.ci_run_ids}
-        return [each for each in submissions if each.comment_url or each.run.pk not in covered]
+        return [each for each in submissions if each.run.pk not in covered]
+
+    def comment_among(self, submissions: Sequence[Submission]) -> str:
+        own = [each.comment_url for each in submissions if each.run.pk in self.verdict.judged.ci_run_ids]
+        return next(filter(None, own), "")
 
 
 def card_of(request: HttpRequest, verdicts: Sequence[TrainingVerdict], head: str = "") -> Card | None:

@@ -18,7 +18,7 @@ JUDGED_SHARE = 0.25  # of the steps, at their end
 MIN_SEEDS = 2
 MIN_BASELINE_SEEDS = 3
 SAME_LENGTH = 0.1  # runs whose last steps differ by more are not alike
-STEADY_WITHIN = 0.2  # of the curve's scale: "did not move" needs the whole 95% interval inside this
+STEADY_WITHIN = 0.15  # of the curve's scale: "did not move" needs the whole 95% interval inside this
 GRID_POINTS = 100
 
 

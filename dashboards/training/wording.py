@@ -1,6 +1,6 @@
 """The sentences that the page, the comment and the commit status share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -94,9 +94,11 @@ def _with_outcome(
 
 def _moves(experiments: Sequence[JudgedExperiment]) -> list[str]:
     moves = _with_outcome(experiments, *MOVED)
-    sentences = []
+    by_name = defaultdict(list)
     for experiment, curve in moves[:MAX_NAMED_MOVES]:
-        sentences.append(f"In {_short_name(experiment, experiments)}, {curve.key} {what_it_did(curve.movement)}.")
+        by_name[_short_name(experiment, experiments)].append(f"{curve.key} {what_it_did(curve.movement)}")
+
+    sentences = [f"In {name}, {', and '.join(told)}." for name, told in by_name.items()]
     if len(moves) > MAX_NAMED_MOVES:
         sentences.append(f"{words.count(len(moves) - MAX_NAMED_MOVES, 'more curve')} moved.")
 
@@ -108,7 +110,9 @@ def _moves(experiments: Sequence[JudgedExperiment]) -> list[str]:
 
 def _going(runs: Sequence[TrainingRun]) -> str:
     going = sum(map(is_training, runs))
-    return f"Still training: {going} of {words.count(len(runs), 'run')} to finish." if going else ""
+    if not going:
+        return ""
+    return f"{going} of {words.count(len(runs), 'run')} {'has' if going == 1 else 'have'} yet to finish."
 
 
 def _unread(runs: Sequence[TrainingRun]) -> str:

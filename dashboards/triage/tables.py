@@ -15,7 +15,7 @@ def _badges(pull: PullRow) -> str:
     verdict = marks.badge(pull.look, pull.verdict_text)
     if not pull.training:
         return verdict
-    return format_html("{} {}", verdict, marks.badge(pull.training.look, f"Training: {pull.training.text.lower()}"))
+    return format_html("{} {}", verdict, marks.badge(pull.training.look, f"Curves: {pull.training.text.lower()}"))
 
 
 FAILURE_COLUMNS = (

@@ -84,7 +84,8 @@ def _change_page(
         "runs": Table.of(request, "runs", RUN_COLUMNS, rows),
         "benchmarks": Table.of(request, "benchmarks", BENCHMARK_COLUMNS, benchmarks) if benchmarks else None,
         "pushes": Table.of(request, "pushes", OWN_PUSH_COLUMNS, pushes_with(change.repository, change.every)),
-        "submissions": trained.beside(submitted) if trained else submitted,
+        "submissions": trained.others_among(submitted) if trained else submitted,
+        "result_comment": trained.comment_among(submitted) if trained else "",
         "training": trained,
         "has_summaries": len(benchmarks) < len(compared),
     }

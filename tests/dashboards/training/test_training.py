@@ -9,6 +9,8 @@ import pytest
 from django.utils.html import strip_tags
 
 from ciwatch.demo.answers import Answer
+from ciwatch.demo.projects import rlhf_lab
+from ciwatch.demo.stage import Stage
 from ciwatch.demo.wandb_server import error
 from ciwatch.demo.world import Step
 from ciwatch.operations import doctor, retention
@@ -96,7 +98,7 @@ def test_each_kind_of_answer_from_logs_that_were_stored_before_the_project_was_a
     assert verdict(fell)["commit"] == fell.head
     assert verdict(fell)["experiments"][0]["baseline_commits"] == [main[0].commit]
     assert f"/repos/{NAME}/pull/{fell.number}" in client.get("/pulls").text
-    assert "Training: got worse" in text_of(client, "/pulls")
+    assert "Curves: got worse" in text_of(client, "/pulls")
     page = page_of(client, fell)
     assert answer in page
     assert f"commit {fell.head[:7]}" in page
@@ -261,3 +263,17 @@ def test_trouble_is_told_and_mends(lab, configure, client, monkeypatch):
     lab.project.sync()
     assert report("training")["commits"] == []
     assert "fits no repository" in text_of(client, "/status")
+
+
+@pytest.mark.slow
+def test_the_demo_has_a_pull_request_of_each_kind(github, wandb, configure):
+    stage = Stage(NOW)
+    rlhf_lab.tell(stage)
+    stage.play()
+    github.world = stage.world
+    wandb.runs = stage.world.training_runs
+    configure(rlhf_lab.WANDB_SETTINGS)
+    command("sync", "simulated/rlhf-lab", "--since", "18d")
+
+    assert [row["outcome"] for row in report("training")["commits"]] == ["training", "worse", "steady"]
+    assert report("findings")["findings"] == []
