@@ -109,7 +109,7 @@ def of_commit(repository_id: int, sha: str) -> list[TrainingVerdict]:
 
 def newest_outcomes(repository_ids: Collection[int], numbers: Sequence[int]) -> dict[tuple[int, int], Outcome]:
     """By repository and pull request."""
-    outcomes = {}
+    outcomes: dict[tuple[int, int], Outcome] = {}
     for batch in batches(numbers):
         verdicts = TrainingVerdict.objects.filter(repository_id__in=repository_ids, pull_request__in=batch)
         rows = _newest_first(verdicts).reverse().values_list("repository_id", "pull_request", "outcome")

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 import requests
 from msgspec import Struct
+from requests.auth import HTTPBasicAuth
 
 from ingest.config import secret
 from ingest.errors import Unavailable, UserError
@@ -160,7 +161,8 @@ def _project(path: str, query: str, **variables: object) -> dict[str, Any]:
 def _post(document: Mapping[str, object]) -> _Envelope:
     url = base_url()
     host = urlsplit(url).netloc
-    credentials = (b"api", secret("WANDB_API_KEY").encode(errors="replace"))  # given these, requests reads no ~/.netrc
+    # Given credentials, requests reads no ~/.netrc.
+    credentials = HTTPBasicAuth("api", secret("WANDB_API_KEY").encode(errors="replace"))
     body = BytesIO()
     try:
         with in_time():

@@ -66,7 +66,7 @@ def known_of(repository_id: int, runs: Sequence[Seen]) -> list[Known]:
     """One for each run."""
     commits = {sha: known_commit(repository_id, sha) for sha in {run.sha for run in runs} if sha}
 
-    pulls = {}
+    pulls: dict[int, PullRequest] = {}
     for batch in batches(list({placing.pull_request_in(run.tags) or 0 for run in runs})):
         pulls |= {pull.number: pull for pull in PullRequest.objects.filter(repository=repository_id, number__in=batch)}
 
