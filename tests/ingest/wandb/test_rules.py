@@ -44,9 +44,21 @@ Job IDs: 7101 7102
 
 def test_a_summary_keeps_results_and_no_bookkeeping():
     summary = {
-        "_runtime": 9, "_step": 3, "_wandb": {"runtime": 9}, "train/global_step": 3, "train/epoch": 1,
-        "train/learning_rate": 0.1, "ok": True, "text": "12", "list": [1], "table": {"_type": "table", "nrows": 4},
-        "eval": {"loss": 0.5}, "loss": "NaN", "kl": "-Infinity", "huge": 10**400, "reward": {"max": 2},
+        "_runtime": 9,
+        "_step": 3,
+        "_wandb": {"runtime": 9},
+        "train/global_step": 3,
+        "train/epoch": 1,
+        "train/learning_rate": 0.1,
+        "ok": True,
+        "text": "12",
+        "list": [1],
+        "table": {"_type": "table", "nrows": 4},
+        "eval": {"loss": 0.5},
+        "loss": "NaN",
+        "kl": "-Infinity",
+        "huge": 10**400,
+        "reward": {"max": 2},
     }
     assert contents.curve_keys(summary, CHOSEN) == ["reward", "kl", "loss"]
     assert contents.summary_of(summary, []) == {
