@@ -59,7 +59,7 @@ class Memory:
 class _Side(NamedTuple):
     """Each field has an entry for every cut that is tried."""
 
-    count: Indexes
+    points: Indexes
     mean: Values
     scatter: Values  # the sum of squared distances from the mean
     moves: Values  # the sum of squared differences between neighbours
@@ -75,11 +75,11 @@ class _Sums:
         self.moves = running_totals(np.diff(centred) ** 2)
 
     def side(self, starts: Indexes, ends: Indexes, most_scatter: float = MOST_SCATTER) -> _Side:
-        count = ends - starts
-        mean = (self.values[ends] - self.values[starts]) / count
+        points = ends - starts
+        mean = (self.values[ends] - self.values[starts]) / points
         moves = self.moves[ends - 1] - self.moves[starts]
-        scatter = self.squares[ends] - self.squares[starts] - count * mean**2
-        return _Side(count, mean, np.minimum(scatter, most_scatter * moves), moves)
+        scatter = self.squares[ends] - self.squares[starts] - points * mean**2
+        return _Side(points, mean, np.minimum(scatter, most_scatter * moves), moves)
 
 
 def running_totals(values: Values) -> Values:
@@ -94,8 +94,8 @@ def evidence(values: Values, cuts: Indexes, ends: Indexes, memory: Memory) -> Va
     after = sums.side(cuts, ends)
     long_before = sums.side(np.maximum(cuts - CORRELATION_WINDOW, 0), cuts, MOST_SCATTER_FOR_CORRELATION)
 
-    borrowed = np.minimum(memory.variance_weight, WINDOW - before.count)
-    freedom = before.count + after.count - 2 + borrowed
+    borrowed = np.minimum(memory.variance_weight, WINDOW - before.points)
+    freedom = before.points + after.points - 2 + borrowed
     variance = np.maximum((before.scatter + after.scatter + borrowed * memory.variance) / freedom, 1)
     correlation = _correlation(long_before, after, memory)
 
@@ -135,7 +135,7 @@ def _own_correlation(values: Values) -> float:
 
 def _correlation(before: _Side, after: _Side, memory: Memory) -> Values:
     """Between each point and the next, by von Neumann's ratio."""
-    weight = before.count + after.count - 2
+    weight = before.points + after.points - 2
     scatter = before.scatter + after.scatter
     ratio = (before.moves + after.moves) / (2 * np.maximum(scatter, 1))
     measured = np.where(scatter > weight, 1 - ratio, 0)
@@ -147,7 +147,7 @@ def _correlation(before: _Side, after: _Side, memory: Memory) -> Values:
 
 def _variance_of_mean(side: _Side, common_variance: Values, correlation: Values) -> Values:
     """As for a first-order autoregression."""
-    variance = np.maximum(common_variance, OWN_SHARE * side.scatter / (side.count - 1))
+    variance = np.maximum(common_variance, OWN_SHARE * side.scatter / (side.points - 1))
     in_the_long_run = (1 + correlation) / (1 - correlation)
-    for_few_points = 2 * correlation * (1 - correlation**side.count) / (side.count * (1 - correlation) ** 2)
-    return variance * (in_the_long_run - for_few_points) / side.count
+    for_few_points = 2 * correlation * (1 - correlation**side.points) / (side.points * (1 - correlation) ** 2)
+    return variance * (in_the_long_run - for_few_points) / side.points

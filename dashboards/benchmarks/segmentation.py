@@ -127,7 +127,8 @@ def _in_hindsight(series: _Series, first_places: list[int]) -> list[int]:
     while cuts:
         edges = [0, *cuts, len(series.values)]
         for number, first_place in enumerate(first_places, 1):
-            edges[number] = _place(series.values, *edges[number - 1 : number + 2], first_place)
+            start, cut, end = edges[number - 1 : number + 2]
+            edges[number] = _place(series.values, start, cut, end, first_place)
         cuts = edges[1:-1]
 
         # Dropping a cut lengthens its neighbours' stretches, which may save them. So of neighbours the weakest goes.
