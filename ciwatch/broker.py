@@ -1,4 +1,4 @@
-"""kombu's file broker, made safe against half a message, and against the death of a worker's process."""
+"""kombu's file broker, made safe against half a message, a pile of old ones, and the death of a worker's process."""
 
 import time
 import uuid
@@ -14,8 +14,14 @@ from kombu.utils.json import dumps
 class Channel(filesystem.Channel):
     def _put(self, queue: str, payload: Any, **_options: Any) -> None:  # type: ignore[override]
         """The original creates the file under its final name, and half a message stops the worker that reads it."""
-        draft = Path(self.data_folder_out) / f"{time.time_ns()}_{uuid.uuid4()}"
+        folder = Path(self.data_folder_out)
+        draft = folder / f"{time.time_ns()}_{uuid.uuid4()}"
         draft.write_text(dumps(payload))
+
+        # A message only wakes a worker, so the newest is enough. After a long shift, a worker would otherwise spend
+        # seconds on those that had expired, and do no work meanwhile.
+        for older in folder.glob(f"*.{queue}.msg"):
+            older.unlink(missing_ok=True)
         draft.rename(f"{draft}.{queue}.msg")
 
 
