@@ -9,6 +9,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
@@ -53,6 +54,19 @@ def _refuse_if_newer(executor: MigrationExecutor) -> None:
             raise UserError("The database was written by a newer ciwatch; upgrade this one.")
 
 
+def _create_as_last_migrated(executor: MigrationExecutor) -> None:
+    """An empty database has nothing to carry over, and taking it through every migration is ten times slower."""
+    apps = executor.loader.project_state().apps
+    executor.recorder.ensure_schema()
+    with connection.schema_editor() as editor:  # one transaction, so a kill leaves it empty
+        for model in apps.get_models():
+            if model._meta.can_migrate(connection):
+                editor.create_model(model)
+        for app, name in executor.loader.disk_migrations:
+            executor.recorder.record_applied(app, name)
+    emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias, apps=apps)
+
+
 def migrate() -> None:
     """Every process does this as it starts, so an upgrade has no step of its own."""
     check_home()
@@ -61,7 +75,9 @@ def migrate() -> None:
             executor = MigrationExecutor(connection)
             _refuse_if_newer(executor)
             latest = executor.loader.graph.leaf_nodes()
-            if executor.migration_plan(latest):
+            if not executor.loader.applied_migrations:
+                _create_as_last_migrated(executor)
+            elif executor.migration_plan(latest):
                 call_command("migrate", verbosity=0, skip_checks=True)
             call_command("createcachetable", verbosity=0)
     except DatabaseError as error:
