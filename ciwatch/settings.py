@@ -25,6 +25,7 @@ def _database() -> dict[str, Any]:
     if not (url := os.environ.get("DATABASE_URL", "").strip()):
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-32000"
         options = {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": pragmas}
+        options["cached_statements"] = 1024  # one round of work has several hundred, and Python would keep 128
         return {"ENGINE": "django.db.backends.sqlite3", "NAME": CIWATCH_HOME / "ciwatch.sqlite3", "OPTIONS": options}
     try:
         database = environ.Env.db_url_config(url) if url.startswith(("postgres://", "postgresql://")) else {}

@@ -12,7 +12,9 @@ os.environ.update(CIWATCH_HOME=_home.name, DATABASE_URL=os.environ.get("CIWATCH_
 
 from ciwatch.settings import *  # noqa: E402, F403
 
-del os.environ["DATABASE_URL"]
+if not os.environ.pop("DATABASE_URL"):
+    # Within a test each transaction is a savepoint with a name of its own, and these would push the queries out.
+    DATABASES["default"]["OPTIONS"]["cached_statements"] = 4096  # noqa: F405
 ALLOWED_HOSTS = ["testserver", "localhost", "127.0.0.1"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WORK_APART = False  # a child process could not see the test's transaction
