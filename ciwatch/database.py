@@ -75,9 +75,10 @@ def migrate() -> None:
             executor = MigrationExecutor(connection)
             _refuse_if_newer(executor)
             latest = executor.loader.graph.leaf_nodes()
-            if not executor.loader.applied_migrations:
+            is_behind = bool(executor.migration_plan(latest))
+            if is_behind and not executor.loader.applied_migrations:
                 _create_as_last_migrated(executor)
-            elif executor.migration_plan(latest):
+            elif is_behind:
                 call_command("migrate", verbosity=0, skip_checks=True)
             call_command("createcachetable", verbosity=0)
     except DatabaseError as error:
