@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandParser
+from django.db.models import Q
 from django.utils import timezone
 
 from ciwatch import database, supervisor
@@ -19,7 +20,7 @@ from ciwatch.management import base
 from ciwatch.terminal import say
 from ingest import settings_file
 from ingest.work.queue import pending
-from ingest.work.types import Lane
+from ingest.work.types import Lane, Priority
 
 FIRST_WINDOW = "12d"
 
@@ -34,8 +35,9 @@ def _start_afresh() -> None:
 
 
 def _pull_the_rest() -> None:
-    """Logs wait for all runs, so a short window is pulled first, and every page has something to show soon."""
-    while pending().filter(priority__gte=Lane.HISTORY.first).exists():
+    """Logs wait for all runs, so a short window is pulled and judged first, and the pages fill soon."""
+    fills_pages = Q(priority__gte=Lane.HISTORY.first) | Q(priority__lte=Priority.CONCLUSION)
+    while pending().filter(fills_pages).exists():
         time.sleep(0.3)
     base.follow_all([], since=f"{DAYS}d", logs=None)
 
