@@ -34,12 +34,12 @@ def index(tmp_path):
 
 
 @pytest.fixture
-def run(checkout, index):
+def run(checkout, index, tmp_path):
     def run(version, pretence="", **variables):
         (checkout / "requirements.txt").write_text(f"scanner=={version} ; python_version >= '3'\n")
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_"))}
         environment.update(PIP_CONFIG_FILE=os.devnull, PIP_INDEX_URL=index.as_uri(), PIP_RETRIES="0", no_proxy="*")
-        environment.update(variables)
+        environment.update(variables, PATH=str(tmp_path))  # where there is no uv, unless the test puts one there
         command = [sys.executable, "-c", PRETENDING.format(pretence=pretence), checkout / "run", "doctor"]
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 
@@ -67,6 +67,35 @@ def test_it_installs_once_and_then_needs_no_index(run, index):
     shutil.rmtree(index)
     again = run("1.0")
     assert (again.stdout, again.stderr) == ("1.0 doctor\n", "")
+
+
+def add_uv(folder, script):
+    (folder / "uv").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "uv").chmod(0o755)
+
+
+def test_uv_installs_where_there_is_one_from_the_index_that_pip_would_use(run, checkout, index, tmp_path):
+    packages = checkout / ".venv/lib/python{}.{}/site-packages".format(*sys.version_info)
+    add_uv(tmp_path, f"""echo "VERSION = '$UV_INDEX_URL $*'" > '{packages}/scanner.py'""")
+
+    done = run("1.1")
+
+    assert done.stdout.startswith(f"{index.as_uri()} pip install --python {checkout}/.venv/bin/python ")
+    assert done.stdout.endswith(f"-r {checkout}/requirements.txt doctor\n")
+
+
+def test_pip_installs_what_uv_cannot(run, index, tmp_path):
+    add_uv(tmp_path, "exit 1")
+    publish(index, "1.2", "py3-none-any")
+    done = run("1.2")
+    assert done.stdout == "1.2 doctor\n"
+    assert "trying pip" in done.stderr
+
+
+def test_uv_is_not_used_where_pip_may_ask_no_index(run, index, tmp_path):
+    add_uv(tmp_path, "exit 0")
+    wheel = publish(index, "1.3", "py3-none-any")
+    assert run("1.3", PIP_NO_INDEX="1", PIP_FIND_LINKS=str(wheel.parent)).stdout == "1.3 doctor\n"
 
 
 def test_windows_is_sent_to_wsl_or_docker(run):
