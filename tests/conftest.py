@@ -1,7 +1,9 @@
 import gc
 import os
 import socket
+import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -12,6 +14,8 @@ from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.world import World
 from tests.support import servers, stand_ins
 from tests.support.building import NOW, Project
+
+pytest_plugins = ["tests.support.ordering"]
 
 _AREAS_OF_RULES = "flaky triage nightly problems notify verdicts roles benchmarks branch turnaround reruns suspects"
 RULES = ("tests/ingest/github/", *(f"tests/dashboards/{area}/" for area in _AREAS_OF_RULES.split()))
@@ -100,8 +104,11 @@ def configure(home):
 
 
 @pytest.fixture
-def clock():
+def clock(monkeypatch):
     with time_machine.travel(NOW) as traveller:
+        # When `sync` has only work that is not due yet, the time passes without being waited for.
+        hurried = SimpleNamespace(sleep=traveller.shift, monotonic=time.monotonic)
+        monkeypatch.setattr("ciwatch.management.catch_up.time", hurried)
         yield traveller
 
 

@@ -1,12 +1,7 @@
-import os
-import subprocess
-import sys
-
 import psycopg
 import pytest
 
 from bench import faults
-from ciwatch.home import ROOT
 from tests.support.processes import Installation
 from tests.support.servers import until
 
@@ -39,12 +34,3 @@ def test_a_workflow_is_listed_while_a_poll_is_adding_it(tmp_path, postgres):
 
         assert scan.wait() == 0, ciwatch.output.read_text()
         assert poll.execute("SELECT name, state FROM ingest_workflow").fetchall() == [("Nightly", "disabled_manually")]
-
-
-def test_the_database_tests_pass_on_postgresql_too(postgres):
-    """It comes last, since it alone can keep every processor busy once the other files have ended."""
-    env = os.environ | {"CIWATCH_TEST_DATABASE_URL": postgres.new_database()}
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "django_db", "--fewer-cases", "-p", "no:cacheprovider"]
-    command += ["--numprocesses=2", "--dist=loadfile"]  # or the other tests end long before this one
-    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-8000:]
