@@ -161,6 +161,15 @@ class Environment:
     extra_commits: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class FormerName:
+    """What an earlier release called a metric."""
+
+    benchmark: str
+    metric: str
+    parameters: dict[str, str]
+
+
 @dataclass(slots=True)
 class Metric:
     benchmark: str
@@ -175,6 +184,7 @@ class Metric:
     measured_at: datetime | None = None  # with `commit`, only for files that hold a history
     commit: str = ""
     last_digit: float | None = None  # only for what a known tool printed in a log: how far it may be rounded
+    former_name: FormerName | None = None
 
     @property
     def is_printed(self) -> bool:

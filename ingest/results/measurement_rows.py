@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ingest import names
 from ingest.models import LogState, Measurement, Series
@@ -12,6 +12,7 @@ from ingest.parsers.text import storable
 from ingest.parsers.types import Metric
 from ingest.results.legs import Legs
 from ingest.results.origin import Origin
+from ingest.results.renamed_series import Renaming, still_in_use
 from ingest.results.series_continuity import continuations, continue_earlier, continue_in, go_on_as_one, id_of
 from ingest.results.shared_rows import ROWS_A_STATEMENT
 from ingest.results.twins import untwinned
@@ -27,12 +28,15 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     old_series_ids = set(old.values_list("series_id", flat=True))
 
     leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
-    metrics, twins = untwinned(metrics)
+    renamings = _renamings(origin, metrics, leg_name, old_series_ids)
+    metrics, twins = untwinned(metrics, kept=[each.metric for each in renamings])
     # So a night whose file is missing or has expired leaves no gap. A pull request has no say in it.
     pairs = [(_series(origin, printed, leg_name), _series(origin, filed, leg_name)) for printed, filed in twins]
+    pairs += [(each.new, each.former) for each in renamings]
     pairs = pairs if origin.on_default else []
 
     series_by_id = {printed.pk: printed for printed, _filed in pairs}
+    series_by_id |= {each.former.pk: each.former for each in renamings}
     measurements = []
     for metric in metrics:
         series = _series(origin, metric, leg_name)
@@ -61,8 +65,9 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
 
 def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list[float]:
     """Those that the series would get if these were stored."""
-    metrics = untwinned(metrics).metrics
     leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
+    renamings = _renamings(origin, metrics, leg_name, held_ids=())
+    metrics = untwinned(metrics, kept=[each.metric for each in renamings]).metrics
     found = [_series(origin, metric, leg_name) for metric in metrics]
     continued_in = continuations(found)
     ids = [continued_in.get(series.pk, series.pk) for series in found]
@@ -130,6 +135,18 @@ def _with_job(series: Series, job: str | None) -> Series:
     )
     new.id = id_of(new, new.hardware)
     return new
+
+
+def _renamings(
+    origin: Origin, metrics: Sequence[Metric], leg_name: str | None, held_ids: Collection[int]
+) -> list[Renaming]:
+    """Of the results that go on in a series which an earlier release named otherwise."""
+    found = []
+    for metric in metrics:
+        if name := metric.former_name:
+            former = Metric(name.benchmark, name.metric, metric.value, metric.unit, parameters=name.parameters)
+            found.append(Renaming(metric, _series(origin, metric, leg_name), _series(origin, former, leg_name)))
+    return still_in_use(origin, found, held_ids)
 
 
 def _of_printing_job(origin: Origin, metric: Metric) -> dict[str, str]:

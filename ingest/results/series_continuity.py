@@ -89,7 +89,7 @@ def _end_of(series_id: int) -> int:
 
 def continuations(found: Iterable[Series]) -> dict[int, int]:
     """The series that takes the measurements of each of these, where that is another."""
-    ids = [series.pk for series in found if series.hardware or series.parameters.keys() & {"job", "shard"}]
+    ids = [series.pk for series in found]
 
     continued_in = {}
     for batch in batches(ids):

@@ -22,8 +22,10 @@ class Untwinned(NamedTuple):
     twins: list[Twin]  # those of which each is the other's only one, so that they are one series
 
 
-def untwinned(metrics: Sequence[Metric]) -> Untwinned:
-    printed = _by_result([metric for metric in metrics if metric.is_printed])
+def untwinned(metrics: Sequence[Metric], kept: Sequence[Metric] = ()) -> Untwinned:
+    """`kept` are printed ones that have a history of their own to go on with."""
+    kept_ids = {id(metric) for metric in kept}
+    printed = _by_result([metric for metric in metrics if metric.is_printed and id(metric) not in kept_ids])
     filed = _by_result([metric for metric in metrics if metric.line is None]) if printed else {}
     if not filed:
         return Untwinned(metrics, [])

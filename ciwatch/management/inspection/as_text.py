@@ -11,6 +11,7 @@ from ingest.parsers.types import COUNT_NAMES, FAILING, Metric, Reading, Session,
 
 SHOWN = 20  # of each list
 MAX_LINE = 1000
+_IN_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def summary(name: str, reading: Reading) -> str:
@@ -60,9 +61,17 @@ def _test_line(test: TestResult) -> str:
 
 
 def _metric_line(metric: Metric) -> str:
-    line = f"metric: {metric.benchmark} {metric.metric} = {words.quantity(finite(metric.value), metric.unit)}"
+    line = f"metric: {metric.benchmark} {metric.metric} = {_value(metric)}"
     parameters = ", ".join(f"{name}={value}" for name, value in sorted(metric.parameters.items()))
     return f"{line} ({parameters})" if parameters else line
+
+
+def _value(metric: Metric) -> str:
+    """Times are kept in seconds, but one whose name ends in another unit is shown in that."""
+    named_unit = metric.metric.rpartition("_")[2]
+    if metric.unit == "s" and named_unit in _IN_A_SECOND:
+        return words.quantity(finite(metric.value * _IN_A_SECOND[named_unit]), named_unit)
+    return words.quantity(finite(metric.value), metric.unit)
 
 
 def _shortened(lines: Sequence[str]) -> list[str]:

@@ -39,6 +39,7 @@ class BenchmarkReaders:
         return triggers
 
     def finish(self) -> list[Metric]:
+        self.announcements.finish()
         for reader in self.readers:
             reader.finish()
         return self.results.metrics()

@@ -1,12 +1,15 @@
 """What a serving or offline benchmark says of its settings before it runs. Its result repeats few of them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
 
-from ingest.parsers.logs.benchmarks.arguments import command_arguments, printed_arguments, settings_of
+from ingest.parsers.logs.benchmarks.arguments import printed_arguments, settings_of
+from ingest.parsers.logs.benchmarks.commands import PROGRAM, Tool, call_in
 from ingest.parsers.logs.benchmarks.place import Place, process_of
-from ingest.parsers.logs.benchmarks.results import Result, Results
+from ingest.parsers.logs.benchmarks.results import MAX_RESULTS, Figure, Result, Results
+from ingest.parsers.logs.benchmarks.scripted import Plan
+from ingest.parsers.logs.benchmarks.shell import Script
 from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Pattern
@@ -14,34 +17,9 @@ from ingest.parsers.patterns import Pattern
 MAX_ARGUMENTS = 50_000  # bytes; vLLM's line is longer than what readers are given of one
 MAX_WAITING = 256
 
-
-class Tool(StrEnum):
-    VLLM_SERVING = "vllm serving"
-    VLLM_THROUGHPUT = "vllm throughput"
-    VLLM_LATENCY = "vllm latency"
-    SGLANG_SERVING = "sglang serving"
-    SGLANG_THROUGHPUT = "sglang throughput"
-    SGLANG_ONE_BATCH = "sglang one batch"
-
-
-_PROGRAMS = {
-    "vllm bench serve": Tool.VLLM_SERVING,
-    "benchmark_serving.py": Tool.VLLM_SERVING,
-    "vllm bench throughput": Tool.VLLM_THROUGHPUT,
-    "benchmark_throughput.py": Tool.VLLM_THROUGHPUT,
-    "vllm bench latency": Tool.VLLM_LATENCY,
-    "benchmark_latency.py": Tool.VLLM_LATENCY,
-    "sglang.bench_serving": Tool.SGLANG_SERVING,
-    "sglang.bench_offline_throughput": Tool.SGLANG_THROUGHPUT,
-    "sglang.bench_one_batch": Tool.SGLANG_ONE_BATCH,
-    "sglang.bench_latency": Tool.SGLANG_ONE_BATCH,
-}
-_PROGRAM = "(" + "|".join(_PROGRAMS).replace(".", r"\.") + ") +-"
-_COMMAND = Pattern(_PROGRAM)
 _ARGUMENTS = Pattern(r"(?:Namespace|TrafficArgs)\(")
 _LOAD = Pattern(r"(Traffic request rate|Maximum request concurrency): (\S+)$")  # a block's own rows are padded
 _LOAD_SETTINGS = {"Traffic request rate": "request_rate", "Maximum request concurrency": "max_concurrency"}
-_LOOP = Pattern(r"(?m)^\s*(?:for|while) ")
 
 
 @dataclass(slots=True)
@@ -53,37 +31,84 @@ class _Announcement:
     is_provisional: bool = False  # SGLang prints its arguments again once it has filled in the model
 
 
+@dataclass(slots=True)
+class Run:
+    """One call of a tool. Its step's script may yet add to its results' settings."""
+
+    tool: Tool
+    step: LoggedStep
+    settings: dict[str, str]
+    stated: Mapping[str, str]
+    is_announced: bool
+    results: list[Result] = field(default_factory=list)
+
+    def result(self, line: int, figures: list[Figure]) -> Result:
+        self.results.append(Result(self.tool, dict(self.settings), line, figures))
+        return self.results[-1]
+
+    def fits(self, settings: Mapping[str, str]) -> bool:
+        """Whether they can be its own, by its load."""
+        known = [name for name in _LOAD_SETTINGS.values() if name in self.settings or name in self.stated]
+        return all(settings[name] == self.settings.get(name) for name in known if name in settings)
+
+
 class Announcements:
     def __init__(self, place: Place, results: Results) -> None:
         self.place = place
         self.log = place.log
         self.results = results
         self._waiting: dict[tuple[Tool, str], _Announcement] = {}  # by the process too
-        self._scripted: dict[Tool, list[dict[str, str]]] = {}
-        self._scripted_step: LoggedStep | None = None
+        self._runs: list[Run] = []
 
     @property
     def triggers(self) -> list[Trigger]:
         return [
             (r"(Namespace|TrafficArgs)\(", self._arguments),
-            (_PROGRAM, self._command),
+            (PROGRAM, self._command),
             (r"(Traffic request rate|Maximum request concurrency): [^ ]", self._load),
         ]
 
     def is_awaited(self, tool: Tool, process: str) -> bool:
         return self._key_of(tool, process) is not None
 
-    def take(self, tool: Tool, process: str, stated: Mapping[str, str]) -> dict[str, str]:
-        """The settings of the result that is being printed. `stated` are the arguments that it gives itself."""
+    def take(self, tool: Tool, process: str, stated: Mapping[str, str]) -> Run:
+        """The run whose result is being printed. `stated` are the arguments that the result gives itself."""
         key = self._key_of(tool, process)
         announced = self._waiting.pop(key).settings if key else {}
-        if not _agree(announced, stated):
-            announced = {}
+        run = Run(tool, self.place.step, settings_of(stated), stated, is_announced=False)
+        if run.fits(announced):
+            run.is_announced = not announced.keys() <= {"test", *_LOAD_SETTINGS.values()}
+            run.settings = announced | run.settings
 
-        scripted = self._next_scripted(tool, stated)
-        if announced.keys() <= {"test", *_LOAD_SETTINGS.values()}:
-            announced = scripted | announced
-        return announced | settings_of(stated) | self.place.test_setting()
+        run.settings |= self.place.test_setting()
+        if len(self._runs) < MAX_RESULTS:
+            self._runs.append(run)
+        return run
+
+    def finish(self) -> None:
+        """Only now is it known how many results each step printed, and so which command gave each."""
+        by_step: dict[tuple[int, Tool], list[Run]] = defaultdict(list)
+        seen = set()
+        for run in self._runs:
+            figures = tuple(figure for result in run.results for figure in result.figures)
+            key = (run.step.first, run.tool)
+            if not figures or (key, figures) not in seen:  # or else it was printed again
+                by_step[key].append(run)
+            seen.add((key, figures))
+
+        for runs in by_step.values():
+            if not all(run.is_announced for run in runs):
+                self._add_scripted(runs)
+
+    def _add_scripted(self, runs: list[Run]) -> None:
+        step = runs[0].step
+        plan = Plan(Script(step), runs[0].tool, self.place.has_failed(step))
+        for run, verdict in zip(runs, plan.verdicts([run.fits for run in runs]), strict=True):
+            for result in [] if run.is_announced else run.results:
+                result.settings = verdict.settings | result.settings
+                if verdict.doubt:
+                    result.is_disowned = True
+                    self.results.not_measured("benchmark", result.line, verdict.doubt)
 
     def _key_of(self, tool: Tool, process: str) -> tuple[Tool, str] | None:
         for key in ((tool, process), (tool, "")):
@@ -116,9 +141,8 @@ class Announcements:
 
     def _command(self, text: str) -> None:
         """As `set -x` or a test prints it."""
-        if not self.results.is_full and (command := _read_command(text)):
-            tool, settings = command
-            self._announce(tool, text, settings, has_begun=False)
+        if not self.results.is_full and (call := call_in(text)):
+            self._announce(call.tool, text, call.settings, has_begun=False)
 
     def _load(self, text: str) -> None:
         match = _LOAD.search(text)
@@ -133,20 +157,6 @@ class Announcements:
         else:
             self._announce(Tool.VLLM_SERVING, text, load, has_begun=False)
 
-    def _next_scripted(self, tool: Tool, stated: Mapping[str, str]) -> dict[str, str]:
-        """The step's only such command stands for all its results. Several are taken in their order."""
-        if self._scripted_step is not self.place.step:
-            self._scripted_step = self.place.step
-            self._scripted = _commands_in(self.place.step.script)
-
-        commands = self._scripted.get(tool, [])
-        for index, settings in enumerate(commands):
-            if _agree(settings, stated):
-                if len(commands) > 1:
-                    self._scripted[tool] = [*commands[index + 1 :], {}]
-                return settings
-        return {}
-
 
 def _tool_with(arguments: Mapping[str, str]) -> Tool | None:
     if "request_rate" in arguments:
@@ -154,30 +164,3 @@ def _tool_with(arguments: Mapping[str, str]) -> Tool | None:
     if "num_prompts" in arguments:
         return Tool.VLLM_THROUGHPUT
     return Tool.VLLM_LATENCY if "batch_size" in arguments else None
-
-
-def _read_command(text: str) -> tuple[Tool, dict[str, str]] | None:
-    match = _COMMAND.search(text)
-    if not match:
-        return None
-    return _PROGRAMS[match[1]], settings_of(command_arguments(text[match.end(1) :]))
-
-
-def _commands_in(script: str) -> dict[Tool, list[dict[str, str]]]:
-    echo = script.partition("\n")[2]  # the first line is there twice
-    commands: dict[Tool, list[dict[str, str]]] = {}
-    for line in echo.replace("\\\n", " ").splitlines():
-        if not line.lstrip().startswith(("#", "echo ")) and (command := _read_command(line)):
-            commands.setdefault(command[0], []).append(command[1])
-
-    if _LOOP.search(echo):  # their order then says nothing
-        return {tool: own for tool, own in commands.items() if len(own) == 1}
-    return commands
-
-
-def _agree(settings: Mapping[str, str], stated: Mapping[str, str]) -> bool:
-    """Whether they can be of one run, by its load."""
-    own = settings_of(stated)
-    return all(
-        settings[name] == own.get(name) for name in _LOAD_SETTINGS.values() if name in settings and name in stated
-    )

@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
-from ingest.parsers.logs.benchmarks.place import Place, Reader, behind, is_quoted, process_of
-from ingest.parsers.logs.benchmarks.results import NUMBER, Figure, Result, Results
+from ingest.parsers.logs.benchmarks.place import Place, Reader, behind, process_of
+from ingest.parsers.logs.benchmarks.results import MAX_RESULTS, NUMBER, Figure, Result, Results
 from ingest.parsers.logs.benchmarks.stable_names import stable_name
 from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Pattern
+from ingest.parsers.redact import redact_text
 from ingest.parsers.types import Better
 
 MAX_ROWS = 50_000  # of one table, with its repetitions
 MAX_OLD_ROWS = 400  # of a table with its unit in the header, whose rows no trigger can find
 MAX_PROCESSES = 256
 LINES_TO_PROGRAM = 3
+MAX_QUOTED = 100  # characters of a case's name or error, in a notice
 SMOKE_TEST_S = 1e-3  # one iteration that is shorter only shows that the benchmark runs
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -25,6 +27,8 @@ _UNIT = "(ns|us|ms|s)"
 _HEADER = Pattern(rf"Benchmark +(Time)(?:\({_UNIT}\))? +CPU(?:\(\w+\))? +Iterations(.*)$")
 _ROW = Pattern(rf"(\S.*?) +({NUMBER}) {_UNIT} +({NUMBER}) {_UNIT} +(\d{{1,19}})( .*)?")
 _OLD_ROW = Pattern(rf"(\S+) +({NUMBER})() +({NUMBER})() +(\d{{1,19}})( .*)?")
+_ONE_DIGIT = "0.00"  # how such a time begins; from 0.004 to 0.003 may be no change at all
+_ERROR = Pattern(r"(\S.*?) +ERROR OCCURRED: '(.*?)'?$")
 _PROGRAM = Pattern(r"Running (\S+)$")
 
 _COUNTER = Pattern(rf"({NUMBER})([kMGTP]|[KMGTP]i|[munp])?(/s|s)")
@@ -51,11 +55,19 @@ class _Table:
     rows: list[_Row] = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class _Program:
+    name: str
+    settings: dict[str, str] = field(default_factory=dict)  # of the tables that follow its name
+    has_table: bool = False
+
+
 class GoogleBenchmarkReader(Reader):
     def __init__(self, place: Place, results: Results) -> None:
         super().__init__(place, results)
         self._tables: dict[str, _Table] = {}  # by their processes
-        self._programs: dict[str, str] = {}  # likewise
+        self._programs: dict[str, list[_Program]] = {}  # likewise
+        self._failed: set[str] = set()  # the cases whose error has been told
         self._step = place.step
 
     @property
@@ -70,7 +82,6 @@ class GoogleBenchmarkReader(Reader):
     def _leave_earlier_steps(self) -> None:
         if self._step is not self.place.step:
             self.finish()
-            self._programs = {}
             self._step = self.place.step
 
     def _context(self, text: str) -> None:
@@ -79,11 +90,13 @@ class GoogleBenchmarkReader(Reader):
         lines = [line for line in self.log.before(LINES_TO_PROGRAM) if process_of(line) == process]
         program = next(filter(None, map(_PROGRAM.search, lines)), None)
         if len(self._programs) < MAX_PROCESSES or process in self._programs:
-            self._programs[process] = stable_name("/" + program[1]) if program else ""
+            programs = self._programs.setdefault(process, [])
+            if len(programs) < MAX_RESULTS:
+                programs.append(_Program(stable_name("/" + program[1].rpartition("/")[2]) if program else ""))
 
     def _header(self, text: str) -> None:
         header = _HEADER.search(text)
-        if not header or is_quoted(text[: header.start()]) or self.results.is_full:
+        if not header or self.place.is_quoted(text[: header.start()]) or self.results.is_full:
             return
 
         self._leave_earlier_steps()
@@ -92,11 +105,12 @@ class GoogleBenchmarkReader(Reader):
         if len(self._tables) >= MAX_PROCESSES:
             self._end(next(iter(self._tables)))
 
-        program = self._programs.get(process)
+        program = self._programs.setdefault(process, [_Program("")])[-1]
+        program.has_table = True
         table = self._tables[process] = _Table(
             self.place.step,
             prefix=text[: header.start()],
-            settings={"program": program} if program else {},
+            settings=program.settings,
             time_ends_at=header.end(1) - header.start(),
             counters=[] if "UserCounters..." in header[3] else header[3].split(),
         )
@@ -127,8 +141,12 @@ class GoogleBenchmarkReader(Reader):
             table.rows.append(_row_of(match.groups(""), self.log.number, table))
 
     def _error(self, text: str) -> None:
-        if self._table_of(text):
-            self.results.not_measured("benchmark", self.log.number, "it reported an error")
+        table = self._table_of(text)
+        error = _ERROR.match(behind(table.prefix, text) or "") if table else None
+        if error and error[1] not in self._failed and len(self._failed) < MAX_ROWS:
+            self._failed.add(error[1])
+            name, message = (redact_text(part)[:MAX_QUOTED] for part in error.groups())
+            self.results.not_measured(f"benchmark {name}", self.log.number, f"it reported the error '{message}'")
 
     def _end(self, process: str) -> None:
         if table := self._tables.pop(process, None):
@@ -138,6 +156,19 @@ class GoogleBenchmarkReader(Reader):
     def finish(self) -> None:
         for process in list(self._tables):
             self._end(process)
+        for programs in self._programs.values():
+            _name_tables(programs)
+        self._programs = {}
+
+
+def _name_tables(programs: list[_Program]) -> None:
+    """A program's name goes to standard error, which a log may hold after its table rather than before."""
+    names = [program.name for program in programs]
+    if not names[0] and programs[0].has_table and not programs[-1].has_table:
+        names = names[1:]
+    for program, name in zip(programs, names, strict=False):
+        if name:
+            program.settings["program"] = name
 
 
 def _row_of(groups: tuple[str, ...], line: int, table: _Table, unit: str = "") -> _Row:
@@ -148,6 +179,8 @@ def _row_of(groups: tuple[str, ...], line: int, table: _Table, unit: str = "") -
         *_counters(rest, table.counters),
     ]
     is_smoke_test = iterations == "1" and figures[0].value < SMOKE_TEST_S and "/iterations:1" not in name
+    coarse = [key for key, text in (("real_time", real), ("cpu_time", cpu)) if text.startswith(_ONE_DIGIT)]
+    figures = [figure for figure in figures if figure.name not in coarse]
     return _Row(name, line, int(iterations), [] if is_smoke_test else figures)
 
 

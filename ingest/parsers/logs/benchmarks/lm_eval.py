@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, is_quoted, process_of
+from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, process_of
 from ingest.parsers.logs.benchmarks.results import NUMBER, Figure, Result, Results
 from ingest.parsers.logs.benchmarks.stable_names import stable_name
 from ingest.parsers.logs.scan import Trigger
@@ -27,7 +27,7 @@ _UNSET = ("", "none", "None", "False", "auto", "0")
 
 _VALUE = Pattern(rf"-?{NUMBER}")
 _SIGN = Pattern(r"\W{0,3}")  # `±`, in whatever encoding
-_METRIC = Pattern(r"[A-Za-z][\w@.%/ -]*")
+_METRIC = Pattern(r"[A-Za-z][\w@.%/ -]*|\d{3,9}")  # RULER's are the lengths of its contexts
 _NOT_A_RESULT = ("samples", "sample_len", "bypass", "alias")
 _ARROWS = {"↑": Better.HIGHER, "↓": Better.LOWER}
 _HIGHER = Pattern(r"exact|em|mc[12c]|chrf|pass[@_].*|exact_match")  # in releases that print no arrows
@@ -52,7 +52,7 @@ class LmEvalReader(Reader):
 
     def _table(self, text: str) -> None:
         header = _HEADER.search(text)
-        if not header or is_quoted(text[: header.start()]) or self.results.is_full:
+        if not header or self.place.is_quoted(text[: header.start()]) or self.results.is_full:
             return
         columns = [cell.strip() for cell in header[0].split("|")[1:-1]]
         if not {"Metric", "Value"} <= set(columns):
@@ -135,6 +135,8 @@ def _figure(by_column: dict[str, str], cells: list[str]) -> Figure | None:
     name = by_column["Metric"]
     value = by_column["Value"]
     if name in _NOT_A_RESULT or not (_METRIC.fullmatch(name) and _VALUE.fullmatch(value)):
+        return None
+    if name.isdecimal() and value.startswith("-"):  # a length that was not tried
         return None
 
     arrows = [_ARROWS[cell] for cell in cells if cell in _ARROWS]

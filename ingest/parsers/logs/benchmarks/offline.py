@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from ingest.parsers.logs.benchmarks.announcements import Announcements, Tool
-from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, is_quoted, process_of
-from ingest.parsers.logs.benchmarks.results import COARSE_RATE, NUMBER, Figure, Result, Results
+from ingest.parsers.logs.benchmarks.announcements import Announcements, Run
+from ingest.parsers.logs.benchmarks.commands import Tool
+from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, process_of
+from ingest.parsers.logs.benchmarks.results import COARSE_RATE, NUMBER, Figure, Results
 from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Match, Pattern
@@ -38,7 +39,7 @@ class _Sweep:
 
     step: LoggedStep
     is_warming_up: bool = False
-    settings: dict[str, str] | None = None
+    run: Run | None = None
     batch_size: str = ""
     figures: list[Figure] = field(default_factory=list)
 
@@ -60,11 +61,11 @@ class OfflineReader(Reader):
 
     def _own(self, pattern: Pattern[str], text: str) -> Match[str] | None:
         match = None if self.results.is_full else pattern.search(text)
-        return match if match and not is_quoted(text[: match.start()]) else None
+        return match if match and not self.place.is_quoted(text[: match.start()]) else None
 
     def _add(self, tool: Tool, text: str, figures: list[Figure]) -> None:
-        settings = self.announcements.take(tool, process_of(text), {})
-        self.results.add(Result(tool, settings, self.log.number, [figure for figure in figures if figure.value]))
+        run = self.announcements.take(tool, process_of(text), {})
+        self.results.add(run.result(self.log.number, [figure for figure in figures if figure.value]))
 
     def _throughput(self, text: str) -> None:
         if match := self._own(_THROUGHPUT, text):
@@ -121,11 +122,11 @@ class OfflineReader(Reader):
             self._end_batch(sweep, process_of(text))
 
     def _end_batch(self, sweep: _Sweep, process: str) -> None:
-        if sweep.settings is None:
-            sweep.settings = self.announcements.take(Tool.SGLANG_ONE_BATCH, process, {})
-
-        settings = sweep.settings | ({"batch_size": sweep.batch_size} if sweep.batch_size else {})
+        sweep.run = sweep.run or self.announcements.take(Tool.SGLANG_ONE_BATCH, process, {})
         figures = [figure for figure in sweep.figures if figure.value]
         if len({figure.name for figure in figures}) == len(figures):  # or else two processes' lines were mixed
-            self.results.add(Result(Tool.SGLANG_ONE_BATCH, settings, self.log.number, figures))
+            result = sweep.run.result(self.log.number, figures)
+            if sweep.batch_size:
+                result.settings["batch_size"] = sweep.batch_size
+            self.results.add(result)
         sweep.figures = []

@@ -12,10 +12,15 @@ from ingest.parsers.logs.sessions import RunnerReader
 from ingest.parsers.patterns import Pattern, escape
 
 MAX_PREFIX = 300
+MAX_SOURCE_LINES = 200  # of a function in a traceback
+INDENT = "    "
 
 _PROCESS = Pattern(r"\bpid=\d+|\[(?:rank|default)\d+\]|\[[\d,]+\]<std|^ *\d+: |^#\d+ |^[A-Za-z][\w.-]* +\| ")
 # As `set -x`, a diff, pytest's explanation, a comment or source code has it.
 _QUOTING = Pattern(r"""^ *(?:[-+>"'`]|E |# )|(?:^| )\++ |["'`] *$|\b(?:echo|printf|grep) |\bprint\(""")
+# As grep names the document or the program that a line is from. A logger leaves a space.
+_FOUND_IN_FILE = Pattern(r"^[\w./-]+\.(?:(?:mdx?|rst|html|ipynb)[:-]|(?:py|sh|ya?ml|cc|cpp)[:-](?:\d+[:-])?(?:$| {4}))")
+_DEFINITION = Pattern(r" +(?:async )?def \w+\(")
 _VARYING = Pattern(r"[\d ]*\d|\D")
 _TEST_METHOD = Pattern(r"Test Method\] ([\w.]+)$")
 
@@ -27,6 +32,8 @@ class Place:
         self._runners = runners
         self._test_method = ""
         self._test_method_step: LoggedStep | None = None
+        self._last_indented = 0  # the line that was last asked about
+        self._was_source = False
 
     @property
     def triggers(self) -> list[Trigger]:
@@ -39,6 +46,23 @@ class Place:
     def has_failed(self, step: LoggedStep) -> bool:
         """Known once the log is read. One that marks no steps has only its job's conclusion."""
         return bool(step.ending) or (not step.command and self._steps.context.conclusion in RED)
+
+    def is_quoted(self, prefix: str) -> bool:
+        """Whether what follows it on the current line is only being shown, and was not printed by the tool."""
+        if prefix.startswith(INDENT) and self._is_in_source():
+            return True
+        return bool(prefix and (_QUOTING.search(prefix) or _FOUND_IN_FILE.search(prefix)))
+
+    def _is_in_source(self) -> bool:
+        """pytest shows a failed test's whole function, indented, with any sample of output that it holds."""
+        distance = self.log.number - self._last_indented
+        self._last_indented = self.log.number
+        for line in self.log.before(min(distance, MAX_SOURCE_LINES)):
+            is_definition = bool(_DEFINITION.match(line))
+            if is_definition or (line and not line.startswith((INDENT, "> "))):
+                self._was_source = is_definition
+                break
+        return self._was_source
 
     def test_setting(self) -> dict[str, str]:
         """The test that is printing, without its file, which pytest leaves out above captured output."""
@@ -79,11 +103,6 @@ def process_of(text: str) -> str:
     """What a launcher put before the line to say whose it is, if anything."""
     match = _PROCESS.search(text[:MAX_PREFIX])
     return match[0].strip() if match else ""
-
-
-def is_quoted(prefix: str) -> bool:
-    """Whether what follows is only being shown, and was not printed by the tool."""
-    return bool(prefix and _QUOTING.search(prefix))
 
 
 def is_of_another(text: str, process: str) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ingest.parsers.logs.benchmarks.place import Place, Reader, behind, is_quoted
+from ingest.parsers.logs.benchmarks.place import Place, Reader, behind
 from ingest.parsers.logs.benchmarks.results import MAX_RESULTS, Figure, Result, Results
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Pattern
@@ -55,7 +55,7 @@ class PytestBenchmarkReader(Reader):
 
     def _header(self, text: str) -> None:
         header = _HEADER.search(text)
-        if not header or is_quoted(text[: header.start()]) or self.results.is_full:
+        if not header or self.place.is_quoted(text[: header.start()]) or self.results.is_full:
             return
         if self._step is not self.place.step:
             self.finish()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ingest.parsers.logs.kept import Kept
-from ingest.parsers.types import Better, Metric
+from ingest.parsers.types import Better, FormerName, Metric
 from ingest.parsers.units import conversion
 
 MAX_SERIES = 2000  # from one log
@@ -42,6 +42,8 @@ class Result:
     line: int
     figures: list[Figure] = field(default_factory=list)
     may_be_a_copy: bool = True  # False where a second run can give the very same figures
+    is_disowned: bool = False  # it is not known to be of this run, or of which command
+    former_names: dict[str, FormerName] = field(default_factory=dict)  # by the figures' names
 
 
 class Results:
@@ -71,6 +73,8 @@ class Results:
     def metrics(self) -> list[Metric]:
         seen: Counter[tuple[object, ...]] = Counter()
         for result in self._without_copies():
+            if result.is_disowned:
+                continue
             identity = (result.benchmark, *sorted(result.settings.items()))
             seen[identity] += 1
             settings = result.settings | {"block": str(seen[identity])} if seen[identity] > 1 else result.settings
@@ -109,4 +113,5 @@ def _metric(result: Result, figure: Figure, settings: dict[str, str]) -> Metric:
         parameters=dict(settings),
         line=result.line,
         last_digit=figure.last_digit * factor,
+        former_name=result.former_names.get(figure.name),
     )

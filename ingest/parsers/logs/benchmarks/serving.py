@@ -2,15 +2,18 @@
 
 from typing import NamedTuple
 
-from ingest.parsers.logs.benchmarks.announcements import Announcements, Tool
-from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, is_quoted, process_of
+from ingest.parsers.logs.benchmarks.announcements import Announcements
+from ingest.parsers.logs.benchmarks.commands import REQUESTS_SENT, Tool
+from ingest.parsers.logs.benchmarks.former_names import FormerNames
+from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, process_of
 from ingest.parsers.logs.benchmarks.results import COARSE_RATE, NUMBER, Figure, Result, Results
 from ingest.parsers.logs.scan import Trigger
-from ingest.parsers.patterns import Pattern
+from ingest.parsers.patterns import Match, Pattern
 from ingest.parsers.types import Better
 
 MAX_LINES = 200  # a block has about 40, and the server's own log may be mixed in
 MAX_FAILED_SHARE = 0.1  # with more, the rest met another load, and their latencies flatter
+LINES_TO_BAR = 6
 
 _TITLE = r"=+ (Serving|Offline Throughput) Benchmark Result ="
 _TITLE_LINE = Pattern(_TITLE + "+$")
@@ -25,6 +28,7 @@ _RATES = {
     "Output token throughput": "output_throughput",
     "Total token throughput": "total_token_throughput",
     "Total Token throughput": "total_token_throughput",
+    "Total throughput": "total_token_throughput",
     "Acceptance rate": "spec_decode_acceptance_rate",
     "Acceptance length": "spec_decode_acceptance_length",
     "Accept length": "accept_length",
@@ -48,6 +52,12 @@ _COMMON_WORDS = ("Backend", "Model", "Dataset", "Task", "Resolution")  # a serve
 _COUNTS = ("Successful requests", "Failed requests", "Benchmark duration", "Total generated tokens")
 _LABELS = "|".join([_LATENCY, *_RATES, *_SETTINGS, *_COUNTS])
 _ROW = Pattern(rf"(?:^|[^\w.-])({_LABELS})(?: \(([\w/%]+)\))?: +(\S+|not set)$")
+# Those of forks and later releases, such as for audio. Their padding tells them from a server's lines.
+_FURTHER_ROW = Pattern(
+    r"(?:^|[^\w.-])((?:Mean|Median|P[\d.]{1,6})(?: [\w-]+)+|[A-Z][\w-]*(?: [\w-]+)* (?:[Tt]hrough|good)put)"
+    r" ?\((ms|[^()]+/s)\):  +(\S+)$"
+)
+_BAR = Pattern(r"(?:^|[^:] |[^\w ]|\d: )100%\|[^|]*\| *\d+/(\d{1,9}) \[")  # the requests' has no title
 _SECTION = Pattern(r"---([A-Z][^=]*?)-+$")
 _NUMBER = Pattern(NUMBER)
 _REQUESTS = Pattern(r"(\d{1,9})(?:/(\d{1,9}))?")
@@ -68,10 +78,18 @@ class _Block(NamedTuple):
     fault: str = ""
 
 
+class _Unjudged(NamedTuple):
+    result: Result
+    block: _Block
+    sent: int | None  # requests, by the progress bar
+
+
 class ServingReader(Reader):
     def __init__(self, place: Place, results: Results, announcements: Announcements) -> None:
         super().__init__(place, results)
         self.announcements = announcements
+        self._former_names = FormerNames()
+        self._unjudged: list[_Unjudged] = []
 
     @property
     def triggers(self) -> list[Trigger]:
@@ -79,23 +97,47 @@ class ServingReader(Reader):
 
     def _title(self, text: str) -> None:
         title = _TITLE_LINE.search(text)
-        if not title or is_quoted(text[: title.start()]) or self.results.is_full:
+        if not title or self.place.is_quoted(text[: title.start()]) or self.results.is_full:
             return
 
         process = process_of(text)
-        rows, fault = self._block(process)
+        block = self._block(process, is_serving=title[1] == "Serving")
+        rows = block.rows
         if not rows:
             return
 
         tool = self._serving_tool(rows, process) if title[1] == "Serving" else Tool.SGLANG_THROUGHPUT
         stated = {_SETTINGS[label]: row.text for label, row in rows.items() if label in _SETTINGS}
-        result = Result(tool, self.announcements.take(tool, process, stated), self.log.number)
+        figures = _figures(rows)
+        result = self.announcements.take(tool, process, stated).result(self.log.number, list(figures.values()))
+        if title[1] == "Serving":
+            former = self._former_names.of_next_block({label: row.text for label, row in rows.items()})
+            result.former_names = {figure.name: former[label] for label, figure in figures.items() if former}
 
-        if fault := fault or _fault_of(rows, result.settings):
-            self.results.not_measured("serving benchmark", result.line, fault)
-        else:
-            result.figures = _figures(rows)
+        self._unjudged.append(_Unjudged(result, block, self._sent_by_bar(process)))
         self.results.add(result)
+
+    def finish(self) -> None:
+        """By now each has its command's settings."""
+        refused = set()  # a block that is printed again comes without its command and its bar
+        for result, block, sent in self._unjudged:
+            fault = block.fault or _fault_of(block.rows, result.settings, sent)
+            result.settings.pop(REQUESTS_SENT, None)
+            if tuple(result.figures) in refused:
+                result.is_disowned = True
+            if fault and not result.is_disowned:
+                if result.figures and not block.fault:
+                    refused.add(tuple(result.figures))
+                self.results.not_measured("serving benchmark", result.line, fault)
+                result.figures = []
+
+    def _sent_by_bar(self, process: str) -> int | None:
+        for line in self.log.before(LINES_TO_BAR):
+            if line.endswith(_LAST_LINE) or line.startswith("##[") or "Starting " in line or "Namespace(" in line:
+                break
+            if not is_of_another(line, process) and (bar := _BAR.search(line)):
+                return int(bar[1])
+        return None
 
     def _serving_tool(self, rows: _Rows, process: str) -> Tool:
         """SGLang names its backend, but so do some copies of vLLM's script."""
@@ -104,7 +146,7 @@ class ServingReader(Reader):
             tools.reverse()
         return next((tool for tool in tools if self.announcements.is_awaited(tool, process)), tools[0])
 
-    def _block(self, process: str) -> _Block:
+    def _block(self, process: str, is_serving: bool) -> _Block:
         rows: _Rows = {}
         is_of_probes = False  # extra requests, with rows of their own
         for line in self.log.after(MAX_LINES):
@@ -117,7 +159,7 @@ class ServingReader(Reader):
 
             if section := _SECTION.search(line):
                 is_of_probes = section[1].startswith("Probe")
-            elif not is_of_probes and (match := _ROW.search(line)):
+            elif not is_of_probes and (match := _ROW.search(line) or (is_serving and _further_row(line))):
                 label, unit, value = match.groups("")
                 is_padded = f"{label}:  " in line
                 if unit == "retokenized" or (label in _COMMON_WORDS and not is_padded):
@@ -127,10 +169,16 @@ class ServingReader(Reader):
         return _Block(rows, "its results are cut short")
 
 
-def _fault_of(rows: _Rows, settings: dict[str, str]) -> str:
+def _further_row(line: str) -> Match[str] | None:
+    match = _FURTHER_ROW.search(line)
+    is_figure = match and (match[2] == "ms") != match[1].endswith("put") and not match[1].startswith("Peak")
+    return match if is_figure else None
+
+
+def _fault_of(rows: _Rows, settings: dict[str, str], sent_by_bar: int | None) -> str:
     requests = _REQUESTS.fullmatch(rows["Successful requests"].text) if "Successful requests" in rows else None
     if not requests:  # a script may have kept only some rows
-        are_all_zero = rows.keys() & _RATES.keys() and not any(figure.value for figure in _figures(rows))
+        are_all_zero = rows.keys() & _RATES.keys() and not any(figure.value for figure in _figures(rows).values())
         return "no request completed" if are_all_zero else ""
 
     completed = int(requests[1])
@@ -140,13 +188,16 @@ def _fault_of(rows: _Rows, settings: dict[str, str]) -> str:
         is_embedding = "embed" in settings.get("backend", "")
         return "" if is_embedding else "no token was generated"
 
+    asked = settings.get("num_prompts" if settings.get("dataset") in _ENDLESS_DATASETS else REQUESTS_SENT, "")
     sent = completed
     if (failed := _value(rows, "Failed requests")) is not None:
         sent += int(failed)
     elif requests[2]:
         sent = int(requests[2])
-    elif settings.get("dataset") in _ENDLESS_DATASETS and _REQUESTS.fullmatch(settings.get("num_prompts", "")):
-        sent = int(settings["num_prompts"].partition("/")[0])
+    elif sent_by_bar:
+        sent = sent_by_bar
+    elif asked.isdecimal():
+        sent = int(asked)
 
     if sent - completed > sent * MAX_FAILED_SHARE:
         return f"only {completed:,} of {sent:,} requests completed"
@@ -158,14 +209,17 @@ def _value(rows: _Rows, label: str) -> float | None:
     return float(row.text) if row and _NUMBER.fullmatch(row.text) else None
 
 
-def _figures(rows: _Rows) -> list[Figure]:
-    figures = []
+def _figures(rows: _Rows) -> dict[str, Figure]:
+    """By their labels."""
+    figures = {}
     for label, row in rows.items():
         if label in _SETTINGS or label in _COUNTS or not _NUMBER.fullmatch(row.text):
             continue
 
         if label in _RATES:
             figure = Figure.printed(_RATES[label], row.text, row.unit, Better.HIGHER)
+        elif label.endswith("put"):
+            figure = Figure.printed(label.lower().replace(" ", "_"), row.text, row.unit, Better.HIGHER)
         else:
             name = label.lower().replace(" ", "_") + ("_ms" if row.unit == "ms" else "")
             figure = Figure.printed(name, row.text, row.unit, Better.LOWER)
@@ -173,7 +227,7 @@ def _figures(rows: _Rows) -> list[Figure]:
         if figure.name == "request_throughput" and figure.value < COARSE_RATE:
             figure = _worked_out(figure, rows)
         if figure.value or figure.name in _CAN_BE_ZERO:
-            figures.append(figure)
+            figures[label] = figure
     return figures
 
 

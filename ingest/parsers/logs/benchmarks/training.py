@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from statistics import median
 
 from ingest.parsers.logs.benchmarks import training_lines
@@ -19,6 +20,7 @@ MIN_REPORTS = 3  # after the warm-up; the median of fewer cannot outvote one pau
 MAX_REPORTS = 2000  # the last so many are kept
 MAX_LAG = 2  # reports by which one rank may print later than another
 MAX_PROCESSES = 256
+MAX_WASTED_SHARE = 0.1  # of a report's iterations; a skipped one has no optimizer step, and so flatters
 
 # The lists of arguments that the tools print first.
 _ARGUMENTS = {
@@ -31,11 +33,22 @@ _ARGUMENTS = {
     "pipe_parallel_size": ("pp", "megatron"),
     "micro_batch_size": ("micro_batch_size", "megatron"),
     "global_batch_size": ("batch_size", "megatron"),
+    "context_parallel_size": ("cp", "megatron"),
+    "expert_model_parallel_size": ("ep", "megatron"),
+    "num_experts": ("experts", "megatron"),
+    "ffn_hidden_size": ("ffn_hidden_size", "megatron"),
+    "params_dtype": ("dtype", "megatron"),
+    "fp8": ("fp8", "megatron"),
+    "fp4": ("fp4", "megatron"),
+    "recompute_granularity": ("recompute", "megatron"),
+    "data_parallel_size": ("dp", "megatron"),
     "train_batch_size": ("batch_size", "deepspeed"),
     "zero_optimization_stage": ("zero_stage", "deepspeed"),
 }
 _ARGUMENT_NAMES = f" ({'|'.join(_ARGUMENTS)}) "
-_ARGUMENT = Pattern(_ARGUMENT_NAMES + r"\.* +(\d{1,9})(?:\.{3}|$)")
+_ARGUMENT = Pattern(_ARGUMENT_NAMES + r"\.* +(?:torch\.|\[)?(\w{1,20})\]?(?:\.{3}|$)")
+_UNSET = ("None", "False")
+_UNSET_IF_ONE = ("cp", "ep", "dp", "experts")  # so that a release that begins to list one renames no series
 
 
 @dataclass(slots=True)
@@ -49,6 +62,7 @@ class _Training:
     reports: deque[Report] = field(default_factory=lambda: deque(maxlen=MAX_REPORTS))
     ranks: set[str] = field(default_factory=set)  # the other processes that print the same reports
     is_whole: bool = False
+    fault: str = ""
 
     def repeats(self, report: Report) -> bool:
         """Whether a report that does not go on from the last is another rank's, rather than a new training's."""
@@ -67,12 +81,20 @@ class _Training:
         if self.last.batch_size:
             self.result.settings.setdefault("batch_size", self.last.batch_size)
 
-        warm = reports[max(1, int(len(reports) * WARM_UP_SHARE)) :]
+        warm_up = max(1, int(len(reports) * WARM_UP_SHARE))
+        warm = [report for before, report in pairwise(reports[warm_up - 1 :]) if _did_its_work(report, before)]
+        if len(warm) < MIN_REPORTS <= len(reports) - warm_up:
+            self.fault = "its iterations were skipped or gave NaN"
+
         steady = [report for report in warm if report.batch_size == self.last.batch_size]  # it may be ramped up
         for quantity in dict.fromkeys(quantity for report in steady for quantity in report.values):
             values = [report.values[quantity] for report in steady if report.values.get(quantity)]
             if len(values) >= MIN_REPORTS:
                 self.result.figures.append(Figure(quantity.name, median(values), quantity.unit, quantity.better, 0))
+
+
+def _did_its_work(report: Report, before: Report) -> bool:
+    return not report.wasted or report.wasted <= (report.position[1] - before.position[1]) * MAX_WASTED_SHARE
 
 
 class TrainingReader(Reader):
@@ -85,7 +107,10 @@ class TrainingReader(Reader):
     @property
     def triggers(self) -> list[Trigger]:
         return [
-            (r"elapsed time per iteration \(", partial(self._report, training_lines.megatron)),
+            (
+                r"elapsed time per iteration \(|elapsed_time_per_iteration_ms=",
+                partial(self._report, training_lines.megatron),
+            ),
             (r"SamplesPerSec=", partial(self._report, training_lines.deepspeed)),
             (r" iter time \(s\): ", partial(self._report, training_lines.deepspeed_pipeline)),
             (r"----- arguments -----", partial(self._begins, "megatron")),
@@ -103,12 +128,13 @@ class TrainingReader(Reader):
     def _argument(self, text: str) -> None:
         if self._arguments and (match := _ARGUMENT.search(text)):
             name, benchmark = _ARGUMENTS[match[1]]
-            if benchmark in self._arguments:
+            is_unset = match[2] in _UNSET or (name in _UNSET_IF_ONE and match[2] == "1")
+            if benchmark in self._arguments and not is_unset:
                 self._arguments[benchmark][name] = match[2]
 
     def _report(self, read: Callable[[str], Report | None], text: str) -> None:
         report = read(text) if len(self._ended) < MAX_RESULTS else None
-        if not report or not report.values:
+        if not report or not report.values or self.place.is_quoted(text[: report.column]):
             return
 
         process = process_of(text)
@@ -174,6 +200,8 @@ class TrainingReader(Reader):
                     why = "its step failed, and it is not known to have finished"
                     self.results.not_measured("training", training.result.line, why)
                 training.result.figures = []
+            if training.fault:
+                self.results.not_measured("training", training.result.line, training.fault)
             self.results.add(training.result)
 
 

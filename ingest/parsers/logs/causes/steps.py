@@ -48,6 +48,7 @@ class LoggedStep:
     first: int  # its first line of output
     command: str = ""  # the first line of its script, or its action
     echo: bytes = b""  # its script or inputs, as the runner printed them
+    surroundings: bytes = b""  # its shell and then its environment, likewise
     last: int = 0
     last_annotation: Annotation | None = None  # of those that a tool asked for
     ending: Annotation | None = None  # the runner's word that it failed or was stopped
@@ -193,9 +194,10 @@ class StepReader:
         if not from_runner or b"##[endgroup" not in echo:
             return
 
-        script, shell, _environment = echo.partition(b"shell: ")
+        script, shell, surroundings = echo.partition(b"shell: ")
         self._end_step(self.log.number - 1, interrupted=self.job_was_stopped)
         self._current = LoggedStep(self.log.number + 1, command[:MAX_COMMAND], script[:MAX_SCRIPT_BYTES] + shell)
+        self._current.surroundings = surroundings[: surroundings.rfind(b"\n", 0, MAX_SCRIPT_BYTES) + 1]
         self.log.echoing = True
 
     def _annotated(self, text: str) -> None:

@@ -147,3 +147,41 @@ def test_a_training_that_crashed_is_not_measured_but_one_that_finished_before_it
         "The training at line 25 was not measured: its step failed, and it is not known to have finished."
     ]
     assert len(times(step("./train.sh", training(last=12)) + step("./check.sh", [FAILED]))) == 1
+
+
+def test_precision_and_experts_tell_trainings_apart():
+    def settings(**arguments):
+        listed = [f"  {name} {'.' * 20} {value}" for name, value in arguments.items()]
+        return read(["-------- arguments --------", *listed, *training()]).metrics[0].parameters
+
+    assert settings(fp8=None, num_experts=None, context_parallel_size=1) == {"batch_size": "32"}
+    wanted = {"batch_size": "32", "fp8": "hybrid", "experts": "8", "dtype": "bfloat16"}
+    assert settings(fp8="hybrid", num_experts=8, params_dtype="torch.bfloat16") == wanted
+
+
+@pytest.mark.parametrize("kind", ["skipped", "nan"])
+def test_iterations_that_did_no_work_give_no_speed(kind):
+    def wasting(line):
+        return line.replace("skipped iterations:   0", f"{kind} iterations:   1")
+
+    reading = read(map(wasting, training()))
+    assert reading.metrics == []
+    assert reading.problems == ["The training at line 1 was not measured: its iterations were skipped or gave NaN."]
+    assert values([*map(wasting, training(100, last=14)), *training(first=15)[2:]])["iteration_time"] == 0.5
+    assert values(wasting(megatron(each * 100, 500, planned=900)) for each in range(1, 10))["iteration_time"] == 0.5
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "iteration {}/ 9 | elapsed time per iteration (ms): 500.0/740.2 | tokens per GPU (tokens/s/GPU): 80.0/61.5 |",
+        " iteration=  {}/  9 | elapsed_time_per_iteration_ms=500.0 | tokens_per_gpu_per_second_tgs=80.000 |",
+    ],
+)
+def test_the_lines_of_megatrons_forks_are_read(line):
+    assert values(map(line.format, range(1, 10))) == {"iteration_time": 0.5, "tokens_per_second_per_gpu": 80}
+
+
+def test_rulers_lengths_are_metrics_unless_they_were_not_tried():
+    rows = ["|niah_single_1|1|none|0|131072|↑|-1|±|N/A|", "| | |none|0|4096|↑|0.98|±|N/A|"]
+    assert values([*LM_EVAL[1:3], *rows]) == {"4096": 0.98}

@@ -98,3 +98,25 @@ def test_a_log_gives_a_limited_number_of_series_and_a_users_rule_keeps_its_own(t
     assert [(each.benchmark, each.value) for each in reading.metrics if not each.is_printed] == [("log", 1.93)]
     assert len(reading.metrics) == MAX_SERIES + 1
     assert reading.problems == ["Only the first 2,000 figures of benchmarks were read; make the job print fewer."]
+
+
+def test_a_sample_in_a_document_or_in_a_failed_tests_source_is_not_read():
+    for lines in OUTPUTS:
+        indented = [f"    {line}" for line in lines]
+        assert not found(["    def test_parse():", '        sample = """', *indented])
+        assert not found(f"docs/bench.md:{number}:{line}" for number, line in enumerate(lines))
+        assert found(["    def test_run():", "--- Captured stdout call ---", *indented]) == found(lines)
+        assert found(f"bench.py:88: {line}" for line in lines) == found(lines)
+
+
+def test_a_program_names_its_table_whether_it_speaks_before_or_after():
+    one, other = ([f"Running ./{name}", "Run on (2 X 2445 MHz CPU s)"] for name in ("one", "other"))
+    second = [line.replace("31.5", "40.5") for line in GOOGLE]
+    assert found([*GOOGLE, *one, *second, *other]) == found([*one, *GOOGLE, *other, *second])
+    assert ("BM_Sort", "real_time", ("program", "one")) not in found([*second[:3], *one, *GOOGLE[:3]])
+
+
+def test_a_cases_error_is_told_once_and_a_time_of_one_digit_is_left_out():
+    reading = read([*GOOGLE[:2], *["BM_Gpu/8   ERROR OCCURRED: 'no GPU'"] * 3, "BM_Tiny 0.004 us 0.012 us 900"])
+    assert reading.problems == ["The benchmark BM_Gpu/8 at line 3 was not measured: it reported the error 'no GPU'."]
+    assert [each.metric for each in reading.metrics] == ["cpu_time"]

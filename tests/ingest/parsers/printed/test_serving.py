@@ -4,6 +4,7 @@ from io import BytesIO
 
 import pytest
 
+from ciwatch.management.inspection.as_text import summary
 from ingest.parsers.logs import read_log
 from tests.support.printed import figures, read, rows, serve_arguments, serving, step
 
@@ -209,3 +210,43 @@ def test_what_was_not_measured_says_why(lines, why):
 
 def test_a_few_failed_requests_spoil_nothing():
     assert throughputs(serving(completed=195, head={"Failed requests": 5})) == [(1234.5, {})]
+
+
+def test_the_progress_bar_or_the_command_says_how_many_requests_were_sent():
+    bar = "100%|██████████| 500/500 [00:02<00:00, 34.85it/s]"
+    command = "vllm bench serve --port $PORT --num-prompts 500"
+    for lines in ([bar, *serving(), *serving()], step(command, serving()), [f"+ {command}", *serving()]):
+        assert read(lines).metrics == []
+        assert "only 200 of 500 requests completed" in read(lines).problems[0]
+
+    assert throughputs([f"Loading shards: {bar}", *serving()]) == [(1234.5, {})]
+    assert throughputs(step(command, serving(completed=500))) == [(1234.5, {"num_prompts": "500"})]
+    assert throughputs(step(f"{command} --dataset-name $DATA", serving())) == [(1234.5, {"num_prompts": "500"})]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("/models/llama-8b/hf", "llama-8b/hf"),
+        ("/out/qwen/run-4711/fp8/checkpoint-500/", "qwen/fp8/checkpoint-500"),
+        ("/out/qwen/2026-03-01/final", "qwen/final"),
+        ("/tmp/tmpa8x_k2lq/model", "model"),
+        ("/mnt/a/Qwen3-8B-FP8", "Qwen3-8B-FP8"),
+    ],
+)
+def test_a_folder_that_could_be_any_models_is_named_with_the_one_above(path, name):
+    assert throughputs([serve_arguments(model=path), *serving()])[0][1]["model"] == name
+
+
+def test_the_rows_of_other_releases_and_forks_are_read():
+    tail = {"Total throughput (tok/s)": "1448.66", "Audio throughput (frames/s)": "3.50", "Mean AUDIO_TTFP (ms)": "20"}
+    found = {each.metric: (each.value, each.better) for each in read(serving(tail=tail)).metrics}
+    assert found["total_token_throughput"] == (1448.66, "higher")
+    assert found["audio_throughput"] == (3.5, "higher")
+    assert found["mean_audio_ttfp_ms"] == (0.02, "lower")
+
+
+def test_inspect_shows_a_time_in_the_unit_that_its_name_ends_in():
+    text = summary("job.log", read(serving(tail={"Mean E2EL (ms)": "9626.00"})))
+    assert "mean_e2el_ms = 9,626 ms" in text
+    assert "mean_ttft_ms = 88.25 ms" in text
