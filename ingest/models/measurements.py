@@ -37,6 +37,9 @@ class Measurement(models.Model):
     job_id = models.BigIntegerField(null=True)
     pull_request = models.IntegerField(null=True)
     owner = models.BigIntegerField(db_index=True)  # the job or file whose next reading replaces it
+    # What measured it, as far as that is known. The runner may be a pod that is never seen again.
+    runner = models.TextField(default="", db_default="")
+    processor = models.TextField(default="", db_default="")  # the models of its CPU and its GPU
 
     class Meta:
         indexes = [

@@ -12,6 +12,7 @@ from ingest.parsers.limits import MAX_DOCUMENT_BYTES, MAX_RESULTS, TOO_MANY_RESU
 from ingest.parsers.logs import read_log
 from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
+from ingest.parsers.measuring_machine import note_machine
 from ingest.parsers.reports import cobertura, ctrf, junit, pytest_json
 from ingest.parsers.text import GZIP_MARK, HEAD_BYTES, UNPACKING_ERRORS, decode, is_binary, size_in_words
 from ingest.parsers.types import NO_CONTEXT, JobContext, Metric, Outcome, Reading, Session
@@ -179,5 +180,6 @@ def _json_benchmark(document: Json) -> Reading | None:
             metric.benchmark = str(metric.benchmark)
             metric.metric = str(metric.metric)
             metric.unit = str(metric.unit)
+        note_machine(document, metrics)
         return Reading(kind, metrics=metrics)
     return None

@@ -145,6 +145,7 @@ class Session:
 class Environment:
     packages: dict[str, str] = field(default_factory=dict)  # by canonical name
     python: str = ""
+    cpu_model: str = ""
     gpu_model: str = ""
     gpu_count: int | None = None
     driver: str = ""
@@ -189,6 +190,8 @@ class Metric:
     @property
     def is_printed(self) -> bool:
         return self.last_digit is not None
+    host: str = ""  # with `cpu`, where the file says what measured it. Neither tells series apart
+    cpu: str = ""
 
 
 @dataclass(slots=True)

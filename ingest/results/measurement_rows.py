@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from ingest import names
 from ingest.models import LogState, Measurement, Series
@@ -20,6 +21,16 @@ from ingest.results.twins import untwinned
 # These name a tool rather than a benchmark, so the job tells their series apart.
 _TOOL_NAMES = ("trainer", "wandb", "coverage", "log", "result", "vllm throughput", "vllm latency")
 _MATRIX_VALUES = Pattern(r"\([^*]+\)$")  # at the end of a job's name, where they are not just a shard's number
+_HOSTED_HOSTS = ("fv-az", "runnervm", "pkrvm")  # many of GitHub's machines answer to one such name
+MAX_MACHINE_NAME = 200
+
+
+class Reported(NamedTuple):
+    """A value, with what measured it."""
+
+    value: float
+    runner: str
+    processor: str
 
 
 def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
@@ -63,7 +74,7 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     return changed
 
 
-def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list[float]:
+def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list[Reported]:
     """Those that the series would get if these were stored."""
     leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
     renamings = _renamings(origin, metrics, leg_name, held_ids=())
@@ -71,7 +82,8 @@ def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list
     found = [_series(origin, metric, leg_name) for metric in metrics]
     continued_in = continuations(found)
     ids = [continued_in.get(series.pk, series.pk) for series in found]
-    return [metric.value for metric, own_id in zip(metrics, ids, strict=True) if own_id == series_id]
+    own = [metric for metric, own_id in zip(metrics, ids, strict=True) if own_id == series_id]
+    return [Reported(metric.value, _runner(origin, metric), _processor(origin, metric)) for metric in own]
 
 
 def refile_measurements(workflow_id: int, job_names: Mapping[int, str], legs: Legs) -> set[int]:
@@ -198,4 +210,18 @@ def _measurement(origin: Origin, metric: Metric, series_id: int) -> Measurement:
         job_id=origin.job.pk if origin.job else None,
         pull_request=origin.pull_request,
         owner=origin.owner,
+        runner=_runner(origin, metric),
+        processor=_processor(origin, metric),
     )
+
+
+def _runner(origin: Origin, metric: Metric) -> str:
+    """Empty for GitHub's own, whose names say nothing of the machine."""
+    if origin.job:
+        return "" if names.is_hosted(origin.job.pool, origin.job.runner) else origin.job.runner
+    return "" if metric.host.startswith(_HOSTED_HOSTS) else storable(metric.host, MAX_MACHINE_NAME)
+
+
+def _processor(origin: Origin, metric: Metric) -> str:
+    models = (metric.cpu or origin.cpu, origin.hardware)
+    return storable(", ".join(filter(None, models)), MAX_MACHINE_NAME)

@@ -24,9 +24,10 @@ class Origin:
     hardware: str
     job: Job | None = None
     step_names: dict[int, str] = field(default_factory=dict)
+    cpu: str = ""
 
     @classmethod
-    def of_job(cls, job: Job, hardware: str) -> "Origin":
+    def of_job(cls, job: Job, hardware: str, cpu: str = "") -> "Origin":
         run = job.run
         return cls(
             repository_id=job.repository_id,
@@ -40,6 +41,7 @@ class Origin:
             hardware=hardware,
             job=job,
             step_names=job.step_names,
+            cpu=cpu,
         )
 
     @classmethod

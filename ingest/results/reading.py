@@ -83,7 +83,7 @@ def read_job(task: Task[JobKey]) -> None:
 
     with transaction.atomic():
         _tie_to_pull_request(job.run, log.environment)
-        origin = Origin.of_job(job, hardware=log.environment.gpu_model)
+        origin = Origin.of_job(job, hardware=log.environment.gpu_model, cpu=log.environment.cpu_model)
         variant_ids = forget_sessions(job.sessions.all()) if stored.sessions else set()
         variant_ids |= save_sessions(origin, sourced, test_ids)
         series_ids = replace_measurements(origin, metrics) if metrics or stored.measurements else set()

@@ -41,10 +41,13 @@ def redact_error(error: Error) -> None:
 def _redact_metric(metric: Metric) -> None:
     metric.benchmark = redact_test_id(metric.benchmark)
     metric.metric = redact_phrase(metric.metric)
+    metric.host = redact_phrase(metric.host)
+    metric.cpu = redact_phrase(metric.cpu)
     metric.parameters = {name: redact_phrase(str(value)) for name, value in metric.parameters.items()}
 
 
 def _redact_environment(environment: Environment) -> None:
     """A package from a repository, or an image, may be named by an address with a password."""
     environment.image = redact_phrase(environment.image)
+    environment.cpu_model = redact_phrase(environment.cpu_model)
     environment.packages = {name: redact_phrase(version) for name, version in environment.packages.items()}

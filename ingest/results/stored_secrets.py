@@ -16,6 +16,7 @@ from ingest.models import (
     Failure,
     Job,
     Launch,
+    Measurement,
     Repository,
     Series,
     Signature,
@@ -43,6 +44,7 @@ M = TypeVar("M", bound=Model)
 def redact_stored(_task: Task[Everything]) -> None:
     changes = _redact_tests() + _redact_causes() + _redact_test_failures() + _redact_signatures()
     changes += _redact_notes() + _redact_environments() + _redact_series() + _redact_training()
+    changes += _redact_machines()
     if not changes:
         return
 
@@ -162,6 +164,15 @@ def _redact_training() -> int:
         texts = {name: clean(getattr(run, name)) for name in ("title", "experiment", "seed", "problem")}
         settings = {key: redact_phrase(value) for key, value in run.settings.items()}
         changes += update_if_different(run, tags=[clean(tag) for tag in run.tags], settings=settings, **texts)
+    return changes
+
+
+def _redact_machines() -> int:
+    changes = 0
+    for column in ("runner", "processor"):
+        for text in set(Measurement.objects.values_list(column, flat=True).distinct()):
+            if redact_phrase(text) != text:
+                changes += Measurement.objects.filter(**{column: text}).update(**{column: redact_phrase(text)})
     return changes
 
 

@@ -24,6 +24,8 @@ _FACTS = (
     Fact("node", r"^Machine name: |^JobID: ", Pattern(r"^(?:Machine name|JobID): '?([\pL\pN_.-]+)")),
     Fact("python", r"^platform \w+ -- Python|^Python \d", Pattern(r"^(?:platform \w+ -- )?Python (\d+\.\d+\.\w+)")),
     Fact("python", r"Successfully set up CPython", Pattern(r"CPython \(([\w.]+)\)")),
+    # As lscpu, /proc/cpuinfo and Go's benchmarks print it.
+    Fact("cpu_model", r"^ *Model name: |^model name\s+: |^cpu: [A-Z]", Pattern(r":\s+(\pL.{2,99}?)\s*$")),
     Fact("image", r"^Status: (Downloaded newer image|Image is up to date) for", Pattern(r" for (\S+)")),
     Fact("image_digest", r"^Digest: sha256:", Pattern(r"^Digest: (sha256:[0-9a-f]{64})")),
 )
