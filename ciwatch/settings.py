@@ -106,6 +106,7 @@ TEMPLATES = [
                 "dashboards.kit.tags",
                 "dashboards.findings.tags",
                 "dashboards.reruns.tags",
+                "dashboards.benchmarks.remarks",
                 "django.templatetags.static",
             ],
         },

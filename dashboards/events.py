@@ -62,6 +62,12 @@ class QuarantineChanged(Event):
 
 
 @dataclass(frozen=True)
+class SeriesJudged(Event):
+    repository_id: int
+    workflow_ids: Set[int]  # that measure them
+
+
+@dataclass(frozen=True)
 class IntentionsChanged(Event):
     """A regression was marked as intended, or no longer is."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboards.config import BENCHMARKS, POOLS, QUARANTINE, TIME_ZONE
+from dashboards.config import BENCHMARKS, NODES, POOLS, QUARANTINE, TIME_ZONE
 from dashboards.events import (
     AlertsAdded,
     Announced,
@@ -280,7 +280,7 @@ def series_that_asked(event: events.QuestionAnswered) -> RepositoryPieces:
 
 
 def series_under_new_settings(event: events.SettingsChanged) -> RepositoryPieces:
-    if BENCHMARKS.name not in event.sections and TIME_ZONE.name not in event.sections:
+    if {BENCHMARKS.name, TIME_ZONE.name, NODES.name}.isdisjoint(event.sections):
         return
     for repository in Repository.objects.all():
         series_ids = set(repository.series_set.values_list("id", flat=True))

@@ -81,6 +81,9 @@ JUDGE_SERIES = WorkKind(
 JUDGE_TESTS = WorkKind(
     "tests", "Judge tests", RepositoryKey, Stage.ANALYSE, Priority.CONCLUSION, VERY_LONG, slow=True, has_parts=True
 )
+WATCH_SERIES = WorkKind(
+    "stopped-series", "Look for benchmarks that stopped", WorkflowKey, Stage.ANALYSE, Priority.CONCLUSION, LONG
+)
 CARRY_QUARANTINE = WorkKind(  # its parts are the ids of tests
     "carry-mutes", "Carry quarantine over", RepositoryKey, Stage.ANALYSE, Priority.URGENT, BRIEF, has_parts=True
 )

@@ -2,6 +2,8 @@
 
 from dashboards import follow_ups, kinds
 from dashboards.benchmarks import analysis as benchmarks
+from dashboards.benchmarks import follow_ups as benchmark_follow_ups
+from dashboards.benchmarks.stopped import analysis as stopped
 from dashboards.bisection import course, leftovers
 from dashboards.bisection import follow_ups as bisection_follow_ups
 from dashboards.bisection.stored_secrets import redact_bisections
@@ -21,6 +23,7 @@ from dashboards.events import (
     QuarantineChanged,
     RolesChanged,
     RunnerDaysChanged,
+    SeriesJudged,
     TestsJudged,
     TrainingJudged,
 )
@@ -74,8 +77,9 @@ PIPELINE = Pipeline(
         Handler(kinds.CARRY_QUARANTINE, stays.carry_over),  # QuarantineChanged
         Handler(kinds.KEEP_QUARANTINE, keeper.keep_quarantine),  # QuarantineChanged
         Handler(kinds.RESUME_QUARANTINE, keeper.resume),  # QuarantineChanged
-        Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged
         Handler(kinds.JUDGE_TRAINING, training.judge_training),  # TrainingJudged
+        Handler(kinds.JUDGE_SERIES, benchmarks.analyse_series),  # FindingsChanged, SeriesJudged
+        Handler(kinds.WATCH_SERIES, stopped.watch_series),  # FindingsChanged, SeriesChanged
         Handler(kinds.WATCH_PULL_REQUESTS, triage.watch_pull_requests),  # FindingsChanged
         Handler(kinds.WATCH_FOR_ALL_RED, all_red.watch_for_all_red),  # FindingsChanged
         Handler(kinds.TIME_PUSHES, turnaround.time_pushes),  # AllowedFailuresChanged
@@ -155,6 +159,12 @@ PIPELINE = Pipeline(
         Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),
         Route(events.TestsMerged, kinds.CARRY_QUARANTINE, follow_ups.merged_tests),
         Route(events.SeriesChanged, kinds.JUDGE_SERIES, follow_ups.changed_series),
+        # A series may have stopped reporting.
+        Route(SeriesJudged, kinds.WATCH_SERIES, benchmark_follow_ups.workflows_of_series),
+        Route(events.RunFinished, kinds.WATCH_SERIES, benchmark_follow_ups.workflow_that_measures),
+        Route(events.JobRead, kinds.WATCH_SERIES, benchmark_follow_ups.workflow_that_measures),
+        Route(events.RunFilesStored, kinds.WATCH_SERIES, benchmark_follow_ups.workflow_with_new_files),
+        Route(events.Polled, kinds.WATCH_SERIES, benchmark_follow_ups.workflows_with_stops),
         # Pushes to pull requests are timed.
         Route(events.RunStored, kinds.TIME_PUSHES, pushes.days_of_run),
         Route(events.JobsStored, kinds.TIME_PUSHES, pushes.days_of_run),

@@ -8,6 +8,7 @@ from statistics import median
 
 from django.db.models import F, Q, QuerySet
 
+from dashboards.benchmarks.machines.allowance import on_one_machine
 from dashboards.benchmarks.newest_points import newest_before
 from dashboards.benchmarks.series import Point, change_kind, points_of, settings_of
 from dashboards.benchmarks.titles import Title, titles_of
@@ -30,6 +31,7 @@ class ComparisonVerdict(StrEnum):
     NAN = "nan"
     REGRESSION = "regression"
     CHANGE = "change"
+    OTHER_MACHINE = "other machine"  # beyond the noise, but the code cannot be told from the machine
     IMPROVEMENT = "improvement"
     WITHIN_NOISE = "within noise"
     TOO_LITTLE_HISTORY = "too little history"
@@ -65,7 +67,7 @@ def against_default(
         return []
 
     measured = Series.objects.filter(pk__in=of_head.values("series_id"), repository=repository)
-    with_noise = measured.annotate(noise=F("trend__noise")).order_by("pk")
+    with_noise = measured.annotate(noise=F("trend__noise"), machines=F("trend__machines")).order_by("pk")
     own = [series for series in with_noise if series.pk in heads]  # another may have been measured just now
     if not own:
         return []
@@ -118,6 +120,7 @@ def _default_branch_before(heads: PointsBySeries) -> PointsBySeries:
 def _compare(
     series: Series, title: Title, point_noise: float | None, base: Sequence[Point], head: Sequence[Point]
 ) -> Compared:
+    base, head, point_noise, is_doubtful = on_one_machine(getattr(series, "machines", None), base, head, point_noise)
     before = _level(base)
     after = _level(head)
     percent = None
@@ -133,6 +136,8 @@ def _compare(
     else:
         noise = point_noise * math.sqrt(1 / len(head) + 1 / len(base))  # of the difference
         verdict = _judge_difference(series, before, after, noise)
+        if is_doubtful and verdict != ComparisonVerdict.WITHIN_NOISE:
+            verdict = ComparisonVerdict.OTHER_MACHINE
         percent = _percent_of(before, after - before)
         noise_percent = _percent_of(before, noise)
 

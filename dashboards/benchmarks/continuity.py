@@ -105,12 +105,24 @@ def overlooked(
         if stored.is_open_regression
         and stored.finding_key not in found_keys
         and not any(_is_same_move(drift, stored) for drift in drifts)
-        and _counts_as_regression(series, stored)
+        and counts_as_regression(series, stored)
         and _still_shows(points, stored)
     ]
 
 
-def _counts_as_regression(series: Series, stored: LevelChange) -> bool:
+def goes_on_in(points: Sequence[Point], stored: LevelChange, found: Sequence[LevelChange]) -> bool:
+    """Whether it has become a part of another change."""
+    place = [point.at for point in points].index(stored.at)
+    earliest = nearest_point(points, place - SAME_CHANGE_WITHIN).at
+    latest = nearest_point(points, place + SAME_CHANGE_WITHIN).at
+    for change in found:
+        is_near = earliest <= change.at <= latest or (change.is_open and stored.is_open and change.at <= latest)
+        if is_near and _is_same_move(change, stored):
+            return True
+    return False
+
+
+def counts_as_regression(series: Series, stored: LevelChange) -> bool:
     """The settings may have been edited since."""
     is_large = stored.percent is None or abs(stored.percent) >= settings_of(series).min_change_percent
     return is_large and change_kind(series, stored.before, stored.after) == ChangeKind.REGRESSION

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from dashboards.benchmarks.machines import wording
+from dashboards.benchmarks.machines.allowance import machines_of_series
+from dashboards.benchmarks.machines.terms import UNTOLD, Doubt
 from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import Point, settings_of
 from dashboards.findings.diagnosis import Breakage, Diagnosis
@@ -76,7 +79,7 @@ def of_regressions(
         diagnosis.reason = Text(
             "It moved little by little, at no one commit.", "数值是逐渐变化的，无法归因于某一次提交。"
         )
-    elif explain and inquiries:
+    elif explain and inquiries and worst.doubt != Doubt.NEW_MACHINE:
         subject = Subject(job_id=worst.job_id, series_id=worst.series_id)
         suspected = inquiries.about(differences_at(worst, ask=True), subject, Asker(series_id=worst.series_id))
         sentence = describe(suspected.changes)
@@ -84,7 +87,21 @@ def of_regressions(
         next_step = diagnosis.next_step  # it offers to mark the change as intended
         suspected.explain(diagnosis)
         diagnosis.next_step = next_step
+    _tell_of_machines(diagnosis, worst)
     return diagnosis
+
+
+def _tell_of_machines(diagnosis: Diagnosis, worst: LevelChange) -> None:
+    doubted = wording.doubted(worst)
+    remarks = [doubted.sentence, wording.allowed_for(machines_of_series(worst.series_id))]
+    if worst.doubt in UNTOLD:
+        # What changed is still worth knowing, but no commit is blamed.
+        remarks[0] = diagnosis.reason
+        diagnosis.title = Text(f"{diagnosis.title.en}, {doubted.title.en}", diagnosis.title.zh + doubted.title.zh)
+        diagnosis.reason = doubted.sentence
+        diagnosis.suspect = NOTHING
+        diagnosis.next_step = doubted.next_step
+    diagnosis.remarks = [*filter(None, remarks), *diagnosis.remarks]
 
 
 def _regressed(change: LevelChange) -> Text:

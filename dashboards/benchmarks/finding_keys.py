@@ -14,5 +14,10 @@ def is_change_key(key: str) -> bool:
     return key.startswith(_CHANGE_PREFIX)
 
 
+def stop_key(last_run_id: int) -> str:
+    """Series that one run was the last to measure share a finding."""
+    return f"stopped:{last_run_id}"
+
+
 def out_of_bounds_key(series_id: int) -> str:
     return f"bounds:{series_id}"

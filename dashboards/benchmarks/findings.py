@@ -13,11 +13,11 @@ from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.ranges import change_path
-from dashboards.benchmarks.recovery import has_recovered
+from dashboards.benchmarks.recovery import has_recovered, why_closed
 from dashboards.benchmarks.series import Point, recent_points, settings_of
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding, Hold, Problem
-from dashboards.findings.publish import publish
+from dashboards.findings.publish import publish, say_why_closed
 from dashboards.kit.scope import link
 from dashboards.suspects.inquiries import Inquiries
 from ingest.models import Repository, Run
@@ -41,7 +41,12 @@ def publish_for(repository: Repository) -> None:
     with transaction.atomic():
         inquiries.save()
         hold_intended(repository.pk)
-        publish(_group(repository.pk), findings, newest_point_at, has_recovered)
+        publish(_group(repository.pk), findings, newest_point_at, _ends_well)
+
+
+def _ends_well(finding: Finding) -> bool:
+    say_why_closed(finding, why_closed(finding))
+    return has_recovered(finding)
 
 
 def hold_intended(repository_id: int) -> None:

@@ -22,7 +22,7 @@ _NEWEST = """
         WHERE series_id = edge.id AND on_default AND at < %(before)s AND at > (SELECT MIN(since) FROM edge)
         ORDER BY at DESC LIMIT 1 OFFSET %(rows)s
     )
-    SELECT series_id, attempt, CAST(at AS TEXT), value, sha, run_id, job_id, baseline
+    SELECT series_id, attempt, CAST(at AS TEXT), value, sha, run_id, job_id, baseline, runner, processor
     FROM edge CROSS JOIN ingest_measurement
     WHERE series_id = edge.id AND on_default AND at < %(before)s AND at >= since
         AND at >= COALESCE((SELECT at FROM cutoff), since)

@@ -1,10 +1,13 @@
 """Whether a benchmark's finding ended because its values came back, or only because the settings excuse them."""
 
 from dashboards.benchmarks.finding_keys import is_change_key, out_of_bounds_key
-from dashboards.benchmarks.models import ChangeKind, LevelChange
+from dashboards.benchmarks.machines import wording
+from dashboards.benchmarks.machines.terms import Doubt
+from dashboards.benchmarks.models import ChangeKind, LevelChange, WithdrawnChange
 from dashboards.benchmarks.series import change_kind, is_past_limit, latest_level, recent_points, settings_of
 from dashboards.config import Benchmark
 from dashboards.findings.models import Finding
+from dashboards.kit.languages import NOTHING, Text
 from ingest.models import Measurement, Series
 
 BLIP_SHARE = 1 / 2  # of a change, that noise may seem to leave, since only a few points on each side are compared
@@ -23,7 +26,21 @@ def has_recovered(finding: Finding) -> bool:
     return False
 
 
+def why_closed(finding: Finding) -> Text:
+    """Of a regression that is over, if it is known not to have recovered."""
+    named = Series.objects.filter(trend__repository_id=finding.repository_id, trend__name=finding.subject)
+    if withdrawn := WithdrawnChange.objects.filter(series__in=named, finding_key=finding.key).order_by("pk").first():
+        return wording.retracted(withdrawn)
+
+    changes = LevelChange.objects.filter(series__in=named, finding_key=finding.key)
+    unseen = changes.filter(is_open=False, doubt=Doubt.ONE_MACHINE).order_by("at").first()
+    return wording.not_measured_again(unseen.machine) if unseen else NOTHING
+
+
 def _level_has_returned(series: Series, finding: Finding) -> bool:
+    if why_closed(finding):
+        return False
+
     changes = list(LevelChange.objects.filter(series=series, finding_key=finding.key))
     if changes:
         return all(change.kind == ChangeKind.REGRESSION and not change.is_open for change in changes)

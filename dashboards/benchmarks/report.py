@@ -9,8 +9,10 @@ from django.db.models import Count, Max, Q
 from pydantic import BaseModel, Field
 
 from dashboards.benchmarks.intended import Intentions
+from dashboards.benchmarks.machines import wording
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.ranges import change_path, commit_range, undone_by
+from dashboards.benchmarks.remarks import MachineRow, WithdrawnRow, machine_rows, successors_of, withdrawn_rows
 from dashboards.benchmarks.series import better_of
 from dashboards.benchmarks.titles import Title, titles_of
 from dashboards.findings.models import Problem
@@ -48,6 +50,8 @@ class ChangeRow(BaseModel):
     open: bool
     acknowledged: bool = Field(description="It is intended, or its problem is acknowledged or muted")
     intended: bool
+    doubt: str | None = Field(default=None, description="new machine, one machine, together or same machine")
+    machine_note: str | None = Field(default=None, description="That, in words")
     suspicion: str | None = Field(default=None, description="What stands out, for an open regression")
     suspects: list[Suspect] = Field(default=[], description="The likeliest few; its problem has them all")
 
@@ -76,6 +80,10 @@ class SeriesRow(BaseModel):
     noise: float | None = Field(description="A standard deviation, in its unit; null with too few points to judge")
     spark: list[float | None]
     changes: list[ChangeRow] = Field(description="In the window, and any regression that is still open")
+    machines: list[MachineRow] = Field(default=[], description="The ten that measured it most")
+    machine_notes: list[str] = Field(default=[], description="What was put down to the machine, and why")
+    withdrawn: list[WithdrawnRow] = Field(default=[], description="Alerts that were taken back")
+    successor_id: int | None = Field(default=None, description="The like series that began as it stopped")
 
     @property
     def leading_change(self) -> ChangeRow | None:
@@ -136,10 +144,19 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilte
     return BenchmarksReport(
         since=scope.since,
         total=counts["every"] - counts["older"],
-        series=[_series_row(scope, trend, titles[trend.pk], changes[trend.pk]) for trend in shown],
+        series=_with_remarks([_series_row(scope, trend, titles[trend.pk], changes[trend.pk]) for trend in shown]),
         older_series=counts["older"],
         older_last_at=counts["at"],
     )
+
+
+def _with_remarks(rows: list[SeriesRow]) -> list[SeriesRow]:
+    withdrawn = withdrawn_rows([row.id for row in rows])
+    successors = successors_of([row.id for row in rows if row.status == Status.REPLACED])
+    for row in rows:
+        row.withdrawn = withdrawn[row.id]
+        row.successor_id = successors.get(row.id)
+    return rows
 
 
 def _holds(word: str) -> Q:
@@ -201,6 +218,8 @@ def _change_row(scope: Scope, change: LevelChange, is_intended: bool, is_silence
         open=change.is_open,
         acknowledged=is_intended or is_silenced,
         intended=is_intended,
+        doubt=change.doubt or None,
+        machine_note=wording.doubted(change).sentence.en or None,
     )
 
 
@@ -226,6 +245,8 @@ def _series_row(scope: Scope, trend: Trend, title: Title, changes: list[ChangeRo
         noise=trend.noise,
         spark=trend.spark,
         changes=changes,
+        machines=machine_rows(trend.machines),
+        machine_notes=wording.notes_on(trend.machines),
     )
 
 

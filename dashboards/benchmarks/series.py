@@ -28,6 +28,8 @@ class Point(NamedTuple):
     run_id: int | None
     job_id: int | None
     baseline: float | None
+    runner: str = ""
+    processor: str = ""
 
 
 class RecentPoints(NamedTuple):
@@ -143,4 +145,6 @@ def _point_of_run(measured: Sequence[_Measured]) -> Point:
     first = min(repeats, key=lambda point: point.job_id or 0)
 
     numbers = [point.value for point in repeats if point.value is not None]
+    if any((point.runner, point.processor) != (first.runner, first.processor) for point in repeats):
+        first = first._replace(runner="", processor="")  # the median is no one machine's
     return first._replace(value=median(numbers) if len(numbers) == len(repeats) else None)

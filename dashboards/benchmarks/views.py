@@ -5,6 +5,7 @@ from django.http import HttpRequest
 from dashboards.benchmarks import charts, report, tables
 from dashboards.benchmarks.detail import ListedChange, SeriesDetail, changed_with, differences_of
 from dashboards.benchmarks.facets import facets_of
+from dashboards.benchmarks.machines.allowance import as_judged
 from dashboards.benchmarks.models import Status
 from dashboards.benchmarks.overlays import MAX_OVERLAYS, overlays_of
 from dashboards.benchmarks.series import better_of, default_points, detection_of
@@ -108,4 +109,5 @@ def _chart(
 ) -> Chart | None:
     if not lines[0].points:
         return None
-    return charts.history(series, title, lines, detection_of(series, lines[0].points), listed, height)
+    detection = detection_of(series, as_judged(series.pk, lines[0].points))
+    return charts.history(series, title, lines, detection, listed, height)

@@ -53,6 +53,7 @@ class Diagnosis(Struct, kw_only=True):
     remarks: list[Text] = []  # what else is worth a line of an alert
     next_step: Text = NOTHING
     recovery: Text = NOTHING  # the title once it has recovered, if that of its kind will not do
+    why_closed: Text = NOTHING  # once it has closed without recovering, if its analysis can say
 
     job_id: int | None = None  # whose log shows the error
     signature_id: int | None = None

@@ -19,6 +19,7 @@ class FindingKind(models.TextChoices):
     JOB = "job", "Broken job"
     ALL_RED = "all_red", "All red"
     BENCHMARK = "benchmark", "Benchmark"
+    STOPPED = "stopped", "Stopped benchmark"
     RUNNER = "runner", "Runner"
     UNTESTED = "untested", "Untested"
     MISSED = "missed", "Missed"
@@ -80,6 +81,11 @@ POLICIES: dict[str, Policy] = {
     FindingKind.BENCHMARK: Policy(
         name=Text("Benchmark regression", "性能回退"),
         recovery=Text("{} has recovered from this regression", "{} 已从这次性能回退中恢复"),
+    ),
+    FindingKind.STOPPED: Policy(
+        name=Text("Benchmark stopped reporting", "基准测试不再上报结果"),
+        recovery=Text("{} is reporting again", "{} 已恢复上报结果"),
+        look="untested",
     ),
     FindingKind.RUNNER: Policy(
         name=Text("Suspect machine", "疑似故障机器"),

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from dashboards.events import FindingsChanged
 from dashboards.findings.models import Finding
+from dashboards.kit.languages import Text
 from ingest.work.wiring import emit
 
 # The fields that an analysis sets.
@@ -66,6 +67,13 @@ def publish(
 
     for repository_id in sorted({finding.repository_id for finding in (*changed, *over)}):
         emit(FindingsChanged(repository_id))
+
+
+def say_why_closed(finding: Finding, why: Text) -> None:
+    """Of one that is over and has not recovered. Its channels hear this in place of the usual words."""
+    if why:
+        finding.diagnosis.why_closed = why
+        finding.save(update_fields=["diagnosis"])
 
 
 def _open(finding: Finding, closed: Finding | None, replaced: Finding | None, now: datetime) -> None:

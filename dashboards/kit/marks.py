@@ -18,7 +18,7 @@ _STATES = {
     Look("bad", "✕"): "failed failure error broken regression new suspect stalled offline startup_failure nan limit",
     Look("hung", "◷"): "hung timed_out",
     Look("starved", "∅"): "starved",
-    Look("warn", "!"): "untested flaky retried quarantined unconfirmed change waiting",
+    Look("warn", "!"): "untested flaky retried quarantined unconfirmed change waiting stopped",
     Look("missed", "?"): "missed",
     Look("busy", "…"): "running in_progress queued pending busy",
 }

@@ -111,7 +111,8 @@ class Item:
             is_assigned=bool(problem.assignee),
         )
         if occasion == Occasion.CLOSED and not is_intended:
-            item.details = [wording.NOT_SEEN_TO_RECOVER.in_language(language)]
+            why = diagnosis.why_closed or wording.NOT_SEEN_TO_RECOVER
+            item.details = [tidy(why.in_language(language), MAX_DETAIL)]
             item.error = tidy(diagnosis.error, MAX_DETAIL)  # its title alone may not say which one it was
         elif occasion not in CLOSINGS:
             item.details = [tidy(line, MAX_DETAIL) for line in diagnosis.details(language)[:MAX_DETAILS]]

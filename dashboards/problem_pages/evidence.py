@@ -55,7 +55,7 @@ def as_lines(source: Source | None) -> list[EvidenceLine]:
 
 def chart_of_series(problem: Problem) -> Chart | None:
     """Of the series that leads a benchmark's problem, which only its path names."""
-    if problem.kind != FindingKind.BENCHMARK:
+    if problem.kind not in (FindingKind.BENCHMARK, FindingKind.STOPPED):
         return None
     address = urlsplit(problem.area_path)
     token = dict(parse_qsl(address.query)).get("change", "")

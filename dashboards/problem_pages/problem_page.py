@@ -23,7 +23,7 @@ from ingest.errors import Unavailable, UserError
 
 USUAL_MUTE = timedelta(days=7)
 USUAL_LENGTHS = {"Tomorrow": timedelta(days=1), "A week": USUAL_MUTE, "30 days": timedelta(days=30)}
-_WITHOUT_COST = (FindingKind.BENCHMARK, FindingKind.SYNC)  # they spoil no run
+_WITHOUT_COST = (FindingKind.BENCHMARK, FindingKind.STOPPED, FindingKind.SYNC)  # they spoil no run
 
 # What the link to the area's page says.
 _AREA_PAGES: dict[str, str] = {
@@ -32,6 +32,7 @@ _AREA_PAGES: dict[str, str] = {
     FindingKind.RUNNER: "The machine",
     FindingKind.JOB: "The branch",
     FindingKind.BENCHMARK: "The series",
+    FindingKind.STOPPED: "The series",
     **dict.fromkeys(
         (FindingKind.NIGHTLY, FindingKind.UNTESTED, FindingKind.MISSED, FindingKind.UNSTEADY), "The nightly"
     ),
@@ -78,6 +79,7 @@ def _page(request: HttpRequest, scope: Scope, problem: Problem, why_no_issue: st
         "regressions": SharedRegressions.under(problem.key) if problem.kind == FindingKind.BENCHMARK else None,
         "forms": quarantining.forms_of(problem, scope),
         "is_intended": problem.hold == Hold.INTENDED,
+        "why_closed": problem.diagnosis.why_closed.en,
         "area_page": _AREA_PAGES.get(problem.kind, "More about it"),
         "source": source,
         "excerpt": evidence.in_context(source) if source else [],

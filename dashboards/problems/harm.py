@@ -48,6 +48,7 @@ _STAKES: dict[str, _Stake] = {
     FindingKind.NIGHTLY: _Stake(60, "breaks a test nightly", is_break=True),
     FindingKind.UNTESTED: _Stake(55, "leaves a test nightly saying nothing about the code", is_break=True),
     FindingKind.BENCHMARK: _Stake(45, "makes a benchmark worse"),
+    FindingKind.STOPPED: _Stake(42, "leaves a benchmark unmeasured"),
     FindingKind.RUNNER: _Stake(40, "fails jobs that pass on other machines"),
     FindingKind.MISSED: _Stake(40, "keeps a test nightly from running"),
     FindingKind.FLAKY: _Stake(25, "fails runs at random"),

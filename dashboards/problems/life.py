@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Min
 from django.utils import timezone
+from msgspec.structs import replace
 
 from dashboards.branch.findings import is_old_news
 from dashboards.findings.actions import Remark, assign, record, undo
@@ -129,6 +130,7 @@ def end(problem: Problem, joined: Problem | None) -> None:
         problem.ending = Ending.JOINED
     elif last and not last.has_recovered:
         problem.ending = Ending.WITHDRAWN
+        problem.diagnosis = replace(problem.diagnosis, why_closed=last.diagnosis.why_closed)
     else:
         problem.ending = Ending.RECOVERED  # with no finding left, its subject has since broken anew
 
@@ -139,7 +141,9 @@ def end(problem: Problem, joined: Problem | None) -> None:
     if last and last.hold == Hold.INTENDED:
         problem.hold = last.hold  # its history already says who accepted it
     else:
-        record(problem, Happening(problem.ending), Remark(text=joined.title if joined else ""))
+        record(
+            problem, Happening(problem.ending), Remark(text=joined.title if joined else problem.diagnosis.why_closed.en)
+        )
     Problem.objects.filter(pk=problem.pk, silence=Silence.ACKNOWLEDGED).update(silence="", silent_until=None)
 
 

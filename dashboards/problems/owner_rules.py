@@ -74,7 +74,7 @@ class OwnerRule(Settings):
             (self._test_patterns(), affected.test),
             (self.pools, subject_of_kind.get(FindingKind.POOL)),
             (self.runners, subject_of_kind.get(FindingKind.RUNNER)),
-            (self.benchmarks, subject_of_kind.get(FindingKind.BENCHMARK)),
+            (self.benchmarks, subject_of_kind.get(FindingKind.BENCHMARK) or subject_of_kind.get(FindingKind.STOPPED)),
         )
         all_hold = all(name and matches(patterns, name) for patterns, name in conditions if patterns is not None)
         return all_hold and affected.kind in self.kinds

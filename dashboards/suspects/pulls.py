@@ -17,6 +17,7 @@ CLOSES_WITHIN = timedelta(minutes=5)  # of the push that merges it
 MAX_PULLS = 20
 MAX_POINTS = 500
 LEVEL_POINTS = 5  # on each side of a benchmark's change
+MACHINE_POINTS = 30  # before it, among which each machine's are looked for
 OF_THE_STEP = 0.7  # how far a pull request's result must have moved toward the worse level
 
 
@@ -65,21 +66,29 @@ def _regressions(found: Break, after: Run) -> list[_Seen]:
     if not first:
         return []
 
-    of_branch = points.filter(on_default=True).values_list("value", flat=True)
-    old = [value or 0 for value in of_branch.filter(at__lt=first.at).order_by("-at")[:LEVEL_POINTS]]
-    new = [value or 0 for value in of_branch.filter(at__gte=first.at).order_by("at")[:LEVEL_POINTS]]
-    if not old or median(old) == median(new):
+    of_branch = points.filter(on_default=True)
+    old = list(of_branch.filter(at__lt=first.at).order_by("-at")[:MACHINE_POINTS])
+    new = list(of_branch.filter(at__gte=first.at).order_by("at")[:LEVEL_POINTS])
+    step = median(_move(point, old) for point in new) if old else 0
+    if not step:
         return []
 
     of_pulls = points.filter(on_default=False, pull_request__isnull=False, at__range=(first.at - LOOK_BACK, first.at))
     measured = list(of_pulls.order_by("-at", "pull_request")[:MAX_POINTS])[::-1]
     last = {point.pull_request: point for point in measured}
-    step = median(new) - median(old)
     return [
         _Seen(point.at, point.pull_request, was_last=last[point.pull_request] is point)
         for point in measured
-        if ((point.value or 0) - median(old)) / step >= OF_THE_STEP
+        if _move(point, old) / step >= OF_THE_STEP
     ]
+
+
+def _move(point: Measurement, old: Sequence[Measurement]) -> float:
+    """From the old level on its own machine, where that is known, so that a slow one accuses nobody."""
+    same_runner = [each for each in old if point.runner and each.runner == point.runner]
+    same_model = [each for each in old if point.processor and each.processor == point.processor]
+    alike = (same_runner or same_model or old)[:LEVEL_POINTS]
+    return (point.value or 0) - median(each.value or 0 for each in alike)
 
 
 def _was_around(first: _Seen, seen: Sequence[_Seen], before: Run) -> bool:

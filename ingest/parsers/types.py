@@ -186,12 +186,12 @@ class Metric:
     commit: str = ""
     last_digit: float | None = None  # only for what a known tool printed in a log: how far it may be rounded
     former_name: FormerName | None = None
+    host: str = ""  # with `cpu`, where the file says what measured it. Neither tells series apart
+    cpu: str = ""
 
     @property
     def is_printed(self) -> bool:
         return self.last_digit is not None
-    host: str = ""  # with `cpu`, where the file says what measured it. Neither tells series apart
-    cpu: str = ""
 
 
 @dataclass(slots=True)

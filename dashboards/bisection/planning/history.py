@@ -8,6 +8,7 @@ from statistics import median
 
 from django.db.models import Q, QuerySet
 
+from dashboards.benchmarks.machines.allowance import machines_of_series, on_reference
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.series import default_points
 from dashboards.bisection.planning.commits import Range
@@ -130,7 +131,8 @@ def was_red_at(workflow: Workflow, target: Target, sha: str) -> bool:
 def levels(target: Target, good_sha: str, bad_sha: str) -> Levels:
     series_id = target.series_id or 0
     _check_tied(target)
-    points = [point for point in default_points([series_id]).get(series_id, []) if point.value is not None]
+    measured = on_reference(machines_of_series(series_id), default_points([series_id]).get(series_id, []))
+    points = [point for point in measured if point.value is not None]
     shas = [point.sha for point in points]
     changes = LevelChange.objects.filter(series_id=series_id).order_by("-at")
     change = changes.filter(sha=bad_sha).first()

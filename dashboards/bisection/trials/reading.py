@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from dashboards.benchmarks.machines.allowance import factor_of, machines_of_series
 from dashboards.bisection.models import Bisection
 from dashboards.bisection.trials.judging import JobReading
 from ingest.config import ARTIFACTS, RULES
@@ -145,9 +146,11 @@ def _reading(bisection: Bisection, job: Job, log: Reading, reports: Sequence[tup
     )
     if series_id := bisection.target.series_id:
         metrics = [metric for file, reading in reports for metric in files.own_metrics(file, reading)]
-        origin = Origin.of_job(job, hardware=log.environment.gpu_model)
+        origin = Origin.of_job(job, hardware=log.environment.gpu_model, cpu=log.environment.cpu_model)
         if bisection.target.job:
-            found.values = values_of(series_id, origin, [*log.metrics, *metrics])
+            measured = values_of(series_id, origin, [*log.metrics, *metrics])
         else:
-            found.values = values_of(series_id, replace(origin, job=None, hardware=""), metrics)
+            measured = values_of(series_id, replace(origin, job=None, hardware="", cpu=""), metrics)
+        machines = machines_of_series(series_id)  # the plan's levels are as on one of them
+        found.values = [each.value / factor_of(machines, each.runner, each.processor) for each in measured]
     return found

@@ -202,6 +202,8 @@ def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
     else:
         state = "success"
         description = f"No regression in {len(compared)} series"
+        if untold := sum(series.verdict == "other machine" for series in compared):
+            description = f"{untold} of {len(compared)} series differ, but on another machine, so it cannot be told why"
     return {"state": state, "description": description, "target_url": url}
 
 

@@ -1,0 +1,1 @@
+"""Telling what the machines did to a series from what the code did."""

@@ -1,0 +1,117 @@
+"""Whether a job's unrelated timings made a move together, and what that says of it.
+
+Moving together is no excuse by itself, since shared code or a new library does that too. What a machine does and code
+does not is to come back of itself, and to do so again and again.
+"""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from itertools import groupby
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from dashboards.benchmarks.detection import Shift
+from dashboards.benchmarks.machines.terms import Excuse
+from dashboards.benchmarks.series import Point
+
+# When each run measured it: the logarithm of a timing, or of a rate turned over. So more is always slower.
+Witness = Mapping[datetime, float]
+
+LEAST_WITNESSES = 3
+DISSENT = 1 / 4  # of the witnesses, that may have stood still
+ALIKE = 0.6  # of a series' move, that the others must have made
+LEVEL_RUNS = 20  # before a move, that give the level from which it is measured
+MEMORY = 60  # runs before a move, in which a habit is looked for
+LONGEST_SPELL = 10  # runs; whatever has lasted longer is reported
+HABIT = 2  # earlier spells
+CONFIRMING = 3  # runs
+RETURN_RUNS = 3
+MOVABLE_BY = 3  # points
+
+
+class Company(NamedTuple):
+    """What the job's other timings did at one series' shift."""
+
+    is_together: bool = False
+    excuse: Excuse | None = None
+    explained: Sequence[int] = ()  # the points that they account for
+    start: int = 0  # where they began to move
+
+
+def company_of(
+    points: Sequence[Point], shift: Shift, previous: int, end: int, sign: int, witnesses: Sequence[Witness]
+) -> Company:
+    """The shift's stretch runs until `end`, and the one before it from `previous`. `sign` is -1 for a rate."""
+    if len(witnesses) < LEAST_WITNESSES or shift.drift or min(shift.before, shift.after) <= 0:
+        return Company()
+
+    move = math.log(shift.after / shift.before)
+    level_runs = range(max(previous, shift.index - LEVEL_RUNS), shift.index)
+    runs = range(max(0, shift.index - MEMORY), min(len(points), shift.index + LEVEL_RUNS + RETURN_RUNS))
+    # Both as shares of the move.
+    theirs = {run: pace / (sign * move) for run, pace in _pace(points, runs, level_runs, witnesses).items()}
+    stretch = [run for run in range(shift.index, min(end, runs.stop)) if (points[run].value or 0) > 0]
+    own = {run: math.log((points[run].value or 1) / shift.before) / move for run in stretch}
+
+    explained = [run for run in stretch if run in theirs and theirs[run] >= ALIKE * max(own[run], ALIKE)]
+    shown_alone = [run for run in stretch if run not in explained and own[run] >= 1 / 2]
+    is_short = end - shift.index <= LONGEST_SPELL
+    if not stretch or median(theirs.get(run, 0) for run in stretch) < ALIKE:
+        # Runs in which everything was slow cannot make up the number that confirms a change.
+        is_propped_up = is_short and explained and len(shown_alone) < CONFIRMING
+        return Company(excuse=Excuse.PROPPED_UP, explained=explained) if is_propped_up else Company()
+
+    start = _start(theirs, shift.index)
+    has_habit = _count_spells([theirs[run] for run in runs if run < start and run in theirs]) >= HABIT
+    later = [theirs[run] for run in range(end, end + RETURN_RUNS) if run in theirs]
+    came_back = bool(later) and median(later) < 1 - ALIKE
+    excuse = None
+    if is_short and has_habit and (came_back or end == len(points)):
+        excuse = Excuse.HABIT
+    elif is_short and came_back:
+        excuse = Excuse.CAME_BACK
+    return Company(is_together=True, excuse=excuse, explained=explained, start=start)
+
+
+def _pace(points: Sequence[Point], runs: range, level_runs: range, witnesses: Sequence[Witness]) -> dict[int, float]:
+    """By run, how much slower than in `level_runs` nearly all the witnesses were."""
+    table = np.array([[witness.get(points[run].at, math.nan) for run in runs] for witness in witnesses])
+    with warnings.catch_warnings(action="ignore"):  # of one that was not measured in those runs
+        levels = np.nanmedian(table[:, level_runs.start - runs.start : level_runs.stop - runs.start], axis=1)
+
+    pace = {}
+    for run, column in zip(runs, (table - levels[:, None]).T.tolist(), strict=True):
+        moves = sorted(move for move in column if not math.isnan(move))
+        if len(moves) >= LEAST_WITNESSES:
+            pace[run] = _shared(moves)
+    return pace
+
+
+def _shared(ordered: Sequence[float]) -> float:
+    """Their median, unless too many moved far less, or the other way."""
+    dissenters = int(DISSENT * len(ordered))
+    low = ordered[dissenters]
+    high = ordered[-1 - dissenters]
+    if low > 0:
+        return min(median(ordered), low / ALIKE)
+    return max(median(ordered), high / ALIKE) if high < 0 else 0.0
+
+
+def _start(theirs: Mapping[int, float], index: int) -> int:
+    """Each series may place a faint move a little differently, but it is one event."""
+    near = [run for run in range(index - MOVABLE_BY, index + MOVABLE_BY + 1) if run in theirs]
+
+    def misfit(start: int) -> tuple[float, int]:
+        return sum(abs(min(max(theirs[run], 0), 1) - (run >= start)) for run in near), abs(start - index)
+
+    return min(near, key=misfit, default=index)
+
+
+def _count_spells(earlier: Sequence[float]) -> int:
+    """How often they went about as far, and came back."""
+    stays = [is_out for is_out, _ in groupby(share >= ALIKE for share in earlier)]
+    return stays[:-1].count(True)

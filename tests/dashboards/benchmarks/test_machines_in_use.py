@@ -1,0 +1,75 @@
+"""From runs on the simulated GitHub to what people are told of machines."""
+
+import random
+from importlib import import_module
+
+from django.apps import apps
+
+from dashboards.findings.models import Problem
+from dashboards.notify.models import Alert
+from ingest.models import Measurement
+from tests.support.benchmarks import results, titles
+from tests.support.building import ago, command, report
+
+MS = {"fast": 10, "slow": 12, "new": 15}
+MIGRATION = "dashboards.migrations.0035_judge_with_machines"
+
+
+def run_on(project, runners, first_day):
+    dice = random.Random(first_day)
+    for day, runner in enumerate(runners.split()):
+        files = {"r": results(MS[runner] * dice.gauss(1, 0.003))}
+        project.push(ago(first_day - day, hours=1), runner=runner, files=files)
+
+
+def test_a_slow_machine_is_allowed_for_and_a_new_one_is_doubted_and_then_taken_back(project, client, slack):
+    run_on(project, "fast fast slow fast fast fast fast slow slow slow", first_day=10)
+    pulls = {runner: project.pull(ago(hours=2), runner=runner, files={"r": results(ms)}) for runner, ms in MS.items()}
+    project.sync()
+    (series,) = report("benchmarks")["series"]
+    assert (series["status"], [round(machine["percent"]) for machine in series["machines"]]) == ("steady", [0, 20])
+    assert "levels are as on fast" in client.get(f"/benchmarks/{series['id']}").text
+
+    pages = [client.get("/benchmarks/compare", {"head": run.pull.number}) for run in pulls.values()]
+    assert [page.context["table"].rows[0].verdict for page in pages] == ["within noise"] * 2 + ["other machine"]
+
+    run_on(project, "new new new", first_day=-1)
+    project.sync(at=ago(-3))
+    problem = Problem.objects.get()
+    assert titles() == [problem.title]
+    assert problem.title.endswith("on a new machine")
+    assert "the code cannot be told from the machine" in problem.diagnosis.reason.en
+    assert problem.diagnosis.changes is None
+
+    run_on(project, "fast", first_day=-4)
+    project.sync(at=ago(-4))
+    closing = Alert.objects.filter(key=problem.key).latest("id")
+    assert closing.event == "closed"
+    assert "a difference between machines" in str(closing.item)
+    assert "takes this back" in client.get(problem.path).text
+    (series,) = report("benchmarks")["series"]
+    assert (series["changes"], [each["why"] for each in series["withdrawn"]]) == ([], ["machines"])
+
+    runners = list(Measurement.objects.order_by("pk").values_list("runner", flat=True))
+    Measurement.objects.update(runner="")
+    import_module(MIGRATION).fill_in_runners(apps, None)
+    assert list(Measurement.objects.order_by("pk").values_list("runner", flat=True)) == runners
+
+
+def test_an_uploaded_history_has_its_spell_excused_and_its_lasting_move_told_once(project, tmp_path):
+    project.sync()
+    dice = random.Random(1)
+    levels = [10] * 25 + [12] * 4 + [10] * 25 + [15] * 4
+    rows = [
+        f"{ago(len(levels) - day):%F},{day:07},{name},{level * dice.gauss(1, 0.005)}"
+        for day, level in enumerate(levels)
+        for name in ("attention", "matmul", "decode", "tokenize")
+    ]
+    (path := tmp_path / "history.csv").write_text("\n".join(["date,commit,benchmark,latency (ms)", *rows]))
+    command("upload", path)
+    project.sync()
+
+    (title,) = titles()
+    assert title.endswith("with 3 other series, by the code or the machine")
+    for series in report("benchmarks")["series"]:
+        assert [change["doubt"] for change in series["changes"]] == ["together"]
