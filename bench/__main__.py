@@ -16,6 +16,7 @@ NAMES = (
     "bisection",
     "changepoints",
     "training",
+    "machines",
     "pages",
     "throughput",
     "faults",
