@@ -5,6 +5,7 @@ from importlib import import_module
 
 from django.apps import apps
 
+from ciwatch.home import ROOT
 from dashboards.findings.models import Problem
 from dashboards.notify.models import Alert
 from ingest.models import Measurement
@@ -12,7 +13,7 @@ from tests.support.benchmarks import results, titles
 from tests.support.building import ago, command, report
 
 MS = {"fast": 10, "slow": 12, "new": 15}
-MIGRATION = "dashboards.migrations.0035_judge_with_machines"
+(MIGRATION,) = ROOT.glob("dashboards/migrations/*_judge_with_machines.py")
 
 
 def run_on(project, runners, first_day):
@@ -52,7 +53,7 @@ def test_a_slow_machine_is_allowed_for_and_a_new_one_is_doubted_and_then_taken_b
 
     runners = list(Measurement.objects.order_by("pk").values_list("runner", flat=True))
     Measurement.objects.update(runner="")
-    import_module(MIGRATION).fill_in_runners(apps, None)
+    import_module(f"dashboards.migrations.{MIGRATION.stem}").fill_in_runners(apps, None)
     assert list(Measurement.objects.order_by("pk").values_list("runner", flat=True)) == runners
 
 
@@ -73,3 +74,4 @@ def test_an_uploaded_history_has_its_spell_excused_and_its_lasting_move_told_onc
     assert title.endswith("with 3 other series, by the code or the machine")
     for series in report("benchmarks")["series"]:
         assert [change["doubt"] for change in series["changes"]] == ["together"]
+        assert "came back with it: 4 points put down to the machine" in series["machine_notes"][0]
