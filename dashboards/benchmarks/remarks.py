@@ -21,7 +21,7 @@ MAX_LISTED = 10
 register = template.Library()
 
 
-class MachineRow(BaseModel):
+class SpeedRow(BaseModel):
     name: str | None = Field(description="A runner, a node or a processor's model; null where it is not known")
     since: datetime
     points: int
@@ -42,11 +42,11 @@ class _Doubt(NamedTuple):
     sentence: str
 
 
-def machine_rows(machines: Machines) -> list[MachineRow]:
+def machine_rows(machines: Machines) -> list[SpeedRow]:
     reference = next((speed for speed in machines.speeds if speed.machine == machines.reference), None)
     most_used = sorted(machines.speeds, key=lambda speed: (speed is not reference, -speed.points))[:MAX_LISTED]
     return [
-        MachineRow(
+        SpeedRow(
             name=speed.machine or None,
             since=speed.since,
             points=speed.points,

@@ -12,7 +12,7 @@ from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.machines import wording
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.ranges import change_path, commit_range, undone_by
-from dashboards.benchmarks.remarks import MachineRow, WithdrawnRow, machine_rows, successors_of, withdrawn_rows
+from dashboards.benchmarks.remarks import SpeedRow, WithdrawnRow, machine_rows, successors_of, withdrawn_rows
 from dashboards.benchmarks.series import better_of
 from dashboards.benchmarks.titles import Title, titles_of
 from dashboards.findings.models import Problem
@@ -80,7 +80,7 @@ class SeriesRow(BaseModel):
     noise: float | None = Field(description="A standard deviation, in its unit; null with too few points to judge")
     spark: list[float | None]
     changes: list[ChangeRow] = Field(description="In the window, and any regression that is still open")
-    machines: list[MachineRow] = Field(default=[], description="The ten that measured it most")
+    machines: list[SpeedRow] = Field(default=[], description="The ten that measured it most")
     machine_notes: list[str] = Field(default=[], description="What was put down to the machine, and why")
     withdrawn: list[WithdrawnRow] = Field(default=[], description="Alerts that were taken back")
     successor_id: int | None = Field(default=None, description="The like series that began as it stopped")
