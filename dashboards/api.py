@@ -198,5 +198,7 @@ def results(request: HttpRequest, upload: Query[Upload]) -> Status[Receipt]:
         measured_at=_in_utc_unless_zoned(upload.measured_at),
         sender_run_id=upload.sender_run_id,
     )
-    receipt = Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems, notes=notes_on_upload(file))
+    receipt = Receipt(
+        id=file.pk, kind=file.kind, new=new, problems=file.problems, notes=[*file.notices, *notes_on_upload(file)]
+    )
     return Status(201 if new else 200, receipt)

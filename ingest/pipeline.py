@@ -82,7 +82,7 @@ PIPELINE = Pipeline(
         Handler(kinds.SORT_LEGS, matrices.sort_legs),  # LegsChanged, SessionsChanged, SeriesChanged
         Handler(kinds.SORT_STORED_LEGS, matrices.sort_stored_legs),  # LegsChanged, SessionsChanged, SeriesChanged
         Handler(kinds.FOLD_LABELS, folding.fold_labels),  # PoolsChanged, SessionsChanged
-        Handler(kinds.READ_AGAIN, rereading.read_again),
+        Handler(kinds.READ_AGAIN, rereading.read_again),  # SeriesChanged
         Handler(kinds.APPLY_CORRECTION, corrections.read_affected_jobs),
         Handler(kinds.REDACT_STORED, stored_secrets.redact_stored),  # HistoryChanged, SessionsChanged
     ],

@@ -106,7 +106,7 @@ def _write_table(archive: zipfile.ZipFile, model: type[Model]) -> list[str]:
 def _batches_of_rows(model: type[Model], columns: list[str]) -> Iterator[list[Row]]:
     key_position = columns.index(model._meta.pk.attname)
     selected = [_as_stored(model, name) for name in columns]
-    table = model._default_manager.order_by("pk").values_list(*selected)
+    table = model._base_manager.order_by("pk").values_list(*selected)
 
     remaining = table
     while rows := list(remaining[:ROWS_A_MEMBER]):
@@ -188,7 +188,7 @@ def _load_tables(archive: zipfile.ZipFile, manifest: Manifest) -> None:
 
 
 def _load_table(archive: zipfile.ZipFile, model: type[Model], columns: list[str]) -> None:
-    model._default_manager.all()._raw_delete(connection.alias)
+    model._base_manager.all()._raw_delete(connection.alias)
     for field in model._meta.concrete_fields:
         if isinstance(field, DateField):  # the stored times stay
             field.auto_now = False
@@ -198,4 +198,4 @@ def _load_table(archive: zipfile.ZipFile, model: type[Model], columns: list[str]
         if name.startswith(f"tables/{model._meta.label}/"):
             rows = msgspec.msgpack.decode(archive.read(name))
             values = [dict(zip(columns, row, strict=True)) for row in rows]
-            model._default_manager.bulk_create([model(**fields) for fields in values])
+            model._base_manager.bulk_create([model(**fields) for fields in values])

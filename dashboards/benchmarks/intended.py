@@ -9,6 +9,7 @@ from dashboards.benchmarks.continuity import SAME_CHANGE_SHARE, SAME_CHANGE_WITH
 from dashboards.benchmarks.models import ChangeKind, IntendedChange, LevelChange
 from dashboards.benchmarks.series import settings_of
 from ingest.models import Series
+from ingest.results.series_units import factor_between
 
 # Of a change's size. More points correct the levels on both sides of it.
 UNACCEPTED_SHARE = 1 / 3  # with more than this, the series has regressed further than anyone agreed to
@@ -28,7 +29,10 @@ class Intentions:
         records = IntendedChange.objects.filter(repository_id__in=repository_ids).select_related("series")
         self.by_series: dict[int, list[IntendedChange]] = defaultdict(list)
         for record in records.order_by("id"):
-            self.by_series[_present_id(record.series)].append(record)
+            present = _present(record.series)
+            record.before *= factor_between(record.series, present)
+            record.after *= factor_between(record.series, present)
+            self.by_series[present.pk].append(record)
 
     def of(self, change: LevelChange) -> Acceptance:
         records = self.by_series.get(change.series_id)
@@ -40,13 +44,13 @@ class Intentions:
         return self.of(change).is_whole
 
 
-def _present_id(series: Series) -> int:
-    """Of the series that has its points now."""
+def _present(series: Series) -> Series:
+    """The one that has its points now, maybe in another unit."""
     passed = set()
     while series.continued_in and series.pk not in passed:
         passed.add(series.pk)
         series = Series.objects.filter(pk=series.continued_in).first() or series
-    return series.pk
+    return series
 
 
 def record_of(change: LevelChange, times: Sequence[datetime]) -> IntendedChange:

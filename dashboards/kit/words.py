@@ -35,7 +35,6 @@ class Scale(NamedTuple):
 _SCALES = {
     "s": (Scale(1.0, "s"), Scale(1e-3, "ms"), Scale(1e-6, "µs"), Scale(1e-9, "ns")),
     "B": (Scale(1e9, "GB"), Scale(1e6, "MB"), Scale(1e3, "kB")),
-    "B/s": (Scale(1e9, "GB/s"), Scale(1e6, "MB/s"), Scale(1e3, "kB/s")),
 }
 
 
@@ -169,9 +168,10 @@ def quantity(value: float | None, unit: str = "") -> str:
 
 def scale_for(value: float, unit: str) -> Scale:
     """The largest multiple of the unit of which the value is at least one."""
-    for scale in _SCALES.get(unit, ()):
+    amount, slash, per = unit.partition("/")  # as in `s/token`
+    for scale in _SCALES.get(amount, ()):
         if abs(value) >= scale.size:
-            return scale
+            return Scale(scale.size, scale.unit + slash + per)
     return Scale(1.0, unit)
 
 

@@ -22,7 +22,7 @@ from ingest.github.permissions import Feature, if_permitted
 from ingest.github.replies import remember
 from ingest.models import CachedReply, Repository
 from ingest.models.base import batches, content_id
-from ingest.parsers.text import storable
+from ingest.parsers.text import decode, storable
 from ingest.work import kinds
 from ingest.work.keys import Asker, QuestionKey, RepositoryKey
 from ingest.work.queue import enqueue
@@ -135,7 +135,7 @@ def _answers(
 
 def fetch_file(repository: Repository, path: str, ref: str) -> File:
     data = client.get(f"{repository.api_path}/contents/{quote(path)}", ref=ref).data
-    text = base64.b64decode(data.get("content", "")).decode(errors="replace")
+    text = decode(base64.b64decode(data.get("content", "")))
     return File(storable(text, MAX_FILE))
 
 

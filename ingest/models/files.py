@@ -50,6 +50,7 @@ class SourceFile(models.Model):
     written_at = models.DateTimeField()
     kind = models.TextField(default="")
     problems = models.JSONField(default=list)
+    notices = models.JSONField(default=list)  # what was left out or assumed
     # An upload that belongs to no run says itself what it measured.
     sha = models.TextField(default="")
     pull_request = models.IntegerField(null=True)

@@ -12,7 +12,8 @@ class Series(models.Model):
     hardware = models.TextField(default="")
     unit = models.TextField(default="")
     better = models.TextField(default="")
-    # The series that takes this one's measurements: the same one, from before its hardware or job was read so.
+    is_better_stated = models.BooleanField(default=False, db_default=False)  # by a file or a rule, and not inferred
+    # The series that takes this one's measurements: the same one, from before its hardware, job or unit was read so.
     continued_in = models.BigIntegerField(null=True)
 
     def __str__(self) -> str:
@@ -23,12 +24,18 @@ class Series(models.Model):
         return f"{title} ({', '.join(details)})" if details else title
 
 
+class MeasuredOnly(models.Manager["Measurement"]):
+    def get_queryset(self) -> models.QuerySet["Measurement"]:
+        return super().get_queryset().filter(is_measured=True)
+
+
 class Measurement(models.Model):
     """It outlives its run, so it holds plain ids and all that a chart needs."""
 
     series = models.ForeignKey(Series, models.CASCADE, related_name="measurements", db_index=False)
     at = models.DateTimeField()
     value = models.FloatField(null=True)  # null for NaN or infinity
+    is_measured = models.BooleanField(default=True, db_default=True)  # not so a zero that stands for a failure
     baseline = models.FloatField(null=True)
     on_default = models.BooleanField()
     sha = models.TextField(default="")
@@ -40,6 +47,9 @@ class Measurement(models.Model):
     # What measured it, as far as that is known. The runner may be a pod that is never seen again.
     runner = models.TextField(default="", db_default="")
     processor = models.TextField(default="", db_default="")  # the models of its CPU and its GPU
+
+    objects = MeasuredOnly()
+    stored = models.Manager()
 
     class Meta:
         indexes = [

@@ -131,6 +131,7 @@ class JobNotes(Struct, omit_defaults=True):
     """What else a job's log said."""
 
     problems: list[str] = []  # why it could not all be read
+    notices: list[str] = []  # which results it left out, and why
     markers: list[NotedMarker] = []
     links: list[NotedLink] = []
     artifact_ids: list[int] = []  # those that it uploaded

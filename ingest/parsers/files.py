@@ -14,9 +14,19 @@ from ingest.parsers.logs.novelty import NO_BASELINE, Baseline
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.measuring_machine import note_machine
 from ingest.parsers.reports import cobertura, ctrf, junit, pytest_json
-from ingest.parsers.text import GZIP_MARK, HEAD_BYTES, UNPACKING_ERRORS, decode, is_binary, size_in_words
+from ingest.parsers.text import (
+    CODE_PAGES,
+    GZIP_MARK,
+    HEAD_BYTES,
+    UNPACKING_ERRORS,
+    decode,
+    encoding_of,
+    is_binary,
+    size_in_words,
+)
 from ingest.parsers.types import NO_CONTEXT, JobContext, Metric, Outcome, Reading, Session
 from ingest.parsers.units import normalise
+from ingest.parsers.unmeasured import leave_out_unmeasured
 
 XML_READERS = (junit.read, cobertura.read)
 JSON_REPORT_READERS = (pytest_json.read_reportlog, pytest_json.read_json_report, ctrf.read)
@@ -34,7 +44,7 @@ BENCHMARK_READERS: dict[str, Callable[[Json], list[Metric] | None]] = {
     "bencher": trackers.bencher,
 }
 
-_LEADING_BLANKS = "\ufeffï»¿ \n\t"  # with a byte order mark, also as the Windows code page reads it
+_LEADING_BLANKS = "\ufeff \n\t"
 
 
 class Syntax(Enum):
@@ -76,14 +86,14 @@ def read_file(
     elif syntax == Syntax.JSON:
         reading = _read_json(decode(data), rules)
     else:
-        reading = table.read(decode(data), name, trusted_table) or _unrelated("a table of results")
+        reading = _read_table(data, name, trusted_table)
 
     if len(reading.metrics) > MAX_RESULTS:
         reading.problems.append(TOO_MANY_RESULTS)
         del reading.metrics[MAX_RESULTS:]
     for metric in reading.metrics:
         normalise(metric)
-    return reading
+    return leave_out_unmeasured(reading)
 
 
 def _peek(stream: IO[bytes]) -> bytes:
@@ -116,6 +126,14 @@ def _unreadable(problem: str) -> Reading:
 
 def _unrelated(expected: str) -> Reading:
     return Reading("unrelated", [f"This is not {expected} in a format that ciwatch reads; see docs/sources.md."])
+
+
+def _read_table(data: bytes, name: str, trusted: bool) -> Reading:
+    encoding = encoding_of(data)
+    reading = table.read(decode(data, encoding), name, trusted) or _unrelated("a table of results")
+    if reading.metrics and encoding in CODE_PAGES:  # a few words may be too little to tell them apart
+        reading.notices.append(f"It was read as {encoding}. If its names look wrong, save it as UTF-8.")
+    return reading
 
 
 def _read_xml(data: bytes, rules: Rules) -> Reading:

@@ -13,6 +13,12 @@ BYTES_PER_STRAY_NUL = 1000  # a log may hold the odd NUL; a binary file holds fa
 GZIP_MARK = b"\x1f\x8b"
 UNPACKING_ERRORS = (EOFError, OSError, zlib.error)
 
+# What Windows saves in the West, in China, in Japan and in Russia. With more, short files are misread more often.
+CODE_PAGES = ("cp1252", "gb18030", "cp932", "cp1251")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", *CODE_PAGES)
+# Two accents in a row, as in `Größe`, are also a Chinese character. Above 1.8, short Chinese tables lose instead.
+_WEIGHTS: dict[str | None, float] = {"cp1252": 1.8}
+
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # ASCII's and Latin-1's controls, Unicode's line separators, and the marks that reverse the direction of text.
 _CONTROLS = (*range(0x20), *range(0x7F, 0xA0), 0x61C, 0x200E, 0x200F, *range(0x2028, 0x202F), *range(0x2066, 0x206A))
@@ -39,15 +45,19 @@ def is_binary(data: bytes) -> bool:
     return head.count(b"\0") > allowed_nuls
 
 
-def decode(data: bytes) -> str:
-    """UTF-16 with a mark, UTF-8, or else the Windows code page, with line feeds as line ends."""
-    if is_utf16(data):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
+def encoding_of(data: bytes) -> str:
+    import chardet  # it takes a twentieth of a second, which most commands can save
+
+    ranked = chardet.detect_all(
+        data, ignore_threshold=True, max_bytes=len(data) + 1, include_encodings=ENCODINGS, compat_names=False
+    )
+    best = max(ranked, key=lambda each: each["confidence"] * _WEIGHTS.get(each["encoding"], 1))
+    return best["encoding"] or "utf-8"  # it names none for what is not text
+
+
+def decode(data: bytes, encoding: str = "") -> str:
+    """With line feeds as line ends."""
+    text = data.decode(encoding or encoding_of(data), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

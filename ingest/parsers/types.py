@@ -175,11 +175,13 @@ class FormerName:
 class Metric:
     benchmark: str
     metric: str
-    value: float  # may be NaN or infinite; an unmeasured metric is left out
+    value: float  # may be NaN or infinite
     unit: str = ""
     better: Better | None = None
     parameters: dict[str, str] = field(default_factory=dict)
     hardware: str = ""
+    unmeasured: str = ""  # why, if it is so. Its value then means nothing
+    is_better_inferred: bool = False  # from its unit or name, since nobody stated it
     baseline: float | None = None
     line: int | None = None
     measured_at: datetime | None = None  # with `commit`, only for files that hold a history
@@ -247,6 +249,8 @@ class Reading:
     other_errors: list[OtherError] = field(default_factory=list)
     environment: Environment = field(default_factory=Environment)
     metrics: list[Metric] = field(default_factory=list)
+    as_written: list[Metric] = field(default_factory=list)  # with those that were not measured, in their places
+    notices: list[str] = field(default_factory=list)  # what was left out or assumed, though the file is sound
     markers: list[Marker] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     artifact_ids: list[int] = field(default_factory=list)  # those that the log says it uploaded

@@ -17,6 +17,8 @@ from ingest.parsers.types import JobContext, Metric, Reading
 from ingest.results.redaction import redact_reading
 from ingest.storage import raw
 
+MAX_NOTICE = 1000  # characters
+
 _GZIP_MARK = b"\x1f\x8b"
 _MEANT_AS_TEXT = (".xml", ".json", ".log")  # so a binary file of such a name is a problem worth showing
 
@@ -40,6 +42,7 @@ def keep(file: SourceFile, data: bytes, only_if_useful: bool = False) -> bool:
     file.kind = reading.kind
     file.size = len(data)
     file.problems = [storable(problem, 500) for problem in reading.problems]
+    file.notices = _notices(reading)
 
     is_useless = reading.kind == "unrelated" or (binary and not file.name.endswith(_MEANT_AS_TEXT))
     if only_if_useful and is_useless:
@@ -48,6 +51,18 @@ def keep(file: SourceFile, data: bytes, only_if_useful: bool = False) -> bool:
         raw.put(file.raw_key, BytesIO(data))
         file.stored = True
     return True
+
+
+def _notices(reading: Reading) -> list[str]:
+    return [storable(notice, MAX_NOTICE) for notice in reading.notices]
+
+
+def renew_remarks(file: SourceFile, reading: Reading) -> None:
+    """A newer reader may leave out or doubt what an older one took."""
+    problems = [storable(problem, 500) for problem in reading.problems]
+    notices = _notices(reading)
+    if reading.as_written and (problems, notices) != (file.problems, file.notices):
+        SourceFile.objects.filter(pk=file.pk).update(problems=problems, notices=notices)
 
 
 def _refuse(file: SourceFile, problem: str) -> None:
@@ -100,10 +115,10 @@ def newest_versions(files: QuerySet[SourceFile]) -> list[SourceFile]:
 
 def own_metrics(file: SourceFile, reading: Reading) -> list[Metric]:
     """A history inside a run's file repeats earlier runs, so only the newest value of each series is this run's."""
-    is_history = any(metric.measured_at for metric in reading.metrics)
+    is_history = any(metric.measured_at for metric in reading.as_written)
     if not (file.run_id and is_history):
         return reading.metrics
     newest = {}
-    for metric in sorted(reading.metrics, key=lambda metric: metric.measured_at or file.written_at):
+    for metric in sorted(reading.as_written, key=lambda metric: metric.measured_at or file.written_at):
         newest[metric.benchmark, metric.metric, str(metric.parameters), metric.hardware] = metric
-    return list(newest.values())
+    return [metric for metric in newest.values() if not metric.unmeasured]

@@ -26,6 +26,7 @@ def replace_rows_of(file_id: int) -> None:
         return
 
     reading = files.read_stored(file) if _counts_by_itself(file) else Reading("none")
+    files.renew_remarks(file, reading)
     sessions = [SourcedSession(session, file.pk) for session in reading.sessions]
     origin = Origin.of_file(file)
     test_ids = ids_of_tests(file.repository_id, reading.sessions)

@@ -3,18 +3,22 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ingest import names
 from ingest.models import LogState, Measurement, Series
 from ingest.models.base import batches
+from ingest.parsers.conversions import conversion
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.text import storable
 from ingest.parsers.types import Metric
+from ingest.parsers.unmeasured import is_measured
 from ingest.results.legs import Legs
 from ingest.results.origin import Origin
 from ingest.results.renamed_series import Renaming, still_in_use
 from ingest.results.series_continuity import continuations, continue_earlier, continue_in, go_on_as_one, id_of
+from ingest.results.series_units import move, rescale, rescalings, state_directions
 from ingest.results.shared_rows import ROWS_A_STATEMENT
 from ingest.results.twins import untwinned
 
@@ -35,7 +39,7 @@ class Reported(NamedTuple):
 
 def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     """Returns the series that changed."""
-    old = Measurement.objects.filter(owner=origin.owner)
+    old = Measurement.stored.filter(owner=origin.owner)
     old_series_ids = set(old.values_list("series_id", flat=True))
 
     leg_name = Legs().series_name(origin.job.run.workflow_id, origin.label) if origin.job else None
@@ -64,9 +68,13 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     changed |= continue_in(pairs)
 
     continued_in = continuations(in_order)
+    factors = rescalings(in_order, continued_in)
     for measurement in measurements:
+        rescale(measurement, factors.get(measurement.series_id, 1))
         measurement.series_id = continued_in.get(measurement.series_id, measurement.series_id)
         changed.add(measurement.series_id)
+    if origin.on_default:  # a pull request has no say in it
+        state_directions(in_order, continued_in)
 
     if old_series_ids:
         old.delete()
@@ -81,6 +89,9 @@ def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list
     metrics = untwinned(metrics, kept=[each.metric for each in renamings]).metrics
     found = [_series(origin, metric, leg_name) for metric in metrics]
     continued_in = continuations(found)
+    factors = rescalings(found, continued_in)
+    scales = [factors.get(series.pk, 1) for series in found]
+    metrics = [replace(metric, value=metric.value * scale) for metric, scale in zip(metrics, scales, strict=True)]
     ids = [continued_in.get(series.pk, series.pk) for series in found]
     own = [metric for metric, own_id in zip(metrics, ids, strict=True) if own_id == series_id]
     return [Reported(metric.value, _runner(origin, metric), _processor(origin, metric)) for metric in own]
@@ -91,7 +102,7 @@ def refile_measurements(workflow_id: int, job_names: Mapping[int, str], legs: Le
     job_ids = [job_id for job_id, name in job_names.items() if names.looks_like_shard(name)]
     changed = set()
     for batch in batches(job_ids):
-        for measurement in list(Measurement.objects.filter(owner__in=batch).select_related("series")):
+        for measurement in list(Measurement.stored.filter(owner__in=batch).select_related("series")):
             old = measurement.series
             name = job_names[measurement.owner]
             wanted = _job_parameter(old.benchmark, legs.series_name(workflow_id, name))
@@ -102,7 +113,7 @@ def refile_measurements(workflow_id: int, job_names: Mapping[int, str], legs: Le
             new = _with_job(old, wanted)
             Series.objects.bulk_create([new], ignore_conflicts=True)
             new_id = continuations([new]).get(new.pk, new.pk)
-            Measurement.objects.filter(pk=measurement.pk).update(series_id=new_id)
+            move(Measurement.stored.filter(pk=measurement.pk), new_id)
             changed |= {old.pk, new_id}
     return changed
 
@@ -142,8 +153,9 @@ def _with_job(series: Series, job: str | None) -> Series:
         metric=series.metric,
         parameters=parameters,
         hardware=series.hardware,
-        unit=series.unit,
+        unit=conversion(series.metric, series.unit).unit,
         better=series.better,
+        is_better_stated=series.is_better_stated,
     )
     new.id = id_of(new, new.hardware)
     return new
@@ -185,6 +197,7 @@ def _series(origin: Origin, metric: Metric, leg_name: str | None) -> Series:
         hardware=storable(metric.hardware or origin.hardware, 300),
         unit=storable(metric.unit, 40),
         better=metric.better or "",
+        is_better_stated=bool(metric.better) and not metric.is_better_inferred,
     )
     series.id = id_of(series, series.hardware)
     return series
@@ -202,6 +215,7 @@ def _measurement(origin: Origin, metric: Metric, series_id: int) -> Measurement:
         series_id=series_id,
         at=at,
         value=metric.value if math.isfinite(metric.value) else None,
+        is_measured=is_measured(metric, metric.value),
         baseline=metric.baseline,
         on_default=origin.on_default,
         sha=sha,

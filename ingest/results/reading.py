@@ -105,6 +105,7 @@ def _read_files(job: Job) -> _FromFiles:
     found = _FromFiles({}, [], [])
     for file in files.newest_versions(job.files.all()):
         reading = files.read_stored(file)
+        files.renew_remarks(file, reading)
         found.readings.setdefault(file.name, reading)
         folder = (file.artifact_id, file.name.rpartition("/")[0], reading.kind)
         found.sessions.extend(SourcedSession(session, file.pk, folder) for session in reading.sessions)
@@ -165,6 +166,7 @@ def _notes(job: Job, log: Reading, sessions: Sequence[Session]) -> JobNotes:
     markers = log.markers[:MAX_MARKERS]
     return JobNotes(
         problems=log.problems,
+        notices=[storable(notice, files.MAX_NOTICE) for notice in log.notices],
         markers=[NotedMarker(marker.kind, storable(marker.text, 200), marker.line) for marker in markers],
         links=[NotedLink(storable(link.name, 200), storable(redact_url(link.url), 2000)) for link in log.links],
         artifact_ids=log.artifact_ids,

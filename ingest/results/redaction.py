@@ -12,6 +12,7 @@ redact_phrase = lru_cache(CACHED_PHRASES)(redact_text)
 
 def redact_reading(reading: Reading) -> None:
     reading.problems = [redact_text(problem) for problem in reading.problems]
+    reading.notices = [redact_text(notice) for notice in reading.notices]
     if reading.cause:
         redact_error(reading.cause)
 
@@ -24,7 +25,7 @@ def redact_reading(reading: Reading) -> None:
     for marker in reading.markers:
         marker.text = redact_phrase(marker.text)
     reading.other_errors = [error._replace(text=redact_text(error.text)) for error in reading.other_errors]
-    for metric in reading.metrics:
+    for metric in reading.as_written or reading.metrics:
         _redact_metric(metric)
     _redact_environment(reading.environment)
 

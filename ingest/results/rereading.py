@@ -6,19 +6,27 @@ from datetime import UTC, datetime, timedelta
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from ingest.events import SeriesChanged
 from ingest.models import Job, LogState, Repository
 from ingest.models.base import batches
 from ingest.models.files import COLLECTED_FOR_RUN
+from ingest.results.stored_series import restate_series
 from ingest.work import kinds
 from ingest.work.keys import FileKey, JobKey, RunKey, StoredUntilKey
 from ingest.work.queue import enqueue
 from ingest.work.types import K, Piece, Priority, Task, WorkKind
+from ingest.work.wiring import emit
 
 EVER = datetime.fromtimestamp(0, UTC)
 
 
 def read_again(task: Task[StoredUntilKey]) -> None:
-    enqueue_rereading(task.repository(), task.key.until)
+    repository = task.repository()
+    with transaction.atomic():
+        if series_ids := restate_series(repository.pk):
+            note_rereading(repository, task.key.until)
+            emit(SeriesChanged(repository.pk, series_ids))
+    enqueue_rereading(repository, task.key.until)
 
 
 def note_rereading(repository: Repository, stored_until: datetime | None) -> None:

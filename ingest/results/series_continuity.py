@@ -11,6 +11,7 @@ from django.db.models import Max, Q
 
 from ingest.models import Measurement, Series
 from ingest.models.base import batches, content_id
+from ingest.results.series_units import move
 
 
 def id_of(series: Series, hardware: str) -> int:
@@ -26,7 +27,7 @@ def continue_earlier(found: Iterable[Series], earlier_ids: Collection[int]) -> s
             continue
 
         earlier_id = id_of(series, hardware="")
-        if earlier_ids and series.hardware and "job" in series.parameters:
+        if earlier_ids and series.hardware:
             earlier_id = _end_of(earlier_id)
         if earlier_id != series.pk and earlier_id in earlier_ids and _take_over(series.pk, earlier_id):
             emptied.add(series.pk)
@@ -42,7 +43,7 @@ def _take_over(series_id: int, earlier_id: int) -> bool:
     if measurements.count() > Measurement.objects.filter(series_id=earlier_id).count():
         return False
 
-    measurements.update(series_id=earlier_id)
+    move(Measurement.stored.filter(series_id=series_id), earlier_id)
     Series.objects.filter(pk=series_id).update(continued_in=earlier_id)
     return True
 
@@ -58,9 +59,13 @@ def go_on_as_one(new: Series, earlier_ids: Collection[int]) -> set[int]:
     if latest := last_points.order_by("-last", "series_id").first():
         kept_id = latest[0]
 
-    others = {*ends, new.pk, _end_of(new.pk)} - {kept_id}
-    Measurement.objects.filter(series__in=others).update(series_id=kept_id)
-    own_series = Series.objects.filter(repository_id=new.repository_id)
+    return join(new.repository_id, {*ends, new.pk, _end_of(new.pk)} - {kept_id}, kept_id)
+
+
+def join(repository_id: int, others: set[int], kept_id: int) -> set[int]:
+    """The kept series takes the others' points, now and later. Returns all their ids."""
+    move(Measurement.stored.filter(series__in=others), kept_id)
+    own_series = Series.objects.filter(repository_id=repository_id)
     own_series.filter(Q(pk__in=others) | Q(continued_in__in=others)).update(continued_in=kept_id)
     return others | {kept_id}
 
@@ -78,7 +83,7 @@ def continue_in(pairs: Collection[tuple[Series, Series]]) -> set[int]:
     changed = set()
     for batch in batches(list(targets)):
         for series_id in set(Measurement.objects.filter(series__in=batch).values_list("series_id", flat=True)):
-            Measurement.objects.filter(series_id=series_id).update(series_id=targets[series_id])
+            move(Measurement.stored.filter(series_id=series_id), targets[series_id])
             changed |= {series_id, targets[series_id]}
     return changed
 

@@ -128,6 +128,7 @@ def _redact_notes() -> int:
         notes = replace(
             job.notes,
             problems=[redact_phrase(problem) for problem in job.notes.problems],
+            notices=[redact_phrase(notice) for notice in job.notes.notices],
             markers=[marker._replace(text=redact_phrase(marker.text)) for marker in job.notes.markers],
             other_errors=[error._replace(text=redact_phrase(error.text)) for error in job.notes.other_errors],
             links=[link._replace(url=redact_url(link.url)) for link in job.notes.links],

@@ -92,9 +92,9 @@ def _store(file: SourceFile, data: bytes) -> None:
 
 
 def _problem(file: SourceFile, reading: Reading) -> str:
-    if not (reading.sessions or reading.metrics):
+    if not (reading.sessions or reading.as_written):  # one that measured nothing is kept, for its notice
         return file.problems[0] if file.problems else "It holds no test or benchmark results; try `inspect` on it."
-    is_dated = any(metric.measured_at for metric in reading.metrics)
+    is_dated = any(metric.measured_at for metric in reading.as_written)
     if not (file.sha or file.pull_request or file.run_id or is_dated):
         return "It has no dates of its own; say what it measured with a commit, a pull request or a run."
     return ""

@@ -30,7 +30,7 @@ class Command(base.Command):
         parser.add_argument("--json", dest="as_json", action="store_true", help="one line for each series")
 
     def handle(self, file: Path, min_change: float, as_json: bool, **_options: Any) -> None:
-        series, problems = series_file.read(base.read_up_to(file, MAX_DOCUMENT_BYTES + 1), file.name)
+        series, problems, notices = series_file.read(base.read_up_to(file, MAX_DOCUMENT_BYTES + 1), file.name)
 
         rows = []
         for name, values in series:
@@ -43,8 +43,8 @@ class Command(base.Command):
         if rows:
             print_table(["Series", "Points", "Changes"], rows, numeric=["Points"])
 
-        for problem in problems:
-            say(f"{file}: {problem}")
+        for remark in (*problems, *notices):
+            say(f"{file}: {remark}")
         if problems:
             sys.exit(1)
 

@@ -114,7 +114,9 @@ def _store(path: Path, target: Target) -> Receipt:
         hardware=target.hardware,
         sender_run_id=_sender_run_id(),
     )
-    return Receipt(id=file.pk, kind=file.kind, new=new, problems=file.problems, notes=notes_on_upload(file))
+    return Receipt(
+        id=file.pk, kind=file.kind, new=new, problems=file.problems, notes=[*file.notices, *notes_on_upload(file)]
+    )
 
 
 def _post(path: Path, target: Target, token: str) -> Receipt:

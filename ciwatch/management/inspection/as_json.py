@@ -14,6 +14,7 @@ def document(name: str, reading: Reading) -> dict[str, object]:
         "file": name,
         "kind": reading.kind,
         "problems": [redact_text(problem) for problem in reading.problems],
+        "notices": [redact_text(notice) for notice in reading.notices],
         "sessions": [_session_document(session) for session in reading.sessions],
         "tests": [_test_document(test) for test in reading.tests],
         "cause": _cause_document(reading.cause) if reading.cause else None,

@@ -22,6 +22,7 @@ def summary(name: str, reading: Reading) -> str:
 
 def _findings(reading: Reading) -> list[str]:
     lines = [f"problem: {text}" for text in reading.problems]
+    lines += [f"notice: {text}" for text in reading.notices]
 
     if cause := reading.cause:
         lines.append(f"cause: {cause.category}, line {words.plain(cause.line)}: {cause.text}")

@@ -48,6 +48,7 @@ def _read_archive(stream: IO[bytes], archive_name: str, context: JobContext) -> 
         part = read_file(BytesIO(data), name, context, RULES.get())
         if part.kind != "unrelated":
             whole.problems += [f"{name}: {text}" for text in part.problems]
+        whole.notices += [f"{name}: {text}" for text in part.notices]
         whole.sessions += part.sessions
         whole.metrics += part.metrics
     return whole

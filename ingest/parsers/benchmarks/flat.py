@@ -6,7 +6,7 @@ from ingest.parsers.documents import Json, as_list, has_keys
 from ingest.parsers.limits import is_enough
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Metric
-from ingest.parsers.units import number
+from ingest.parsers.units import VALUE, number
 
 # Settings and counters: they describe a run and measure nothing.
 _NOT_A_RESULT = Pattern(r"^_|(?:^|[/_])(?:epoch|step|samples|learning_rate|lr|total_flos|grad_norm|tokens_seen)$")
@@ -86,6 +86,8 @@ def _vllm_benchmark(result: Json) -> str | None:
 
 def _vllm_metrics(benchmark: str, result: Json) -> list[Metric]:
     settings = {key: str(result[key]) for key in _VLLM_SETTINGS if result.get(key)}
+    if result.get("completed") == 0:  # it then writes zeros for all that it did not measure
+        return [Metric(benchmark, VALUE, 0, parameters=settings, unmeasured="no request completed")]
 
     metrics = []
     for name, raw in result.items():

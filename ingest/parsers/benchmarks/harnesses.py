@@ -1,14 +1,17 @@
 """Benchmark harnesses that write a list of timed cases."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from statistics import median
 from typing import NamedTuple
 
 from ingest.parsers.documents import Json, has_keys
 from ingest.parsers.limits import is_enough
 from ingest.parsers.types import Better, Metric
-from ingest.parsers.units import number
+from ingest.parsers.units import VALUE, number
+from ingest.parsers.unmeasured import with_message
+
+FIRST_FATAL_EXIT_CODE = 126  # from here on, a shell could not run the command, or a signal ended it
 
 
 class Quantity(NamedTuple):
@@ -51,10 +54,18 @@ def hyperfine(document: Json) -> list[Metric] | None:
     for entry in _entries(document, "results", needed="command"):
         if "mean" in entry:
             seconds = float(entry.get("median", entry["mean"]))
-            metrics.append(Metric(entry["command"], "time", seconds, "s", Better.LOWER))
+            fault = _hyperfine_fault(entry.get("exit_codes") or ())
+            metrics.append(Metric(entry["command"], "time", seconds, "s", Better.LOWER, unmeasured=fault))
         if is_enough(metrics):
             break
     return metrics or None
+
+
+def _hyperfine_fault(exit_codes: Collection[int | None]) -> str:
+    """Under --ignore-failure. A linter that exits with 1 every time has still done its work."""
+    if any(code is None or code >= FIRST_FATAL_EXIT_CODE for code in exit_codes):
+        return "the command was killed or could not be run"
+    return "the command failed in some of its runs" if len(set(exit_codes)) > 1 else ""
 
 
 def google_benchmark(document: Json) -> list[Metric] | None:
@@ -74,12 +85,18 @@ def google_benchmark(document: Json) -> list[Metric] | None:
     metrics = []
     for (benchmark, quantity), values in repetitions.items():
         metrics.append(Metric(benchmark, quantity.name, median(values), quantity.unit))
+
+    measured = {metric.benchmark for metric in metrics}
+    for entry in _entries(document, "benchmarks", needed="name"):
+        fault = _google_fault(entry)
+        if fault and _google_name(entry) not in measured and not is_enough(metrics):
+            metrics.append(Metric(_google_name(entry), VALUE, 0, unmeasured=fault))
     return metrics or None
 
 
 def _google_measurements(document: Json) -> Iterator[Json]:
     """Each repetition, or the median of a benchmark for which only aggregates were written."""
-    entries = list(filter(_google_ran, _entries(document, "benchmarks", needed="name")))
+    entries = [entry for entry in _entries(document, "benchmarks", needed="name") if not _google_fault(entry)]
     has_repetitions = {entry.get("run_name") for entry in entries if not _is_aggregate(entry)}
 
     for entry in entries:
@@ -89,9 +106,13 @@ def _google_measurements(document: Json) -> Iterator[Json]:
             yield entry
 
 
-def _google_ran(entry: Json) -> bool:
-    """One that failed or was skipped is written with times of zero."""
-    return not entry.get("error_occurred") and not entry.get("skipped")
+def _google_fault(entry: Json) -> str:
+    """One that failed or was skipped is written with times of zero, or of the part that ran."""
+    if entry.get("error_occurred"):
+        return with_message("it reported an error", entry.get("error_message"))
+    if entry.get("skipped"):
+        return with_message("it was skipped", entry.get("skip_message"))
+    return ""
 
 
 def _is_aggregate(entry: Json) -> bool:
@@ -130,6 +151,10 @@ def nvbench(document: Json) -> list[Metric] | None:
 
 def _nvbench_state(benchmark: str, state: Json, hardware: str) -> Iterator[Metric]:
     axes = {axis["name"]: str(axis["value"]) for axis in state.get("axis_values") or ()}
+    if state.get("is_skipped"):
+        fault = with_message("it was skipped", state.get("skip_reason"))
+        yield Metric(benchmark, VALUE, 0, parameters=axes, hardware=hardware, unmeasured=fault)
+        return
 
     for summary in state.get("summaries") or ():
         quantity = _NVBENCH_SUMMARIES.get(summary.get("tag"))

@@ -11,9 +11,11 @@ from ingest.parsers.files import MAX_DOCUMENT_BYTES, read_file
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.text import GZIP_MARK, UNPACKING_ERRORS, decode, size_in_words
 from ingest.parsers.types import Metric
+from ingest.parsers.unmeasured import notice, why_unmeasured
 
 HEAD_CHARACTERS = 2000  # the first series' keys stand within these
 
+_NO_SERIES = 'It holds no series; give a CSV with a column of numbers, or lines of {"id": …, "values": […]}.'
 _BARE_LIST = Pattern(r"\[\s*(?:-?\d|null|NaN)")
 
 
@@ -27,6 +29,7 @@ class SeriesFile(NamedTuple):
 
     series: list[Series]
     problems: list[str]
+    notices: list[str]
 
 
 def read(data: bytes, name: str) -> SeriesFile:
@@ -42,16 +45,16 @@ def read(data: bytes, name: str) -> SeriesFile:
     text = decode(data).lstrip("\ufeff \n\t")
     head = text[:HEAD_CHARACTERS]
     if not head.startswith(("{", "[", "window.")):
-        return _from_results(text, f"{name}.csv")
+        return _from_results(data, f"{name}.csv")
     if _BARE_LIST.match(head):
         return _from_json_lines(text, are_bare_lists=True)
     if '"values"' in head.lower():
         return _from_json_lines(text, are_bare_lists=False)
-    return _from_results(text, name)
+    return _from_results(data, name)
 
 
 def _refused(problem: str) -> SeriesFile:
-    return SeriesFile([], [problem])
+    return SeriesFile([], [problem], [])
 
 
 def _from_json_lines(text: str, are_bare_lists: bool) -> SeriesFile:
@@ -65,7 +68,19 @@ def _from_json_lines(text: str, are_bare_lists: bool) -> SeriesFile:
             series.append(_series(record, default_id=str(position)))
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
             problems.append(f'Series {position} was left out; give it "values", a list of numbers or nulls.')
-    return SeriesFile(series, problems)
+    return SeriesFile(series, problems, _blank_unmeasured(series))
+
+
+def _blank_unmeasured(all_series: list[Series]) -> list[str]:
+    """As far as their ids say what they are. Returns the notices."""
+    names_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+    for series in all_series:
+        name = str(series.id)
+        for index, value in enumerate(series.values):
+            if value is not None and (reason := why_unmeasured("", name, "", None, value)):
+                series.values[index] = None
+                names_by_reason[reason][name] = None
+    return [notice(list(names), reason) for reason, names in names_by_reason.items()]
 
 
 def _series(record: Json, default_id: str) -> Series:
@@ -77,13 +92,12 @@ def _series(record: Json, default_id: str) -> Series:
     return Series(fields.get("id", default_id), values)
 
 
-def _from_results(text: str, name: str) -> SeriesFile:
-    reading = read_file(BytesIO(text.encode()), name, trusted_table=True)
-    metrics = reading.metrics
+def _from_results(data: bytes, name: str) -> SeriesFile:
+    reading = read_file(BytesIO(data), name, trusted_table=True)
+    metrics = reading.as_written  # so that an index still counts the file's rows
     if not metrics:
-        return _refused(
-            'It holds no series; give a CSV with a column of numbers, or lines of {"id": …, "values": […]}.'
-        )
+        causes = reading.problems if reading.kind != "unrelated" else []
+        return SeriesFile([], [*causes, _NO_SERIES], [])
 
     if all(metric.measured_at for metric in metrics):
         metrics = sorted(metrics, key=attrgetter("measured_at"))
@@ -91,10 +105,10 @@ def _from_results(text: str, name: str) -> SeriesFile:
 
     by_name: dict[str, list[float | None]] = defaultdict(list)
     for metric in metrics:
-        by_name[_series_name(metric, has_several_benchmarks)].append(metric.value)
+        by_name[_series_name(metric, has_several_benchmarks)].append(None if metric.unmeasured else metric.value)
 
-    series = [Series(series_name, values) for series_name, values in by_name.items()]
-    return SeriesFile(series, reading.problems)
+    series = [Series(series_name, values) for series_name, values in by_name.items() if set(values) != {None}]
+    return SeriesFile(series, reading.problems, reading.notices)
 
 
 def _series_name(metric: Metric, has_several_benchmarks: bool) -> str:

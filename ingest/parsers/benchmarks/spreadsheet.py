@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dateutil import parser as dates
 
 from ingest.parsers.limits import MAX_CELLS, MAX_RESULTS, MAX_SPELLED_DATES
+from ingest.parsers.numerals import numeral
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.units import number
 
@@ -25,12 +26,9 @@ _DECLARED_SEPARATOR = Pattern(r'(?i)"?sep=(.)"?')
 _QUOTED = Pattern(r'"[^"]*"')
 _SEPARATED_TITLES = Pattern(r"[^\d\s.-],|[;\t|]")
 
-_NUMBER_TRIMMINGS = str.maketrans("−", "-", "'’%")
-_NUMBER_WITH_COMMA = Pattern(r"[-+−]?[\d.\s'’]+,[\d,.]+(?:[eE][-+]?\d+)? ?%?")
-_THOUSANDS_COMMA = Pattern(r"-?[1-9]\d{0,2},\d{3}")
-_THOUSANDS_POINTS = Pattern(r"[-+−]?[1-9]\d{0,2}(?:\.\d{3})+")
-
 _DAY_FIRST = Pattern(r"\d\d?\.\d\d?\.\d{4}|(?:1[3-9]|[23]\d)[/-]\d\d?[/-]")
+_MONTH_FIRST = Pattern(r"\d\d?[/-](?:1[3-9]|[23]\d)[/-]")
+_EITHER_FIRST = Pattern(r"\d\d?[/-]\d\d?[/-]")
 _UNIX_TIME = Pattern(r"(\d{10})(?:\d{3}|\.\d+)?")
 _SERIAL_DAY = Pattern(r"[3-5]\d{4}(?:\.\d+)?")  # 1982 to 2064, in days since the epoch below
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -95,49 +93,13 @@ def _from_header(rows: list[list[str]]) -> list[list[str]]:
 
 
 def is_number(cell: str) -> bool:
-    return _number(cell, decimal_comma=False) is not None
-
-
-def numbers(cells: list[str], decimal_comma: bool) -> list[float | None]:
-    by_text = {cell: _number(cell, decimal_comma) for cell in set(cells)}
-    return [by_text[cell] for cell in cells]
-
-
-def _number(cell: str, decimal_comma: bool) -> float | None:
-    is_plain = cell.replace(".", "").replace(",", "").isdecimal()
-    digits = cell if is_plain else "".join(cell.split()).translate(_NUMBER_TRIMMINGS)
-    if decimal_comma:
-        return number(digits.replace(".", "").replace(",", "."))
-    return number(digits.replace(",", ""))
-
-
-def has_decimal_comma(cells: list[str], separator: str) -> bool:
-    """`1,234` alone could be either, and then the file's separator tells the locale."""
-    with_comma = list(filter(_is_number_with_comma, set(cells)))
-    if not with_comma:
-        return False
-
-    for cell in with_comma:
-        after_comma = cell.partition(",")[2]
-        if "," in after_comma or "." in after_comma:
-            return False
-    return separator == ";" or not all(map(_THOUSANDS_COMMA.fullmatch, with_comma))
-
-
-def _is_number_with_comma(cell: str) -> bool:
-    whole, comma, fraction = cell.partition(",")
-    is_plain = cell.isascii() and whole.isdecimal() and fraction.isdecimal()
-    return bool(comma and (is_plain or _NUMBER_WITH_COMMA.fullmatch(cell)))
-
-
-def could_have_thousands_points(cells: list[str]) -> bool:
-    """Whether no cell shows that this column's points are decimal, as `0.125` or `1.5` would."""
-    return all(_THOUSANDS_POINTS.fullmatch(cell) for cell in set(cells) if "." in cell)
+    return numeral(cell).value() is not None
 
 
 class Times(NamedTuple):
     values: list[datetime | None]
     is_cut: bool  # some were not even tried
+    is_order_assumed: bool  # no date shows whether the day or the month comes first
 
 
 def times(cells: list[str], may_be_serial_days: bool) -> Times:
@@ -155,7 +117,13 @@ def times(cells: list[str], may_be_serial_days: bool) -> Times:
     for cell in spelled[:MAX_SPELLED_DATES]:
         with suppress(ValueError, OverflowError):
             by_text[cell] = _in_utc_unless_zoned(dates.parse(cell, dayfirst=day_first))
-    return Times([by_text.get(cell) for cell in cells], is_cut=len(spelled) > MAX_SPELLED_DATES)
+
+    shows_order = day_first or any(map(_MONTH_FIRST.match, spelled))
+    return Times(
+        [by_text.get(cell) for cell in cells],
+        is_cut=len(spelled) > MAX_SPELLED_DATES,
+        is_order_assumed=not shows_order and any(map(_EITHER_FIRST.match, spelled)),
+    )
 
 
 def _iso_time(cell: str) -> datetime | None:

@@ -1,79 +1,25 @@
 """A table of results: a column for each metric, or a row for each with `value` and `unit` columns."""
 
 import csv
-from dataclasses import dataclass, field
-from datetime import datetime
-from enum import IntEnum, auto
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from ingest.parsers.benchmarks import spreadsheet
+from ingest.parsers.benchmarks.columns import EMPTY, FAILURE, Column, Role, Table, sort_columns
+from ingest.parsers.benchmarks.decimal_marks import MAX_QUOTED_CHARACTERS
+from ingest.parsers.benchmarks.parameters import unpacked
 from ingest.parsers.limits import MAX_CELLS, MAX_COLUMNS, MAX_SPELLED_DATES, is_enough
-from ingest.parsers.patterns import Pattern
-from ingest.parsers.types import Metric, Reading
-from ingest.parsers.units import conversion, direction
+from ingest.parsers.types import Better, Metric, Reading
+from ingest.parsers.units import VALUE, direction
+from ingest.parsers.unmeasured import with_message
 
 MAX_PROBLEMS = 10  # one mistake tends to repeat in every row
-MAX_QUOTED_CHARACTERS = 40
 FIRST_DATA_ROW = 2  # as a spreadsheet numbers it
-VALUE = "value"  # the name of a metric that has no other
 
-
-class Role(IntEnum):
-    TIME = auto()
-    COMMIT = auto()
-    BENCHMARK = auto()
-    METRIC = auto()
-    UNIT = auto()
-    HARDWARE = auto()
-    VALUE = auto()
-    SETTING = auto()
-    IGNORED = auto()
-    UNKNOWN = auto()  # a metric if it holds numbers, and otherwise a setting
-
-
-_TITLES = {
-    Role.TIME: Pattern(r"time|date|timestamp|datetime|day"),
-    Role.COMMIT: Pattern(r"commit|sha|revision|commit_(id|sha|hash)"),
-    Role.BENCHMARK: Pattern(r"(benchmark|kernel|test|case|model)(_name)?|name|id|series"),
-    Role.METRIC: Pattern(r"metric(_name)?|measure"),
-    Role.UNIT: Pattern(r"(metric_)?units?"),
-    Role.HARDWARE: Pattern(r"(gpu|device)(_name|_model)?|hardware"),
-    Role.VALUE: Pattern(r"(y_)?value(_50)?|result|median"),
-    Role.SETTING: Pattern(r"batch(_size)?|bs|seq_len(gth)?|world_size|n|threads|gpus|num_[\pL\pN_]+|x_value"),
-    Role.IGNORED: Pattern(
-        r"y_value_\d+|[\pL\pN_]*version|x_label|std(d?ev)?|min|max|notes?|comments?|remarks?"
-        r"|url|branch|run(_id)?|step|epoch|index|"
-    ),
-}
-_BETWEEN_WORDS = Pattern(r"[\s-]+")
-_NUMBER_AND_UNIT = Pattern(r"(-?[\d.,]+) ?([^\d\s.,%]\D*)")
-_EMPTY = ("", "n/a", "na", "#n/a", "-", "null", "none")
-
-
-class Column(NamedTuple):
-    title: str
-    cells: list[str]
-
-    @property
-    def key(self) -> str:
-        return _BETWEEN_WORDS.sub("_", self.title.lower())
-
-
-class Measurements(NamedTuple):
-    cells: list[str]
-    values: list[float | None]
-
-
-@dataclass
-class Table:
-    """The columns, sorted by what they say."""
-
-    times: list[datetime | None] = field(default_factory=list)  # empty unless a column holds dates
-    has_unread_dates: bool = False
-    labels: dict[Role, list[str]] = field(default_factory=dict)
-    settings: dict[str, list[str]] = field(default_factory=dict)
-    measurements: dict[str, Measurements] = field(default_factory=dict)
+_STATUS_TITLES = ("status", "state", "outcome", "result")
+_FAULT_TITLES = ("error_occurred", "skipped", "failed")  # the first is Google Benchmark's
+_SUCCESS_TITLES = ("success", "ok")
+_YES = ("true", "yes", "1")
+_NO = ("false", "no", "0")
 
 
 def read(text: str, name: str, trusted: bool) -> Reading | None:
@@ -92,13 +38,13 @@ def read(text: str, name: str, trusted: bool) -> Reading | None:
         header = [VALUE]
         rows = sheet.rows
 
-    table = _sort_columns(_columns(header, rows), sheet.separator)
+    table = sort_columns(_columns(header, rows), sheet.separator)
     if not table.measurements:
         return None
     if not trusted and not _holds_results(table, name):
         return None
 
-    reading = Reading("csv")
+    reading = Reading("csv", table.problems, notices=table.notices)
     default_benchmark = PurePosixPath(name).name.partition(".")[0] or "table"
     for index, row in enumerate(rows):
         row_number = index + FIRST_DATA_ROW
@@ -128,111 +74,13 @@ def _columns(header: list[str], rows: list[list[str]]) -> list[Column]:
     return columns
 
 
-def _role(key: str) -> Role:
-    for role, title in _TITLES.items():
-        if title.fullmatch(key):
-            return role
-    return Role.UNKNOWN
-
-
-def _sort_columns(columns: list[Column], separator: str) -> Table:
-    table = Table()
-    # Spreadsheets save with semicolons where the comma is the decimal mark. There, `154.023` is in thousands.
-    comma_locale = separator == ";" and any(_shows_comma_locale(column, separator) for column in columns)
-
-    for column in columns:
-        key = column.key
-        role = _role(key)
-
-        if role == Role.TIME and not table.times:
-            times = spreadsheet.times(column.cells, may_be_serial_days=key != "time")
-            if any(times.values):
-                table.times = times.values
-                table.has_unread_dates = times.is_cut
-            else:
-                role = Role.UNKNOWN  # `time` may be what was measured
-
-        if role == Role.VALUE:
-            table.measurements[VALUE] = _measurements(column, separator, comma_locale)
-        elif role == Role.UNKNOWN:
-            column = _with_unit_in_title(column)
-            measurements = _measurements(column, separator, comma_locale)
-            if _are_mostly_numbers(measurements):
-                table.measurements[column.title.lower()] = measurements
-            else:
-                table.settings[key] = column.cells
-        elif role == Role.SETTING or role in table.labels:
-            table.settings[key] = column.cells
-        elif role != Role.IGNORED:
-            table.labels[role] = column.cells
-
-    if VALUE in table.measurements:
-        _make_other_numbers_settings(table)
-    return table
-
-
-def _shows_comma_locale(column: Column, separator: str) -> bool:
-    may_be_measured = _role(column.key) in (Role.VALUE, Role.UNKNOWN)
-    return may_be_measured and spreadsheet.has_decimal_comma(column.cells, separator)
-
-
-def _measurements(column: Column, separator: str, comma_locale: bool) -> Measurements:
-    cells = column.cells
-    if any("," in cell for cell in cells):
-        decimal_comma = spreadsheet.has_decimal_comma(cells, separator)
-    else:
-        decimal_comma = comma_locale and spreadsheet.could_have_thousands_points(cells)
-    return Measurements(cells, spreadsheet.numbers(cells, decimal_comma))
-
-
-def _are_mostly_numbers(measurements: Measurements) -> bool:
-    filled = [cell for cell in measurements.cells if cell.lower() not in _EMPTY]
-    numbers = len(measurements.values) - measurements.values.count(None)
-    return numbers > len(filled) / 2
-
-
-def _make_other_numbers_settings(table: Table) -> None:
-    """Beside a `value` column, a column of numbers says how the value was measured."""
-    values = table.measurements.pop(VALUE)
-    for title, measurements in table.measurements.items():
-        table.settings[title] = measurements.cells
-    table.measurements = {VALUE: values}
-
-
-def _with_unit_in_title(column: Column) -> Column:
-    """A column such as `41.2 GB`, `40.1 GB`."""
-    by_text = {}
-    units = set()
-    for cell in set(column.cells):
-        match = _NUMBER_AND_UNIT.fullmatch(cell)
-        if not match:
-            return column
-        by_text[cell] = match[1]
-        units.add(match[2])
-
-    if len(units) != 1:
-        return column
-    unit = units.pop()
-    if not _has_direction("", unit):
-        return column
-
-    amounts = [by_text[cell] for cell in column.cells]
-    if column.title.endswith(f"({unit})"):
-        return Column(column.title, amounts)
-    return Column(f"{column.title} ({unit})", amounts)
-
-
-def _has_direction(name: str, unit: str) -> bool:
-    return direction(name, conversion(name, unit).unit) is not None
-
-
 def _holds_results(table: Table, file_name: str) -> bool:
     if VALUE in table.measurements and Role.UNIT in table.labels:
         return True
     if table.times and Role.COMMIT in table.labels:
         return True
 
-    names_a_metric = any(_has_direction(title, "") for title in table.measurements)
+    names_a_metric = any(direction(title, "") for title in table.measurements)
     names_a_benchmark = Role.BENCHMARK in table.labels or "bench" in file_name.lower()
     return names_a_metric and names_a_benchmark
 
@@ -240,28 +88,62 @@ def _holds_results(table: Table, file_name: str) -> bool:
 def _add_row(reading: Reading, table: Table, row: int, default_benchmark: str) -> None:
     settings = {key: cells[row] for key, cells in table.settings.items() if cells[row]}
     labels = {role: cells[row] for role, cells in table.labels.items()}
+    parameters = unpacked(settings)
+    fault = _fault_of(settings)
 
     for title, measurements in table.measurements.items():
         value = measurements.values[row]
-        if value is None:
-            cell = measurements.cells[row]
-            if cell.lower() not in _EMPTY:
+        cell = measurements.cells[row]
+        unmeasured = fault
+        if value is None and not fault:
+            if cell.lower() in EMPTY:
+                continue
+            if not FAILURE.fullmatch(cell):
                 quoted = cell[:MAX_QUOTED_CHARACTERS]
                 reading.problems.append(f"Row {row + FIRST_DATA_ROW}: {quoted!r} under {title!r} is not a number.")
-            continue
+                continue
+            unmeasured = f"the cell says “{cell}”"
 
         name = title
         if title == VALUE:
             name = labels.get(Role.METRIC) or VALUE
+        # Where there is a value, the row's unit and direction are its own.
+        is_described = title == VALUE or VALUE not in table.measurements
 
         metric = Metric(
             benchmark=labels.get(Role.BENCHMARK) or default_benchmark,
             metric=name,
-            value=value,
-            unit=labels.get(Role.UNIT, ""),
-            parameters=settings,
+            value=0 if value is None else value,
+            unit=labels.get(Role.UNIT, "") if is_described else "",
+            better=_stated(table.direction_title, labels.get(Role.DIRECTION, "")) if is_described else None,
+            parameters=parameters,
             hardware=labels.get(Role.HARDWARE, ""),
             commit=labels.get(Role.COMMIT, ""),
             measured_at=table.times[row] if table.times else None,
+            unmeasured=unmeasured,
         )
         reading.metrics.append(metric)
+
+
+def _fault_of(settings: dict[str, str]) -> str:
+    """Why the row measured nothing, if it says so."""
+    for title, cell in settings.items():
+        is_fault = (
+            (title in _STATUS_TITLES and FAILURE.fullmatch(cell))
+            or (title in _FAULT_TITLES and cell.lower() in ("true", "yes"))
+            or (title in _SUCCESS_TITLES and cell.lower() in ("false", "no"))
+        )
+        if is_fault:
+            return with_message(f"the row says {title}={cell}", settings.get("error_message"))
+    return ""
+
+
+def _stated(title: str, cell: str) -> Better | None:
+    """By a column such as `better` or `higher_is_better`."""
+    cell = cell.lower()
+    if title == "better":
+        return Better(cell) if cell in ("higher", "lower") else None
+    if cell not in _YES + _NO:
+        return None
+    asks_for_lower = title.startswith(("lower", "smaller"))
+    return Better.LOWER if asks_for_lower == (cell in _YES) else Better.HIGHER

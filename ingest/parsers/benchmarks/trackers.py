@@ -8,6 +8,7 @@ from ingest.parsers.documents import Json, as_list, has_keys
 from ingest.parsers.limits import is_enough
 from ingest.parsers.types import Better, Metric
 from ingest.parsers.units import number
+from ingest.parsers.unmeasured import is_measured
 
 _ACTION_TOOLS = {"customBiggerIsBetter": Better.HIGHER, "customSmallerIsBetter": Better.LOWER}
 _BENCHER_UNITS = {"latency": "ns", "throughput": "ops/s", "file-size": "B", "build-time": "s"}
@@ -25,8 +26,8 @@ def action_benchmark(document: Json) -> list[Metric] | None:
     metrics = []
     for entry in document:
         value = number(entry["value"])
-        if value is not None:
-            metrics.append(Metric(str(entry["name"]), "value", value, str(entry["unit"])))
+        unmeasured = "the value is not a number" if value is None else ""
+        metrics.append(Metric(str(entry["name"]), "value", value or 0.0, str(entry["unit"]), unmeasured=unmeasured))
         if is_enough(metrics):
             break
     return metrics
@@ -101,9 +102,12 @@ def pytorch_v3(document: Json) -> list[Metric] | None:
     metrics = []
     for record in records:
         values = map(number, record["metric"].get("benchmark_values", ()))
-        measured = [value for value in values if value is not None]
-        if measured:
-            metrics.append(_pytorch_metric(record, median(measured)))
+        written = [value for value in values if value is not None]
+        if written:
+            metric = _pytorch_metric(record, written[0])
+            measured = [value for value in written if is_measured(metric, value)]  # a failed repetition gives 0
+            metric.value = median(measured or written)
+            metrics.append(metric)
         if is_enough(metrics):
             break
     return metrics
@@ -129,7 +133,7 @@ def _pytorch_metric(record: Json, value: float) -> Metric:
 
     return Metric(
         benchmark="/".join(filter(None, names)),
-        metric=metric["name"],
+        metric=str(metric["name"]),
         value=value,
         parameters={key: str(setting) for key, setting in settings.items() if setting},
         hardware=str(hardware),

@@ -23,6 +23,7 @@ from ingest.parsers.logs.wandb import WandbReader
 from ingest.parsers.signatures import make_error
 from ingest.parsers.types import NO_CONTEXT, Category, Error, JobContext, Metric, Reading
 from ingest.parsers.units import normalise
+from ingest.parsers.unmeasured import leave_out_unmeasured
 
 MAX_METRICS = 20_000
 MAX_TRACEBACK = 200_000  # characters at the end of a report's traceback that are read
@@ -56,7 +57,7 @@ def read_log(
     for metric in metrics.items:
         normalise(metric)
     printed = benchmarks.finish()
-    return Reading(
+    reading = Reading(
         kind="log",
         problems=log.problems,
         sessions=sessions.found,
@@ -71,6 +72,8 @@ def read_log(
         wandb=wandb.found,
         lines=log.number,
     )
+    reading.metrics += harness.unmeasured
+    return leave_out_unmeasured(reading)
 
 
 def describe(message: str, traceback: str, test_id: str, rules: Rules = NO_RULES) -> Error:

@@ -41,6 +41,7 @@ class CaseHarnessReader(RunnerReader):
     def __init__(self, sessions: Sessions, metrics: Kept[Metric]) -> None:
         super().__init__(sessions)
         self.metrics = metrics
+        self.unmeasured: list[Metric] = []  # for the notice; they do not count towards the limit
         self.markers: list[Marker] = []
         self.suite_name = ""
         self.totalled = False
@@ -164,11 +165,16 @@ class CaseHarnessReader(RunnerReader):
         self.case = Case(first_line=self.log.number)
 
     def _metric(self, name: str, text: str) -> Metric | None:
-        value = _measurement(text)
+        value = number(text)
         if value is None or name not in _BETTER:
             return None
 
         metric = Metric("", name, value, better=_BETTER[name], line=self.log.number)
+        if value == _NOT_MEASURED:  # it is kept only to be reported, and a later line may yet give the figure
+            metric.unmeasured = "the harness printed -1"
+            self.checks[-1][f"no {name}"] = metric
+            return None
+        self.checks[-1].pop(f"no {name}", None)
         return self.checks[-1].setdefault(name, metric)
 
     def _keep_metrics(self) -> None:
@@ -181,7 +187,10 @@ class CaseHarnessReader(RunnerReader):
             for metric in check.values():
                 metric.benchmark = self.case.name or "result"
                 metric.parameters = {"check": str(index)} if index > 1 else {}
-                self.metrics.add(metric)
+                if not metric.unmeasured:
+                    self.metrics.add(metric)
+                elif len(self.unmeasured) < self.metrics.most:
+                    self.unmeasured.append(metric)
 
 
 # The harness mixes its markers with what its cases print, so its patterns search the whole line.

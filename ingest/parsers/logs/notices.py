@@ -6,6 +6,7 @@ from ingest.parsers.benchmarks.flat import trainer_metrics
 from ingest.parsers.logs.kept import Kept
 from ingest.parsers.logs.rules import MetricRule, Rule, Rules, built_in
 from ingest.parsers.logs.scan import Log, Trigger
+from ingest.parsers.numerals import numeral
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.types import Link, Marker, MarkerKind, Metric
 from ingest.parsers.units import number
@@ -70,7 +71,7 @@ class NoticeReader:
             return
 
         groups = {name: value for name, value in match.groupdict().items() if value}
-        value = number(groups.pop("value", "").replace(",", ""))
+        value = numeral(groups.pop("value", "").strip(" ,")).value()
         if value is None:
             return
 
