@@ -49,7 +49,8 @@ SPREADS = word_set("std stddev stdev stderr sd var variance cv sem mad iqr devia
 # After a quantity, these make it a setting, a share or a comparison, which may be good either way.
 _UNSETTLING = SPREADS | word_set(
     """scale scaling coef coeff coefficient weight factor threshold limit budget target ratio fraction diff delta
-    change utilization utilisation util rejected free available stamp step steps id clipfrac"""
+    change utilization utilisation util rejected free available stamp step steps id
+    clipfrac chosen hist dist"""
 )
 _LESS_OF_IT = word_set("reduction saving savings saved improvement drop degradation")
 _PREPOSITIONS = word_set("per to at under for with without of on vs after until")
