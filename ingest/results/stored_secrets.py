@@ -171,9 +171,9 @@ def _redact_training() -> int:
 def _redact_machines() -> int:
     changes = 0
     for column in ("runner", "processor"):
-        for text in set(Measurement.objects.values_list(column, flat=True).distinct()):
+        for text in set(Measurement.stored.values_list(column, flat=True).distinct()):
             if redact_phrase(text) != text:
-                changes += Measurement.objects.filter(**{column: text}).update(**{column: redact_phrase(text)})
+                changes += Measurement.stored.filter(**{column: text}).update(**{column: redact_phrase(text)})
     return changes
 
 

@@ -53,7 +53,7 @@ def repository(project, slack):
 def upgrade(project, files_are_gone=True):
     if files_are_gone:
         SourceFile.objects.all().delete()
-    import_module("ingest.migrations.0022_stated_directions").mark_stated(apps, None)
+    import_module("ingest.migrations.0023_stated_directions").mark_stated(apps, None)
     emit(ReadersChanged())
     project.sync()
 
@@ -116,7 +116,7 @@ def test_a_table_that_is_read_differently_keeps_its_series(repository):
 def test_a_stated_direction_outlasts_the_upgrade_and_a_new_statement_replaces_it(repository):
     with older_reader("s", 1e-3, Better.HIGHER):
         accept(repository, "a.csv", b"name,unit,value\na,ms,5\n", commit="a" * 7)
-    import_module("ingest.migrations.0022_stated_directions").mark_stated(apps, None)
+    import_module("ingest.migrations.0023_stated_directions").mark_stated(apps, None)
     restate_series(repository.pk)
     accept(repository, "a.csv", b"name,unit,value\na,ms,5\n", commit="b" * 7)
     assert Series.objects.get().better == "higher"

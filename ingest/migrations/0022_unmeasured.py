@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("ingest", "0020_training"),
+        ("ingest", "0021_measuring_machines"),
     ]
 
     operations = [

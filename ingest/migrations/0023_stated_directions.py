@@ -45,6 +45,6 @@ def mark_stated(apps, _editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("ingest", "0021_unmeasured")]
+    dependencies = [("ingest", "0022_unmeasured")]
 
     operations = [migrations.RunPython(mark_stated, migrations.RunPython.noop)]
