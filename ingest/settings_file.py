@@ -17,7 +17,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ingest.errors import UserError
 from ingest.parsers.redact import redact_text
-from ingest.parsers.text import decode
+from ingest.parsers.text import decode, encoding_of
 
 MAX_BYTES = 2**20
 LAST_GOOD = ".last-good.toml"
@@ -121,7 +121,9 @@ def _last_good(file: Path) -> dict[str, Any]:
 
 
 def parse(data: bytes) -> dict[str, Any]:
-    text = decode(data).lstrip("\ufeff").rstrip("\x1a")
+    # Settings hold too few words to tell code pages apart: `Größe` is also a Chinese character between Latin ones.
+    encoding = encoding_of(data, code_pages=("cp1252",))
+    text = decode(data, encoding).lstrip("\ufeff").rstrip("\x1a")
     try:
         document = _with_plain_keys(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:

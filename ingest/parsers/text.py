@@ -15,9 +15,7 @@ UNPACKING_ERRORS = (EOFError, OSError, zlib.error)
 
 # What Windows saves in the West, in China, in Japan and in Russia. With more, short files are misread more often.
 CODE_PAGES = ("cp1252", "gb18030", "cp932", "cp1251")
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", *CODE_PAGES)
-# Two accents in a row, as in `Größe`, are also a Chinese character. Above 1.8, short Chinese tables lose instead.
-_WEIGHTS: dict[str | None, float] = {"cp1252": 1.8}
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
 
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # ASCII's and Latin-1's controls, Unicode's line separators, and the marks that reverse the direction of text.
@@ -45,14 +43,11 @@ def is_binary(data: bytes) -> bool:
     return head.count(b"\0") > allowed_nuls
 
 
-def encoding_of(data: bytes) -> str:
+def encoding_of(data: bytes, code_pages: tuple[str, ...] = CODE_PAGES) -> str:
     import chardet  # it takes a twentieth of a second, which most commands can save
 
-    ranked = chardet.detect_all(
-        data, ignore_threshold=True, max_bytes=len(data) + 1, include_encodings=ENCODINGS, compat_names=False
-    )
-    best = max(ranked, key=lambda each: each["confidence"] * _WEIGHTS.get(each["encoding"], 1))
-    return best["encoding"] or "utf-8"  # it names none for what is not text
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=UNICODE + code_pages, compat_names=False)
+    return found["encoding"] or "utf-8"  # it names none for what is not text
 
 
 def decode(data: bytes, encoding: str = "") -> str:
