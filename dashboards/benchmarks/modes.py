@@ -9,12 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboards.benchmarks.noise import WINDOW, Values, median
+from dashboards.benchmarks.noise import WINDOW, Indexes, Values, median
 
 REMEMBERED = 100  # points
 LASTING = 10  # points, after which a stretch was a level of its own rather than a visit
 NEAR = 0.25  # of the step; a point this close to the run's level is a precedent for it
 
+SHORTEST_VISIT = 3  # that can have been a change
 LONGEST_WAIT = 7  # points; a run must outnumber its precedents by three, up to this length
 RARITY = 18.0  # the G statistic by which a run must be denser at its level than the past was
 
@@ -47,8 +48,9 @@ def is_new_level(past: Past, stretch: Values, run: Values, level: float) -> bool
         return False
 
     usual = _usual_points(past, stretch, old_level, level)
-    precedents = int((np.abs(usual - level) < NEAR * abs(level - old_level)).sum())
-    if not precedents:
+    visits = np.flatnonzero(np.abs(usual - level) < NEAR * abs(level - old_level))
+    precedents = len(visits)
+    if not precedents or _was_one_regression(visits, points_in_past=len(usual) - len(stretch)):
         return True
 
     if len(run) < min(precedents + 3, LONGEST_WAIT):
@@ -56,6 +58,12 @@ def is_new_level(past: Past, stretch: Values, run: Values, level: float) -> bool
     apart = _log_likelihood(precedents, len(usual)) + _log_likelihood(moved, len(run))
     together = _log_likelihood(precedents + moved, len(usual) + len(run))
     return 2 * (apart - together) >= RARITY
+
+
+def _was_one_regression(visits: Indexes, points_in_past: int) -> bool:
+    """A rarer machine comes for single nights too. One visit that was a change may be a commit that lands again."""
+    is_unbroken = visits[-1] - visits[0] + 1 == len(visits)
+    return bool(is_unbroken and len(visits) >= SHORTEST_VISIT and visits[-1] < points_in_past)
 
 
 def _usual_points(past: Past, stretch: Values, old_level: float, level: float) -> Values:

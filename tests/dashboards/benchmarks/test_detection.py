@@ -45,8 +45,16 @@ def test_a_short_regression_stays_in_the_history_on_every_night_after_its_fix(be
     assert all(changes(values[:n]) == [before, fixed] for n in range(fixed + 3, len(values)))
 
 
-def test_a_short_regression_stays_though_the_series_goes_there_again():
-    assert changes(noisy((100, 12), (120, 4), (100, 8), (120, 4), (100, 8), spread=0.004))[:2] == [12, 16]
+@pytest.mark.parametrize(("bad", "good"), [(3, 3), (4, 7), (8, 4), (15, 15)])
+def test_a_regression_that_lands_again_is_confirmed_on_its_third_night(bad, good):
+    values = noisy((100, 20), (120, bad), (100, good), (120, 25))
+    again = 20 + bad + good
+    assert all(changes(values[:n]) == [20, 20 + bad, again] for n in range(again + 3, len(values)))
+
+
+def test_short_regressions_stay_though_a_third_visit_is_taken_for_a_machine():
+    visits = [(120, 4), (100, 8)] * 3
+    assert changes(noisy((100, 12), *visits, spread=0.004)) == [12, 16, 24, 28]
 
 
 @pytest.mark.parametrize("seed", range(5))
