@@ -47,6 +47,8 @@ def numeral(text: str) -> Numeral:
 
 
 def _with_point(text: str) -> float | None:
+    if COMMA in text and "'" in text:  # thousands have one mark, so the comma of `1 234,567` is decimal
+        return None
     return number(text.translate(_UNGROUPED)) if _WITH_POINT.fullmatch(text) else None
 
 

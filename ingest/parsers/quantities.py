@@ -34,12 +34,13 @@ _WORDS = {
     Kind.GAIN: """accuracy accuracies acc f1 bleu sacrebleu chrf meteor rouge auc auroc roc precision recall score
         scores reward rewards coverage miou iou dice ndcg mrr psnr ssim pearson spearman spearmanr correlation mcc
         efficiency passed exactmatch hitrate successrate passrate winrate acceptancerate acceptrate acceptlength
-        acceptancelength compressionratio passat 准确率 精度""",
+        acceptancelength compressionratio passat mapat apat attainment 准确率 精度""",
     Kind.COST: """loss losses perplexity ppl nll bpb wer cer mse rmse mae mape fid error errors err failure failures
         failed fail miss misses fault faults timeouts retries dropped drops crashes violations warnings leak leaks
         leaked memory mem ram rss vram heap footprint bytes alloc allocs allocated allocation allocations
         instruction instructions cycles cost usd dollars gas overhead jitter slowdown energy joules
-        filesize binarysize codesize bundlesize modelsize imagesize
+        filesize binarysize codesize bundlesize modelsize imagesize lpips
+        preemption preemptions retransmits retransmissions
         falsepositive falsepositives falsenegative falsenegatives 显存 内存 损失""",
 }
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
@@ -53,15 +54,23 @@ _UNSETTLING = SPREADS | word_set(
     clipfrac chosen hist dist"""
 )
 _LESS_OF_IT = word_set("reduction saving savings saved improvement drop degradation")
-_PREPOSITIONS = word_set("per to at under for with without of on vs after until")
+_PREPOSITIONS = word_set("per to at under for with without of on vs after until including excluding incl excl")
 _PLAIN_COUNTS = frozenset(["", "1", "count", "counts", "events", "n"])  # as a rate's unit, they leave it to the name
 # Of which any amount each second may be wanted, though it is a cost by itself.
 _WORK_DONE = word_set("""bytes memory mem alloc allocs allocation allocations instruction instructions cycles gas""")
+# Unwanted where they are counted, though `batch_size_before_oom` is not.
+_MISHAPS = word_set("oom ooms stalls restarts deadlocks exceptions rejections lost contextswitches")
 
 _WORD = Pattern(r"[A-Z]+[a-z]*\d*|[a-z]+\d*[a-z]*\d*|\d+|[^\x00-\x7f]+")
 _AS_PER = Pattern(r"(?i)/(?:s|sec|second|ms|us|min|h)\b")
-_MISLEADING = Pattern(r"\b(?:(?:mixed|half|single|double|full) precision|z score|gradient acc|grad acc|time stamp)\b")
-_GARBAGE = Pattern(r"\balloc(?:ation)? rate\b")
+_AS_WITH = Pattern(r"(?i)\bw/(?:o\b| )")
+_MISLEADING = Pattern(
+    r"\b(?:(?:mixed|half|single|double|full) precision|z score|gradient acc|grad acc|time stamp"
+    r"|(?:attack|jailbreak) success)\b"
+)
+_GARBAGE = Pattern(r"\b(?:alloc(?:ation)? rate|gc churn)\b")
+_GROWING_MEMORY = Pattern(r"\b(?:memory|mem|heap|rss|vram) (?:growth|leak|leaked|increase|churn)(?: rate)?$")
+_SPARE_TIME = Pattern(r"^(?:uptime|mtbf|mttf)\b|\btime (?:saved|savings?|between failures|to failure)\b")
 _SPARE_BYTES = Pattern(r"\b(?:(?:free|available) (?:mem|memory|bytes|space)|(?:mem|memory) (?:free|available)|saved)\b")
 _STATED = {
     Better.HIGHER: Pattern(r"(?i)↑|(?:higher|bigger|larger|more)[ _-]?(?:is[ _-]?)?better"),
@@ -77,6 +86,7 @@ def stated_in(text: str) -> Better | None:
 @lru_cache(maxsize=CACHED_NAMES)
 def words_of(name: str) -> tuple[str, ...]:
     text = _AS_PER.sub(" per s", name[:MAX_NAME_CHARACTERS].replace("@", " at "))
+    text = _AS_WITH.sub(" with ", text)
     return tuple(word.lower() for word in _WORD.findall(text))
 
 
@@ -89,7 +99,7 @@ def kind_of(name: str, unit: str) -> Kind:
     if is_rate(unit):
         return _kind_of_rate(amount, words)
     if amount == "s":
-        return Kind.DURATION
+        return Kind.UNKNOWN if _SPARE_TIME.search(" ".join(words)) else Kind.DURATION
     if amount == "B":
         return Kind.UNKNOWN if _SPARE_BYTES.search(" ".join(words)) else Kind.COST
 
@@ -106,9 +116,11 @@ def _kind_of_rate(amount: str, words: Sequence[str]) -> Kind:
         return Kind.UNKNOWN
     if amount in ("$", "€") or _GARBAGE.search(" ".join(words)):
         return Kind.COST
+    if amount == "B" and _GROWING_MEMORY.search(" ".join(words)):
+        return Kind.COST
 
     counted = words if amount.lower() in _PLAIN_COUNTS else words_of(amount)
-    if _is_unwanted(counted):
+    if _is_unwanted(counted) or _befalls(words, amount):
         return Kind.COST
     # `failed requests` in req/s are unwanted, but `test_error_path` in iter/s is a speed.
     is_named_so = len(words) <= 3 and words and words[0] in ("failed", "dropped", "rejected")
@@ -117,12 +129,23 @@ def _kind_of_rate(amount: str, words: Sequence[str]) -> Kind:
 
 
 def _is_unwanted(counted: Sequence[str]) -> bool:
-    return any(_KINDS.get(word) == Kind.COST and word not in _WORK_DONE for word in counted[-3:])
+    last = counted[-3:]
+    if _MISHAPS.intersection([*last, "".join(last[-2:])]):
+        return True
+    return any(_KINDS.get(word) == Kind.COST and word not in _WORK_DONE for word in last)
+
+
+def _befalls(words: Sequence[str], amount: str) -> bool:
+    """Whether the name is a mishap of the very thing that the unit counts: `frame drops` in frames/s."""
+    noun = amount.lower().removesuffix("s")
+    if len(words) < 2 or len(noun) < len("req") or noun == "iter":  # a harness counts any test in iterations
+        return False
+    return words[-2].startswith(noun) and _is_unwanted(words[-1:])
 
 
 def _kind_by_words(words: Sequence[str]) -> Kind:
     words = _MISLEADING.sub("", " ".join(words)).split()
-    if not words or words[-1] in SPREADS:
+    if not words or words[-1] in SPREADS or _SPARE_TIME.search(" ".join(words)):
         return Kind.UNKNOWN
     if len(words) > 1 and _KINDS.get(words[0]) == Kind.DURATION and words[1] in SECONDS:  # `timing_s/reward`
         return Kind.DURATION

@@ -4,10 +4,13 @@ import math
 from functools import lru_cache
 
 from ingest.parsers.conversions import CACHED_NAMES, conversion
+from ingest.parsers.patterns import Pattern
 from ingest.parsers.quantities import BETTER, kind_of, stated_in
 from ingest.parsers.types import Better, Metric
 
 VALUE = "value"  # the name of a metric that has no other
+
+_JMH_PROFILER = Pattern(r":·?(gc\..+)")  # its figures are rows of the same `Score` column
 
 
 def number(value: object) -> float | None:
@@ -29,6 +32,8 @@ def direction(name: str, unit: str) -> Better | None:
 
 def telling_name(benchmark: str, metric: str) -> str:
     """The one that says what was measured."""
+    if metric == "score" and (profiled := _JMH_PROFILER.search(benchmark)):
+        return profiled[1]
     return benchmark if metric == VALUE else metric
 
 

@@ -25,7 +25,8 @@ _SIGNED = word_set(
 # A healthy run may spend no time on these, and have no request meet its targets.
 _MAY_BE_NONE = SPREADS | word_set(
     """wait waiting waited queue queued queueing queuing stall stalls stalled idle pause pauses gc blocked blocking
-    downtime delay lag jitter steal throttled sys system retry backoff recompile recompilation goodput"""
+    downtime delay lag jitter steal throttled sys system retry backoff recompile recompilation goodput
+    handshaking connecting exposed unoverlapped bubble preempted"""
 )
 _OF_MEMORY = word_set("memory mem heap")
 _WHOLE_PROCESS = word_set("peak max gpu resident")
@@ -121,14 +122,14 @@ def notice(names: list[str], reason: str) -> str:
 
 def with_message(reason: str, message: object) -> str:
     """A reader's reason, with the tool's own words."""
-    return f"{reason} (“{_shortened(str(message))}”)" if message else reason
+    return f"{reason} (“{shortened(str(message))}”)" if message else reason
 
 
 def _title(metric: Metric) -> str:
-    return _shortened(metric.benchmark if metric.metric == "value" else f"{metric.benchmark} {metric.metric}")
+    return shortened(metric.benchmark if metric.metric == "value" else f"{metric.benchmark} {metric.metric}")
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     """Between words, since half of a secret would no longer be recognised and masked."""
     if len(text) <= MAX_QUOTED_CHARACTERS:
         return text

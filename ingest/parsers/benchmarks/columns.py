@@ -6,18 +6,15 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from ingest.parsers.benchmarks import spreadsheet
+from ingest.parsers.benchmarks.cells import is_failure, is_word
+from ingest.parsers.benchmarks.column_units import amounts, described_by_unit, names_a_measurement
 from ingest.parsers.benchmarks.decimal_marks import NumberColumn, read_numbers
+from ingest.parsers.conversions import conversion
 from ingest.parsers.numerals import Numeral, numeral
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.units import VALUE, direction
 
 MEASURED_DIGITS = 5  # nobody chooses a setting with so many
-
-EMPTY = ("", "n/a", "na", "#n/a", "-", "--", "–", "—", "null", "none")
-FAILURE = Pattern(
-    r"(?i)fail(?:ed|ure)?|fail_to_\w+|error(?:ed)?|skip(?:ped)?|oom|out of memory|timeout|timed[ _]out"
-    r"|crash(?:ed)?|aborted|cancell?ed|killed|dnf|unsupported|not[ _]run"
-)
 
 
 class Role(IntEnum):
@@ -45,10 +42,11 @@ _TITLES = {
     Role.VALUE: Pattern(r"(y_)?value(_50)?|result|median"),
     Role.SETTING: Pattern(
         r"batch(_size)?|bs|seq_len(gth)?|world_size|n|threads|gpus|num_[\pL\pN_]+|(x|param|parameter)_value|shape"
+        r"|param:_.+"
     ),
     Role.IGNORED: Pattern(
         r"y_value_\d+|[\pL\pN_]*version|x_label|std(d?ev)?|min|max|notes?|comments?|remarks?"
-        r"|url|branch|run(_id)?|step|epoch|index|"
+        r"|url|branch|run(_id)?|step|epoch|index|score_error_\(.*%\)|"
     ),
 }
 # Beside a `metric` column and no `value`, the first of these is the value.
@@ -62,7 +60,9 @@ _MONTH_ASSUMED_FIRST = (
     "Its dates were read with the month first, but could have the day first; write them as 2026-01-31."
 )
 _BETWEEN_WORDS = Pattern(r"[\s-]+")
-_NUMBER_AND_UNIT = Pattern(r"(-?[\d.,]+(?:[ '’]\d{3}[\d.,]*)*) ?([^\d\s.,%]\D*)")
+# A date under such a title names what was measured, and not when.
+_DATED_THING = Pattern(r"snapshot|release|cutoff|checkpoint|dataset|model|driver|compiler|toolchain|split")
+_REPETITIONS = ("samples", "iterations", "rounds", "runs", "repetitions", "cnt")
 
 
 class Column(NamedTuple):
@@ -77,6 +77,7 @@ class Column(NamedTuple):
 class Measurements(NamedTuple):
     cells: list[str]
     values: list[float | None]
+    is_described: bool  # by the `unit` column
 
 
 @dataclass
@@ -88,6 +89,7 @@ class Table:
     labels: dict[Role, list[str]] = field(default_factory=dict)
     direction_title: str = ""
     settings: dict[str, list[str]] = field(default_factory=dict)
+    verdicts: dict[str, list[str]] = field(default_factory=dict)  # they say how a row went, and name no series
     measurements: dict[str, Measurements] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -96,29 +98,15 @@ class Table:
 def sort_columns(columns: list[Column], separator: str) -> Table:
     table = Table()
     numeric: dict[str, NumberColumn] = {}
-    for column in columns:
+    for column in _without_dates(columns, table):
         key = column.key
         role = _role(key)
 
-        if role == Role.TIME and not table.times:
-            times = spreadsheet.times(column.cells, may_be_serial_days=key != "time")
-            if any(times.values):
-                table.times = times.values
-                table.has_unread_dates = times.is_cut
-                if times.is_order_assumed:
-                    table.notices.append(_MONTH_ASSUMED_FIRST)
-            else:
-                role = Role.UNKNOWN  # `time` may be what was measured
-
         if role == Role.VALUE:
-            numbers = _as_numbers(column)
-            if VALUE in numeric and not _are_mostly_numbers(numbers):  # a `result` that says "passed"
-                table.settings[key] = column.cells
-            else:
-                numeric[VALUE] = numbers
-        elif role == Role.UNKNOWN:
-            numbers = _as_numbers(_with_unit_in_title(column))
-            if _are_mostly_numbers(numbers):
+            _add_value(column, numeric, table)
+        elif role in (Role.UNKNOWN, Role.TIME):  # `time` may be what was measured
+            numbers = _as_numbers(*amounts(*column))
+            if _is_metric(numbers):
                 numeric[numbers.title.lower()] = numbers
             else:
                 table.settings[key] = column.cells
@@ -131,13 +119,74 @@ def sort_columns(columns: list[Column], separator: str) -> Table:
 
     if VALUE not in numeric and Role.METRIC in table.labels:
         _find_value(numeric)
-    measured = _beside_value(numeric, table) if VALUE in numeric else numeric
+    measured = numeric
+    described = set(numeric)
+    if VALUE in numeric:
+        measured = _beside_value(numeric, table)
+        described = {VALUE}
+    elif Role.UNIT in table.labels:
+        measured = {title: column for title, column in numeric.items() if title not in _REPETITIONS} or numeric
+        described = described_by_unit(measured, table.labels[Role.UNIT])
 
     read = read_numbers(measured, list(numeric.values()), separator)
-    table.measurements = {title: Measurements(measured[title].cells, values) for title, values in read.values.items()}
+    for title, values in read.values.items():
+        table.measurements[title] = Measurements(measured[title].cells, values, title in described)
     table.problems = read.problems
     table.notices += read.notices
     return table
+
+
+def _without_dates(columns: list[Column], table: Table) -> list[Column]:
+    """The table gets its dates by a title, or else by the cells. As settings, others would leave each row a series."""
+    titled = [column for column in columns if _is_titled_as_dates(column)]
+    untitled = [column for column in columns if _holds_dates(column)]
+    for column in titled + untitled:
+        times = spreadsheet.times(column.cells, may_be_serial_days=column.key != "time")
+        if any(times.values):
+            break
+    else:
+        return columns
+
+    table.times = times.values
+    table.has_unread_dates = times.is_cut
+    if times.is_order_assumed:
+        table.notices.append(_MONTH_ASSUMED_FIRST)
+
+    dated = titled[titled.index(column) :] if column in titled else []
+    if not dated:
+        dated = [each for each in columns if spreadsheet.are_times_of_day(each.cells)]
+    left_out = set(map(id, dated + untitled))
+    return [each for each in columns if id(each) not in left_out]
+
+
+def _is_titled_as_dates(column: Column) -> bool:
+    """A `time` of `1.2 s` would pass for a moment of today."""
+    return _role(column.key) == Role.TIME and amounts(*column).title == column.title
+
+
+def _holds_dates(column: Column) -> bool:
+    is_free = _role(column.key) == Role.UNKNOWN and not _DATED_THING.search(column.key)
+    return is_free and spreadsheet.are_dates(column.cells)
+
+
+def _add_value(column: Column, numeric: dict[str, NumberColumn], table: Table) -> None:
+    numbers = _as_numbers(*column)
+    with_units = _as_numbers(*amounts(*column))
+    if column.key == "median" and with_units.title != column.title:  # one of several times, as BenchmarkDotNet's
+        numeric[with_units.title.lower()] = with_units
+    elif _are_mostly_numbers(numbers):
+        numeric[VALUE] = numbers
+    elif VALUE in numeric:
+        table.settings[column.key] = column.cells
+    elif column.key == "result" and _are_verdicts(numbers):
+        table.verdicts[column.key] = column.cells
+    else:
+        numeric[VALUE] = numbers
+
+
+def _are_verdicts(column: NumberColumn) -> bool:
+    """Such as "passed". Where all say "failed", they may stand for numbers."""
+    return any(map(is_word, column.numerals)) and not any(cell[:1].isdecimal() for cell in column.numerals)
 
 
 def _role(key: str) -> Role:
@@ -147,14 +196,29 @@ def _role(key: str) -> Role:
     return Role.UNKNOWN
 
 
-def _as_numbers(column: Column) -> NumberColumn:
-    return NumberColumn(column.title, column.cells, {cell: numeral(cell) for cell in set(column.cells)})
+def _as_numbers(title: str, cells: list[str], scales: tuple[float, ...] = ()) -> NumberColumn:
+    return NumberColumn(title, cells, {cell: numeral(cell) for cell in set(cells)}, scales)
 
 
 def _are_mostly_numbers(column: NumberColumn) -> bool:
     others = {cell for cell, each in column.numerals.items() if each == Numeral(None, None)}
-    words = {cell for cell in others if cell.lower() not in EMPTY and not FAILURE.fullmatch(cell)}
+    words = set(filter(is_word, others))
     return sum(cell not in others for cell in column.cells) > sum(cell in words for cell in column.cells)
+
+
+def _is_metric(column: NumberColumn) -> bool:
+    """It stays one on a night when most of its rows fail, whatever they then say."""
+    if _are_mostly_numbers(column):
+        return True
+
+    has_unit = bool(conversion(column.title, "").unit)
+    is_named_so = names_a_measurement(column.title)
+    if has_unit and is_named_so:
+        return True
+    if not has_unit and not is_named_so:
+        return False
+    have_all_failed = any(map(is_failure, column.numerals)) and not any(map(is_word, column.numerals))
+    return have_all_failed or any((each.value() or 0) % 1 for each in column.numerals.values())
 
 
 def _find_value(numeric: dict[str, NumberColumn]) -> None:
@@ -184,27 +248,3 @@ def _looks_measured(column: NumberColumn) -> bool:
     if fractional and direction(column.title, ""):
         return True
     return any(float(f"{value:.{MEASURED_DIGITS - 1}g}") != value for value in fractional)
-
-
-def _with_unit_in_title(column: Column) -> Column:
-    """A column such as `41.2 GB`, `40.1 GB`."""
-    by_text = {}
-    units = set()
-    for cell in set(column.cells):
-        match = _NUMBER_AND_UNIT.fullmatch(cell)
-        if match:
-            by_text[cell] = match[1]
-            units.add(match[2])
-        elif cell.lower() not in EMPTY and not FAILURE.fullmatch(cell):
-            return column
-
-    if len(units) != 1:
-        return column
-    unit = units.pop()
-    if not direction("", unit):
-        return column
-
-    amounts = [by_text.get(cell, cell) for cell in column.cells]
-    if column.title.endswith(f"({unit})"):
-        return Column(column.title, amounts)
-    return Column(f"{column.title} ({unit})", amounts)

@@ -13,6 +13,7 @@ class NumberColumn(NamedTuple):
     title: str
     cells: list[str]
     numerals: dict[str, Numeral]  # by the cell's text
+    scales: tuple[float, ...] = ()  # of each row, if its cells are in several units
 
 
 class Numbers(NamedTuple):
@@ -32,7 +33,10 @@ def read_numbers(measured: Mapping[str, NumberColumn], numeric: Sequence[NumberC
         if example:
             mark = _mark_of(column, example, in_table, separator, found)
         by_text = {cell: each.value(mark) for cell, each in column.numerals.items()}
-        found.values[title] = [by_text[cell] for cell in column.cells]
+        values = [by_text[cell] for cell in column.cells]
+        if column.scales:
+            values = [value and value * scale for value, scale in zip(values, column.scales, strict=True)]
+        found.values[title] = values
 
     del found.problems[MAX_DOUBTS:]
     del found.notices[MAX_DOUBTS:]
@@ -65,7 +69,7 @@ def _doubt(column: NumberColumn, example: str, mark: str) -> str:
     chosen = numeral.value(mark)
     other = numeral.value(COMMA if mark == POINT else POINT)
     return (
-        f"{example!r} under {column.title[:MAX_QUOTED_CHARACTERS]!r} was read as {chosen:g}, but could be {other:g}: "
-        "the table does not show its decimal mark for certain. "
+        f"{example!r} under {column.title[:MAX_QUOTED_CHARACTERS]!r} was read as {chosen:.15g}, "
+        f"but could be {other:.15g}: the table does not show its decimal mark for certain. "
         "Write its numbers with a decimal point and no mark between thousands, and put commas between cells."
     )

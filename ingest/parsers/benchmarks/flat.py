@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from ingest.parsers.documents import Json, as_list, has_keys
 from ingest.parsers.limits import is_enough
 from ingest.parsers.patterns import Pattern
+from ingest.parsers.serving_runs import ENDLESS_DATASETS, why_unserved
 from ingest.parsers.types import Metric
 from ingest.parsers.units import VALUE, number
+
+MAX_STEPS_PER_SECOND = 100  # a Trainer that reports more, and no loss, has counted steps that it did not take
 
 # Settings and counters: they describe a run and measure nothing.
 _NOT_A_RESULT = Pattern(r"^_|(?:^|[/_])(?:epoch|step|samples|learning_rate|lr|total_flos|grad_norm|tokens_seen)$")
@@ -30,7 +33,20 @@ def _results(benchmark: str, values: Iterable[tuple[str, object]]) -> list[Metri
         metrics.append(Metric(benchmark, name, value, unit))
         if is_enough(metrics):
             break
+    _mark_untrained(metrics)
     return metrics
+
+
+def _mark_untrained(metrics: list[Metric]) -> None:
+    """Resumed at its last step, a Trainer divides all of its steps by the moment that it took to stop."""
+    training = {metric.metric.removeprefix("train/"): metric for metric in metrics}
+    values = {name: metric.value for name, metric in training.items()}
+    is_instant = values.get("train_runtime", 1) < 1 or values.get("train_steps_per_second", 0) > MAX_STEPS_PER_SECOND
+    if values.get("train_loss") != 0 or not is_instant:
+        return
+    for name, metric in training.items():
+        if name.startswith("train_"):
+            metric.unmeasured = "a loss of zero in next to no time shows that no step was trained"
 
 
 def trainer_metrics(values: Mapping[str, object]) -> list[Metric]:
@@ -86,8 +102,10 @@ def _vllm_benchmark(result: Json) -> str | None:
 
 def _vllm_metrics(benchmark: str, result: Json) -> list[Metric]:
     settings = {key: str(result[key]) for key in _VLLM_SETTINGS if result.get(key)}
-    if result.get("completed") == 0:  # it then writes zeros for all that it did not measure
-        return [Metric(benchmark, VALUE, 0, parameters=settings, unmeasured="no request completed")]
+    is_without_output = result.get("total_output_tokens") == 0 and result.get("output_throughput") == 0
+    fault = why_unserved(_count(result, "completed"), _sent(result), is_without_output, str(result.get("backend")))
+    if fault:
+        return [Metric(benchmark, VALUE, 0, parameters=settings, unmeasured=fault)]
 
     metrics = []
     for name, raw in result.items():
@@ -99,3 +117,19 @@ def _vllm_metrics(benchmark: str, result: Json) -> list[Metric]:
         if is_enough(metrics):
             break
     return metrics
+
+
+def _sent(result: Json) -> int | None:
+    """How many requests, by the surest sign that the file has."""
+    failed = _count(result, "failed")
+    if failed is not None:
+        return failed + (_count(result, "completed") or 0)
+    if isinstance(result.get("errors"), list) and result["errors"]:  # one for each request, empty if it went well
+        return len(result["errors"])
+    may_run_out = "dataset_name" in result and result["dataset_name"] not in ENDLESS_DATASETS
+    return None if may_run_out else _count(result, "num_prompts")
+
+
+def _count(result: Json, key: str) -> int | None:
+    value = number(result.get(key))
+    return int(value) if value is not None and value.is_integer() else None

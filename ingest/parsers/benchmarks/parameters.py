@@ -7,6 +7,7 @@ from ingest.parsers.patterns import Pattern
 
 MAX_UNPACKED = 30  # settings from one cell
 MAX_PACKED_CHARACTERS = 5000
+JMH_PARAMETER = "param:_"  # how the key of `Param: size` begins
 
 _NAME_OF_AXIS = Pattern(r"(x|param|parameter|axis|arg|variable)(_?\d?)_name")
 
@@ -14,6 +15,10 @@ _NAME_OF_AXIS = Pattern(r"(x|param|parameter|axis|arg|variable)(_?\d?)_name")
 def unpacked(parameters: Mapping[str, str]) -> dict[str, str]:
     """`x_name=BT, x_value=1024` is `BT=1024`, and each field of a JSON object is a setting of its own."""
     found = dict(parameters)
+    for key in sorted(parameters):
+        if key.startswith(JMH_PARAMETER) and key.removeprefix(JMH_PARAMETER) not in found:
+            found[key.removeprefix(JMH_PARAMETER)] = found.pop(key)
+
     for key in sorted(parameters):
         if not key.endswith("_name") or not _NAME_OF_AXIS.fullmatch(key):
             continue

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from dateutil import parser as dates
@@ -29,6 +30,14 @@ _SEPARATED_TITLES = Pattern(r"[^\d\s.-],|[;\t|]")
 _DAY_FIRST = Pattern(r"\d\d?\.\d\d?\.\d{4}|(?:1[3-9]|[23]\d)[/-]\d\d?[/-]")
 _MONTH_FIRST = Pattern(r"\d\d?[/-](?:1[3-9]|[23]\d)[/-]")
 _EITHER_FIRST = Pattern(r"\d\d?[/-]\d\d?[/-]")
+# No number and hardly any version looks like these.
+_PLAINLY_A_DATE = Pattern(
+    r"(?i)(?:(?:19|20)\d\d(?:[/-]\d\d?[/-]\d\d?|\.\d\d\.\d\d|[年년] ?\d\d?[月월] ?\d\d?[日일]|\d{4}[T_-]\d{6}Z?)"
+    r"|\d\d?[./-]\d\d?[./-](?:19|20)\d\d|\d\d?/\d\d?/\d\d"
+    r"|(?:[a-z]{3},? )?(?:\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -](?:19|20)\d\d)(?:,?[ T]+\d\d?:\d\d.*)?"
+)
+_TIME_OF_DAY = Pattern(r"(?i)\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?")
+_AS_DIGITS_AND_SLASHES = str.maketrans("年년月월日일_", "////  T")
 _UNIX_TIME = Pattern(r"(\d{10})(?:\d{3}|\.\d+)?")
 _SERIAL_DAY = Pattern(r"[3-5]\d{4}(?:\.\d+)?")  # 1982 to 2064, in days since the epoch below
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -116,7 +125,7 @@ def times(cells: list[str], may_be_serial_days: bool) -> Times:
     day_first = any(map(_DAY_FIRST.match, spelled))
     for cell in spelled[:MAX_SPELLED_DATES]:
         with suppress(ValueError, OverflowError):
-            by_text[cell] = _in_utc_unless_zoned(dates.parse(cell, dayfirst=day_first))
+            by_text[cell] = _in_utc_unless_zoned(dates.parse(_respelled(cell), dayfirst=day_first))
 
     shows_order = day_first or any(map(_MONTH_FIRST.match, spelled))
     return Times(
@@ -124,6 +133,25 @@ def times(cells: list[str], may_be_serial_days: bool) -> Times:
         is_cut=len(spelled) > MAX_SPELLED_DATES,
         is_order_assumed=not shows_order and any(map(_EITHER_FIRST.match, spelled)),
     )
+
+
+def are_dates(cells: list[str]) -> bool:
+    """Whatever their title says."""
+    return _are_mostly(_PLAINLY_A_DATE, cells)
+
+
+def are_times_of_day(cells: list[str]) -> bool:
+    return _are_mostly(_TIME_OF_DAY, cells)
+
+
+def _are_mostly(shape: Pattern[str], cells: list[str]) -> bool:
+    sample = list(islice(filter(None, cells), SAMPLED_ROWS))
+    fitting = sum(len(cell) <= MAX_DATE_CHARACTERS and bool(shape.fullmatch(cell)) for cell in sample)
+    return fitting > len(sample) / 2
+
+
+def _respelled(date: str) -> str:
+    return date.translate(_AS_DIGITS_AND_SLASHES).replace("/ ", "/")
 
 
 def _iso_time(cell: str) -> datetime | None:

@@ -4,20 +4,20 @@ import csv
 from pathlib import PurePosixPath
 
 from ingest.parsers.benchmarks import spreadsheet
-from ingest.parsers.benchmarks.columns import EMPTY, FAILURE, Column, Role, Table, sort_columns
+from ingest.parsers.benchmarks.cells import fault_of_cell, fault_of_row, is_empty, is_failure
+from ingest.parsers.benchmarks.columns import Column, Role, Table, sort_columns
 from ingest.parsers.benchmarks.decimal_marks import MAX_QUOTED_CHARACTERS
 from ingest.parsers.benchmarks.parameters import unpacked
+from ingest.parsers.conversions import conversion
 from ingest.parsers.limits import MAX_CELLS, MAX_COLUMNS, MAX_SPELLED_DATES, is_enough
 from ingest.parsers.types import Better, Metric, Reading
 from ingest.parsers.units import VALUE, direction
-from ingest.parsers.unmeasured import with_message
+from ingest.parsers.unmeasured import why_unmeasured
 
 MAX_PROBLEMS = 10  # one mistake tends to repeat in every row
 FIRST_DATA_ROW = 2  # as a spreadsheet numbers it
 
-_STATUS_TITLES = ("status", "state", "outcome", "result")
-_FAULT_TITLES = ("error_occurred", "skipped", "failed")  # the first is Google Benchmark's
-_SUCCESS_TITLES = ("success", "ok")
+_FITTED_CURVES = ("_BigO", "_RMS")  # rows that Google Benchmark works out from the others
 _YES = ("true", "yes", "1")
 _NO = ("false", "no", "0")
 
@@ -89,53 +89,68 @@ def _add_row(reading: Reading, table: Table, row: int, default_benchmark: str) -
     settings = {key: cells[row] for key, cells in table.settings.items() if cells[row]}
     labels = {role: cells[row] for role, cells in table.labels.items()}
     parameters = unpacked(settings)
-    fault = _fault_of(settings)
+    if "cpu_time" in table.measurements and labels.get(Role.BENCHMARK, "").endswith(_FITTED_CURVES):
+        return
+
+    verdicts = {key: cells[row] for key, cells in table.verdicts.items()}
+    fault = fault_of_row(settings | verdicts) or _fault_of_value(table, row)
+    metrics = []
 
     for title, measurements in table.measurements.items():
         value = measurements.values[row]
         cell = measurements.cells[row]
         unmeasured = fault
         if value is None and not fault:
-            if cell.lower() in EMPTY:
+            if is_empty(cell):
                 continue
-            if not FAILURE.fullmatch(cell):
+            if not is_failure(cell):
                 quoted = cell[:MAX_QUOTED_CHARACTERS]
                 reading.problems.append(f"Row {row + FIRST_DATA_ROW}: {quoted!r} under {title!r} is not a number.")
                 continue
-            unmeasured = f"the cell says “{cell}”"
+            unmeasured = fault_of_cell(cell)
 
         name = title
         if title == VALUE:
             name = labels.get(Role.METRIC) or VALUE
-        # Where there is a value, the row's unit and direction are its own.
-        is_described = title == VALUE or VALUE not in table.measurements
 
+        is_directed = title == VALUE or VALUE not in table.measurements
         metric = Metric(
             benchmark=labels.get(Role.BENCHMARK) or default_benchmark,
             metric=name,
             value=0 if value is None else value,
-            unit=labels.get(Role.UNIT, "") if is_described else "",
-            better=_stated(table.direction_title, labels.get(Role.DIRECTION, "")) if is_described else None,
+            unit=labels.get(Role.UNIT, "") if measurements.is_described else "",
+            better=_stated(table.direction_title, labels.get(Role.DIRECTION, "")) if is_directed else None,
             parameters=parameters,
             hardware=labels.get(Role.HARDWARE, ""),
             commit=labels.get(Role.COMMIT, ""),
             measured_at=table.times[row] if table.times else None,
             unmeasured=unmeasured,
         )
-        reading.metrics.append(metric)
+        metrics.append(metric)
+
+    _mark_row_of_zeros(metrics)
+    reading.metrics += metrics
 
 
-def _fault_of(settings: dict[str, str]) -> str:
-    """Why the row measured nothing, if it says so."""
-    for title, cell in settings.items():
-        is_fault = (
-            (title in _STATUS_TITLES and FAILURE.fullmatch(cell))
-            or (title in _FAULT_TITLES and cell.lower() in ("true", "yes"))
-            or (title in _SUCCESS_TITLES and cell.lower() in ("false", "no"))
-        )
-        if is_fault:
-            return with_message(f"the row says {title}={cell}", settings.get("error_message"))
+def _fault_of_value(table: Table, row: int) -> str:
+    """What stands beside a value that failed is of the same failed run."""
+    main = table.measurements.get(VALUE)
+    if main and main.values[row] is None and is_failure(main.cells[row]):
+        return fault_of_cell(main.cells[row])
     return ""
+
+
+def _mark_row_of_zeros(metrics: list[Metric]) -> None:
+    """If one of them cannot be zero, the row was filled in for a run that failed, and its zero errors mean nothing."""
+    if len(metrics) < 2 or any(metric.value or metric.unmeasured for metric in metrics):
+        return
+    if any(why_unmeasured(each.benchmark, each.metric, _unit_of(each), each.better, 0) for each in metrics):
+        for metric in metrics:
+            metric.unmeasured = "the row holds only zeros, also where none can be"
+
+
+def _unit_of(metric: Metric) -> str:
+    return conversion(metric.metric, metric.unit).unit
 
 
 def _stated(title: str, cell: str) -> Better | None:

@@ -14,6 +14,7 @@ from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.redact import redact_text
 from ingest.parsers.types import Better
+from ingest.parsers.units import direction
 
 MAX_ROWS = 50_000  # of one table, with its repetitions
 MAX_OLD_ROWS = 400  # of a table with its unit in the header, whose rows no trigger can find
@@ -205,7 +206,8 @@ def _counters(text: str, columns: list[str]) -> Iterator[Figure]:
         if per == "s":
             yield Figure.printed(name, value, "s", Better.LOWER, factor)
         else:
-            yield Figure.printed(name, value, _RATE_UNITS.get(name, "1/s"), Better.HIGHER, factor)
+            unit = _RATE_UNITS.get(name, "1/s")
+            yield Figure.printed(name, value, unit, direction(name, unit), factor)
 
 
 def _cases(rows: list[_Row]) -> dict[str, list[_Row]]:

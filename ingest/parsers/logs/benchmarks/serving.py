@@ -9,10 +9,10 @@ from ingest.parsers.logs.benchmarks.place import Place, Reader, is_of_another, p
 from ingest.parsers.logs.benchmarks.results import COARSE_RATE, NUMBER, Figure, Result, Results
 from ingest.parsers.logs.scan import Trigger
 from ingest.parsers.patterns import Match, Pattern
+from ingest.parsers.serving_runs import ENDLESS_DATASETS, why_unserved
 from ingest.parsers.types import Better
 
 MAX_LINES = 200  # a block has about 40, and the server's own log may be mixed in
-MAX_FAILED_SHARE = 0.1  # with more, the rest met another load, and their latencies flatter
 LINES_TO_BAR = 6
 
 _TITLE = r"=+ (Serving|Offline Throughput) Benchmark Result ="
@@ -61,8 +61,6 @@ _BAR = Pattern(r"(?:^|[^:] |[^\w ]|\d: )100%\|[^|]*\| *\d+/(\d{1,9}) \[")  # the
 _SECTION = Pattern(r"---([A-Z][^=]*?)-+$")
 _NUMBER = Pattern(NUMBER)
 _REQUESTS = Pattern(r"(\d{1,9})(?:/(\d{1,9}))?")
-# These send as many requests as were asked for. Others may run out of prompts, or count their own.
-_ENDLESS_DATASETS = ("random", "random-ids", "sharegpt", "sonnet")
 
 
 class _Row(NamedTuple):
@@ -177,18 +175,14 @@ def _further_row(line: str) -> Match[str] | None:
 
 def _fault_of(rows: _Rows, settings: dict[str, str], sent_by_bar: int | None) -> str:
     requests = _REQUESTS.fullmatch(rows["Successful requests"].text) if "Successful requests" in rows else None
+    is_without_output = _value(rows, "Total generated tokens") == 0 and _value(rows, "Output token throughput") == 0
+    backend = settings.get("backend", "")
     if not requests:  # a script may have kept only some rows
         are_all_zero = rows.keys() & _RATES.keys() and not any(figure.value for figure in _figures(rows).values())
-        return "no request completed" if are_all_zero else ""
+        return why_unserved(0 if are_all_zero else None, None, is_without_output, backend)
 
     completed = int(requests[1])
-    if not completed:
-        return "no request completed"
-    if _value(rows, "Total generated tokens") == 0 and _value(rows, "Output token throughput") == 0:
-        is_embedding = "embed" in settings.get("backend", "")
-        return "" if is_embedding else "no token was generated"
-
-    asked = settings.get("num_prompts" if settings.get("dataset") in _ENDLESS_DATASETS else REQUESTS_SENT, "")
+    asked = settings.get("num_prompts" if settings.get("dataset") in ENDLESS_DATASETS else REQUESTS_SENT, "")
     sent = completed
     if (failed := _value(rows, "Failed requests")) is not None:
         sent += int(failed)
@@ -198,10 +192,7 @@ def _fault_of(rows: _Rows, settings: dict[str, str], sent_by_bar: int | None) ->
         sent = sent_by_bar
     elif asked.isdecimal():
         sent = int(asked)
-
-    if sent - completed > sent * MAX_FAILED_SHARE:
-        return f"only {completed:,} of {sent:,} requests completed"
-    return ""
+    return why_unserved(completed, sent, is_without_output, backend)
 
 
 def _value(rows: _Rows, label: str) -> float | None:

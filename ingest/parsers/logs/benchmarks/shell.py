@@ -3,17 +3,16 @@
 It knows only the plain shell of most workflows. A variable that it cannot work out keeps its `$`.
 """
 
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ingest.parsers.logs.benchmarks.expansions import Variables, words_in
 from ingest.parsers.logs.causes.steps import LoggedStep
 from ingest.parsers.logs.passages import Passage
 from ingest.parsers.patterns import Match, Pattern
 
 MAX_STATEMENTS = 2000  # once unrolled
 MAX_DEPTH = 8
-MAX_TEXT = 8000
 
 _TOKEN = Pattern(r""""(?:[^"\\]|\\.)*"|'[^']*'|\$\([^()]*\)|\(\([^()]*\)\)|(?:^|\s)#.*|&&|\|\||;+|[^"'$(#&|;\s]+|.""")
 _OPENING_WORD = Pattern(r"^(?:(?:do|then|else|\{)(?:\s+|$))+")
@@ -23,7 +22,7 @@ _FOR = Pattern(r"for (\w+) in (.*)")
 _RANGE = Pattern(r"\{(\d{1,3})\.\.(\d{1,3})\}|\$\(seq (\d{1,3}) (\d{1,3})\)")
 _FUNCTION = Pattern(r"function [\w-]+|[\w-]+ *\(\)")
 _ASSIGNMENT = Pattern(r"(?:(?:export|local|readonly|declare)(?: -\w+)? )?(\w+)(\+?)=(.*)")
-_VARIABLE = Pattern(r'"\$\{(\w+)\[@\]\}"|\$\{(\w+)(?:\[[@*]\]|:?-[^{}]*)?\}|\$(\w+)')
+_CHANGES_VARIABLES = Pattern(r"(?:read|unset|let) |IFS=|\(\(|\w+\[[^\]]*\]\+?=")
 _EXPORTED = Pattern(r" *(\w+): (.+)")
 _STOPS_AT_ERRORS = Pattern(r"(?m)(?:^\S*sh|^\s*set) (?:.* )?-[a-z]*e")
 
@@ -49,7 +48,8 @@ class Script:
         surroundings = Passage.of(step.surroundings)
         shell, *exported = [*surroundings.texts(1, surroundings.last), ""]
 
-        self._variables = {match[1]: match[2] for match in map(_EXPORTED.fullmatch, exported) if match}
+        environment = {match[1]: match[2] for match in map(_EXPORTED.fullmatch, exported) if match}
+        self._variables = Variables(echo, environment)
         self._is_strict = bool(_STOPS_AT_ERRORS.search(f"{shell}\n{echo}")) and "set +e" not in echo
         self._has_pipefail = "pipefail" in shell + echo
         self._steps_left = MAX_STATEMENTS
@@ -88,7 +88,7 @@ class Script:
             if not self._assign(text, is_certain=not (is_conditional or function_depth)):
                 is_fatal = self._is_strict and not statement.is_tolerated and (self._has_pipefail or "|" not in text)
                 is_placed = is_counted and not function_depth
-                filled = self._filled(text)
+                filled = self._variables.filled(text)
                 self.commands.append(Command(filled, is_conditional, statement.is_fallback, is_placed, is_fatal))
 
     def _loop(self, head: str, body: Sequence[_Statement], branches: int, is_counted: bool, depth: int) -> None:
@@ -97,11 +97,10 @@ class Script:
             return
 
         loop = _FOR.fullmatch(head)
-        values = _words(_RANGE.sub(_counted_out, self._filled(loop[2]))) if loop else None
+        values = words_in(_RANGE.sub(_counted_out, self._variables.filled(loop[2]))) if loop else None
         if not (loop and values):
             # Its variables differ from one pass to the next.
-            for name in [loop[1]] if loop else head.replace("(", " ").replace("=", " ").split():
-                self._variables.pop(name, None)
+            self._variables.forget(loop[1] if loop else head)
             for statement in body:
                 self._assign(statement.text, is_certain=False)
             self._follow(body, branches + 1, False, depth)
@@ -109,36 +108,28 @@ class Script:
 
         may_be_cut_short = any(statement.text.split()[0] in ("break", "continue") for statement in body)
         for value in values[:MAX_STATEMENTS]:
-            self._variables[loop[1]] = value
+            self._variables.values[loop[1]] = value
             self._follow(body, branches + may_be_cut_short, is_counted, depth)
 
     def _assign(self, text: str, is_certain: bool) -> bool:
         """Returns whether that is all that the statement does."""
-        if text.startswith(("read ", "unset ", "IFS=")):
-            for name in text.split():
-                self._variables.pop(name, None)
+        if _CHANGES_VARIABLES.match(text):
+            self._variables.forget(text)
         assignment = _ASSIGNMENT.fullmatch(text)
         if not assignment:
             return False
 
         name, adds, written = assignment.groups()
         is_array = written.startswith("(")
-        value = self._filled(written.strip("()") if is_array else written)
-        words = _words(value)
+        value = self._variables.filled(written.strip("()") if is_array else written)
+        words = words_in(value)
         if words and len(words) > 1 and not is_array and not text.startswith("export"):
             return False  # it is set for the command that follows it
 
-        self._variables.pop(name, None)
+        self._variables.forget(name)
         if words and is_certain and not adds and (is_array or len(words) == 1):
-            self._variables[name] = value if is_array else words[0]
+            self._variables.values[name] = value if is_array else words[0]
         return bool(words) or "$(" not in written
-
-    def _filled(self, text: str) -> str:
-        return _VARIABLE.sub(self._value_of, text)[:MAX_TEXT]
-
-    def _value_of(self, variable: Match[str]) -> str:
-        value = self._variables.get(variable[1] or variable[2] or variable[3], "")
-        return value if value and "***" not in value else variable[0]
 
 
 def _statements(script: str) -> Iterator[_Statement]:
@@ -174,13 +165,3 @@ def _body_of_loop(following: Sequence[_Statement]) -> Sequence[_Statement]:
 def _counted_out(bounds: Match[str]) -> str:
     first, last = (int(bound) for bound in bounds.groups() if bound)
     return " ".join(map(str, range(first, last + 1))) or bounds[0]
-
-
-def _words(text: str) -> list[str] | None:
-    """None if only the shell can tell them."""
-    if any(sign in text for sign in "$`*?{"):
-        return None
-    try:
-        return shlex.split(text)
-    except ValueError:
-        return None
