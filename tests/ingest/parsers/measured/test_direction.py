@@ -14,17 +14,20 @@ HIGHER = """allocate|ops/ms, decode_latency|tokens/min, x|it/s, x|requests per s
     test_error_path|iter/sec, x|Melem/s, x|IOPS, latency_speedup, latency_speedup|x, tokens_per_second, ops_per_ms,
     tokensPerSecond, output_tok_s, bandwidth_gb_s, images/sec, memory_bandwidth, throughput_at_p99_latency, reward,
     rewards/accuracies, eval_rouge1, cache_hit_rate|%, Test Pass Rate|percent, pass@1, exact_match, latency_reduction,
-    bytes_per_second, instructions_per_cycle, loss (higher is better), fid ↑, throughput (tokens/min), eval/f1"""
+    bytes_per_second, instructions_per_cycle, loss (higher is better), fid ↑, throughput (tokens/min), eval/f1,
+    QPS w/ client overhead, mAP@0.5, test_parse_errors|iter/sec, handle_oom|ops/s, memory growth|ops/s"""
 LOWER = """throughput|s/it, speed|ms/token, speed|ms, x|ns/op, x|allocs/op, x|errors/s, x|tick time (ms), x|MB/sample,
     gc.alloc.rate|MB/sec, failed requests|req/s, page faults|1/s, x|$/h, error_rate, error_rate|%, errors_per_second,
     cache_miss_rate, time_to_first_token, time_to_accuracy, time_per_output_token, ms_per_token, perplexity, eval_wer,
     word_error_rate, reward_loss, kl_loss, loss/policy_avg, accuracy_drop, time/ppo/total, peak_memory, bits_per_byte,
     false_positive_rate, binary_size, score (lower is better), latency_per_sample_ms, instruction_count, p99Latency,
-    timing_s/reward"""
+    timing_s/reward, preemptions|/s, context-switches|K/sec, packet drops|packets/s, OOM kills|per day,
+    heap growth|MB/hour, gc.churn.Eden|MB/sec, load_saved_model|ms"""
 UNKNOWN = """tokens_per_second_stddev, tokens_per_second_stddev|tokens/s, kl, objective/kl, learning_rate, lr,
     reward_std, std_reward, acc_stderr, loss_scale, kl_coef, batch_size, hidden_size, rewards/rejected, entropy,
     latency_ratio, mixed_precision, timestamp, memory_utilization, free memory|MB, x|ms/s, x|count, metric1,
-    tokens_per_batch, request_rate, num_ops"""
+    tokens_per_batch, request_rate, num_ops, time saved|s, uptime|hours, mean time between failures|h,
+    attack success rate|%, batch_size_before_oom"""
 
 
 @pytest.mark.parametrize(("cases", "better"), [(HIGHER, "higher"), (LOWER, "lower"), (UNKNOWN, None)], ids="hlu")

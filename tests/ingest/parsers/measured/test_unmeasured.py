@@ -8,6 +8,7 @@ import pytest
 from ingest.parsers.benchmarks import series_file
 from ingest.parsers.files import read_file
 from ingest.parsers.logs.rules import Rules
+from tests.support import printed
 
 RULES = Rules(metric=[{"pattern": r"^latency is (?P<value>\S+)", "metric": "latency", "unit": "ms"}])
 
@@ -67,6 +68,9 @@ def test_no_reader_takes_a_time_or_a_speed_that_is_not_above_zero(name):
         ("load", "errors/s", 0, True),
         ("gc_pause", "ms", 0, True),
         ("queue_time", "s", 0, True),
+        ("preemptions", "/s", 0, True),
+        ("tls_handshaking", "ms", 0, True),
+        ("exposed_comm_time", "ms", 0, True),
         ("latency_diff", "ms", -3, True),
         ("reward", "", -1, True),
         ("decompose", "MB", -0.009, True),
@@ -124,3 +128,36 @@ def test_detect_keeps_the_places_of_what_it_leaves_out(text):
     found = series_file.read(text.encode(), "a")
     assert (found.series, found.problems) == ([("latency (s)", [5, None, None, 6])], [])
     assert "not measured" in found.notices[0]
+
+
+@pytest.mark.parametrize("counts_failures", [True, False])
+@pytest.mark.parametrize(
+    ("completed", "tokens", "why"),
+    [(200, 9, ""), (180, 9, ""), (179, 9, "only 179 of 200"), (0, 0, "no request"), (200, 0, "no token")],
+)
+def test_a_serving_run_is_judged_alike_saved_and_printed(completed, tokens, why, counts_failures):
+    saved = {"num_prompts": 200, "completed": completed, "total_output_tokens": tokens, "output_throughput": tokens}
+    saved["request_throughput"] = 4
+    block = [line.replace("25600", str(tokens)) for line in printed.serving(tokens, completed)]
+    if counts_failures:
+        saved["failed"] = 200 - completed
+        block.insert(2, f"Failed requests:    {200 - completed}")
+    log = printed.step("vllm bench serve --dataset-name random --num-prompts 200", block)
+
+    for reading in (read(saved), printed.read(log)):
+        assert bool(reading.metrics) == (not why)
+        assert why in " ".join(reading.problems + reading.notices)
+
+
+@pytest.mark.parametrize(("loss", "seconds", "stays"), [(0, 0.02, False), (0, 300, True), (1.5, 0.5, True)])
+def test_a_training_that_took_no_step_has_no_speed(loss, seconds, stays):
+    values = {"train_runtime": seconds, "train_steps_per_second": 400 / seconds, "train_loss": loss}
+    for reading in (read(values), read(f"{values}\n", "a.log")):
+        assert (len(reading.metrics), len(reading.notices)) == ((3, 0) if stays else (0, 1))
+
+
+def test_a_printed_counter_of_misses_is_better_when_lower():
+    lines = ["-" * 60, "Benchmark   Time   CPU   Iterations UserCounters...", "-" * 60]
+    lines.append("Scan   651 ns   234 ns   5000 tlb_misses=3.5k/s rows=4.5M/s\n")
+    found = {each.metric: each.better for each in read("\n".join(lines), "a.log").metrics}
+    assert (found["tlb_misses"], found["rows"]) == ("lower", "higher")

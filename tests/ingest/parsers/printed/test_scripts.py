@@ -24,6 +24,9 @@ def models(script, lines):
         f'export ALL="a b c"\nfor m in $ALL; do\n  M=$m\n  CUDA_VISIBLE_DEVICES=0 {RUN} $M > out\n  cat out\ndone',
         f"vllm bench throughput --help\n{RUN} warm > /dev/null\ncd x && {RUN} a && {RUN} b\n# {RUN} old\n{RUN} c",
         f"pip install .\ncat config.yaml\n./serve.sh &\nfor m in a b c; do\n if [ -d $m ]; then {RUN} $m; fi\ndone",
+        f'ALL=(a b c)\nfor i in "${{!ALL[@]}}"; do\n M=${{ALL[$i]}}\n {RUN} $M\ndone',
+        f'A="${{A:-a}}"\nB=b\n{RUN} $A\n{RUN} ${{B:-x}}\n{RUN} ${{C:-c}}',
+        f"ALL=(x a x b x c)\nfor i in 1 2 3; do\n n=$(( (i * 4) / 2 - 1 ))\n {RUN} ${{ALL[n]}}\ndone",
     ],
 )
 def test_each_result_gets_its_own_command(script):
@@ -51,6 +54,13 @@ def test_nested_loops_are_unrolled():
         f"one() {{\n {RUN} a\n}}\ntwo() {{\n {RUN} b\n}}\ntwo",
         f"{RUN} a &\n{RUN} b &\nwait",
         f"for m in b a; do {RUN} $m > $m.log; done\ncat *.log",
+        f"M=$(cat name)\n{RUN} ${{M:-a}}",
+        f"source settings.sh\n{RUN} ${{M:-a}}",
+        f"read M < name\n{RUN} ${{M:-a}}",
+        f"ALL=(a b)\ni=0\n((i++))\n{RUN} ${{ALL[$i]}}",
+        f"ALL=(a b)\nALL[0]=c\n{RUN} ${{ALL[0]}}",
+        f"{RUN} $((N * 2))",
+        f"{RUN} $((1 / 0))",
     ],
 )
 def test_what_the_script_leaves_open_is_not_guessed(script):
