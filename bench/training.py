@@ -22,6 +22,7 @@ class Case(NamedTuple):
     curves: int = 2
     drop: float = 0  # of the first curve, as a share of its level
     noise: str = "normal"
+    mishap: str = ""  # of the first curve, in every seed
 
 
 def _level(dice: np.random.Generator, noise: str, is_own: bool) -> float:
@@ -40,11 +41,23 @@ def _curve(dice: np.random.Generator, level: float) -> Curve:
     return Curve(steps.tolist(), values.tolist())
 
 
+def _with_mishap(curve: Curve, mishap: str) -> Curve:
+    values = np.array(curve.values)
+    if mishap == "collapses and recovers":
+        values[30:50] *= 0.5
+    if mishap == "collapses in the last 2%":
+        values[-2:] *= 0.5
+    if mishap == "swings at the end":
+        values[-24:] *= np.resize([1.5, 1.5, 0.5, 0.5], 24)
+    return Curve(curve.steps, values.tolist())
+
+
 def _trial(dice: np.random.Generator, case: Case) -> str:
     shifts = []
     for number in range(case.curves):
         left = 1 - case.drop if number == 0 else 1
         own = [_curve(dice, left * _level(dice, case.noise, is_own=True)) for _ in range(case.seeds)]
+        own = [_with_mishap(curve, case.mishap) for curve in own] if number == 0 else own
         baseline = [_curve(dice, _level(dice, case.noise, is_own=False)) for _ in range(case.baseline_seeds)]
         shifts.append(movement(own, baseline, case.curves, MIN_CHANGE).shift)
 
@@ -74,6 +87,7 @@ CASES = (
     *(Case(seeds=2, drop=drop) for drop in (0.1, 0.2)),
     Case(seeds=5, baseline_seeds=5, drop=0.1),
     Case(curves=8, drop=0.2),
+    *(Case(mishap=each) for each in ("collapses and recovers", "collapses in the last 2%", "swings at the end")),
 )
 
 
@@ -86,8 +100,10 @@ def main() -> bool:
     print(f"{'seeds':8}{'curves':8}{'drop':6}{'noise':26}{'moved':>8}{'cannot tell':>13}{'did not move':>14}")
     for case in CASES:
         found = shares(case, trials)
-        setting = f"{case.seeds} / {case.baseline_seeds:<4}{case.curves:<8}{case.drop:<6.0%}{case.noise:26}"
+        setting = (
+            f"{case.seeds} / {case.baseline_seeds:<4}{case.curves:<8}{case.drop:<6.0%}{case.mishap or case.noise:26}"
+        )
         print(f"{setting}{found['moved']:8.1%}{found['unclear']:13.1%}{found['steady']:14.1%}")
-        if case.noise == "normal" and not case.drop and found["moved"] > FALSE_ALARMS + SLACK:
+        if case.noise == "normal" and not (case.drop or case.mishap) and found["moved"] > FALSE_ALARMS + SLACK:
             all_hold = False
     return all_hold

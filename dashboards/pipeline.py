@@ -217,6 +217,7 @@ PIPELINE = Pipeline(
         # Training runs come from Weights & Biases.
         Route(events.TrainingLaunched, kinds.JUDGE_TRAINING, training_follow_ups.pull_request_of_job),
         Route(events.TrainingChanged, kinds.JUDGE_TRAINING, training_follow_ups.changed_pull_requests),
+        Route(events.QuestionAnswered, kinds.JUDGE_TRAINING, training_follow_ups.pull_request_that_asked),
         Route(events.TextsRedacted, kinds.JUDGE_TRAINING, training_follow_ups.all_that_was_judged),
         Route(events.SettingsChanged, kinds.JUDGE_TRAINING, training_follow_ups.all_under_new_settings),
         Route(TrainingJudged, kinds.KEEP_COMMENT, follow_ups.pull_request_that_was_trained),

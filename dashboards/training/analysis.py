@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db import transaction
@@ -11,15 +11,15 @@ from dashboards.events import TrainingJudged
 from dashboards.training import judging, wording
 from dashboards.training.baselines import baseline_for
 from dashboards.training.models import TrainingVerdict
-from dashboards.training.shapes import Judged, JudgedExperiment, ListedRun, Outcome, Plot
+from dashboards.training.shapes import MOVED, Judged, JudgedExperiment, ListedRun, Outcome, Plot
+from dashboards.training.trained import Trained
 from dashboards.training.wording import Absent
 from ingest.models import Launch, Repository, TrainingRun, WandbProject
 from ingest.models.base import content_id
 from ingest.models.training import TrainingState
 from ingest.wandb import evidence
 from ingest.wandb.config import Wandb, allowed_for
-from ingest.wandb.contents import UNNAMED
-from ingest.wandb.experiments import Experiment, experiments_of
+from ingest.wandb.experiments import experiments_of
 from ingest.wandb.placing import CLOCK_SLACK, SHORT_SHA, is_same_commit
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
@@ -28,25 +28,9 @@ from ingest.work.wiring import emit
 MAX_RUNS = 400  # of a pull request, the newest
 MAX_COMMITS = 10
 MAX_PLOTS = 12  # the most pressing
+MAX_LEFT_OUT = 20  # that are listed
 USUAL_CURVES = 2  # of an experiment that has not appeared
 WHOLE_SHA = 40
-
-
-@dataclass
-class _Trained:
-    """One commit."""
-
-    runs: list[TrainingRun] = field(default_factory=list)
-    launches: list[Launch] = field(default_factory=list)  # that printed tags, and so promise runs
-
-    @property
-    def at(self) -> datetime:
-        return max([*(run.at for run in self.runs if run.at), *(each.job.run.created_at for each in self.launches)])
-
-    @property
-    def active_at(self) -> datetime:
-        signs = [run.heartbeat_at or run.created_at for run in self.runs]
-        return max([*signs, *(launch.ended_at for launch in self.launches)])
 
 
 @dataclass(frozen=True)
@@ -57,6 +41,10 @@ class _Followed:
 
     def waits_until(self, launch: Launch) -> datetime:
         return launch.ended_at + max(settings.wait for settings in self.allowed.values())
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return any(project.error for project in self.projects.values())
 
     def has_looked_after(self, time: datetime) -> bool:
         looked = [project for project in self.projects.values() if project.listed_until and project.listed_until > time]
@@ -96,12 +84,12 @@ def _told(verdicts: Sequence[TrainingVerdict]) -> dict[str, Judged]:
     return {verdict.sha: verdict.judged for verdict in verdicts}
 
 
-def _by_commit(followed: _Followed, number: int) -> list[tuple[str, _Trained]]:
+def _by_commit(followed: _Followed, number: int) -> list[tuple[str, Trained]]:
     """By the short hash, newest first."""
     if not followed.allowed:
         return []
-    by_commit: dict[str, _Trained] = defaultdict(_Trained)
-    runs = TrainingRun.objects.filter(project__in=list(followed.projects), pull_request=number).defer("summary")
+    by_commit: dict[str, Trained] = defaultdict(Trained)
+    runs = TrainingRun.objects.filter(project__in=list(followed.projects), pull_request=number)
     commit_by_ci_run = {}
     for run in runs.order_by("-created_at", "name")[:MAX_RUNS]:
         by_commit[run.sha[:SHORT_SHA]].runs.append(run)
@@ -112,10 +100,12 @@ def _by_commit(followed: _Followed, number: int) -> list[tuple[str, _Trained]]:
         if launch.mentions.tag_sets:
             sha = evidence.tested_commit(launch) or commit_by_ci_run.get(launch.job.run_id, "")
             by_commit[sha[:SHORT_SHA]].launches.append(launch)
+    for trained in by_commit.values():
+        trained.prefer_named()
     return sorted(by_commit.items(), key=lambda item: (item[1].at, item[0]), reverse=True)[:MAX_COMMITS]
 
 
-def _name_commit(verdict: TrainingVerdict, trained: _Trained, short_sha: str, before: TrainingVerdict | None) -> None:
+def _name_commit(verdict: TrainingVerdict, trained: Trained, short_sha: str, before: TrainingVerdict | None) -> None:
     """A tag abbreviates it, and a stranger's may name any commit, on which no status must then be put."""
     repository = verdict.repository
     heads = repository.pullrequest_set.filter(number=verdict.pull_request).values_list("head_sha", flat=True)
@@ -133,37 +123,46 @@ def _name_commit(verdict: TrainingVerdict, trained: _Trained, short_sha: str, be
         verdict.is_own_commit = bool(whole)
 
 
-def _verdict(followed: _Followed, trained: _Trained) -> TrainingVerdict:
+def _verdict(followed: _Followed, trained: Trained) -> TrainingVerdict:
     at = trained.at
     experiments = []
     for project_id in sorted(followed.projects):
-        experiments += experiments_of(run for run in _current(trained) if run.project_id == project_id)
+        experiments += experiments_of(run for run in trained.current() if run.project_id == project_id)
     runs = [run for experiment in experiments for run in experiment.runs]
+    later_tries = trained.later_tries(runs)
+    runs += later_tries
     absent, waits_until = _absent(followed, trained)
 
     # One that ended before it sent its config is listed among the runs, and has nothing to judge.
     named = [each for each in experiments if any(run.is_result or run.curves for run in each.runs)]
-    baselines = [baseline_for(experiment, at) for experiment in named]
+    baselines = [baseline_for(followed.repository.pk, experiment, at) for experiment in named]
     pairs = list(zip(named, baselines, strict=True))
-    comparisons = sum(len(judging.keys_of(*pair)) for pair in pairs) + USUAL_CURVES * absent.experiments
+    comparisons = sum(len(judging.keys_of(each, baseline.runs)) for each, baseline in pairs)
+    comparisons += USUAL_CURVES * absent.experiments
 
     judged: list[JudgedExperiment] = []
     plots: list[tuple[Outcome, Plot]] = []
     for experiment, baseline in pairs:
         path = followed.projects[experiment.runs[0].project_id].path
         judged.append(judging.judge(experiment, baseline, path, comparisons))
-        plots += [(curve.outcome, judging.plot(experiment, baseline, curve.key)) for curve in judged[-1].curves]
+        drawn = [curve for curve in judged[-1].curves if curve.key in judging.keys_of(experiment, baseline.runs)]
+        plots += [(curve.outcome, judging.plot(experiment, baseline.runs, curve.key)) for curve in drawn]
     judged.sort(key=lambda each: min((curve.outcome.rank for curve in each.curves), default=len(Outcome)))
     plots.sort(key=lambda pair: pair[0].rank)
 
     outcomes = _outcomes(judged, runs, absent)
     ci_run_ids = {run.ci_run_id for run in runs} | {launch.job.run_id for launch in trained.launches}
+    listed = [_listed(followed, experiment.title, run) for experiment in experiments for run in experiment.runs]
+    listed += [_listed(followed, run.experiment, run) for run in later_tries]
+    listed += [_left_out(followed, run) for run in trained.left_out[:MAX_LEFT_OUT]]
+    facts = wording.Facts(judged, runs, absent, bool(later_tries), followed.is_in_trouble)
     said = Judged(
         outcome=min(outcomes, key=lambda outcome: outcome.rank),
-        answer=wording.answer(judged, runs, absent),
-        is_conclusive=outcomes <= {*wording.MOVED, Outcome.STEADY},
+        answer=wording.answer(facts),
+        marked_answer=wording.answer(facts, wording.marked),
+        is_conclusive=outcomes <= {*MOVED, Outcome.STEADY},
         experiments=judged,
-        runs=[_listed(followed, experiment, run) for experiment in experiments for run in experiment.runs],
+        runs=listed,
         ci_run_ids=sorted(filter(None, ci_run_ids)),
         waits_until=waits_until,
     )
@@ -177,13 +176,7 @@ def _verdict(followed: _Followed, trained: _Trained) -> TrainingVerdict:
     )
 
 
-def _current(trained: _Trained) -> list[TrainingRun]:
-    """A run that died without a config cannot be matched with its retry, so any later request replaces it."""
-    at = trained.at
-    return [run for run in trained.runs if run.at == at or run.is_result or run.experiment not in ("", UNNAMED)]
-
-
-def _absent(followed: _Followed, trained: _Trained) -> tuple[Absent, datetime | None]:
+def _absent(followed: _Followed, trained: Trained) -> tuple[Absent, datetime | None]:
     """By the last request. Also until when they are awaited."""
     if not trained.launches:
         return Absent(), None
@@ -217,7 +210,12 @@ def _outcomes(judged: Sequence[JudgedExperiment], runs: Sequence[TrainingRun], a
     return outcomes or {Outcome.INCOMPLETE}
 
 
-def _listed(followed: _Followed, experiment: Experiment, run: TrainingRun) -> ListedRun:
+def _left_out(followed: _Followed, run: TrainingRun) -> ListedRun:
+    note = "No job names it, and a job trains this commit."
+    return replace(_listed(followed, run.experiment, run), is_result=False, note=note, is_left_out=True)
+
+
+def _listed(followed: _Followed, experiment: str, run: TrainingRun) -> ListedRun:
     ending = wording.ending(run)
     note = f"No result: it {ending}. {run.problem}".strip() if ending else ""
     if run.ran_other_code:
@@ -226,7 +224,7 @@ def _listed(followed: _Followed, experiment: Experiment, run: TrainingRun) -> Li
         project=followed.allowed[followed.projects[run.project_id].path].project,
         name=run.name,
         title=run.title or run.name,
-        experiment=experiment.title,
+        experiment=experiment,
         seed=run.seed,
         state=run.state,
         is_result=run.is_result,

@@ -13,7 +13,6 @@ from dashboards.kit.tables import Table
 from dashboards.training import wording
 from dashboards.training.charts import chart_of
 from dashboards.training.models import TrainingVerdict
-from dashboards.training.movement import Shift
 from dashboards.training.shapes import JudgedCurve, JudgedExperiment, ListedRun, Outcome
 from dashboards.verdicts.submissions import Submission
 from ingest.models import Run, WandbProject
@@ -24,16 +23,22 @@ from ingest.wandb.placing import is_same_commit
 def _state(run: ListedRun) -> str:
     if run.is_result:
         return marks.badge("passed", "finished")
+    if run.is_left_out:
+        return marks.badge("missed", "left out")
     if run.note:
         return marks.badge("failed", "other commit" if run.state == "finished" else run.state)
     return marks.badge("running", "being read" if run.state == "unread" else run.state)
 
 
+def _whose(run: ListedRun) -> str:
+    """Under its name, since a phone has no room for another column."""
+    return " · ".join(filter(None, [run.experiment, f"found by {run.found_by}"]))
+
+
 RUN_COLUMNS = (
-    Column("title", "Run", link=lambda run: run_url(run.project, run.name), note=lambda run: run.experiment),
+    Column("title", "Run", link=lambda run: run_url(run.project, run.name), note=_whose),
     Column("seed", "Seed"),
     Column("state", "State", html=_state, note=lambda run: run.note),
-    Column("found_by", "Found by"),
 )
 
 
@@ -101,12 +106,12 @@ def _shown(verdict: TrainingVerdict, experiment: JudgedExperiment) -> ShownExper
 def _caption(curve: JudgedCurve) -> str:
     moved = curve.movement
     sentences = []
-    if moved.shift == Shift.NAN:
-        sentences.append("It ended in NaN.")
+    if alarm := wording.alarm(moved):
+        sentences.append(f"It {alarm}.")
     if moved.reason:
         sentences.append(f"{moved.reason[0].upper()}{moved.reason[1:]}.")
     if moved.base is not None:
         levels = f"{wording.number(moved.value)} against {wording.number(moved.base)}"
-        steps = f"steps {moved.first_step:,.0f} to {moved.last_step:,.0f}"
+        steps = f"steps {wording.judged_steps(moved)}"
         sentences.append(f"{levels} over {steps}, a difference of {wording.difference(moved)}.")
     return " ".join(sentences)

@@ -15,11 +15,18 @@ def chart_of(plot: Plot, moved: Movement) -> Chart:
         traces.append(_seed_trace(name, curve, dash))
 
     layout: dict[str, object] = {"xaxis": axis("Step"), "hovermode": "x"}
-    if moved.first_step is not None:
-        edge = {"x0": moved.first_step, "x1": moved.first_step, "yref": "paper", "y0": 0, "y1": 1}
-        layout["shapes"] = [edge | {"type": "line", "line": {"color": "@muted", "dash": "dot", "width": 1}}]
-        caption = {"x": moved.first_step, "yref": "paper", "y": 1, "xanchor": "left", "yanchor": "bottom"}
-        layout["annotations"] = [caption | {"text": "judged →", "showarrow": False}]
+    if moved.first_step is not None and moved.last_step is not None:
+        line = {
+            "type": "line",
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+            "line": {"color": "@muted", "dash": "dot", "width": 1},
+        }
+        layout["shapes"] = [line | {"x0": step, "x1": step} for step in (moved.first_step, moved.last_step)]
+        middle = (moved.first_step + moved.last_step) / 2
+        caption = {"x": middle, "yref": "paper", "y": 1, "xanchor": "center", "yanchor": "bottom"}
+        layout["annotations"] = [caption | {"text": "judged", "showarrow": False}]
     return Chart(f"{plot.key} of {plot.experiment}, by step", traces, layout, HEIGHT)
 
 
@@ -55,10 +62,11 @@ def _band_traces(band: Band) -> list[dict[str, object]]:
 
 
 def _seed_trace(name: str, curve: Curve, dash: str) -> dict[str, object]:
+    ending = "infinity" if curve.overflowed else "NaN"
     return {
         "type": "scatter",
         "mode": _mode(curve.steps),
-        "name": label(f"{name}, then NaN" if curve.ends_in_nan else name, 30),
+        "name": label(f"{name}, then {ending}" if curve.ends_in_nan else name, 30),
         "x": curve.steps,
         "y": curve.values,
         "line": {"color": "@accent", "width": 1.5, "dash": dash},

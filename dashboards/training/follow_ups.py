@@ -36,6 +36,10 @@ def changed_pull_requests(event: events.TrainingChanged) -> Pieces:
     return _pieces(event.repository_id, numbers)
 
 
+def pull_request_that_asked(event: events.QuestionAnswered) -> Pieces:
+    return _pieces(event.repository_id, [event.asker.pull_request])
+
+
 def all_that_was_judged(event: events.TextsRedacted) -> Pieces:
     return _pieces(event.repository_id, _judged_in(event.repository_id))
 

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from dashboards.training.straying import GRID_POINTS, Straying, on_grid, straying
 from ingest.models.training import Curve
 
 FALSE_ALARMS = 0.05  # for all of a commit's curves together
@@ -19,7 +20,6 @@ MIN_SEEDS = 2
 MIN_BASELINE_SEEDS = 3
 SAME_LENGTH = 0.1  # runs whose last steps differ by more are not alike
 STEADY_WITHIN = 0.15  # of the curve's scale: "did not move" needs the whole 95% interval inside this
-GRID_POINTS = 100
 
 
 class Shift(StrEnum):
@@ -39,10 +39,46 @@ class Movement:
     margin: float | None = None  # on either side of their difference, at 95%
     first_step: float | None = None
     last_step: float | None = None
+    strayed: Straying | None = None  # other than in the direction of its shift
+    seeds: int = 0
+    nan_seeds: int = 0
+    overflowed: bool = False  # those ended in infinity
+
+    @property
+    def is_large(self) -> bool:
+        if self.base is None or self.value is None:
+            return False
+        return abs(self.value - self.base) > STEADY_WITHIN * abs(self.base)
 
 
 def movement(own: Sequence[Curve], baseline: Sequence[Curve], comparisons: int, min_change: float) -> Movement:
     """Each curve is of another seed. `min_change` is the share of the level below which a move is not worth telling."""
+    diverged = [curve for curve in own if curve.ends_in_nan]
+    moved = _shifted(own, baseline, comparisons, min_change)
+    moved.seeds = len(own)
+    moved.nan_seeds = len(diverged)
+    moved.overflowed = bool(diverged) and all(curve.overflowed for curve in diverged)
+    if moved.base is not None:
+        moved.strayed = straying(own, baseline, above=moved.shift != Shift.ROSE, below=moved.shift != Shift.FELL)
+
+    if moved.shift == Shift.STEADY and (reason := unrest(moved, own)):
+        moved.shift = Shift.UNCLEAR
+        moved.reason = f"its mean over the judged steps did not move, but {reason}"
+    return moved
+
+
+def unrest(moved: Movement, own: Sequence[Curve]) -> str:
+    """Why a good mean is no all-clear."""
+    if any(curve.has_late_nan for curve in own):
+        return "some of its last values are NaN or infinite"
+    return "the curve strayed far from the default branch's" if moved.strayed else ""
+
+
+def _end(curve: Curve) -> float:
+    return curve.steps[-1] if curve.last_step is None else curve.last_step
+
+
+def _shifted(own: Sequence[Curve], baseline: Sequence[Curve], comparisons: int, min_change: float) -> Movement:
     if not baseline:
         return Movement(Shift.UNCLEAR, "the default branch does not log it")
     if any(curve.ends_in_nan for curve in baseline):
@@ -61,15 +97,10 @@ def movement(own: Sequence[Curve], baseline: Sequence[Curve], comparisons: int, 
     ends = [curve.steps[-1] for curve in (*own, *baseline)]
     first = max(curve.steps[0] for curve in (*own, *baseline))
     if max(ends) - min(ends) > SAME_LENGTH * abs(max(ends)) or first > min(ends):
-        return Movement(
-            Shift.UNCLEAR, f"the runs cover different steps, ending from {min(ends):,.0f} to {max(ends):,.0f}"
-        )
+        last = sorted(map(_end, (*own, *baseline)))
+        reason = f"the runs cover different steps, ending from {last[0]:,.0f} to {last[-1]:,.0f}"
+        return Movement(Shift.UNCLEAR, reason)
     return _tested(own, baseline, np.linspace(first, min(ends), GRID_POINTS), comparisons, min_change)
-
-
-def on_grid(curves: Sequence[Curve], steps: np.ndarray) -> np.ndarray:
-    """A row for each curve. W&B samples each run at other steps."""
-    return np.array([np.interp(steps, curve.steps, curve.values) for curve in curves])
 
 
 def _tested(
@@ -103,7 +134,7 @@ def _tested(
         reason = "its seeds differ so much that they could hide a large move"
     else:
         shift = Shift.STEADY
-    return Movement(shift, reason, base, value, margin, float(judged[0]), float(judged[-1]))
+    return Movement(shift, reason, base, value, margin, float(judged[0]), min(map(_end, (*own, *baseline))))
 
 
 @lru_cache(maxsize=1000)

@@ -33,6 +33,8 @@ class Outcome(StrEnum):
         return _BADGES[self][1]
 
 
+MOVED = (Outcome.WORSE, Outcome.CHANGED, Outcome.BETTER)
+
 _BADGES = {
     Outcome.WORSE: ("Got worse", "regression"),
     Outcome.WAITING: ("No results yet", "waiting"),
@@ -62,6 +64,7 @@ class JudgedExperiment:
     other_settings: list[str]  # in which it differs from its baseline
     curves: list[JudgedCurve]
     reason: str = ""  # why none of its curves can be judged
+    descends_from_baseline: bool | None = None  # None if that is not known, or a merge was trained
 
 
 @dataclass
@@ -75,6 +78,7 @@ class ListedRun:
     is_result: bool
     note: str  # why it is none
     found_by: str
+    is_left_out: bool = False  # for the runs that a job names
 
 
 @dataclass
@@ -86,6 +90,23 @@ class Judged:
     runs: list[ListedRun]
     ci_run_ids: list[int]
     waits_until: datetime | None  # for runs that have not appeared
+    marked_answer: str = ""  # with whatever a run chose, such as a name, between backticks
+
+    @property
+    def after_badge(self) -> str:
+        return without_badge(self.answer, self.outcome)
+
+    @property
+    def needs_a_look(self) -> bool:
+        """A curve with no better side moved far."""
+        curves = [curve for experiment in self.experiments for curve in experiment.curves]
+        return any(curve.outcome == Outcome.CHANGED and curve.movement.is_large for curve in curves)
+
+
+def without_badge(answer: str, outcome: Outcome) -> str:
+    """So that "Can't tell" is not said twice in a row."""
+    opening = f"{outcome.text} for "
+    return f"For {answer.removeprefix(opening)}" if answer.startswith(opening) else answer
 
 
 @dataclass

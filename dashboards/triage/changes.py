@@ -33,6 +33,14 @@ class Change:
         return _commits_of(self.every)
 
     @property
+    def head(self) -> str:
+        """A push's runs may be listed before the pull request is again."""
+        commits = self.commits
+        if self.pull and self.pull.head_sha not in commits:
+            return self.pull.head_sha
+        return next(iter(commits), "")
+
+    @property
     def title(self) -> str:
         if self.pull:
             return self.pull.title

@@ -12,6 +12,7 @@ from dashboards.kit.scope import Scope
 from dashboards.kit.tables import Table, paging
 from dashboards.training import report as training
 from dashboards.training.card import Card, card_of
+from dashboards.training.status import links_elsewhere
 from dashboards.triage import changes, recent
 from dashboards.triage.changes import Change
 from dashboards.triage.report import report_on
@@ -36,8 +37,7 @@ def pull_request(request: HttpRequest, scope: Scope, owner: str, name: str, numb
     repository = find_repository(scope, owner, name)
     change = changes.of_pull_request(repository, number)
     benchmarks = against_default(repository, pull_request=change.number)
-    head = change.pull.head_sha if change.pull else next(iter(change.commits), "")
-    trained = card_of(request, training.of_pull_request(repository.pk, change.number), head)
+    trained = card_of(request, training.of_pull_request(repository.pk, change.number), change.head)
     if not (change.every or change.pull or benchmarks or trained):
         raise Http404
 
@@ -87,6 +87,7 @@ def _change_page(
         "submissions": trained.others_among(submitted) if trained else submitted,
         "result_comment": trained.comment_among(submitted) if trained else "",
         "training": trained,
+        "links_elsewhere": links_elsewhere(change.repository, [run.pk for run in runs]),
         "has_summaries": len(benchmarks) < len(compared),
     }
     still_arriving = any(not run.has_jobs for run in runs)

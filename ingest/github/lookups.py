@@ -54,6 +54,10 @@ class CommitRange(Struct):
     files: list[str] = []
 
 
+class Descent(Struct):
+    behind_by: int | None = None  # commits of the base that the head lacks; None if GitHub could not compare the two
+
+
 class Comment(Struct):
     at: datetime
     url: str
@@ -96,6 +100,12 @@ def commit_range(repository_id: int, base: str, head: str, asker: Asker | None) 
     """None until it is answered."""
     question = ("compare", base, head)
     return _answers(repository_id, [question], CommitRange, asker).get(question)
+
+
+def descent(repository_id: int, base: str, head: str, asker: Asker | None) -> Descent | None:
+    """None until it is answered."""
+    question = ("descent", base, head)
+    return _answers(repository_id, [question], Descent, asker).get(question)
 
 
 def stored_ranges(repository_id: int, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], CommitRange]:
@@ -147,6 +157,11 @@ def _fetch_range(repository: Repository, base: str, head: str) -> CommitRange:
     return CommitRange(commits, total=data.get("total_commits", len(commits)), files=files)
 
 
+def _fetch_descent(repository: Repository, base: str, head: str) -> Descent:
+    data = client.get(f"{repository.api_path}/compare/{quote(base)}...{quote(head)}", per_page=1).data
+    return Descent(data.get("behind_by"))
+
+
 def _range_commit(row: dict[str, Any]) -> RangeCommit:
     commit = row.get("commit", {})
     account = row.get("author") or {}
@@ -171,6 +186,7 @@ class _Topic(NamedTuple):
 _TOPICS = {
     "file": _Topic(Feature.CONTENTS, fetch_file),
     "compare": _Topic(Feature.CONTENTS, _fetch_range),
+    "descent": _Topic(Feature.CONTENTS, _fetch_descent),
     "comments": _Topic(Feature.PULLS, _fetch_comments),
 }
 

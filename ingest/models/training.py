@@ -73,7 +73,10 @@ class Curve(Struct):
 
     steps: list[float]
     values: list[float]
-    ends_in_nan: bool = False
+    ends_in_nan: bool = False  # or in infinity
+    overflowed: bool = False  # it is infinity
+    has_late_nan: bool = False  # near its end, though that may be only a gap
+    last_step: float | None = None  # that was sampled; `steps` are means of neighbours
 
 
 class TrainingRun(models.Model):

@@ -23,6 +23,7 @@ MAX_SUMMARIES = 40  # of one run; each becomes a series
 MAX_CURVES = 6
 MAX_POINTS = 100  # of a stored curve
 LARGEST = 1e100  # anything larger has diverged, and its square could overflow
+USUAL_GAPS = 3  # a curve that has come back from NaN this often may do so again
 UNNAMED = "training"
 
 # By the last part of a key in the config. The first of the names that a run has leads its experiment's.
@@ -141,24 +142,46 @@ def summary_of(summary: Mapping[str, Any], curves: Sequence[str]) -> dict[str, f
     return {clean(each.metric): None if math.isnan(each.value) else each.value for each in metrics[:MAX_SUMMARIES]}
 
 
-def curve_of(rows: Sequence[Mapping[str, Any]], key: str) -> Curve | None:
+def finals_of(summary: Mapping[str, Any], key: str) -> list[object]:
+    """What the summary says of a curve, which `define_metric` may have made several numbers."""
+    names = {key, *(f"{key}.{name}" for name in ("min", "max", "mean", "last"))}
+    return [raw for name, raw in _flat(summary).items() if name in names]
+
+
+def _has_diverged(raw: object) -> bool:
+    value = _value(raw)
+    return value is not None and math.isnan(value)
+
+
+def curve_of(rows: Sequence[Mapping[str, Any]], key: str, finals: Sequence[object] = ()) -> Curve | None:
+    """The samples may miss the last steps, so `finals` count too."""
     by_step = {}
     for row in rows:
         step = _value(row.get("_step"))
-        value = _value(row.get(key))
-        if step is not None and value is not None and math.isfinite(step):
-            by_step[step] = value
-    if not by_step:
+        if step is not None and _value(row.get(key)) is not None and math.isfinite(step):
+            by_step[step] = row[key]
+    is_final_nan = any(map(_has_diverged, finals))
+    if not (by_step or is_final_nan):
         return None
 
     steps = np.array(sorted(by_step))
-    values = np.array([by_step[step] for step in steps])
+    logged = [by_step[step] for step in steps]
+    values = np.array([_value(raw) for raw in logged], dtype=float)
     is_finite = np.isfinite(values)
 
     # A stray NaN, as from an empty batch, is only a gap.
     last_tenth = is_finite[-max(1, len(steps) // 10) :]
-    ends_in_nan = bool(not is_finite[-1] and last_tenth.mean() <= 0.5)
-    return Curve(_thinned(steps[is_finite]), _thinned(values[is_finite]), ends_in_nan)
+    stays_nan = bool(by_step) and not is_finite[-1] and last_tenth.mean() <= 0.5
+    gaps = np.sum(~is_finite[:-1] & is_finite[1:])
+    diverged = [number(raw) or 0 for raw in (*logged, *finals) if _has_diverged(raw)]
+    return Curve(
+        steps=_thinned(steps[is_finite]),
+        values=_thinned(values[is_finite]),
+        ends_in_nan=bool(stays_nan or (is_final_nan and gaps < USUAL_GAPS)),
+        overflowed=bool(diverged) and not math.isnan(diverged[-1]),
+        has_late_nan=is_final_nan or not last_tenth.all(),
+        last_step=max(by_step, default=None),
+    )
 
 
 def _thinned(values: np.ndarray) -> list[float]:

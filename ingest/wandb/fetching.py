@@ -49,7 +49,7 @@ def fetch_runs(task: Task[ProjectKey]) -> None:
 
     read = []
     try:
-        with asking(project, task):
+        with asking(project, settings, task):
             for run in runs[:RUNS_AT_ONCE]:
                 _read(project, settings, run)
                 read.append(run)
@@ -109,7 +109,9 @@ def _take(project: WandbProject, settings: Wandb, run: TrainingRun, payload: cli
 
     run.experiment, run.seed, run.settings = contents.identity_of(config, payload.job_type or "", settings)
     run.summary = contents.summary_of(summary, keys)
-    curves = {clean(key): contents.curve_of(own, key) for key, own in history.items()}
+    curves = {
+        clean(key): contents.curve_of(history.get(key, []), key, contents.finals_of(summary, key)) for key in keys
+    }
     run.curves = {key: curve for key, curve in curves.items() if curve}
 
     now = timezone.now()

@@ -16,6 +16,7 @@ from ingest.events import TrainingChanged
 from ingest.models import Launch, TrainingRun, WandbProject
 from ingest.models.base import content_id
 from ingest.models.training import UnfinishedListing
+from ingest.results.rereading import note_rereading
 from ingest.wandb import client, evidence, rows
 from ingest.wandb.config import Wandb, known_hosts
 from ingest.wandb.placing import CLOCK_SLACK
@@ -26,6 +27,7 @@ from ingest.work.wiring import emit
 
 OVERLAP = timedelta(days=1)  # a run that was made offline appears late
 IDLE_PAUSE = timedelta(hours=1)
+STILL_NEWS = timedelta(days=1)  # of what a newly allowed project holds
 PAGES_AT_ONCE = 10
 MAX_PAGES = 500
 
@@ -42,7 +44,7 @@ def list_runs(task: Task[ProjectKey]) -> None:
     _apply_new_settings(project, settings)
 
     update(project, next_listing_at=timezone.now() + LONGEST_PAUSE)  # if this fails, the queue has its own retries
-    with asking(project, task):
+    with asking(project, settings, task):
         listing = _list_some(project, settings)
         if not listing.cursor and settings.baseline_tags:  # a person may tag a run long after its end
             marked = client.runs(settings.project, {"tags": {"$in": settings.baseline_tags}})
@@ -108,6 +110,11 @@ def _apply_new_settings(project: WandbProject, settings: Wandb) -> None:
     fingerprint = content_id(settings.model_dump(exclude_defaults=True), sorted(known_hosts()))
     if fingerprint == project.fingerprint:
         return
+
+    # What this brings to light did not just happen.
+    old_until = timezone.now() - STILL_NEWS
+    if project.repository.is_fresh(old_until):
+        note_rereading(project.repository, old_until)
 
     for launch in evidence.launches_of(project.repository_id):
         _note_linked(project, launch)

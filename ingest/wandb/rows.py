@@ -114,8 +114,16 @@ def _settle(project: WandbProject, settings: Wandb, runs: Sequence[TrainingRun],
         if were_read or place != before:
             touched |= {before, place}
 
+    # Runs that only share a commit of the default branch give way to those that a job names.
+    points = {_point_of(place) for place in touched}
+    for place in touched:
+        if place.commit_at and place.ci_run_id:
+            unnamed = _Point(place.commit_at, True, None, place.sha, None)
+            if project.runs.filter(**unnamed._asdict()).exists():
+                points.add(unnamed)
+
     series_ids = set()
-    for point in filter(None, {_point_of(place) for place in touched}):
+    for point in filter(None, points):
         series_ids |= _measure(project, point)
 
     pull_requests = {place.pull_request for place in touched if place.pull_request}
@@ -145,6 +153,13 @@ def _measure(project: WandbProject, point: _Point) -> set[int]:
 
     if any(run.state == TrainingState.UNREAD for run in runs):  # it may be a seed of any experiment
         return set()
+
+    if point.on_default and not point.ci_run_id:
+        alike = project.runs.filter(
+            on_default=True, experiment__in={run.experiment for run in runs}, commit_at=point.at
+        )
+        named = set(alike.filter(sha=point.sha, ci_run_id__isnull=False).values_list("experiment", flat=True))
+        runs = [run for run in runs if run.experiment not in named or run.found_by != placing.FoundBy.COMMIT]
 
     experiments = experiments_of(runs)[:MAX_EXPERIMENTS]
     origin = Origin(

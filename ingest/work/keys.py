@@ -114,6 +114,7 @@ class Asker(Struct, frozen=True, array_like=True):
     workflow_id: int | None = None
     variant_id: int | None = None
     series_id: int | None = None
+    pull_request: int | None = None  # its training
 
 
 class QuestionKey(Key, frozen=True):

@@ -7,6 +7,7 @@ from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
 from dashboards.kit import words
+from dashboards.training.status import left_unread
 from ingest.errors import UserError
 from ingest.github.following import enqueue_names
 from ingest.models import Job, Repository, Run
@@ -32,4 +33,6 @@ class Command(base.Command):
             raise UserError("There is no repository yet; name one, as in `ciwatch sync OWNER/REPO`.")
         enqueue_names(checked_before=started)
         catch_up()
+        if unread := left_unread():
+            raise UserError(f"{unread} The next sync goes on from here.")
         say(f"Up to date: {words.count(Run.objects.count(), 'run')} and {words.count(Job.objects.count(), 'job')}.")

@@ -103,13 +103,15 @@ def keep_comment(task: Task[PullRequestKey]) -> None:
             _put_training_statuses(repository, trained)
     finally:  # a token may be allowed the one and not the other
         if _wants_comments(repository):
-            _keep_comment(repository, number, compared, training.section_of(trained), url)
+            _keep_comment(repository, number, compared, trained, url)
 
 
 def _keep_comment(
-    repository: Repository, number: int, compared: Sequence[Compared], trained: training.Section | None, url: str
+    repository: Repository, number: int, compared: Sequence[Compared], verdicts: Sequence[TrainingVerdict], url: str
 ) -> None:
-    report = report_on(changes.of_pull_request(repository, number))
+    change = changes.of_pull_request(repository, number)
+    report = report_on(change)
+    trained = training.section_of(verdicts, change.head)
 
     # A pull request with nothing to say gets no comment, but one that it has is kept true.
     key = _comment_key(repository.pk, number)
@@ -125,6 +127,7 @@ def _body(report: TriageReport, compared: Sequence[Compared], trained: training.
         "failures": failures[:MAX_ROWS],
         "benchmarks": [_benchmark_row(series) for series in compared[:MAX_ROWS]],
         "training": trained,
+        "regressed": len(_regressed(compared)),
         "more": len(failures) > MAX_ROWS or len(compared) > MAX_ROWS,
         "url": url,
     }
@@ -193,9 +196,13 @@ def _edit_comment(repository: Repository, comment_id: int, body: str) -> bool:
     return True
 
 
+def _regressed(compared: Sequence[Compared]) -> list[Compared]:
+    return [series for series in compared if series.verdict in ("regression", "nan")]
+
+
 def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
     """In GitHub's terms. Its content id is stored, and depends on the order of these keys."""
-    regressed = [series for series in compared if series.verdict in ("regression", "nan")]
+    regressed = _regressed(compared)
     if regressed:
         state = "failure"
         description = f"{len(regressed)} of {len(compared)} series regressed"

@@ -10,9 +10,9 @@ from dashboards.notify.message import tidy
 from dashboards.notify.write_back.markdown import quoted
 from dashboards.training import wording
 from dashboards.training.models import TrainingVerdict
-from dashboards.training.shapes import Outcome
+from dashboards.training.shapes import Judged, Outcome, without_badge
 from ingest.models import Repository
-from ingest.wandb.placing import SHORT_SHA
+from ingest.wandb.placing import SHORT_SHA, is_same_commit
 
 CONTEXT = "ciwatch/training"
 MAX_DESCRIPTION = 140  # GitHub's limit
@@ -26,6 +26,7 @@ class CurveRow(NamedTuple):
     base: str
     value: str
     difference: str
+    steps: str
     verdict: str
 
 
@@ -34,13 +35,14 @@ class Section(NamedTuple):
     commit: str
     answer: str
     curves: list[CurveRow]
+    newer_commit: str  # the pull request's head, if that is another
 
 
 def is_news(repository: Repository, verdict: TrainingVerdict) -> bool:
-    return repository.is_news(verdict.active_at) and timezone.now() - verdict.active_at < NEWS_FOR
+    return repository.is_fresh(verdict.active_at) and timezone.now() - verdict.active_at < NEWS_FOR
 
 
-def section_of(verdicts: Sequence[TrainingVerdict]) -> Section | None:
+def section_of(verdicts: Sequence[TrainingVerdict], head: str) -> Section | None:
     """On the newest commit that was trained."""
     if not verdicts:
         return None
@@ -55,21 +57,32 @@ def section_of(verdicts: Sequence[TrainingVerdict]) -> Section | None:
                 base=wording.number(curve.movement.base),
                 value=wording.number(curve.movement.value),
                 difference=wording.difference(curve.movement),
+                steps=wording.judged_steps(curve.movement),
                 verdict=curve.outcome.text,
             )
             rows.append(row)
-    return Section(judged.outcome.text, verdicts[0].sha[:SHORT_SHA], quoted(judged.answer), rows[:MAX_ROWS])
+
+    sha = verdicts[0].sha
+    newer_commit = head[:SHORT_SHA] if sha and not is_same_commit(head, sha) else ""
+    return Section(judged.outcome.text, sha[:SHORT_SHA], _answer(judged), rows[:MAX_ROWS], newer_commit)
+
+
+def _answer(judged: Judged) -> str:
+    """Only what a run chose is quoted."""
+    parts = without_badge(judged.marked_answer, judged.outcome).split(wording.MARK)
+    text = "".join(quoted(part) if place % 2 else part for place, part in enumerate(parts))
+    return text or quoted(judged.answer)
 
 
 def status_of(verdict: TrainingVerdict, url: str) -> dict[str, str]:
-    """GitHub has no state for "can't tell", which must not be green, and so stays pending."""
+    """GitHub has no state for "can't tell" or "look at this", which must not be green, and so stay pending."""
     judged = verdict.judged
     if judged.outcome == Outcome.WORSE:
         state = "failure"
     elif judged.outcome == Outcome.INCOMPLETE:
         state = "error"
     else:
-        state = "success" if judged.is_conclusive else "pending"
+        state = "success" if judged.is_conclusive and not judged.needs_a_look else "pending"
 
     # GitHub refuses characters of four bytes here.
     description = "".join(each for each in tidy(judged.answer, MAX_DESCRIPTION) if each <= "\uffff")

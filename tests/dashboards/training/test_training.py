@@ -72,10 +72,13 @@ def test_each_kind_of_answer_from_logs_that_were_stored_before_the_project_was_a
     outcome, answer = said(fell)
     assert outcome == "worse"
     assert answer.startswith(f"In ppo, {REWARD} fell from 2.3")
-    assert said(steady) == ("steady", f"No curve moved beyond the spread of the seeds: {REWARD}, {KL}.")
+    assert said(steady) == (
+        "steady",
+        f"Each curve ended level with the default branch's, and none strayed far on the way: {REWARD}, {KL}.",
+    )
     assert said(alone) == ("unclear", "Can't tell for ppo: it has only 1 finished seed, and needs 2.")
     assert said(never) == ("incomplete", "Results never arrived: no run appeared in W&B.")
-    assert said(diverged) == ("worse", f"In ppo, {KL} ended in NaN. 1 other curve did not move.")
+    assert said(diverged) == ("worse", f"In ppo, {KL} ended in NaN in 1 of 3 seeds. 1 other curve did not move.")
     for pull in (too_early, other):
         assert verdict(pull)["outcome"] == "unclear"
         assert "no earlier finished run of this experiment" in verdict(pull)["answer"]
@@ -135,7 +138,8 @@ def test_the_comment_and_the_status_follow_the_runs_on_the_tested_commit(lab, co
 
     def told():
         (comment,) = remote.comments
-        assert verdict(pull)["answer"] in comment["body"]
+        assert verdict(pull)["answer"] in comment["body"].replace("`", "")
+        assert comment["body"].split("\n", 1)[1].strip().startswith("**Training at")
         assert verdict(pull)["answer"] in page_of(client, pull)
         status = remote.statuses[-1]
         assert (status["sha"], status["context"]) == (tested, "ciwatch/training")
@@ -158,11 +162,13 @@ def test_the_comment_and_the_status_follow_the_runs_on_the_tested_commit(lab, co
     lab.project.poll(2 * HOUR)
     assert told() == ("worse", "failure")
     assert "now at fffffff" in page_of(client, pull)
+    assert "now at fffffff" in remote.comments[0]["body"]
+    assert f"In `ppo`, `{REWARD}` fell from" in remote.comments[0]["body"]
     assert "| Got worse |" in remote.comments[0]["body"]
     assert {status["context"] for status in remote.statuses} == {"ciwatch/training"}
 
 
-def test_links_name_runs_and_a_pull_requests_log_puts_nothing_on_the_default_branch(lab, configure):
+def test_links_name_runs_and_a_pull_requests_log_puts_nothing_on_the_default_branch(lab, configure, client):
     configure(SETTINGS + "baseline_tags = 'main'\n" + WRITE_BACK)
     project = lab.project
     project.sync()
@@ -198,6 +204,8 @@ def test_links_name_runs_and_a_pull_requests_log_puts_nothing_on_the_default_bra
         "deleted": "missing",
         **{run.name: "finished" for run in own},
     }
+    assert "no [[wandb]] entry allows" in page_of(client, linking)
+    assert "no [[wandb]] entry allows" in text_of(client, "/status")
     assert {status["sha"] for status in project.remote.statuses} == {linking.head}
     assert {(query.variables["entity"], query.variables["project"]) for query in lab.wandb.queries} == {
         ("lab", "trainer")
@@ -236,16 +244,20 @@ def test_trouble_is_told_and_mends(lab, configure, client, monkeypatch):
     assert "refused WANDB_API_KEY" in text_of(client, "/status")
     assert "a-wrong-key" not in client.get("/status").text
     assert "could not be asked" in page_of(client, pull)
+    assert said(pull) == ("waiting", "Submitted, but W&B could not be read, so whether it has results is not known.")
 
     monkeypatch.setenv("WANDB_API_KEY", lab.wandb.key)
     lab.wandb.meddle = lambda *_: Answer(429, b"", {"Retry-After": "600"})
     lab.wandb.queries.clear()
-    lab.project.sync()
-    lab.project.sync(at=NOW + MINUTE)
+    for at in (NOW, NOW + MINUTE):
+        with pytest.raises(UserError, match=r"not read to its end.*limiting"):
+            lab.project.sync(at=at)
     assert len(lab.wandb.queries) == 1
+    assert "refused WANDB_API_KEY" not in text_of(client, "/status")
 
     lab.wandb.meddle = lambda query, _: error("internal") if query.variables.get("name") == runs[0].name else None
-    lab.project.sync(at=NOW + HOUR)
+    with pytest.raises(UserError, match=r"1 run of W&B project .* could not be read yet"):
+        lab.project.sync(at=NOW + HOUR)
     assert verdict(pull)["answer"].startswith("1 run is still to be read")
     assert verdict(pull)["outcome"] == "waiting"
     for _ in range(2):
