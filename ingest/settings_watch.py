@@ -12,7 +12,7 @@ from ingest.models.base import content_id
 from ingest.work.wiring import emit
 
 # Raise this with any change to what is read from a log or a file. Those that are stored are then read again.
-READERS_VERSION = 6
+READERS_VERSION = 7
 _READERS = "(readers)"
 
 

@@ -60,6 +60,7 @@ def read_log(
     reading = Reading(
         kind="log",
         problems=log.problems,
+        notices=benchmarks.results.notices,
         sessions=sessions.found,
         cause=cause,
         wants_annotations=causes.wants_annotations,

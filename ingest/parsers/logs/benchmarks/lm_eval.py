@@ -113,7 +113,9 @@ class LmEvalReader(Reader):
         stray = 0
         for count, line in enumerate(self.log.after(MAX_LINES), 1):
             if count == MAX_LINES and line.endswith("|"):
-                self.results.not_measured("end of the table", self.log.number, f"only {MAX_LINES} lines are read")
+                self.results.cut_short(
+                    f"A table was read only for {MAX_LINES:,} lines, up to line {self.log.number:,}."
+                )
             if is_of_another(line, process) or "---|" in line or "--:|" in line:
                 continue
             if line.startswith("##[") or "Stderr" in line or stray > MAX_STRAY_LINES:

@@ -49,9 +49,10 @@ class Result:
 class Results:
     def __init__(self, problems: list[str]) -> None:
         self.problems = problems
+        self.notices: list[str] = []  # of what the job did not measure, which is no fault in reading it
         self._metrics = Kept[Metric]("figures of benchmarks", MAX_SERIES, problems)
         self._found: list[Result] = []
-        self._notices = 0
+        self._unmeasured = 0
         self._has_turned_away = False
 
     @property
@@ -66,9 +67,13 @@ class Results:
             self._has_turned_away = True
 
     def not_measured(self, what: str, line: int, why: str) -> None:
-        self._notices += 1
-        if self._notices <= MAX_NOTICES:
-            self.problems.append(f"The {what} at line {line:,} was not measured: {why}.")
+        self._unmeasured += 1
+        if self._unmeasured <= MAX_NOTICES:
+            self.notices.append(f"The {what} at line {line:,} was not measured: {why}.")
+
+    def cut_short(self, problem: str) -> None:
+        if problem not in self.problems:
+            self.problems.append(problem)
 
     def metrics(self) -> list[Metric]:
         seen: Counter[tuple[object, ...]] = Counter()
@@ -84,8 +89,8 @@ class Results:
 
         if self._has_turned_away and not self._metrics.has_overflowed:
             self.problems.append(self._metrics.problem)
-        if self._notices > MAX_NOTICES:
-            self.problems.append(f"Of its other benchmarks, {self._notices - MAX_NOTICES:,} more went unmeasured.")
+        if self._unmeasured > MAX_NOTICES:
+            self.notices.append(f"Of its other benchmarks, {self._unmeasured - MAX_NOTICES:,} more went unmeasured.")
         return self._metrics.items
 
     def _without_copies(self) -> list[Result]:

@@ -67,7 +67,7 @@ def test_without_a_median_another_column_is_named_for_what_it_is():
     assert [(each.benchmark, each.metric, each.value) for each in reading.metrics] == [
         ("test_one", "mean_time", pytest.approx(0.0012505))
     ]
-    assert "--benchmark-name=long" in reading.problems[0]
+    assert "--benchmark-name=long" in reading.notices[0]
 
 
 @pytest.fixture(scope="module")

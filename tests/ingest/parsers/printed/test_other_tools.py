@@ -143,7 +143,7 @@ def test_only_the_last_batch_size_of_a_ramp_counts():
 def test_a_training_that_crashed_is_not_measured_but_one_that_finished_before_it_is():
     reading = read(step("./train.sh", [*training(500), *training(700, last=12), FAILED]), "failure")
     assert [each.value for each in reading.metrics] == [0.5, 400]
-    assert reading.problems == [
+    assert reading.notices == [
         "The training at line 25 was not measured: its step failed, and it is not known to have finished."
     ]
     assert len(times(step("./train.sh", training(last=12)) + step("./check.sh", [FAILED]))) == 1
@@ -166,7 +166,7 @@ def test_iterations_that_did_no_work_give_no_speed(kind):
 
     reading = read(map(wasting, training()))
     assert reading.metrics == []
-    assert reading.problems == ["The training at line 1 was not measured: its iterations were skipped or gave NaN."]
+    assert reading.notices == ["The training at line 1 was not measured: its iterations were skipped or gave NaN."]
     assert values([*map(wasting, training(100, last=14)), *training(first=15)[2:]])["iteration_time"] == 0.5
     assert values(wasting(megatron(each * 100, 500, planned=900)) for each in range(1, 10))["iteration_time"] == 0.5
 

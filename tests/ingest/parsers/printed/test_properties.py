@@ -118,5 +118,5 @@ def test_a_program_names_its_table_whether_it_speaks_before_or_after():
 
 def test_a_cases_error_is_told_once_and_a_time_of_one_digit_is_left_out():
     reading = read([*GOOGLE[:2], *["BM_Gpu/8   ERROR OCCURRED: 'no GPU'"] * 3, "BM_Tiny 0.004 us 0.012 us 900"])
-    assert reading.problems == ["The benchmark BM_Gpu/8 at line 3 was not measured: it reported the error 'no GPU'."]
+    assert reading.notices == ["The benchmark BM_Gpu/8 at line 3 was not measured: it reported the error 'no GPU'."]
     assert [each.metric for each in reading.metrics] == ["cpu_time"]

@@ -76,7 +76,7 @@ def test_a_loop_of_unknown_length_gives_what_its_passes_share():
 def test_a_missing_result_gives_no_other_its_name(tolerance, ending):
     reading = read(step(f"for m in a b; do {RUN} $m {tolerance}; done", [*printed(2), *ending]))
     assert reading.metrics == []
-    assert "it is not known whose this is" in reading.problems[0]
+    assert "it is not known whose this is" in reading.notices[0]
 
 
 def test_a_script_that_stops_at_a_failure_has_lost_only_its_last_results():

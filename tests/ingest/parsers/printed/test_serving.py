@@ -204,7 +204,7 @@ def test_two_processes_blocks_are_read_apart_or_not_at_all():
 def test_what_was_not_measured_says_why(lines, why):
     reading = read(lines)
     assert reading.metrics == []
-    (notice,) = reading.problems
+    (notice,) = reading.notices
     assert notice.endswith(f"was not measured: {why}.")
 
 
@@ -217,7 +217,7 @@ def test_the_progress_bar_or_the_command_says_how_many_requests_were_sent():
     command = "vllm bench serve --port $PORT --num-prompts 500"
     for lines in ([bar, *serving(), *serving()], step(command, serving()), [f"+ {command}", *serving()]):
         assert read(lines).metrics == []
-        assert "only 200 of 500 requests completed" in read(lines).problems[0]
+        assert "only 200 of 500 requests completed" in read(lines).notices[0]
 
     assert throughputs([f"Loading shards: {bar}", *serving()]) == [(1234.5, {})]
     assert throughputs(step(command, serving(completed=500))) == [(1234.5, {"num_prompts": "500"})]
