@@ -193,7 +193,7 @@ def _drawn(number: int, command: _Command, focus: Focus) -> Line:
 
 
 def _grouped(lines: Iterable[LogLine], focus: Focus) -> list[Group]:
-    """A group is open if it holds a marked line or an error."""
+    """A group is open if it holds the place, a marked line or an error. Its end is drawn only if asked for."""
     groups = [Group(focus.link)]
     for log_line in lines:
         command = _command_of(log_line.styled)
@@ -201,9 +201,10 @@ def _grouped(lines: Iterable[LogLine], focus: Focus) -> list[Group]:
         if command.name == "group":
             groups.append(Group(focus.link, title=line))
         elif command.name == "endgroup":
-            groups.append(Group(focus.link))
+            groups.append(Group(focus.link, lines=[line] if line.number == focus.line else []))
         else:
             groups[-1].lines.append(line)
+            groups[-1].open |= line.number == focus.line
 
         if _WORTH_OPENING.intersection(line.looks):
             groups[-1].open = True

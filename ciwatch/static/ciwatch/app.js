@@ -50,5 +50,23 @@ document.addEventListener("htmx:afterSwap", () => {
   drawCharts(".chart.changed");
 });
 
+// An address that ends in #L123 may name a line that is folded away, or that is not on this page of the log.
+function showLine() {
+  const number = location.hash.match(/^#L(\d+)$/)?.[1];
+  if (!number || !document.querySelector("#log")) return;
+  const line = document.getElementById(`L${number}`);
+  const query = new URLSearchParams(location.search);
+  if (line) {
+    line.closest("details")?.setAttribute("open", "");
+    line.scrollIntoView();
+  } else if (query.get("line") !== number) {
+    query.set("line", number);
+    query.delete("browse");
+    location.replace(`?${query}${location.hash}`);
+  }
+}
+addEventListener("hashchange", showLine);
+if (performance.getEntriesByType("navigation")[0]?.type === "navigate") showLine(); // Back keeps the reader's place
+
 if (!location.hash) document.querySelector(".log .chosen")?.scrollIntoView();
 drawCharts();
