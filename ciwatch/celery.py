@@ -5,6 +5,7 @@ Each stage is a task on a queue of its own. `ciwatch worker` and `celery -A ciwa
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,11 @@ from ciwatch.cli import start_django
 start_django()  # a process that was spawned, or started by `celery` itself, has not done so
 
 from django.conf import settings  # noqa: E402
-from django.db import connections  # noqa: E402
+from django.db import Error, connections  # noqa: E402
 
 from ciwatch import database, shifts  # noqa: E402
 from ciwatch.terminal import say  # noqa: E402
+from ingest import mending  # noqa: E402
 from ingest.errors import UserError  # noqa: E402
 from ingest.work.types import Stage  # noqa: E402
 
@@ -96,4 +98,6 @@ def _before_the_pool_starts(instance: Any, **_arguments: object) -> None:
         database.migrate_patiently(notice=say)
     except UserError as error:
         sys.exit(str(error))  # Celery would log any other exception, and carry on
+    with suppress(Error):  # failed work is then tried at its usual time
+        mending.notice_start()
     connections.close_all()  # a forked process must not share them

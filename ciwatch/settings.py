@@ -107,6 +107,7 @@ TEMPLATES = [
                 "dashboards.findings.tags",
                 "dashboards.reruns.tags",
                 "dashboards.benchmarks.remarks",
+                "dashboards.status.mark",
                 "django.templatetags.static",
             ],
         },

@@ -19,7 +19,7 @@ from dashboards.events import (
 )
 from dashboards.findings.models import Problem
 from dashboards.flaky.quarantine import keeper
-from dashboards.kinds import ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
+from dashboards.kinds import DELIVER, SEND_LETTER, ChannelKey, FindingKey, LetterKey, VariantChange, WeekKey
 from dashboards.nightly import crons, streaks
 from dashboards.nightly.models import Schedule
 from dashboards.notify import digest, write_back
@@ -29,7 +29,7 @@ from dashboards.triage import all_red, pushes
 from dashboards.triage import findings as outbreaks
 from dashboards.triage.changes import pull_request_of
 from ingest import events
-from ingest.models import RED, Repository, Run, Session, Workflow
+from ingest.models import RED, Repository, Run, Session, Work, Workflow
 from ingest.work.events import WorkSetAside
 from ingest.work.keys import Everything, PullRequestKey, QuestionKey, RepositoryKey, WorkflowKey
 from ingest.work.types import Piece, Priority, Stage
@@ -322,10 +322,18 @@ def channel_unless_backing_off(event: AlertsAdded) -> Iterator[Piece[ChannelKey]
         yield Piece(ChannelKey(event.channel_id))
 
 
-def channels_with_waiting_alerts(event: events.SettingsChanged) -> Iterator[Piece[ChannelKey]]:
+def channels_under_new_settings(event: events.SettingsChanged) -> Iterator[Piece[ChannelKey]]:
     """A channel may have been mended, or its quiet hours moved."""
-    if CHANNELS.name not in event.sections and TIME_ZONE.name not in event.sections:
-        return
+    if CHANNELS.name in event.sections or TIME_ZONE.name in event.sections:
+        yield from channels_with_waiting_alerts(event)
+
+
+def everything_if_any_is_unsent(_event: object) -> Iterator[Piece[Everything]]:
+    if Work.objects.filter(kind__in=(DELIVER.name, SEND_LETTER.name)).exists():
+        yield Piece(Everything())
+
+
+def channels_with_waiting_alerts(_event: object) -> Iterator[Piece[ChannelKey]]:
     for channel_id in channels():
         if Alert.objects.filter(channel=channel_id, sent_at=None).exists():
             yield Piece(ChannelKey(channel_id))

@@ -153,6 +153,9 @@ FOLLOW_RERUN = WorkKind(
 
 ANNOUNCE = WorkKind("announce", "Announce problems", Everything, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
 DELIVER = WorkKind("deliver", "Deliver alerts", ChannelKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
+FORGET_REMOVED = WorkKind(
+    "forget-removed", "Forget removed channels and readers", Everything, Stage.NOTIFY, Priority.URGENT, BRIEF
+)
 WRITE_DIGEST = WorkKind("digest", "Write the digest", WeekKey, Stage.NOTIFY, Priority.ANNOUNCE, LONG)
 SEND_LETTER = WorkKind("letter", "Send a digest", LetterKey, Stage.NOTIFY, Priority.URGENT, BRIEF)
 KEEP_ISSUE = WorkKind("issue", "Update an issue", FindingKey, Stage.NOTIFY, Priority.NEW_FILE, LONG, needs_github=True)

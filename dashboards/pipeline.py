@@ -31,7 +31,7 @@ from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
 from dashboards.flaky.quarantine import keeper, stays
 from dashboards.nightly import analysis as nightly
-from dashboards.notify import announce, digest, outbox, stored_secrets, sync_trouble, write_back
+from dashboards.notify import announce, digest, mending, outbox, stored_secrets, sync_trouble, write_back
 from dashboards.problems import gathering
 from dashboards.queue import analysis as queue
 from dashboards.queue import follow_ups as queue_follow_ups
@@ -96,6 +96,7 @@ PIPELINE = Pipeline(
         Handler(kinds.FOLLOW_RERUN, watching.follow_reruns),  # RunStored
         Handler(kinds.ANNOUNCE, announce.announce),  # AlertsAdded, Announced
         Handler(kinds.DELIVER, outbox.deliver),
+        Handler(kinds.FORGET_REMOVED, mending.forget_removed),
         Handler(kinds.WRITE_DIGEST, digest.write_weekly),  # AlertsAdded, DigestWritten
         Handler(kinds.SEND_LETTER, digest.send_letter),
         Handler(kinds.KEEP_ISSUE, write_back.keep_issue),
@@ -233,7 +234,10 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.GATHER_PROBLEMS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
-        Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
+        Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_under_new_settings),
+        Route(events.SettingsChanged, kinds.FORGET_REMOVED, follow_ups.everything_if_any_is_unsent),
+        Route(events.Started, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
+        Route(events.Started, kinds.FORGET_REMOVED, follow_ups.everything_if_any_is_unsent),
         Route(events.SettingsChanged, kinds.ADVISE, advice_follow_ups.workflows_in_new_pools),
         Route(events.TextsRedacted, kinds.JUDGE_BRANCHES, branch_follow_ups.runs_with_errors),
         Route(events.TextsRedacted, kinds.ADVISE, advice_follow_ups.workflows_that_may_name_tests),

@@ -270,5 +270,10 @@ class SettingsChanged(Event):
 
 
 @dataclass(frozen=True)
+class Started(Event):
+    """A worker or a command has, perhaps with other variables than the last."""
+
+
+@dataclass(frozen=True)
 class ReadersChanged(Event):
     """This release reads logs and files differently from the one that read those that are stored."""

@@ -9,6 +9,7 @@ from ingest import settings_file
 from ingest.events import ReadersChanged, SettingsChanged
 from ingest.models import AppliedSetting
 from ingest.models.base import content_id
+from ingest.work.queue import hasten_failed
 from ingest.work.wiring import emit
 
 # Raise this with any change to what is read from a log or a file. Those that are stored are then read again.
@@ -34,4 +35,5 @@ def _apply(_file: Path, fingerprints: tuple[tuple[str, int], ...]) -> None:
         if _READERS in changed:
             emit(ReadersChanged())
         if sections := changed.keys() - {_READERS}:
+            hasten_failed()
             emit(SettingsChanged(sections))

@@ -16,7 +16,7 @@ from ciwatch import database, supervisor
 from ciwatch.terminal import say
 from dashboards.kit.scope import DEFAULT_WINDOW, is_all_time, parse_since, start_of
 from dashboards.reruns import policy
-from ingest import config, settings_file, settings_watch
+from ingest import config, mending, settings_file, settings_watch
 from ingest.errors import Unavailable, UserError
 from ingest.github import client, following
 from ingest.models import LogMode, Repository
@@ -105,6 +105,7 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
         raise UserError(f"{error}.") from None
     began = timezone.now()
     settings_watch.notice_changes()  # before the poll, so that what it brings counts as news
+    mending.notice_start()
 
     known = {name.lower() for name in Repository.objects.values_list("full_name", flat=True)}
     newly_configured = [name for name in config.REPOSITORIES.get() if name.lower() not in known]

@@ -15,22 +15,25 @@ from django.utils import timezone
 
 from ciwatch import database
 from dashboards.kit import words
-from dashboards.notify.channels import SENDERS, email
+from dashboards.notify.channels import SENDERS, email, health_of
 from dashboards.notify.config import Channel, channels, digest_recipients
+from dashboards.notify.mending import note_working
 from dashboards.notify.message import Item, Message
 from dashboards.notify.wording import REACHED, Occasion
 from dashboards.reruns import policy
+from dashboards.status import work
 from dashboards.training.status import unmatched_entries
-from ingest import config, settings_file
+from ingest import config, mending, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
 from ingest.github.description import refresh_repository
 from ingest.github.permissions import OPTIONAL, Feature, is_permitted
-from ingest.models import Repository
+from ingest.models import FollowedName, Repository
 from ingest.parsers.text import size_in_words
 from ingest.storage import raw, s3
 from ingest.wandb import client as wandb
 from ingest.wandb.config import WANDB, Wandb
+from ingest.work.activity import activity
 
 LOW_DISK_BYTES = 2**30
 IDLE_AFTER = timedelta(minutes=10)  # many polls
@@ -158,13 +161,36 @@ def _channel(channel: Channel, send_test: bool) -> str:
     if send_test:
         item = Item(Occasion.TEST, REACHED.in_language(channel.language))
         SENDERS[channel.type](channel, Message([item], channel.language))
+        note_working(channel.id)
         return "it took a test message"
+
+    found = _channel_settings(channel)
+    health = health_of(channel)
+    if health.error:
+        cure = "Once it is mended, run `doctor --send-test`."
+        raise UserError(f"Its last delivery failed ({health.description}). {health.error} {cure}")
+    return found
+
+
+def _channel_settings(channel: Channel) -> str:
     if channel.type == "email":
         return _mail()
     config.secret(channel.url_variable)
     if channel.secret_env:
         config.secret(channel.secret_env)
     return "set up; try it with --send-test"
+
+
+def _work() -> Iterator[Result]:
+    """What Status says of the workers. It may be mended already, so only the checks above can fail."""
+    if stalled := [each.stage for each in activity() if each.stalled]:
+        text = f"Nothing was finished for five minutes in {', '.join(stalled)}; start `up`, or `worker` and `beat`."
+        yield Result("work", State.NOTE, text)
+    for trouble in (work.set_aside(), work.being_retried()):
+        for piece in trouble.pieces:
+            yield Result("work", State.NOTE, f"{piece.name}: {piece.error} {piece.tries_in_words}")
+        if trouble.unlisted:
+            yield Result("work", State.NOTE, f"and {trouble.unlisted:,} more")
 
 
 def _try(subject: str, check: Callable[[], str]) -> Result:
@@ -191,6 +217,8 @@ def examine(send_test: bool = False) -> Iterator[Result]:
             yield _try(repository.full_name, partial(_repository, repository))
             if policy.settings_for(repository).rerun:
                 yield _try(f"re-runs in {repository.full_name}", partial(_reruns, repository))
+    for followed in FollowedName.objects.exclude(problem="").order_by("name"):
+        yield Result(followed.name, State.NOTE, followed.problem)
     for text in policy.unmatched_entries():
         yield Result("re-runs", State.NOTE, text)
 
@@ -204,3 +232,6 @@ def examine(send_test: bool = False) -> Iterator[Result]:
         yield _try(f"channel {name}", partial(_channel, channel, send_test))
     if digest_recipients():
         yield _try("digest", _mail)
+
+    mending.try_again()  # the cure may lie outside ciwatch, as a permission does
+    yield from _work()

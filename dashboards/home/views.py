@@ -38,6 +38,6 @@ def find_anything(_request: HttpRequest, scope: Scope) -> Page:
     return Page("home/search.html", "Search", {"text": text, "results": results})
 
 
-@page("status")
+@page("definitions")
 def definitions(_request: HttpRequest, _scope: Scope) -> Page:
     return Page("home/definitions.html", "How each figure is defined", {"text": definitions_html()})

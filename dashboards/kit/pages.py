@@ -43,6 +43,8 @@ NAVIGATION = {
     "queue": "Queue",
     "benchmarks": "Benchmarks",
 }
+# These are about ciwatch itself, so a public reader is not led to them.
+OWN_NAVIGATION = {"alerts": "Alerts", "status": "Status"}
 
 
 @dataclass
@@ -142,12 +144,14 @@ def _frame(scope: Scope, area: str, shown: Page) -> dict[str, object]:
     window = ALL_TIME if scope.is_all_time else scope.get("since") or DEFAULT_WINDOW
     windows = dict(WINDOWS)
     windows.setdefault(window, f"Since {scope.since}")
+    areas = NAVIGATION | OWN_NAVIGATION if scope.sees_everything else NAVIGATION
 
     return {
         "title": shown.title,
         "scope": scope,
         "area": area,
-        "navigation": [NavigationLink(name, text, scope.link(name)) for name, text in NAVIGATION.items()],
+        "navigation": [NavigationLink(name, text, scope.link(name)) for name, text in areas.items()],
+        "needs_repository": area in NAVIGATION,
         "window": window,
         "windows": windows,
         "kept": _kept_parameters(scope),

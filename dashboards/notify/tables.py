@@ -1,5 +1,6 @@
 """The rows and columns of the alerts' and the digests' tables."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -32,10 +33,11 @@ class AlertRow:
     channel: str
     sent_at: datetime | None
     error: str
+    has_channel: bool
     created_at: datetime
 
     @classmethod
-    def of(cls, alert: Alert) -> "AlertRow":
+    def of(cls, alert: Alert, channel_ids: Collection[str]) -> "AlertRow":
         return cls(
             title=alert.item.title,
             path=alert.item.path,
@@ -44,8 +46,19 @@ class AlertRow:
             channel=alert.channel,
             sent_at=alert.sent_at,
             error=alert.error,
+            has_channel=alert.channel in channel_ids,
             created_at=alert.created_at,
         )
+
+    @property
+    def delivery(self) -> str:
+        if self.sent_at:
+            return "sent"
+        return "waiting" if self.has_channel else "not sent"
+
+    @property
+    def hindrance(self) -> str:
+        return self.error if self.sent_at or self.has_channel else "Its channel is no longer set up."
 
 
 @dataclass(frozen=True)
@@ -64,8 +77,8 @@ ALERT_COLUMNS = (
     Column(
         "sent_at",
         "Delivery",
-        html=lambda row: marks.badge("sent" if row.sent_at else "waiting"),
-        note=lambda row: row.error,
+        html=lambda row: marks.badge(row.delivery),
+        note=lambda row: row.hindrance,
     ),
     Column("created_at", "When", numeric=True),
 )

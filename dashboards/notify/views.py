@@ -8,6 +8,7 @@ from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import MAIN_TABLE, Table, paging
 from dashboards.notify import subscriptions
 from dashboards.notify.channels import health
+from dashboards.notify.config import channels
 from dashboards.notify.digest import rendered
 from dashboards.notify.digest_content import compose
 from dashboards.notify.models import Alert, Digest
@@ -16,18 +17,19 @@ from dashboards.notify.tables import ALERT_COLUMNS, DIGEST_COLUMNS, AlertRow, Di
 MAX_DIGESTS = 500  # years of them
 
 
-@page("status")
+@page("alerts")
 def alerts(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, ALERT_COLUMNS)
     in_scope = Q(repository_id__in=scope.ids) | Q(repository=None)
     stored = Alert.objects.filter(in_scope, created_at__gte=scope.start)
-    rows = [AlertRow.of(alert) for alert in asked.of_query(stored.order_by("-id"))]
+    channel_ids = channels().keys()
+    rows = [AlertRow.of(alert, channel_ids) for alert in asked.of_query(stored.order_by("-id"))]
 
     table = Table(request, asked, ALERT_COLUMNS, rows, stored.count(), "Nothing was sent in this window.")
     return Page("notify/alerts.html", "Alerts", {"table": table, "channels": health()})
 
 
-@page("status")
+@page("alerts")
 def digests(request: HttpRequest, _scope: Scope) -> Page:
     counted = Digest.objects.annotate(readers=Count("letters"), sent=Count("letters__sent_at"))
     newest_first = counted.order_by("-id").values("id", "subject", "readers", "sent", "created_at")
@@ -38,13 +40,13 @@ def digests(request: HttpRequest, _scope: Scope) -> Page:
     return Page("notify/digests.html", "Weekly digests", {"table": table})
 
 
-@page("status")
+@page("alerts")
 def digest(_request: HttpRequest, _scope: Scope, digest_id: int) -> HttpResponse:
     stored = get_object_or_404(Digest, pk=digest_id)
     return HttpResponse(stored.html.replace(subscriptions.UNSUBSCRIBE_PLACEHOLDER, link("digests")))
 
 
-@page("status")
+@page("alerts")
 def preview(_request: HttpRequest, scope: Scope) -> HttpResponse:
     return HttpResponse(rendered(compose(scope), "html", unsubscribe=""))
 

@@ -9,6 +9,7 @@ from dashboards.flaky.models import Stay
 from dashboards.flaky.quarantine.report import moves_of
 from dashboards.kit import words
 from dashboards.kit.scope import Scope
+from dashboards.notify.config import channels
 from dashboards.notify.models import Alert
 
 MAX_ENTRIES = 200  # the latest, of each of its own entries and its alerts
@@ -103,6 +104,8 @@ def _of_alert(alert: Alert) -> HistoryRow:
         standing = "sent"
     elif alert.error:
         standing = "could not be sent"
+    elif alert.channel not in channels():
+        standing = "was not sent"
     else:
         standing = "waits to be sent"
     summary = f"Alert ({alert.event}) {standing} to {alert.channel}"

@@ -71,6 +71,8 @@ def hindrance(repository: Repository) -> str:
     if not settings.rerun_count:
         return "`rerun_count` is 0; raise it."
 
+    if settings.rerun_workflows == DEFAULTS.rerun_workflows:  # every page asks, for the mark beside Status
+        return ""
     workflows = list(repository.workflow_set.values_list("name", "path"))
     if workflows and not any(covers(settings, name, path) for name, path in workflows):
         return "`rerun_workflows` matches none of its workflows; give a workflow's name, or its file's."

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
+from dashboards.kit import words
 from dashboards.kit.scope import link
 from ingest.github.listing import POLL_EVERY
-from ingest.models import Work
+from ingest.models import Quota, Work
 from ingest.work.activity import activity
 from ingest.work.keys import JobKey, RunKey
 from ingest.work.kinds import POLL
@@ -39,6 +40,11 @@ class TroubledPiece(NamedTuple):
     tries: int
     next_try_at: datetime | None  # None if it is due, or being tried
 
+    @property
+    def tries_in_words(self) -> str:
+        next_try = f"next by {words.moment(self.next_try_at)}" if self.next_try_at else "due again now"
+        return f"Tried {words.count(self.tries, 'time')}; {next_try}."
+
 
 class Trouble(NamedTuple):
     pieces: list[TroubledPiece]
@@ -67,20 +73,24 @@ def being_retried() -> Trouble:
 
 
 def _trouble(rows: QuerySet[Work]) -> Trouble:
+    blocked_until = Quota.current().blocked_until
     pieces = []
     for row in rows.order_by("priority", "age")[:MAX_LISTED]:
         error = row.error if row.error.endswith(".") else f"{row.error}."
-        pieces.append(TroubledPiece(_name(row), _subject_url(row), error, row.tries, _next_try_at(row)))
+        next_try_at = _next_try_at(row, blocked_until)
+        pieces.append(TroubledPiece(_name(row), _subject_url(row), error, row.tries, next_try_at))
     return Trouble(pieces, unlisted=rows.count() - len(pieces))
 
 
-def _next_try_at(row: Work) -> datetime | None:
+def _next_try_at(row: Work, blocked_until: datetime | None) -> datetime | None:
     if row.claimed:
         return None
     now = timezone.now()
     due_at = row.due_at
     if row.kind == POLL.name:  # each new poll brings it forward
         due_at = min(due_at, now + POLL_EVERY)
+    if blocked_until and pipeline().handlers_by_kind[row.kind].kind.needs_github:
+        due_at = max(due_at, blocked_until)
     next_try_at = max(due_at, row.leased_until)
     return next_try_at if next_try_at > now else None
 

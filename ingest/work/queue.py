@@ -139,3 +139,9 @@ def try_again_now(rows: QuerySet[Work]) -> None:
     rows.filter(claimed=False).update(
         due_at=now, leased_until=now, tries=0, waits=0, error="", set_aside=False, essential=True
     )
+
+
+def hasten_failed() -> None:
+    """Each keeps its error until it succeeds, and nothing waits for it. Harmful work is still held by its lease."""
+    now = timezone.now()
+    Work.objects.filter(done=False, claimed=False, due_at__gt=now).exclude(error="").update(due_at=now)

@@ -13,6 +13,7 @@ class Command(base.Command):
     """Check the configuration, database, broker, token, permissions, buckets, W&B and channels.
 
     Each problem comes with its cure. The exit code is 1 if any check fails.
+    Work that has failed is listed as on the Status page, and tried again.
     """
 
     needs_database = False
@@ -24,8 +25,9 @@ class Command(base.Command):
     def handle(self, send_test: bool, **_options: Any) -> None:
         failed = False
         for result in examine(send_test):
-            line = f"{result.state:4}  {result.subject}: {result.text}"
-            print(printable(redact_text(line)), flush=True)
+            # Apart, or the word after "token:" would look like one.
+            line = f"{result.state:4}  {redact_text(result.subject)}: {redact_text(result.text)}"
+            print(printable(line), flush=True)
             if result.state == State.FAIL:
                 failed = True
         if failed:

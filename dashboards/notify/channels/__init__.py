@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Max
+from django.utils import timezone
 
+from dashboards.kinds import DELIVER, ChannelKey
 from dashboards.kit import words
 from dashboards.notify.channels import email, lark, slack, webhook
 from dashboards.notify.config import Channel, channels
 from dashboards.notify.message import Message
 from dashboards.notify.models import Alert
+from ingest.models import Work
 
 SENDERS: dict[str, Callable[[Channel, Message], None]] = {
     "slack": slack.send,
@@ -27,6 +30,7 @@ class ChannelHealth:
     waiting: int  # alerts
     error: str | None  # of the last try, if that failed
     last_sent: datetime | None
+    next_try_at: datetime | None  # None if nothing waits, or it is due
 
     @property
     def description(self) -> str:
@@ -35,17 +39,23 @@ class ChannelHealth:
             parts.append(f"last sent {words.ago(self.last_sent)}")
         if self.waiting:
             parts.append(f"{self.waiting} waiting")
+            parts.append(f"next try by {words.moment(self.next_try_at)}" if self.next_try_at else "due now")
         return ", ".join(parts)
 
 
 def health() -> list[ChannelHealth]:
-    return [_health_of(channel) for channel in channels().values()]
+    return [health_of(channel) for channel in channels().values()]
 
 
-def _health_of(channel: Channel) -> ChannelHealth:
+def is_any_failing() -> bool:
+    return Alert.objects.filter(channel__in=list(channels()), sent_at=None).exclude(error="").exists()
+
+
+def health_of(channel: Channel) -> ChannelHealth:
     alerts = Alert.objects.filter(channel=channel.id)
     waiting = alerts.filter(sent_at=None)
     errors = waiting.exclude(error="").values_list("error", flat=True)
+    later = Work.objects.filter(kind=DELIVER.name, key=str(ChannelKey(channel.id)), due_at__gt=timezone.now())
 
     return ChannelHealth(
         name=channel.id,
@@ -53,4 +63,5 @@ def _health_of(channel: Channel) -> ChannelHealth:
         waiting=waiting.count(),
         error=errors.first(),
         last_sent=alerts.aggregate(at=Max("sent_at"))["at"],
+        next_try_at=later.values_list("due_at", flat=True).first(),
     )
