@@ -13,7 +13,7 @@ from ingest.work.queue import hasten_failed
 from ingest.work.wiring import emit
 
 # Raise this with any change to what is read from a log or a file. Those that are stored are then read again.
-READERS_VERSION = 7
+READERS_VERSION = 6
 _READERS = "(readers)"
 
 
