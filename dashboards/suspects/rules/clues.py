@@ -7,7 +7,7 @@ from dashboards.kit.languages import Text
 from dashboards.suspects.rules import errors, files, platforms, wording
 from dashboards.suspects.rules.failing_tests import FailingTests
 from dashboards.suspects.rules.names import Name, names_in, names_of_benchmark, names_of_parameters, pieces_of
-from dashboards.suspects.rules.packages import with_frames
+from dashboards.suspects.rules.packages import is_own, with_frames
 from dashboards.suspects.rules.paths import is_same_name
 from dashboards.suspects.rules.proofs import Proofs
 from dashboards.suspects.rules.terms import FAINT, WEAK, Clue, Symptom
@@ -41,8 +41,9 @@ class Clues:
 
         self._installed = self.traceback.packages(are_own=False)
         # The project's own package changes with its commits, and is in every traceback.
-        own = [symptom.repository, *self.traceback.packages(are_own=True)]
+        own = self.traceback.packages(are_own=True)
         foreign = [each for each in packages if not any(is_same_name(each.name, name) for name in own)]
+        foreign = [each for each in foreign if not is_own(each, symptom)]
         self.packages = with_frames(foreign, symptom)
 
         names = names_of_benchmark(symptom.benchmark) if symptom.benchmark else names_in(symptom.error)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dashboards.suspects.rules import errors
 from dashboards.suspects.rules.leads import LEADS_FROM, Case, rival_weight
-from dashboards.suspects.rules.paths import is_same_name
+from dashboards.suspects.rules.packages import is_own
 from dashboards.suspects.rules.terms import WEAK, Proof
 from dashboards.suspects.rules.weighing import Standing, Weighed
 from dashboards.verdicts.differences.machines import INCIDENTAL
@@ -50,7 +50,7 @@ def _may_have_changed_unseen(case: Case) -> bool:
 
 def _is_all_else_the_same(case: Case, lead: Weighed) -> bool:
     """As far as the logs show. The packages whose lines the commit changed are its own doing."""
-    names = [each.name for each in case.changes.packages if not is_same_name(each.name, case.symptom.repository)]
+    names = [each.name for each in case.changes.packages if not is_own(each, case.symptom)]
     if any(case.brought.get(name) != lead.sha for name in names):
         return False
     if case.symptom.category == Category.DEPENDENCY and not names:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from dashboards.kit import words
 from dashboards.suspects.rules import errors
-from dashboards.suspects.rules.paths import vocabulary
-from dashboards.suspects.rules.terms import STRONG, Role, Symptom
+from dashboards.suspects.rules.paths import is_same_name, vocabulary
+from dashboards.suspects.rules.terms import STRONG, WEAK, Role, Symptom
 from dashboards.verdicts.differences.imports import packages_named_in, spellings_of
 from dashboards.verdicts.differences.sentence import SHORT_SHA
 from dashboards.verdicts.differences.types import Cause, CauseKind, PackageChange
@@ -22,6 +22,7 @@ EACH_PACKAGE = 0.4
 EACH_ROUTINE_PACKAGE = 0.1
 ALL_OTHER_PACKAGES = 6.0  # at most, since one new release often brings dozens along
 BROUGHT_BY_COMMIT = 0.5
+NAMESAKE = 2.0  # above a commit without a clue, and too little to stand out beside one
 
 # Libraries on which so much rests that a release can break anything, without being in the traceback.
 _CORE = vocabulary(
@@ -38,6 +39,7 @@ _ALIASES = {"np": "numpy", "pd": "pandas", "tf": "tensorflow", "jnp": "jax", "py
 _OWN_PATH = Pattern(r"\S*[/\\]\S*")
 _WORD = Pattern(r"([A-Za-z][\w-]*)(\.[A-Za-z_]|[=<>]=)?")
 _VERSION = Pattern(r"(\d+)\.(\d+)")
+_RELEASE = Pattern(r"\d+(?:\.\d+)+(?:\.post\d+)?(?:\+(?:cpu|cu\d+|rocm[\d.]+))?")  # and no build from a checkout
 
 
 class _Weight(NamedTuple):
@@ -50,6 +52,13 @@ def with_frames(packages: Sequence[PackageChange], symptom: Symptom) -> list[Pac
     outermost_first = [f"{frame.path}:1" for frame in symptom.frames[::-1] if frame.role == Role.STACK]
     named = packages_named_in("\n".join(outermost_first), [each.name for each in packages]) if packages else set()
     return [each.model_copy(update={"in_traceback": True}) if each.name in named else each for each in packages]
+
+
+def is_own(package: PackageChange, symptom: Symptom) -> bool:
+    """Whether its version only follows the commits. A repository may also benchmark the releases of its namesake."""
+    are_releases = all(_RELEASE.fullmatch(version or "") for version in (package.before, package.after))
+    may_be_installed = bool(symptom.benchmark) and are_releases and not package.routine
+    return is_same_name(package.name, symptom.repository) and not may_be_installed
 
 
 def package_causes(packages: Sequence[PackageChange], symptom: Symptom, brought: Mapping[str, str]) -> list[Cause]:
@@ -85,6 +94,9 @@ def _clue(package: PackageChange, symptom: Symptom, said: Mapping[str, bool]) ->
     if package.in_traceback:
         return _Weight(IN_TRACEBACK, "It is in the traceback.")
 
+    if symptom.benchmark and is_same_name(package.name, symptom.repository):
+        return _Weight(NAMESAKE, "It is another release, though by its name it may be this repository's own.")
+
     spellings = spellings_of(package.name)
     is_core = bool(spellings & _CORE)
     used = spellings & said.keys()
@@ -96,6 +108,8 @@ def _clue(package: PackageChange, symptom: Symptom, said: Mapping[str, bool]) ->
     clues = [_Weight(AS_A_WORD, "Its name is a word of the error.")] if used else []
     if _OF_GPU.search(package.name) and errors.is_of_gpu(symptom):
         clues.append(_Weight(STRONG, "It drives the GPU, and the error is about the GPU."))
+    if _OF_GPU.search(package.name) and symptom.benchmark:
+        clues.append(_Weight(WEAK, "It drives the GPU, so any release of it can move a benchmark."))
     if is_core:
         clues.append(_of_release(package, symptom))
     return max(clues, default=None)
@@ -110,6 +124,8 @@ def _of_release(package: PackageChange, symptom: Symptom) -> _Weight:
     why = f"It is another {size} release of a core library"
     if errors.is_of_interface(symptom):
         return _Weight(2 * weight, f"{why}, and the error is that of a changed interface.")
+    if symptom.benchmark and _OF_GPU.search(package.name):
+        return _Weight(2 * weight, f"{why}, whose kernels a benchmark runs.")
     return _Weight(weight, f"{why}.")
 
 

@@ -11,7 +11,6 @@ from dashboards.kit.languages import NOTHING, Text
 from dashboards.suspects.rules import environment, packages, wording
 from dashboards.suspects.rules.leads import LEADS_FROM, UNLISTED, Case, leading_cause, leading_commit
 from dashboards.suspects.rules.naming import is_proven
-from dashboards.suspects.rules.paths import is_same_name
 from dashboards.suspects.rules.terms import WEAK
 from dashboards.suspects.rules.weighing import Standing, Weighed
 from dashboards.verdicts.differences.sentence import MAX_COMMIT_TITLE, SHORT_SHA
@@ -108,7 +107,7 @@ def _other_causes(case: Case) -> list[Cause]:
     changes = case.changes
     changed = changes.packages
     if changes.before_sha != changes.after_sha:  # the project's own version follows its commits
-        changed = [each for each in changed if not is_same_name(each.name, case.symptom.repository)]
+        changed = [each for each in changed if not packages.is_own(each, case.symptom)]
     return [
         *packages.package_causes(changed, case.symptom, case.brought),
         *environment.machine_causes(changes.other, case.symptom),

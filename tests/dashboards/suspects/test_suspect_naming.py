@@ -178,3 +178,21 @@ def test_a_path_cannot_reverse_a_sentence():
     ranking = ranked({"heron/\u202e\x1b.py": "+rope_scaling = 1"}, "heron/cli.py", error="KeyError: 'rope_scaling'")
     said = [ranking.suspicion, *ranking.lead, ranking.suspects[0].why, ranking.causes[0].why]
     assert all("rope_scaling" in text and text.isprintable() for text in said)
+
+
+@pytest.mark.parametrize(
+    ("repository", "package", "first", "opening"),
+    [
+        ("heron", release("torch", "2.8.0", "2.9.0"), "torch", "Look first at torch"),
+        ("heron", release("torch", "2.8.0", "2.8.1"), "torch", "Look first at torch"),
+        ("heron", release("nvidia-cudnn-cu12", "9.1.0", "9.2.0"), "nvidia", "Look first at nvidia"),
+        ("torch", release("torch", "2.8.0+cu126", "2.9.0+cu126"), "torch", "Nothing stands out"),
+        ("torch", release("torch", "2.9.0a0+git1a2b", "2.9.0a0+git3c4d"), "c0", "Likeliest cause: c0"),
+    ],
+)
+def test_a_library_that_moves_with_a_benchmark_comes_before_the_only_commit(repository, package, first, opening):
+    symptom = {"error": "", "frames": (), "tests": (), "benchmark": "matmul", "repository": repository}
+    ranking = Story("src/core.py").ranked(packages=[package], **symptom)
+    assert ranking.causes[0].name.startswith(first)
+    assert ranking.suspicion.startswith(opening)
+    assert bool(ranking.named_author) == (first == "c0")
