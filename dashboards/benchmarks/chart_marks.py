@@ -33,7 +33,11 @@ class Mark(NamedTuple):
 
 def marks_of(points: Sequence[Point], changes: Sequence[ListedChange]) -> list[Mark]:
     """The most pressing first."""
-    found = [_of_change(listed) for listed in sorted(changes, key=_pressing_first)]
+    in_order = sorted(changes, key=_pressing_first)
+    # The eye goes to the tallest cliff, so that needs its label whatever its kind.
+    tallest = max(in_order, key=lambda listed: abs(listed.change.after - listed.change.before), default=None)
+    in_order[1:] = sorted(in_order[1:], key=lambda listed: listed is not tallest)
+    found = [_of_change(listed) for listed in in_order]
     nans = [point for point in points if point.value is None][-MAX_NAN_MARKS:]
     of_nans = [Mark(local(point.at), "NaN", "@bad", "Not a number") for point in reversed(nans)]
     return [*found[:1], *of_nans[:1], *found[1:], *of_nans[1:]]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from dashboards.benchmarks import chart_marks
 from dashboards.benchmarks.axes import ValueRange, time_axis, value_axis, value_range
+from dashboards.benchmarks.chart_machines import MAX_LEGEND, SYMBOLS, by_machine
 from dashboards.benchmarks.detail import ListedChange
 from dashboards.benchmarks.detection import Detection
 from dashboards.benchmarks.facets import natural_order
@@ -19,7 +20,6 @@ from dashboards.kit.scope import link
 from ingest.models import Series
 
 BAND_WIDTHS = 2  # of noise on each side of a level, which hold about 95% of its points
-MAX_LEGEND = 44  # characters, which fit a phone
 LEGEND_ROW_PX = 20
 ONE_POINT_HEIGHT_PX = 180
 
@@ -28,7 +28,6 @@ Trace = dict[str, Any]
 _UNIT_NAMES = {"s": "seconds", "B": "bytes"}  # a lone letter on its side cannot be read
 
 # One for each colour of the palette, so that no line is known by its colour alone.
-_SYMBOLS = ("circle", "square", "diamond", "cross", "x", "star")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 
 
@@ -37,6 +36,9 @@ class Line(NamedTuple):
 
     name: str
     points: Sequence[Point]
+    machines: Sequence[str] = ()  # of each point
+    reference: str = ""  # the machine as on which its levels are given, if their speeds differ
+    on_reference: Sequence[Point] = ()
 
 
 class _Stretch(NamedTuple):
@@ -72,9 +74,10 @@ class _Canvas:
             return f"{self.runs_path}{point.run_id}"
         return self.commits_path + point.sha if is_sha(point.sha) else ""
 
-    def hover_of(self, point: Point) -> str:
+    def hover_of(self, point: Point, machine: str) -> str:
         value = words.quantity(point.value, self.series.unit)
-        return label(f"{value} at {short(point.sha)}" if point.sha else value)
+        measured = label(f"{value} at {short(point.sha)}" if point.sha else value)
+        return f"{measured}<br>on {label(machine)}" if machine else measured
 
     def y_axis(self) -> dict[str, Any]:
         unit = _UNIT_NAMES.get(self.scale.unit, self.scale.unit)
@@ -96,7 +99,7 @@ def history(
     numbers = [_numbers(each) for each in (baselines, *(line.points for line in lines))]
     # Of a point or two, a level would claim more than is known.
     levels = [level.value for level in detection.levels] if len(numbers[1]) > 2 else []
-    shown = value_range(numbers, levels) or ValueRange(0, 1)
+    shown = value_range([*numbers, _numbers(lines[0].on_reference)], levels) or ValueRange(0, 1)
     canvas = _Canvas(series, shown, words.scale_for(max(abs(shown.low), abs(shown.high)), series.unit))
 
     traces = [_points_trace(canvas, line, place) for place, line in enumerate(lines)]
@@ -109,10 +112,14 @@ def history(
     extras = [_level_trace(stretches)] if stretches else []
     if numbers[0]:
         extras.append(_baseline_trace(canvas, baselines))
+    if len(lines) == 1 and len(set(lines[0].machines)) > 1:
+        extras += by_machine(traces[0], lines[0].machines)
+        traces[0] = _thread_trace(canvas, lines[0], traces[0])
     traces[1:1] = extras
     if off_scale["x"]:
         traces.append(off_scale)
 
+    marked = sum(trace["mode"] == "markers" for trace in extras)
     marks = chart_marks.marks_of(points, changes)
     layout = {
         "xaxis": time_axis([point.at for line in lines for point in line.points]),
@@ -124,7 +131,7 @@ def history(
         layout["margin"] = {"l": 8, "r": 8, "t": chart_marks.TOP_MARGIN_PX, "b": 8}
     if len(points) == len(lines) == 1:
         height = ONE_POINT_HEIGHT_PX
-    return Chart(f"{title} over time", traces, layout, height + LEGEND_ROW_PX * (len(lines) - 1))
+    return Chart(f"{title} over time", traces, layout, height + LEGEND_ROW_PX * (len(lines) - 1 + marked))
 
 
 def _numbers(points: Sequence[Point]) -> list[float]:
@@ -171,19 +178,29 @@ def _stretches(canvas: _Canvas, points: Sequence[Point], detection: Detection) -
 
 def _points_trace(canvas: _Canvas, line: Line, place: int) -> Trace:
     time_zone = zone()
+    machines = line.machines or [""] * len(line.points)
     return {
         "type": "scatter",
         "mode": "lines+markers",
         "name": label(line.name, MAX_LEGEND),
         "x": [local(point.at, time_zone) for point in line.points],
         "y": [canvas.y(point.value) for point in line.points],
-        "hovertext": [canvas.hover_of(point) for point in line.points],
+        "hovertext": [canvas.hover_of(point, machine) for point, machine in zip(line.points, machines, strict=True)],
         "hoverinfo": "x+text",
         "xhoverformat": "%-d %b %Y, %H:%M",
         "customdata": [canvas.path_of(point) for point in line.points],
         "line": {"color": PALETTE[place], "dash": _DASHES[place], "width": 1},
-        "marker": {"size": 7 if place else 6, "symbol": _SYMBOLS[place]},
+        "marker": {"size": 7 if place else 6, "symbol": SYMBOLS[place]},
     }
+
+
+def _thread_trace(canvas: _Canvas, line: Line, measured: Trace) -> Trace:
+    """It joins the machines' markers. Where their speeds differ, it shows what was judged, so that a step is one."""
+    thread = measured | {"mode": "lines", "hoverinfo": "skip", "showlegend": bool(line.on_reference)}
+    if line.on_reference:
+        thread["name"] = label(f"All as on {line.reference or 'one machine'}", MAX_LEGEND)
+        thread["y"] = [canvas.y(point.value) for point in line.on_reference]
+    return thread
 
 
 def _lead_to_changes(trace: Trace, points: Sequence[Point], changes: Sequence[ListedChange]) -> None:

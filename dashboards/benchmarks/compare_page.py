@@ -50,6 +50,7 @@ def compare(request: HttpRequest, scope: Scope) -> Page:
     empty = "Give a branch, a pull request or a commit. GitHub’s address of one will do."
     context = {
         "answer": answer,
+        "is_scaled": any(row.scaling.is_scaled for row in answer.rows),
         "head": _shown(answer.head),
         "base": _shown(answer.base),
         "table": Table.of(request, MAIN_TABLE, tables.COMPARISON_COLUMNS, answer.rows, empty),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from statistics import median
 
@@ -10,6 +10,7 @@ from django.db.models import F, Q, QuerySet
 
 from dashboards.benchmarks.machines.allowance import on_one_machine
 from dashboards.benchmarks.newest_points import newest_before
+from dashboards.benchmarks.scaling import Scaling, Shown, scaling_of
 from dashboards.benchmarks.series import Point, change_kind, points_of, settings_of
 from dashboards.benchmarks.titles import Title, titles_of
 from ingest.models import Measurement, Repository, Series
@@ -52,6 +53,7 @@ class Compared:
     percent: float | None
     noise_percent: float | None
     verdict: ComparisonVerdict
+    scaling: Scaling = field(default_factory=Scaling)
 
 
 def against_default(
@@ -76,6 +78,9 @@ def against_default(
     bases = points_of(of_commit(base)) if base else _default_branch_before(own_heads)
     titles = titles_of(own)
     rows = [_compare(each, titles[each.pk], each.noise, bases.get(each.pk, []), heads[each.pk]) for each in own]
+    for series, row in zip(own, rows, strict=True):
+        sides = Shown(row.base, bases.get(series.pk, [])), Shown(row.value, heads[series.pk])
+        row.scaling = scaling_of(series.machines, series.unit, *sides)
     return sorted(rows, key=_most_pressing_first)
 
 

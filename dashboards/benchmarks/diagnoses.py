@@ -7,6 +7,7 @@ from dashboards.benchmarks.machines.allowance import machines_of_series
 from dashboards.benchmarks.machines.terms import UNTOLD, Doubt
 from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import Point, settings_of
+from dashboards.benchmarks.titles import Title, titles_of
 from dashboards.findings.diagnosis import Breakage, Diagnosis
 from dashboards.findings.models import Finding
 from dashboards.kit import words
@@ -61,13 +62,18 @@ def describe_size(change: LevelChange) -> str:
 
 
 def of_regressions(
-    largest_first: Sequence[LevelChange], explain: bool, inquiries: Inquiries | None = None
+    largest_first: Sequence[LevelChange],
+    explain: bool,
+    inquiries: Inquiries | None = None,
+    titles: Mapping[int, Title] | None = None,
 ) -> Diagnosis:
+    titles = titles or titles_of(change.series for change in largest_first)
     worst = largest_first[0]
-    states = {change.job_id: _regressed(change) for change in reversed(largest_first[:MAX_JOBS])}
+    states = {change.job_id: _regressed(change, titles) for change in reversed(largest_first[:MAX_JOBS])}
     diagnosis = Diagnosis(
-        title=_title(worst, others=len({change.series_id for change in largest_first}) - 1),
-        remarks=_sizes(largest_first),
+        title=_title(worst, titles, others=len({change.series_id for change in largest_first}) - 1),
+        short_subject=titles[worst.series_id].text,
+        remarks=_sizes(largest_first, titles),
         next_step=Text(
             "See what changed, or mark it as intended.",
             "查看期间的变更；如果符合预期，可将其标记为预期变化。",
@@ -104,14 +110,15 @@ def _tell_of_machines(diagnosis: Diagnosis, worst: LevelChange) -> None:
     diagnosis.remarks = [*filter(None, remarks), *diagnosis.remarks]
 
 
-def _regressed(change: LevelChange) -> Text:
+def _regressed(change: LevelChange, titles: Mapping[int, Title]) -> Text:
     verb = Text("drifted", "逐渐劣化") if change.drift else Text("regressed", "性能回退")
     size = describe_size(change) if change.percent is None else words.signed(change.percent)
-    return Text(f"{change.series} {verb.en} {size}", f"{change.series} {verb.zh} {size}")
+    name = titles[change.series_id].text
+    return Text(f"{name} {verb.en} {size}", f"{name} {verb.zh} {size}")
 
 
-def _title(worst: LevelChange, others: int) -> Text:
-    title = _regressed(worst)
+def _title(worst: LevelChange, titles: Mapping[int, Title], others: int) -> Text:
+    title = _regressed(worst, titles)
     if not others:
         return title
     return Text(
@@ -120,11 +127,9 @@ def _title(worst: LevelChange, others: int) -> Text:
     )
 
 
-def _sizes(changes: Sequence[LevelChange]) -> list[Text]:
-    sizes = [
-        Text(f"{change.series}: {describe_size(change)}", f"{change.series}：{describe_size(change)}")
-        for change in changes[:MAX_LISTED]
-    ]
+def _sizes(changes: Sequence[LevelChange], titles: Mapping[int, Title]) -> list[Text]:
+    listed = [(titles[change.series_id].text, describe_size(change)) for change in changes[:MAX_LISTED]]
+    sizes = [Text(f"{name}: {size}", f"{name}：{size}") for name, size in listed]
     if more := len(changes[MAX_LISTED:]):
         sizes.append(Text(f"And {more:,} more.", f"另有 {more:,} 项。"))
     return sizes
@@ -141,13 +146,13 @@ def _measuring_jobs(states: Mapping[int | None, Text]) -> list[Breakage]:
     ]
 
 
-def of_out_of_bounds(trend: Trend, began: Point) -> Diagnosis:
+def of_out_of_bounds(trend: Trend, began: Point, name: str) -> Diagnosis:
     unit = trend.series.unit
     if trend.status == Status.NAN:
-        title = Text(f"{trend.name} turned NaN or infinite", f"{trend.name} 变成了 NaN 或无穷大")
+        title = Text(f"{name} turned NaN or infinite", f"{name} 变成了 NaN 或无穷大")
     else:
         value = words.quantity(trend.last_value, unit)
-        title = Text(f"{trend.name} is past its limit, at {value}", f"{trend.name} 超出限值，当前为 {value}")
+        title = Text(f"{name} is past its limit, at {value}", f"{name} 超出限值，当前为 {value}")
 
     level = words.quantity(trend.level, unit)
     commit = began.sha[:SHORT_SHA]
@@ -158,6 +163,7 @@ def of_out_of_bounds(trend: Trend, began: Point) -> Diagnosis:
     ]
     return Diagnosis(
         title=title,
+        short_subject=name,
         remarks=[remark for remark in remarks if remark],
         next_step=Text("Open the run that measured it.", "打开测得该值的那次运行。"),
         job_id=began.job_id,

@@ -1,7 +1,7 @@
 """Regressions, grouped by the commit at which they began, and series that are out of bounds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from django.db import transaction
@@ -11,10 +11,12 @@ from django.utils import timezone
 from dashboards.benchmarks.diagnoses import of_out_of_bounds, of_regressions
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.intended import Intentions
+from dashboards.benchmarks.leading import in_telling_order, told_subjects
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.ranges import change_path
 from dashboards.benchmarks.recovery import has_recovered, why_closed
 from dashboards.benchmarks.series import Point, recent_points, settings_of
+from dashboards.benchmarks.titles import Title, titles_of
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding, Hold, Problem
 from dashboards.findings.publish import publish, say_why_closed
@@ -29,7 +31,6 @@ MAX_OUT_OF_BOUNDS = 500  # each has its points read
 # A finding weighs as much as its change, in percent. These stand in where there is no percentage.
 FROM_ZERO_WEIGHT = 100
 OUT_OF_BOUNDS_WEIGHT = 1000
-FROM_ZERO_RANK = 1000  # within its finding, such a change leads all but a tenfold one
 
 
 def publish_for(repository: Repository) -> None:
@@ -89,14 +90,18 @@ def _regression_findings(repository_id: int, inquiries: Inquiries) -> list[Findi
         if not intentions.cover(change):
             by_key[change.finding_key].append(change)
 
+    titles = titles_of(change.series for changes in by_key.values() for change in changes)
+    told = told_subjects(_group(repository_id)) if by_key else {}
     findings = []
     for rank, (key, changes) in enumerate(by_key.items()):
-        findings.append(_regression_finding(key, changes, inquiries, explain=rank < MAX_EXPLAINED))
+        in_order = in_telling_order(changes, told.get(key))
+        findings.append(_regression_finding(key, in_order, titles, inquiries, explain=rank < MAX_EXPLAINED))
     return findings
 
 
-def _regression_finding(key: str, changes: Sequence[LevelChange], inquiries: Inquiries, explain: bool) -> Finding:
-    largest_first = sorted(changes, key=lambda change: -abs(change.percent or FROM_ZERO_RANK))
+def _regression_finding(
+    key: str, largest_first: Sequence[LevelChange], titles: Mapping[int, Title], inquiries: Inquiries, explain: bool
+) -> Finding:
     worst = largest_first[0]
 
     workflow = Run.objects.filter(pk=worst.run_id or 0).values_list("workflow__name", flat=True).first()
@@ -106,7 +111,7 @@ def _regression_finding(key: str, changes: Sequence[LevelChange], inquiries: Inq
         repository_id=worst.repository_id,
         workflow=workflow or "",
         subject=str(worst.series),
-        diagnosis=of_regressions(largest_first, explain, inquiries),
+        diagnosis=of_regressions(largest_first, explain, inquiries, titles),
         path=change_path(worst),
         weight=abs(worst.percent or FROM_ZERO_WEIGHT),
         began_at=worst.at,
@@ -119,17 +124,18 @@ def _out_of_bounds_findings(trends: QuerySet[Trend]) -> list[Finding]:
     alerting = [trend for trend in out_of_bounds if settings_of(trend.series).alert]
 
     points = recent_points([trend.pk for trend in alerting]).points
-    return [_out_of_bounds_finding(trend, points[trend.pk]) for trend in alerting if trend.pk in points]
+    titles = titles_of(trend.series for trend in alerting)
+    return [_out_of_bounds_finding(each, points[each.pk], titles[each.pk]) for each in alerting if each.pk in points]
 
 
-def _out_of_bounds_finding(trend: Trend, points: Sequence[Point]) -> Finding:
+def _out_of_bounds_finding(trend: Trend, points: Sequence[Point], title: Title) -> Finding:
     began = _first_of_final_nans(points) or points[-1]
     return Finding(
         key=out_of_bounds_key(trend.pk),
         kind=FindingKind.BENCHMARK,
         repository_id=trend.repository_id,
         subject=trend.name,
-        diagnosis=of_out_of_bounds(trend, began),
+        diagnosis=of_out_of_bounds(trend, began, title.text),
         path=link("series", trend.pk),
         weight=OUT_OF_BOUNDS_WEIGHT,
         began_at=began.at,

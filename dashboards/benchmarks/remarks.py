@@ -12,6 +12,7 @@ from dashboards.benchmarks.finding_keys import stop_key
 from dashboards.benchmarks.machines import wording
 from dashboards.benchmarks.machines.terms import Machines
 from dashboards.benchmarks.models import LevelChange, Stop, Trend, WithdrawnChange
+from dashboards.benchmarks.renames import rename_of
 from dashboards.findings.models import Problem
 from ingest.models import Run
 from ingest.models.base import batches
@@ -88,6 +89,7 @@ def remarks_on_series(trend: Trend | None) -> dict[str, object]:
         "doubts": [_Doubt(change, wording.doubted(change).sentence.en) for change in doubted],
         "withdrawn": withdrawn_rows([trend.pk])[trend.pk][::-1][:MAX_LISTED],
         "stop": stop,
+        "replaced": rename_of(stop) if stop and stop.successor else None,
         "has_first_run": bool(stop and Run.objects.filter(pk=stop.run_id).exists()),
         "problem": problems.first(),
     }

@@ -14,6 +14,7 @@ from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
 from dashboards.benchmarks.ranges import change_path, commit_range, undone_by
 from dashboards.benchmarks.remarks import SpeedRow, WithdrawnRow, machine_rows, successors_of, withdrawn_rows
 from dashboards.benchmarks.series import better_of
+from dashboards.benchmarks.stopped.failing import failing_since
 from dashboards.benchmarks.titles import Title, titles_of
 from dashboards.findings.models import Problem
 from dashboards.kit import words
@@ -84,6 +85,7 @@ class SeriesRow(BaseModel):
     machine_notes: list[str] = Field(default=[], description="What was put down to the machine, and why")
     withdrawn: list[WithdrawnRow] = Field(default=[], description="Alerts that were taken back")
     successor_id: int | None = Field(default=None, description="The like series that began as it stopped")
+    failed_runs: int | None = Field(default=None, description="Its workflow's newest, that failed without it")
 
     @property
     def leading_change(self) -> ChangeRow | None:
@@ -140,22 +142,25 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilte
     shown = paging.of_query(in_order, renamed={"status": "rank"})
     changes = _changes_by_series(scope, [trend.pk for trend in shown])
     titles = titles_of(trend.series for trend in shown)
+    rows = [_series_row(scope, trend, titles[trend.pk], changes[trend.pk]) for trend in shown]
 
     return BenchmarksReport(
         since=scope.since,
         total=counts["every"] - counts["older"],
-        series=_with_remarks([_series_row(scope, trend, titles[trend.pk], changes[trend.pk]) for trend in shown]),
+        series=_with_remarks(rows, shown),
         older_series=counts["older"],
         older_last_at=counts["at"],
     )
 
 
-def _with_remarks(rows: list[SeriesRow]) -> list[SeriesRow]:
+def _with_remarks(rows: list[SeriesRow], trends: Sequence[Trend]) -> list[SeriesRow]:
+    failing = failing_since(trends)
     withdrawn = withdrawn_rows([row.id for row in rows])
     successors = successors_of([row.id for row in rows if row.status == Status.REPLACED])
     for row in rows:
         row.withdrawn = withdrawn[row.id]
         row.successor_id = successors.get(row.id)
+        row.failed_runs = failing[row.id].runs if row.id in failing else None
     return rows
 
 

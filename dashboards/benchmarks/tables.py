@@ -15,11 +15,17 @@ def _state(row: SeriesRow) -> tuple[str, str]:
     """Its look, and its words."""
     if row.is_acknowledged:
         return "quiet", "intended" if row.is_intended else "acknowledged"
+    if row.status == Status.STEADY and row.failed_runs:
+        return "quiet", "not measured"
     if row.status == Status.STEADY and row.noise is None:
         return "quiet", "too few points"
     if row.status == Status.IMPROVEMENT and row.leading_change and row.leading_change.is_fix:
         return "fixed", "fixed"
     return row.status, Status(row.status).label
+
+
+def _state_note(row: SeriesRow) -> str:
+    return f"the last {row.failed_runs} runs failed without it" if row.failed_runs else _fixed(row)
 
 
 def _fixed(row: SeriesRow) -> str:
@@ -52,7 +58,7 @@ COLUMNS = (
         "State",
         html=lambda row: marks.badge(*_state(row)),
         text=lambda row: _state(row)[1],
-        note=_fixed,
+        note=_state_note,
         term="change",
     ),
     Column("percent", "Change", words.signed, numeric=True),
@@ -80,8 +86,20 @@ COMPARISON_COLUMNS = (
         link=lambda row: link("series", row.series_id),
         note=lambda row: row.title.rest,
     ),
-    Column("base", "Base", html=lambda row: words.quantity(row.base, row.unit), numeric=True),
-    Column("value", "This", html=lambda row: words.quantity(row.value, row.unit), numeric=True),
+    Column(
+        "base",
+        "Base",
+        html=lambda row: words.quantity(row.base, row.unit),
+        note=lambda row: row.scaling.of_base,
+        numeric=True,
+    ),
+    Column(
+        "value",
+        "This",
+        html=lambda row: words.quantity(row.value, row.unit),
+        note=lambda row: row.scaling.of_head,
+        numeric=True,
+    ),
     Column("percent", "Change", words.signed, numeric=True),
     Column("noise_percent", "Noise", _noise, numeric=True, term="noise"),
     Column("verdict", "Verdict", html=lambda row: marks.badge(row.verdict)),

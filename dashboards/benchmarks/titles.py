@@ -1,7 +1,7 @@
 """What pages call a series. Its name holds every parameter; its title, those that tell it from its siblings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from dashboards.benchmarks.facets import HARDWARE, Facets, facets_of, number_in, telling
@@ -34,18 +34,20 @@ class Family:
         self._values = {name: {each[name].value for each in members if name in each} for name in self.telling}
         self._wordy = {name for name in self.telling if self._speaks_for_itself(name)}
         self._cuttable = {name for name, values in self._values.items() if len(set(map(_cut, values))) == len(values)}
+        # For all alike, or a list would spell one parameter in two ways.
+        self._is_long = any(len(self._spelled(each, bare=())) > MAX_DETAILS for each in members)
 
     def title(self, subject: str, facets: Facets) -> Title:
         rest = [name for name in facets if name not in self.telling]
         return Title(_joined(subject, self.details(facets)), listed(facets, rest))
 
     def details(self, facets: Facets) -> str:
+        return self._spelled(facets, bare=self._wordy if self._is_long else ())
+
+    def _spelled(self, facets: Facets, bare: Container[str]) -> str:
         values = {name: facet.value for name, facet in facets.items() if name in self.telling}
         values |= {name: _cut(value) for name, value in values.items() if name in self._cuttable}
-        details = ", ".join(pair(name, value) for name, value in values.items())
-        if len(details) <= MAX_DETAILS:
-            return details
-        return ", ".join(value if name in self._wordy else pair(name, value) for name, value in values.items())
+        return ", ".join(value if name in bare else pair(name, value) for name, value in values.items())
 
     def _speaks_for_itself(self, name: str) -> bool:
         """As `backward` does, and `2048` does not. Nor does a word that another parameter may have too."""

@@ -1,14 +1,19 @@
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from django.http import HttpRequest
 
 from dashboards.benchmarks import charts, report, tables
+from dashboards.benchmarks.chart_machines import machine_names
+from dashboards.benchmarks.close_up import close_up
 from dashboards.benchmarks.detail import ListedChange, SeriesDetail, changed_with, differences_of
 from dashboards.benchmarks.facets import facets_of
-from dashboards.benchmarks.machines.allowance import as_judged
+from dashboards.benchmarks.machines.allowance import as_judged, machines_of_series, on_reference
 from dashboards.benchmarks.models import Status
 from dashboards.benchmarks.overlays import MAX_OVERLAYS, overlays_of
+from dashboards.benchmarks.renames import renames_into
 from dashboards.benchmarks.series import better_of, default_points, detection_of
+from dashboards.benchmarks.stopped.failing import failing_since
 from dashboards.benchmarks.titles import title_of
 from dashboards.kit.charts import Chart
 from dashboards.kit.pages import Page, find, page
@@ -19,9 +24,15 @@ from ingest.models import Series
 # In pixels.
 PREVIEW_HEIGHT = 290
 FULL_HEIGHT = 390
+CLOSE_UP_HEIGHT = 300
 
 OWN_LINE = "Measured"
 NO_SERIES = "No results on the default branch. They come from logs, artifacts, buckets or `ciwatch upload`."
+
+
+class _Charts(NamedTuple):
+    whole: Chart | None = None
+    close_up: Chart | None = None  # of the chosen change, if it cannot be seen in the whole
 
 
 def _kept(scope: Scope) -> dict[str, str]:
@@ -72,6 +83,7 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
     listed = detail.with_others(detail.listed_changes(kept, chosen.change))
     explained = next((each for each in listed if each.is_chosen), None)
     differences = differences_of(explained, ask=scope.sees_everything) if explained else None
+    drawn = _charts(series, title.text, lines, listed, FULL_HEIGHT)
 
     context = {
         "series": series,
@@ -81,7 +93,10 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         "trend": trend,
         "is_older": bool(trend and trend.last_at < scope.start),
         "better": better_of(series),
-        "chart": _chart(series, title.text, lines, listed, FULL_HEIGHT),
+        "replaces": renames_into(series.pk),
+        "failing": failing_since([trend]).get(series.pk) if trend else None,
+        "chart": drawn.whole,
+        "close_up": drawn.close_up,
         "overlays": overlays,
         "max_overlays": MAX_OVERLAYS,
         "level_changes": listed,
@@ -101,13 +116,30 @@ def chart_of(series: Series, height: int, kept: Mapping[str, str], token: str = 
     line = charts.Line(OWN_LINE, default_points([series.pk]).get(series.pk, []))
     detail = SeriesDetail.of(series)
     listed = detail.listed_changes(kept, detail.choose(token, line.points).change)
-    return _chart(series, title_of(series).text, [line], listed, height)
+    drawn = _charts(series, title_of(series).text, [line], listed, height)
+    return drawn.close_up if token and drawn.close_up else drawn.whole
 
 
-def _chart(
+def _charts(
     series: Series, title: str, lines: Sequence[charts.Line], listed: Sequence[ListedChange], height: int
-) -> Chart | None:
-    if not lines[0].points:
-        return None
-    detection = detection_of(series, as_judged(series.pk, lines[0].points))
-    return charts.history(series, title, lines, detection, listed, height)
+) -> _Charts:
+    points = lines[0].points
+    if not points:
+        return _Charts()
+
+    machines = machines_of_series(series.pk)
+    own = lines[0]._replace(machines=machine_names(points))
+    if machines.differ:
+        own = own._replace(reference=machines.reference, on_reference=on_reference(machines, points))
+    detection = detection_of(series, as_judged(series.pk, points))
+    whole = charts.history(series, title, [own, *lines[1:]], detection, listed, height)
+
+    chosen = [each for each in listed if each.is_chosen]
+    near = close_up(points, detection, chosen[0].change) if chosen else None
+    if not near:
+        return _Charts(whole)
+    part = slice(near.start, near.end)
+    line = charts.Line(OWN_LINE, points[part], own.machines[part], own.reference, own.on_reference[part])
+    return _Charts(
+        whole, charts.history(series, f"{title}, close up,", [line], near.detection, chosen, CLOSE_UP_HEIGHT)
+    )

@@ -46,6 +46,7 @@ class Cost(Struct, frozen=True, kw_only=True):
 class Diagnosis(Struct, kw_only=True):
     title: Text = NOTHING
     subject: Text = NOTHING  # the finding's, if that is more than a name and so differs by language
+    short_subject: str = ""  # for titles, if the finding's is too much to read
     error: str = ""  # as the log has it
     category: str = ""  # of the error
     reason: Text = NOTHING  # the likely one, in a sentence

@@ -163,7 +163,7 @@ def quantity(value: float | None, unit: str = "") -> str:
 
     if scale.unit == "%":
         return f"{number}%"
-    return f"{number} {scale.unit}".strip()
+    return number if scale.unit in ("", "count") else f"{number} {scale.unit}".strip()
 
 
 def scale_for(value: float, unit: str) -> Scale:

@@ -21,7 +21,8 @@ from ingest.parsers.text import printable
 MAX_TITLE = 250
 MAX_SUBJECT = 200
 MAX_DETAIL = 400
-MAX_DETAILS = 6
+MAX_DETAILS = 12
+MAX_ALL_DETAILS = 2400
 MAX_NEXT_STEP = 200
 MAX_NAME = 120  # of an owner, or of what is broken
 MAX_BREAKS = 3
@@ -91,13 +92,14 @@ class Item:
     def of(cls, problem: Problem, occasion: Occasion, language: str = "en") -> "Item":
         diagnosis = problem.diagnosis
         subject = tidy(diagnosis.subject.in_language(language) or problem.subject, MAX_SUBJECT)
+        in_titles = diagnosis.short_subject or subject
         title = diagnosis.title.in_language(language)
         is_intended = occasion == Occasion.CLOSED and problem.hold == Hold.INTENDED
         if occasion == Occasion.RESOLVED:
-            usual = problem.policy.recovery.in_language(language).format(subject)
+            usual = problem.policy.recovery.in_language(language).format(in_titles)
             title = diagnosis.recovery.in_language(language) or usual
         elif is_intended:
-            title = wording.INTENDED.in_language(language).format(subject)
+            title = wording.INTENDED.in_language(language).format(in_titles)
 
         item = cls(
             event=occasion,
@@ -115,7 +117,7 @@ class Item:
             item.details = [tidy(why.in_language(language), MAX_DETAIL)]
             item.error = tidy(diagnosis.error, MAX_DETAIL)  # its title alone may not say which one it was
         elif occasion not in CLOSINGS:
-            item.details = [tidy(line, MAX_DETAIL) for line in diagnosis.details(language)[:MAX_DETAILS]]
+            item.details = _fitted(diagnosis.details(language), language)
             item.error = tidy(diagnosis.error, MAX_DETAIL)
             item.reason = tidy(diagnosis.reason.in_language(language), MAX_DETAIL)
             item.breaks = _what_it_breaks(diagnosis.breaks, language)
@@ -141,6 +143,16 @@ class Item:
     def asks_for_its_owners(self) -> bool:
         """Good news and the digest interrupt nobody."""
         return self.event not in (*CLOSINGS, Occasion.DIGEST)
+
+
+def _fitted(details: Sequence[str], language: str) -> list[str]:
+    """A list that is cut short says so, or it would be taken for the whole."""
+    lines = [tidy(line, MAX_DETAIL) for line in details]
+    kept = len(lines)
+    while len(lines) > MAX_DETAILS or sum(map(len, lines)) > MAX_ALL_DETAILS:
+        kept -= 1
+        lines = [*lines[:kept], wording.MORE_ON_PAGE.in_language(language)]
+    return lines
 
 
 def _what_it_breaks(breaks: Sequence[Breakage], language: str) -> list[str]:

@@ -44,6 +44,7 @@ LABELLED = Text("{}: {}", "{}：{}")
 BETWEEN_NAMES = Text(", ", "、")
 SEVERAL = Text("{} changes in CI", "CI 有 {} 项变化")
 MORE = Text("And {} more.", "另有 {} 项。")
+MORE_ON_PAGE = Text("Its page has the rest.", "其余内容见问题页面。")
 OPEN_LINK = Text("Open in ciwatch", "在 ciwatch 中查看")
 
 BREAKS = Text("Breaks", "影响范围")

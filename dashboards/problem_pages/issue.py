@@ -135,7 +135,7 @@ def _lasting_title(problem: Problem) -> str:
     """The problem's own title counts nights, jobs or pull requests, and would be wrong tomorrow."""
     kind = problem.policy.name.en
     if problem.kind != FindingKind.NIGHTLY:
-        return f"{kind}: {problem.subject}"
+        return f"{kind}: {problem.diagnosis.short_subject or problem.subject}"
 
     # Its subject may count jobs. Its error tells it from the nightly's other problems.
     title = f"{kind}: {next(iter(problem.workflows), problem.subject)}"

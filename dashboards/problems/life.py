@@ -71,7 +71,8 @@ def go_on(problem: Problem, cause: str, findings: Sequence[Finding], known_until
 
     newcomers = [finding for finding in findings if finding.problem_id != problem.pk and finding.key != problem.key]
     if newcomers:
-        record(problem, Happening.SPREAD, Remark(text=words.listing(finding.subject for finding in newcomers)))
+        subjects = [finding.diagnosis.short_subject or finding.subject for finding in newcomers]
+        record(problem, Happening.SPREAD, Remark(text=words.listing(subjects)))
     problem.ways = list(dict.fromkeys([*problem.ways, *_ways(findings)]))[-KEPT_WAYS:]
 
 

@@ -85,7 +85,7 @@ def merged(findings: Sequence[Finding]) -> Diagnosis:
 
 
 def _subject(finding: Finding) -> Text:
-    return finding.diagnosis.subject or verbatim(finding.subject)
+    return finding.diagnosis.subject or verbatim(finding.diagnosis.short_subject or finding.subject)
 
 
 def _spaced(chinese: str) -> str:

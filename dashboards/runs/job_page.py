@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from django.http import HttpRequest
 
+from dashboards.benchmarks.titles import titles_of
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import Table, paging
@@ -50,7 +51,8 @@ def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
     job = find(scope, jobs.select_related("failure__signature", "failure__correction"), pk=job_id)
     standing = standing_of(job)
     environment = job.environment or Environment()
-    measurements = Measurement.objects.filter(owner=job_id).select_related("series").order_by("id")
+    measurements = Measurement.objects.filter(owner=job_id).select_related("series").order_by("id")[:MAX_MEASUREMENTS]
+    titles = titles_of(measurement.series for measurement in measurements)
 
     sessions = list(job.sessions.select_related("variant").order_by("position")[:MAX_SESSIONS])
     tests = job_tests.tests_of(job, sessions, paging(request, TEST_COLUMNS).search)
@@ -72,7 +74,7 @@ def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "most_passes": _listed_passes(job),
         "excluded": [marker.text for marker in job.notes.markers if marker.kind == MarkerKind.EXCLUDED],
         "markers": [marker for marker in job.notes.markers if marker.kind != MarkerKind.EXCLUDED],
-        "measurements": measurements[:MAX_MEASUREMENTS],
+        "measurements": [(measurement, titles[measurement.series_id].text) for measurement in measurements],
         "files": job.files.order_by("name")[:MAX_FILES],
     }
     return Page("runs/job.html", job.name, context, live=job.is_live or standing.is_changing)

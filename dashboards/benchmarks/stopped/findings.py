@@ -1,7 +1,7 @@
 """One finding for the series that stopped together."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from django.utils import timezone
@@ -9,6 +9,7 @@ from django.utils import timezone
 from dashboards.benchmarks.finding_keys import stop_key
 from dashboards.benchmarks.models import Stop, Trend
 from dashboards.benchmarks.series import settings_of
+from dashboards.benchmarks.titles import Title, titles_of
 from dashboards.findings.diagnosis import Breakage, Diagnosis
 from dashboards.findings.kinds import FindingKind
 from dashboards.findings.models import Finding
@@ -49,11 +50,12 @@ def publish_for(workflow: Workflow) -> None:
         say_why_closed(finding, _AGED_OUT if has_aged else NOTHING)
         return False
 
-    findings = [_finding(key, workflow, own) for key, own in by_key.items()]
+    titles = titles_of(stop.series for own in by_key.values() for stop in own)
+    findings = [_finding(key, workflow, own, titles) for key, own in by_key.items()]
     publish(group_of(workflow.pk), findings, has_recovered=has_recovered)
 
 
-def _finding(key: str, workflow: Workflow, stops: Sequence[Stop]) -> Finding:
+def _finding(key: str, workflow: Workflow, stops: Sequence[Stop], titles: Mapping[int, Title]) -> Finding:
     lead = stops[0]
     return Finding(
         key=key,
@@ -61,7 +63,7 @@ def _finding(key: str, workflow: Workflow, stops: Sequence[Stop]) -> Finding:
         repository_id=workflow.repository_id,
         workflow=workflow.name,
         subject=str(lead.series),
-        diagnosis=_diagnosis(workflow, stops),
+        diagnosis=_diagnosis(workflow, stops, titles),
         path=link("series", lead.pk),
         weight=len(stops),
         began_at=lead.last_at,
@@ -69,16 +71,16 @@ def _finding(key: str, workflow: Workflow, stops: Sequence[Stop]) -> Finding:
     )
 
 
-def _diagnosis(workflow: Workflow, stops: Sequence[Stop]) -> Diagnosis:
+def _diagnosis(workflow: Workflow, stops: Sequence[Stop], titles: Mapping[int, Title]) -> Diagnosis:
     lead = stops[0]
-    title = Text(f"{lead.series} has stopped reporting", f"{lead.series} 不再上报结果")
+    name, *names = [titles[stop.pk].text for stop in stops]
+    title = Text(f"{name} has stopped reporting", f"{name} 不再上报结果")
     remarks = []
     if others := len(stops) - 1:
         title = Text(
             f"{title.en}, with {words.count(others, 'other series', 'other series')}",
             f"{title.zh}，另有 {others:,} 项指标同时中断",
         )
-        names = [str(stop.series) for stop in stops[1:]]
         remarks.append(Text(f"Also missing: {words.listing(names)}.", f"同时缺失：{zh_listing(names)}。"))
 
     shas = dict(Run.objects.filter(pk__in=[lead.last_run_id, lead.run_id]).values_list("pk", "sha"))
@@ -99,6 +101,7 @@ def _diagnosis(workflow: Workflow, stops: Sequence[Stop]) -> Diagnosis:
     ]
     return Diagnosis(
         title=title,
+        short_subject=name,
         reason=Text(
             f"It reported regularly, and its job has since passed at least {lead.misses} times without it. "
             "A case may be skipped, a step dropped, or no request completed.",

@@ -147,7 +147,7 @@ def _failure_row(cause: Cause, error: ErrorGroup) -> _FailureRow:
 
 
 def _benchmark_row(series: Compared) -> _BenchmarkRow:
-    return _BenchmarkRow(name=quoted(series.name), percent=words.signed(series.percent), verdict=series.verdict)
+    return _BenchmarkRow(name=quoted(series.title.text), percent=words.signed(series.percent), verdict=series.verdict)
 
 
 def _put_comment(repository: Repository, number: int, key: str, body: str) -> None:

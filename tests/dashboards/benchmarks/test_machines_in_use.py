@@ -33,6 +33,17 @@ def test_a_slow_machine_is_allowed_for_and_a_new_one_is_doubted_and_then_taken_b
 
     pages = [client.get("/benchmarks/compare", {"head": run.pull.number}) for run in pulls.values()]
     assert [page.context["table"].rows[0].verdict for page in pages] == ["within noise"] * 2 + ["other machine"]
+    fast, slow, new = (page.context["table"].rows[0].scaling for page in pages)
+    assert fast.of_base.startswith("scaled to fast from 1")
+    assert (fast.of_head, slow.of_head, new.of_head) == ("on fast", "on slow", "on new, whose speed is not known")
+    assert fast.of_base in pages[0].text
+
+    thread, _levels, *marked = client.get(f"/benchmarks/{series['id']}").context["chart"].traces
+    assert (thread["name"], {round(value) for value in thread["y"]}) == ("All as on fast", {10})
+    assert [(each["name"], each["marker"]["symbol"], round(each["y"][0]), len(each["y"])) for each in marked] == [
+        ("fast", "circle", 10, 6),
+        ("slow", "square", 12, 4),
+    ]
 
     run_on(project, "new new new", first_day=-1)
     project.sync(at=ago(-3))
