@@ -94,6 +94,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "ciwatch.access.middleware.Gate",
+    "ciwatch.access.failures.ProviderOutage",
 ]
 TEMPLATES = [
     {

@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI, Query, Schema, Status
+from ninja import Query, Schema, Status
 from pydantic import Field, create_model
 
+from dashboards.api_base import FILE_BODY, api
 from dashboards.benchmarks.older import notes_on_upload
 from dashboards.bisection.routes import router as bisection_routes
 from dashboards.flaky.quarantine.output import plugin_for
@@ -21,12 +22,10 @@ from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
 from dashboards.reruns.routes import router as rerun_routes
 from dashboards.runs.job_report import JobReport, job_report
 from dashboards.workflows.advice.split import durations_file
-from ingest.errors import Unavailable, UserError
+from ingest.errors import UserError
 from ingest.results import uploads
 
 MAX_UPLOAD_BYTES = 20 * 2**20
-
-api = NinjaAPI(title="ciwatch", version="1", description="Times are ISO 8601 in UTC, `_s` is seconds, unknown is null.")
 
 
 class Selection(Schema):
@@ -42,12 +41,6 @@ class PagedSelection(Selection):
 
     def paging(self) -> Paging:
         return Paging(self.sort, self.limit, self.offset, self.q.replace("\0", ""))
-
-
-@api.exception_handler(UserError)
-def _explain(request: HttpRequest, error: UserError) -> HttpResponse:
-    status = 503 if isinstance(error, Unavailable) else 400
-    return api.create_response(request, {"detail": str(error)}, status=status)
 
 
 def _ignored(default: str | int) -> tuple[type, Any]:
@@ -176,7 +169,11 @@ def _in_utc_unless_zoned(time: datetime | None) -> datetime | None:
 
 
 @api.post(
-    "/results", response={200: Receipt, 201: Receipt}, summary="The body is one file. Sending it again changes nothing."
+    "/results",
+    response={200: Receipt, 201: Receipt},
+    summary="The body is one file. Sending it again changes nothing.",
+    description="It takes a token of scope `upload`.",
+    openapi_extra=FILE_BODY,
 )
 def results(request: HttpRequest, upload: Query[Upload]) -> Status[Receipt]:
     scope = scope_of(request)

@@ -32,6 +32,7 @@ from dashboards.flaky import analysis as flaky
 from dashboards.flaky.quarantine import keeper, stays
 from dashboards.nightly import analysis as nightly
 from dashboards.notify import announce, digest, mending, outbox, stored_secrets, sync_trouble, write_back
+from dashboards.notify.letters import send_letter
 from dashboards.problems import gathering
 from dashboards.queue import analysis as queue
 from dashboards.queue import follow_ups as queue_follow_ups
@@ -98,7 +99,7 @@ PIPELINE = Pipeline(
         Handler(kinds.DELIVER, outbox.deliver),
         Handler(kinds.FORGET_REMOVED, mending.forget_removed),
         Handler(kinds.WRITE_DIGEST, digest.write_weekly),  # AlertsAdded, DigestWritten
-        Handler(kinds.SEND_LETTER, digest.send_letter),
+        Handler(kinds.SEND_LETTER, send_letter),
         Handler(kinds.KEEP_ISSUE, write_back.keep_issue),
         Handler(kinds.KEEP_COMMENT, write_back.keep_comment),
     ],

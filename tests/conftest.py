@@ -146,6 +146,13 @@ def smtp(monkeypatch):
         yield server
 
 
+@pytest.fixture
+def netrc(tmp_path, monkeypatch):
+    """The operator has a login for every host."""
+    (tmp_path / "netrc").write_text("default login operator password from-netrc\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+
+
 @pytest.fixture(scope="session")
 def s3_server():
     with servers.S3() as server:

@@ -6,6 +6,7 @@ from ingest.errors import UserError
 
 ProviderSettings = dict[str, object]
 ENTERPRISE_API_PATH = "/api/v3"
+SHARED_ENTRA_TENANTS = ("common", "organizations", "consumers")
 
 
 def from_environment() -> dict[str, ProviderSettings]:
@@ -41,12 +42,32 @@ def _github(variables: dict[str, str]) -> ProviderSettings:
     return provider
 
 
+def _trusted_claim(url: str) -> str:
+    """The claim that counts as a verified address, for a provider that marks none as such."""
+    claim = os.environ.get("CIWATCH_OIDC_TRUSTED_CLAIM", "").strip()
+    if claim.lower() in ("1", "0", "true", "false", "yes", "no", "on", "off"):
+        raise UserError("CIWATCH_OIDC_TRUSTED_CLAIM names a claim; set it to email or preferred_username, or unset it.")
+
+    folders = url.lower().split("/")
+    is_shared = "microsoftonline" in url.lower() and any(tenant in folders for tenant in SHARED_ENTRA_TENANTS)
+    if claim and is_shared:
+        raise UserError(
+            "With CIWATCH_OIDC_TRUSTED_CLAIM, this CIWATCH_OIDC_URL would trust any Microsoft account; "
+            "name your own tenant, as in https://login.microsoftonline.com/TENANT_ID/v2.0."
+        )
+    return claim
+
+
 def _oidc(variables: dict[str, str]) -> ProviderSettings:
     app = {
         "provider_id": "sso",
         "name": "single sign-on",
         "client_id": variables["CLIENT_ID"],
         "secret": variables["CLIENT_SECRET"],
-        "settings": {"server_url": variables["URL"], "domain": variables["DOMAIN"].lower()},
+        "settings": {
+            "server_url": variables["URL"].rstrip("/"),  # allauth appends a path with a slash of its own
+            "domain": variables["DOMAIN"].lower(),
+            "trusted_claim": _trusted_claim(variables["URL"]),
+        },
     }
     return {"APPS": [app]}

@@ -24,7 +24,8 @@ def first_administrator() -> User | None:
     """For as long as nobody has signed in."""
     if User.objects.exclude(last_login=None).exists():
         return None
-    return User.objects.filter(username="admin").first() or User.objects.create_user("admin", is_staff=True)
+    user = User.objects.filter(username="admin").first() or User.objects.create_user("admin", is_staff=True)
+    return user if user.is_active else None
 
 
 def bad_request(_request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -40,7 +41,13 @@ def not_signed_in(request: HttpRequest) -> HttpResponse:
     return render(request, "problem.html", {"title": "You are not signed in", "problem": problem}, status=403)
 
 
-welcome = PasswordResetConfirmView.as_view(template_name="account/welcome.html", post_reset_login=True, success_url="/")
+class Welcome(PasswordResetConfirmView):
+    def get_user(self, uidb64: str) -> User | None:
+        user = super().get_user(uidb64)
+        return user if isinstance(user, User) and user.is_active else None
+
+
+welcome = Welcome.as_view(template_name="account/welcome.html", post_reset_login=True, success_url="/")
 
 urlpatterns = [
     path("login/", account.login, name="account_login"),

@@ -8,11 +8,13 @@ from inspect import cleandoc
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from ciwatch import database, supervisor
+from ciwatch.access import served
 from ciwatch.terminal import say
 from dashboards.kit.scope import DEFAULT_WINDOW, is_all_time, parse_since, start_of
 from dashboards.reruns import policy
@@ -42,10 +44,16 @@ class Command(BaseCommand):
             settings_file.check()
         if self.needs_database:
             database.migrate()
+            _link_to_what_is_served()
         try:
             return super().execute(*arguments, **options)
         except (OperationalError, InterfaceError) as error:
             raise database.explained(error) from None
+
+
+def _link_to_what_is_served() -> None:
+    if not os.environ.get("CIWATCH_URL", "").strip():
+        settings.CIWATCH_URL = served.url(settings.CIWATCH_HOME) or settings.CIWATCH_URL
 
 
 def _port(text: str) -> int:

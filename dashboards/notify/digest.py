@@ -12,21 +12,20 @@ from django.utils import timezone
 
 from dashboards.config import zone
 from dashboards.events import DigestWritten
-from dashboards.kinds import TIME_PUSHES, LetterKey, WeekKey
+from dashboards.kinds import TIME_PUSHES, WeekKey
 from dashboards.kit.scope import Scope, link
 from dashboards.notify.backlog import Backlog
-from dashboards.notify.channels.email import mail
 from dashboards.notify.config import DAYS, DIGEST, Channel, channels, digest_recipients
 from dashboards.notify.digest_content import Content, compose
 from dashboards.notify.digest_of_owners import Whose, compose_for
-from dashboards.notify.message import Item, Undeliverable, absolute
+from dashboards.notify.message import Item, absolute
 from dashboards.notify.models import Digest, Letter, Unsubscribed
 from dashboards.notify.outbox import Outgoing, add_alerts
-from dashboards.notify.subscriptions import UNSUBSCRIBE_PLACEHOLDER, unsubscribe_url
+from dashboards.notify.subscriptions import UNSUBSCRIBE_PLACEHOLDER
 from dashboards.notify.wording import Occasion
 from dashboards.problems.owner_rules import is_any_of
 from ingest.config import matches
-from ingest.errors import NotYet, Unavailable
+from ingest.errors import NotYet
 from ingest.models import Repository
 from ingest.models.base import content_id
 from ingest.work.queue import pending
@@ -37,8 +36,6 @@ from ingest.work.wiring import emit
 CATCH_UP_WAITS = 120
 FIRST_WAIT_S = 0.2  # each wait is this much longer than the last
 LONGEST_WAIT_S = 5
-
-LETTER_RETRIES = 4  # after which the mail server's error is shown, and not waited out
 
 RepositoryIds = frozenset[int]
 
@@ -195,34 +192,3 @@ def _store(key: str, audience: _Audience, content: Content) -> Digest:
 def rendered(content: Content, suffix: str, unsubscribe: str = UNSUBSCRIBE_PLACEHOLDER) -> str:
     context = {"digest": content, "home": absolute(""), "unsubscribe": unsubscribe}
     return render_to_string(f"notify/digest.{suffix}", context)
-
-
-def send_letter(task: Task[LetterKey]) -> None:
-    letter = Letter.objects.select_related("digest").filter(pk=task.key.letter_id, sent_at=None).first()
-    if not letter:
-        return
-
-    try:
-        _mail_letter(letter)
-    except Undeliverable as error:
-        if error.permanent or task.tries >= LETTER_RETRIES:
-            raise
-        raise Unavailable(str(error)) from None
-    Letter.objects.filter(pk=letter.pk).update(sent_at=timezone.now())
-
-
-def _mail_letter(letter: Letter) -> None:
-    digest = letter.digest
-    url = unsubscribe_url(letter.address)
-    mail(
-        to=[letter.address],
-        subject=digest.subject,
-        text=digest.text.replace(UNSUBSCRIBE_PLACEHOLDER, url),
-        html=digest.html.replace(UNSUBSCRIBE_PLACEHOLDER, url),
-        headers={
-            "List-Unsubscribe": f"<{url}>",
-            "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
-            # The same id on a repeat lets a mailbox drop the duplicate.
-            "Message-ID": f"<{content_id(digest.key, letter.address)}@ciwatch>",
-        },
-    )

@@ -67,7 +67,12 @@ class DigestRow:
     subject: str
     readers: int
     sent: int  # letters
+    unmailed: list[str]  # addresses
     created_at: datetime
+
+    @property
+    def note(self) -> str:
+        return f"Not mailed to {', '.join(self.unmailed)}" if self.unmailed else ""
 
 
 ALERT_COLUMNS = (
@@ -84,7 +89,7 @@ ALERT_COLUMNS = (
 )
 
 DIGEST_COLUMNS = (
-    Column("subject", "Digest", link=lambda row: link("digest", row.id)),
+    Column("subject", "Digest", link=lambda row: link("digest", row.id), note=lambda row: row.note),
     Column("sent", "Mailed to", numeric=True, note=lambda row: f"of {row.readers}"),
     Column("created_at", "Written", numeric=True),
 )

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 from django.db.models import Count, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -11,7 +13,7 @@ from dashboards.notify.channels import health
 from dashboards.notify.config import channels
 from dashboards.notify.digest import rendered
 from dashboards.notify.digest_content import compose
-from dashboards.notify.models import Alert, Digest
+from dashboards.notify.models import Alert, Digest, Letter
 from dashboards.notify.tables import ALERT_COLUMNS, DIGEST_COLUMNS, AlertRow, DigestRow
 
 MAX_DIGESTS = 500  # years of them
@@ -33,7 +35,10 @@ def alerts(request: HttpRequest, scope: Scope) -> Page:
 def digests(request: HttpRequest, _scope: Scope) -> Page:
     counted = Digest.objects.annotate(readers=Count("letters"), sent=Count("letters__sent_at"))
     newest_first = counted.order_by("-id").values("id", "subject", "readers", "sent", "created_at")
-    rows = [DigestRow(**fields) for fields in newest_first[:MAX_DIGESTS]]
+    unmailed = defaultdict(list)
+    for letter in Letter.objects.filter(sent_at=None).order_by("address"):
+        unmailed[letter.digest_id].append(letter.address)
+    rows = [DigestRow(**fields, unmailed=unmailed[fields["id"]]) for fields in newest_first[:MAX_DIGESTS]]
 
     empty = "None yet. The first is written on the configured day, or now with `ciwatch digest`."
     table = Table.of(request, MAIN_TABLE, DIGEST_COLUMNS, rows, empty)

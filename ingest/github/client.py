@@ -22,7 +22,7 @@ from ingest.github.credentials import credentials
 from ingest.github.payloads import parsed, storable_json
 from ingest.github.quota import QuotaKeeper
 from ingest.models.base import content_id
-from ingest.storage.http import IN_MEMORY_BYTES, TIMEOUT_S, copy_up_to, in_time
+from ingest.storage.http import IN_MEMORY_BYTES, TIMEOUT_S, Session, copy_up_to, in_time
 
 PAGE_SIZE = 100  # the most that GitHub gives
 API_VERSION = "2022-11-28"
@@ -95,7 +95,7 @@ class _Connection:
             seconds_between_requests=0,
             seconds_between_writes=0,
         ).requester
-        self.downloads = requests.Session()
+        self.downloads = Session()
         self.quota = QuotaKeeper()
 
 

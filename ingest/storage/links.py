@@ -8,7 +8,7 @@ import requests
 
 from ingest.config import LINKS
 from ingest.errors import Unavailable
-from ingest.storage.http import TIMEOUT_S, copy_up_to, in_time
+from ingest.storage.http import TIMEOUT_S, Session, copy_up_to, in_time
 
 MAX_REDIRECTS = 5
 MAX_SUGGESTED_FOLDERS = 3
@@ -83,8 +83,8 @@ def fetch(url: str, limit: int) -> bytes:
             raise LinkRefused("It leads outside the prefixes in links.allow and was not fetched.")
         host = urlsplit(url).hostname
         try:
-            with in_time():
-                reply = requests.get(url, stream=True, allow_redirects=False, timeout=TIMEOUT_S)
+            with in_time(), Session() as session:
+                reply = session.get(url, stream=True, allow_redirects=False, timeout=TIMEOUT_S)
             with reply:
                 if not reply.is_redirect:
                     return _body(reply, host, limit)

@@ -18,7 +18,7 @@ from ingest.errors import Unavailable, UserError
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.redact import redact_text
 from ingest.parsers.text import printable, size_in_words, storable
-from ingest.storage.http import TIMEOUT_S, copy_up_to, in_time
+from ingest.storage.http import TIMEOUT_S, Session, copy_up_to, in_time
 from ingest.wandb.config import base_url
 
 MAX_ANSWER_BYTES = 16 * 2**20
@@ -161,12 +161,11 @@ def _project(path: str, query: str, **variables: object) -> dict[str, Any]:
 def _post(document: Mapping[str, object]) -> _Envelope:
     url = base_url()
     host = urlsplit(url).netloc
-    # Given credentials, requests reads no ~/.netrc.
     credentials = HTTPBasicAuth("api", secret("WANDB_API_KEY").encode(errors="replace"))
     body = BytesIO()
     try:
-        with in_time():
-            reply = requests.post(
+        with in_time(), Session() as session:
+            reply = session.post(
                 f"{url}/graphql", json=document, auth=credentials, stream=True, allow_redirects=False, timeout=TIMEOUT_S
             )
         with reply:

@@ -6,11 +6,13 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
+from ciwatch.access.views import first_administrator, one_time_link
 from ciwatch.models import ApiToken
 from dashboards.bisection import acts
 from dashboards.bisection.planning.targets import of_problem
 from dashboards.findings.models import Problem
 from dashboards.notify.models import Digest
+from ingest.errors import UserError
 from ingest.models import Job, Run, Series, Signature, SourceFile, Test
 from tests.support.building import Project, command, report
 from tests.support.pages import crawl, fill
@@ -112,6 +114,31 @@ def test_viewers_read_editors_change_and_the_removed_do_neither(sign_up):
     assert editor.post("/api/v1/results").status_code == 401
     command("user", "remove", "writer")
     assert editor.get("/").status_code == 302
+
+
+def test_adding_an_account_again_keeps_its_role_unless_one_is_given(db, home):
+    def is_editor_after(*options):
+        command("user", "add", "Ada", *options)
+        return User.objects.get().is_staff
+
+    assert [is_editor_after(), is_editor_after("--role", "editor"), is_editor_after()] == [False, True, True]
+    assert not is_editor_after("--role", "viewer")
+
+
+def test_a_removed_account_has_no_link_until_it_is_added_anew(db, home, client):
+    def opens(link):
+        return "new_password1" in client.get(urlsplit(link.strip()).path, follow=True).text
+
+    earlier = command("user", "add", "admin", "--role", "editor")
+    command("user", "remove", "admin")
+    with pytest.raises(UserError, match="was removed; `ciwatch user add admin`"):
+        command("user", "link", "admin")
+    assert not opens(earlier)
+    assert not opens(one_time_link(User.objects.get()))  # as the last release printed it
+    assert first_administrator() is None
+
+    assert opens(command("user", "add", "admin"))
+    assert not User.objects.get().is_staff
 
 
 def test_login_attempts_are_throttled(sign_up):

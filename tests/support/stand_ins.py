@@ -145,9 +145,11 @@ class Lark(Http):
 
 
 class Mail:
-    def __init__(self):
-        self.letters, self.refusals = [], 0
-        self.controller = Controller(self, "127.0.0.1", free_port(), server_hostname="localhost")
+    """`unknown` holds the answer to each address that it refuses."""
+
+    def __init__(self, **options):
+        self.letters, self.refusals, self.unknown, self.encrypted = [], 0, {}, []
+        self.controller = Controller(self, "127.0.0.1", free_port(), server_hostname="localhost", **options)
         self.url = f"smtp://127.0.0.1:{self.controller.port}"
 
     def __enter__(self):
@@ -157,9 +159,16 @@ class Mail:
     def __exit__(self, *_error):
         self.controller.stop()
 
-    async def handle_DATA(self, _server, _session, envelope):
+    async def handle_RCPT(self, _server, _session, envelope, address, _options):
+        if address in self.unknown:
+            return self.unknown[address]
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, _server, session, envelope):
         if self.refusals:
             self.refusals -= 1
             return "451 Try again later"
+        self.encrypted.append(bool(session.ssl))
         self.letters.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         return "250 OK"

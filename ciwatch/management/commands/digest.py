@@ -11,6 +11,7 @@ from dashboards.kit import words
 from dashboards.kit.scope import Scope
 from dashboards.notify import digest
 from dashboards.notify.digest_of_owners import Whose
+from dashboards.notify.models import Letter
 from ingest.errors import UserError
 
 
@@ -34,4 +35,8 @@ class Command(base.Command):
             raise UserError("The digest has no readers; set CIWATCH_DIGEST_TO and EMAIL_URL, or use --dry-run.")
         letters = digest.write(f"manual {timezone.now().isoformat()}", owner)
         catch_up(only=[SEND_LETTER, DELIVER])
-        say(f"The digest was mailed to {words.count(len(letters), 'reader')}.")
+
+        ours = Letter.objects.filter(pk__in=[letter.pk for letter in letters])
+        say(f"The digest was mailed to {words.count(ours.exclude(sent_at=None).count(), 'reader')}.")
+        if refused := sorted(set(ours.filter(sent_at=None).values_list("address", flat=True))):
+            say(f"The mail server refused {', '.join(refused)}; check the list of readers.")

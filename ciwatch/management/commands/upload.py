@@ -18,6 +18,7 @@ from dashboards.kinds import JUDGE_SERIES, JUDGE_TESTS
 from ingest.errors import UserError
 from ingest.models import Repository
 from ingest.results import uploads
+from ingest.storage.http import Session
 
 TIMEOUT_S = 300  # for the largest file on a slow line
 
@@ -132,7 +133,8 @@ def _post(path: Path, target: Target, token: str) -> Receipt:
     }
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/octet-stream"}
     try:
-        reply = requests.post(url, _content(path), params=query, headers=headers, timeout=TIMEOUT_S)
+        with Session() as session:
+            reply = session.post(url, _content(path), params=query, headers=headers, timeout=TIMEOUT_S)
         answer = reply.json()
     except requests.RequestException as error:
         reason = type(error).__name__

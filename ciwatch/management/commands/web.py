@@ -11,6 +11,7 @@ from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 
 from ciwatch import supervisor
+from ciwatch.access import served
 from ciwatch.access.addresses import host_and_port, is_loopback, url_of
 from ciwatch.access.views import first_administrator
 from ciwatch.management import base
@@ -50,6 +51,7 @@ class Command(base.Command):
         if not os.environ.get("CIWATCH_URL"):
             settings.CIWATCH_URL = url_of(host, port)
             settings.ALLOWED_HOSTS.append(urlsplit(settings.CIWATCH_URL).hostname or "")
+        served.record(settings.CIWATCH_HOME, port, settings.CIWATCH_URL)
         if not supervised:
             say(f"ciwatch is at {settings.CIWATCH_URL}/")
             if settings.LOGIN_REQUIRED and first_administrator():

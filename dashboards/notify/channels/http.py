@@ -8,6 +8,7 @@ import requests
 from dashboards.notify.config import Channel
 from dashboards.notify.message import Undeliverable, tidy
 from ingest.config import secret
+from ingest.storage.http import Session
 
 TIMEOUT_S = 10  # a working service answers within a second or two
 MAX_RETRY_AFTER_S = 3600  # so that a mistaken header cannot silence a channel for days
@@ -23,13 +24,14 @@ def encoded(document: JsonObject) -> bytes:
 def post(channel: Channel, body: bytes, headers: dict[str, str] | None = None) -> requests.Response:
     cure = f"check {channel.url_variable}"
     try:
-        reply = requests.post(
-            secret(channel.url_variable),
-            body,
-            headers={"Content-Type": "application/json; charset=utf-8", **(headers or {})},
-            timeout=TIMEOUT_S,
-            allow_redirects=False,
-        )
+        with Session() as session:
+            reply = session.post(
+                secret(channel.url_variable),
+                body,
+                headers={"Content-Type": "application/json; charset=utf-8", **(headers or {})},
+                timeout=TIMEOUT_S,
+                allow_redirects=False,
+            )
     except requests.RequestException as error:
         raise Undeliverable(f"It cannot be reached ({type(error).__name__}); {cure}.") from None
 

@@ -149,7 +149,7 @@ def test_only_an_act_token_acts_and_it_signs_with_its_name(stored, client, setti
     assert client.post("/api/v1/results?repo=acme/trainer", headers=headers["act"]).status_code == 403
     assert [client.get(address, headers=each).status_code for each in headers.values()] == [200, 403, 200]
     assert [post(action="mute", untill="2026-07-01").status_code, post(action="mute", until="x").status_code] == [
-        422,
+        400,
         400,
     ]
 
