@@ -142,9 +142,9 @@ def quarantine_plugin(request: HttpRequest, selection: Query[Selection], include
 
 
 class Upload(Schema):
-    repo: str
+    repo: str = Field(description="OWNER/REPO")
     name: str = Field(default="results.json", max_length=300, description="The file's name; a table's must end in .csv")
-    commit: str = ""
+    commit: str = Field(default="", description="What was measured. A file without dates needs this, pr or run_id")
     pr: int | None = Field(default=None, ge=1, lt=2**31)
     run_id: int | None = Field(default=None, ge=1, lt=2**63)
     sender_run_id: int | None = Field(

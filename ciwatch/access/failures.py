@@ -27,10 +27,17 @@ def check_reply(reply: requests.Response, **_options: object) -> None:
     if reply.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR or reply.status_code == HTTPStatus.TOO_MANY_REQUESTS:
         reply.raise_for_status()
 
-    if reply.status_code == HTTPStatus.OK and "/.well-known/openid-configuration" in reply.url:
+    is_configuration = reply.status_code == HTTPStatus.OK and "/.well-known/openid-configuration" in reply.url
+    if is_configuration and not _names_endpoints(reply):
+        raise requests.RequestException(f"{reply.url} is no OpenID configuration; check CIWATCH_OIDC_URL")
+
+
+def _names_endpoints(reply: requests.Response) -> bool:
+    try:
         document = reply.json()
-        if not isinstance(document, dict) or not all(document.get(name) for name in _ENDPOINTS):
-            raise requests.RequestException(f"{reply.url} is no OpenID configuration; check CIWATCH_OIDC_URL")
+    except requests.JSONDecodeError:
+        return False
+    return isinstance(document, dict) and all(document.get(name) for name in _ENDPOINTS)
 
 
 def explained(request: HttpRequest, error: Exception | None) -> HttpResponse:

@@ -24,7 +24,7 @@ class Provider(Http):
     def __init__(self):
         super().__init__()
         self.issuer = f"{self.root}/application/o/ciwatch/"
-        self.member, self.userinfo, self.id_token, self.faults = True, None, {}, {}
+        self.member, self.userinfo, self.id_token, self.faults = True, None, None, {}
 
     def answer(self, request):
         url = urlsplit(request.path)
@@ -42,10 +42,11 @@ class Provider(Http):
         paths = {"authorization": "authorize", "token": "token", "userinfo": "user", "jwks": "keys"}
         endpoints = {f"{name}_endpoint": f"{self.root}/{path}" for name, path in paths.items()}
         verified = {"email": f"user@{'example.com' if self.member else 'elsewhere.example'}", "email_verified": True}
-        claims = {"iss": self.issuer, "aud": "id", "sub": "7", "exp": int(time.time()) + 600} | self.id_token
+        claims = {"iss": self.issuer, "aud": "id", "sub": "7", "exp": int(time.time()) + 600}
+        signed = {"id_token": jwt.encode(claims | self.id_token, "k" * 32)} if self.id_token else {}
         return {
             "openid-configuration": endpoints | {"issuer": self.issuer, "jwks_uri": endpoints["jwks_endpoint"]},
-            "token": {"access_token": "granted", "id_token": jwt.encode(claims, "k" * 32)},
+            "token": {"access_token": "granted"} | signed,
             "user": {"id": 7, "sub": "7", "login": "simulated-user"}
             | (verified if self.userinfo is None else self.userinfo),
             "emails": [],
@@ -114,6 +115,7 @@ def test_authentik_says_that_no_address_is_verified(tmp_path):
     with serving(tmp_path, "OIDC", TRUSTED_CLAIM="email") as (provider, ciwatch):
         for address, gets_in in [("ada@example.com", True), ("ada@notexample.com", False), ("example.com", False)]:
             provider.userinfo = {"email": address, "email_verified": False, "preferred_username": "a@example.com"}
+            provider.id_token = provider.userinfo
             assert sign_in(ciwatch)[1] == gets_in, address
 
 

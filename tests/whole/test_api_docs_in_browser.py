@@ -32,6 +32,7 @@ def test_it_authorises_and_uploads(browser, tmp_path):  # noqa: F811
         upload.locator(".opblock-summary-control").click()
         upload.get_by_role("button", name="Try it out").click()
         upload.get_by_placeholder("repo").fill("acme/shop")
+        upload.get_by_placeholder("commit").fill("1a2b3c4")
         upload.locator("input[type=file]").set_input_files(results)
         upload.get_by_role("button", name="Execute").click()
 
