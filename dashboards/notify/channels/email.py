@@ -7,12 +7,13 @@ import ssl
 import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from django.core.mail import EmailMultiAlternatives
 from django.core.mail.backends.smtp import EmailBackend
 from django.core.mail.message import sanitize_address
+from django.utils.encoding import force_bytes
 
 from dashboards.notify.config import Channel
 from dashboards.notify.message import Message, Undeliverable, tidy
@@ -166,7 +167,8 @@ def mail(to: Sequence[str], subject: str, text: str, html: str = "", headers: di
     if html:
         letter.attach_alternative(html, "text/html")
 
-    refused |= _hand_over(sender, recipients, letter.message().as_bytes(linesep="\r\n"))
+    content = letter.message().as_bytes(linesep="\r\n")  # type: ignore[call-arg]
+    refused |= _hand_over(sender, recipients, content)
     if refused:
         log.warning("%s", AddressRefused(refused))
 
@@ -176,14 +178,15 @@ def _hand_over(sender: str, recipients: list[str], content: bytes) -> dict[str, 
     try:
         with closing(connection()) as backend:
             backend.open()
-            return backend.connection.sendmail(sender, recipients, content)
+            return cast(smtplib.SMTP, backend.connection).sendmail(sender, recipients, content)
     except smtplib.SMTPRecipientsRefused as error:
         is_final = all(code >= 500 for code, _text in error.recipients.values())
         raise AddressRefused(error.recipients, is_final) from None
     except smtplib.SMTPDataError as error:  # some servers look at the address only once they have the letter
         if error.smtp_code < 500:
             raise explained(error) from None
-        raise AddressRefused(dict.fromkeys(recipients, (error.smtp_code, error.smtp_error))) from None
+        answer = (error.smtp_code, force_bytes(error.smtp_error))
+        raise AddressRefused(dict.fromkeys(recipients, answer)) from None
     except OSError as error:
         raise explained(error) from None
 
