@@ -37,4 +37,4 @@ def test_it_authorises_and_uploads(browser, tmp_path):  # noqa: F811
         upload.get_by_role("button", name="Execute").click()
 
         expect(upload.locator(".live-responses-table .response .response-col_status")).to_have_text("201")
-        expect(upload.locator(".live-responses-table")).to_contain_text('"kind": "benchmark')
+        expect(upload.locator(".live-responses-table")).to_contain_text("github-action-benchmark")
