@@ -19,10 +19,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dashboards.benchmarks.detection import MIN_CHANGE, detect
-from dashboards.benchmarks.machines.judging import Peers, judge, witness_of
+from dashboards.benchmarks.machines.judging import judge, witness_of
 from dashboards.benchmarks.machines.kinship import family_of, sign_of, witnesses_among
 from dashboards.benchmarks.machines.terms import UNTOLD, Doubt
-from dashboards.benchmarks.machines.together import Witness
+from dashboards.benchmarks.machines.together import Peers, Witness
 from dashboards.benchmarks.series import Point
 from ingest.models import Series
 from ingest.parsers.files import read_file
@@ -58,7 +58,9 @@ def with_machines(job: Job, series: Series) -> dict[int, bool]:
 
     judged = judge(job[series], MIN_CHANGE, Peers(witnesses, sign_of(series)))
     pairs = zip(judged.detection.shifts, judged.circumstances, strict=True)
-    return {shift.index: circumstance.doubt in (*UNTOLD, Doubt.ONE_MACHINE) for shift, circumstance in pairs}
+    return {
+        shift.index: circumstance.doubt in (*UNTOLD, Doubt.ONE_MACHINE, Doubt.UNPLACED) for shift, circumstance in pairs
+    }
 
 
 DETECTORS = {"values only": values_only, "with machines": with_machines}

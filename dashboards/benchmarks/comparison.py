@@ -1,14 +1,18 @@
 """A pull request, a commit or two commits, against the default branch's noise."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import median
+from typing import NamedTuple
 
 from django.db.models import F, Q, QuerySet
 
 from dashboards.benchmarks.machines.allowance import on_one_machine
+from dashboards.benchmarks.machines.handovers import is_beyond, is_left_behind
+from dashboards.benchmarks.machines.kinship import family_of, sign_of, witnesses_among
 from dashboards.benchmarks.newest_points import newest_before
 from dashboards.benchmarks.series import Point, change_kind, points_of, settings_of
 from dashboards.benchmarks.titles import Title, titles_of
@@ -31,7 +35,7 @@ class ComparisonVerdict(StrEnum):
     NAN = "nan"
     REGRESSION = "regression"
     CHANGE = "change"
-    OTHER_MACHINE = "other machine"  # beyond the noise, but the code cannot be told from the machine
+    OTHER_MACHINE = "other machine"  # the code cannot be told from the machine
     IMPROVEMENT = "improvement"
     WITHIN_NOISE = "within noise"
     TOO_LITTLE_HISTORY = "too little history"
@@ -52,6 +56,12 @@ class Compared:
     percent: float | None
     noise_percent: float | None
     verdict: ComparisonVerdict
+
+
+class _Judged(NamedTuple):
+    series: Series
+    row: Compared
+    is_doubtful: bool  # its machine is not known to the default branch
 
 
 def against_default(
@@ -75,8 +85,36 @@ def against_default(
     own_heads = {series.pk: heads[series.pk] for series in own}
     bases = points_of(of_commit(base)) if base else _default_branch_before(own_heads)
     titles = titles_of(own)
-    rows = [_compare(each, titles[each.pk], each.noise, bases.get(each.pk, []), heads[each.pk]) for each in own]
-    return sorted(rows, key=_most_pressing_first)
+    judged = [_compare(each, titles[each.pk], each.noise, bases.get(each.pk, []), heads[each.pk]) for each in own]
+    if any(each.is_doubtful for each in judged):
+        by_sitting = defaultdict(list)
+        for each in judged:
+            last = heads[each.series.pk][-1]
+            by_sitting[last.job_id, last.runner, last.processor].append(each)
+        for together in by_sitting.values():
+            _hold_against_witnesses(together)
+    return sorted((each.row for each in judged), key=_most_pressing_first)
+
+
+def _hold_against_witnesses(together: Sequence[_Judged]) -> None:
+    """The unrelated timings of one job show what an unknown machine does."""
+    moves = {}
+    for series, row, _ in together:
+        if sign_of(series) and row.base and row.value and min(row.base, row.value) > 0:
+            moves[series.pk] = sign_of(series) * math.log(row.value / row.base)
+    chosen = witnesses_among(each.series for each in together if each.series.pk in moves)
+    witnesses = [(family_of(series), moves[series.pk]) for series in chosen]
+
+    for series, row, is_doubtful in together:
+        if not (is_doubtful and series.pk in moves and row.noise_percent is not None):
+            continue
+        own_family = family_of(series)
+        theirs = [move for family, move in witnesses if family != own_family]
+        reach = BEYOND_NOISE * row.noise_percent / 100
+        if row.verdict == ComparisonVerdict.OTHER_MACHINE and is_beyond(moves[series.pk], theirs, reach):
+            row.verdict = ComparisonVerdict(change_kind(series, row.base or 0, row.value or 0))
+        elif is_left_behind(moves[series.pk], theirs, reach):
+            row.verdict = ComparisonVerdict.OTHER_MACHINE
 
 
 def _most_pressing_first(row: Compared) -> tuple[int, float, str]:
@@ -119,7 +157,7 @@ def _default_branch_before(heads: PointsBySeries) -> PointsBySeries:
 
 def _compare(
     series: Series, title: Title, point_noise: float | None, base: Sequence[Point], head: Sequence[Point]
-) -> Compared:
+) -> _Judged:
     base, head, point_noise, is_doubtful = on_one_machine(getattr(series, "machines", None), base, head, point_noise)
     before = _level(base)
     after = _level(head)
@@ -141,7 +179,7 @@ def _compare(
         percent = _percent_of(before, after - before)
         noise_percent = _percent_of(before, noise)
 
-    return Compared(
+    row = Compared(
         series_id=series.pk,
         name=str(series),
         title=title,
@@ -152,6 +190,7 @@ def _compare(
         noise_percent=noise_percent,
         verdict=verdict,
     )
+    return _Judged(series, row, is_doubtful)
 
 
 def _level(points: Sequence[Point]) -> float | None:

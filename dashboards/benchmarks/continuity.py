@@ -122,6 +122,15 @@ def goes_on_in(points: Sequence[Point], stored: LevelChange, found: Sequence[Lev
     return False
 
 
+def percent_left(change: LevelChange, changes: Sequence[LevelChange]) -> float | None:
+    """Of one that later changes took back in part. None if they did not. `changes` are those of its series."""
+    if not change.percent:
+        return None
+    later_levels = [later.after for later in changes if later.at > change.at]
+    share = min(((level - change.before) / (change.after - change.before) for level in later_levels), default=1)
+    return share * change.percent if 0 < share < 1 else None
+
+
 def counts_as_regression(series: Series, stored: LevelChange) -> bool:
     """The settings may have been edited since."""
     is_large = stored.percent is None or abs(stored.percent) >= settings_of(series).min_change_percent

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from dashboards.benchmarks.continuity import percent_left
 from dashboards.benchmarks.machines import wording
 from dashboards.benchmarks.machines.allowance import machines_of_series
-from dashboards.benchmarks.machines.terms import UNTOLD, Doubt
+from dashboards.benchmarks.machines.terms import UNTOLD, WITHOUT_RANGE
 from dashboards.benchmarks.models import LevelChange, Status, Trend
 from dashboards.benchmarks.series import Point, settings_of
 from dashboards.findings.diagnosis import Breakage, Diagnosis
@@ -79,28 +80,44 @@ def of_regressions(
         diagnosis.reason = Text(
             "It moved little by little, at no one commit.", "数值是逐渐变化的，无法归因于某一次提交。"
         )
-    elif explain and inquiries and worst.doubt != Doubt.NEW_MACHINE:
+    elif explain and worst.doubt in UNTOLD and worst.doubt not in WITHOUT_RANGE:
+        # What changed is still worth knowing, but no commit is blamed.
+        changes = differences_at(worst, ask=True)
+        diagnosis.reason = _what_changed(changes)
+        diagnosis.changes = changes.model_dump(mode="json")
+    elif explain and inquiries and worst.doubt not in WITHOUT_RANGE:
         subject = Subject(job_id=worst.job_id, series_id=worst.series_id)
         suspected = inquiries.about(differences_at(worst, ask=True), subject, Asker(series_id=worst.series_id))
-        sentence = describe(suspected.changes)
-        diagnosis.reason = Text(f"What changed: {sentence.en}.", f"期间的变更：{sentence.zh}。")
+        diagnosis.reason = _what_changed(suspected.changes)
         next_step = diagnosis.next_step  # it offers to mark the change as intended
         suspected.explain(diagnosis)
         diagnosis.next_step = next_step
+    _tell_what_is_left(diagnosis, worst)
     _tell_of_machines(diagnosis, worst)
     return diagnosis
+
+
+def _what_changed(changes: RunDifferences) -> Text:
+    sentence = describe(changes)
+    return Text(f"What changed: {sentence.en}.", f"期间的变更：{sentence.zh}。")
+
+
+def _tell_what_is_left(diagnosis: Diagnosis, worst: LevelChange) -> None:
+    later = LevelChange.objects.filter(series_id=worst.series_id, at__gt=worst.at)
+    if percent := percent_left(worst, list(later)):
+        left = words.signed(percent)
+        diagnosis.title = Text(f"{diagnosis.title.en}, now {left}", f"{diagnosis.title.zh}，目前为 {left}")
 
 
 def _tell_of_machines(diagnosis: Diagnosis, worst: LevelChange) -> None:
     doubted = wording.doubted(worst)
     remarks = [doubted.sentence, wording.allowed_for(machines_of_series(worst.series_id))]
-    if worst.doubt in UNTOLD:
-        # What changed is still worth knowing, but no commit is blamed.
-        remarks[0] = diagnosis.reason
+    if doubted.title:
         diagnosis.title = Text(f"{diagnosis.title.en}, {doubted.title.en}", diagnosis.title.zh + doubted.title.zh)
+    if worst.doubt in (*UNTOLD, *WITHOUT_RANGE):
+        remarks[0] = diagnosis.reason
         diagnosis.reason = doubted.sentence
-        diagnosis.suspect = NOTHING
-        diagnosis.next_step = doubted.next_step
+    diagnosis.next_step = doubted.next_step or diagnosis.next_step
     diagnosis.remarks = [*filter(None, remarks), *diagnosis.remarks]
 
 

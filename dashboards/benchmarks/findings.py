@@ -11,6 +11,7 @@ from django.utils import timezone
 from dashboards.benchmarks.diagnoses import of_out_of_bounds, of_regressions
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.intended import Intentions
+from dashboards.benchmarks.machines.terms import Doubt
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.ranges import change_path
 from dashboards.benchmarks.recovery import has_recovered, why_closed
@@ -109,6 +110,8 @@ def _regression_finding(key: str, changes: Sequence[LevelChange], inquiries: Inq
         diagnosis=of_regressions(largest_first, explain, inquiries),
         path=change_path(worst),
         weight=abs(worst.percent or FROM_ZERO_WEIGHT),
+        # It was told as perhaps a new machine's, so that an earlier machine shows it is news.
+        fingerprint=worst.doubt if worst.doubt == Doubt.UNPLACED else "",
         began_at=worst.at,
         evidence_at=worst.confirmed_at,
     )

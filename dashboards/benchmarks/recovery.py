@@ -2,7 +2,7 @@
 
 from dashboards.benchmarks.finding_keys import is_change_key, out_of_bounds_key
 from dashboards.benchmarks.machines import wording
-from dashboards.benchmarks.machines.terms import Doubt
+from dashboards.benchmarks.machines.terms import ON_ONE_MACHINE
 from dashboards.benchmarks.models import ChangeKind, LevelChange, WithdrawnChange
 from dashboards.benchmarks.series import change_kind, is_past_limit, latest_level, recent_points, settings_of
 from dashboards.config import Benchmark
@@ -33,7 +33,7 @@ def why_closed(finding: Finding) -> Text:
         return wording.retracted(withdrawn)
 
     changes = LevelChange.objects.filter(series__in=named, finding_key=finding.key)
-    unseen = changes.filter(is_open=False, doubt=Doubt.ONE_MACHINE).order_by("at").first()
+    unseen = changes.filter(is_open=False, doubt__in=ON_ONE_MACHINE).order_by("at").first()
     return wording.not_measured_again(unseen.machine) if unseen else NOTHING
 
 

@@ -50,7 +50,7 @@ class ChangeRow(BaseModel):
     open: bool
     acknowledged: bool = Field(description="It is intended, or its problem is acknowledged or muted")
     intended: bool
-    doubt: str | None = Field(default=None, description="new machine, one machine, together or same machine")
+    doubt: str | None = Field(default=None, description="What the machines have to do with it, such as new machine")
     machine_note: str | None = Field(default=None, description="That, in words")
     suspicion: str | None = Field(default=None, description="What stands out, for an open regression")
     suspects: list[Suspect] = Field(default=[], description="The likeliest few; its problem has them all")

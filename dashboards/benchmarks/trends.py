@@ -8,10 +8,12 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
-from dashboards.benchmarks.continuity import UNDONE_SHARE, finding_keys, overlooked
+from dashboards.benchmarks.continuity import UNDONE_SHARE, finding_keys, overlooked, percent_left
 from dashboards.benchmarks.detection import Shift
 from dashboards.benchmarks.machines.allowance import on_nodes
-from dashboards.benchmarks.machines.judging import Circumstance, Judged, judge
+from dashboards.benchmarks.machines.circumstances import Circumstance
+from dashboards.benchmarks.machines.judging import Judged, judge
+from dashboards.benchmarks.machines.terms import Excuse
 from dashboards.benchmarks.machines.witnesses import Witnesses
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Status, Stop, Trend, WithdrawnChange
 from dashboards.benchmarks.segmentation import MIN_HISTORY
@@ -105,7 +107,8 @@ def _level_changes(
     changes = []
     for number, shift in enumerate(shifts):
         first = points[shift.index]
-        previous = _last_number(points[: shift.index])
+        circumstance = circumstances[number] if circumstances else Circumstance()
+        previous = _last_number(points[: circumstance.stay.start if circumstance.stay else shift.index])
         is_undone = any(_undoes(later, shift) for later in shifts[number + 1 :])
 
         change = LevelChange(
@@ -126,9 +129,9 @@ def _level_changes(
             percent=shift.percent,
             margin=shift.margin,
             finding_key=keys[number],
+            doubt=circumstance.doubt,
+            machine=circumstance.machine,
         )
-        if circumstances:
-            change.doubt, change.machine = circumstances[number]
         changes.append(change)
 
     changes += overlooked(series, points, changes, stored_changes)
@@ -192,11 +195,13 @@ def _state(series: Series, points: Sequence[Point], judged: Judged, changes: Seq
 
     regressions = [change for change in changes if change.is_open_regression]
     if regressions:
-        return _State(Status.REGRESSION, regressions[-1].percent)
+        return _State(Status.REGRESSION, percent_left(regressions[-1], changes) or regressions[-1].percent)
 
     # A spell that is still going may yet prove to last.
     for spell in judged.machines.spells:
         if last.at in spell.times and change_kind(series, 0, spell.percent) != ChangeKind.IMPROVEMENT:
+            return _State(Status.UNCONFIRMED, spell.percent)
+        if spell.excuse == Excuse.LEFT_BEHIND and last.at - spell.last_at < NEWS_FOR:
             return _State(Status.UNCONFIRMED, spell.percent)
 
     unconfirmed = judged.detection.unconfirmed

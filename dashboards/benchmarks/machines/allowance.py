@@ -78,7 +78,7 @@ def on_one_machine(
         return Alike(base, head, noise, is_doubtful=False)
 
     has_measured_base = any((point.runner, point.processor) == (last.runner, last.processor) for point in base)
-    is_doubtful = not has_measured_base and _is_stranger(machines, last)
+    is_doubtful = not has_measured_base and (_is_stranger(machines, last) or _is_uncompared(machines, base, last))
     if not machines.differ:
         return Alike(base, head, noise, is_doubtful)
 
@@ -88,6 +88,15 @@ def on_one_machine(
         for side in (base, head)
     ]
     return Alike(sides[0], sides[1], noise and noise * factor, is_doubtful)
+
+
+def _is_uncompared(machines: Machines, base: Sequence[Point], head: Point) -> bool:
+    """Whether its machine is known, but its speed against the base's is only assumed."""
+    own = speed_of(machines, head.runner, head.processor)
+    if not own or not own.machine or own.is_compared:
+        return False
+    theirs = [speed_of(machines, point.runner, point.processor) for point in base]
+    return any(theirs) and own not in theirs
 
 
 def _is_stranger(machines: Machines, point: Point) -> bool:

@@ -1,26 +1,24 @@
 """The detector's verdict on a series, given its machines and the other timings of its job. All of it is pure."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec import structs
+
 from dashboards.benchmarks.detection import Detection, Shift, detect
+from dashboards.benchmarks.machines.circumstances import Circumstance, Setting, could_begin_at, is_on_known_machines
 from dashboards.benchmarks.machines.levelling import levelled
 from dashboards.benchmarks.machines.naming import Machine, machines_of
-from dashboards.benchmarks.machines.speeds import APART, era_starts
-from dashboards.benchmarks.machines.terms import Doubt, Excuse, Machines, Spell
-from dashboards.benchmarks.machines.together import CONFIRMING, Company, Witness, company_of
+from dashboards.benchmarks.machines.speeds import APART
+from dashboards.benchmarks.machines.terms import Excuse, Machines, Speed, Spell
+from dashboards.benchmarks.machines.together import ALIKE, CONFIRMING, Company, Peers, Witness, company_of, paces_of
 from dashboards.benchmarks.series import Point
 
 MAX_ROUNDS = 4  # leaving out one spell may bring another to light
-NEAR = 2  # points, by which a faint change may be misplaced
-RECENT = 20  # points, within which another machine is still in use
-
-
-class Circumstance(NamedTuple):
-    doubt: Doubt = Doubt.NONE
-    machine: str = ""
+ALONE = Peers()
 
 
 class Judged(NamedTuple):
@@ -30,34 +28,28 @@ class Judged(NamedTuple):
     machines: Machines
 
 
-class Peers(NamedTuple):
-    """A timing's witnesses, which are asked for only if it has moved."""
-
-    witnesses: Callable[[], Sequence[Witness]] = list
-    sign: int = 1  # -1 for a rate
-
-
-ALONE = Peers()
-
-
 def machines_in(points: Sequence[Point]) -> list[Machine]:
     return machines_of([point.runner for point in points], [point.processor for point in points])
 
 
 def witness_of(points: Sequence[Point], sign: int, min_change: float) -> Witness:
-    on_one = levelled(points, [machine.name for machine in machines_in(points)], min_change).points
-    return {point.at: sign * math.log(point.value) for point in on_one if point.value and point.value > 0}
+    on_one, _, factors = levelled(points, [machine.name for machine in machines_in(points)], min_change)
+    paces = paces_of(on_one, sign)
+    return Witness(
+        paces, {point.at: factor for point, factor in zip(points, factors, strict=True) if point.at in paces}
+    )
 
 
 def judge(points: Sequence[Point], min_change: float, peers: Peers = ALONE) -> Judged:
     machines = machines_in(points)
-    kept, known = levelled(points, [machine.name for machine in machines], min_change)
+    kept, known, factors = levelled(points, [machine.name for machine in machines], min_change)
     spells = list(known.spells)
 
     for rounds_left in reversed(range(MAX_ROUNDS)):
         detection = detect([point.value for point in kept], min_change)
         companies = _companies(kept, detection.shifts, peers)
-        excused = _excused(kept, machines, detection.shifts, companies)
+        outlasting = _outlasting(detection, companies, min_change)
+        excused = _excused(kept, machines, detection.shifts, companies, outlasting)
         if not (excused and rounds_left):
             break
         for shift, company in excused:
@@ -67,13 +59,18 @@ def judge(points: Sequence[Point], min_change: float, peers: Peers = ALONE) -> J
                 kept[index] = kept[index]._replace(value=None)
 
     shifts = _at_common_starts(kept, detection, companies)
-    arrivals = _arrivals(kept, machines) if shifts else []
-    circumstances = []
-    for shift, end, company in zip(shifts, _ends(kept, shifts), companies, strict=True):
-        arrival = _arrival_at(kept, shift, arrivals, detection)
-        circumstances.append(_circumstance(machines, shift, end, company, arrival))
-    found = Machines(known.speeds, known.reference, sorted(spells, key=lambda spell: spell.first_at))
-    return Judged(kept, replace(detection, shifts=shifts), circumstances, found)
+    for number in sorted(outlasting, reverse=True):
+        shift, way_back = shifts[number : number + 2]
+        spells.append(Spell(Excuse.ON_TOP, kept[shift.index].at, kept[way_back.index - 1].at, shift.percent or 0))
+        shifts[number : number + 2] = [_what_is_left(shift, way_back)]
+        companies[number : number + 2] = [Company()]
+
+    setting = Setting(kept, machines, factors, replace(detection, shifts=shifts), peers)
+    circumstances = list(map(setting.circumstance_of, shifts, _ends(kept, shifts), companies))
+    spells += setting.left_behind()
+    speeds = _assumed_in_stays(known.speeds, machines, circumstances)
+    found = Machines(speeds, known.reference, sorted(spells, key=lambda spell: spell.first_at))
+    return Judged(kept, replace(detection, shifts=_after_stays(kept, shifts, circumstances)), circumstances, found)
 
 
 def _ends(points: Sequence[Point], shifts: Sequence[Shift]) -> list[int]:
@@ -88,30 +85,49 @@ def _companies(points: Sequence[Point], shifts: Sequence[Shift], peers: Peers) -
     ]
 
 
+def _outlasting(detection: Detection, companies: Sequence[Company], min_change: float) -> set[int]:
+    """The numbers of the shifts that began in a spell of the whole job's, and of which a part outlasted it."""
+    numbers = set()
+    for number, (shift, following) in enumerate(pairwise(detection.shifts)):
+        if not companies[number].passing or following.drift or following.after <= 0 or number - 1 in numbers:
+            continue
+        move = math.log(shift.after / shift.before)
+        share_left = math.log(following.after / shift.before) / move
+        is_plain = share_left * abs(move) > max(min_change, APART * detection.noise)
+        went_with_them = 0 < ALIKE * (1 - share_left) <= companies[number].passing
+        if is_plain and (went_with_them or companies[number].excuse == Excuse.CAME_BACK):
+            numbers.add(number)
+    return numbers
+
+
+def _what_is_left(shift: Shift, way_back: Shift) -> Shift:
+    margin = way_back.margin and way_back.margin * way_back.before / shift.before
+    return replace(shift, after=way_back.after, percent=100 * (way_back.after / shift.before - 1), margin=margin)
+
+
 def _excused(
-    points: Sequence[Point], machines: Sequence[Machine], shifts: Sequence[Shift], companies: Sequence[Company]
+    points: Sequence[Point],
+    machines: Sequence[Machine],
+    shifts: Sequence[Shift],
+    companies: Sequence[Company],
+    outlasting: set[int],
 ) -> list[tuple[Shift, Company]]:
     excused: list[tuple[Shift, Company]] = []
     follows_spell = False  # the way back from one is no spell of its own
-    for shift, end, company in zip(shifts, _ends(points, shifts), companies, strict=True):
+    for number, (shift, end, company) in enumerate(zip(shifts, _ends(points, shifts), companies, strict=True)):
         is_spell = bool(company.excuse and company.explained) and not follows_spell
-        if company.excuse == Excuse.CAME_BACK and _may_have_been_mended(points, machines, shift.index, end):
-            is_spell = False
+        if company.excuse == Excuse.CAME_BACK and number not in outlasting:
+            is_spell = is_spell and not _may_have_been_mended(points, machines, shift.index, end)
         if is_spell:
             excused.append((shift, company))
-        follows_spell = is_spell
+        follows_spell = is_spell or number in outlasting
     return excused
 
 
 def _may_have_been_mended(points: Sequence[Point], machines: Sequence[Machine], start: int, end: int) -> bool:
     """On a steady machine, what came with one commit and went with another is as likely the code's."""
     has_new_code = all(points[edge].sha != points[edge - 1].sha for edge in (start, end))
-    return has_new_code and _is_on_known_machines(machines, start, end)
-
-
-def _is_on_known_machines(machines: Sequence[Machine], start: int, end: int) -> bool:
-    known = {machine for machine in machines[:start] if machine.is_lasting}
-    return sum(machine in known for machine in machines[start:end]) >= min(CONFIRMING, end - start)
+    return has_new_code and is_on_known_machines(machines, start, end)
 
 
 def _at_common_starts(points: Sequence[Point], detection: Detection, companies: Sequence[Company]) -> list[Shift]:
@@ -120,49 +136,26 @@ def _at_common_starts(points: Sequence[Point], detection: Detection, companies: 
     for shift, end, company in zip(detection.shifts, _ends(points, detection.shifts), companies, strict=True):
         previous = shifts[-1].index if shifts else 0
         has_room = previous + CONFIRMING <= company.start < end
-        is_moved = company.is_together and has_room and _could_begin_at(points, shift, company.start, detection)
+        is_moved = company.is_together and has_room and could_begin_at(points, shift, company.start, detection)
         shifts.append(replace(shift, index=company.start) if is_moved else shift)
     return shifts
 
 
-def _could_begin_at(points: Sequence[Point], shift: Shift, start: int, detection: Detection) -> bool:
-    """Whether the points between could as well be at the other level."""
-    level = shift.after if start < shift.index else shift.before
-    between = [point.value for point in points[min(start, shift.index) : max(start, shift.index)]]
-    reach = APART * abs(detection.noise_at(level))
-    return points[start].value is not None and all(value is None or abs(value - level) <= reach for value in between)
+def _after_stays(
+    points: Sequence[Point], shifts: Sequence[Shift], circumstances: Sequence[Circumstance]
+) -> list[Shift]:
+    """A change that may have begun at either end of a stay is put at the first point that surely has it."""
+    return [
+        replace(shift, index=each.stay.end) if each.stay and each.stay.end < end else shift
+        for shift, end, each in zip(shifts, _ends(points, shifts), circumstances, strict=True)
+    ]
 
 
-def _arrivals(points: Sequence[Point], machines: Sequence[Machine]) -> list[int]:
-    """The points at which new machines took over from all the earlier ones."""
-    measured = [index for index, point in enumerate(points) if point.value is not None]
-    return [measured[start] for start in era_starts([machines[index].name for index in measured])[1:]]
-
-
-def _arrival_at(points: Sequence[Point], shift: Shift, arrivals: Sequence[int], detection: Detection) -> int | None:
-    near = [start for start in arrivals if abs(start - shift.index) <= NEAR]
-    possible = [start for start in near if _could_begin_at(points, shift, start, detection)]
-    return min(possible, key=lambda start: abs(start - shift.index), default=None)
-
-
-def _circumstance(
-    machines: Sequence[Machine], shift: Shift, end: int, company: Company, arrival: int | None
-) -> Circumstance:
-    if shift.drift:
-        return Circumstance()
-    if arrival is not None:
-        return Circumstance(Doubt.NEW_MACHINE, machines[arrival].name)
-    if company.is_together and not _is_on_known_machines(machines, shift.index, end):
-        return Circumstance(Doubt.TOGETHER)
-    if _is_on_one_of_several(machines, shift.index, end):
-        return Circumstance(Doubt.ONE_MACHINE, machines[shift.index].name)
-    return Circumstance(Doubt.SAME_MACHINE) if company.is_together else Circumstance()
-
-
-def _is_on_one_of_several(machines: Sequence[Machine], start: int, end: int) -> bool:
-    """And that one has not measured since."""
-    own = machines[start]
-    if not own.name or end - start > RECENT or set(machines[start:end]) != {own}:
-        return False
-    others = {machine for machine in machines[max(0, start - RECENT) : start] if machine.name} - {own}
-    return bool(others) and own not in machines[end:]
+def _assumed_in_stays(
+    speeds: Sequence[Speed], machines: Sequence[Machine], circumstances: Sequence[Circumstance]
+) -> list[Speed]:
+    """How fast such a machine is depends on the end at which the change began."""
+    stays = [each.stay for each in circumstances if each.stay]
+    inside = {machine.name for stay in stays for machine in machines[stay.start : stay.end]}
+    outside = {machines[edge].name for stay in stays for edge in (stay.start - 1, stay.end)}
+    return [structs.replace(each, is_compared=False) if each.machine in inside - outside else each for each in speeds]

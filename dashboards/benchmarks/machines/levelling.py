@@ -20,6 +20,7 @@ DIGITS = 6  # of a factor, so that machines of one speed have the same
 class Levelled(NamedTuple):
     points: list[Point]
     machines: Machines
+    factors: list[float]  # by which each point was divided
 
 
 def levelled(points: Sequence[Point], names: Sequence[str], min_change: float) -> Levelled:
@@ -28,7 +29,7 @@ def levelled(points: Sequence[Point], names: Sequence[str], min_change: float) -
     measured = [points[place] for place in places]
     own_names = [names[place] for place in places]
     if not any(own_names):
-        return Levelled(list(points), Machines())
+        return Levelled(list(points), Machines(), [1.0] * len(points))
 
     numbers = {name: number for number, name in enumerate(dict.fromkeys(own_names))}
     machines = [numbers[name] for name in own_names]
@@ -44,7 +45,9 @@ def levelled(points: Sequence[Point], names: Sequence[str], min_change: float) -
     reference = next((machine for machine in uses if uses[machine] >= REFERENCE_POINTS), machines[0])
     factors = {machine: _factor(offset - offsets[reference]) for machine, offset in offsets.items()}
     on_reference = list(points)
+    own_factors = [1.0] * len(points)
     for place, point, machine in zip(places, measured, machines, strict=True):
+        own_factors[place] = factors[machine]
         if factors[machine] != 1:
             on_reference[place] = point._replace(value=(point.value or 0) / factors[machine])
 
@@ -53,7 +56,7 @@ def levelled(points: Sequence[Point], names: Sequence[str], min_change: float) -
         reference=own_names[machines.index(reference)],
         spells=[_spell(change, measured, own_names) for change in changes],
     )
-    return Levelled(on_reference, found)
+    return Levelled(on_reference, found, own_factors)
 
 
 def _factor(offset: float) -> float:

@@ -38,9 +38,7 @@ def own_changes(values: Sequence[float], machines: Sequence[int], min_change: fl
         ends = [*(shift.index for shift in shifts[1:]), len(own)]
         for shift, end in zip(shifts, ends, strict=False):
             change = OwnChange(machine, own[shift.index], own[end - 1], math.log(shift.after / shift.before))
-            # Its last point at the old level may be misplaced, so the others are taken from before that.
-            still_old = own[max(0, shift.index - 2)]
-            others = _moves_of_others(values, machines, indexes_of, change, still_old)
+            others = _moves_of_others(values, machines, indexes_of, change, own[: shift.index])
             if len(others) >= LEAST_WITNESSES and _stood_still(others, change.move, noise):
                 yield change
 
@@ -50,14 +48,17 @@ def _moves_of_others(
     machines: Sequence[int],
     indexes_of: dict[int, list[int]],
     change: OwnChange,
-    still_old: int,
+    at_old_level: Sequence[int],
 ) -> list[float]:
     """Only points between its own count. After its last, the code may have been mended."""
+    # Its last point at the old level may be misplaced, so the others are taken from before that.
+    still_old = at_old_level[-2:][0]
     moves = []
     for index in range(change.first, change.last):
         theirs = indexes_of[machines[index]]
         earlier = theirs[: max(1, bisect_left(theirs, still_old))][-LEVEL_POINTS:]
-        if machines[index] != change.machine and earlier[0] < change.first:
+        knew_old_level = earlier[0] < at_old_level[-1]  # one that came later may have had the step from its start
+        if machines[index] != change.machine and knew_old_level:
             moves.append(values[index] - median(values[each] for each in earlier))
         if len(moves) == MOST_WITNESSES:
             break

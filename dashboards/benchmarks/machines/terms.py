@@ -14,9 +14,15 @@ class Doubt(StrEnum):
     ONE_MACHINE = "one machine"  # of several, only one has measured the new level
     TOGETHER = "together"  # the job's other timings moved alike, on machines that are not known
     SAME_MACHINE = "same machine"  # they moved alike on machines that had measured the old level
+    ALL_ON_ONE = "all on one machine"  # they moved alike, but only on one machine of several
+    SAME_COMMIT = "same commit"  # they moved alike, with no new code
+    UNPLACED = "unplaced"  # it began as a machine came or as it went, and that one has measured nothing else
+    BEYOND_MACHINE = "beyond the machine"  # it came with a new machine, which moved the other timings far less
 
 
-UNTOLD = (Doubt.NEW_MACHINE, Doubt.TOGETHER)  # code and machine cannot be told apart
+UNTOLD = (Doubt.NEW_MACHINE, Doubt.TOGETHER, Doubt.ALL_ON_ONE)  # code and machine cannot be told apart
+WITHOUT_RANGE = (Doubt.NEW_MACHINE, Doubt.UNPLACED)  # nothing says what a run on that machine should measure
+ON_ONE_MACHINE = (Doubt.ONE_MACHINE, Doubt.ALL_ON_ONE)
 
 
 class Speed(Struct, frozen=True):
@@ -30,12 +36,15 @@ class Speed(Struct, frozen=True):
 
 
 class Excuse(StrEnum):
-    """Why some points were put down to the machine."""
+    """Why some points were put down to the machine, or may be."""
 
     SLOWED = "slowed"  # one machine changed, and the others did not
     CAME_BACK = "came back"  # the job's timings moved together, and returned together
     HABIT = "habit"  # they have moved together, as they did before without lasting
     PROPPED_UP = "propped up"  # they moved in some runs, without which too few points show a change
+    AT_START = "at start"  # they moved as a lasting change seemed to begin, so it may have begun only afterwards
+    ON_TOP = "on top"  # they moved as a lasting change began, which made it look larger
+    LEFT_BEHIND = "left behind"  # a new machine made them faster, and not this one
 
 
 class Spell(Struct, frozen=True):

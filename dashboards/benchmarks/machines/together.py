@@ -6,9 +6,9 @@ does not is to come back of itself, and to do so again and again.
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, takewhile
 from statistics import median
 from typing import NamedTuple
 
@@ -18,12 +18,10 @@ from dashboards.benchmarks.detection import Shift
 from dashboards.benchmarks.machines.terms import Excuse
 from dashboards.benchmarks.series import Point
 
-# When each run measured it: the logarithm of a timing, or of a rate turned over. So more is always slower.
-Witness = Mapping[datetime, float]
-
 LEAST_WITNESSES = 3
 DISSENT = 1 / 4  # of the witnesses, that may have stood still
 ALIKE = 0.6  # of a series' move, that the others must have made
+FELT = 1 / 4  # of a series' move; a smaller one of the others' cannot misplace its start
 LEVEL_RUNS = 20  # before a move, that give the level from which it is measured
 MEMORY = 60  # runs before a move, in which a habit is looked for
 LONGEST_SPELL = 10  # runs; whatever has lasted longer is reported
@@ -33,6 +31,25 @@ RETURN_RUNS = 3
 MOVABLE_BY = 3  # points
 
 
+class Witness(NamedTuple):
+    """Both by when each run measured it."""
+
+    paces: Mapping[datetime, float]  # as on one machine
+    factors: Mapping[datetime, float]  # of its machines
+
+
+class Peers(NamedTuple):
+    """A timing's witnesses, which are asked for only if it has moved, or its machines have changed."""
+
+    witnesses: Callable[[], Sequence[Witness]] = list
+    sign: int = 1  # -1 for a rate
+
+
+def paces_of(points: Sequence[Point], sign: int) -> dict[datetime, float]:
+    """The logarithm of a timing, or of a rate turned over. So more is always slower."""
+    return {point.at: sign * math.log(point.value) for point in points if point.value and point.value > 0}
+
+
 class Company(NamedTuple):
     """What the job's other timings did at one series' shift."""
 
@@ -40,6 +57,7 @@ class Company(NamedTuple):
     excuse: Excuse | None = None
     explained: Sequence[int] = ()  # the points that they account for
     start: int = 0  # where they began to move
+    passing: float = 0  # the share of its move that they made too, and gave back as its short stretch ended
 
 
 def company_of(
@@ -60,26 +78,49 @@ def company_of(
     explained = [run for run in stretch if run in theirs and theirs[run] >= ALIKE * max(own[run], ALIKE)]
     shown_alone = [run for run in stretch if run not in explained and own[run] >= 1 / 2]
     is_short = end - shift.index <= LONGEST_SPELL
-    if not stretch or median(theirs.get(run, 0) for run in stretch) < ALIKE:
+    during = median(theirs.get(run, 0) for run in stretch) if stretch else 0
+    later = [theirs[run] for run in range(end, end + RETURN_RUNS) if run in theirs]
+    passing = during if is_short and later and median(later) < (1 - ALIKE) * during else 0
+    if during < ALIKE:
         # Runs in which everything was slow cannot make up the number that confirms a change.
-        is_propped_up = is_short and explained and len(shown_alone) < CONFIRMING
-        return Company(excuse=Excuse.PROPPED_UP, explained=explained) if is_propped_up else Company()
+        if is_short and explained and len(shown_alone) < CONFIRMING:
+            return Company(excuse=Excuse.PROPPED_UP, explained=explained)
+        # Nor can they say where it began.
+        if first_ones := _in_spell_at_start(points, shift, previous, stretch, theirs):
+            return Company(excuse=Excuse.AT_START, explained=first_ones)
+        return Company(passing=passing)
 
     start = _start(theirs, shift.index)
     has_habit = _count_spells([theirs[run] for run in runs if run < start and run in theirs]) >= HABIT
-    later = [theirs[run] for run in range(end, end + RETURN_RUNS) if run in theirs]
     came_back = bool(later) and median(later) < 1 - ALIKE
     excuse = None
     if is_short and has_habit and (came_back or end == len(points)):
         excuse = Excuse.HABIT
     elif is_short and came_back:
         excuse = Excuse.CAME_BACK
-    return Company(is_together=True, excuse=excuse, explained=explained, start=start)
+    return Company(is_together=True, excuse=excuse, explained=explained, start=start, passing=passing)
+
+
+def _in_spell_at_start(
+    points: Sequence[Point], shift: Shift, previous: int, stretch: Sequence[int], theirs: Mapping[int, float]
+) -> list[int]:
+    """Its first points, if they show only what the others do; and any before them that may have had it already."""
+
+    def own(run: int) -> float:
+        return ((points[run].value or shift.before) - shift.before) / (shift.after - shift.before)
+
+    def is_in_spell(run: int) -> bool:
+        return theirs.get(run, 0) >= FELT
+
+    earlier = [run for run in range(max(previous, shift.index - MOVABLE_BY), shift.index) if points[run].value]
+    before = takewhile(lambda run: is_in_spell(run) and own(run) >= 1 / 2, reversed(earlier))
+    after = takewhile(lambda run: is_in_spell(run) and theirs[run] >= ALIKE * own(run), stretch)
+    return sorted([*before, *after])
 
 
 def _pace(points: Sequence[Point], runs: range, level_runs: range, witnesses: Sequence[Witness]) -> dict[int, float]:
     """By run, how much slower than in `level_runs` nearly all the witnesses were."""
-    table = np.array([[witness.get(points[run].at, math.nan) for run in runs] for witness in witnesses])
+    table = np.array([[witness.paces.get(points[run].at, math.nan) for run in runs] for witness in witnesses])
     with warnings.catch_warnings(action="ignore"):  # of one that was not measured in those runs
         levels = np.nanmedian(table[:, level_runs.start - runs.start : level_runs.stop - runs.start], axis=1)
 

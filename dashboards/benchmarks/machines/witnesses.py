@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
-from dashboards.benchmarks.machines.judging import ALONE, Peers, witness_of
+from dashboards.benchmarks.machines.judging import ALONE, witness_of
 from dashboards.benchmarks.machines.kinship import family_of, sign_of, witnesses_among
-from dashboards.benchmarks.machines.together import LEAST_WITNESSES, Witness
+from dashboards.benchmarks.machines.together import LEAST_WITNESSES, Peers, Witness
 from dashboards.benchmarks.series import Point, recent_points, settings_of
 from ingest.models import Measurement, Series
 

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from dashboards.benchmarks.machines.terms import Doubt, Excuse, Machines, Spell
+from dashboards.benchmarks.machines.terms import ON_ONE_MACHINE, Doubt, Excuse, Machines, Spell
 from dashboards.benchmarks.machines.together import LONGEST_SPELL
 from dashboards.benchmarks.models import LevelChange, Retraction, WithdrawnChange
+from dashboards.benchmarks.ranges import short
 from dashboards.kit import words
 from dashboards.kit.languages import NOTHING, Text
 
@@ -63,12 +64,31 @@ def doubted(change: LevelChange) -> Doubted:
                 "请重新运行最后一个正常的提交；如果它现在同样慢，则与代码无关。",
             ),
         )
-    if change.doubt == Doubt.ONE_MACHINE:
+    if change.doubt in ON_ONE_MACHINE:
+        return _on_one_machine(name, is_together=change.doubt == Doubt.ALL_ON_ONE)
+    if change.doubt == Doubt.UNPLACED:
+        return _unplaced(change, name)
+    if change.doubt == Doubt.BEYOND_MACHINE:
         return Doubted(
             sentence=Text(
-                f"Of its machines, only {name.en} has measured this level, so it may be that machine's own.",
-                f"在它的各台机器中，只有 {name.zh} 测得这一水平，因此也可能是该机器自身的问题。",
+                f"It began with the move to {name.en}, but the job's unrelated timings moved far less, so it is "
+                "unlikely to be the machine alone. Their moves, and as much of this one, may be the machine's.",
+                f"变化始于改用 {name.zh}，但同一作业中互不相关的耗时指标变化小得多，因此不太可能只是机器所致。"
+                "那些指标的变化，以及本指标中同等幅度的部分，可能来自机器。",
             )
+        )
+    if change.doubt == Doubt.SAME_COMMIT:
+        return Doubted(
+            Text("on an unchanged commit, so it may be the machine", "（提交未变，可能是机器所致）"),
+            Text(
+                "The job's unrelated timings moved alike, with the same commit on both sides. "
+                "So it is the machine, or something that the job installs or fetches.",
+                "同一作业中互不相关的耗时指标出现了相近的变化，而前后是同一个提交，因此原因在机器，或在作业安装、下载的内容。",
+            ),
+            Text(
+                "Check the machine's load and set-up, and what the job installed.",
+                "请检查机器的负载和配置，以及作业安装的内容。",
+            ),
         )
     if change.doubt == Doubt.SAME_MACHINE:
         return Doubted(
@@ -79,6 +99,36 @@ def doubted(change: LevelChange) -> Doubted:
             )
         )
     return Doubted()
+
+
+def _on_one_machine(name: Text, is_together: bool) -> Doubted:
+    alike = Text(" The job's unrelated timings moved alike.", "同一作业中互不相关的耗时指标也出现了相近的变化。")
+    more = alike if is_together else NOTHING
+    return Doubted(
+        Text("on one machine so far", "（目前仅见于一台机器）"),
+        Text(
+            f"Of its machines, only {name.en} has measured this level, so it may be that machine's own.{more.en}",
+            f"在它的各台机器中，只有 {name.zh} 测得这一水平，因此也可能是该机器自身的问题。{more.zh}",
+        ),
+        Text("Run it on another of its machines.", "请在它的另一台机器上再运行一次。") if is_together else NOTHING,
+    )
+
+
+def _unplaced(change: LevelChange, name: Text) -> Doubted:
+    commits = f" ({short(change.previous_sha)} → {short(change.sha)})" if change.previous_sha and change.sha else ""
+    return Doubted(
+        Text("at a commit that cannot be told", "（无法确定始于哪个提交）"),
+        Text(
+            f"It began between the last run before the turn of {name.en} and the first run after it{commits}. "
+            "That machine has measured nothing else, so a step as it came cannot be told from a step as it went.",
+            f"变化始于改用 {name.zh} 之前的最后一次运行与换回之后的第一次运行之间{commits}。"
+            "该机器没有其他测量数据，因此无法区分变化发生在换用时还是换回时。",
+        ),
+        Text(
+            f"Run it on {name.en} again, which shows where it began.",
+            f"请在 {name.zh} 上再运行一次，即可确定变化的起点。",
+        ),
+    )
 
 
 def retracted(change: WithdrawnChange) -> Text:
@@ -126,12 +176,25 @@ def _of_spell(spell: Spell) -> str:
     if spell.excuse == Excuse.SLOWED:
         name = spell.machine or _UNNAMED
         return f"From {first}, it moved by {size} on {name} and not on the others, so that is put down to the machine."
+    if spell.excuse == Excuse.LEFT_BEHIND:
+        return (
+            f"On {first} it moved to {spell.machine or _UNNAMED}, where the job's unrelated timings got faster and "
+            f"this one did not keep up ({size} against them). It may gain less from that machine, or the machine may "
+            "hide a regression. A run on an earlier machine would tell."
+        )
 
     days = f"On {first}" if first == last else f"From {first} to {last}"
     moved = f"{days}, the job's unrelated timings moved with this one ({size})"
     are_left_out = f"{words.count(len(spell.times), 'point')} put down to the machine"
     if spell.excuse == Excuse.CAME_BACK:
         return f"{moved}, and came back with it: {are_left_out}."
+    if spell.excuse == Excuse.ON_TOP:
+        return (
+            f"{days}, the job's unrelated timings moved too, and then came back. "
+            f"So the change that began then is given by what was left of its {size}."
+        )
+    if spell.excuse == Excuse.AT_START:
+        return f"{moved}, and came back without it. So its own change may have begun then, or just after."
     if spell.excuse == Excuse.PROPPED_UP:
         return f"{moved}, and too few other points show that level: {are_left_out}."
     return (

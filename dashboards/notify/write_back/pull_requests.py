@@ -203,14 +203,19 @@ def _regressed(compared: Sequence[Compared]) -> list[Compared]:
 def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
     """In GitHub's terms. Its content id is stored, and depends on the order of these keys."""
     regressed = _regressed(compared)
+    untold = [series for series in compared if series.verdict == "other machine"]
     if regressed:
         state = "failure"
         description = f"{len(regressed)} of {len(compared)} series regressed"
+    elif untold:
+        state = "pending"  # GitHub has no neutral one
+        description = (
+            f"Cannot tell for {len(untold)} of {len(compared)} series: "
+            "run them on a machine that measures the default branch"
+        )
     else:
         state = "success"
         description = f"No regression in {len(compared)} series"
-        if untold := sum(series.verdict == "other machine" for series in compared):
-            description = f"{untold} of {len(compared)} series differ, but on another machine, so it cannot be told why"
     return {"state": state, "description": description, "target_url": url}
 
 

@@ -8,9 +8,10 @@ from io import BytesIO
 import pytest
 
 from dashboards.benchmarks.machines.allowance import on_one_machine
-from dashboards.benchmarks.machines.judging import Peers, judge, witness_of
+from dashboards.benchmarks.machines.judging import judge, witness_of
 from dashboards.benchmarks.machines.kinship import family_of, sign_of
 from dashboards.benchmarks.machines.terms import Doubt, Excuse
+from dashboards.benchmarks.machines.together import Peers
 from dashboards.benchmarks.series import Point
 from dashboards.benchmarks.trends import _level_changes
 from dashboards.benchmarks.vanished import vanished

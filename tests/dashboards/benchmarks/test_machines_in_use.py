@@ -1,14 +1,18 @@
 """From runs on the simulated GitHub to what people are told of machines."""
 
+import json
 import random
 from importlib import import_module
 
 from django.apps import apps
 
 from ciwatch.home import ROOT
+from dashboards.benchmarks.comparison import against_default
+from dashboards.bisection.planning.targets import range_of
 from dashboards.findings.models import Problem
 from dashboards.notify.models import Alert
-from ingest.models import Measurement
+from dashboards.notify.write_back.pull_requests import _status
+from ingest.models import Measurement, Repository
 from tests.support.benchmarks import results, titles
 from tests.support.building import ago, command, report
 
@@ -75,3 +79,41 @@ def test_an_uploaded_history_has_its_spell_excused_and_its_lasting_move_told_onc
     for series in report("benchmarks")["series"]:
         assert [change["doubt"] for change in series["changes"]] == ["together"]
         assert "came back with it: 4 points put down to the machine" in series["machine_notes"][0]
+
+
+def six_timings(dice, level, first=1):
+    names = ("matmul", "attention", "layernorm", "dataloader", "allreduce", "tokenizer")
+    values = [level * dice.gauss(1, 0.003) * (first if name == "matmul" else 1) for name in names]
+    rows = [{"name": name, "unit": "ms", "value": value} for name, value in zip(names, values, strict=True)]
+    return {"r": json.dumps(rows).encode()}
+
+
+def test_a_step_around_a_machines_only_turn_is_told_without_a_suspect_or_a_bisection(project, client, slack):
+    dice = random.Random(1)
+    for day in range(12):
+        runner = "fast" if day < 8 else "slow"
+        project.push(ago(12 - day), runner=runner, files=six_timings(dice, MS[runner]))
+    project.sync()
+    told = Alert.objects.count()
+
+    project.push(ago(-1, hours=1), runner="fast", files=six_timings(dice, 11.2))
+    project.sync(at=ago(-1))
+    problem = Problem.objects.get(is_open=True)
+    assert problem.title.endswith("at a commit that cannot be told")
+    assert [alert.item.title.en for alert in Alert.objects.order_by("id")[told:]] == [problem.title]
+    assert (problem.diagnosis.suspect.en, range_of(problem)) == ("", None)
+    assert "before the turn of slow" in client.get(f"/problems/{problem.pk}").text
+
+
+def test_a_pull_request_on_an_unknown_machine_is_held_against_its_other_timings(project):
+    dice = random.Random(1)
+    for day in range(10):
+        project.push(ago(10 - day), runner="fast", files=six_timings(dice, 10))
+    cases = [(11.5, 2), (11.5, 1), (8, 1.25)]
+    runs = [project.pull(ago(hours=2), runner="new", files=six_timings(dice, *case)) for case in cases]
+    project.sync()
+
+    doubled, slower, hidden = (against_default(Repository.objects.get(), run.pull.number) for run in runs)
+    assert [row.verdict for row in doubled] == ["regression"] + ["other machine"] * 5
+    assert {row.verdict for row in (*slower, *hidden)} == {"other machine"}
+    assert [_status(rows, "")["state"] for rows in (doubled, slower)] == ["failure", "pending"]
