@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
@@ -11,6 +11,7 @@ from django.utils import timezone
 from dashboards.benchmarks.diagnoses import of_out_of_bounds, of_regressions
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.intended import Intentions
+from dashboards.benchmarks.machines.allowance import machines_of_series
 from dashboards.benchmarks.machines.terms import Doubt
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.ranges import change_path
@@ -112,9 +113,16 @@ def _regression_finding(key: str, changes: Sequence[LevelChange], inquiries: Inq
         weight=abs(worst.percent or FROM_ZERO_WEIGHT),
         # It was told as perhaps a new machine's, so that an earlier machine shows it is news.
         fingerprint=worst.doubt if worst.doubt == Doubt.UNPLACED else "",
-        began_at=worst.at,
+        began_at=_earliest_start(worst),
         evidence_at=worst.confirmed_at,
     )
+
+
+def _earliest_start(change: LevelChange) -> datetime:
+    if change.doubt != Doubt.UNPLACED:
+        return change.at
+    speeds = machines_of_series(change.series_id).speeds
+    return next((speed.since for speed in speeds if speed.machine == change.machine), change.at)
 
 
 def _out_of_bounds_findings(trends: QuerySet[Trend]) -> list[Finding]:
