@@ -103,8 +103,8 @@ def _what_changed(changes: RunDifferences) -> Text:
 
 
 def _tell_what_is_left(diagnosis: Diagnosis, worst: LevelChange) -> None:
-    later = LevelChange.objects.filter(series_id=worst.series_id, at__gt=worst.at)
-    if percent := percent_left(worst, list(later)):
+    changes = list(LevelChange.objects.filter(series_id=worst.series_id))
+    if percent := percent_left(worst, changes):
         left = words.signed(percent)
         diagnosis.title = Text(f"{diagnosis.title.en}, now {left}", f"{diagnosis.title.zh}，目前为 {left}")
 

@@ -100,7 +100,7 @@ def test_a_step_around_a_machines_only_turn_is_told_without_a_suspect_or_a_bisec
     project.sync(at=ago(-1))
     problem = Problem.objects.get(is_open=True)
     assert problem.title.endswith("at a commit that cannot be told")
-    assert [alert.item.title.en for alert in Alert.objects.order_by("id")[told:]] == [problem.title]
+    assert [alert.item.title for alert in Alert.objects.order_by("id")[told:]] == [problem.title]
     assert (problem.diagnosis.suspect.en, range_of(problem)) == ("", None)
     assert "before the turn of slow" in client.get(f"/problems/{problem.pk}").text
 
