@@ -50,6 +50,8 @@ def judge(points: Sequence[Point], min_change: float, peers: Peers = ALONE) -> J
         companies = _companies(kept, detection.shifts, peers)
         outlasting = _outlasting(detection, companies, min_change)
         excused = _excused(kept, machines, detection.shifts, companies, outlasting)
+        if rounds_left < MAX_ROUNDS - 1:
+            excused = [(shift, company) for shift, company in excused if not _wears_away(shift, company)]
         if not (excused and rounds_left):
             break
         for shift, company in excused:
@@ -122,6 +124,11 @@ def _excused(
             excused.append((shift, company))
         follows_spell = is_spell or number in outlasting
     return excused
+
+
+def _wears_away(shift: Shift, company: Company) -> bool:
+    """Done in every round, leaving out a change's first points would move it far from where it was found."""
+    return company.excuse == Excuse.AT_START and company.explained[-1] >= shift.index
 
 
 def _may_have_been_mended(points: Sequence[Point], machines: Sequence[Machine], start: int, end: int) -> bool:
