@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
@@ -12,6 +12,8 @@ from dashboards.benchmarks.diagnoses import of_out_of_bounds, of_regressions
 from dashboards.benchmarks.finding_keys import out_of_bounds_key
 from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.leading import in_telling_order, told_subjects
+from dashboards.benchmarks.machines.allowance import machines_of_series
+from dashboards.benchmarks.machines.terms import Doubt
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Trend
 from dashboards.benchmarks.ranges import change_path
 from dashboards.benchmarks.recovery import has_recovered, why_closed
@@ -114,9 +116,18 @@ def _regression_finding(
         diagnosis=of_regressions(largest_first, explain, inquiries, titles),
         path=change_path(worst),
         weight=abs(worst.percent or FROM_ZERO_WEIGHT),
-        began_at=worst.at,
+        # It was told as perhaps a new machine's, so that an earlier machine shows it is news.
+        fingerprint=worst.doubt if worst.doubt == Doubt.UNPLACED else "",
+        began_at=_earliest_start(worst),
         evidence_at=worst.confirmed_at,
     )
+
+
+def _earliest_start(change: LevelChange) -> datetime:
+    if change.doubt != Doubt.UNPLACED:
+        return change.at
+    speeds = machines_of_series(change.series_id).speeds
+    return next((speed.since for speed in speeds if speed.machine == change.machine), change.at)
 
 
 def _out_of_bounds_findings(trends: QuerySet[Trend]) -> list[Finding]:
