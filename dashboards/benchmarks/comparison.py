@@ -88,9 +88,10 @@ def against_default(
     bases = points_of(of_commit(base)) if base else _default_branch_before(own_heads)
     titles = titles_of(own)
     judged = [_compare(each, titles[each.pk], each.noise, bases.get(each.pk, []), heads[each.pk]) for each in own]
-    for series, row, _ in judged:
-        sides = Shown(row.base, bases.get(series.pk, [])), Shown(row.value, heads[series.pk])
-        row.scaling = scaling_of(series.machines, series.unit, *sides)
+    for series, row in zip(own, (each.row for each in judged), strict=True):
+        own_base = Shown(row.base, bases.get(series.pk, []))
+        own_head = Shown(row.value, heads[series.pk])
+        row.scaling = scaling_of(series.machines, series.unit, own_base, own_head)
 
     if any(each.is_doubtful for each in judged):
         by_sitting = defaultdict(list)
