@@ -12,7 +12,7 @@ from statistics import median
 import psycopg
 
 from bench.simulated.arrivals import Timing
-from bench.simulated.bulk import Shape
+from bench.simulated.bulk_plan import Shape
 from tests.support.processes import Installation
 from tests.support.servers import Postgres
 

@@ -31,7 +31,9 @@ from dashboards.failures import analysis as failures
 from dashboards.flaky import analysis as flaky
 from dashboards.flaky.quarantine import keeper, stays
 from dashboards.nightly import analysis as nightly
+from dashboards.nightly import follow_ups as schedules
 from dashboards.notify import announce, digest, mending, outbox, stored_secrets, sync_trouble, write_back
+from dashboards.notify import follow_ups as telling
 from dashboards.notify.letters import send_letter
 from dashboards.problems import gathering
 from dashboards.queue import analysis as queue
@@ -105,7 +107,7 @@ PIPELINE = Pipeline(
     ],
     routes=[
         # Time passes.
-        Route(events.Polled, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_were_due),
+        Route(events.Polled, kinds.JUDGE_SCHEDULE, schedules.schedules_that_were_due),
         Route(events.Polled, kinds.LOOK_FOR_RESULTS, follow_ups.polled_repository),
         Route(events.Polled, kinds.INFER_ROLE, follow_ups.workflows_without_role),
         Route(events.Polled, kinds.KEEP_QUARANTINE, follow_ups.quarantine_with_duties),  # stays expire
@@ -114,50 +116,50 @@ PIPELINE = Pipeline(
         Route(events.Polled, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_long_all_red),
         Route(events.Polled, kinds.GATHER_PROBLEMS, follow_ups.repository_with_problems),  # harm grows
         Route(events.Polled, kinds.ANNOUNCE, follow_ups.everything),  # mutes end, and reminders fall due
-        Route(events.Polled, kinds.WRITE_DIGEST, follow_ups.week_without_digest),
+        Route(events.Polled, kinds.WRITE_DIGEST, telling.week_without_digest),
         Route(events.Polled, kinds.ADVISE, advice_follow_ups.workflows_with_old_advice),
         # Runs and jobs arrive.
-        Route(events.HistoryChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_of_repository),
+        Route(events.HistoryChanged, kinds.JUDGE_SCHEDULE, schedules.schedules_of_repository),
         Route(events.HistoryChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_event),
-        Route(events.WorkflowChanged, kinds.INFER_ROLE, follow_ups.changed_workflow),
-        Route(events.WorkflowChanged, kinds.JUDGE_SCHEDULE, follow_ups.changed_workflow),
-        Route(events.RunStored, ASK_GITHUB, follow_ups.file_of_new_night),
-        Route(events.RunStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_started_run),
+        Route(events.WorkflowChanged, kinds.INFER_ROLE, schedules.changed_workflow),
+        Route(events.WorkflowChanged, kinds.JUDGE_SCHEDULE, schedules.changed_workflow),
+        Route(events.RunStored, ASK_GITHUB, schedules.file_of_new_night),
+        Route(events.RunStored, kinds.JUDGE_SCHEDULE, schedules.schedule_that_started_run),
         Route(events.RunStored, kinds.JUDGE_TESTS, follow_ups.variants_that_failed_before_rerun),
         Route(events.RunStored, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.day_of_run),
         Route(events.JobsStored, kinds.ROLL_UP_QUEUE, follow_ups.days_of_jobs),
         Route(events.JobsStored, kinds.ROLL_UP_FAILURES, follow_ups.days_of_jobs),
         Route(events.JobsStored, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.day_of_finished_run),
         Route(events.JobsStored, kinds.WATCH_POOLS, follow_ups.repository_of_run),
-        Route(events.JobsStored, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
-        Route(events.JobsStored, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
+        Route(events.JobsStored, kinds.JUDGE_SCHEDULE, schedules.schedule_of_run),
+        Route(events.JobsStored, kinds.KEEP_COMMENT, telling.pull_request_of_run),
         Route(events.PoolsChanged, kinds.ROLL_UP_QUEUE, follow_ups.days_of_moved_jobs),
         Route(events.PoolsChanged, kinds.WATCH_POOLS, follow_ups.repository_of_moved_jobs),
         Route(events.LegsChanged, kinds.ROLL_UP_QUEUE, follow_ups.days_of_moved_jobs),
         Route(events.LegsChanged, kinds.ROLL_UP_FAILURES, follow_ups.days_of_moved_jobs),
         Route(events.LegsChanged, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.days_with_new_legs),
-        Route(events.LegsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedule_with_new_legs),
+        Route(events.LegsChanged, kinds.JUDGE_SCHEDULE, schedules.schedule_with_new_legs),
         Route(events.RunFinished, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
         Route(events.RunFinished, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.day_of_run),
-        Route(events.RunFinished, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
+        Route(events.RunFinished, kinds.JUDGE_SCHEDULE, schedules.schedule_of_run),
         Route(events.RunFinished, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
         Route(events.RunFinished, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_pull_request_run),
-        Route(events.RunFinished, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
+        Route(events.RunFinished, kinds.KEEP_COMMENT, telling.pull_request_of_run),
         # Logs and files are read.
         Route(events.JobRead, kinds.ADVISE, advice_follow_ups.workflow_of_green_job),
         Route(events.JobRead, kinds.ROLL_UP_QUEUE, follow_ups.day_of_job),
         Route(events.JobRead, kinds.ROLL_UP_FAILURES, follow_ups.day_of_job),
         Route(events.JobRead, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
-        Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
-        Route(events.JobRead, kinds.JUDGE_SCHEDULE, follow_ups.nightlies_that_broke_nearby),
+        Route(events.JobRead, kinds.JUDGE_SCHEDULE, schedules.schedule_of_run),
+        Route(events.JobRead, kinds.JUDGE_SCHEDULE, schedules.nightlies_that_broke_nearby),
         Route(events.JobRead, kinds.LOOK_FOR_RESULTS, follow_ups.run_started_by_comment),
         Route(events.JobRead, kinds.WATCH_PULL_REQUESTS, follow_ups.job_that_may_show_outbreak),
         Route(events.JobRead, kinds.WATCH_FOR_ALL_RED, follow_ups.repository_of_red_pull_request_job),
-        Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_run),
-        Route(events.JobRead, kinds.KEEP_COMMENT, follow_ups.comments_that_it_may_outdate),
+        Route(events.JobRead, kinds.KEEP_COMMENT, telling.pull_request_of_run),
+        Route(events.JobRead, kinds.KEEP_COMMENT, telling.comments_that_it_may_outdate),
         Route(events.LooseFileRead, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
-        Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, follow_ups.schedule_of_run),
-        Route(events.LooseFileRead, kinds.KEEP_COMMENT, follow_ups.pull_request_of_file),
+        Route(events.LooseFileRead, kinds.JUDGE_SCHEDULE, schedules.schedule_of_run),
+        Route(events.LooseFileRead, kinds.KEEP_COMMENT, telling.pull_request_of_file),
         Route(events.SessionsChanged, kinds.JUDGE_TESTS, follow_ups.changed_variants),
         Route(events.TestsMerged, kinds.CARRY_QUARANTINE, follow_ups.merged_tests),
         Route(events.SeriesChanged, kinds.JUDGE_SERIES, follow_ups.changed_series),
@@ -176,11 +178,11 @@ PIPELINE = Pipeline(
         Route(RolesChanged, kinds.TIME_PUSHES, pushes.days_under_new_roles),
         Route(AllowedFailuresChanged, kinds.TIME_PUSHES, pushes.days_after_allowed_failure),
         # What an analysis was waiting for has come, or will not.
-        Route(events.QuestionAnswered, kinds.JUDGE_SCHEDULE, follow_ups.schedule_that_asked),
+        Route(events.QuestionAnswered, kinds.JUDGE_SCHEDULE, schedules.schedule_that_asked),
         Route(events.QuestionAnswered, kinds.JUDGE_TESTS, follow_ups.variant_that_asked),
         Route(events.QuestionAnswered, kinds.JUDGE_SERIES, follow_ups.series_that_asked),
         Route(events.CodeownersFetched, kinds.GATHER_PROBLEMS, follow_ups.repository_with_new_owners),
-        Route(WorkSetAside, kinds.JUDGE_SCHEDULE, follow_ups.schedules_that_may_be_waiting),
+        Route(WorkSetAside, kinds.JUDGE_SCHEDULE, schedules.schedules_that_may_be_waiting),
         # The branches follow their runs, their workflows, and what else may explain a break.
         Route(events.Polled, kinds.JUDGE_BRANCHES, branch_follow_ups.repository_not_filled),
         Route(events.HistoryChanged, kinds.JUDGE_BRANCHES, branch_follow_ups.pruned_repository),
@@ -222,10 +224,10 @@ PIPELINE = Pipeline(
         Route(events.QuestionAnswered, kinds.JUDGE_TRAINING, training_follow_ups.pull_request_that_asked),
         Route(events.TextsRedacted, kinds.JUDGE_TRAINING, training_follow_ups.all_that_was_judged),
         Route(events.SettingsChanged, kinds.JUDGE_TRAINING, training_follow_ups.all_under_new_settings),
-        Route(TrainingJudged, kinds.KEEP_COMMENT, follow_ups.pull_request_that_was_trained),
+        Route(TrainingJudged, kinds.KEEP_COMMENT, telling.pull_request_that_was_trained),
         # Settings change.
         Route(events.SettingsChanged, kinds.JUDGE_SERIES, follow_ups.series_under_new_settings),
-        Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, follow_ups.schedules_in_new_time_zone),
+        Route(events.SettingsChanged, kinds.JUDGE_SCHEDULE, schedules.schedules_in_new_time_zone),
         Route(events.SettingsChanged, kinds.INFER_ROLE, follow_ups.workflows_in_new_pools),
         Route(events.SettingsChanged, kinds.JUDGE_TESTS, follow_ups.tests_under_new_settings),
         Route(events.SettingsChanged, kinds.ROLL_UP_QUEUE, queue_follow_ups.days_with_other_nodes),
@@ -235,10 +237,10 @@ PIPELINE = Pipeline(
         Route(events.SettingsChanged, kinds.WATCH_FOR_ALL_RED, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.GATHER_PROBLEMS, follow_ups.every_repository),
         Route(events.SettingsChanged, kinds.ANNOUNCE, follow_ups.everything),
-        Route(events.SettingsChanged, kinds.DELIVER, follow_ups.channels_under_new_settings),
-        Route(events.SettingsChanged, kinds.FORGET_REMOVED, follow_ups.everything_if_any_is_unsent),
-        Route(events.Started, kinds.DELIVER, follow_ups.channels_with_waiting_alerts),
-        Route(events.Started, kinds.FORGET_REMOVED, follow_ups.everything_if_any_is_unsent),
+        Route(events.SettingsChanged, kinds.DELIVER, telling.channels_under_new_settings),
+        Route(events.SettingsChanged, kinds.FORGET_REMOVED, telling.everything_if_any_is_unsent),
+        Route(events.Started, kinds.DELIVER, telling.channels_with_waiting_alerts),
+        Route(events.Started, kinds.FORGET_REMOVED, telling.everything_if_any_is_unsent),
         Route(events.SettingsChanged, kinds.ADVISE, advice_follow_ups.workflows_in_new_pools),
         Route(events.TextsRedacted, kinds.JUDGE_BRANCHES, branch_follow_ups.runs_with_errors),
         Route(events.TextsRedacted, kinds.ADVISE, advice_follow_ups.workflows_that_may_name_tests),
@@ -258,9 +260,9 @@ PIPELINE = Pipeline(
         Route(QuarantineChanged, kinds.JUDGE_TESTS, follow_ups.repository_of_quarantine),
         Route(FindingsChanged, kinds.GATHER_PROBLEMS, follow_ups.repository_of_findings),
         Route(ProblemsChanged, kinds.ANNOUNCE, follow_ups.everything),
-        Route(Announced, kinds.KEEP_ISSUE, follow_ups.outdated_issues),
-        Route(AlertsAdded, kinds.DELIVER, follow_ups.channel_unless_backing_off),
-        Route(DigestWritten, kinds.SEND_LETTER, follow_ups.letters),
+        Route(Announced, kinds.KEEP_ISSUE, telling.outdated_issues),
+        Route(AlertsAdded, kinds.DELIVER, telling.channel_unless_backing_off),
+        Route(DigestWritten, kinds.SEND_LETTER, telling.letters),
     ],
     periodic=[
         sync_trouble.publish_findings,  # FindingsChanged

@@ -17,7 +17,7 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from bench.simulated import bulk
+from bench.simulated import bulk, bulk_plan
 from ciwatch.database import migrate
 from ciwatch.demo import downloads, world
 from ciwatch.demo.output import Case, pytest_step
@@ -39,7 +39,7 @@ from ingest.work.wiring import emit
 from ingest.work.worker import Worker
 
 HISTORY_ENDS = datetime(2026, 6, 17, 22, tzinfo=UTC)  # late, so that the day to be added up again is nearly full
-FLAKY_TEST = bulk.tests_of(0)[0]
+FLAKY_TEST = bulk_plan.tests_of(0)[0]
 BETWEEN_JOBS = timedelta(seconds=20)
 
 
@@ -71,10 +71,10 @@ class _TimedWorker(Worker):
 
 
 def _steps(fails: bool, dice: random.Random) -> list[world.Step]:
-    metrics = [f"  {name} = {dice.gauss(1, 0.01):.4f}" for name in bulk.LOGGED_METRICS]
-    cases = [Case(bulk.name_of_test(test_id), 0.5) for test_id in bulk.tests_of(0)]
+    metrics = [f"  {name} = {dice.gauss(1, 0.01):.4f}" for name in bulk_plan.LOGGED_METRICS]
+    cases = [Case(bulk_plan.name_of_test(test_id), 0.5) for test_id in bulk_plan.tests_of(0)]
     if fails:
-        cases[0].error = bulk.error_of_test(FLAKY_TEST)
+        cases[0].error = bulk_plan.error_of_test(FLAKY_TEST)
     return [world.Step("Train", 5, ["***** train metrics *****", *metrics]), pytest_step(cases)]
 
 
@@ -82,14 +82,14 @@ def _store_job(event: str, fails: bool) -> None:
     """A run of one job on a long-lived machine, as fetching leaves it."""
     run_id = Run.objects.aggregate(last=Max("id"))["last"] + 1
     dice = random.Random(run_id)
-    remote = world.Job(bulk.name_of_job(0), timezone.now(), _steps(fails, dice), f"machine-0-{dice.randrange(8)}")
+    remote = world.Job(bulk_plan.name_of_job(0), timezone.now(), _steps(fails, dice), f"machine-0-{dice.randrange(8)}")
     pull = run_id if event == "pull_request" else None
 
     run = Run(
         id=run_id,
         repository=Repository.objects.get(pk=1),
         head_repository_id=1,
-        workflow_id=bulk.WORKFLOWS + 1 if event == "schedule" else 1,
+        workflow_id=bulk_plan.WORKFLOWS + 1 if event == "schedule" else 1,
         event=event,
         branch=f"change-{pull}" if pull else "main",
         sha=world.sha_of("new", run_id),
@@ -104,7 +104,7 @@ def _store_job(event: str, fails: bool) -> None:
     )
     steps = enumerate(remote.timed_steps(), 1)
     job = Job(
-        id=run_id * bulk.JOBS_A_RUN,
+        id=run_id * bulk_plan.JOBS_A_RUN,
         run=run,
         repository_id=1,
         attempt=1,
@@ -145,7 +145,7 @@ ARRIVALS: dict[str, Callable[[], None]] = {
 }
 
 
-def prepare(shape: bulk.Shape) -> None:
+def prepare(shape: bulk_plan.Shape) -> None:
     migrate()
     with time_machine.travel(HISTORY_ENDS):
         bulk.store(shape)
@@ -181,7 +181,9 @@ def _check_that_the_jobs_were_judged() -> None:
     """A job that had not joined the history would be quick for the wrong reason."""
     last_red = Job.objects.filter(conclusion="failure", attempt=1).latest("id")
     flake = Finding.objects.get(key=finding_key(FLAKY_TEST), is_open=True)
-    if not last_red.sessions.filter(variant=bulk.variant_of(bulk.WORKFLOWS), at__lte=flake.evidence_at).exists():
+    if not last_red.sessions.filter(
+        variant=bulk_plan.variant_of(bulk_plan.WORKFLOWS), at__lte=flake.evidence_at
+    ).exists():
         raise RuntimeError("The last failure did not reach the flaky test's finding.")
 
     of_nightlies = Finding.objects.filter(kind__in=(FindingKind.NIGHTLY, FindingKind.UNSTEADY))

@@ -14,11 +14,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboards.benchmarks.drift import continues_slope, find_drifts
-from dashboards.benchmarks.evidence import inflation
-from dashboards.benchmarks.modes import LONGEST_WAIT
-from dashboards.benchmarks.noise import FIRST_POINTS, WINDOW, Values, median, residuals_of, spread, stretch_medians
-from dashboards.benchmarks.segmentation import CONFIRMING_POINTS, MIN_HISTORY, segment
+from dashboards.benchmarks.steps.drift import continues_slope, find_drifts
+from dashboards.benchmarks.steps.evidence import inflation
+from dashboards.benchmarks.steps.modes import LONGEST_WAIT
+from dashboards.benchmarks.steps.noise import (
+    FIRST_POINTS,
+    WINDOW,
+    Values,
+    median,
+    residuals_of,
+    spread,
+    stretch_medians,
+)
+from dashboards.benchmarks.steps.segmentation import CONFIRMING_POINTS, MIN_HISTORY, segment
 
 MIN_CHANGE = 0.02  # the default; a smaller shift may be real, but is seldom worth anyone's time
 MAX_POINTS = 2000  # the newest, which is over five years of nights

@@ -10,7 +10,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from dashboards.benchmarks.detection import MAX_POINTS, Detection, detect
 from dashboards.benchmarks.models import ChangeKind
-from dashboards.benchmarks.segmentation import CONFIRMING_POINTS
+from dashboards.benchmarks.steps.segmentation import CONFIRMING_POINTS
 from dashboards.config import BENCHMARKS, Benchmark
 from ingest.config import matches
 from ingest.models import Measurement, Series

@@ -16,7 +16,6 @@ from dashboards.benchmarks.machines.judging import Judged, judge
 from dashboards.benchmarks.machines.terms import Excuse
 from dashboards.benchmarks.machines.witnesses import Witnesses
 from dashboards.benchmarks.models import OUT_OF_BOUNDS, ChangeKind, LevelChange, Status, Stop, Trend, WithdrawnChange
-from dashboards.benchmarks.segmentation import MIN_HISTORY
 from dashboards.benchmarks.series import (
     Point,
     change_kind,
@@ -25,6 +24,7 @@ from dashboards.benchmarks.series import (
     recent_points,
     settings_of,
 )
+from dashboards.benchmarks.steps.segmentation import MIN_HISTORY
 from dashboards.benchmarks.vanished import told_among, vanished
 from ingest.models import Run, Series
 

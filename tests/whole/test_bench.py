@@ -1,6 +1,6 @@
 import pytest
 
-from bench.simulated import arrivals, bulk
+from bench.simulated import arrivals, bulk, bulk_plan
 from ingest.models import Job
 from tests.support.building import report
 
@@ -12,7 +12,7 @@ def test_the_bulk_loader_fits_the_tables(db, home, monkeypatch):
     bulk.load(scale=0.002)
 
     assert Job.objects.filter(attempt=1).count() == 2000
-    assert Job.objects.earliest("id").steps[0].name == bulk.STEP_NAMES[0]
+    assert Job.objects.earliest("id").steps[0].name == bulk_plan.STEP_NAMES[0]
     assert report("queue", "--since", "90d")["pools"]
 
 
@@ -21,7 +21,7 @@ def test_new_jobs_join_the_bulk_history(db, home, clock, monkeypatch, closed_url
     """`measure` raises if they do not reach its findings."""
     monkeypatch.setenv("GITHUB_API_URL", closed_url)  # so that it is put back
     monkeypatch.setattr(bulk, "_gather_statistics", lambda: None)
-    bulk.store(bulk.Shape(runs=60, days=3, areas=4, series=0, logged_points=10))
+    bulk.store(bulk_plan.Shape(runs=60, days=3, areas=4, series=0, logged_points=10))
     bulk.analyse()
 
     timings = arrivals.measure(rounds=3)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dashboards.benchmarks.evidence import Memory, breaks_record, evidence, running_totals
-from dashboards.benchmarks.modes import Past, is_new_level
-from dashboards.benchmarks.noise import (
+from dashboards.benchmarks.steps.evidence import Memory, breaks_record, evidence, running_totals
+from dashboards.benchmarks.steps.modes import Past, is_new_level
+from dashboards.benchmarks.steps.noise import (
     CAP,
     WINDOW,
     Values,

@@ -5,7 +5,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from dashboards.benchmarks.noise import CAP, Values, capped_costs, residuals_of, spread, stretch_medians
+from dashboards.benchmarks.steps.noise import CAP, Values, capped_costs, residuals_of, spread, stretch_medians
 
 # A slope begins somewhere before its first step, and ends somewhere after its last. This many places are tried.
 RAMP_STARTS = 4

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboards.benchmarks.noise import WINDOW, Indexes, Values, median
+from dashboards.benchmarks.steps.noise import WINDOW, Indexes, Values, median
 
 REMEMBERED = 100  # points
 LASTING = 10  # points, after which a stretch was a level of its own rather than a visit

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboards.benchmarks.noise import CAP, WINDOW, Indexes, Values
+from dashboards.benchmarks.steps.noise import CAP, WINDOW, Indexes, Values
 
 OWN_SHARE = 0.75  # of its own variance, which a side is given where that is more than the two have in common
 WANDER = 0.01  # of the noise's variance, which no number of points averages away

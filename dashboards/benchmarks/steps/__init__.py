@@ -1,0 +1,1 @@
+"""The pure parts of the detector, which dashboards/benchmarks/detection.py puts together."""
