@@ -26,6 +26,7 @@ LEVEL_RUNS = 20  # before a move, that give the level from which it is measured
 MEMORY = 60  # runs before a move, in which a habit is looked for
 LONGEST_SPELL = 10  # runs; whatever has lasted longer is reported
 HABIT = 2  # earlier spells
+PATIENCE = 4  # runs by which a spell may outlast the longest of those
 CONFIRMING = 3  # runs
 RETURN_RUNS = 3
 MOVABLE_BY = 3  # points
@@ -91,10 +92,12 @@ def company_of(
         return Company(passing=passing)
 
     start = _start(theirs, shift.index)
-    has_habit = _count_spells([theirs[run] for run in runs if run < start and run in theirs]) >= HABIT
+    spells = _spell_lengths([theirs[run] for run in runs if run < start and run in theirs])
+    has_habit = len(spells) >= HABIT
+    may_come_back = end == len(points) and end - shift.index <= max(spells, default=0) + PATIENCE
     came_back = bool(later) and median(later) < 1 - ALIKE
     excuse = None
-    if is_short and has_habit and (came_back or end == len(points)):
+    if is_short and has_habit and (came_back or may_come_back):
         excuse = Excuse.HABIT
     elif is_short and came_back:
         excuse = Excuse.CAME_BACK
@@ -152,7 +155,7 @@ def _start(theirs: Mapping[int, float], index: int) -> int:
     return min(near, key=misfit, default=index)
 
 
-def _count_spells(earlier: Sequence[float]) -> int:
-    """How often they went about as far, and came back."""
-    stays = [is_out for is_out, _ in groupby(share >= ALIKE for share in earlier)]
-    return stays[:-1].count(True)
+def _spell_lengths(earlier: Sequence[float]) -> list[int]:
+    """Of the times that they went about as far, and came back."""
+    stays = [(is_out, len(list(runs))) for is_out, runs in groupby(share >= ALIKE for share in earlier)]
+    return [length for is_out, length in stays[:-1] if is_out]

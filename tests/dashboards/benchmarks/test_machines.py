@@ -110,6 +110,7 @@ FLIPPING = [1] * 8 + [1.2] + [1] * 12 + [1.2] * 2 + [1] * 20
         (QUIET + [1.2] * 4 + [1] * 6, {}, []),
         (FLIPPING + [1.2] * 5, {}, []),
         (FLIPPING + [1.2] * 5, {"machine": "a"}, []),
+        (FLIPPING + [1.2] * 7, {}, [(43, Doubt.TOGETHER)]),  # far longer than they ever stayed
         (FLIPPING + [1.2] * 12, {}, [(43, Doubt.TOGETHER)]),  # it has outlasted any spell
         (FLIPPING + [2] * 4, {}, [(43, Doubt.TOGETHER)]),  # further than they ever went
         (QUIET + [1.2] * 4, {}, [(25, Doubt.TOGETHER)]),
