@@ -1,9 +1,10 @@
 """Series that get no points because their workflow keeps failing. That is the workflow's problem, but not steady."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
+
+from django.db.models import Count, OuterRef, Subquery
+from django.db.models.functions import Coalesce
 
 from dashboards.benchmarks.models import Trend
 from dashboards.benchmarks.stopped.rules import LEAST_MISSES
@@ -21,23 +22,27 @@ class Failing(NamedTuple):
 
 def failing_since(trends: Sequence[Trend]) -> dict[int, Failing]:
     """By the series' id. Only runs of the event that last measured it count."""
-    events: dict[int, str] = {}
+    by_run = {}
     for batch in batches(sorted({trend.last_run_id for trend in trends if trend.last_run_id})):
-        events.update(Run.objects.filter(pk__in=batch).values_list("pk", "event"))
+        by_run.update(_streaks_after(batch))
+    return {trend.pk: by_run[trend.last_run_id] for trend in trends if trend.last_run_id in by_run}
 
-    by_source = defaultdict(list)
-    for trend in trends:
-        if trend.last_run_id in events:
-            by_source[trend.workflow_id, events[trend.last_run_id]].append(trend)
 
-    found = {}
-    for (workflow_id, event), own in by_source.items():
-        alike = Run.objects.filter(workflow_id=workflow_id or 0, event=event, on_default=True, status="completed")
-        later = alike.filter(created_at__gt=min(trend.last_at for trend in own), conclusion__in=["success", *_FAILED])
-        newest = later.order_by("-created_at", "-pk").values_list("pk", "created_at", "conclusion", named=True)
-        streak = list(takewhile(lambda run: run.conclusion in _FAILED, newest[:MAX_RUNS]))
-        for trend in own:
-            runs = sum(run.created_at > trend.last_at for run in streak)
-            if runs >= LEAST_MISSES:
-                found[trend.pk] = Failing(runs, streak[0].pk)
-    return found
+def _streaks_after(run_ids: Sequence[int]) -> dict[int, Failing]:
+    """In one query, however many workflows the runs are of."""
+    alike = Run.objects.filter(
+        workflow_id=OuterRef("workflow_id"), event=OuterRef("event"), on_default=True, status="completed"
+    ).order_by("-created_at", "-pk")
+    passes = alike.filter(created_at__gt=OuterRef("created_at"), conclusion="success")
+    streak = alike.filter(created_at__gt=OuterRef("since"), conclusion__in=_FAILED)
+    length = streak.order_by().values("workflow_id").annotate(length=Count("pk")).values("length")
+
+    runs = Run.objects.filter(pk__in=run_ids).alias(
+        since=Coalesce(Subquery(passes.values("created_at")[:1]), "created_at")
+    )
+    rows = runs.annotate(length=Subquery(length), newest=Subquery(streak.values("pk")[:1]))
+    return {
+        row.pk: Failing(min(row.length, MAX_RUNS), row.newest)
+        for row in rows.values_list("pk", "length", "newest", named=True)
+        if (row.length or 0) >= LEAST_MISSES
+    }
