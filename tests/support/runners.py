@@ -88,7 +88,8 @@ RUNS = {
     "nextest-final": Run("cargo", "cargo-nextest nextest run --no-fail-fast --failure-output=final --color=always"),
     "go": Run("go", "go test -timeout=2s ./cart ./slow ./stock"),
     "go-verbose": Run("go", "go test -timeout=2s -v ./cart ./slow ./stock"),
-    "gotestsum": Run("go", f"{GOTESTSUM} ./cart ./stock", reports="junit.xml"),
+    # One package at a time: it prints those that run together as their lines come, and no line names its package.
+    "gotestsum": Run("go", f"{GOTESTSUM} -- -p 1 ./cart ./stock", reports="junit.xml"),
     "gotestsum-reruns": Run("go", f"{GOTESTSUM} --rerun-fails=2 --packages=./pool", reports="junit.xml"),
     "gotestsum-count": Run("go", f"{GOTESTSUM} -- -count=3 ./pool", reports="junit.xml"),
     "go-broken": Run("go", "go test ./broken"),
