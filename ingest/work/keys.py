@@ -125,7 +125,11 @@ class QuestionKey(Key, frozen=True):
     asker: Asker
 
     def __str__(self) -> str:
-        return msgspec.json.encode(self).decode()
+        # Stored keys must keep their spelling, so an asker's pull request is left off where it has none.
+        asker = msgspec.structs.astuple(self.asker)
+        if self.asker.pull_request is None:
+            asker = asker[:-1]
+        return msgspec.json.encode([self.repository_id, self.question, asker]).decode()
 
     @classmethod
     def parse(cls, text: str) -> Self:
