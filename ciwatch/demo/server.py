@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from hashlib import md5
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import NamedTuple, Self
+from http.server import BaseHTTPRequestHandler
+from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ciwatch.demo import downloads
 from ciwatch.demo.accounts import Accounts, Apps
 from ciwatch.demo.answers import Answer, Limits, refusal
+from ciwatch.demo.loopback import LoopbackServer
 from ciwatch.demo.replies import Replies
 from ciwatch.demo.routes import Routes
 from ciwatch.demo.world import Json, World
@@ -24,7 +25,6 @@ from ingest.parsers.patterns import Pattern
 
 PUBLIC_PREFIXES = ("/blobs/", "/files/", "/site/")  # these stand for other hosts than the API's
 REPOSITORY_PATH = Pattern(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
-SHUTDOWN_POLL_S = 0.02  # the default would add half a second to every test
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Delivery(NamedTuple):
     fault: Fault | None
 
 
-class SimulatedGitHub:
+class SimulatedGitHub(LoopbackServer):
     def __init__(self, world: World, *, limit: int = 10**6, window_s: float = 3600, fault_rate: float = 0) -> None:
         self.world = world
         self.limit = limit
@@ -68,16 +68,7 @@ class SimulatedGitHub:
         self._dice = random.Random(0)
         self._lock = threading.Lock()
         handler = type("Handler", (_Handler,), {"github": self})
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=[SHUTDOWN_POLL_S], daemon=True).start()
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(handler)
 
     def respond(self, request: Request) -> Delivery:
         with self._lock:

@@ -8,15 +8,14 @@ import base64
 import json
 import math
 import random
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, NamedTuple, Self
+from http.server import BaseHTTPRequestHandler
+from typing import Any, NamedTuple
 
 from ciwatch.demo.answers import Answer
-from ciwatch.demo.server import SHUTDOWN_POLL_S
+from ciwatch.demo.loopback import LoopbackServer
 from ciwatch.demo.training import SimulatedRun
 from ciwatch.demo.world import Json
 from ingest.parsers.patterns import Pattern
@@ -35,7 +34,7 @@ def error(message: str) -> Answer:
     return Answer(200, {"errors": [{"message": message, "path": ["project"]}], "data": {"project": None}})
 
 
-class SimulatedWandb:
+class SimulatedWandb(LoopbackServer):
     def __init__(self, runs: Sequence[SimulatedRun], page_size: int = 50) -> None:
         self.runs = runs
         self.page_size = page_size  # whatever is asked for
@@ -46,16 +45,7 @@ class SimulatedWandb:
         self.queries: list[Query] = []
 
         handler = type("Handler", (_Handler,), {"wandb": self})
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=[SHUTDOWN_POLL_S], daemon=True).start()
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(handler)
 
     def respond(self, query: Query) -> Answer:
         self.queries.append(query)

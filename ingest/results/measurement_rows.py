@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ingest import names
 from ingest.models import LogState, Measurement, Series
 from ingest.models.base import batches
-from ingest.parsers.conversions import conversion
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.text import storable
 from ingest.parsers.types import Metric
@@ -17,7 +16,14 @@ from ingest.parsers.unmeasured import is_measured
 from ingest.results.legs import Legs
 from ingest.results.origin import Origin
 from ingest.results.renamed_series import Renaming, still_in_use
-from ingest.results.series_continuity import continuations, continue_earlier, continue_in, go_on_as_one, id_of
+from ingest.results.series_continuity import (
+    as_read_with,
+    continuations,
+    continue_earlier,
+    continue_in,
+    go_on_as_one,
+    id_of,
+)
 from ingest.results.series_units import move, rescale, rescalings, state_directions
 from ingest.results.shared_rows import ROWS_A_STATEMENT
 from ingest.results.twins import untwinned
@@ -147,18 +153,7 @@ def _with_job(series: Series, job: str | None) -> Series:
     if job is not None:
         parameters["job"] = job
 
-    new = Series(
-        repository_id=series.repository_id,
-        benchmark=series.benchmark,
-        metric=series.metric,
-        parameters=parameters,
-        hardware=series.hardware,
-        unit=conversion(series.metric, series.unit).unit,
-        better=series.better,
-        is_better_stated=series.is_better_stated,
-    )
-    new.id = id_of(new, new.hardware)
-    return new
+    return as_read_with(series, parameters)
 
 
 def _renamings(

@@ -11,12 +11,30 @@ from django.db.models import Max, Q
 
 from ingest.models import Measurement, Series
 from ingest.models.base import batches, content_id
+from ingest.parsers.conversions import conversion
+from ingest.parsers.text import storable
 from ingest.results.series_units import move
 
 
 def id_of(series: Series, hardware: str) -> int:
     """For a series that was just made from a metric: a database may not keep the order of its parameters."""
     return content_id(series.repository_id, [series.benchmark, series.metric, hardware], series.parameters, series.unit)
+
+
+def as_read_with(series: Series, parameters: dict[str, str]) -> Series:
+    """The unsaved series that a reading would give now, with these parameters in this order."""
+    new = Series(
+        repository_id=series.repository_id,
+        benchmark=series.benchmark,
+        metric=series.metric,
+        parameters=parameters,
+        hardware=series.hardware,
+        unit=storable(conversion(series.metric, series.unit).unit, 40),
+        better=series.better,
+        is_better_stated=series.is_better_stated,
+    )
+    new.id = id_of(new, new.hardware)
+    return new
 
 
 def continue_earlier(found: Iterable[Series], earlier_ids: Collection[int]) -> set[int]:

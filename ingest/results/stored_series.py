@@ -12,7 +12,7 @@ from ingest.parsers.conversions import conversion, ends_in_divisor, unit_at_end
 from ingest.parsers.text import storable
 from ingest.parsers.units import direction, telling_name
 from ingest.parsers.unmeasured import UNSET_MINIMUM, why_unmeasured
-from ingest.results.series_continuity import id_of, join
+from ingest.results.series_continuity import as_read_with, id_of, join
 
 
 def restate_series(repository_id: int) -> set[int]:
@@ -64,18 +64,7 @@ def _as_read_now(series: Series) -> Series:
     if "job" in parameters and not _has_job_of_its_own(series):
         parameters["job"] = parameters.pop("job")
 
-    new = Series(
-        repository_id=series.repository_id,
-        benchmark=series.benchmark,
-        metric=series.metric,
-        parameters=parameters,
-        hardware=series.hardware,
-        unit=storable(conversion(series.metric, series.unit).unit, 40),
-        better=series.better,
-        is_better_stated=series.is_better_stated,
-    )
-    new.id = id_of(new, new.hardware)
-    return new
+    return as_read_with(series, parameters)
 
 
 def _has_job_of_its_own(series: Series) -> bool:
