@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from ingest.errors import NotYet, UserError
 from ingest.events import TrainingChanged
-from ingest.models import Launch, TrainingRun, WandbProject
+from ingest.models import Launch, Repository, TrainingRun, WandbProject
 from ingest.models.base import content_id
 from ingest.models.training import UnfinishedListing
 from ingest.results.rereading import note_rereading
 from ingest.wandb import client, evidence, rows
-from ingest.wandb.config import Wandb, known_hosts
+from ingest.wandb.config import Wandb, allowed_for, known_hosts
 from ingest.wandb.placing import CLOCK_SLACK
 from ingest.wandb.projects import LONGEST_PAUSE, asking, followed, pause_after, update
 from ingest.work.keys import ProjectKey
@@ -106,8 +106,22 @@ def _finish(project: WandbProject, settings: Wandb, listing: UnfinishedListing) 
     emit(TrainingChanged(project.repository_id, set(filter(None, pull_requests))))
 
 
+def _fingerprint(settings: Wandb) -> int:
+    return content_id(settings.model_dump(exclude_defaults=True), sorted(known_hosts()))
+
+
+def is_fresh(repository: Repository, time: datetime) -> bool:
+    """As the repository will answer once its projects' new settings are applied, which a verdict may come before."""
+    applied = dict(repository.wandbproject_set.values_list("path", "fingerprint"))
+    has_new_settings = any(applied.get(path) != _fingerprint(each) for path, each in allowed_for(repository).items())
+    if has_new_settings and time < timezone.now() - STILL_NEWS:
+        return False
+    repository.refresh_from_db(fields=["reparsed_at"])  # they may have been applied a moment ago
+    return repository.is_fresh(time)
+
+
 def _apply_new_settings(project: WandbProject, settings: Wandb) -> None:
-    fingerprint = content_id(settings.model_dump(exclude_defaults=True), sorted(known_hosts()))
+    fingerprint = _fingerprint(settings)
     if fingerprint == project.fingerprint:
         return
 

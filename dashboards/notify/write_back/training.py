@@ -12,6 +12,7 @@ from dashboards.training import wording
 from dashboards.training.models import TrainingVerdict
 from dashboards.training.shapes import Judged, Outcome, without_badge
 from ingest.models import Repository
+from ingest.wandb.listing import is_fresh
 from ingest.wandb.placing import SHORT_SHA, is_same_commit
 
 CONTEXT = "ciwatch/training"
@@ -39,7 +40,7 @@ class Section(NamedTuple):
 
 
 def is_news(repository: Repository, verdict: TrainingVerdict) -> bool:
-    return repository.is_fresh(verdict.active_at) and timezone.now() - verdict.active_at < NEWS_FOR
+    return timezone.now() - verdict.active_at < NEWS_FOR and is_fresh(repository, verdict.active_at)
 
 
 def section_of(verdicts: Sequence[TrainingVerdict], head: str) -> Section | None:

@@ -7,10 +7,14 @@ import pytest
 
 from ciwatch.demo.wandb_server import error
 from ciwatch.demo.world import Commit, Step
+from dashboards.kinds import JUDGE_TRAINING
 from dashboards.notify.models import Alert
+from ingest import settings_watch
 from ingest.errors import UserError
 from ingest.models import Measurement
 from ingest.wandb import projects
+from ingest.work.kinds import LIST_TRAINING
+from ingest.work.worker import Worker
 from tests.support.building import NOW, ago, report
 from tests.support.training import HOUR, KL, PROJECT, REWARD, SETTINGS, said, verdict
 
@@ -109,7 +113,8 @@ def test_what_the_default_branch_did_after_the_fork_is_not_charged_to_the_pull_r
     assert f"differs between {new[:7]} and {old[:7]}" in said(unknown)[1]
 
 
-def test_allowing_a_project_late_tells_only_of_what_happens_next(lab, configure, slack):
+@pytest.mark.parametrize("first", [LIST_TRAINING, JUDGE_TRAINING], ids=["listed first", "judged first"])
+def test_allowing_a_project_late_tells_only_of_what_happens_next(lab, configure, slack, first):
     configure(WRITE_BACK)
     lab.project.push(ago(1))
     lab.project.sync()
@@ -119,6 +124,8 @@ def test_allowing_a_project_late_tells_only_of_what_happens_next(lab, configure,
     lab.project.sync(at=NOW + 18 * DAY)
 
     configure(SETTINGS + WRITE_BACK)
+    settings_watch.notice_changes()
+    assert Worker([first]).drain()
     lab.project.sync()
     assert report("findings")["findings"]
     assert not Alert.objects.exclude(event="summary").exists()
