@@ -12,7 +12,7 @@ HELP = """\
 ciwatch: why CI is red, whether green tested anything, and what the waiting costs.
 
 Start
-  demo                 look around five simulated repositories; needs no token
+  demo                 look around seven simulated repositories; needs no token
   up OWNER/REPO        pull a repository and serve its dashboards; needs GITHUB_TOKEN
 Ask
   sync [OWNER/REPO]    pull, analyse and alert once, then exit

@@ -4,15 +4,24 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
+HOST = "127.0.0.1"
 SHUTDOWN_POLL_S = 0.02  # the default would add half a second to every test
 
 
-class LoopbackServer:
-    """It serves for the length of a `with` block."""
+def url_at(port: int) -> str:
+    return f"http://{HOST}:{port}"
 
-    def __init__(self, handler: type[BaseHTTPRequestHandler]) -> None:
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+class LoopbackServer:
+    """It serves for the length of a `with` block, on `port` if one is given and it is free."""
+
+    def __init__(self, handler: type[BaseHTTPRequestHandler], port: int = 0) -> None:
+        try:
+            self._server = ThreadingHTTPServer((HOST, port), handler)
+        except OSError:
+            self._server = ThreadingHTTPServer((HOST, 0), handler)
+        self.port = self._server.server_port
+        self.url = url_at(self.port)
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=[SHUTDOWN_POLL_S], daemon=True).start()

@@ -20,7 +20,7 @@ from ciwatch.demo.answers import Answer, Limits, refusal
 from ciwatch.demo.loopback import LoopbackServer
 from ciwatch.demo.replies import Replies
 from ciwatch.demo.routes import Routes
-from ciwatch.demo.world import Json, World
+from ciwatch.demo.world import Json, Repository, World
 from ingest.parsers.patterns import Pattern
 
 PUBLIC_PREFIXES = ("/blobs/", "/files/", "/site/")  # these stand for other hosts than the API's
@@ -38,6 +38,17 @@ class Request:
     status: int = 0
 
 
+@dataclass
+class Write:
+    """A request that changed a repository."""
+
+    repository_id: int
+    at: datetime
+    method: str
+    path: str  # under the repository
+    body: Json
+
+
 class Fault(StrEnum):
     ERROR = "error"  # a 502
     CUT = "cut"  # half of the body
@@ -50,7 +61,9 @@ class Delivery(NamedTuple):
 
 
 class SimulatedGitHub(LoopbackServer):
-    def __init__(self, world: World, *, limit: int = 10**6, window_s: float = 3600, fault_rate: float = 0) -> None:
+    def __init__(
+        self, world: World, *, limit: int = 10**6, window_s: float = 3600, fault_rate: float = 0, port: int = 0
+    ) -> None:
         self.world = world
         self.limit = limit
         self.window_s = window_s
@@ -61,6 +74,7 @@ class SimulatedGitHub(LoopbackServer):
         self.limits = Limits()
         # Sees each request with its answer, after any write has happened, and may return another.
         self.meddle: Callable[[Request, Answer], Answer | None] = lambda _request, _answer: None
+        self.on_write: Callable[[Write], None] = lambda _write: None  # before the answer is sent
         self.requests: list[Request] = []
         self.used = 0
         self.resets_at = 0
@@ -68,7 +82,7 @@ class SimulatedGitHub(LoopbackServer):
         self._dice = random.Random(0)
         self._lock = threading.Lock()
         handler = type("Handler", (_Handler,), {"github": self})
-        super().__init__(handler)
+        super().__init__(handler, port)
 
     def respond(self, request: Request) -> Delivery:
         with self._lock:
@@ -88,6 +102,14 @@ class SimulatedGitHub(LoopbackServer):
             self.requests.append(request)
             return Delivery(answer, fault)
 
+    def repeat(self, write: Write) -> None:
+        """In a world that was told alike, the same writes in the same order make the same runs, with the same ids."""
+        seen = Replies(self.url, self._repository(write.repository_id), write.at)
+        Routes(seen, {}, write.body, self.limits).answer(write.method, write.path)
+
+    def _repository(self, id_: int) -> Repository:
+        return {repository.id: repository for repository in self.world.repositories}[id_]
+
     def _download(self, request: Request) -> Answer:
         if request.token:
             return refusal(401, "The file store was sent a token")
@@ -102,8 +124,7 @@ class SimulatedGitHub(LoopbackServer):
 
     def _blob(self, path: str) -> Answer:
         repository_id, kind, id_ = path.removeprefix("/blobs/").split("/")
-        repositories = {repository.id: repository for repository in self.world.repositories}
-        repository = repositories[int(repository_id)]
+        repository = self._repository(int(repository_id))
         if kind == "artifacts":
             return Answer(200, downloads.archive(repository.artifacts[int(id_)]))
         if kind == "run-logs":
@@ -156,14 +177,19 @@ class SimulatedGitHub(LoopbackServer):
     def _under_repository(self, name: str, id_: str, rest: str, request: Request) -> Answer:
         for repository in self.world.repositories:
             if name.lower() == repository.full_name.lower() or id_ == str(repository.id):
-                seen = Replies(self.url, repository, datetime.now(UTC))
-                routes = Routes(seen, request.query, request.body, self.limits)
-                return routes.answer(request.method, rest)
+                return self._routed(repository, rest, request)
             if name in repository.former_names:
                 status = 301 if request.method == "GET" else 307
                 location = f"{self.url}/repositories/{repository.id}{rest}"
                 return Answer(status, {"message": "Moved"}, {"Location": location})
         return refusal(404)
+
+    def _routed(self, repository: Repository, path: str, request: Request) -> Answer:
+        seen = Replies(self.url, repository, datetime.now(UTC))
+        answer = Routes(seen, request.query, request.body, self.limits).answer(request.method, path)
+        if request.method != "GET" and answer.status < 300:
+            self.on_write(Write(repository.id, seen.now, request.method, path, request.body))
+        return answer
 
 
 def _with_etag(answer: Answer, request: Request) -> Answer:

@@ -12,6 +12,7 @@ from ciwatch.demo.world import Job, Step, World, sha_of
 
 DAYS = 60
 AHEAD = 5  # days, so that a demo left running does not miss its nights
+FIRST_DAYS = DAYS + 1 + AHEAD  # these are told alike, however many follow
 PICK_UP_S = 3  # even a free machine takes this long
 LATE_HOURS = (0.03, 0.25)  # GitHub starts scheduled runs 2 to 15 minutes late
 MAX_DEVIATIONS = 2  # noise is cut off here, so that it never looks like an incident
@@ -79,12 +80,13 @@ def hurried(job: Job) -> Job:
 
 
 class Stage:
-    def __init__(self, end: datetime) -> None:
+    def __init__(self, end: datetime, more_days: int = 0) -> None:
         self.world = World()
         self.end = end.replace(microsecond=0)
         self.dice = random.Random(1)
         self.incidents: list[Incident] = []
-        self.days = range(DAYS + 1 + AHEAD)  # day 60 is the day of `end`
+        self.days = range(FIRST_DAYS + more_days)  # day 60 is the day of `end`
+        self._later_dice = random.Random(2)
         self._cues: list[Cue] = []
         self._order = count()
 
@@ -98,10 +100,15 @@ class Stage:
     def at(self, when: datetime, action: Action) -> None:
         heapq.heappush(self._cues, Cue(when, next(self._order), action))
 
+    def hour(self, day: int, earliest: float, latest: float) -> float:
+        """For a cue. All are drawn before the play, so a later day's must not use up the dice of the first days."""
+        dice = self.dice if day < FIRST_DAYS else self._later_dice
+        return dice.uniform(earliest, latest)
+
     def nightly(self, hour: float, action: Action, dropped: tuple[int, ...] = ()) -> None:
         for day in self.days:
             if day not in dropped:
-                late = self.dice.uniform(*LATE_HOURS)
+                late = self.hour(day, *LATE_HOURS)
                 self.at(self.time(day, hour + late), action)
 
     def plant(self, kind: str, subject: str, ended: bool) -> None:

@@ -1,10 +1,11 @@
-"""Sixty simulated days of seven projects, ending now."""
+"""Sixty simulated days of seven projects, ending now. The same `end` always gives the same story."""
 
 from datetime import datetime
 
 from ciwatch.demo.projects import big_shard, gpt_forge, npu_serve, parallel_nlp, quant_kit, rlhf_lab, zero_chat
 from ciwatch.demo.stage import Stage
 
+PROJECTS = (zero_chat, big_shard, parallel_nlp, rlhf_lab, gpt_forge, npu_serve, quant_kit)
 SETTINGS = """\
 [[pools]]
 match = "*v100*"
@@ -27,9 +28,9 @@ input = "commit"
 """
 
 
-def tell(end: datetime) -> Stage:
-    stage = Stage(end)
-    for project in (zero_chat, big_shard, parallel_nlp, rlhf_lab, gpt_forge, npu_serve, quant_kit):
+def tell(end: datetime, more_days: int = 0) -> Stage:
+    stage = Stage(end, more_days)
+    for project in PROJECTS:
         project.tell(stage)
     stage.play()
     return stage

@@ -35,7 +35,7 @@ def error(message: str) -> Answer:
 
 
 class SimulatedWandb(LoopbackServer):
-    def __init__(self, runs: Sequence[SimulatedRun], page_size: int = 50) -> None:
+    def __init__(self, runs: Sequence[SimulatedRun], page_size: int = 50, port: int = 0) -> None:
         self.runs = runs
         self.page_size = page_size  # whatever is asked for
         self.key = "simulated-" + "0" * 40
@@ -45,7 +45,7 @@ class SimulatedWandb(LoopbackServer):
         self.queries: list[Query] = []
 
         handler = type("Handler", (_Handler,), {"wandb": self})
-        super().__init__(handler)
+        super().__init__(handler, port)
 
     def respond(self, query: Query) -> Answer:
         self.queries.append(query)

@@ -7,7 +7,7 @@ from ciwatch.demo.output import Case, checkout_step, install_step, pytest_step
 from ciwatch.demo.stage import Fleet, Stage
 from ciwatch.demo.world import Step, sha_of
 
-BUSY_DAYS = (14, 15, 45, *range(58, 99))
+BUSY_DAYS = (14, 15, 45, *range(58, 999))
 MISSED_DAY = 24
 HUNG_DAYS = (30, 31)
 FAILED_DAYS = range(43, 48)

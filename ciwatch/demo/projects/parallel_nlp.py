@@ -137,7 +137,7 @@ def tell(stage: Stage) -> None:
         project.repository.commit(stage.time(day, 12), f"Add a training recipe (#{300 + day})")
     stage.nightly(0.02, project.night)
     for day in stage.days[::2]:
-        hour = stage.dice.uniform(0.4, 3)
+        hour = stage.hour(day, 0.4, 3)
         stage.at(stage.time(day, hour), project.open_pull)
 
     stage.plant("nightly", project.workflow.name, ended=True)

@@ -231,7 +231,7 @@ def tell(stage: Stage) -> None:
             project.repository.commit(stage.time(day, 16), title, author=f"simulated-user-{day % 3 + 1}")
             stage.at(stage.time(day, 16), project.push)
         for _ in range(PULLS_A_DAY):
-            hour = stage.dice.uniform(8.5, 9.2)
+            hour = stage.hour(day, 8.5, 9.2)
             stage.at(stage.time(day, hour), project.open_pull)
     for minutes in (24, 17, 11, 6):  # so that the queue has something in it now
         stage.at(stage.end - timedelta(minutes=minutes), project.open_pull)

@@ -1,72 +1,76 @@
-import os
-import shutil
 import threading
 import time
-from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db.models import Q
-from django.utils import timezone
 
 from ciwatch import database, supervisor
-from ciwatch.demo import story
-from ciwatch.demo.projects.rlhf_lab import WANDB_SETTINGS
-from ciwatch.demo.server import SimulatedGitHub
+from ciwatch.access.addresses import url_of
+from ciwatch.demo import services
+from ciwatch.demo.folder import Demo, open_demo
+from ciwatch.demo.record import Pulled
 from ciwatch.demo.stage import DAYS
-from ciwatch.demo.wandb_server import SimulatedWandb
 from ciwatch.management import base
 from ciwatch.terminal import say
 from ingest import settings_file
 from ingest.work.queue import pending
 from ingest.work.types import Lane, Priority
 
-FIRST_WINDOW = "12d"
+HOST = "127.0.0.1"
+FIRST_WINDOW_DAYS = 12
 
 
-def _start_afresh() -> None:
-    folder = Path(settings.CIWATCH_HOME)
-    shutil.rmtree(folder / "raw", ignore_errors=True)
-    for path in folder.glob("ciwatch.sqlite3*"):
-        path.unlink()
-    settings_file.path().write_text(story.SETTINGS + WANDB_SETTINGS)
-    database.migrate()
+def _follow(demo: Demo) -> None:
+    if demo.record.pulled != Pulled.NOTHING:
+        base.follow_all([], since=None, logs=None)  # those that are stored, as `up` does
+        return
+
+    names = [repository.full_name for repository in demo.stage.world.repositories]
+    base.follow_all(names, since=f"{demo.stage.time(DAYS - FIRST_WINDOW_DAYS):%F}", logs=None)
+    with demo.record.changing():
+        demo.record.pulled = Pulled.FIRST_WINDOW
 
 
-def _pull_the_rest() -> None:
+def _pull_the_rest(demo: Demo) -> None:
     """Logs wait for all runs, so a short window is pulled and judged first, and the pages fill soon."""
     fills_pages = Q(priority__gte=Lane.HISTORY.first) | Q(priority__lte=Priority.CONCLUSION)
     while pending().filter(fills_pages).exists():
         time.sleep(0.3)
-    base.follow_all([], since=f"{DAYS}d", logs=None)
+    base.follow_all([], since=f"{demo.stage.time(0):%F}", logs=None)
+    with demo.record.changing():
+        demo.record.pulled = Pulled.ALL
 
 
 class Command(base.Command):
     """Look around seven simulated repositories. Needs no token and no network.
 
     A simulated GitHub starts on loopback with 60 days of history, and is pulled
-    like the real one. The data is kept in a folder of its own, and is made anew
-    each time. No alert leaves the machine.
+    like the real one. The data is kept in a folder of its own, and your own
+    token, database and channels are not used.
+
+    What you do in it is kept for the next start, for 90 days. The simulated
+    projects go on meanwhile, and their new runs are then pulled.
     """
 
     needs_database = False
-    needs_config = False
+    needs_config = False  # --reset must get past a mistake in it
 
     def add_arguments(self, parser: CommandParser) -> None:
         base.add_address(parser, host=False)
+        parser.add_argument("--reset", action="store_true", help="forget the demo's data and settings, and start anew")
 
-    def handle(self, port: int, **_options: Any) -> None:
+    def handle(self, port: int, reset: bool, **_options: Any) -> None:
         database.check_home()
         with supervisor.only_one():
-            supervisor.check_port("127.0.0.1", port)
-            _start_afresh()
-            world = story.tell(timezone.now()).world
-            with SimulatedGitHub(world) as github, SimulatedWandb(world.training_runs) as wandb:
-                os.environ.update(WANDB_BASE_URL=wandb.url, WANDB_API_KEY=wandb.key)
-                os.environ["GITHUB_API_URL"] = github.url
-                names = [repository.full_name for repository in world.repositories]
-                base.follow_all(names, since=FIRST_WINDOW, logs=None)
-                threading.Thread(target=_pull_the_rest, daemon=True).start()
-                say("Everything in the demo is simulated.")
-                supervisor.supervise("127.0.0.1", port)
+            supervisor.check_port(HOST, port)
+            demo = open_demo(reset)
+            say(f"{demo.opening} Everything in it is simulated.")
+            say("What you do is kept when it stops; `ciwatch demo --reset` starts anew.")
+            say(f"Its settings are at {url_of(HOST, port)}/settings and in {settings_file.path()}")
+
+            with services.serving(demo.stage.world, demo.record):
+                _follow(demo)
+                if demo.record.pulled != Pulled.ALL:
+                    threading.Thread(target=_pull_the_rest, args=[demo], daemon=True).start()
+                supervisor.supervise(HOST, port)
