@@ -2,6 +2,7 @@ import threading
 import time
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db.models import Q
 
@@ -9,6 +10,7 @@ from ciwatch import database, supervisor
 from ciwatch.access.addresses import url_of
 from ciwatch.demo import services
 from ciwatch.demo.folder import Demo, open_demo
+from ciwatch.demo.overdue import do_what_is_overdue
 from ciwatch.demo.record import Pulled
 from ciwatch.demo.stage import DAYS
 from ciwatch.management import base
@@ -24,6 +26,7 @@ FIRST_WINDOW_DAYS = 12
 def _follow(demo: Demo) -> None:
     if demo.record.pulled != Pulled.NOTHING:
         base.follow_all([], since=None, logs=None)  # those that are stored, as `up` does
+        do_what_is_overdue()
         return
 
     names = [repository.full_name for repository in demo.stage.world.repositories]
@@ -64,10 +67,11 @@ class Command(base.Command):
         database.check_home()
         with supervisor.only_one():
             supervisor.check_port(HOST, port)
+            settings.CIWATCH_URL = url_of(HOST, port)
             demo = open_demo(reset)
             say(f"{demo.opening} Everything in it is simulated.")
             say("What you do is kept when it stops; `ciwatch demo --reset` starts anew.")
-            say(f"Its settings are at {url_of(HOST, port)}/settings and in {settings_file.path()}")
+            say(f"Its settings are at {settings.CIWATCH_URL}/settings and in {settings_file.path()}")
 
             with services.serving(demo.stage.world, demo.record):
                 _follow(demo)

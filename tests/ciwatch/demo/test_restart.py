@@ -2,6 +2,7 @@
 
 import os
 import socket
+import threading
 from datetime import timedelta
 from types import SimpleNamespace
 from unittest import mock
@@ -39,6 +40,7 @@ class Starts:
         thread = mock.Mock()
         self.monkeypatch.setattr(demo_command, "threading", SimpleNamespace(Thread=thread))
         self.monkeypatch.setattr("ciwatch.supervisor.supervise", lambda *_address: doing())
+        self.monkeypatch.setattr(github, "_local", threading.local())  # a new process keeps no connection alive
         self.thread = thread
         with mock.patch.dict(os.environ):
             command("demo", "--port", self.port, *options)
@@ -52,7 +54,8 @@ class Starts:
 
 
 @pytest.fixture
-def start(db, home, clock, monkeypatch, capsys):
+def start(db, home, clock, monkeypatch, capsys, settings):
+    settings.CIWATCH_URL = settings.CIWATCH_URL  # so that it is put back
     monkeypatch.setattr(folder, "WANDB_SETTINGS", "")
     starts = Starts(home, monkeypatch, capsys)
     starts.tell_of(quant_kit)
@@ -79,8 +82,11 @@ def test_what_was_done_is_kept_and_the_time_between_is_pulled_with_no_false_prob
         before.red = Run.objects.filter(conclusion="failure").latest("created_at")
         client.post(f"/runs/{before.red.pk}/rerun", {"attempt": 1})
         before.problems = open_problems()
+        Job.objects.filter(run=before.red).update(is_live=True)  # as when it is stopped during a run
 
     def come_back():
+        assert not Job.objects.filter(is_live=True).exists()
+        assert "something is wrong" not in client.get("/status").text
         catch_up()
         nightly = Problem.objects.get(kind="nightly")
         assert (nightly.silence, nightly.assignee) == (Silence.MUTED, "ann")
