@@ -13,6 +13,7 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from ingest import stored_settings
 from ingest.errors import Unavailable, UserError
 
 _MIGRATION_LOCK = 0xC1_3A7C  # any number that other users of the database are unlikely to lock
@@ -81,6 +82,7 @@ def migrate() -> None:
             elif is_behind:
                 call_command("migrate", verbosity=0, skip_checks=True)
             call_command("createcachetable", verbosity=0)
+        stored_settings.refresh()
     except DatabaseError as error:
         raise explained(error) from None
 

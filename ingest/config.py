@@ -1,13 +1,11 @@
 """The sections of ciwatch.toml that say what is pulled and how it is read, and the types that all sections share."""
 
-import os
 from functools import lru_cache
 from string import Formatter
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ingest.errors import UserError
 from ingest.parsers.logs.rules import NO_RULES, Rules
 from ingest.parsers.patterns import Pattern, escape
 from ingest.parsers.settings import Settings
@@ -31,13 +29,6 @@ def matches(patterns: tuple[str, ...], name: str) -> bool:
 def _wildcard_pattern(text: str) -> Pattern[str]:
     parts = [_WILDCARDS.get(character) or escape(character) for character in text.lower()]
     return Pattern("(?s)" + "".join(parts))
-
-
-def secret(variable: str) -> str:
-    value = os.environ.get(variable, "").strip()
-    if not value:
-        raise UserError(f"The variable {variable} is not set; set it wherever ciwatch runs.")
-    return value
 
 
 def repository_name(text: str) -> str:

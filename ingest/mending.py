@@ -1,7 +1,7 @@
 """Trying again what failed, when its cause may have been mended.
 
-Secrets come from the environment, so a new one takes a restart. Every start therefore counts as a possible cure, and
-nothing about a secret has to be stored to see that it changed.
+A new secret in the environment takes a restart. Every start therefore counts as a possible cure, and nothing about a
+secret has to be stored to see that it changed. One that is entered in Settings counts as a start.
 """
 
 from contextlib import suppress

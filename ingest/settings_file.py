@@ -1,4 +1,7 @@
-"""Reading ciwatch.toml. Each layer declares its sections in a config.py, and `settings.SECTIONS` lists them all."""
+"""The settings in force: those of ciwatch.toml, laid over those from the browser.
+
+Each layer declares its sections in a config.py, and `settings.SECTIONS` lists them all.
+"""
 
 import os
 import tomllib
@@ -9,14 +12,16 @@ from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from django.conf import settings
 from django.utils.module_loading import import_string
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from ingest import stored_settings
 from ingest.errors import UserError
 from ingest.parsers.redact import redact_text
+from ingest.parsers.settings import laid_over
 from ingest.parsers.text import decode, encoding_of
 
 MAX_BYTES = 2**20
@@ -32,7 +37,20 @@ class Section(Generic[T]):
 
     def get(self) -> T:
         """Edits apply without a restart. While the file has a mistake, the last good one or the default is in force."""
+        return _in_force(_current(), stored_settings.current()).get(self.name, self.default)
+
+    def in_file(self) -> T:
         return _current().values.get(self.name, self.default)
+
+    def is_in_file(self) -> bool:
+        return self.name in _current().values
+
+    def in_browser(self) -> T:
+        return _stored(stored_settings.current()).values.get(self.name, self.default)
+
+    def validate(self, value: object) -> T:
+        """Raises pydantic's ValidationError."""
+        return TypeAdapter(self.shape).validate_python(value)
 
     def fingerprint(self) -> object:
         """What was set, so that neither a comment nor a new release's new field counts as a change."""
@@ -40,7 +58,8 @@ class Section(Generic[T]):
         return None if value == self.default else _what_was_set(value)
 
 
-class _Loaded(NamedTuple):
+@dataclass(frozen=True, eq=False)  # each reading is a cache's key
+class _Loaded:
     values: dict[str, Any]
     problem: str = ""
 
@@ -64,6 +83,11 @@ def problem() -> str:
     return _current().problem
 
 
+def stored_problem() -> str:
+    """What is wrong with the settings from the browser, which only a release with stricter rules can bring about."""
+    return _stored(stored_settings.current()).problem
+
+
 def uses_defaults() -> bool:
     return not _current().values
 
@@ -71,6 +95,27 @@ def uses_defaults() -> bool:
 def check() -> None:
     if text := problem():
         raise UserError(text)
+
+
+@lru_cache(maxsize=1)
+def _in_force(file: _Loaded, snapshot: stored_settings.Snapshot) -> dict[str, Any]:
+    values = dict(_stored(snapshot).values)
+    for name, value in file.values.items():
+        values[name] = laid_over(value, values[name]) if name in values else value
+    return values
+
+
+@lru_cache(maxsize=1)
+def _stored(snapshot: stored_settings.Snapshot) -> _Loaded:
+    """A section that is not valid is left out, so that ciwatch starts, and it can be mended."""
+    values = {}
+    problems = []
+    for name, value in snapshot.sections.items():
+        try:
+            values[name] = _validated(_section_named(name), value)
+        except UserError as error:
+            problems.append(f"What Settings holds of {name} is not in force: {error}")
+    return _Loaded(values, redact_text(" ".join(problems)))
 
 
 def _current() -> _Loaded:
@@ -144,7 +189,7 @@ def _section_named(name: str) -> Section[Any]:
 
 def _validated(section: Section[T], value: object) -> T:
     try:
-        return TypeAdapter(section.shape).validate_python(value)
+        return section.validate(value)
     except ValidationError as invalid:
         first = invalid.errors()[0]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from django.db import transaction
 
-from ingest import settings_file
+from ingest import settings_file, stored_settings
 from ingest.events import ReadersChanged, SettingsChanged
 from ingest.models import AppliedSetting
 from ingest.models.base import content_id
@@ -18,13 +18,14 @@ _READERS = "(readers)"
 
 
 def notice_changes() -> None:
+    stored_settings.refresh()
     fingerprints = [(section.name, content_id(section.fingerprint())) for section in settings_file.sections()]
     fingerprints.append((_READERS, READERS_VERSION))
-    _apply(settings_file.path(), tuple(fingerprints))
+    _apply(settings_file.path(), stored_settings.current().revision, tuple(fingerprints))
 
 
-@lru_cache(maxsize=1)  # a process speaks only when its own file changes, or two hosts that differ would never rest
-def _apply(_file: Path, fingerprints: tuple[tuple[str, int], ...]) -> None:
+@lru_cache(maxsize=1)  # a process speaks only after an edit, or two hosts whose files differ would never rest
+def _apply(_file: Path, _revision: str, fingerprints: tuple[tuple[str, int], ...]) -> None:
     with transaction.atomic():
         applied = dict(AppliedSetting.objects.values_list("name", "fingerprint"))
         changed = {name: fingerprint for name, fingerprint in fingerprints if applied.get(name) != fingerprint}

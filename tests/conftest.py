@@ -12,6 +12,7 @@ from hypothesis import settings as hypothesis_settings
 
 from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.world import World
+from ingest.stored_settings import Snapshot
 from tests.support import servers, stand_ins
 from tests.support.building import NOW, Project
 
@@ -89,6 +90,11 @@ def _announce_without_idling(monkeypatch):
 @pytest.fixture(autouse=True)
 def _write_without_pausing(monkeypatch):
     monkeypatch.setattr("ingest.github.writing.BETWEEN_WRITES_S", 0)
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_another_test(monkeypatch):
+    monkeypatch.setattr("ingest.stored_settings._current", Snapshot())
 
 
 @pytest.fixture

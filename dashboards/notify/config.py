@@ -19,6 +19,9 @@ from ingest.settings_file import Section
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
+BROWSER_PREFIX = "CIWATCH_STORED_"  # of the names under which Settings keeps a channel's secrets
+_WRITES = ("nightly_issues", "pull_request_comments", "benchmark_status")
+
 _SLACK_ID = Pattern(r"[UWS][A-Z0-9]{6,20}")
 _LARK_ID = Pattern(r"\w[\w-]{0,63}")
 
@@ -98,6 +101,14 @@ class Channel(Settings):
     @property
     def url_variable(self) -> str:
         return self.url_env or f"{self.type.upper()}_WEBHOOK_URL"
+
+    @property
+    def is_from_browser(self) -> bool:
+        return self.url_variable.startswith(BROWSER_PREFIX)
+
+    @property
+    def address_in_words(self) -> str:
+        return "its address in Settings" if self.is_from_browser else self.url_variable
 
     @property
     def routes_by_owner(self) -> bool:
@@ -210,8 +221,16 @@ SECTIONS = (CHANNELS, MENTIONS, DIGEST, WRITE_BACK)
 
 
 def channels() -> dict[str, Channel]:
+    """By id. One from the browser gives way to any other of its name."""
+    by_id = channels_set_outside()
+    for channel in CHANNELS.in_browser():
+        by_id.setdefault(channel.id, channel)
+    return by_id
+
+
+def channels_set_outside() -> dict[str, Channel]:
     """By id: those that a variable alone sets up, and then those of ciwatch.toml."""
-    configured = CHANNELS.get()
+    configured = CHANNELS.in_file()
     taken = set()
     for channel in configured:
         taken.add(channel.id)
@@ -230,14 +249,23 @@ def channels() -> dict[str, Channel]:
 
 def digest_recipients() -> list[Recipients]:
     groups = list(DIGEST.get().recipients)
-
-    listed = os.environ.get("CIWATCH_DIGEST_TO", "")
-    entries = listed.replace(",", " ").replace(";", " ").split()
-    addresses = tuple(entry for entry in entries if "@" in entry)
-    if addresses:
+    if addresses := recipients_in_environment():
         groups.append(Recipients.model_construct(to=addresses))
     return groups
 
 
+def recipients_in_environment() -> tuple[str, ...]:
+    listed = os.environ.get("CIWATCH_DIGEST_TO", "")
+    entries = listed.replace(",", " ").replace(";", " ").split()
+    return tuple(entry for entry in entries if "@" in entry)
+
+
 def write_backs_for(repository: Repository) -> list[WriteBack]:
-    return [settings for settings in WRITE_BACK.get() if matches(settings.repositories, repository.full_name)]
+    """What the file turns on or off for a repository, no entry from the browser turns on."""
+    name = repository.full_name
+    entries = [entry for entry in WRITE_BACK.in_file() if matches(entry.repositories, name)]
+    decided = {write: False for entry in entries for write in _WRITES if write in entry.model_fields_set}
+    for entry in WRITE_BACK.in_browser():
+        if matches(entry.repositories, name):
+            entries.append(entry.model_copy(update=decided))
+    return entries

@@ -18,7 +18,7 @@ def is_something_wrong(scope: Scope, fresh: Freshness) -> bool:
     """With ciwatch itself. What a job wrote, or a permission that it can do without, is no such thing."""
     if not scope.sees_everything:
         return False
-    if fresh.errors or fresh.stale or fresh.stalled or settings_file.problem():
+    if fresh.errors or fresh.stale or fresh.stalled or settings_file.problem() or settings_file.stored_problem():
         return True
     if unpaused().filter(set_aside=True).exists() or is_any_failing():
         return True

@@ -26,6 +26,7 @@ def status(_request: HttpRequest, scope: Scope) -> Page:
         "being_retried": work.being_retried(),
         "channels": health(),
         "config_problem": settings_file.problem(),
+        "stored_problem": settings_file.stored_problem(),
         "uses_defaults": settings_file.uses_defaults(),
         "prefixes": report.unfetched_prefixes(jobs),
         "wandb_projects": wandb.projects(scope.repositories.values()),

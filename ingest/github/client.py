@@ -23,6 +23,7 @@ from ingest.github.payloads import parsed, storable_json
 from ingest.github.quota import QuotaKeeper
 from ingest.models.base import content_id
 from ingest.storage.http import IN_MEMORY_BYTES, TIMEOUT_S, Session, copy_up_to, in_time
+from ingest.variables import in_environment, variable
 
 PAGE_SIZE = 100  # the most that GitHub gives
 API_VERSION = "2022-11-28"
@@ -104,7 +105,7 @@ _local = threading.local()
 
 def _connection() -> _Connection:
     """One for each thread: threads that share a client receive each other's answers."""
-    identity = (os.getpid(), api_url(), os.environ.get("GITHUB_TOKEN"), os.environ.get("GITHUB_APP_ID"))
+    identity = (os.getpid(), api_url(), variable("GITHUB_TOKEN"), os.environ.get("GITHUB_APP_ID"))
     if getattr(_local, "identity", None) != identity:
         _local.connection = _Connection()
         _local.identity = identity
@@ -185,7 +186,18 @@ def _rejected() -> Rejected:
     if app_token := _connection().app_token:
         app_token.note_rejected()
         return Rejected("GitHub rejected the App's token; check that the App is still installed, and not suspended.")
-    return Rejected("GitHub rejected the token; make a new one and set GITHUB_TOKEN to it.")
+    cure = "set GITHUB_TOKEN to it" if in_environment("GITHUB_TOKEN") else "enter it in Settings"
+    return Rejected(f"GitHub rejected the token; make a new one and {cure}.")
+
+
+def try_token() -> None:
+    """Raises unless GitHub takes it. It neither waits for the quota nor counts in it, since that may be another's."""
+    status, _headers, text = _send("GET", "/rate_limit", None, "", None)
+    if status == 401:
+        raise Rejected("GitHub rejected this token; check that it is whole, and has not expired.")
+    if status not in (200, 404):  # a server that has no rate limit answers 404
+        raise bad_answer(f"answered {status}")
+    _data(status, text)  # a proxy's login page answers 200 too
 
 
 def _send(

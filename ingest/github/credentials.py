@@ -1,4 +1,4 @@
-"""Who ciwatch is to GitHub: an App if one is set, else GITHUB_TOKEN, else whoever is signed in to `gh`."""
+"""Who ciwatch is to GitHub: an App if one is set, else GITHUB_TOKEN, the token of Settings, or that of `gh`."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ingest.errors import UserError
+from ingest.variables import check_decryptable, variable
 
 if TYPE_CHECKING:
     from github.Auth import Auth
@@ -38,10 +39,12 @@ def _app(api_url: str, app_id: str) -> "Auth":
 def _token(api_host: str) -> "Auth":
     from github.Auth import Token
 
-    token = os.environ.get("GITHUB_TOKEN", "").strip() or _token_of_gh(api_host)
+    check_decryptable("GITHUB_TOKEN")
+    token = variable("GITHUB_TOKEN") or _token_of_gh(api_host)
     if not token:
         raise UserError(
-            "There is no GitHub token; set GITHUB_TOKEN to one that can read Actions, or run `gh auth login`."
+            "There is no GitHub token; set GITHUB_TOKEN to one that can read Actions, run `gh auth login`, "
+            "or start `ciwatch up` with no repository and enter one in the browser."
         )
     if not (token.isascii() and token.isprintable()):
         raise UserError("GITHUB_TOKEN holds characters that no token has; copy it again.")

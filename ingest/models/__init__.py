@@ -8,6 +8,7 @@ from ingest.models.measurements import Measurement, Series
 from ingest.models.repositories import FollowedName, LogMode, PullRequest, Repository, Workflow
 from ingest.models.results import Environment, Failure, Session, Signature, Test, TestFailure, TestSet, Variant
 from ingest.models.runs import RED, ArchiveState, Attempt, Job, LogState, Run
+from ingest.models.settings import StoredSettings
 from ingest.models.training import Launch, TrainingRun, WandbProject
 from ingest.models.work import AppliedSetting, StageActivity, Work, WorkPart
 
@@ -46,6 +47,7 @@ __all__ = [
     "Sketch",
     "SourceFile",
     "StageActivity",
+    "StoredSettings",
     "Test",
     "TestFailure",
     "TestSet",

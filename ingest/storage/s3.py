@@ -8,9 +8,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ingest.config import Store, secret
+from ingest.config import Store
 from ingest.errors import Unavailable, UserError
 from ingest.storage.http import CHUNK_BYTES, each_in_time, in_time
+from ingest.variables import secret
 
 _VIRTUAL_ONLY = (".aliyuncs.com", ".bcebos.com")
 _NO_SUCH_OPERATION = (400, 501)  # as stores that know only the older listing answer

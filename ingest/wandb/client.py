@@ -13,12 +13,12 @@ import requests
 from msgspec import Struct
 from requests.auth import HTTPBasicAuth
 
-from ingest.config import secret
 from ingest.errors import Unavailable, UserError
 from ingest.parsers.patterns import Pattern
 from ingest.parsers.redact import redact_text
 from ingest.parsers.text import printable, size_in_words, storable
 from ingest.storage.http import TIMEOUT_S, Session, copy_up_to, in_time
+from ingest.variables import secret
 from ingest.wandb.config import base_url
 
 MAX_ANSWER_BYTES = 16 * 2**20
@@ -188,7 +188,7 @@ def _check_status(reply: requests.Response, host: str) -> None:
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         raise RateLimited(_pause(reply.headers))
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        raise UserError(f"{host} refused WANDB_API_KEY ({status}); set it to a key of that server, and restart.")
+        raise UserError(f"{host} refused WANDB_API_KEY ({status}); set it to a key of that server.")
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         raise Unavailable(f"{host} answered {status}; it is asked again.")
     if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:

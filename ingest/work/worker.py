@@ -13,6 +13,7 @@ from typing import Any
 from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django.utils import timezone
 
+from ingest import stored_settings
 from ingest.errors import NotYet, OutOfTime
 from ingest.models import Work, WorkPart
 from ingest.work import activity, outcomes
@@ -98,6 +99,7 @@ class Worker:
                 log.exception("%s failed and will be tried again", function.__name__)
 
     def _try(self, claim: Claim, watchdog: Watchdog) -> None:
+        stored_settings.refresh()  # the piece may follow from a change that another process noticed
         handler = pipeline().handlers_by_kind[claim.kind]
         if claim.follows_a_lapse:
             counted = outcomes.count_lapse(handler.kind, claim)

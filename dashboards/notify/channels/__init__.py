@@ -11,8 +11,9 @@ from dashboards.kinds import DELIVER, ChannelKey
 from dashboards.kit import words
 from dashboards.notify.channels import email, lark, slack, webhook
 from dashboards.notify.config import Channel, channels
-from dashboards.notify.message import Message
+from dashboards.notify.message import Item, Message
 from dashboards.notify.models import Alert
+from dashboards.notify.wording import REACHED, Occasion
 from ingest.models import Work
 
 SENDERS: dict[str, Callable[[Channel, Message], None]] = {
@@ -21,6 +22,11 @@ SENDERS: dict[str, Callable[[Channel, Message], None]] = {
     "email": email.send,
     "webhook": webhook.send,
 }
+
+
+def send_test_message(channel: Channel) -> None:
+    item = Item(Occasion.TEST, REACHED.in_language(channel.language))
+    SENDERS[channel.type](channel, Message([item], channel.language))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Mail over SMTP, for alerts and the digest."""
 
 import logging
-import os
 import smtplib
 import ssl
 import textwrap
@@ -18,6 +17,7 @@ from django.utils.encoding import force_bytes
 from dashboards.notify.config import Channel
 from dashboards.notify.message import Message, Undeliverable, tidy
 from ingest.parsers.text import printable
+from ingest.variables import is_undecryptable, variable
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,11 @@ def _ends_early(url: SplitResult) -> bool:
 
 
 def _url() -> SplitResult:
-    text = os.environ.get("EMAIL_URL", "").strip()
+    if is_undecryptable("EMAIL_URL"):
+        problem = "EMAIL_URL cannot be decrypted, since the secret key is another now; enter it again in Settings."
+        raise Undeliverable(problem, permanent=True)
+
+    text = variable("EMAIL_URL")
     scheme, _, rest = text.partition("://")
     if scheme.lower() not in _SCHEMES:
         problem = "EMAIL_URL is missing or wrong; set it to smtp+tls://USER:PASSWORD@HOST:587."
@@ -145,6 +149,15 @@ def explained(error: OSError) -> Undeliverable:
     return Undeliverable(f"Mail could not be sent ({cause}); check EMAIL_URL and EMAIL_FROM.")
 
 
+def check_server() -> None:
+    """That it answers, and takes the login."""
+    try:
+        with connection():
+            return
+    except OSError as error:
+        raise explained(error) from None
+
+
 def _for_envelope(address: str) -> str | None:
     try:
         return sanitize_address(address, "utf-8")
@@ -154,7 +167,7 @@ def _for_envelope(address: str) -> str | None:
 
 def mail(to: Sequence[str], subject: str, text: str, html: str = "", headers: dict[str, str] | None = None) -> None:
     """Raises AddressRefused if it went to nobody. If some have it, it must not repeat, so the rest are logged."""
-    sender = _for_envelope(os.environ.get("EMAIL_FROM") or "ciwatch@localhost")
+    sender = _for_envelope(variable("EMAIL_FROM") or "ciwatch@localhost")
     if not sender:
         raise Undeliverable("EMAIL_FROM is no email address; set it to one such as ci@example.com.", permanent=True)
 

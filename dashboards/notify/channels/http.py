@@ -7,8 +7,8 @@ import requests
 
 from dashboards.notify.config import Channel
 from dashboards.notify.message import Undeliverable, tidy
-from ingest.config import secret
 from ingest.storage.http import Session
+from ingest.variables import secret
 
 TIMEOUT_S = 10  # a working service answers within a second or two
 MAX_RETRY_AFTER_S = 3600  # so that a mistaken header cannot silence a channel for days
@@ -22,7 +22,7 @@ def encoded(document: JsonObject) -> bytes:
 
 
 def post(channel: Channel, body: bytes, headers: dict[str, str] | None = None) -> requests.Response:
-    cure = f"check {channel.url_variable}"
+    cure = f"check {channel.address_in_words}"
     try:
         with Session() as session:
             reply = session.post(

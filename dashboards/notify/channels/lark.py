@@ -13,7 +13,7 @@ from dashboards.notify.channels.http import JsonObject, encoded, post
 from dashboards.notify.config import Channel
 from dashboards.notify.mentions import ids_to_mention
 from dashboards.notify.message import Item, Message, Mood, Undeliverable, all_findings_url, fenced
-from ingest.config import secret
+from ingest.variables import secret
 
 MAX_BYTES = 19_000  # of 20 KB, leaving room for the signature
 MAX_ITEMS = 12  # as on Slack
@@ -28,9 +28,9 @@ _COLOURS = {
 # The codes with which trying again does not help.
 _CURES = {
     19001: "The hook is not valid; copy its address again.",
-    19021: "The signature was refused; check the secret (LARK_SECRET) and this machine's clock.",
+    19021: "The signature was refused; check the secret (the channel's, or LARK_SECRET) and this machine's clock.",
     19022: "This machine's address is not on the bot's allow list; add it.",
-    19024: "The bot requires a keyword; set `keyword` for the channel in ciwatch.toml.",
+    19024: "The bot requires a keyword; set the channel's `keyword`, in Settings or ciwatch.toml.",
 }
 
 
@@ -61,7 +61,7 @@ def _send_card(channel: Channel, document: JsonObject) -> None:
     try:
         code = int(reply.json()["code"])
     except (ValueError, KeyError, TypeError):
-        raise Undeliverable(f"Its answer is not Lark's; check {channel.url_variable}.") from None
+        raise Undeliverable(f"Its answer is not Lark's; check {channel.address_in_words}.") from None
 
     if code in _CURES:
         raise Undeliverable(f"Lark answered code {code}. {_CURES[code]}", permanent=True)
@@ -74,7 +74,7 @@ def _send_card(channel: Channel, document: JsonObject) -> None:
 def _signing_key(channel: Channel) -> str:
     if channel.secret_env:
         return secret(channel.secret_env)
-    return os.environ.get("LARK_SECRET", "").strip()
+    return "" if channel.is_from_browser else os.environ.get("LARK_SECRET", "").strip()
 
 
 def signature(timestamp: str, key: str) -> str:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from dashboards.notify.channels.http import JsonObject, encoded, post
 from dashboards.notify.config import Channel
 from dashboards.notify.message import Message
-from ingest.config import secret
+from ingest.variables import secret
 
 
 def send(channel: Channel, message: Message) -> None:
