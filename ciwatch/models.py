@@ -1,7 +1,13 @@
 import hashlib
 import secrets
+from collections.abc import Sequence
 
 from django.db import models
+from django.utils import timezone
+
+# Those who change settings without an account. No account's name has a space.
+COMMAND_LINE = "the command line"
+NO_LOGIN = "someone on the server, with no login"
 
 
 def _hashed(secret: str) -> str:
@@ -32,3 +38,16 @@ class ApiToken(models.Model):
 
     def allows(self, scope: str) -> bool:
         return self.scope == scope or (self.scope, scope) == (self.Scope.ACT, self.Scope.READ)
+
+
+class SettingChange(models.Model):
+    """What someone changed in Settings, or with a command. It never holds a secret."""
+
+    at = models.DateTimeField()
+    author = models.TextField()
+    text = models.TextField()
+    details = models.JSONField(default=list)  # lines of text
+
+    @classmethod
+    def record(cls, author: str, text: str, details: Sequence[str] = ()) -> None:
+        cls.objects.create(at=timezone.now(), author=author, text=text, details=list(details))

@@ -11,9 +11,11 @@ from django.utils.deprecation import MiddlewareMixin
 
 from ciwatch.access.addresses import is_loopback
 from ciwatch.models import ApiToken
+from ingest import stored_settings
 
 View = Callable[[HttpRequest], HttpResponse]
 
+SETTINGS_PATH = "/settings"
 SELF_GUARDED = ("webhook", "unsubscribe")  # by a signature; so are the pages under /accounts/
 # These are about the installation, or hold files that GitHub never published.
 NEVER_PUBLIC = ("status", "alerts", "digests", "digest", "digest-preview", "metrics", "file", "corrections")
@@ -34,6 +36,14 @@ def content_security_policy(view: View) -> View:
     return respond
 
 
+def newest_settings(view: View) -> View:
+    def respond(request: HttpRequest) -> HttpResponse:
+        stored_settings.refresh()
+        return view(request)
+
+    return respond
+
+
 def needs_login(request: HttpRequest) -> bool:
     """A request that came from, or through, another machine needs one whatever the settings say."""
     forwarded = "X-Forwarded-For" in request.headers or "Forwarded" in request.headers
@@ -47,8 +57,18 @@ def may_edit(request: HttpRequest) -> bool:
     return hasattr(request, "user") and request.user.is_staff
 
 
+def may_administer(request: HttpRequest) -> bool:
+    if not needs_login(request):
+        return True
+    return hasattr(request, "user") and request.user.is_superuser
+
+
 def context(request: HttpRequest) -> dict[str, bool]:
-    return {"may_edit": may_edit(request), "simulated": settings.CIWATCH_DEMO}
+    return {
+        "may_edit": may_edit(request),
+        "may_administer": may_administer(request),
+        "simulated": settings.CIWATCH_DEMO,
+    }
 
 
 def _check_token(request: HttpRequest, scope: str) -> HttpResponse | None:
@@ -66,20 +86,36 @@ def _check_token(request: HttpRequest, scope: str) -> HttpResponse | None:
 def _is_for_programs(request: HttpRequest, route: str | None) -> bool:
     if route == "metrics":
         return True
-    return request.path.startswith("/api/") and route != "openapi-view"
+    return request.path_info.startswith("/api/") and route != "openapi-view"
 
 
 def _refuse_viewer(request: HttpRequest) -> HttpResponse:
-    problem = "Only editors can change things; ask an administrator to run `ciwatch user add YOU --role editor`."
+    problem = "Only editors can change things; ask an administrator to make you one, in Settings."
     return render(request, "problem.html", {"title": "You are a viewer", "problem": problem}, status=403)
+
+
+def _check_administrator(request: HttpRequest) -> HttpResponse | None:
+    """No token opens Settings, and neither does public reading."""
+    if may_administer(request):
+        return None
+    if not request.user.is_authenticated:
+        return redirect_to_login(request.get_full_path())
+    problem = (
+        "Only administrators can open Settings; ask one for the role. "
+        "On the server, `ciwatch user add NAME --role administrator` gives it too."
+    )
+    return render(request, "problem.html", {"title": "You are no administrator", "problem": problem}, status=403)
 
 
 class Gate(MiddlewareMixin):
     def process_view(self, request: HttpRequest, *_view: object) -> HttpResponse | None:
         """None lets the request through."""
         route = request.resolver_match.url_name if request.resolver_match else ""
-        if route in SELF_GUARDED or request.path.startswith("/accounts/"):
+        if route in SELF_GUARDED or request.path_info.startswith("/accounts/"):
             return None
+
+        if request.path_info.startswith(SETTINGS_PATH):
+            return _check_administrator(request)
 
         reading = request.method in ("GET", "HEAD")
         for_programs = _is_for_programs(request, route)

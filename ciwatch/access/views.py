@@ -24,7 +24,7 @@ def first_administrator() -> User | None:
     """For as long as nobody has signed in."""
     if User.objects.exclude(last_login=None).exists():
         return None
-    user = User.objects.filter(username="admin").first() or User.objects.create_user("admin", is_staff=True)
+    user = User.objects.filter(username="admin").first() or User.objects.create_superuser("admin")
     return user if user.is_active else None
 
 

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from ciwatch import database, supervisor
 from ciwatch.access import served
+from ciwatch.models import COMMAND_LINE, SettingChange
 from ciwatch.terminal import say
 from dashboards.kit.scope import DEFAULT_WINDOW, is_all_time, parse_since, start_of
 from dashboards.reruns import policy
@@ -126,6 +127,9 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
             if isinstance(error, client.Rejected) or not (offline_is_fine and name.lower() in known):
                 raise
             say(str(error))
+    for name in Repository.objects.filter(added_at__gte=began).values_list("full_name", flat=True):
+        if name.lower() not in known:
+            SettingChange.record(COMMAND_LINE, f"Added {name}")
 
     logs_of_all = None if named else logs
     extend_all = bool(since) and not named

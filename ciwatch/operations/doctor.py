@@ -14,12 +14,11 @@ from django.db import connection
 from django.utils import timezone
 
 from ciwatch import database
+from ciwatch.operations.repositories import missing_permissions
 from dashboards.kit import words
-from dashboards.notify.channels import SENDERS, email, health_of
+from dashboards.notify.channels import email, health_of, send_test_message
 from dashboards.notify.config import Channel, channels, digest_recipients
 from dashboards.notify.mending import note_working
-from dashboards.notify.message import Item, Message
-from dashboards.notify.wording import REACHED, Occasion
 from dashboards.reruns import policy
 from dashboards.status import work
 from dashboards.training.status import unmatched_entries
@@ -27,10 +26,10 @@ from ingest import config, mending, settings_file
 from ingest.errors import UserError
 from ingest.github import client, following
 from ingest.github.description import refresh_repository
-from ingest.github.permissions import OPTIONAL, Feature, is_permitted
 from ingest.models import FollowedName, Repository
 from ingest.parsers.text import size_in_words
 from ingest.storage import raw, s3
+from ingest.variables import secret
 from ingest.wandb import client as wandb
 from ingest.wandb.config import WANDB, Wandb
 from ingest.work.activity import activity
@@ -106,8 +105,7 @@ def _token() -> str:
 
 
 def _repository(repository: Repository) -> str:
-    following.patiently(partial(following.check_readable, repository.full_name))
-    caveats = _missing_permissions(repository)
+    caveats = missing_permissions(repository)
     last_poll = repository.listed_until or repository.added_at
     if not repository.paused and timezone.now() - last_poll > IDLE_AFTER:
         caveats.append("Nothing has polled it for ten minutes; start `up`, or `worker` and `beat`.")
@@ -116,14 +114,6 @@ def _repository(repository: Repository) -> str:
 
     state = "paused" if repository.paused else f"polled {words.ago(repository.listed_until)}"
     return f"every permission is there; {state}"
-
-
-def _missing_permissions(repository: Repository) -> list[str]:
-    missing = []
-    for feature in Feature:
-        if following.patiently(partial(is_permitted, repository, feature)) is False:
-            missing.append(OPTIONAL[feature])
-    return missing
 
 
 def _reruns(repository: Repository) -> str:
@@ -150,17 +140,13 @@ def _wandb_project(settings: Wandb) -> str:
 
 
 def _mail() -> str:
-    try:
-        with email.connection():
-            return "the mail server answers"
-    except OSError as error:
-        raise email.explained(error) from None
+    email.check_server()
+    return "the mail server answers"
 
 
 def _channel(channel: Channel, send_test: bool) -> str:
     if send_test:
-        item = Item(Occasion.TEST, REACHED.in_language(channel.language))
-        SENDERS[channel.type](channel, Message([item], channel.language))
+        send_test_message(channel)
         note_working(channel.id)
         return "it took a test message"
 
@@ -175,9 +161,9 @@ def _channel(channel: Channel, send_test: bool) -> str:
 def _channel_settings(channel: Channel) -> str:
     if channel.type == "email":
         return _mail()
-    config.secret(channel.url_variable)
+    secret(channel.url_variable)
     if channel.secret_env:
-        config.secret(channel.secret_env)
+        secret(channel.secret_env)
     return "set up; try it with --send-test"
 
 
@@ -209,6 +195,8 @@ def examine(send_test: bool = False) -> Iterator[Result]:
     if any(result.state == State.FAIL for result in basics):  # the other checks need both
         return
 
+    if problem := settings_file.stored_problem():
+        yield Result("Settings", State.FAIL, problem)
     yield _try("raw logs", _raw_store)
     token = _try("GitHub token", _token)
     yield token

@@ -45,12 +45,20 @@ def prune_daily(_task: Task[Everything]) -> None:
     raise NotYet(timedelta(days=1))
 
 
+def would_delete(retention: Retention) -> dict[str, int]:
+    """How many logs, runs and alerts `prune` would. The logs of the runs that go are not counted."""
+    return {
+        "logs": _old_logs(retention.logs).count() if retention.logs else 0,
+        "runs": Run.objects.filter(created_at__lt=_days_ago(retention.runs)).count() if retention.runs else 0,
+        "alerts": _old_alerts(retention.alerts).count() if retention.alerts else 0,
+    }
+
+
 def prune(retention: Retention) -> Counter[str]:
     """Returns how many logs, runs and alerts went."""
     deleted: Counter[str] = Counter()
     if retention.logs:
-        old_jobs = Job.objects.filter(log_state=LogState.READ, created_at__lt=_days_ago(retention.logs))
-        deleted["logs"] = _delete_logs(old_jobs)
+        deleted["logs"] = _delete_logs(_old_logs(retention.logs))
     if retention.runs:
         deleted["runs"] = _prune_runs(_days_ago(retention.runs))
     if retention.logs or retention.runs:
@@ -96,6 +104,14 @@ def _days_ago(days: int) -> datetime:
     return start_of(today() - timedelta(days=days))
 
 
+def _old_logs(days: int) -> QuerySet[Job]:
+    return Job.objects.filter(log_state=LogState.READ, created_at__lt=_days_ago(days))
+
+
+def _old_alerts(days: int) -> QuerySet[Alert]:
+    return Alert.objects.filter(sent_at__lt=_days_ago(days))
+
+
 def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
     """The caller takes each batch out of `rows`."""
     while ids := list(rows.values_list("pk", flat=True)[:BATCH]):
@@ -122,7 +138,7 @@ def _prune_runs(edge: datetime) -> int:
 
 def _prune_alerts(days: int) -> int:
     deleted = 0
-    for ids in _in_batches(Alert.objects.filter(sent_at__lt=_days_ago(days))):
+    for ids in _in_batches(_old_alerts(days)):
         Alert.objects.filter(pk__in=ids).delete()
         deleted += len(ids)
     Digest.objects.filter(created_at__lt=_days_ago(max(days, DIGESTS_KEPT_DAYS))).delete()

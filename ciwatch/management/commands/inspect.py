@@ -18,7 +18,7 @@ class Command(base.Command):
 
     ciwatch inspect job.log --conclusion failure --baseline passed.log
 
-    It uses the rules in ciwatch.toml, so it is the way to try a new one. It needs
+    It uses the rules in ciwatch.toml, and not those of Settings, since it needs
     no database. The exit code is 1 if a file has problems.
     """
 

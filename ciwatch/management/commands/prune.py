@@ -13,7 +13,7 @@ class Command(base.Command):
 
     ciwatch prune --logs 90 --runs 400
 
-    Without options it follows [retention] in ciwatch.toml, as workers do once a day.
+    Without options it follows the settings' retention, as workers do once a day.
     """
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -27,7 +27,7 @@ class Command(base.Command):
                 given[name] = min(options[name], MAX_DAYS)
         retention = Retention(**given) if given else RETENTION.get()
         if retention == Retention():
-            say("Everything is kept; to delete, give --logs, --runs or --alerts, or set [retention] in ciwatch.toml.")
+            say("Everything is kept; to delete, give --logs, --runs or --alerts, or set a retention in Settings.")
             return
 
         deleted = prune(retention)

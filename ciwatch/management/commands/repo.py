@@ -3,13 +3,12 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from ciwatch.management import base
-from ciwatch.operations.retention import remove
+from ciwatch.models import COMMAND_LINE
+from ciwatch.operations.repositories import remove_now, set_paused, stop_following_owner
 from ciwatch.terminal import print_table, say
-from dashboards.bisection.leftovers import wind_up
 from dashboards.kit import words
-from ingest import config
 from ingest.errors import UserError
-from ingest.models import FollowedName, Repository
+from ingest.models import Repository
 
 
 class Command(base.Command):
@@ -38,11 +37,8 @@ class Command(base.Command):
                 _remove(name)
         elif action in ("pause", "resume"):
             for name in repositories:
-                repository = base.stored_repository(name)
-                repository.paused = action == "pause"
-                repository.save(update_fields=["paused"])
-                if repository.paused and wind_up(repository):
-                    say("A bisection's run or branch could not be seen to yet; a worker, or `sync`, will.")
+                if left_to_do := set_paused(base.stored_repository(name), action == "pause", COMMAND_LINE):
+                    say(left_to_do)
         _print_repositories()
 
 
@@ -55,17 +51,8 @@ def _print_repositories() -> None:
 
 
 def _remove(name: str) -> None:
-    if name.lower() in map(str.lower, config.REPOSITORIES.get()):
-        raise UserError(f"{name} would come back; take it out of `repositories` in ciwatch.toml first.")
     if name.endswith("/*"):
-        FollowedName.objects.filter(name=name.lower()).delete()
-        return
-
-    repository = base.stored_repository(name)
-    owner = name.lower().partition("/")[0]
-    everything = f"{owner}/*"
-    if FollowedName.objects.filter(name=everything).exists():
-        raise UserError(f"{name} would come back with {everything}; pause it, or remove {everything} first.")
-    FollowedName.objects.filter(name=name.lower()).delete()
-    remove(repository)
-    say(f"Removed {name}.")
+        stop_following_owner(name, COMMAND_LINE)
+    else:
+        remove_now(base.stored_repository(name), COMMAND_LINE)
+        say(f"Removed {name}.")

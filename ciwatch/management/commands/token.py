@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from ciwatch.access import accounts
 from ciwatch.management import base
-from ciwatch.models import ApiToken
+from ciwatch.models import COMMAND_LINE, ApiToken
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
 from ingest.errors import UserError
@@ -26,7 +27,7 @@ class Command(base.Command):
         if action == "list":
             _print_tokens()
         elif action == "create":
-            _create(name, scope)
+            print(accounts.create_token(name, scope, COMMAND_LINE))
         else:
             _revoke(name)
 
@@ -37,15 +38,9 @@ def _print_tokens() -> None:
     print_table(["Name", "Scope", "Created"], rows)
 
 
-def _create(name: str, scope: str) -> None:
-    if not name or ApiToken.objects.filter(name=name).exists():
-        raise UserError("Give the token a name that no other has; see `ciwatch token list`.")
-    print(ApiToken.issue(name, scope))
-
-
 def _revoke(name: str) -> None:
     token = ApiToken.objects.filter(name=name).first()
     if not token:
         raise UserError(f"There is no token {name!r}; see `ciwatch token list`.")
-    token.delete()
+    accounts.revoke_token(token, COMMAND_LINE)
     say(f"Revoked {name}.")

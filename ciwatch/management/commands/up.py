@@ -9,8 +9,17 @@ from ciwatch.access.addresses import is_loopback, url_of
 from ciwatch.access.views import first_administrator, one_time_link
 from ciwatch.management import base
 from ciwatch.terminal import say
+from ingest.errors import UserError
 from ingest.github import client
 from ingest.models import Repository
+
+
+def _say_if_token_is_missing() -> None:
+    """The pages are served all the same, since one can be entered there."""
+    try:
+        client.check_credentials()
+    except UserError as error:
+        say(str(error))
 
 
 class Command(base.Command):
@@ -20,6 +29,7 @@ class Command(base.Command):
 
     This runs the web server, a worker and the scheduler. Pages fill while you
     watch, newest runs first. Later, `ciwatch up` alone carries on where it stopped.
+    With nothing set, the browser leads through token, repository and channel.
     """
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -31,7 +41,7 @@ class Command(base.Command):
             supervisor.check_port(host, port)
             base.follow_all(repositories, since, logs, offline_is_fine=True)
             if Repository.objects.filter(paused=False).exists():
-                client.check_credentials()
+                _say_if_token_is_missing()
 
             if not os.environ.get("CIWATCH_URL"):
                 settings.CIWATCH_URL = url_of(host, port)
