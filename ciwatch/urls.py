@@ -8,6 +8,7 @@ urlpatterns = [
     path("metrics", metrics, name="metrics"),
     path("webhooks/github", receive, name="webhook"),
     path("accounts/", include(access.urlpatterns)),
+    path("", include("ciwatch.administration.urls")),
     path("", include("dashboards.urls")),
 ]
 handler400 = access.bad_request

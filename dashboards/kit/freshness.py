@@ -1,5 +1,7 @@
 """How up to date a page's figures are, and how long the history that is still arriving will take."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -39,14 +41,40 @@ class _Backlog(NamedTuple):
     requests: int  # that they need of GitHub
 
 
+class Arrival(NamedTuple):
+    items: int
+    finishes_in_s: float | None  # at the soonest
+
+
+def _history() -> QuerySet[Work]:
+    history = pending().filter(priority__gte=Lane.HISTORY.first)
+    return history.exclude(kind=LOOK_BACK.name)  # it brings nothing, and its own page says how far it is
+
+
 def _backlog(scope: Scope) -> _Backlog:
-    history = pending().filter(repository_id__in=scope.ids, priority__gte=Lane.HISTORY.first)
-    history = history.exclude(kind=LOOK_BACK.name)  # it brings nothing, and its own page says how far it is
+    history = _history().filter(repository_id__in=scope.ids)
     counts = dict(history.values_list("kind").annotate(Count("id")).order_by())
+    return _backlog_of(counts, _share_fetched_with_others(history) if FETCH_LOG.name in counts else 0)
+
+
+def _backlog_of(counts: Mapping[str, int], share_fetched_with_others: float) -> _Backlog:
+    """`counts` are by the name of the kind."""
     requests = sum(number for name, number in counts.items() if pipeline().handlers_by_kind[name].kind.needs_github)
-    if logs := counts.get(FETCH_LOG.name):
-        requests -= round(logs * _share_fetched_with_others(history))
+    requests -= round(counts.get(FETCH_LOG.name, 0) * share_fetched_with_others)
     return _Backlog(sum(counts.values()), requests)
+
+
+def arrivals() -> dict[int, Arrival]:
+    """For each repository whose history is still arriving, as if it had the quota to itself."""
+    counts: dict[int, dict[str, int]] = defaultdict(dict)
+    for repository_id, kind, number in _history().values_list("repository_id", "kind").annotate(Count("id")).order_by():
+        if repository_id:
+            counts[repository_id][kind] = number
+
+    share = _share_fetched_with_others(_history())
+    quota = Quota.current()
+    backlogs = {repository_id: _backlog_of(by_kind, share) for repository_id, by_kind in counts.items()}
+    return {key: Arrival(each.items, least_time_s(each.requests, quota)) for key, each in backlogs.items()}
 
 
 def _share_fetched_with_others(history: QuerySet[Work]) -> float:
@@ -73,12 +101,12 @@ def _wait_for_quota_s(requests: int, quota: Quota) -> float:
     return until_reset_s + QUOTA_PERIOD_S * whole_periods
 
 
-def least_time_s(requests: int) -> float | None:
+def least_time_s(requests: int, quota: Quota | None = None) -> float | None:
     """A run's jobs bring more work of their own, so it will take at least this long."""
     if not requests:
         return None
 
-    quota = Quota.current()
+    quota = quota or Quota.current()
     return max(requests * quota.seconds_a_request, _wait_for_quota_s(requests, quota))
 
 

@@ -59,9 +59,9 @@ class Owners:
         of_workflows = [finding for finding in findings if not is_root(finding.kind)]
         places = [place for finding in of_workflows for place in _places_of(finding) if place.workflow]
         if not (tests or places):
-            return Ownership([], "No rule in ciwatch.toml covers it, and it has no file for CODEOWNERS to cover.")
+            return Ownership([], "No owner rule covers it, and it has no file for CODEOWNERS to cover.")
         if not (self._files and self._files.path and not self._files.is_too_large):
-            return Ownership([], f"No rule in ciwatch.toml covers it, and {self._why_no_file()}.")
+            return Ownership([], f"No owner rule covers it, and {self._why_no_file()}.")
 
         listed_tests = self._listed(tests)
         if claims := self._by_tests(listed_tests):
@@ -79,7 +79,7 @@ class Owners:
             return Ownership(owners, f"Its tests point to no one owner. {reason}" if tests else reason)
         if disowned:
             return _ownership([self._claim(listed) for listed in disowned])
-        return Ownership([], f"Neither a rule in ciwatch.toml nor a line of {self._files.path} is known to cover it.")
+        return Ownership([], f"Neither an owner rule nor a line of {self._files.path} is known to cover it.")
 
     @cached_property
     def _files(self) -> FileOwners | None:
@@ -146,7 +146,7 @@ def _telling_tests(finding: Finding) -> list[str]:
 def _by_rule(affected: Affected) -> _Claim | None:
     for number, rule in enumerate(OWNER_RULES.get(), 1):
         if rule.covers(affected):
-            return _Claim(rule.owners, f"Owner rule {number} in ciwatch.toml gives it to {_named(rule.owners)}.")
+            return _Claim(rule.owners, f"Owner rule {number} gives it to {_named(rule.owners)}.")
     return None
 
 

@@ -1,4 +1,4 @@
-"""Pools as the team knows them: named, merged and priced by ciwatch.toml.
+"""Pools as the team knows them: named, merged and priced by the settings.
 
 A pool's raw name is its runners' labels. In names here, "GPU" stands for any accelerator, NPUs too.
 """
@@ -24,9 +24,13 @@ _DEFAULT_SETTINGS = Pool(match=())
 _SAYS_CPU = Pattern(r"(?i)(?:^|[^a-z])cpu(?:$|[^a-z=])")  # `cpu=8` only sizes the machine
 
 
+def is_matched(settings: Pool, raw_name: str) -> bool:
+    return matches(settings.match, raw_name) or labels.spells_out(settings.match, raw_name)
+
+
 def settings_of(raw_name: str) -> Pool:
     for settings in POOLS.get():
-        if matches(settings.match, raw_name) or labels.spells_out(settings.match, raw_name):
+        if is_matched(settings, raw_name):
             return settings
     return _DEFAULT_SETTINGS
 

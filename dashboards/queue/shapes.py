@@ -224,5 +224,5 @@ class RunnersReport(Report):
             return []
         return [
             f"One-job runners, such as {self.pools_without_nodes[0].example}, are not judged. "
-            "If their names say which machine they ran on, add a [[nodes]] rule to ciwatch.toml."
+            "If their names say which machine they ran on, add a rule in Settings, or [[nodes]] in ciwatch.toml."
         ]

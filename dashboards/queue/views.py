@@ -55,6 +55,7 @@ def pool(request: HttpRequest, scope: Scope) -> Page:
     context = {
         "pool": found.pools[0],
         "labels": [raw_name for raw_name in raw_names if raw_name != name],
+        "raw_names": raw_names,
         "fleet": its_fleet,
         "answer": its_fleet.answer_for(name) if its_fleet else None,
         "by_day": charts.percentiles_of_pool(scope, days, name),

@@ -96,9 +96,9 @@ class WasteReport(Report):
             remarks.append(f"{each.title} ({size}). {each.effect} {each.cure}".strip())
 
         if unpriced := [each.pool for each in self.unknown_pools if not each.is_priced]:
-            remarks.append(f"No price is set for {_named(unpriced)}. Give `price` under [[pools]] in ciwatch.toml.")
+            remarks.append(f"No price is set for {_named(unpriced)}. Give `price` in Settings, under Pools.")
         if assumed := [each.pool for each in self.unknown_pools if each.gpus_assumed]:
-            remarks.append(f"GPUs are not known for {_named(assumed)}. Give `gpus` under [[pools]] in ciwatch.toml.")
+            remarks.append(f"GPUs are not known for {_named(assumed)}. Give `gpus` in Settings, under Pools.")
         return remarks
 
 

@@ -25,7 +25,7 @@ class JobCause(BaseModel):
     test: str | None
     evidence: list[EvidenceLine]
     certain: bool = Field(description="False if nothing stood out; the evidence is then the step's last lines")
-    by_rule: bool = Field(description="A rule in ciwatch.toml chose it")
+    by_rule: bool = Field(description="A user's rule chose it")
     correction_id: int | None = Field(description="Of the correction that chose it")
     compared_with: list[int] = Field(description="The passing jobs whose logs it was read against, newest first")
 

@@ -53,6 +53,7 @@ def every_address(project, github, clock, settings, monkeypatch, smtp):
         "digest_id": Digest.objects.get().pk,
     }
     values |= {"fleet_id": next(fleet["id"] for fleet in report("queue")["fleets"] if "open" in fleet["runners"])}
+    values |= {"slug": "pools", "entry_id": "0", "topic": "rules", "type_name": "slack"}
     values |= {"token": "guess", "uidb64": "MQ", "correction_id": 1}
     values |= {"problem_id": Problem.objects.filter(**theirs).latest("pk").pk}
     subject = of_problem(Problem.objects.filter(**theirs, kind="benchmark").latest("pk"))

@@ -89,7 +89,7 @@ def test_every_setting_has_an_example():
 
 
 def test_every_variable_report_cause_and_alert_is_named():
-    variables = set(re.findall(r'(?:environ\.get|environ\[|_flag|secret)\(?"([A-Z_]+)"', SOURCE))
+    variables = set(re.findall(r'(?:environ\.get|environ\[|_flag|secret|variable)\(?"([A-Z_]+)"', SOURCE))
     internal = {"CIWATCH_DEMO", "DJANGO_SETTINGS_MODULE"}
     assert {*variables, *REPORTS, *Category, *FindingKind} - internal - set(re.findall(r"`([\w-]+)`", MANUAL)) == set()
 

@@ -43,8 +43,8 @@ def _next_steps(group: Group, limit: Limit) -> list[str]:
         first = []
 
     if group.account:
-        return [*first, "If you know the limit, give these pools one name and slots under [[pools]] in ciwatch.toml."]
-    steps = [*first, "If you know how many jobs it can run at once, set slots under [[pools]] in ciwatch.toml."]
+        return [*first, "If you know the limit, give these pools one name and slots in Settings, under Pools."]
+    steps = [*first, "If you know how many jobs it can run at once, set its slots in Settings, under Pools."]
     if limit.doubt in (Doubt.STOPPED, Doubt.NO_FIXED_LIMIT):
         steps.append("Pools that share those slots need one name there.")
     return steps
@@ -58,7 +58,7 @@ def _of_slots(group: Group, limit: Limit, slots: int) -> list[str]:
         return [
             f"The settings give it {size}, yet never more than {words.count(limit.peak, 'job')} ran at once "
             "while others queued.",
-            "Lower slots in ciwatch.toml, or find what keeps the rest unused, such as a quota or max-parallel.",
+            "Lower slots in the settings, or find what keeps the rest unused, such as a quota or max-parallel.",
         ]
     if group.slots:
         return [f"It has {size}, as the settings say."]

@@ -122,7 +122,7 @@ def test_slots_that_are_never_used_while_jobs_queue_are_pointed_out():
 
 def test_an_untold_pool_has_a_next_step():
     for demands in (bursts(2, at_once=2), bursts(6, at_once=2, one_run=True), Pool(1, Shape.SHARED).play()):
-        assert "set slots under [[pools]]" in summary(demands).explanation
+        assert "set its slots in Settings" in summary(demands).explanation
     assert "set slots" not in summary(bursts(4, at_once=2)).explanation
 
 

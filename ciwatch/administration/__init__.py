@@ -1,0 +1,1 @@
+"""Settings: running ciwatch from the browser."""

@@ -1,0 +1,1 @@
+"""The pages of Settings. The gate lets only administrators reach them."""
