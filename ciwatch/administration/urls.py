@@ -1,11 +1,13 @@
 """Every path begins with the gate's SETTINGS_PATH, which is what keeps it to administrators."""
 
 from django.urls import path
+from django.views.generic import RedirectView
 
 from ciwatch.administration.pages import changes, channels, entries, people, pools, repositories, series, start, topics
 
 urlpatterns = [
     path("settings", start.first_page, name="settings"),
+    path("settings/", RedirectView.as_view(pattern_name="settings", query_string=True)),
     path("settings/start", start.start, name="settings-start"),
     path("settings/credentials/<slug>", start.credential, name="settings-credential"),
     path("settings/repositories", repositories.list_or_add),

@@ -5,6 +5,7 @@ stopped, and ciwatch catches up with it as with the real GitHub.
 """
 
 import shutil
+import tomllib
 from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from ciwatch.demo import record, story
 from ciwatch.demo.projects.rlhf_lab import WANDB_SETTINGS
 from ciwatch.demo.record import Record, fingerprint_of
 from ciwatch.demo.stage import Stage
-from ingest import settings_file
+from ingest import settings_file, stored_settings
 from ingest.errors import UserError
 
 KEPT_DAYS = 90  # after its first start, for which a demo can carry on
@@ -54,8 +55,10 @@ def _start_anew(opening: str) -> Demo:
     shutil.rmtree(folder / "raw", ignore_errors=True)
     for path in folder.glob(f"{DATABASE}*"):
         path.unlink()
-    settings_file.path().write_text(story.SETTINGS + WANDB_SETTINGS)
+    settings_file.path().write_text(story.IN_FILE + WANDB_SETTINGS)
     database.migrate()
+    with stored_settings.changing() as row:
+        row.sections = tomllib.loads(story.IN_BROWSER)
 
     stage = story.tell(timezone.now(), KEPT_DAYS)
     fresh = Record(stage.end, fingerprint_of(stage.world))

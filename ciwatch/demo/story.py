@@ -6,26 +6,29 @@ from ciwatch.demo.projects import big_shard, gpt_forge, npu_serve, parallel_nlp,
 from ciwatch.demo.stage import Stage
 
 PROJECTS = (zero_chat, big_shard, parallel_nlp, rlhf_lab, gpt_forge, npu_serve, quant_kit)
-SETTINGS = """\
+# The demo stores these as if they had been entered in Settings, so that a visitor can change them there.
+IN_BROWSER = """\
 [[pools]]
-match = "*v100*"
+match = ["*v100*"]
 name = "V100"
 price = 6.0
 
+[[owners]]
+kinds = ["pool", "runner"]
+owners = ["@simulated/machines"]
+"""
+IN_FILE = """\
 [[pools]]
 match = "group:Distribute"
 name = "A100"
 gpus = 8
 price = 16.0
 
-[[owners]]
-kinds = ["pool", "runner"]
-owners = "@simulated/machines"
-
 [[bisect]]
 workflows = "GPU tests"
 input = "commit"
 """
+SETTINGS = IN_BROWSER + IN_FILE
 
 
 def tell(end: datetime, more_days: int = 0) -> Stage:

@@ -191,7 +191,7 @@ def test_edited_settings_are_kept_and_checked_until_a_reset(start, home, clock):
     (home / "raw").mkdir()
     clock.move_to(NOW + timedelta(days=2))
     assert "The demo starts anew." in start("--reset")
-    assert settings.read_text() == story.SETTINGS
+    assert settings.read_text() == story.IN_FILE
     assert record.load().end.date() == (NOW + timedelta(days=2)).date()
     assert not (home / "raw").exists()
 
