@@ -94,6 +94,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboards.kit.carrying.carry_scope",
     "ciwatch.access.middleware.Gate",
     "ciwatch.access.failures.ProviderOutage",
 ]

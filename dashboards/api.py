@@ -29,8 +29,9 @@ MAX_UPLOAD_BYTES = 20 * 2**20
 
 
 class Selection(Schema):
-    repo: str = Field(default="", description="OWNER/REPO; all by default")
+    repo: str = Field(default="", description="OWNER/REPO, or several with commas; all by default")
     since: str = Field(default=DEFAULT_WINDOW, description="Days, as in 30d, a date, or all")
+    until: str = Field(default="", description="The last UTC day to cover, as a date; today by default")
 
 
 class PagedSelection(Selection):
@@ -180,7 +181,7 @@ def results(request: HttpRequest, upload: Query[Upload]) -> Status[Receipt]:
     data = request.read(MAX_UPLOAD_BYTES + 1)
     if len(data) > MAX_UPLOAD_BYTES:
         raise UserError("An upload may be 20 MB at most; compress it with gzip, or split it.")
-    if not upload.repo:
+    if not upload.repo or len(scope.repositories) > 1:
         raise UserError("Say which repository the results are for, with repo=OWNER/REPO.")
 
     repository = next(iter(scope.repositories.values()))

@@ -50,6 +50,7 @@ class ReportSpec:
     filters: type[Filters] | None = None
     other_sort_keys: Sequence[str] = ()  # fields that the API sorts by, though no column shows them
     search_columns: Sequence[Column] = ()  # that a terminal shows for a search, if they differ
+    is_about_now: bool = False  # so it ignores the window's end
 
     @property
     def shape(self) -> type[Report]:
@@ -62,9 +63,12 @@ class ReportSpec:
     def run(self, scope: Scope, paging: Paging) -> Report:
         if self.rows:
             paging.check_sort(self.sort_keys)
-        if self.filters:
-            return self.build(scope, paging, self.filters.of(scope))
-        return self.build(scope, paging)
+        if self.is_about_now:
+            scope = scope.up_to_now()
+
+        report = self.build(scope, paging, self.filters.of(scope)) if self.filters else self.build(scope, paging)
+        report.until = scope.last_day if scope.is_past else None
+        return report
 
 
 def _without(columns: Sequence[Column], picture: str) -> list[Column]:
@@ -114,8 +118,10 @@ REPORTS = {
             "days",
         ),
     ),
-    "quarantined": ReportSpec(quarantine.quarantined, rows="tests", columns=quarantine_tables.COLUMNS),
-    "slow": ReportSpec(slow.slow, rows="tests", columns=flaky_tables.SLOW_COLUMNS),
+    "quarantined": ReportSpec(
+        quarantine.quarantined, rows="tests", columns=quarantine_tables.COLUMNS, is_about_now=True
+    ),
+    "slow": ReportSpec(slow.slow, rows="tests", columns=flaky_tables.SLOW_COLUMNS, is_about_now=True),
     "failures": ReportSpec(
         failures.failures,
         rows="groups",
@@ -131,7 +137,11 @@ REPORTS = {
         other_sort_keys=("jobs",),
     ),
     "triage": ReportSpec(
-        triage.triage, rows="failures", columns=triage_tables.FAILURE_COLUMNS, filters=triage.TriageFilters
+        triage.triage,
+        rows="failures",
+        columns=triage_tables.FAILURE_COLUMNS,
+        filters=triage.TriageFilters,
+        is_about_now=True,
     ),
     "pulls": ReportSpec(recent.pulls, rows="pulls", columns=triage_tables.PULL_COLUMNS_IN_TERMINAL),
     "training": ReportSpec(
@@ -170,7 +180,9 @@ REPORTS = {
         columns=_without(benchmark_tables.COLUMNS, "spark"),
         filters=benchmarks.BenchmarkFilters,
     ),
-    "advice": ReportSpec(advice.advice, rows="workflows", columns=advice.COLUMNS, filters=advice.AdviceFilters),
+    "advice": ReportSpec(
+        advice.advice, rows="workflows", columns=advice.COLUMNS, filters=advice.AdviceFilters, is_about_now=True
+    ),
     "bisections": ReportSpec(bisection.bisections, rows="bisections", columns=bisection.COLUMNS),
     "reruns": ReportSpec(reruns.reruns, rows="runs", columns=rerun_tables.COLUMNS, filters=reruns.RerunFilters),
     "summary": ReportSpec(home.summary),
@@ -179,6 +191,7 @@ REPORTS = {
         rows="findings",
         columns=home_tables.FINDING_COLUMNS,
         other_sort_keys=("key", "next_step", "path", "began_at", "weight", "repository_id", "harm"),
+        is_about_now=True,
     ),
     "problems": ReportSpec(
         problems.problems,

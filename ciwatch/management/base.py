@@ -17,7 +17,7 @@ from ciwatch import database, supervisor
 from ciwatch.access import served
 from ciwatch.models import COMMAND_LINE, SettingChange
 from ciwatch.terminal import say
-from dashboards.kit.scope import DEFAULT_WINDOW, is_all_time, parse_since, start_of
+from dashboards.kit.scope import DEFAULT_WINDOW, is_all_time, parse_reach
 from dashboards.reruns import policy
 from ingest import config, mending, settings_file, settings_watch
 from ingest.errors import Unavailable, UserError
@@ -107,7 +107,7 @@ def follow_all(names: Sequence[str], since: str | None, logs: str | None, offlin
             "--since all is for reading what is stored. Pulling every run could use up GitHub's rate limit for days; "
             "say how far back to go, as in --since 90d or --since 2026-01-31."
         )
-    start = start_of(parse_since(since or DEFAULT_WINDOW))
+    start = parse_reach(since or DEFAULT_WINDOW)
     try:
         named = [config.repository_name(name) for name in names]
     except ValueError as error:

@@ -30,7 +30,7 @@ def metrics(_request: HttpRequest) -> HttpResponse:
 
 class Figures(Collector):
     def collect(self) -> Gauges:
-        scope = Scope.of({"since": "1d"})
+        scope = Scope.of({"since": "2d"})  # yesterday and today
         yield from _syncing(scope)
         yield from _work()
         yield from _alerts()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Exists, Max, OuterRef, Q
 from pydantic import BaseModel, Field
 
 from dashboards.benchmarks.intended import Intentions
@@ -23,6 +23,7 @@ from dashboards.kit.reports import EVERY_ROW, Filters, Headline, Paging, Report
 from dashboards.kit.scope import ALL_TIME, Scope
 from dashboards.suspects.lookup import Rankings
 from dashboards.verdicts.differences.types import Suspect
+from ingest.models import Measurement
 from ingest.models.base import batches
 
 
@@ -136,6 +137,10 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilte
     for word in paging.search.lower().split():
         trends = trends.filter(_holds(word))
 
+    if scope.is_past:
+        points = Measurement.objects.filter(series=OuterRef("pk"), on_default=True, **scope.during("at"))
+        trends = trends.filter(Exists(points) | Q(last_at__lt=scope.start))
+
     is_older = Q(pk__in=[]) if scope.is_all_time else Q(last_at__lt=scope.start)
     counts = trends.aggregate(every=Count("pk"), older=Count("pk", filter=is_older), at=Max("last_at", filter=is_older))
     in_order = trends.exclude(is_older).order_by("rank", "name", "pk").select_related("series")
@@ -190,6 +195,8 @@ def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, lis
     for series_id, changes in stored.items():
         fixes = [undone_by(change, changes) for change in changes if change.kind == ChangeKind.REGRESSION]
         for change in changes:
+            if scope.is_past and change.at >= scope.end:
+                continue
             if scope.is_all_time or change.at >= scope.start or change.is_open_regression:
                 is_silenced = change.finding_key in silenced_keys
                 row = _change_row(scope, change, intentions.cover(change), is_silenced, is_fix=change in fixes)
@@ -269,5 +276,5 @@ def headline(week: Scope) -> Headline:
 
 def _count_regressions(scope: Scope) -> int:
     """Those that began at one commit count once."""
-    changes = LevelChange.objects.filter(repository_id__in=scope.ids, at__gte=scope.start, at__lt=scope.end)
+    changes = LevelChange.objects.filter(repository_id__in=scope.ids, **scope.during("at"))
     return changes.filter(kind=ChangeKind.REGRESSION).values("finding_key").distinct().count()

@@ -17,7 +17,7 @@ from dashboards.benchmarks.stopped.failing import failing_since
 from dashboards.benchmarks.titles import title_of
 from dashboards.kit.charts import Chart
 from dashboards.kit.pages import Page, find, page
-from dashboards.kit.scope import ALL_TIME, Scope
+from dashboards.kit.scope import ALL_TIME, Scope, carried
 from dashboards.kit.tables import Table, paging
 from ingest.models import Series
 
@@ -35,13 +35,9 @@ class _Charts(NamedTuple):
     close_up: Chart | None = None  # of the chosen change, if it cannot be seen in the whole
 
 
-def _kept(scope: Scope) -> dict[str, str]:
-    return {name: scope.get(name) for name in ("repo", "since") if scope.get(name)}
-
-
 @page("benchmarks")
 def all_series(request: HttpRequest, scope: Scope) -> Page:
-    kept = _kept(scope)
+    kept = carried(scope.parameters)
     columns = tables.linked_columns(kept)
     asked = paging(request, columns)
     filters = report.BenchmarkFilters.of(scope)
@@ -59,6 +55,7 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
         "all_time": scope.link("benchmarks", since=ALL_TIME, q=asked.search, state=filters.state, sort=asked.sort),
         "table": Table(request, asked, columns, found.series, found.total, empty),
         "first": first,
+        "past_figure": report.headline(scope) if scope.is_past else None,
         "chart": chart_of(series, PREVIEW_HEIGHT, kept) if series else None,
         "filters": {"state": Status.values},
     }
@@ -68,7 +65,7 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
 @page("benchmarks")
 def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
     series = find(scope, Series.objects.select_related("repository"), pk=series_id)
-    kept = _kept(scope)
+    kept = carried(scope.parameters)
     title = title_of(series)
     detail = SeriesDetail.of(series)
     trend = detail.trend

@@ -41,7 +41,7 @@ COLUMNS = (
 def bisections(scope: Scope, paging: Paging) -> BisectionsReport:
     """The bisections that were asked for in the window or are under way, newest first."""
     own = Bisection.objects.filter(repository_id__in=scope.ids)
-    listed = own.filter(asked_at__gte=scope.start) | own.filter(state__in=UNDER_WAY)
+    listed = own.filter(**scope.during("asked_at")) | own.filter(state__in=UNDER_WAY, asked_at__lt=scope.end)
     costs = Prefetch("trials", Trial.objects.only("bisection_id", "has_run", "run_id", "gpu_s", "ended_at"))
     newest = listed.select_related("workflow").prefetch_related(costs).order_by("-id")[:MOST_LISTED]
     rows = [row_of(bisection, scope) for bisection in newest]

@@ -98,7 +98,7 @@ def headline(week: Scope) -> Headline:
         before=_of_default_branches(week.previous()).share,
         show=words.percent,
         meaning="green-time",
-        url=week.link("branch", since=week.since.isoformat()),
+        url=week.link("branch"),
         higher_is_better=True,
         note=note,
     )

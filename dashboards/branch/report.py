@@ -113,7 +113,7 @@ def page_of_commits(scope: Scope, lines: Sequence[Line], paging: Paging) -> tupl
     places: list[tuple[int, int]] = []
     total = 0
     for line in lines:
-        commits = line.commits().filter(position__gte=position_at(scope.start))
+        commits = line.commits().filter(position__gte=position_at(scope.start), position__lt=position_at(scope.end))
         for word in paging.search.split():
             commits = commits.filter(Q(title__icontains=word) | Q(sha__istartswith=word) | Q(pusher__icontains=word))
         total += commits.count()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from django.http import HttpRequest
 
-from dashboards.branch import report
+from dashboards.branch import green_time, report
 from dashboards.branch.grid import Grid
 from dashboards.branch.models import Branch
 from dashboards.branch.report import COLUMNS, BranchFilters
@@ -56,8 +56,9 @@ def show_branch(request: HttpRequest, scope: Scope) -> Page:
     workflow_ids = report.shown_workflows(scope, filters)
     every_workflow = report.shown_workflows(scope, BranchFilters())
     summaries = [_summary(scope, line, breaks_of(scope, line, every_workflow)) for line in lines]
+    past_figure = green_time.headline(scope) if scope.is_past and not filters.branch else None
     if len(lines) != 1:
-        return Page("branch/all.html", "Branch", {"summaries": summaries})
+        return Page("branch/all.html", "Branch", {"summaries": summaries, "past_figure": past_figure})
 
     commits, total = report.page_of_commits(scope, lines, asked)
     rows = [dict(CommitBrief.of(commit), repository=scope.name(commit.repository_id)) for commit in commits]
@@ -70,6 +71,7 @@ def show_branch(request: HttpRequest, scope: Scope) -> Page:
     pulls = PullRequest.objects.filter(repository_id=line.repository_id, head_repository_id=line.repository_id)
     more = {
         "summary": summaries[0],
+        "past_figure": past_figure,
         "grid": Grid(request, scope, report.results_of(commits, workflow_ids)),
         "signs": JOB_SIGNS.values(),
         "branches": branches.values_list("name", flat=True)[:OFFERED_BRANCHES],

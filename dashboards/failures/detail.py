@@ -55,6 +55,7 @@ class GroupDetail:
     tests: list[TestOccurrence]
     narrowed: bool  # the search leaves some of its jobs out
     cut_at: datetime | None
+    is_in_window: bool
 
 
 @dataclass
@@ -67,10 +68,10 @@ class RunRow:
 
 
 def group_detail(scope: Scope, signature_id: int, search: str) -> GroupDetail | None:
-    """None if this reader has never had the signature. A search that matches none of its jobs is ignored."""
+    """Its history up to the window's end, or None if it has none. A search that matches none of its jobs is ignored."""
     selection = Selection(scope, signature_id=signature_id)
     hits = find_hits(selection)
-    days = FailureDay.objects.filter(signature_id=signature_id, repository_id__in=scope.ids)
+    days = FailureDay.objects.filter(signature_id=signature_id, repository_id__in=scope.ids, day__lt=scope.until)
     first_rolled_up = days.aggregate(day=Min("day"))["day"]
     if not hits.newest_first and not first_rolled_up:
         return None
@@ -96,6 +97,7 @@ def group_detail(scope: Scope, signature_id: int, search: str) -> GroupDetail | 
         ),
         narrowed=bool(narrower),
         cut_at=hits.cut_at,
+        is_in_window=any(hit.day >= scope.since for hit in hits.newest_first) or days.filter(**scope.days).exists(),
     )
 
 

@@ -55,7 +55,7 @@ class Hits(NamedTuple):
 
 @dataclass(frozen=True)
 class Selection:
-    """Which errors are meant, at any time."""
+    """Which errors are meant, at any time up to the window's end."""
 
     scope: Scope
     workflow: str = ""
@@ -98,6 +98,8 @@ def find_hits(selection: Selection, terms: Terms | None = None) -> Hits:
 
 def _causes(selection: Selection) -> QuerySet[Failure]:
     causes = Failure.objects.filter(repository_id__in=selection.scope.ids)
+    if selection.scope.is_past:
+        causes = causes.filter(at__lt=selection.scope.end)
     if selection.workflow:
         causes = causes.filter(job__run__workflow__name=selection.workflow)
     if selection.signature_id is not None:
@@ -107,6 +109,8 @@ def _causes(selection: Selection) -> QuerySet[Failure]:
 
 def _test_failures(selection: Selection) -> QuerySet[TestFailure]:
     failures = TestFailure.objects.filter(session__repository_id__in=selection.scope.ids, interrupted=False)
+    if selection.scope.is_past:
+        failures = failures.filter(session__at__lt=selection.scope.end)
     if selection.workflow:
         failures = failures.filter(session__run__workflow__name=selection.workflow)
     if selection.signature_id is not None:

@@ -14,7 +14,7 @@ from dashboards.failures.search import Found, search
 from dashboards.failures.spread import Spread, spread_of
 from dashboards.kit import words
 from dashboards.kit.reports import EVERY_ROW, Filters, Paging, Report
-from dashboards.kit.scope import Scope, today
+from dashboards.kit.scope import Scope
 from ingest.models import Signature, Workflow
 from ingest.models.base import batches
 
@@ -48,7 +48,7 @@ class Group(BaseModel):
     jobs: int = Field(description="Whose cause it was. 0 if a search found it only among failed tests")
     on_default: int
     lost_s: float
-    new: bool = Field(description="First seen in the last 7 days, in a history that reaches further back")
+    new: bool = Field(description="First seen in the 7 days up to the window's end, in a longer history")
     first_seen: date
     last_seen: date
     workflows: list[str]
@@ -239,7 +239,7 @@ def _groups(
     signatures = Signature.objects.in_bulk([totals.signature_id for totals in shown])
 
     # In a history that is itself this young, every signature would be new.
-    new_after = today() - NEW_FOR
+    new_after = scope.last_day - NEW_FOR
     has_past = all(repository.since.date() < new_after for repository in scope.repositories.values())
 
     groups = []

@@ -59,7 +59,8 @@ def _find(selection: Selection, terms: Terms) -> Found:
 
 
 def _days_by_signature(selection: Selection, terms: Terms) -> list[tuple[int, date, date]]:
-    days = FailureDay.objects.filter(terms.condition(), repository_id__in=selection.scope.ids)
+    scope = selection.scope
+    days = FailureDay.objects.filter(terms.condition(), repository_id__in=scope.ids, day__lt=scope.until)
     if selection.workflow:
         days = days.filter(workflow__name=selection.workflow)
     if selection.category:

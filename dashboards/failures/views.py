@@ -2,7 +2,7 @@ from django.http import Http404, HttpRequest
 
 from dashboards.failures import charts, detail, report, tables
 from dashboards.kit import words
-from dashboards.kit.pages import Page, page
+from dashboards.kit.pages import Page, nothing_about, page
 from dashboards.kit.scope import Scope, workflow_names
 from dashboards.kit.tables import Table, paging
 from ingest.parsers.types import Category
@@ -47,9 +47,13 @@ def flaky_jobs(request: HttpRequest, scope: Scope) -> Page:
 
 @page("failures")
 def group(request: HttpRequest, scope: Scope, signature_id: int) -> Page:
-    found = detail.group_detail(scope, min(signature_id, LARGEST_SIGNATURE_ID), scope.get("q"))
+    signature_id = min(signature_id, LARGEST_SIGNATURE_ID)
+    found = detail.group_detail(scope, signature_id, scope.get("q"))
     if not found:
-        raise Http404
+        elsewhere = detail.group_detail(scope.widest(), signature_id, search="")
+        if not elsewhere:
+            raise Http404
+        return nothing_about(words.shortened(elsewhere.signature.text, TITLE_LENGTH), "Nothing failed with this error")
 
     context = {
         "group": found,

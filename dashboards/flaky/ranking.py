@@ -73,6 +73,8 @@ def ranked(scope: Scope, paging: Paging, filters: FlakyFilters) -> list[Candidat
         candidates = [test for test in candidates if paging.finds(test.id, test.error)]
 
     _weigh(candidates, scope, pools)
+    if scope.is_past:  # that a test was last seen after the window began then says nothing
+        candidates = [test for test in candidates if test.failures]
     return sorted(candidates, key=_most_harmful_first)
 
 

@@ -34,7 +34,7 @@ class FlakyTest(BaseModel):
     test_id: int
     repository: str
     state: StateName
-    new: bool = Field(description="First seen in the last 7 days")
+    new: bool = Field(description="First seen in the 7 days up to the window's end")
     muted: bool = Field(description="It is in quarantine, or its problem is muted or acknowledged")
     quarantined: bool
     failures: int = Field(description="In the window, without those that were discounted")
@@ -120,6 +120,18 @@ def headline(week: Scope) -> Headline:
     return Headline(title, flakes, flakes_before, words.plain, "flaky", week.link("flaky"))
 
 
+def failures_of_test(scope: Scope, state: TestState) -> Headline:
+    [totals] = days.within([state.days], scope.since, scope.until)
+    return Headline(
+        title=Text("Failures in the window", "时间范围内的失败次数"),
+        value=totals.failures,
+        before=None,
+        show=lambda failures: f"{failures:,} of {totals.executions:,}",
+        meaning="flaky",
+        url=scope.link("test", state.pk),
+    )
+
+
 def quarantined(scope: Scope, filters: FlakyFilters, include_flaky: bool) -> list[str]:
     """The tests in quarantine, and if asked every flaky one. A broken test is never added by itself."""
     stays = Stay.objects.in_force().filter(repository_id__in=scope.ids)
@@ -184,7 +196,7 @@ def _report_row(
 ) -> FlakyTest:
     # In a history that is itself this young, every test would be new.
     history_began = scope.visible[candidate.repository_id].since
-    is_new = history_began < timezone.now() - NEW_FOR < details.first_seen
+    is_new = history_began < min(timezone.now(), scope.end) - NEW_FOR < details.first_seen
     likely_rate = interval(candidate.failures, candidate.executions)
 
     return FlakyTest(

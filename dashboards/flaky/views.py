@@ -33,6 +33,7 @@ def tests(request: HttpRequest, scope: Scope) -> Page:
     empty = "" if found.tests else report.why_none_is_listed(scope)
     context = {
         "table": Table(request, asked, tables.COLUMNS, found.tests, found.total, empty),
+        "past_figure": report.headline(scope) if scope.is_past else None,
         "chart": charts.rates(found.tests),
         "filters": {
             "state": [state.value for state in State],
@@ -59,6 +60,7 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
     context = {
         "test": found,
         "state": state,
+        "past_figure": report.failures_of_test(scope, state) if state and scope.is_past else None,
         "record": detail.record_of(state),
         "only_interrupted": detail.was_only_interrupted(found, failures),
         "grid": outcomes.grid,

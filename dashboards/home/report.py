@@ -29,7 +29,7 @@ def summary(scope: Scope, _paging: Paging = EVERY_ROW) -> SummaryReport:
     """How much is stored, and how much work is still owed."""
     days = RepositoryDay.objects.filter(**scope.days)
     totals = days.aggregate(stored=Sum("jobs", default=0), copied=Sum("copies", default=0))
-    runs = Run.objects.filter(repository_id__in=scope.ids, created_at__gte=scope.start)
+    runs = Run.objects.filter(repository_id__in=scope.ids, **scope.during("created_at"))
 
     return SummaryReport(
         since=scope.since,
@@ -55,5 +55,5 @@ def findings(scope: Scope, paging: Paging = EVERY_ROW) -> FindingsReport:
     return FindingsReport(since=scope.since, total=listed.count(), findings=page_of(listed, scope, paging))
 
 
-def headlines(scope: Scope) -> list[Headline]:
-    return [area.headline(scope.last_week()) for area in (nightly, flaky, queue, benchmarks)]
+def headlines(week: Scope) -> list[Headline]:
+    return [area.headline(week) for area in (nightly, flaky, queue, benchmarks)]

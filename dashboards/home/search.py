@@ -11,7 +11,7 @@ from dashboards.failures.report import Group, failures
 from dashboards.findings.models import Problem
 from dashboards.kit import words
 from dashboards.kit.reports import Paging
-from dashboards.kit.scope import EARLIEST_DAY, Scope, link
+from dashboards.kit.scope import DEFAULT_WINDOW, EARLIEST_DAY, Scope, link, parse_since
 from dashboards.queue.pools import Pools
 from dashboards.queue.report import runners
 from ingest.models import Job, PullRequest, Run, Test, Workflow
@@ -204,6 +204,8 @@ def _named_by_address(scope: Scope, text: str) -> dict[str, list[Result]]:
 
 def search(scope: Scope, text: str) -> dict[str, list[Result]]:
     """Results under their headings. A heading with none is left out."""
+    # The page has no window, so a short one that is only passing through must not hide a machine or a pool.
+    scope = replace(scope, since=min(scope.since, parse_since(DEFAULT_WINDOW)))
     sections = _named_by_address(scope, text)
     for heading, finders in _SECTIONS.items():
         results: list[Result] = []

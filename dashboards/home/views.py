@@ -24,7 +24,7 @@ def today(_request: HttpRequest, scope: Scope) -> Page:
         "problems": [row_of(problem, scope) for problem in findings.shown],
         "silenced": [] if findings.shown else [row_of(problem, scope) for problem in worst_silenced(scope)],
         "more": findings.left_out,
-        "headlines": report.headlines(scope),
+        "headlines": report.headlines(scope.last_week()),
         "fleet": next(advised_fleets, None),
         "set_aside": [(listing, counts[listing]) for listing in _SET_ASIDE if counts[listing]],
     }

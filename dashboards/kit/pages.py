@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import BigIntegerField, Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from dashboards.config import TIME_ZONE
+from dashboards.kit import past, pickers
 from dashboards.kit.confirmations import confirmations
 from dashboards.kit.freshness import Freshness, freshness
-from dashboards.kit.scope import ALL_TIME, DEFAULT_WINDOW, Scope
+from dashboards.kit.scope import Scope
 from dashboards.kit.tables import Table
 from ingest.errors import UserError
 from ingest.models import Repository
@@ -23,14 +24,8 @@ M = TypeVar("M", bound=Model)
 LIVE_REFRESH_S = 3  # while something on the page is on its way
 IDLE_REFRESH_S = 30
 
-WINDOWS = {
-    "7d": "7 days",
-    "14d": "14 days",
-    "30d": "30 days",
-    "90d": "90 days",
-    "365d": "A year",
-    ALL_TIME: "All time",
-}
+_OWNER = "owner"  # in a scope's memo: the repository of the thing that its page is about
+
 NAVIGATION = {
     "home": "Today",
     "problems": "Problems",
@@ -80,6 +75,7 @@ def find(scope: Scope, rows: QuerySet[M], **lookup: object) -> M:
     row = rows.filter(repository_id__in=list(scope.visible), **lookup).first()
     if row is None:
         raise Http404
+    scope.memo.setdefault(_OWNER, scope.visible[row.serializable_value("repository_id")])
     return row
 
 
@@ -87,8 +83,14 @@ def find_repository(scope: Scope, owner: str, name: str) -> Repository:
     wanted = f"{owner}/{name}".lower()
     for repository in scope.visible.values():
         if repository.full_name.lower() == wanted:
+            scope.memo.setdefault(_OWNER, repository)
             return repository
     raise Http404
+
+
+def nothing_about(title: str, sentence: str) -> Page:
+    """For a thing that exists, but not within the scope. `sentence` goes on with "in this window"."""
+    return Page("nothing.html", title, {"sentence": sentence})
 
 
 def page(area: str) -> Callable[[View], DjangoView]:
@@ -98,7 +100,14 @@ def page(area: str) -> Callable[[View], DjangoView]:
         @wraps(view)
         def respond(request: HttpRequest, **arguments: object) -> HttpResponse:
             try:
-                scope = scope_of(request)
+                asked = scope_of(request)
+            except UserError as error:
+                request.has_bad_scope = True  # type: ignore[attr-defined]
+                return _explain(request, error)
+
+            route = (request.resolver_match and request.resolver_match.url_name) or ""
+            scope = asked.up_to_now() if route in past.ABOUT_NOW else asked
+            try:
                 result = view(request, scope, **arguments)
             except UserError as error:
                 return _explain(request, error)
@@ -107,12 +116,25 @@ def page(area: str) -> Callable[[View], DjangoView]:
                 return result
             if table := _table_for_csv(request, result):
                 return table.as_csv()
-            context = _frame(scope, area, result) | {"confirmations": confirmations(request)} | result.context
+
+            owner = scope.memo.get(_OWNER)
+            if owner and owner.pk not in scope.repositories and request.method == "GET":
+                return _in_repository(request, owner)
+
+            context = _frame(scope, area, result) | _choices(asked, owner, area, route)
+            context |= {"confirmations": confirmations(request)} | result.context
             return render(request, result.template, context, status=result.status)
 
         return respond
 
     return decorate
+
+
+def _in_repository(request: HttpRequest, owner: Repository) -> HttpResponse:
+    """The same page, at an address that does not claim another repository."""
+    query = request.GET.copy()
+    query["repo"] = owner.full_name
+    return redirect(f"{request.path}?{query.urlencode()}")
 
 
 def _explain(request: HttpRequest, error: UserError) -> HttpResponse:
@@ -133,17 +155,18 @@ def _refresh_s(shown: Page, fresh: Freshness) -> int:
     return IDLE_REFRESH_S
 
 
-def _kept_parameters(scope: Scope) -> dict[str, str]:
-    """Those that stay in the address when the reader picks another repository or window."""
-    return {name: value for name, value in scope.parameters.items() if name not in ("repo", "since", "page")}
+def _choices(asked: Scope, owner: Repository | None, area: str, route: str) -> dict[str, object]:
+    """What base.html shows of the repository and the window."""
+    return {
+        "repository_picker": pickers.repository_picker(asked, owner, area),
+        "window_picker": pickers.window_picker(asked),
+        "caveat": past.caveat(asked, route),
+    }
 
 
 def _frame(scope: Scope, area: str, shown: Page) -> dict[str, object]:
     """What base.html needs."""
     fresh = freshness(scope)
-    window = ALL_TIME if scope.is_all_time else scope.get("since") or DEFAULT_WINDOW
-    windows = dict(WINDOWS)
-    windows.setdefault(window, f"Since {scope.since}")
     areas = NAVIGATION | OWN_NAVIGATION if scope.sees_everything else NAVIGATION
 
     return {
@@ -152,9 +175,6 @@ def _frame(scope: Scope, area: str, shown: Page) -> dict[str, object]:
         "area": area,
         "navigation": [NavigationLink(name, text, scope.link(name)) for name, text in areas.items()],
         "needs_repository": area in NAVIGATION,
-        "window": window,
-        "windows": windows,
-        "kept": _kept_parameters(scope),
         "fresh": fresh,
         "refresh_s": _refresh_s(shown, fresh),
         "time_zone": TIME_ZONE.get(),

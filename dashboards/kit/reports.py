@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 class Report(BaseModel):
     since: date = Field(description="The first UTC day covered")
+    until: date | None = Field(default=None, description="The last, if the report is of a window that is over")
     total: int = Field(description="Rows before paging")
 
     def headline(self) -> str:

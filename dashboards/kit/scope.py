@@ -1,6 +1,6 @@
 """Which repositories and days a page or report covers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from django.urls import reverse
 from django.utils import timezone
 
+from dashboards.kit import words
 from ingest.errors import UserError
 from ingest.models import Repository, Workflow
 from ingest.parsers.patterns import Pattern
@@ -17,6 +18,9 @@ DEFAULT_WINDOW = "30d"
 ALL_TIME = "all"
 EARLIEST_DAY = date(2000, 1, 1)  # anything before it is a slip of the hand
 MAX_PARAMETER_LENGTH = 2000
+CARRIED = ("repo", "since", "until")  # the parameters that go from page to page
+ONE_DAY = timedelta(days=1)
+WEEK_DAYS = 7
 
 _DAYS = Pattern(r"(\d{1,4})d")
 _WHOLE_NUMBER = Pattern(r"\d{1,18}")  # with more digits, it would not fit the database's integer
@@ -31,7 +35,7 @@ def today() -> date:
 
 
 def _tomorrow() -> date:
-    return today() + timedelta(days=1)
+    return today() + ONE_DAY
 
 
 def _date_in(text: str) -> date | None:
@@ -41,10 +45,21 @@ def _date_in(text: str) -> date | None:
         return None
 
 
-def parse_since(text: str) -> date:
+def days_in(text: str) -> int | None:
+    """Of a window that is given as in 30d. The shortest is one day."""
+    days = _DAYS.fullmatch(text.strip().lower())
+    return max(1, int(days[1])) if days else None
+
+
+def first_of_last(days: int, last_day: date | None = None) -> date:
+    """The first of so many days, of which today is the last unless another is given."""
+    return (last_day or today()) - timedelta(days=days - 1)
+
+
+def parse_since(text: str, last_day: date | None = None) -> date:
     """Windows are whole UTC days, because the roll-ups are."""
-    if days := _DAYS.fullmatch(text.strip().lower()):
-        return today() - timedelta(days=int(days[1]))
+    if days := days_in(text):
+        return first_of_last(days, last_day)
 
     # East of Greenwich it may be tomorrow already.
     day = _date_in(text.strip())
@@ -54,16 +69,30 @@ def parse_since(text: str) -> date:
     raise UserError(f"{text[:40]!r} is no window; give days, as in 30d, or a past date, as in 2026-01-31.")
 
 
+def parse_reach(text: str) -> datetime:
+    """How far back to pull or read. Here 30d is 30 whole days before today, so no hour of the last 720 is missed."""
+    if days := _DAYS.fullmatch(text.strip().lower()):
+        return start_of(today() - timedelta(days=int(days[1])))
+    return start_of(parse_since(text))
+
+
+def _parse_last_day(text: str) -> date:
+    day = _date_in(text.strip())
+    if not day or day < EARLIEST_DAY:
+        raise UserError(f"{text[:40]!r} is no last day for a window; give until as a date, as in 2026-01-31.")
+    return min(day, today())
+
+
 def is_all_time(text: str) -> bool:
     return text.strip().lower() == ALL_TIME
 
 
-def parse_window(text: str) -> date:
+def parse_window(text: str, last_day: date | None = None) -> date:
     """Of what is stored, which unlike what is pulled may be all of it."""
     if is_all_time(text):
         return EARLIEST_DAY
     try:
-        return parse_since(text)
+        return parse_since(text, last_day)
     except UserError as error:
         raise UserError(f"{error} For everything, give {ALL_TIME}.") from None
 
@@ -79,6 +108,16 @@ def link(name: str, /, *args: object, **query: object) -> str:
     path = reverse(name, args=args)
     wanted = {key: value for key, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(wanted)}" if wanted else path
+
+
+def carried(parameters: Mapping[str, str]) -> dict[str, str]:
+    return {name: parameters[name] for name in CARRIED if parameters.get(name)}
+
+
+def still_to_carry(parameters: Mapping[str, str], named: Collection[str]) -> dict[str, str]:
+    """For a link or a form that has the parameters in `named`. With its own first day, it has its own last day too."""
+    settled = {*named, "until"} if "since" in named else named
+    return {name: value for name, value in carried(parameters).items() if name not in settled}
 
 
 def log_link(job_id: int | None, line: int | None) -> str:
@@ -102,14 +141,16 @@ def _visible(public_only: bool) -> dict[int, Repository]:
     return {repository.pk: repository for repository in repositories}
 
 
-def _chosen(visible: dict[int, Repository], name: str) -> dict[int, Repository]:
-    if not name:
+def _chosen(visible: dict[int, Repository], names: str) -> dict[int, Repository]:
+    if not names:
         return visible
 
-    name = name.lower()
-    chosen = {key: repository for key, repository in visible.items() if repository.full_name.lower() == name}
-    if not chosen:
-        raise UserError(f"{name[:100]} is not among the repositories here; check the name, or `sync` it first.")
+    by_name = {repository.full_name.lower(): repository for repository in visible.values()}
+    chosen = {}
+    for name in names.lower().split(","):
+        if name not in by_name:
+            raise UserError(f"{name[:100]} is not among the repositories here; check the name, or `sync` it first.")
+        chosen[by_name[name].pk] = by_name[name]
     return chosen
 
 
@@ -118,7 +159,7 @@ class Scope:
     visible: dict[int, Repository]  # all that this reader may see
     repositories: dict[int, Repository]  # those asked for
     since: date
-    until: date  # the first day that is left out
+    until: date  # the first day that is left out; the parameter of this name is the last that is not
     parameters: Mapping[str, str] = field(default_factory=dict)
     sees_everything: bool = True
     memo: dict[str, Any] = field(default_factory=dict, init=False)  # what several parts of one page would each query
@@ -126,12 +167,17 @@ class Scope:
     @classmethod
     def of(cls, parameters: Mapping[str, str], public_only: bool = False) -> "Scope":
         parameters = {name: _storable(value) for name, value in parameters.items()}
+        last_day = _parse_last_day(parameters["until"]) if parameters.get("until") else today()
+        since = parse_window(parameters.get("since") or DEFAULT_WINDOW, last_day)
+        if last_day < min(since, today()):
+            raise UserError(f"The window would end on {last_day}, before it begins on {since}; give a later until.")
+
         visible = _visible(public_only)
         return cls(
             visible=visible,
             repositories=_chosen(visible, parameters.get("repo", "")),
-            since=parse_window(parameters.get("since") or DEFAULT_WINDOW),
-            until=_tomorrow(),
+            since=since,
+            until=last_day + ONE_DAY,
             parameters=parameters,
             sees_everything=not public_only,
         )
@@ -153,11 +199,23 @@ class Scope:
         """Where a line or a share of time begins. For all time that is with the history, and not decades before."""
         if not self.is_all_time:
             return self.since
-        return min((each.since.astimezone(UTC).date() for each in self.repositories.values()), default=today())
+        return min([self.last_day, *(each.since.astimezone(UTC).date() for each in self.repositories.values())])
 
     @property
     def end(self) -> datetime:
         return start_of(self.until)
+
+    @property
+    def last_day(self) -> date:
+        return self.until - ONE_DAY
+
+    @property
+    def is_past(self) -> bool:
+        return self.last_day < today()
+
+    def during(self, time_field: str) -> dict[str, datetime]:
+        """The filter for rows that have a time."""
+        return {f"{time_field}__gte": self.start, f"{time_field}__lt": self.end}
 
     @property
     def days(self) -> dict[str, object]:
@@ -170,7 +228,26 @@ class Scope:
         return replace(self, since=self.since - length, until=self.since)
 
     def last_week(self) -> "Scope":
-        return replace(self, since=self.until - timedelta(days=7), parameters={})
+        """The seven days that end today, whatever the window. Its links open them."""
+        parameters = {"repo": self.get("repo"), "since": f"{WEEK_DAYS}d"}
+        return replace(self, since=first_of_last(WEEK_DAYS), until=_tomorrow(), parameters=parameters)
+
+    def whole_week(self) -> "Scope":
+        """The last seven days that are over. Its links open those days of these repositories, however late."""
+        last_day = today() - ONE_DAY
+        since = first_of_last(WEEK_DAYS, last_day)
+        parameters = {"since": since.isoformat(), "until": last_day.isoformat()}
+        if self.repositories.keys() != self.visible.keys():
+            parameters["repo"] = ",".join(repository.full_name for repository in self.repositories.values())
+        return replace(self, since=since, until=today(), parameters=parameters)
+
+    def up_to_now(self) -> "Scope":
+        """Its links still keep the window that was asked for."""
+        return replace(self, until=_tomorrow())
+
+    def widest(self) -> "Scope":
+        """All that this reader may see, at any time."""
+        return replace(self.up_to_now(), repositories=self.visible, since=EARLIEST_DAY)
 
     def is_covered(self) -> bool:
         """Whether history reaches back to the window's start, without which a comparison would mislead."""
@@ -187,8 +264,16 @@ class Scope:
 
     def link(self, name: str, /, *args: object, **query: object) -> str:
         """A link that keeps the repository and the window."""
-        kept = {"repo": self.get("repo"), "since": self.get("since")}
-        return link(name, *args, **(kept | query))
+        return link(name, *args, **(still_to_carry(self.parameters, named=query) | query))
+
+
+def period(scope: Scope) -> str:
+    """The window in words."""
+    if not scope.get("until"):
+        return "all time" if scope.is_all_time else f"since {words.day(scope.since)}"
+    if scope.is_all_time:
+        return f"up to {words.day(scope.last_day)}"
+    return f"{words.day(scope.since)} to {words.day(scope.last_day)}"
 
 
 def workflow_names(scope: Scope) -> list[str]:

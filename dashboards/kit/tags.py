@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from dashboards.kit import marks, words
 from dashboards.kit.charts import Chart
-from dashboards.kit.scope import Scope, link, log_link
+from dashboards.kit.scope import Scope, link, log_link, period
 from ingest.models import Repository
 from ingest.names import readable
 
@@ -27,6 +27,7 @@ register.filter(words.runner_time)
 register.filter(words.signed)
 register.filter(marks.code_spans)
 register.filter("job_name", readable)
+register.filter(period)
 register.filter("parameter", Scope.get)
 
 register.simple_tag(marks.badge)

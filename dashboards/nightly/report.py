@@ -103,8 +103,7 @@ def without_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilte
 
     schedules = {}
     for schedule in stored.select_related("workflow").defer("legs", "streak_nights", "job_table"):
-        is_recent = schedule.nights[-1].due_text >= scope.since.isoformat()
-        if is_recent and paging.finds(schedule.workflow.name):
+        if _within(schedule.nights, scope) and paging.finds(schedule.workflow.name):
             schedules[schedule.pk] = schedule
 
     # Nights are most of the work, so only the rows that are shown get theirs.

@@ -24,6 +24,7 @@ def board(request: HttpRequest, scope: Scope) -> Page:
     empty = "No scheduled workflow ran in this window. Try a longer one."
     context = {
         "table": Table(request, asked, tables.COLUMNS, found.nightlies, found.total, empty),
+        "past_figure": report.headline(scope) if scope.is_past else None,
         "verdicts": [verdict.value for verdict in Verdict],
         "chart": charts.verdicts_by_day(found.nightlies),
     }

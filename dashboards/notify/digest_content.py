@@ -11,9 +11,10 @@ from dashboards.flaky.ignored import ignored_test_ids
 from dashboards.flaky.report import FlakyTest, flaky
 from dashboards.home.report import headlines
 from dashboards.kit import words
+from dashboards.kit.carrying import carrying
 from dashboards.kit.languages import Text, zh_day
 from dashboards.kit.reports import Headline, Paging
-from dashboards.kit.scope import Scope, link
+from dashboards.kit.scope import Scope
 from dashboards.nightly.report import nightly
 from dashboards.notify.message import Item, absolute, tidy
 from dashboards.notify.wording import Occasion
@@ -70,7 +71,7 @@ class Content:
 
 def compose(scope: Scope, language: str = "en") -> Content:
     """The language is that of its problems, which a channel is sent. The mail is in English."""
-    week = scope.last_week()
+    week = scope.whole_week()  # with today in it, its figures would change after it was sent
     findings = list(Problem.objects.needing_a_person().filter(repository_id__in=scope.ids).by_harm())
     state = "all quiet"
     if findings:
@@ -84,11 +85,11 @@ def compose(scope: Scope, language: str = "en") -> Content:
         period=period_of(week),
         repositories=repositories_of(scope),
         top=top_items(findings, language),
-        headlines=[*headlines(scope), turnaround.headline(week), green_time.headline(week)],
+        headlines=[*headlines(week), turnaround.headline(week), green_time.headline(week)],
         parts=[
             _nightlies(week),
-            _failing_tests(tests, earlier_tests),
-            _fixed_tests(earlier_tests),
+            _failing_tests(week, tests, earlier_tests),
+            _fixed_tests(week, [*earlier_tests, *tests]),
             _waits(week),
             _losses(week),
             _benchmarks(week),
@@ -97,7 +98,7 @@ def compose(scope: Scope, language: str = "en") -> Content:
 
 
 def period_of(week: Scope) -> Text:
-    last_day = week.until - timedelta(days=1)
+    last_day = week.last_day
     return Text(f"{words.day(week.since)} to {words.day(last_day)}", f"{zh_day(week.since)}至{zh_day(last_day)}")
 
 
@@ -146,11 +147,11 @@ def _nightlies(week: Scope) -> Part:
             figure += "; housekeeping"
 
         name = f"{schedule.workflow} ({schedule.repository})"
-        rows.append(Row(name, figure, link("schedule", schedule.workflow_id), size=schedule.pass_rate))
+        rows.append(Row(name, figure, week.link("schedule", schedule.workflow_id), size=schedule.pass_rate))
     return _part("Nightlies", rows, "No test nightly ran.", whole_bar=1)
 
 
-def _failing_tests(tests: Sequence[FlakyTest], earlier_tests: Sequence[FlakyTest]) -> Part:
+def _failing_tests(week: Scope, tests: Sequence[FlakyTest], earlier_tests: Sequence[FlakyTest]) -> Part:
     earlier_failures = {test.test_id: test.failures for test in earlier_tests}
     failing = [test for test in tests if test.failures and test.state in ("flaky", "broken")]
     new = [test for test in failing if test.new]
@@ -161,22 +162,22 @@ def _failing_tests(tests: Sequence[FlakyTest], earlier_tests: Sequence[FlakyTest
         state = f"new, {test.state}" if test.new else test.state
         now = f"{state}: {test.failures} of {test.executions} failed"
         before = str(earlier_failures.get(test.test_id, 0))
-        rows.append(Row(test.id, _against(now, before), link("test", test.test_id), size=test.failures))
+        rows.append(Row(test.id, _against(now, before), week.link("test", test.test_id), size=test.failures))
     return _part("New and worst flaky tests", rows, "No test flaked.")
 
 
-def _fixed_tests(earlier_tests: Sequence[FlakyTest]) -> Part:
-    """Those that failed the week before, and are well now."""
-    healed = [test for test in earlier_tests if test.state in ("fixed", "recovered")]
-    rows = [Row(test.id, test.state, link("test", test.test_id)) for test in healed[:SHORT_LIST]]
-    return _part("Fixed tests", rows, "None this week.")
+def _fixed_tests(week: Scope, tests: Sequence[FlakyTest]) -> Part:
+    """Those that failed in this week or the one before, and are well now."""
+    healed = {test.test_id: test for test in tests if test.state in ("fixed", "recovered")}
+    rows = [Row(test.id, test.state, week.link("test", test.test_id)) for test in healed.values()]
+    return _part("Fixed tests", rows[:SHORT_LIST], "None this week.")
 
 
 def _waits(week: Scope) -> Part:
     rows = []
     for pool in queue(week, Paging(limit=SHORT_LIST)).pools:
         figure = _against(f"p90 {words.duration(pool.wait_p90_s)}", words.duration(pool.previous_p90_s))
-        rows.append(Row(pool.pool, figure, link("pool", pool=pool.pool), size=pool.wait_p90_s))
+        rows.append(Row(pool.pool, figure, week.link("pool", pool=pool.pool), size=pool.wait_p90_s))
     return _part("Wait for a runner", rows, "No job ran.")
 
 
@@ -186,7 +187,7 @@ def _losses(week: Scope) -> Part:
         earlier = {loss.kind: loss.runner_hours for loss in waste(week.previous()).kinds if loss.runner_s is not None}
 
     report = waste(week)
-    path = link("waste", since="7d")
+    path = week.link("waste")
     rows = []
     for loss in report.kinds:
         if loss.runner_s != 0:
@@ -205,5 +206,6 @@ def _benchmarks(week: Scope) -> Part:
         for change in series.changes:
             if change.at >= lately.start:
                 figure = f"{change.kind} {words.signed(change.percent)} on {words.day(change.at)}"
-                rows.append(Row(series.title, figure, change.path, size=abs(change.percent or 0)))
+                path = carrying(change.path, week.parameters)
+                rows.append(Row(series.title, figure, path, size=abs(change.percent or 0)))
     return _part("Benchmark changes", rows[:LONG_LIST], "No level moved.")

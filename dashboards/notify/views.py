@@ -23,7 +23,7 @@ MAX_DIGESTS = 500  # years of them
 def alerts(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, ALERT_COLUMNS)
     in_scope = Q(repository_id__in=scope.ids) | Q(repository=None)
-    stored = Alert.objects.filter(in_scope, created_at__gte=scope.start)
+    stored = Alert.objects.filter(in_scope, **scope.during("created_at"))
     channel_ids = channels().keys()
     rows = [AlertRow.of(alert, channel_ids) for alert in asked.of_query(stored.order_by("-id"))]
 

@@ -68,7 +68,7 @@ def _conditions(scope: Scope, me: Collection[str]) -> dict[Listing, Q]:
     is_free = is_open & Q(hold="") & ~is_silenced()
     is_ignored = Q(concern=Concern.IGNORE)
     is_silent = is_silenced() & Q(joined=None)  # also once it is over, since the silence still holds if it returns
-    is_resolved = Q(is_open=False, changed_at__gte=scope.start)
+    is_resolved = Q(is_open=False, **scope.during("changed_at"))
     return {
         Listing.OPEN: is_free & ~is_ignored,
         Listing.MINE: is_open & ~is_ignored & _owned_by(me),

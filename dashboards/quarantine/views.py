@@ -28,7 +28,7 @@ def list_quarantined(request: HttpRequest, scope: Scope) -> Page:
 
     in_window = Q(entered_at__gte=scope.start) | Q(left_at__gte=scope.start)
     moved = Stay.objects.filter(in_window, repository_id__in=scope.ids).select_related("test")
-    moves = [each for each in moves_of(list(moved), scope) if each.at >= scope.start]
+    moves = [each for each in moves_of(list(moved), scope) if scope.start <= each.at < scope.end]
 
     policy = QUARANTINE.get()
     table = Table(request, asked, tables.COLUMNS, found.tests, found.total, NOBODY_IS_IN)

@@ -94,7 +94,7 @@ def _wait_limit_s(raw_name: str) -> float:
     if minutes := settings_of(raw_name).wait_minutes:
         return minutes * 60
 
-    recent = PoolDay.objects.filter(pool=raw_name, day__gte=today() - USUAL_OVER)
+    recent = PoolDay.objects.filter(pool=raw_name, day__gt=today() - USUAL_OVER)
     usual_p90_s = percentile(recent.values_list("waits", flat=True), 90) or 0
     return max(LONG_WAIT_S, TIMES_USUAL_P90 * usual_p90_s)
 

@@ -106,7 +106,7 @@ class Pools:
 
 
 def _evidence(scope: Scope) -> list[_Evidence]:
-    recent = PoolDay.objects.filter(repository_id__in=scope.ids, day__gte=scope.since - LOOK_BACK)
+    recent = PoolDay.objects.filter(repository_id__in=scope.ids, day__range=(scope.since - LOOK_BACK, scope.last_day))
     totals = recent.values_list("pool").annotate(Sum("jobs"), Sum("gpu_named"), Max("gpus_seen"), Max("gpus_listed"))
     return list(map(_Evidence._make, totals))
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Sum
 from pydantic import Field
@@ -89,7 +89,7 @@ def _pool_row(pool: NamedPool, totals: Sequence[PoolTotals], previous_waits: Seq
 
 def headline(week: Scope) -> Headline:
     gpu_pools = []
-    for pool in Pools(week.previous()).with_gpus():
+    for pool in Pools(replace(week, since=week.previous().since)).with_gpus():
         gpu_pools.extend(pool.raw_names)
 
     return Headline(
@@ -220,7 +220,7 @@ def _runner_row(runner: Runner, totals: _RunnerTotals) -> RunnerRow:
 
 def untested_reasons(scope: Scope, runner: str) -> list[tuple[str, int]]:
     """What a machine's logs said when it was green without testing, and how often."""
-    jobs = Job.objects.filter(ran_on(runner), repository_id__in=scope.ids, created_at__gte=scope.start)
+    jobs = Job.objects.filter(ran_on(runner), repository_id__in=scope.ids, **scope.during("created_at"))
     untested = jobs.filter(tests_run=0, conclusion="success").only("notes").order_by("-created_at")
 
     reasons: Counter[str] = Counter()

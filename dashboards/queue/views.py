@@ -4,7 +4,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from dashboards.kit import words
-from dashboards.kit.pages import Page, page
+from dashboards.kit.pages import Page, nothing_about, page
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import MAIN_TABLE, Table, paging
 from dashboards.queue import charts, listed, now, report, tables, waiting
@@ -33,6 +33,7 @@ def waits(request: HttpRequest, scope: Scope) -> Page:
     context = {
         "table": Table(request, asked, columns, found.pools, found.total, "No job was picked up in this window."),
         "fleet": report.leading_fleet(found.fleets),
+        "past_figure": report.headline(scope) if scope.is_past else None,
         "by_day": charts.p90_of_pools(scope, days.of_pools(worst), worst),
         "heat_map": charts.heat_map(scope, days.on_gpus(), filters.pool),
     }
@@ -45,7 +46,9 @@ def pool(request: HttpRequest, scope: Scope) -> Page:
     name = filters.pool
     found = report.queue(scope, filters=filters)
     if not (name and found.pools):
-        raise Http404
+        if name not in Pools(scope.widest()).by_name:
+            raise Http404
+        return nothing_about(name, "No job waited for this pool")
 
     pools = Pools(scope)
     raw_names = pools.raw_names(name)
@@ -95,7 +98,7 @@ def fleets(request: HttpRequest, scope: Scope) -> Page:
 
 @page("queue")
 def fleet(request: HttpRequest, scope: Scope, fleet_id: int) -> Page:
-    row = report.fleet_with_id(scope, fleet_id)
+    row = report.fleet_with_id(scope.widest(), fleet_id)
     stored = Fleet.objects.filter(pk=fleet_id).first() if row else None
     if not (row and stored):
         raise Http404
@@ -132,7 +135,9 @@ def runner(_request: HttpRequest, scope: Scope) -> Page | HttpResponse:
 
     row = report.runner_named(scope, name)
     if not row:
-        raise Http404
+        if not report.runner_named(scope.widest(), name):
+            raise Http404
+        return nothing_about(name, "This machine ran no job")
 
     its_jobs = {"node" if row.is_node else "runner": name}
     context = {

@@ -115,7 +115,7 @@ class RerunsReport(Report):
 
 def reruns(scope: Scope, paging: Paging, filters: RerunFilters) -> RerunsReport:
     """Automatic re-runs: what ciwatch did, or would have done, about each failed run."""
-    decisions = Decision.objects.filter(repository_id__in=scope.ids, ended_at__gte=scope.start)
+    decisions = Decision.objects.filter(repository_id__in=scope.ids, **scope.during("ended_at"))
     # Most are only replaced by a newer push, and nobody would call them failed.
     decisions = decisions.exclude(reason=Reason.CANCELLED, outcome=Outcome.NONE)
     if filters.workflow:

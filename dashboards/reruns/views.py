@@ -65,8 +65,8 @@ def show_reruns(request: HttpRequest, scope: Scope) -> Page:
 
 def _requests(request: HttpRequest, scope: Scope) -> Table:
     asked = paging(request, tables.REQUEST_COLUMNS, "requests", SIDE_TABLE_ROWS)
-    made = Rerun.objects.filter(repository_id__in=scope.ids, asked_at__gte=scope.start).order_by("-asked_at", "-id")
-    shown = asked.of_query(made.select_related("run__workflow"))
+    made = Rerun.objects.filter(repository_id__in=scope.ids, **scope.during("asked_at"))
+    shown = asked.of_query(made.select_related("run__workflow").order_by("-asked_at", "-id"))
     rows = [RequestRow.of(rerun, scope.sees_everything) for rerun in shown]
     return Table(request, asked, tables.REQUEST_COLUMNS, rows, made.count(), name="requests")
 

@@ -63,7 +63,7 @@ def training(scope: Scope, paging: Paging, filters: TrainingFilters) -> Training
             raise UserError(f"{filters.commit[:70]!r} is no commit; give at least seven digits of its hash.")
         verdicts = verdicts.filter(_at_commit(filters.commit.lower()))
     if not (filters.pr or filters.commit):
-        verdicts = verdicts.filter(at__gte=scope.start)
+        verdicts = verdicts.filter(**scope.during("at"))
     for word in paging.search.split():
         verdicts = verdicts.filter(judged__answer__icontains=word)
 

@@ -5,12 +5,14 @@ from datetime import datetime
 from django.db.models import Exists, Max, OuterRef, Q
 from pydantic import Field
 
+from dashboards.kit import words
 from dashboards.kit.reports import Paging, Report
 from dashboards.kit.scope import Scope, link
 from dashboards.training.report import newest_outcomes
 from dashboards.training.shapes import Outcome
 from dashboards.triage import changes
 from dashboards.triage.report import Summary, report_on
+from dashboards.turnaround.terms import PULL_REQUEST_EVENTS
 from ingest.models import PullRequest, Repository, Run
 
 
@@ -30,12 +32,27 @@ class PullRow(Summary):
 
 class PullsReport(Report):
     pulls: list[PullRow]
+    unplaced_runs: int = Field(description="Runs of pull requests whose number is not known, which no row covers")
+
+    @property
+    def about_unplaced(self) -> str:
+        if not self.unplaced_runs:
+            return ""
+        runs = words.count(self.unplaced_runs, "run")
+        return f"Not listed: {runs} of pull requests in this window, for which GitHub gave no pull request’s number."
+
+    def headline(self) -> str:
+        return "" if self.total else self.about_unplaced
+
+    def remarks(self) -> list[str]:
+        return [self.about_unplaced] if self.total and self.unplaced_runs else []
 
 
 def pulls(scope: Scope, paging: Paging) -> PullsReport:
     """Pull requests with their verdicts, the last to run first."""
-    runs = Run.objects.filter(repository_id__in=scope.ids, created_at__gte=scope.start, pull_request__isnull=False)
-    runs = runs.exclude(conclusion="skipped")
+    every = Run.objects.filter(repository_id__in=scope.ids, **scope.during("created_at")).exclude(conclusion="skipped")
+    unplaced = every.filter(event__in=PULL_REQUEST_EVENTS, pull_request=None)
+    runs = every.filter(pull_request__isnull=False)
     for word in paging.search.split():
         runs = runs.filter(_holding(word))
 
@@ -45,7 +62,7 @@ def pulls(scope: Scope, paging: Paging) -> PullsReport:
     rows = []
     for repository_id, number, last_run in page:
         rows.append(_pull_row(scope.visible[repository_id], number, last_run, trained.get((repository_id, number))))
-    return PullsReport(since=scope.since, total=recent.count(), pulls=rows)
+    return PullsReport(since=scope.since, total=recent.count(), pulls=rows, unplaced_runs=unplaced.count())
 
 
 def _holding(word: str) -> Q:

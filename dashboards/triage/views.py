@@ -28,8 +28,9 @@ PULLS_A_PAGE = 15  # each is judged while the reader waits
 def pull_requests(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, PULL_COLUMNS, size=PULLS_A_PAGE)
     found = recent.pulls(scope, asked)
-    table = Table(request, asked, PULL_COLUMNS, found.pulls, found.total, "No pull request ran in this window.")
-    return Page("triage/pulls.html", "Pull requests", {"table": table})
+    empty = "No pull request is known by its number." if found.unplaced_runs else "No pull request ran in this window."
+    table = Table(request, asked, PULL_COLUMNS, found.pulls, found.total, empty)
+    return Page("triage/pulls.html", "Pull requests", {"table": table, "report": found})
 
 
 @page("pulls")

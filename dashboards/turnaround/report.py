@@ -84,5 +84,5 @@ def headline(week: Scope) -> Headline:
         before=before.green.p50_s if before else None,
         show=words.duration,
         meaning="time-to-a-verdict",
-        url=week.link("turnaround", since="6d"),  # today is the seventh
+        url=week.link("turnaround"),
     )

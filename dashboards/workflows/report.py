@@ -86,7 +86,7 @@ def workflow_by_day(scope: Scope, workflow: Workflow) -> TallyByDay:
 
 def slowdowns_in(scope: Scope, **lookup: object) -> defaultdict[int, list[SlowdownRow]]:
     """By workflow, the largest first."""
-    recent = Slowdown.objects.filter(first_slow_at__gte=scope.start, **lookup).select_related("job")
+    recent = Slowdown.objects.filter(**scope.during("first_slow_at"), **lookup).select_related("job")
     found = defaultdict(list)
     for slowdown in recent.order_by(F("before_s") - F("after_s"), "job_id", "step"):
         found[slowdown.job.workflow_id].append(_slowdown_row(slowdown, scope.visible[slowdown.repository_id]))

@@ -1,8 +1,8 @@
 """The demo in real Chromium. Every page that is seen is checked for errors, empty charts, overflow and axe findings."""
 
 import re
-from datetime import UTC, datetime
-from urllib.parse import urlsplit
+from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -195,6 +195,53 @@ def test_the_keyboard_the_theme_and_the_offline_api_docs(browser, demo):
     visit.page.goto("/api/v1/docs")
     expect(visit.page.locator("body")).to_contain_text("/api/v1/flaky")
     assert (visit.errors, {urlsplit(url).netloc for url in visit.requested} - {""}) == ([], {urlsplit(demo.url).netloc})
+
+
+def test_the_repository_and_the_window_outlast_a_search_a_chart_and_back(browser, demo):
+    def asked():
+        query = parse_qs(urlsplit(page.url).query)
+        return [query.get(name, [""])[0] for name in ("repo", "since", "until")]
+
+    def choose(label, value):
+        with page.expect_navigation():
+            page.get_by_label(label, exact=True).select_option(value)
+
+    page = Visit(browser, demo.url).page
+    today = datetime.now(UTC).date()
+    chat, since, until = "simulated/zero-chat", str(today - timedelta(days=9)), str(today - timedelta(days=3))
+    page.goto(f"/queue?since={since}&until={until}")
+    choose("Repository", chat)
+    assert asked() == [chat, since, until]
+    choose("Window", "14d")
+    assert asked() == [chat, "14d", ""]
+
+    page.go_back()
+    expect(page.get_by_label("Window", exact=True)).to_have_value(since)
+    page.go_back()
+    expect(page.get_by_label("Repository", exact=True)).to_have_value("")
+    page.go_forward()
+    expect(page.get_by_label("Repository", exact=True)).to_have_value(chat)
+
+    page.fill("#search", "v100-2")
+    page.keyboard.press("Enter")
+    page.locator("main").get_by_role("link", name="v100-2", exact=True).click()
+    page.wait_for_url(re.compile("/queue/runner"))
+    assert asked() == [chat, since, until]
+
+    page.get_by_role("link", name="Failures", exact=True).click()
+    choose("Category", "test")
+    page.go_back()
+    expect(page.get_by_label("Category", exact=True)).to_have_value("")
+
+    page.goto(f"/benchmarks?since={since}&until={until}")
+    point = page.locator(".chart .point").nth(10)
+    point.scroll_into_view_if_needed()
+    point.hover(force=True)
+    expect(page.locator(".hovertext")).to_be_attached()
+    point.click(force=True)
+    page.wait_for_url(re.compile(r"/runs/\d+"))
+    assert asked() == ["", since, until]
+    page.close()
 
 
 def test_a_page_fills_in_place_and_markup_stays_text_in_charts(browser, tmp_path, monkeypatch):

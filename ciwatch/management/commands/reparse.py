@@ -6,7 +6,7 @@ from ciwatch.management import base
 from ciwatch.management.catch_up import catch_up
 from ciwatch.terminal import say
 from dashboards.kit import words
-from dashboards.kit.scope import parse_window, start_of
+from dashboards.kit.scope import is_all_time, parse_reach
 from ingest.collect.again import look_in_buckets
 from ingest.models import Repository
 from ingest.results.progress import taken_in_until
@@ -28,7 +28,7 @@ class Command(base.Command):
 
     def handle(self, repo: str | None, since: str | None, **_options: Any) -> None:
         repositories = [base.stored_repository(repo)] if repo else Repository.objects.filter(paused=False)
-        start = start_of(parse_window(since)) if since else EVER
+        start = parse_reach(since) if since and not is_all_time(since) else EVER
         jobs = 0
         for repository in repositories:
             stored_until = taken_in_until(repository)

@@ -7,7 +7,7 @@ from ciwatch.management import base
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
 from dashboards.kit.reports import Column, Paging, Report
-from dashboards.kit.scope import DEFAULT_WINDOW, MAX_PARAMETER_LENGTH, Scope
+from dashboards.kit.scope import CARRIED, DEFAULT_WINDOW, MAX_PARAMETER_LENGTH, Scope
 from dashboards.reports import COMMON_FILTERS, REPORTS, ReportSpec
 from ingest.parsers.text import storable
 
@@ -28,6 +28,7 @@ class Command(base.Command):
         parser.add_argument("name", choices=sorted(REPORTS), metavar="NAME", help=", ".join(sorted(REPORTS)))
         parser.add_argument("--repo", default="", help="OWNER/REPO; all by default")
         parser.add_argument("--since", default=DEFAULT_WINDOW, help="days, as in 30d (the default), a date, or all")
+        parser.add_argument("--until", default="", metavar="DATE", help="the last day to cover; today by default")
         parser.add_argument("-q", "--search", default="", metavar="WORDS", help="words that a row must hold")
         parser.add_argument("--json", action="store_true", help="every row, with every field")
         for name in COMMON_FILTERS:
@@ -39,16 +40,19 @@ class Command(base.Command):
 
     def handle(self, name: str, json: bool, search: str, **options: Any) -> None:
         spec = REPORTS[name]
-        parameters = ("repo", "since", "owner", "pr", "commit", "branch", *COMMON_FILTERS)
+        parameters = (*CARRIED, "owner", "pr", "commit", "branch", *COMMON_FILTERS)
         scope = Scope.of({key: options[key] for key in parameters})
         report = spec.run(
             scope, Paging(limit=None if json else TABLE_ROWS, search=storable(search, MAX_PARAMETER_LENGTH))
         )
 
+        if scope.is_past and spec.is_about_now:
+            say("This report is about now, so --until does not apply.")
+
         if json:
             print(report.model_dump_json(ensure_ascii=True))
         elif spec.rows:
-            _print_rows(report, spec, search, scope.is_all_time)
+            _print_rows(report, spec, search, scope.is_all_time and not report.until)
             for remark in report.remarks():
                 say(remark)
         else:
@@ -56,7 +60,7 @@ class Command(base.Command):
 
 
 def _print_figures(report: Report) -> None:
-    figures = [(name, words.plain(value)) for name, value in report if name != "total"]
+    figures = [(name, words.plain(value)) for name, value in report if name != "total" and value is not None]
     print_table(["Figure", "Value"], figures)
 
 
@@ -73,11 +77,13 @@ def _print_rows(report: Report, spec: ReportSpec, search: str, is_all_time: bool
     if not rows and is_all_time:
         say("Nothing matches; try fewer words." if search else "Nothing is stored for it; try `ciwatch sync` first.")
         return
+
+    days = f"from {report.since} to {report.until}" if report.until else f"since {report.since}"
     if not rows and search:
-        say(f"Nothing matches since {report.since}; try fewer words, or a longer --since.")
+        say(f"Nothing matches {days}; try fewer words, or a longer --since.")
         return
     if not rows:
-        say(f"Nothing since {report.since}; try a longer --since, or `ciwatch sync` first.")
+        say(f"Nothing {days}; try a longer --since, or `ciwatch sync` first.")
         return
 
     columns = spec.search_columns if search.strip() and spec.search_columns else spec.columns

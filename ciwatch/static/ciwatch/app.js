@@ -1,6 +1,8 @@
 import { drawCharts } from "./charts.js";
+import { resetChoices } from "./scope.js";
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
+const arrival = performance.getEntriesByType("navigation")[0]?.type;
 let touched = false; // a fold was opened or a field typed in, which a refresh would undo
 let lastReply = "";
 let drawn = [];
@@ -23,6 +25,9 @@ document.addEventListener("keydown", (event) => {
   }
 });
 dark.addEventListener("change", () => drawCharts());
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted || arrival === "back_forward") setTimeout(resetChoices); // after the browser has filled them in
+});
 
 document.addEventListener("htmx:beforeRequest", (event) => {
   const inUse = touched || String(getSelection()) || document.querySelector("#live :is(:focus, :popover-open)");
@@ -66,7 +71,7 @@ function showLine() {
   }
 }
 addEventListener("hashchange", showLine);
-if (performance.getEntriesByType("navigation")[0]?.type === "navigate") showLine(); // Back keeps the reader's place
+if (arrival === "navigate") showLine(); // Back keeps the reader's place
 
 if (!location.hash) document.querySelector(".log .chosen")?.scrollIntoView();
 drawCharts();

@@ -1,5 +1,6 @@
 // Draws each .chart from its data-figure. Plotly is fetched only for a page that has one.
 import { labelMoves } from "./labels.js";
+import { carrying } from "./scope.js";
 
 const COLOUR_KEYS = /color/;
 let loading;
@@ -67,7 +68,7 @@ async function draw(element) {
 }
 
 function follow(path) {
-  if (/^\/(?!\/)/.test(path ?? "")) location.assign(path);
+  if (/^\/(?!\/)/.test(path ?? "")) location.assign(carrying(path));
 }
 
 export function drawCharts(selector = ".chart") {

@@ -16,6 +16,7 @@ from dashboards.flaky.quarantine.readiness import readiness
 from dashboards.flaky.rules.terms import State
 from dashboards.kinds import JUDGE_TESTS, RESUME_QUARANTINE
 from dashboards.kit import words
+from dashboards.kit.scope import first_of_last
 from ingest.errors import NotYet
 from ingest.models import Repository, Session
 from ingest.work.keys import RepositoryKey
@@ -120,7 +121,7 @@ def _standings(repository: Repository, now: datetime) -> list[Standing]:
 
 def _first_day_that_counts(last_stay: Stay | None, now: datetime) -> date:
     """The flakes that earned one stay do not earn another."""
-    first = (now - LOOKS_BACK).date()
+    first = first_of_last(LOOKS_BACK.days, now.date())
     if last_stay and last_stay.left_at:
         return max(first, last_stay.left_at.date() + timedelta(days=1))
     return first
