@@ -69,7 +69,7 @@ def test_commits_keep_their_order_and_a_break_has_its_commit(project, client):
     [standing] = found["branches"]
     assert standing["last_green"]["sha"] == green.sha
     assert standing["green_time"]["share"] == pytest.approx(2 / 5, abs=0.001)
-    assert compose(Scope.of({})).headlines[-1].text == "40%"
+    assert compose(Scope.of({})).headlines[-1].text == "44%"  # up to the end of yesterday
     assert report("branch", "--branch", "other")["commits"] == []
 
     page = client.get("/branch").text

@@ -40,7 +40,7 @@ def test_what_it_holds(team, smtp, client):
     command("digest")
     text = body(smtp.letters[0], "plain")
     assert text.startswith(printed.strip())
-    assert "71% passed (last week 100%); red 2 in a row" in text
+    assert "86% passed (last week 100%); red 2 in a row" in text
 
     html = body(smtp.letters[0], "html")
     assert "&lt;b&gt;wrong" in html

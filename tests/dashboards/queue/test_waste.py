@@ -129,7 +129,7 @@ def test_each_link_opens_exactly_what_it_counts(project, client, monkeypatch):
     project.rerun(project.push(ago(4), Step("Test", 9, ["KeyError: 2"], "failure")), SETUP)
     project.sync()
 
-    for query in ({}, {"pool": "serve"}, {"since": "1d"}):
+    for query in ({}, {"pool": "serve"}, {"since": "2d"}):
         links = [match.groups() for match in COUNTING_LINK.finditer(client.get("/queue/waste", query).text)]
         assert len(links) >= 3
         for url, count in links:

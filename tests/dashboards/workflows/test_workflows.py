@@ -48,7 +48,7 @@ def test_runs_that_skip_the_work_and_partial_reruns_are_apart(project, client):
     gated(project, ago(13), 1765)
     project.sync("--logs", "none")
 
-    row = only_workflow("--since", "7d")
+    row = only_workflow("--since", "8d")
     assert [row[key] for key in ("passed", "failed", "worked", "skipped_work", "partial_reruns")] == [8, 1, 3, 4, 1]
     assert (row["worked_p50_s"], row["skipped_work_p50_s"], row["duration_p50_s"]) == (3600, 30, 315)
     assert (row["success_rate"], row["worked_success_rate"]) == (8 / 9, 4 / 5)
@@ -62,14 +62,14 @@ def test_runs_that_skip_the_work_and_partial_reruns_are_apart(project, client):
     assert {name: job["runs"] for name, job in jobs.items()} == {"changes": 9, "e2e (v0.1.0)": 4, "e2e (v0.2.0)": 2}
 
     path = f"/workflows/{row['workflow_id']}"
-    page = text_of(client, f"{path}?since=7d")
+    page = text_of(client, f"{path}?since=8d")
     assert "A green run that does the work takes 1 h. One job, “e2e (…)”, is 99.2% of the time" in page
-    assert "99.2% of the time" in text_of(client, "/workflows?since=7d")
+    assert "99.2% of the time" in text_of(client, "/workflows?since=8d")
     assert "runs for 59 min and hardly waits" in page
-    assert "Every green run in this window skipped the real work" in text_of(client, f"{path}?since=2d")
-    assert "No run of this workflow ended" in text_of(client, f"{path}?since=0d")
+    assert "Every green run in this window skipped the real work" in text_of(client, f"{path}?since=3d")
+    assert "No run of this workflow ended" in text_of(client, f"{path}?since=1d")
 
-    steps = client.get(f"{path}/jobs/{jobs['e2e (v0.1.0)']['job_id']}?since=7d").context["table"].rows
+    steps = client.get(f"{path}/jobs/{jobs['e2e (v0.1.0)']['job_id']}?since=8d").context["table"].rows
     [test] = [step for step in steps if step.step == "Test"]
     assert (test.passed, test.failed, test.runner_s, test.previous.worked_p50_s) == (2, 2, 3510 + 595 + 2 * 945, 1710)
 
