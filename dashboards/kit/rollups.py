@@ -1,19 +1,20 @@
 """What the daily roll-ups share. They are keyed by raw facts, so that hardly any setting forces a rebuild."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple, Protocol
 
 from django.db import models
 from django.db.models import F, Q
 
-from dashboards.kit.scope import ONE_DAY, start_of
+from dashboards.kit.scope import start_of
 from ingest.models import Job, Repository
 from ingest.parsers.types import Category
 from ingest.results.legs import Legs
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
 
+ONE_DAY = timedelta(days=1)
 EVERY_JOB = Q()
 
 

@@ -19,7 +19,7 @@ ALL_TIME = "all"
 EARLIEST_DAY = date(2000, 1, 1)  # anything before it is a slip of the hand
 MAX_PARAMETER_LENGTH = 2000
 CARRIED = ("repo", "since", "until")  # the parameters that go from page to page
-ONE_DAY = timedelta(days=1)
+_ONE_DAY = timedelta(days=1)
 WEEK_DAYS = 7
 
 _DAYS = Pattern(r"(\d{1,4})d")
@@ -35,7 +35,7 @@ def today() -> date:
 
 
 def _tomorrow() -> date:
-    return today() + ONE_DAY
+    return today() + _ONE_DAY
 
 
 def _date_in(text: str) -> date | None:
@@ -177,7 +177,7 @@ class Scope:
             visible=visible,
             repositories=_chosen(visible, parameters.get("repo", "")),
             since=since,
-            until=last_day + ONE_DAY,
+            until=last_day + _ONE_DAY,
             parameters=parameters,
             sees_everything=not public_only,
         )
@@ -207,7 +207,7 @@ class Scope:
 
     @property
     def last_day(self) -> date:
-        return self.until - ONE_DAY
+        return self.until - _ONE_DAY
 
     @property
     def is_past(self) -> bool:
@@ -234,7 +234,7 @@ class Scope:
 
     def whole_week(self) -> "Scope":
         """The last seven days that are over. Its links open those days of these repositories, however late."""
-        last_day = today() - ONE_DAY
+        last_day = today() - _ONE_DAY
         since = first_of_last(WEEK_DAYS, last_day)
         parameters = {"since": since.isoformat(), "until": last_day.isoformat()}
         if self.repositories.keys() != self.visible.keys():

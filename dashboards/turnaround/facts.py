@@ -6,7 +6,8 @@ from datetime import date
 
 from django.db.models import F, Q, QuerySet
 
-from dashboards.kit.scope import ONE_DAY, start_of
+from dashboards.kit.rollups import ONE_DAY
+from dashboards.kit.scope import start_of
 from dashboards.turnaround.grouping import RERUN_ALONE_WITHIN, RETRIED_WITHIN
 from dashboards.turnaround.terms import PULL_REQUEST_EVENTS, Ending, KnownAttempt, PushJob, PushRun, RunHistory
 from dashboards.verdicts.gates import followed_by

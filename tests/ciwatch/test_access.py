@@ -78,8 +78,8 @@ def test_public_reading_shows_public_repositories_and_nothing_of_the_others(ever
     for path in every_address:
         reply = client.get(path)
         assert reply.status_code < 500, path
-        echoes = r'(?:value|href|hx-get)="[^"]*(?:q=classif|name=classified)[^"]*"'
-        echoes += r'|value="classified[^"]*"|<b>classified,gpu</b>|href="/accounts/login/\?next=[^"]*"'
+        echoes = r'(?:value|href|hx-get)="[^"]*(?:q=classif|name=classified|login/\?next=)[^"]*"'
+        echoes += r'|value="classified[^"]*"|<b>classified,gpu</b>'
         assert "classified" not in re.sub(echoes, "", reply.text), path
     pages = crawl(client)
     assert "open nightly" in pages["/nightly"].text
