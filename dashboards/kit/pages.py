@@ -14,7 +14,7 @@ from dashboards.config import TIME_ZONE
 from dashboards.kit import past, pickers
 from dashboards.kit.confirmations import confirmations
 from dashboards.kit.freshness import Freshness, freshness
-from dashboards.kit.scope import Scope
+from dashboards.kit.scope import CARRIED, Scope
 from dashboards.kit.tables import Table
 from ingest.errors import UserError
 from ingest.models import Repository
@@ -102,8 +102,7 @@ def page(area: str) -> Callable[[View], DjangoView]:
             try:
                 asked = scope_of(request)
             except UserError as error:
-                request.has_bad_scope = True  # type: ignore[attr-defined]
-                return _explain(request, error)
+                return _refuse_scope(request, error, area)
 
             route = (request.resolver_match and request.resolver_match.url_name) or ""
             scope = asked.up_to_now() if route in past.ABOUT_NOW else asked
@@ -135,6 +134,18 @@ def _in_repository(request: HttpRequest, owner: Repository) -> HttpResponse:
     query = request.GET.copy()
     query["repo"] = owner.full_name
     return redirect(f"{request.path}?{query.urlencode()}")
+
+
+def _refuse_scope(request: HttpRequest, error: UserError, area: str) -> HttpResponse:
+    """A page that only hands the scope on does without it. On Settings, its repository may just have been removed."""
+    request.has_bad_scope = True  # type: ignore[attr-defined]
+    if area in NAVIGATION | OWN_NAVIGATION or request.method != "GET":
+        return _explain(request, error)
+
+    query = request.GET.copy()
+    for name in CARRIED:
+        query.pop(name, None)
+    return redirect(f"{request.path}?{query.urlencode()}".removesuffix("?"))
 
 
 def _explain(request: HttpRequest, error: UserError) -> HttpResponse:

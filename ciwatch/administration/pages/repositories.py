@@ -16,7 +16,7 @@ from dashboards.kit import words
 from dashboards.kit.confirmations import confirm
 from dashboards.kit.freshness import STALE_AFTER, Arrival, arrivals
 from dashboards.kit.pages import Page
-from dashboards.kit.scope import Scope, parse_since, start_of, whole_number
+from dashboards.kit.scope import Scope, parse_reach, whole_number
 from ingest.errors import UserError, in_words
 from ingest.github import following
 from ingest.github.permissions import OPTIONAL
@@ -94,7 +94,7 @@ def add(request: HttpRequest, form: RepositoryForm) -> bool:
         return False
     name = form.cleaned_data["name"]
     logs = form.cleaned_data["logs"]
-    since = start_of(parse_since(form.cleaned_data["history"]))
+    since = parse_reach(form.cleaned_data["history"])
     known = Repository.objects.filter(full_name__iexact=name).first()
 
     began = timezone.now()

@@ -141,6 +141,7 @@ def test_a_link_keeps_what_it_names_and_other_sites_learn_nothing(address, carri
 
 def test_a_wrong_scope_is_not_handed_on_and_markup_in_it_stays_text(db, home, client):
     assert '<a href="/">' in client.get("/queue?since=never").text
+    assert client.get("/settings/repositories?repo=acme/removed")["Location"] == "/settings/repositories"
     missing = client.get("/nowhere", {"repo": '"><img src=x>'})
     assert "<img src=x" not in missing.text
     assert "repo=%22%3E%3Cimg" in missing.text
