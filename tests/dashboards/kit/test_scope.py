@@ -87,6 +87,7 @@ def test_the_scope_outlasts_every_click_and_no_choice_is_a_dead_end(project, git
     assert {(route, repo, since, until) for route, repo, since, until in lost if since != "30d"} <= {
         *((route, NAME, "7d", None) for route in ("nightly", "flaky", "queue", "benchmarks")),
         ("search", "", ASKED["since"], ASKED["until"]),
+        ("settings-repository", "", ASKED["since"], ASKED["until"]),  # which removes it
         ("failures", NAME, "2000-01-01", None),
         ("benchmarks", NAME, "all", None),
     }
