@@ -24,9 +24,9 @@ dashboards_teststate dashboards_testtiming"""
 PLAIN_PAGES = """/ /nightly /failures /failures/1 /flaky /flaky/jobs /flaky/slow /queue /queue/now /queue/fleets
 /queue/waste /queue/waste?since=90d /queue/waste/jobs?kind=setup /queue/waste/jobs?kind=lost&sort=-duration_s
 /queue/runners /queue/pool?pool=gpu,pool-1 /queue/runner?name=machine-1-1 /benchmarks /benchmarks/1
-/benchmarks?q=kernel_7 /jobs /jobs?state=failed /jobs?pool=gpu,pool-1&sort=-wait_s /status /alerts /digests
-/bisections /definitions /search?q=case_12 /failures?q=error /queue?since=90d /flaky?since=90d /failures?since=90d
-/workflows /workflows?since=90d /workflows/1 /workflows/1?since=90d"""
+/benchmarks?q=kernel_7 /jobs /jobs?state=failed /jobs?pool=gpu,pool-1&state=picked-up&sort=-wait_s /status /alerts
+/digests /bisections /definitions /search?q=case_12 /failures?q=error /queue?since=90d /flaky?since=90d
+/failures?since=90d /workflows /workflows?since=90d /workflows/1 /workflows/1?since=90d"""
 _NEWEST = """
 from ingest.models import *
 job, run = Failure.objects.latest("at").job, Run.objects.exclude(pull_request=None).latest("created_at")

@@ -73,6 +73,7 @@ class _Health:
                     workflow_id=1,
                     duration_s=600,
                     conclusion="failure" if category else "success",
+                    has_failed_on_runner=bool(category),
                 )
                 jobs.append(job)
         return cast(list[DayJob], jobs)  # they have the fields that `machine_rows` reads

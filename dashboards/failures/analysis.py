@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from dashboards.failures.models import FailureDay, FlakyJobDay
-from dashboards.kit.rollups import DayJob, changed_days, passed_on_rerun, really_failed
+from dashboards.kit.rollups import DayJob, changed_days, passed_on_rerun
 from ingest.parsers.types import Category
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
@@ -17,7 +17,7 @@ from ingest.work.types import Task
 def roll_up_days(task: Task[RepositoryKey]) -> None:
     repository_id = task.repository().pk
     for day, jobs in changed_days(task, wanted=Q(failure__isnull=False)):
-        failed = [job for job in jobs if really_failed(job)]
+        failed = [job for job in jobs if job.has_failed]
         failure_days = _failure_days(repository_id, day, failed)
         flaky_job_days = _flaky_job_days(repository_id, day, failed)
 

@@ -22,16 +22,17 @@ def jobs_by_day(scope: Scope, signature_id: int | None = None) -> Chart:
     bars = {
         "type": "bar",
         "x": [totals.day for totals in days],
-        "customdata": [f"{jobs_url}&day={totals.day}" for totals in days],
     }
     on_default = {
         "name": "Default branch",
         "y": [totals.on_default for totals in days],
+        "customdata": [f"{jobs_url}&branch=default&day={totals.day}" for totals in days],
         "marker": {"color": "@bad"},
     }
     elsewhere = {
         "name": "Other branches",
         "y": [totals.jobs - totals.on_default for totals in days],
+        "customdata": [f"{jobs_url}&branch=other&day={totals.day}" for totals in days],
         "marker": {"color": "@muted"},
     }
 

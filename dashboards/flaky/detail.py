@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from django.db.models import Count
 from django.utils.text import capfirst
 
 from dashboards.flaky import days
@@ -13,9 +14,9 @@ from dashboards.flaky.models import MAX_REASONS, FailureReason, Stay, TestRecord
 from dashboards.flaky.rates import Interval, interval
 from dashboards.flaky.rules.terms import EVIDENCE, Reason
 from dashboards.flaky.wording import REASON_TEXT
-from dashboards.kit import words
+from dashboards.kit import job_states, words
 from dashboards.kit.scope import log_link
-from ingest.models import Run, Session, Signature, Test, TestFailure
+from ingest.models import Job, Run, Session, Signature, Test, TestFailure
 from ingest.parsers.identity import base_name
 
 COMMONEST_SHOWN = 8  # of its errors, and of its machines
@@ -50,10 +51,10 @@ class Record(NamedTuple):
 
 
 class Breakdown(NamedTuple):
-    """Each with its number of failures, commonest first."""
+    """Commonest first."""
 
-    signatures: list[tuple[Signature, int]]
-    runners: list[tuple[str, int]]
+    signatures: list[tuple[Signature, int]]  # each with its number of the latest failures
+    runners: list[tuple[str, int]]  # each with its number of stored jobs, in any of which it may have failed often
 
 
 class Siblings(NamedTuple):
@@ -140,18 +141,11 @@ def reasons(state: TestState | None, failures: Sequence[TestFailure]) -> Reasons
     return found
 
 
-def breakdown(failures: Sequence[TestFailure]) -> Breakdown:
-    signatures: Counter[Signature] = Counter()
-    runners: Counter[str] = Counter()
-    for failure in failures:
-        if failure.interrupted:
-            continue
-
-        signatures[failure.signature] += 1
-        if failure.session.job:
-            runners[failure.session.job.runner] += 1
-
-    return Breakdown(signatures.most_common(COMMONEST_SHOWN), runners.most_common(COMMONEST_SHOWN))
+def breakdown(test: Test, failures: Sequence[TestFailure]) -> Breakdown:
+    signatures = Counter(failure.signature for failure in failures if not failure.interrupted)
+    jobs = Job.objects.filter(job_states.failed_test(test.pk)).exclude(runner="")
+    runners = jobs.values_list("runner").annotate(failed=Count("id")).order_by("-failed", "runner")
+    return Breakdown(signatures.most_common(COMMONEST_SHOWN), list(runners[:COMMONEST_SHOWN]))
 
 
 def _reason_row(failure: TestFailure, judged: FailureReason, witness_job_id: int | None) -> ReasonRow:

@@ -67,7 +67,7 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
         "evidence": Table.of(request, "evidence", tables.REASON_COLUMNS, reasons.evidence),
         "discounted": Table.of(request, "discounted", tables.REASON_COLUMNS, reasons.discounted),
         "interruptions": Table.of(request, "interruptions", tables.REASON_COLUMNS, reasons.interruptions),
-        "breakdown": detail.breakdown(failures),
+        "breakdown": detail.breakdown(found, failures),
         "durations": charts.durations(outcomes.durations),
         "stay": forms.stay,
         "moves": Table.of(request, "moves", OWN_MOVE_COLUMNS, moves_of(list(found.stays.all()), scope)),

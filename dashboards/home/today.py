@@ -12,7 +12,7 @@ MAX_SHOWN = 200  # when the reader asks for all
 
 class Selection(NamedTuple):
     shown: list[Problem]
-    left_out: int
+    left_out: int  # that asking for all would add
 
 
 class _Candidate(NamedTuple):
@@ -29,7 +29,7 @@ def select_findings(scope: Scope, show_all: bool) -> Selection:
     chosen = candidates[:MAX_SHOWN] if show_all else most_pressing(candidates, SHOWN)
 
     shown = list(problems.filter(pk__in=[candidate.id for candidate in chosen]).select_related("repository"))
-    return Selection(shown, left_out=len(candidates) - len(shown))
+    return Selection(shown, left_out=min(len(candidates), MAX_SHOWN) - len(shown))
 
 
 def worst_silenced(scope: Scope) -> list[Problem]:

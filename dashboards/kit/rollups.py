@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol
 from django.db import models
 from django.db.models import F, Q
 
+from dashboards.kit import job_states
 from dashboards.kit.scope import start_of
 from ingest.models import Job, Repository
-from ingest.parsers.types import Category
 from ingest.results.legs import Legs
 from ingest.work.keys import RepositoryKey
 from ingest.work.types import Task
@@ -43,6 +43,10 @@ class DayJob(NamedTuple):
     category: str | None
     failed_step: str | None
     leg: str  # its name, as shards share it
+    # As job_states.py defines them:
+    is_abandoned: bool
+    has_failed: bool
+    has_failed_on_runner: bool
 
 
 class JobOutcome(Protocol):
@@ -61,13 +65,7 @@ class JobOutcome(Protocol):
     def name(self) -> str: ...
 
     @property
-    def is_copy(self) -> bool: ...
-
-    @property
-    def signature_id(self) -> int | None: ...
-
-    @property
-    def category(self) -> str | None: ...
+    def has_failed(self) -> bool: ...
 
 
 class Joined(models.Aggregate):
@@ -114,19 +112,18 @@ def _jobs_of(repository: Repository, day: date, wanted: Q) -> list[DayJob]:
         category=F("failure__signature__category"),
         failed_step=F("failure__step"),
         leg=F("name"),
+        is_abandoned=job_states.holds(job_states.ABANDONED),
+        has_failed=job_states.holds(job_states.FAILED),
+        has_failed_on_runner=job_states.holds(job_states.FAILED_ON_RUNNER),
     )
     legs = Legs()
     day_jobs = map(DayJob._make, joined.order_by("id").values_list(*DayJob._fields))
     return [job._replace(leg=legs.name(job.workflow_id, job.name)) for job in day_jobs]
 
 
-def really_failed(job: JobOutcome) -> bool:
-    return bool(job.signature_id) and job.category != Category.CANCELLED and not job.is_copy
-
-
 def passed_on_rerun(jobs: Sequence[JobOutcome]) -> set[int]:
     """The ids of the failed jobs that a later attempt got to pass."""
-    failed = [job for job in jobs if really_failed(job)]
+    failed = [job for job in jobs if job.has_failed]
     run_ids = {job.run_id for job in failed}
     passes = Job.objects.filter(run_id__in=run_ids, attempt__gt=1, conclusion="success", is_copy=False)
 

@@ -8,9 +8,10 @@ from dashboards.config import TIME_ZONE, zone
 from dashboards.kit import words
 from dashboards.kit.charts import PALETTE, Chart, axis, label, local, time_scale
 from dashboards.kit.scope import Scope
+from dashboards.queue import percentiles
 from dashboards.queue.half_hours import by_hour_of_week
 from dashboards.queue.models import MachineTimeline
-from dashboards.queue.pool_days import PoolDays, daily_percentile
+from dashboards.queue.pool_days import PackedByDay, PoolDays, daily_percentile
 from dashboards.queue.shapes import FleetRow, Replays, Waits
 from dashboards.queue.waste import WASTE_TITLES
 from dashboards.queue.waste_shapes import Loss
@@ -34,6 +35,7 @@ class _Line(NamedTuple):
     name: str
     pool: str
     waits: dict[date, float | None]
+    all_waits: PackedByDay
 
 
 class _Bar(NamedTuple):
@@ -44,13 +46,13 @@ class _Bar(NamedTuple):
 
 def p90_of_pools(scope: Scope, days: PoolDays, names: Sequence[str]) -> Chart:
     waits = days.daily_waits_by_pool()
-    lines = [_Line(name, name, daily_percentile(waits[name], 90)) for name in names]
+    lines = [_Line(name, name, daily_percentile(waits[name], 90), waits[name]) for name in names]
     return _waits_by_day(scope, lines, "p90 wait")
 
 
 def percentiles_of_pool(scope: Scope, days: PoolDays, name: str) -> Chart:
     waits = days.daily_waits()
-    lines = [_Line(f"p{percent}", name, daily_percentile(waits, percent)) for percent in POOL_PERCENTILES]
+    lines = [_Line(f"p{percent}", name, daily_percentile(waits, percent), waits) for percent in POOL_PERCENTILES]
     return _waits_by_day(scope, lines, "Wait")
 
 
@@ -67,14 +69,15 @@ def _waits_by_day(scope: Scope, lines: Sequence[_Line], what: str) -> Chart:
 
 
 def _line_trace(scope: Scope, line: _Line, unit_s: int, colour: str) -> dict[str, object]:
-    jobs_url = scope.link("jobs", sort="-wait_s", pool=line.pool)
+    jobs_url = scope.link("jobs", state="picked-up", sort="-wait_s", pool=line.pool)
+    jobs = {day: words.count(percentiles.count(waits), "job") for day, waits in line.all_waits.items()}
     return {
         "type": "scatter",
         "mode": "lines+markers",
         "name": label(line.name, NAME_LENGTH),
         "x": list(line.waits),
         "y": [_in_unit(wait, unit_s) for wait in line.waits.values()],
-        "hovertext": [words.duration(wait) for wait in line.waits.values()],
+        "hovertext": [f"{words.duration(wait)}, of {jobs[day]}" for day, wait in line.waits.items()],
         "hoverinfo": "x+text+name",
         "customdata": [f"{jobs_url}&day={day}" for day in line.waits],
         "line": {"color": colour, "width": 2},
@@ -91,7 +94,7 @@ def heat_map(scope: Scope, days: PoolDays, pool: str) -> Chart:
     packed_by_day = days.half_hours()
     hours = by_hour_of_week(packed_by_day, zone())
     scale = time_scale(max(hour.mean_s or 0 for hour in hours))
-    jobs_url = scope.link("jobs", sort="-wait_s", pool=pool, gpu=None if pool else True)
+    jobs_url = scope.link("jobs", state="picked-up", sort="-wait_s", pool=pool, gpu=None if pool else True)
 
     means = []
     texts = []
@@ -99,7 +102,7 @@ def heat_map(scope: Scope, days: PoolDays, pool: str) -> Chart:
     for number, hour in enumerate(hours):
         weekday, hour_of_day = divmod(number, HOURS_A_DAY)
         means.append(_in_unit(hour.mean_s, scale.seconds))
-        texts.append(f"{words.duration(hour.mean_s)} mean, {hour.jobs:.0f} jobs")
+        texts.append(f"{words.duration(hour.mean_s)} mean, {words.count(round(hour.jobs), 'job')}")
         links.append(f"{jobs_url}&weekday={weekday + 1}&hour={hour_of_day}")
 
     trace = {

@@ -52,9 +52,18 @@ def by_hour_of_week(packed_by_day: Mapping[date, bytes], zone: tzinfo) -> list[H
     return list(map(HourOfWeek, jobs.tolist(), wait_s.tolist()))
 
 
+def lag_in(zone: tzinfo) -> timedelta:
+    """By which the hours here begin late, in the few zones that are a quarter of an hour off the half hours."""
+    return (datetime.now(zone).utcoffset() or timedelta()) % _HALF_HOUR
+
+
 def _hours_of_week(day: date, zone: tzinfo) -> NDArray[np.int_]:
-    """Where each of a day's half hours falls. On the day that the clocks change, noon decides."""
-    noon = datetime.combine(day, time(hour=12), UTC)
-    offset = noon.astimezone(zone).utcoffset() or timedelta()
-    first = day.weekday() * _HALF_HOURS + offset // _HALF_HOUR
-    return (first + np.arange(_HALF_HOURS)) // 2 % HOURS_A_WEEK
+    """Where each of a day's half hours falls."""
+    midnight = datetime.combine(day, time(), UTC)
+
+    def shift(half_hour: int) -> int:
+        return ((midnight + half_hour * _HALF_HOUR).astimezone(zone).utcoffset() or timedelta()) // _HALF_HOUR
+
+    clocks_change = shift(0) != shift(_HALF_HOURS - 1)
+    shifts = [shift(half_hour) for half_hour in range(_HALF_HOURS)] if clocks_change else [shift(0)]
+    return (day.weekday() * _HALF_HOURS + np.arange(_HALF_HOURS) + shifts) // 2 % HOURS_A_WEEK

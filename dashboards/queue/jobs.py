@@ -1,4 +1,4 @@
-"""The jobs that a fleet was asked to run, and which jobs gave up waiting."""
+"""The jobs that a fleet was asked to run, and how long the abandoned ones waited."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from django.db.models import F, QuerySet
 
+from dashboards.kit import job_states
 from dashboards.kit.rollups import DayJob, passed_on_rerun
 from dashboards.queue.machines import Demand, FleetMembers
 from dashboards.queue.pools import name_of
 from dashboards.queue.waste import waste_kind
 from ingest.models import Job
-from ingest.parsers.types import Category
 
 MAX_JOBS = 40_000  # the newest, for each fleet; every replay takes time in proportion
 
@@ -37,12 +37,8 @@ class FleetJob(NamedTuple):
     signature_id: int | None
     event: str
     workflow: str
-
-
-def is_abandoned(job: DayJob | FleetJob) -> bool:
-    """It was cancelled, or GitHub gave up on it, before any runner took it."""
-    was_ended = job.conclusion == "cancelled" or job.category == Category.NO_RUNNER
-    return was_ended and not job.runner and not job.is_copy and job.completed_at is not None
+    is_abandoned: bool
+    has_failed: bool
 
 
 def abandoned_wait(job: DayJob | FleetJob) -> float:
@@ -65,10 +61,12 @@ def newest_of(jobs: QuerySet[Job], most: int) -> list[FleetJob]:
             signature_id=F("failure__signature_id"),
             event=F("run__event"),
             workflow=F("run__workflow__name"),
+            is_abandoned=job_states.holds(job_states.ABANDONED),
+            has_failed=job_states.holds(job_states.FAILED),
         )
     )
     rows = joined.order_by("-created_at", "id").values_list(*FleetJob._fields)[:most]
-    return [job for job in map(FleetJob._make, rows) if job.wait_s is not None or is_abandoned(job)]
+    return [job for job in map(FleetJob._make, rows) if job.wait_s is not None or job.is_abandoned]
 
 
 def demands_of(jobs: Sequence[FleetJob]) -> list[Demand]:

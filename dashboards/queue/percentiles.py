@@ -28,14 +28,18 @@ def combine(packed: Iterable[bytes | memoryview]) -> Histogram:
     return np.bincount(pairs["bucket"], pairs["count"], len(_EDGES))  # type: ignore[return-value]
 
 
+def count(packed: Iterable[bytes | memoryview]) -> int:
+    return int(np.frombuffer(b"".join(packed), _PAIR)["count"].sum())
+
+
 def percentiles(histogram: Histogram, *percents: float, worst: float = np.inf) -> list[float | None]:
     """A bucket's centre can lie beyond the longest wait in it, so no answer is more than `worst`."""
     running = histogram.cumsum()
-    count = running[-1]
-    if not count:
+    total = running[-1]
+    if not total:
         return [None] * len(percents)
 
-    ranks = [int((count - 1) * percent / 100) for percent in percents]
+    ranks = [int((total - 1) * percent / 100) for percent in percents]
     centres = _CENTRES[running.searchsorted(ranks, side="right")]
     return [min(round(float(centre), 1), worst) for centre in centres]
 

@@ -11,7 +11,7 @@ from dashboards.kit.rollups import ONE_DAY, DailyRollUp, DayJob, passed_on_rerun
 from dashboards.kit.scope import start_of
 from dashboards.queue import half_hours, percentiles
 from dashboards.queue.gaps import gap_days
-from dashboards.queue.jobs import abandoned_wait, is_abandoned
+from dashboards.queue.jobs import abandoned_wait
 from dashboards.queue.models import GapDay, NodeDay, PoolDay, RepositoryDay, RunnerDay, UsageDay, WasteDay
 from dashboards.queue.nodes import nodes_of, place_jobs
 from dashboards.queue.runner_days import lone_runners, machine_rows
@@ -63,7 +63,7 @@ def roll_up(repository: Repository, day: date, jobs: Sequence[DayJob]) -> None:
 def _pool_days(repository: Repository, jobs: Sequence[DayJob], nodes: dict[str, str]) -> list[PoolDay]:
     by_pool = defaultdict(list)
     for job in jobs:
-        if job.wait_s is not None or is_abandoned(job):
+        if job.wait_s is not None or job.is_abandoned:
             by_pool[job.pool].append(job)
 
     workflow_names = dict(repository.workflow_set.values_list("id", "name"))

@@ -4,12 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from dashboards.kit.rollups import DayJob, kind_of
 from dashboards.queue.models import JobCounts, MachineDay, NodeDay, RunnerDay
+from dashboards.queue.nodes import ran_on
 from ingest import names
 from ingest.models.base import content_id
 from ingest.parsers.types import MACHINE_FAULTS, Category
-from ingest.pools.labels import is_folded
+from ingest.pools.labels import FOLDED_MARKS, is_folded
 
 
 class _Work(NamedTuple):
@@ -27,7 +30,7 @@ class MachineRows(NamedTuple):
 def machine_rows(jobs: Sequence[DayJob], nodes: Mapping[str, str]) -> MachineRows:
     """`nodes` are by runner. A runner that is on one keeps its own row too, which shows whether it is long-lived."""
     self_hosted = [job for job in jobs if job.runner in nodes or _may_last(job)]
-    blamed_ids = _blamed_on_machines([job for job in self_hosted if _failed(job)], nodes)
+    blamed_ids = _blamed_on_machines([job for job in self_hosted if job.has_failed_on_runner], nodes)
 
     of_runners: dict[str, RunnerDay] = {}
     of_nodes: dict[str, NodeDay] = {}
@@ -44,6 +47,12 @@ def machine_rows(jobs: Sequence[DayJob], nodes: Mapping[str, str]) -> MachineRow
     return MachineRows(list(of_runners.values()), list(of_nodes.values()))
 
 
+def counted_for(machine: str) -> Q:
+    """The condition on a job that `machine_rows` adds it to this machine's, once it is picked up."""
+    in_folded_pool = Q(*(Q(pool__contains=mark) for mark in FOLDED_MARKS), _connector=Q.OR)
+    return ran_on(machine) & (~in_folded_pool | Q(on_node__isnull=False))
+
+
 def lone_runners(jobs: Sequence[DayJob], nodes: Mapping[str, str]) -> list[str]:
     """Those that took just one of these jobs, and are on no node."""
     taken = Counter(job.runner for job in jobs if _may_last(job) and job.runner not in nodes)
@@ -57,14 +66,10 @@ def _may_last(job: DayJob) -> bool:
 def _add(row: MachineDay, job: DayJob, is_blamed: bool) -> None:
     row.jobs += 1
     row.busy_s += job.duration_s or 0
-    if _failed(job):
+    if job.has_failed_on_runner:
         _add_failure(row, job, is_blamed)
     elif job.conclusion == "success":
         _add_pass(row, job)
-
-
-def _failed(job: DayJob) -> bool:
-    return job.conclusion in ("failure", "timed_out") or job.category not in (None, Category.CANCELLED)
 
 
 def _blamed_on_machines(failed: Sequence[DayJob], nodes: Mapping[str, str]) -> set[int]:

@@ -45,22 +45,23 @@ def pool_columns(scope: Scope) -> list[Column]:
         return scope.link("pool", pool=row.pool)
 
     def to_jobs(row: PoolRow) -> str:
-        return scope.link("jobs", pool=row.pool, sort="-wait_s")
+        return scope.link("jobs", pool=row.pool, state="picked-up", sort="-wait_s") if row.jobs else ""
 
     def to_abandoned(row: PoolRow) -> str:
         return scope.link("jobs", pool=row.pool, state="abandoned") if row.abandoned else ""
 
-    return _with_links(POOL_COLUMNS, {"pool": to_pool, "jobs": to_jobs, "abandoned": to_abandoned})
+    links = {"pool": to_pool, "jobs": to_jobs, "wait_max_s": to_jobs, "abandoned": to_abandoned}
+    return _with_links(POOL_COLUMNS, links)
 
 
 def usage_columns(scope: Scope, pool: str) -> list[Column]:
     def to_jobs(row: UsageRow) -> str:
-        return scope.link("jobs", pool=pool, workflow=row.workflow, event=row.event)
+        return scope.link("jobs", pool=pool, state="picked-up", workflow=row.workflow, event=row.event)
 
     return [
-        Column("workflow", "Workflow", link=to_jobs),
+        Column("workflow", "Workflow"),
         Column("event", "Event"),
-        Column("jobs", "Jobs", numeric=True),
+        Column("jobs", "Jobs", numeric=True, link=to_jobs),
         Column("wait_mean_s", "Mean wait", words.duration, numeric=True, term="wait"),
         Column("busy_s", "Runner-hours", words.hours, numeric=True),
     ]

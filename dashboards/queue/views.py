@@ -139,11 +139,10 @@ def runner(_request: HttpRequest, scope: Scope) -> Page | HttpResponse:
             raise Http404
         return nothing_about(name, "This machine ran no job")
 
-    its_jobs = {"node" if row.is_node else "runner": name}
     context = {
         "runner": row,
-        "jobs_url": scope.link("jobs", **its_jobs),
-        "failed_url": scope.link("jobs", **its_jobs, state="failed"),
+        "jobs_url": scope.link("jobs", machine=name, state="picked-up"),
+        "failed_url": scope.link("jobs", machine=name, state="failed-on-runner"),
         "fleet": report.fleet_of_runner(scope, name),
         "untested": report.untested_reasons(scope, name),
     }

@@ -1,25 +1,26 @@
 """The jobs behind a figure of the Waste page. The roll-ups name them, so the list cannot differ from the figure."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Sum
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.reports import Filters, Paging
 from dashboards.kit.scope import Scope, whole_number
-from dashboards.kit.tables import MAX_CSV_ROWS, Table, paging
+from dashboards.kit.tables import Table, paging
 from dashboards.queue import job_ids
 from dashboards.queue.gap_words import WORDS
 from dashboards.queue.models import GapDay, WasteDay, WasteKind
+from dashboards.queue.pruned import pruned_before
 from dashboards.queue.waste import WASTE_TITLES
 from dashboards.queue.waste_report import days_of
 from dashboards.queue.waste_shapes import LOST
-from dashboards.runs.job_list import MAX_SORTED, job_rows
+from dashboards.runs.job_list import JobRow, found_by, job_rows, sorted_page
 from dashboards.runs.tables import JOB_LIST_COLUMNS
 from ingest.errors import UserError
 from ingest.models import Job, Workflow
-from ingest.models.base import batches
 
 
 class WasteFilters(Filters):
@@ -58,30 +59,12 @@ def _figure(scope: Scope, filters: WasteFilters) -> _Figure:
     return _Figure(figure.title, of_offender, workflow.name)
 
 
-def _newest_ids(days: QuerySet[Any], most: int) -> tuple[list[int], int]:
-    """And the number of all. Only the days that are needed are unpacked."""
-    counted = 0
-    needed = []
-    for day, jobs in days.values_list("day").annotate(Sum("jobs")).order_by("-day"):
-        if counted < most:
-            needed.append(day)
-        counted += jobs
-    if not needed:
-        return [], 0
-
-    packed = days.filter(day__gte=needed[-1]).values_list("job_ids", flat=True)
-    return sorted(job_ids.unpack(b"".join(packed)), reverse=True)[:most], counted
-
-
-def _sort_keys(ids: list[int], asked: Paging) -> list[dict[str, Any]]:
-    """Of those that are still stored and match the search, newest first."""
-    keys: list[dict[str, Any]] = []
-    for batch in batches(ids):
-        jobs = Job.objects.filter(pk__in=batch).order_by("-id")
-        if asked.search:
-            jobs = jobs.filter(name__icontains=asked.search)
-        keys.extend(jobs.values("id", asked.sort_key or "id"))
-    return keys
+def _page_of(ids: list[int], asked: Paging, may_be_pruned: bool) -> tuple[list[JobRow], int]:
+    """And the number of all that are stored and match the search."""
+    # They can be very many. GitHub numbers jobs as it creates them, so the ids alone tell which are the newest.
+    if asked.sort in ("", "-created_at") and not (asked.search or may_be_pruned):
+        return job_rows(replace(asked, sort="").of_list(ids)), len(ids)
+    return sorted_page(found_by(Job.objects.filter(job_ids.among(ids)).order_by("-id"), asked), asked)
 
 
 @page("queue")
@@ -89,18 +72,17 @@ def list_waste_jobs(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, JOB_LIST_COLUMNS)
     filters = WasteFilters.of(scope)
     figure = _figure(scope, filters)
-    most = MAX_CSV_ROWS if "csv" in request.GET else MAX_SORTED
 
-    ids, counted = _newest_ids(figure.days, most)
-    keys = _sort_keys(ids, asked)
-    rows = job_rows([key["id"] for key in asked.of_list(keys)])
+    days = figure.days.values_list("jobs", "job_ids", named=True)
+    counted = sum(day.jobs for day in days)
+    ids = job_ids.newest_first(b"".join(day.job_ids for day in days))
+    rows, total = _page_of(ids, asked, may_be_pruned=bool(pruned_before(scope, scope.start)))
 
     context = {
-        "table": Table(request, asked, JOB_LIST_COLUMNS, rows, len(keys), "No stored job matches."),
+        "table": Table(request, asked, JOB_LIST_COLUMNS, rows, total, "No stored job matches."),
         "chosen": filters,
         "workflow": figure.workflow,
         "counted": counted,
-        "cut_at": most if counted > most else None,
-        "pruned": 0 if asked.search else min(counted, most) - len(keys),
+        "pruned": 0 if asked.search else counted - total,
     }
     return Page("runs/waste_jobs.html", figure.title, context)

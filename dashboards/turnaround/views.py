@@ -6,6 +6,7 @@ from dashboards.kit import words
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope, workflow_names
 from dashboards.kit.tables import Table, paging
+from dashboards.queue.pruned import pruned_before
 from dashboards.turnaround import charts, tables
 from dashboards.turnaround.report import PushFilters, turnaround
 from dashboards.turnaround.shapes import Part, Parts, Times, Wait
@@ -98,6 +99,7 @@ def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
         "last": Table.of(request, "last", last_columns, report.last_workflows, "No push turned all green."),
         "first": Table.of(request, "first", tables.first_columns(scope), report.first_failures, "No push failed."),
         "failed_first": filters.failed_workflow and (filters.failed_job or "the run itself"),
+        "pruned_before": pruned_before(scope, scope.start),
         "every_push_url": scope.link("turnaround") + "#pushes",
         "table": Table(request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, NO_PUSH),
         "filters": {"state": list(STATES), "workflow": workflow_names(scope)},

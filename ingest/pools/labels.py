@@ -9,6 +9,7 @@ from ingest.parsers.patterns import Match, Pattern, escape
 
 NUMBER = "*"  # stands for a run's id, an attempt or a job's index
 CHARACTER = "?"  # stands for each character of a random label. Both are wildcards, so users' patterns still match
+FOLDED_MARKS = (NUMBER, CHARACTER)
 UNMISTAKABLE_ID = 100_000  # a young GitHub Enterprise Server has runs as low as the number in `ubuntu-2204`
 
 _NUMBER_AND_COUNTERS = Pattern(r"(\d+)((?:[-_]\d{1,3}\b){0,2})")
@@ -42,7 +43,7 @@ def pool_of(labels: list[str], group: str, run_id: int) -> str:
 
 def is_folded(pool: str) -> bool:
     """Then each run has machines of its own, which can take no other run's jobs."""
-    return NUMBER in pool or CHARACTER in pool
+    return any(mark in pool for mark in FOLDED_MARKS)
 
 
 def for_people(pool: str) -> str:

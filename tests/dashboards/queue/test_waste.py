@@ -14,7 +14,6 @@ from dashboards.notify.digest_content import compose
 from dashboards.queue.gaps import gap_days
 from dashboards.queue.models import GapDay, WasteDay
 from dashboards.queue.pools import Pools
-from dashboards.runs import waste_jobs
 from ingest.models import Job
 from ingest.parsers.patterns import Pattern
 from tests.support.building import ago, command, report
@@ -120,7 +119,7 @@ def test_which_pools_gpus_are_assumed(db, home, pool, is_assumed):
     assert Pools(Scope.of({})).are_gpus_assumed(pool) is is_assumed
 
 
-def test_each_link_opens_exactly_what_it_counts(project, client, monkeypatch):
+def test_each_link_opens_exactly_what_it_counts(project, client):
     for day, step in enumerate(("Serve", "Serve", "Train"), 1):
         project.push(ago(day), SETUP, Step(step, 900, conclusion="cancelled"), name=f"shard {day}", **HUNG)
         project.push(ago(day, hours=1), SETUP, FULL_DISK, name=f"disk {step}", labels=(step,))
@@ -141,9 +140,16 @@ def test_each_link_opens_exactly_what_it_counts(project, client, monkeypatch):
     for query in ({"kind": "x"}, {"gap": "x"}, {"kind": "hang", "workflow_id": "x"}):
         assert client.get("/queue/waste/jobs", query).status_code == 400
 
-    monkeypatch.setattr(waste_jobs, "MAX_SORTED", 2)
-    cut = client.get("/queue/waste/jobs", {"kind": "hang"}).context
-    assert (cut["counted"], cut["table"].total, cut["cut_at"], cut["pruned"]) == (3, 2, 2, 0)
+    for query, total in (
+        ({"sort": "name"}, 3),
+        ({"q": "2"}, 1),
+        ({"sort": "-created_at"}, 3),
+        ({"sort": "name", "page": 2}, 3),
+    ):
+        found = client.get("/queue/waste/jobs", {"kind": "hang"} | query).context
+        assert (found["counted"], found["table"].total, found["pruned"]) == (3, total, 0)
+    by_name = client.get("/queue/waste/jobs", {"kind": "hang", "sort": "-name"}).context["table"].rows
+    assert [job.name for job in by_name] == ["shard 3", "shard 2", "shard 1"]
 
 
 def test_an_upgrade_adds_stored_days_up_again_and_marks_those_that_were_pruned(project, client, configure):
