@@ -159,7 +159,7 @@ REPORTS = {
         rows="pools",
         columns=queue_tables.POOL_COLUMNS,
         filters=queue.PoolFilters,
-        other_sort_keys=("gpu", "wait_mean_s", "abandoned_wait_p50_s", "busy_s"),
+        other_sort_keys=("wait_mean_s", "abandoned_wait_p50_s", "busy_s"),
     ),
     "runners": ReportSpec(
         queue.runners,
@@ -179,6 +179,7 @@ REPORTS = {
         rows="series",
         columns=_without(benchmark_tables.COLUMNS, "spark"),
         filters=benchmarks.BenchmarkFilters,
+        other_sort_keys=("title",),
     ),
     "advice": ReportSpec(
         advice.advice, rows="workflows", columns=advice.COLUMNS, filters=advice.AdviceFilters, is_about_now=True

@@ -13,7 +13,7 @@ from dashboards.benchmarks.references import Reference, read_sides
 from dashboards.benchmarks.sides import Repositories, Side, Unresolved, resolve
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
-from dashboards.kit.tables import MAIN_TABLE, Table
+from dashboards.kit.tables import MAIN_TABLE, Subject, Table
 from ingest.errors import UserError
 
 
@@ -53,9 +53,20 @@ def compare(request: HttpRequest, scope: Scope) -> Page:
         "is_scaled": any(row.scaling.is_scaled for row in answer.rows),
         "head": _shown(answer.head),
         "base": _shown(answer.base),
-        "table": Table.of(request, MAIN_TABLE, tables.COMPARISON_COLUMNS, answer.rows, empty),
+        "table": Table.of(request, MAIN_TABLE, tables.COMPARISON_COLUMNS, answer.rows, empty).about(_subject(answer)),
     }
     return Page("benchmarks/compare.html", "Compare benchmarks", context, status=answer.status)
+
+
+def _subject(answer: _Answer) -> Subject:
+    if not answer.head:
+        return Subject(has_window=False)
+    fields = {
+        "repository": answer.head.repository.full_name,
+        "sha": answer.head.sha,
+        "base_sha": answer.base.sha if answer.base else "",
+    }
+    return Subject(fields, has_window=False)
 
 
 def _compare(scope: Scope, answer: _Answer) -> None:

@@ -11,11 +11,12 @@ from pydantic import BaseModel, Field
 from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.machines import wording
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
+from dashboards.benchmarks.ordering import page_of
 from dashboards.benchmarks.ranges import change_path, commit_range, undone_by
 from dashboards.benchmarks.remarks import SpeedRow, WithdrawnRow, machine_rows, successors_of, withdrawn_rows
 from dashboards.benchmarks.series import better_of
 from dashboards.benchmarks.stopped.failing import failing_since
-from dashboards.benchmarks.titles import Title, titles_of
+from dashboards.benchmarks.titles import Title
 from dashboards.findings.models import Problem
 from dashboards.kit import words
 from dashboards.kit.languages import Text
@@ -143,10 +144,8 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilte
 
     is_older = Q(pk__in=[]) if scope.is_all_time else Q(last_at__lt=scope.start)
     counts = trends.aggregate(every=Count("pk"), older=Count("pk", filter=is_older), at=Max("last_at", filter=is_older))
-    in_order = trends.exclude(is_older).order_by("rank", "name", "pk").select_related("series")
-    shown = paging.of_query(in_order, renamed={"status": "rank"})
+    shown, titles = page_of(trends.exclude(is_older), paging)
     changes = _changes_by_series(scope, [trend.pk for trend in shown])
-    titles = titles_of(trend.series for trend in shown)
     rows = [_series_row(scope, trend, titles[trend.pk], changes[trend.pk]) for trend in shown]
 
     return BenchmarksReport(

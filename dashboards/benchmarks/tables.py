@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import urlencode
 
+from dashboards.benchmarks.comparison import ComparisonVerdict
 from dashboards.benchmarks.models import ChangeKind, Status
 from dashboards.benchmarks.report import ChangeRow, SeriesRow
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, Column, CsvField, ranked_as
 from dashboards.kit.scope import link
 
 
@@ -52,6 +53,8 @@ COLUMNS = (
         text=lambda row: row.title,
         note=lambda row: " · ".join(filter(None, [row.repository, row.details])),
         term="series",
+        rank=lambda row: row.title.casefold(),
+        csv=("repository", CsvField("series_id", lambda row: row.id), "title", "unit", "better"),
     ),
     Column(
         "status",
@@ -60,8 +63,19 @@ COLUMNS = (
         text=lambda row: _state(row)[1],
         note=_state_note,
         term="change",
+        rank=ranked_as("status", Status.values),
+        default_order=ASCENDING,
     ),
-    Column("percent", "Change", words.signed, numeric=True),
+    Column(
+        "percent",
+        "Change",
+        words.signed,
+        numeric=True,
+        csv=(
+            CsvField("change_run_id", lambda row: row.leading_change and row.leading_change.run_id),
+            CsvField("change_sha", lambda row: row.leading_change and row.leading_change.sha),
+        ),
+    ),
     Column("spark", "Trend", html=lambda row: marks.sparkline(row.spark, "The latest values"), sortable=False),
     Column("last_value", "Latest", text=lambda row: words.quantity(row.last_value, row.unit), numeric=True),
     Column("points", "Points", numeric=True),
@@ -85,6 +99,8 @@ COMPARISON_COLUMNS = (
         text=lambda row: row.title.text,
         link=lambda row: link("series", row.series_id),
         note=lambda row: row.title.rest,
+        rank=lambda row: row.title.text.casefold(),
+        csv=("series_id", CsvField("title", lambda row: row.title.text), "unit"),
     ),
     Column(
         "base",
@@ -102,5 +118,11 @@ COMPARISON_COLUMNS = (
     ),
     Column("percent", "Change", words.signed, numeric=True),
     Column("noise_percent", "Noise", _noise, numeric=True, term="noise"),
-    Column("verdict", "Verdict", html=lambda row: marks.badge(row.verdict)),
+    Column(
+        "verdict",
+        "Verdict",
+        html=lambda row: marks.badge(row.verdict),
+        rank=ranked_as("verdict", ComparisonVerdict),
+        default_order=ASCENDING,
+    ),
 )

@@ -79,8 +79,13 @@ def _joined(subject: str, details: str) -> str:
     return f"{subject} ({details})" if details else subject
 
 
+def subject_of(benchmark: str, metric: str) -> str:
+    """How the titles of a family begin."""
+    return benchmark if metric == "value" else f"{benchmark} {metric}"
+
+
 def _subject(series: Series) -> str:
-    return series.benchmark if series.metric == "value" else f"{series.benchmark} {series.metric}"
+    return subject_of(series.benchmark, series.metric)
 
 
 def title_of(series: Series) -> Title:

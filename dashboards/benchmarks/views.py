@@ -1,4 +1,5 @@
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from django.http import HttpRequest
@@ -10,6 +11,7 @@ from dashboards.benchmarks.detail import ListedChange, SeriesDetail, changed_wit
 from dashboards.benchmarks.facets import facets_of
 from dashboards.benchmarks.machines.allowance import as_judged, machines_of_series, on_reference
 from dashboards.benchmarks.models import Status
+from dashboards.benchmarks.ordering import BY_TITLE
 from dashboards.benchmarks.overlays import MAX_OVERLAYS, overlays_of
 from dashboards.benchmarks.renames import renames_into
 from dashboards.benchmarks.series import better_of, default_points, detection_of
@@ -17,6 +19,7 @@ from dashboards.benchmarks.stopped.failing import failing_since
 from dashboards.benchmarks.titles import title_of
 from dashboards.kit.charts import Chart
 from dashboards.kit.pages import Page, find, page
+from dashboards.kit.reports import Paging
 from dashboards.kit.scope import ALL_TIME, Scope, carried
 from dashboards.kit.tables import Table, paging
 from ingest.models import Series
@@ -41,19 +44,20 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
     columns = tables.linked_columns(kept)
     asked = paging(request, columns)
     filters = report.BenchmarkFilters.of(scope)
-    found = report.benchmarks(scope, asked, filters)
+    # The column is named after the stored name, which its CSV gives, but it shows the title.
+    found = report.benchmarks(scope, replace(asked, sort=asked.sort.replace("name", BY_TITLE)), filters)
 
-    first = found.series[0] if found.series and found.series[0].points > 1 else None
+    pressing = found if asked.is_opening else report.benchmarks(scope, Paging(limit=1, search=asked.search), filters)
+    first = pressing.series[0] if pressing.series and pressing.series[0].points > 1 else None
     series = Series.objects.select_related("repository").filter(pk=first.id).first() if first else None
 
-    if filters.state:
-        empty = "No series is in that state in this window."
-    else:
-        empty = "None in this window." if found.older_series else NO_SERIES
+    empty = "None in this window." if found.older_series else NO_SERIES
     context = {
         "report": found,
-        "all_time": scope.link("benchmarks", since=ALL_TIME, q=asked.search, state=filters.state, sort=asked.sort),
-        "table": Table(request, asked, columns, found.series, found.total, empty),
+        "all_time": scope.link(
+            "benchmarks", since=ALL_TIME, q=asked.search, state=filters.state, sort=scope.get("sort")
+        ),
+        "table": Table(request, asked, columns, found.series, found.total, empty, filters=filters),
         "first": first,
         "past_figure": report.headline(scope) if scope.is_past else None,
         "chart": chart_of(series, PREVIEW_HEIGHT, kept) if series else None,

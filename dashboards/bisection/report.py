@@ -12,7 +12,7 @@ from dashboards.bisection.shapes import BisectionDetail, BisectionRow, Bisection
 from dashboards.bisection.spending import Spent, gpu_hours
 from dashboards.bisection.terms import Caution, Commit, short
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column, Paging
+from dashboards.kit.reports import DESCENDING, Column, Paging
 from dashboards.kit.scope import Scope
 
 MOST_LISTED = 200  # the newest
@@ -29,12 +29,19 @@ COLUMNS = (
         text=lambda row: f"{row.id}: {row.target}",
         link=lambda row: row.path,
         note=lambda row: f"{row.repository}, {row.workflow}",
+        csv=("repository", "workflow", "problem_id", "target", "good_sha", "bad_sha", "culprits"),
     ),
     Column("headline", "Result", html=_headline, sortable=False),
     Column("state", "State", html=lambda row: marks.badge(row.look, row.state)),
     Column("runs", "Runs", numeric=True, text=lambda row: f"{row.runs} of {row.max_runs}"),
     Column("gpu_hours", "GPU-hours", gpu_hours, numeric=True),
-    Column("asked_at", "Asked", numeric=True, note=lambda row: row.started_by or row.asked_by or ""),
+    Column(
+        "asked_at",
+        "Asked",
+        numeric=True,
+        note=lambda row: row.started_by or row.asked_by or "",
+        default_order=DESCENDING,
+    ),
 )
 
 

@@ -1,6 +1,6 @@
 """A branch's commits by its jobs, and how it stands."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,8 +25,16 @@ from dashboards.branch.standing import (
 from dashboards.branch.terms import Cell, JobKey, JobState
 from dashboards.branch.wording import COMMIT_WORDS, verdict
 from dashboards.kit import words
-from dashboards.kit.reports import EVERY_ROW, Column, Filters, Paging, Report
-from dashboards.kit.scope import Scope
+from dashboards.kit.reports import (
+    DESCENDING,
+    EVERY_ROW,
+    Column,
+    CsvField,
+    Filters,
+    Paging,
+    Report,
+)
+from dashboards.kit.scope import Scope, link
 from dashboards.roles.lookup import Roles
 from dashboards.roles.models import Role
 
@@ -74,10 +82,14 @@ class BranchReport(Report):
         return [each for each in self.breaks if each.repository == standing.repository]
 
 
+def _commit_url(row: Mapping[str, str]) -> str:
+    return link("commit", *row["repository"].split("/"), row["sha"] or "unknown")
+
+
 COLUMNS = (
-    Column("sha", "Commit", show=lambda sha: sha[:SHORT_SHA], sortable=False),
+    Column("sha", "Commit", show=lambda sha: sha[:SHORT_SHA], sortable=False, csv=(CsvField("url", _commit_url),)),
     Column("repository", "Repository", sortable=False),
-    Column("at", "First run", show=words.moment),
+    Column("at", "First run", show=words.moment, default_order=DESCENDING),
     Column("state", "State", show=COMMIT_WORDS.__getitem__, sortable=False),
     Column("title", "Title", sortable=False),
     Column("pusher", "Pushed by", sortable=False),

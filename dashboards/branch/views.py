@@ -62,7 +62,7 @@ def show_branch(request: HttpRequest, scope: Scope) -> Page:
 
     commits, total = report.page_of_commits(scope, lines, asked)
     rows = [dict(CommitBrief.of(commit), repository=scope.name(commit.repository_id)) for commit in commits]
-    context = {"table": Table(request, asked, COLUMNS, rows, total)}
+    context = {"table": Table(request, asked, COLUMNS, rows, total, title=lines[0].branch)}
     if request.GET.get("csv") == context["table"].name:
         return Page("branch/all.html", "Branch", context)
 

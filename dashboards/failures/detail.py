@@ -23,8 +23,12 @@ class Occurrence:
 
     cause: Failure
     at: datetime
+    repository: str
+    run_id: int
+    job_id: int
     job: str
     workflow: str
+    error: str
     branch: str
     runner: str
     test: str  # that the cause names, if any
@@ -41,6 +45,9 @@ class TestOccurrence:
     text: str
     line: int | None
     at: datetime
+    repository: str
+    workflow: str
+    run_id: int | None
     job_id: int | None
     job: str
     branch: str
@@ -67,7 +74,7 @@ class RunRow:
     at: datetime
 
 
-def group_detail(scope: Scope, signature_id: int, search: str) -> GroupDetail | None:
+def group_detail(scope: Scope, signature_id: int, search: str, most: int = RECENT_JOBS) -> GroupDetail | None:
     """Its history up to the window's end, or None if it has none. A search that matches none of its jobs is ignored."""
     selection = Selection(scope, signature_id=signature_id)
     hits = find_hits(selection)
@@ -91,9 +98,9 @@ def group_detail(scope: Scope, signature_id: int, search: str) -> GroupDetail | 
     return GroupDetail(
         signature=Signature.objects.get(pk=signature_id),
         spread=spread,
-        causes=_occurrences([hit for hit in jobs if hit.is_cause]),
+        causes=_occurrences([hit for hit in jobs if hit.is_cause][:most], scope),
         tests=_test_occurrences(
-            [hit for hit in jobs if not hit.is_cause], terms.condition("text") if narrower else Q()
+            [hit for hit in jobs if not hit.is_cause], terms.condition("text") if narrower else Q(), scope, most
         ),
         narrowed=bool(narrower),
         cut_at=hits.cut_at,
@@ -111,17 +118,17 @@ def _narrower(selection: Selection, terms: Terms, every: Hits) -> Hits | None:
     return matching if 0 < matching_jobs < len(one_for_each_job(every.newest_first)) else None
 
 
-def _test_occurrences(hits: Sequence[Hit], matching: Q) -> list[TestOccurrence]:
+def _test_occurrences(hits: Sequence[Hit], matching: Q, scope: Scope, most: int) -> list[TestOccurrence]:
     if not hits:
         return []
 
-    by_session = {hit.session_id: hit for hit in hits[:RECENT_JOBS]}
+    by_session = {hit.session_id: hit for hit in hits[:most]}
     failures = TestFailure.objects.filter(
         matching, session__in=by_session, signature_id=hits[0].signature_id, interrupted=False
     )
 
     rows = []
-    for failure in failures.select_related("test").order_by("-session__at", "position")[:RECENT_JOBS]:
+    for failure in failures.select_related("test").order_by("-session__at", "position")[:most]:
         hit = by_session[failure.session_id]
         row = TestOccurrence(
             test_id=failure.test_id,
@@ -129,6 +136,9 @@ def _test_occurrences(hits: Sequence[Hit], matching: Q) -> list[TestOccurrence]:
             text=failure.text,
             line=failure.line,
             at=hit.at,
+            repository=scope.name(hit.repository_id),
+            workflow=hit.workflow or "",
+            run_id=hit.run_id,
             job_id=hit.job_id,
             job=hit.job or "",
             branch=f"#{hit.pull_request}" if hit.pull_request else hit.branch or "",
@@ -138,17 +148,17 @@ def _test_occurrences(hits: Sequence[Hit], matching: Q) -> list[TestOccurrence]:
     return rows
 
 
-def _occurrences(hits: Sequence[Hit]) -> list[Occurrence]:
+def _occurrences(hits: Sequence[Hit], scope: Scope) -> list[Occurrence]:
     interruption = TestFailure.objects.filter(
         session__job=OuterRef("job"), test__name=OuterRef("test_name"), interrupted=True
     )
     causes = (
-        Failure.objects.filter(job__in=[hit.job_id for hit in hits[:RECENT_JOBS]])
+        Failure.objects.filter(job__in=[hit.job_id for hit in hits])
         .select_related("signature", "job__run__workflow")
         .annotate(interrupted=Exists(interruption))
         .order_by("-at")
     )
-    return [_occurrence(cause, cause.interrupted) for cause in causes]
+    return [_occurrence(cause, cause.interrupted, scope) for cause in causes]
 
 
 def run_rows(runs: Sequence[Run]) -> list[RunRow]:
@@ -165,12 +175,16 @@ def run_rows(runs: Sequence[Run]) -> list[RunRow]:
     ]
 
 
-def _occurrence(cause: Failure, interrupted: bool) -> Occurrence:
+def _occurrence(cause: Failure, interrupted: bool, scope: Scope) -> Occurrence:
     job = cause.job
     run = job.run
     return Occurrence(
         cause=cause,
         at=cause.at,
+        repository=scope.name(cause.repository_id),
+        run_id=run.pk,
+        job_id=job.pk,
+        error=cause.text,
         job=job.name,
         workflow=run.workflow.name,
         branch=f"#{run.pull_request}" if run.pull_request else run.branch,

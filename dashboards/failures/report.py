@@ -52,6 +52,7 @@ class Group(BaseModel):
     first_seen: date
     last_seen: date
     workflows: list[str]
+    repositories: list[str]
     match: Spread | None = Field(default=None, description="With `q`: the errors that match, if they are still stored")
 
 
@@ -116,6 +117,7 @@ class MatchingGroup(NamedTuple):
 class GroupHistory:
     first_seen: date  # ever, and not only in the window
     workflows: set[str] = field(default_factory=set)  # in the window
+    repository_ids: set[int] = field(default_factory=set)  # likewise
 
 
 class FlakyJobTotals(NamedTuple):
@@ -150,7 +152,8 @@ def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters
     """Jobs that failed with no test to blame and passed on a re-run. Filters: workflow, category."""
     days = _filtered(FlakyJobDay.objects.all(), scope, filters)
     for word in paging.search.split():
-        days = days.filter(signature__text__icontains=word)
+        named = Q(job__icontains=word) | Q(workflow__name__icontains=word)
+        days = days.filter(named | Q(signature__text__icontains=word))
 
     by_job = days.values_list(
         "repository_id", "workflow__name", "job", "signature_id", "signature__text", "signature__category"
@@ -161,6 +164,23 @@ def flaky_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: FailureFilters
     shown = [FlakyJobTotals._make(values) for values in paging.of_query(ordered, _SORTS)]
     jobs = [_flaky_job(row, scope) for row in shown]
     return FlakyJobsReport(since=scope.since, total=by_job.distinct().count(), jobs=jobs)
+
+
+def days_behind(scope: Scope, paging: Paging, filters: FailureFilters) -> list[QuerySet[FailureDay]]:
+    """The roll-ups of every group that `failures` lists, in as many queries as that takes."""
+    days = _filtered(FailureDay.objects.all(), scope, filters)
+    if not paging.search.strip():
+        return [days]
+
+    signature_ids = list(_found(scope, paging, filters).first_seen)
+    return [days.filter(signature_id__in=batch) for batch in batches(signature_ids)]
+
+
+def _found(scope: Scope, paging: Paging, filters: FailureFilters) -> Found:
+    key = f"errors {paging.search!r} {filters!r}"
+    if key not in scope.memo:
+        scope.memo[key] = search(Selection(scope, filters.workflow, filters.category), paging.search)
+    return scope.memo[key]
 
 
 def _filtered(days: QuerySet[RollUp], scope: Scope, filters: FailureFilters) -> QuerySet[RollUp]:
@@ -184,7 +204,7 @@ def _totals_by_signature(days: QuerySet[FailureDay]) -> QuerySet[FailureDay, tup
 
 
 def _searched(scope: Scope, paging: Paging, filters: FailureFilters) -> FailuresReport:
-    found = search(Selection(scope, filters.workflow, filters.category), paging.search)
+    found = _found(scope, paging, filters)
     matching = _matching_groups(found, scope, filters)
     shown = paging.of_list(matching)
 
@@ -195,6 +215,7 @@ def _searched(scope: Scope, paging: Paging, filters: FailureFilters) -> Failures
         history = histories.setdefault(row.signature_id, GroupHistory(first_match))
         history.first_seen = min(history.first_seen, first_match)
         history.workflows.update(hit.workflow for hit in found.hits.get(row.signature_id, ()) if hit.workflow)
+        history.repository_ids.update(hit.repository_id for hit in found.hits.get(row.signature_id, ()))
 
     groups = _groups(shown, histories, scope)
     for group in groups:
@@ -261,6 +282,7 @@ def _groups(
             first_seen=history.first_seen,
             last_seen=totals.last_seen,
             workflows=sorted(history.workflows),
+            repositories=sorted(map(scope.name, history.repository_ids)),
         )
         groups.append(group)
     return groups
@@ -270,7 +292,7 @@ def _histories(signature_ids: Sequence[int], scope: Scope, filters: FailureFilte
     workflows = Workflow.objects.filter(repository_id__in=scope.ids)
     if filters.workflow:
         workflows = workflows.filter(name=filters.workflow)
-    workflow_names = dict(workflows.values_list("id", "name"))
+    by_id = workflows.only("name", "repository_id").in_bulk()
 
     histories: dict[int, GroupHistory] = {}
     for batch in batches(signature_ids):
@@ -283,8 +305,9 @@ def _histories(signature_ids: Sequence[int], scope: Scope, filters: FailureFilte
         for signature_id, workflow_id, first_day, days_in_window in by_workflow:
             history = histories.setdefault(signature_id, GroupHistory(first_day))
             history.first_seen = min(history.first_seen, first_day)
-            if days_in_window and workflow_id in workflow_names:
-                history.workflows.add(workflow_names[workflow_id])
+            if days_in_window and workflow_id in by_id:
+                history.workflows.add(by_id[workflow_id].name)
+                history.repository_ids.add(by_id[workflow_id].repository_id)
     return histories
 
 

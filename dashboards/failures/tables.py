@@ -11,8 +11,9 @@ from dashboards.failures.detail import Occurrence
 from dashboards.failures.report import FlakyJob, Group
 from dashboards.failures.spread import Spread
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, DESCENDING, Column, CsvField, ranked_as
 from dashboards.kit.scope import link, log_link
+from dashboards.verdicts.types import WORST_FIRST
 from ingest.names import readable
 
 SIGNATURE_LENGTH = 170  # about two lines of its cell
@@ -30,6 +31,8 @@ def _signature_with_badge(group: Group) -> str:
     return signature
 
 
+_SIGNATURE_FIELDS = (CsvField("signature_id", lambda row: row.id), CsvField("url", lambda row: link("failure", row.id)))
+
 COLUMNS = (
     Column(
         "signature",
@@ -37,11 +40,17 @@ COLUMNS = (
         html=_signature_with_badge,
         note=lambda group: words.listing(group.workflows),
         term="signature",
+        csv=(
+            CsvField("repository", lambda group: " ".join(group.repositories)),
+            CsvField("workflows", lambda group: "; ".join(group.workflows)),
+            CsvField("matching_error", lambda group: group.match.text if group.match else ""),
+            *_SIGNATURE_FIELDS,
+        ),
     ),
     Column("category", "Cause", term="cause"),
     Column("jobs", "Jobs", numeric=True),
     Column("on_default", "On default branch", numeric=True),
-    Column("lost_s", "Hours lost", words.hours, numeric=True),
+    Column("lost_s", "Hours lost", words.hours, numeric=True, default_order=DESCENDING),
     Column("first_seen", "First seen", numeric=True, sortable=False),
     Column("last_seen", "Last seen", numeric=True),
 )
@@ -83,11 +92,18 @@ SEARCH_COLUMNS = (
 )
 
 FLAKY_JOB_COLUMNS = (
-    Column("job", "Job", readable, note=lambda job: f"{job.repository} · {job.workflow}", term="flaky-job"),
-    Column("signature", "Signature", html=_linked_signature),
+    Column(
+        "job",
+        "Job",
+        readable,
+        note=lambda job: f"{job.repository} · {job.workflow}",
+        term="flaky-job",
+        csv=("repository", "workflow"),
+    ),
+    Column("signature", "Signature", html=_linked_signature, csv=_SIGNATURE_FIELDS),
     Column("category", "Cause", term="cause"),
     Column("reruns", "Passed on re-run", numeric=True),
-    Column("lost_s", "Hours lost", words.hours, numeric=True),
+    Column("lost_s", "Hours lost", words.hours, numeric=True, default_order=DESCENDING),
     Column("last_seen", "Last seen", numeric=True),
 )
 
@@ -105,29 +121,49 @@ def _test_note(occurrence: Occurrence) -> str:
 
 
 OCCURRENCE_COLUMNS = (
-    Column("job", "Job", link=_job_url, note=lambda occurrence: occurrence.workflow),
+    Column(
+        "job",
+        "Job",
+        link=_job_url,
+        note=lambda occurrence: occurrence.workflow,
+        csv=("repository", "workflow", "run_id", "job_id", "error"),
+    ),
     Column("branch", "Branch"),
     Column("test", "First failure", note=_test_note, term="cascade"),
     Column("runner", "Machine"),
-    Column("at", "When", numeric=True),
+    Column("at", "When", numeric=True, default_order=DESCENDING),
 )
 
 TEST_OCCURRENCE_COLUMNS = (
-    Column("test", "Test", link=lambda row: link("test", row.test_id), note=lambda row: row.text),
-    Column("job", "Job", link=lambda row: log_link(row.job_id, row.line)),
+    Column(
+        "test",
+        "Test",
+        link=lambda row: link("test", row.test_id),
+        note=lambda row: row.text,
+        csv=("repository", "test_id", CsvField("error", lambda row: row.text)),
+    ),
+    Column(
+        "job",
+        "Job",
+        link=lambda row: log_link(row.job_id, row.line),
+        csv=("workflow", "run_id", "job_id", CsvField("log_url", lambda row: log_link(row.job_id, row.line))),
+    ),
     Column("branch", "Branch"),
     Column("runner", "Machine"),
-    Column("at", "When", numeric=True),
+    Column("at", "When", numeric=True, default_order=DESCENDING),
 )
 
 RUN_COLUMNS = (
-    Column("workflow", "Workflow", link=lambda run: link("run", run.id)),
+    Column("workflow", "Workflow", link=lambda run: link("run", run.id), csv=(CsvField("run_id", lambda run: run.id),)),
     Column(
         "verdict",
         "Verdict",
         html=lambda run: marks.badge(run.verdict),
         note=lambda run: run.reason,
         term="verdict",
+        rank=ranked_as("verdict", WORST_FIRST),
+        default_order=ASCENDING,
+        csv=("reason",),
     ),
     Column("at", "Started", numeric=True),
 )

@@ -31,6 +31,9 @@ class ReasonRow:
     error: str
     branch: str
     runner: str
+    workflow: str
+    run_id: int | None
+    job_id: int | None
     log: str  # the address of the failure
     witness: str  # and of the pass that makes it evidence
 
@@ -87,7 +90,7 @@ def siblings(test: Test, state: TestState | None, is_quarantined: bool) -> Sibli
 
 def latest_failures(test: Test) -> list[TestFailure]:
     """Newest first, with its interruptions and its passes on a retry."""
-    failures = test.failures.select_related("signature", "session__job", "session__run")
+    failures = test.failures.select_related("signature", "session__job", "session__run__workflow")
     light = failures.defer("session__durations", "session__job__steps", "session__job__notes")
     return list(light.order_by("-session__at", "session__variant_id")[:MAX_REASONS])
 
@@ -161,6 +164,9 @@ def _reason_row(failure: TestFailure, judged: FailureReason, witness_job_id: int
         error="" if failure.interrupted else failure.text,
         branch=_branch_name(session.run),
         runner=session.job.runner if session.job else "",
+        workflow=session.run.workflow.name if session.run else "",
+        run_id=session.run_id,
+        job_id=session.job_id,
         log=log_link(session.job_id, failure.line),
         witness=log_link(witness_job_id, None),
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
@@ -49,6 +50,7 @@ class FlakyTest(BaseModel):
     evidence: str
     cause: str
     error: str
+    workflows: list[str]
     first_seen: datetime
     last_seen: datetime
     trend: list[int] = Field(description="Failures in each of up to 15 equal parts of the window")
@@ -71,6 +73,7 @@ class Details(NamedTuple):
     evidence: str
     cause: str
     error: str
+    workflows: list[str]
     first_seen: datetime
     last_seen: datetime
 
@@ -84,7 +87,7 @@ def flaky(scope: Scope, paging: Paging = EVERY_ROW, filters: FlakyFilters = UNFI
 
 def folded(scope: Scope, paging: Paging, filters: FlakyFilters) -> FlakyReport:
     """As `flaky`, but a test and all its parameter sets take one row."""
-    candidates = Paging(sort=paging.sort).of_list(ranked(scope, paging, filters))
+    candidates = replace(paging, limit=None, offset=0).of_list(ranked(scope, paging, filters))
     by_test = defaultdict(list)
     for candidate in candidates:
         by_test[_without_parameters(candidate)].append(candidate)
@@ -219,6 +222,7 @@ def _report_row(
         evidence=details.evidence,
         cause=details.cause,
         error=details.error,
+        workflows=details.workflows,
         first_seen=details.first_seen,
         last_seen=details.last_seen,
         trend=days.trend(candidate.days, scope.drawn_since, scope.until),

@@ -13,6 +13,8 @@ GROWN_FACTOR = 1.15  # less is within the difference between two machines
 class SlowTest(BaseModel):
     id: str
     test_id: int
+    repository: str
+    workflow: str
     variant: str
     seconds: float
     earlier_s: float | None
@@ -20,11 +22,18 @@ class SlowTest(BaseModel):
 
 
 class DriftingJob(BaseModel):
+    repository: str
+    workflow: str
+    workflow_id: int | None
     variant: str
     seconds: float
     earlier_s: float | None
     limit_s: float | None
     days_left: float | None
+
+    @property
+    def share_of_limit(self) -> float | None:
+        return self.seconds / self.limit_s if self.limit_s else None
 
 
 class SlowReport(Report):
@@ -44,15 +53,17 @@ def slow(scope: Scope, paging: Paging = EVERY_ROW) -> SlowReport:
     return SlowReport(
         since=scope.since,
         total=timings.count(),
-        tests=[_slow_test(timing) for timing in shown],
+        tests=[_slow_test(timing, scope) for timing in shown],
         jobs=_drifting_jobs(scope),
     )
 
 
-def _slow_test(timing: TestTiming) -> SlowTest:
+def _slow_test(timing: TestTiming, scope: Scope) -> SlowTest:
     return SlowTest(
         id=timing.test.name,
         test_id=timing.test_id,
+        repository=scope.name(timing.repository_id),
+        workflow=timing.variant.workflow.name if timing.variant.workflow else "",
         variant=str(timing.variant),
         seconds=timing.seconds,
         earlier_s=timing.earlier_s,
@@ -65,6 +76,9 @@ def _drifting_jobs(scope: Scope) -> list[DriftingJob]:
     timings = JobTiming.objects.filter(repository_id__in=scope.ids, last_run__gte=scope.start)
     jobs = [
         DriftingJob(
+            repository=scope.name(timing.repository_id),
+            workflow=timing.variant.workflow.name if timing.variant.workflow else "",
+            workflow_id=timing.variant.workflow_id,
             variant=str(timing.variant),
             seconds=timing.seconds,
             earlier_s=timing.earlier_s,
@@ -74,14 +88,10 @@ def _drifting_jobs(scope: Scope) -> list[DriftingJob]:
         for timing in timings.select_related("variant__workflow")
         if _is_drifting(timing)
     ]
-    return sorted(jobs, key=lambda job: (-_share_of_timeout(job), job.variant))
+    return sorted(jobs, key=lambda job: (-(job.share_of_limit or 0), job.variant))
 
 
 def _is_drifting(timing: JobTiming) -> bool:
     if timing.limit_s and timing.seconds > NEAR_TIMEOUT * timing.limit_s:
         return True
     return bool(timing.earlier_s and timing.seconds > GROWN_FACTOR * timing.earlier_s)
-
-
-def _share_of_timeout(job: DriftingJob) -> float:
-    return job.seconds / job.limit_s if job.limit_s else 0

@@ -1,13 +1,16 @@
 """The columns of the flaky and slow tests' tables."""
 
+from dataclasses import replace
+
 from django.utils.html import format_html, format_html_join
 
 from dashboards.flaky.detail import ReasonRow
+from dashboards.flaky.ranking import URGENCY
 from dashboards.flaky.report import FlakyTest, FoldedTest
-from dashboards.flaky.rules.terms import Reason
+from dashboards.flaky.rules.terms import EVIDENCE, Reason
 from dashboards.flaky.slow import SlowTest
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, DESCENDING, Column, CsvField, ranked_as
 from dashboards.kit.scope import link
 from ingest.parsers.identity import base_name
 
@@ -61,11 +64,28 @@ def _trend(test: FlakyTest) -> str:
     return marks.sparkline(test.trend, "Failures over the window", from_zero=True)
 
 
+TEST_FIELDS = ("repository", "test_id", CsvField("url", lambda test: link("test", test.test_id)))
+
 COLUMNS = (
-    Column("id", "Test", html=_name_with_parameter_sets, note=_repository_and_error),
-    Column("state", "State", html=lambda test: marks.badge(test.state), note=_state_note, term="flaky"),
+    Column(
+        "id",
+        "Test",
+        html=_name_with_parameter_sets,
+        note=_repository_and_error,
+        csv=(*TEST_FIELDS, CsvField("workflows", lambda test: "; ".join(test.workflows)), "error"),
+    ),
+    Column(
+        "state",
+        "State",
+        html=lambda test: marks.badge(test.state),
+        note=_state_note,
+        term="flaky",
+        rank=ranked_as("state", URGENCY),
+        default_order=ASCENDING,
+        csv=("quarantined",),
+    ),
     Column("cause", "Cause"),
-    Column("failures", "Failures", numeric=True, note=lambda test: f"of {test.executions:,}"),
+    Column("failures", "Failures", numeric=True, note=lambda test: f"of {test.executions:,}", csv=("executions",)),
     Column("rate", "Rate", words.percent, numeric=True, note=_likely_rate),
     Column("trend", "Trend", html=_trend, sortable=False),
     Column("reruns", "Re-runs", numeric=True, term="re-runs-caused"),
@@ -75,6 +95,7 @@ COLUMNS = (
         text=_gpu_hours,
         numeric=True,
         note=lambda test: f"{words.hours(test.lost_s)} runner",
+        csv=("gpus_assumed", "lost_s"),
     ),
     Column(
         "last_seen",
@@ -82,6 +103,7 @@ COLUMNS = (
         words.day,
         numeric=True,
         note=lambda test: f"first {words.day(test.first_seen)}",
+        csv=("first_seen",),
     ),
 )
 
@@ -96,13 +118,19 @@ def _log_links(row: ReasonRow) -> str:
     return format_html('<a href="{}">failure</a>', row.log)
 
 
-REASON_COLUMNS = (
-    Column("why", "Why", note=lambda row: words.shortened(row.error, REASON_ERROR_LENGTH)),
-    Column("branch", "Branch"),
-    Column("runner", "Machine"),
-    Column("at", "When", numeric=True),
-    Column("log", "See", html=_log_links, sortable=False),
+_WHY = Column("why", "Why", note=lambda row: words.shortened(row.error, REASON_ERROR_LENGTH), csv=("error",))
+_WHERE = (Column("branch", "Branch"), Column("runner", "Machine"))
+_WHEN = Column("at", "When", numeric=True)
+_SEE = Column(
+    "log",
+    "See",
+    html=_log_links,
+    sortable=False,
+    csv=("workflow", "run_id", "job_id", CsvField("url", lambda row: row.log)),
 )
+
+REASON_COLUMNS = (_WHY, *_WHERE, replace(_WHEN, default_order=DESCENDING), _SEE)
+EVIDENCE_COLUMNS = (replace(_WHY, rank=ranked_as("reason", EVIDENCE), default_order=ASCENDING), *_WHERE, _WHEN, _SEE)
 
 
 def _growth(seconds: float) -> str:
@@ -111,10 +139,17 @@ def _growth(seconds: float) -> str:
 
 
 SLOW_COLUMNS = (
-    Column("id", "Test", html=_linked_name, note=lambda test: test.variant, term="slow-tests"),
+    Column(
+        "id",
+        "Test",
+        html=_linked_name,
+        note=lambda test: test.variant,
+        term="slow-tests",
+        csv=(*TEST_FIELDS, "workflow", "variant"),
+    ),
     Column("seconds", "Takes", words.duration, numeric=True),
     Column("earlier_s", "Took", words.duration, numeric=True),
-    Column("added_s", "Slower by", _growth, numeric=True),
+    Column("added_s", "Slower by", _growth, numeric=True, default_order=DESCENDING),
 )
 
 
@@ -123,9 +158,19 @@ def _days(days: float | None) -> str:
 
 
 DRIFTING_JOB_COLUMNS = (
-    Column("variant", "Job"),
+    Column(
+        "variant",
+        "Job",
+        csv=(
+            "repository",
+            "workflow",
+            "workflow_id",
+            CsvField("url", lambda job: link("workflow", job.workflow_id) if job.workflow_id else ""),
+        ),
+    ),
     Column("seconds", "Takes", words.duration, numeric=True),
     Column("earlier_s", "Took", words.duration, numeric=True),
     Column("limit_s", "Timeout", words.duration, numeric=True),
+    Column("share_of_limit", "Of its timeout", words.percent, numeric=True, default_order=DESCENDING, csv_last=True),
     Column("days_left", "Reaches it in", _days, numeric=True),
 )

@@ -11,8 +11,9 @@ from dashboards.flaky.ranking import FlakyFilters
 from dashboards.flaky.rules.terms import State
 from dashboards.flaky.slow import slow as slow_report
 from dashboards.kit.pages import Page, find, page
+from dashboards.kit.reports import Paging
 from dashboards.kit.scope import Scope, workflow_names
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import Subject, Table, paging
 from dashboards.queue.pools import Pools
 from ingest.models import Test
 
@@ -30,11 +31,13 @@ def tests(request: HttpRequest, scope: Scope) -> Page:
     build = report.flaky if "csv" in request.GET else report.folded
     found = build(scope, asked, filters)
 
+    worst = found if asked.is_opening else report.folded(scope, Paging(limit=PAGE_ROWS, search=asked.search), filters)
+
     empty = "" if found.tests else report.why_none_is_listed(scope)
     context = {
-        "table": Table(request, asked, tables.COLUMNS, found.tests, found.total, empty),
+        "table": Table(request, asked, tables.COLUMNS, found.tests, found.total, empty, filters=filters),
         "past_figure": report.headline(scope) if scope.is_past else None,
-        "chart": charts.rates(found.tests),
+        "chart": charts.rates(worst.tests),
         "filters": {
             "state": [state.value for state in State],
             "workflow": workflow_names(scope),
@@ -56,6 +59,9 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
     reasons = detail.reasons(state, failures)
     outcomes = grid.outcomes(found, failures)
     forms = forms_for(found, state, scope)
+    subject = Subject(
+        {"repository": found.repository.full_name, "test": found.name, "test_id": found.pk}, has_window=False
+    )
 
     context = {
         "test": found,
@@ -64,13 +70,15 @@ def test(request: HttpRequest, scope: Scope, test_id: int) -> Page | HttpRespons
         "record": detail.record_of(state),
         "only_interrupted": detail.was_only_interrupted(found, failures),
         "grid": outcomes.grid,
-        "evidence": Table.of(request, "evidence", tables.REASON_COLUMNS, reasons.evidence),
-        "discounted": Table.of(request, "discounted", tables.REASON_COLUMNS, reasons.discounted),
-        "interruptions": Table.of(request, "interruptions", tables.REASON_COLUMNS, reasons.interruptions),
+        "evidence": Table.of(request, "evidence", tables.EVIDENCE_COLUMNS, reasons.evidence).about(subject),
+        "discounted": Table.of(request, "discounted", tables.REASON_COLUMNS, reasons.discounted).about(subject),
+        "interruptions": Table.of(request, "interruptions", tables.REASON_COLUMNS, reasons.interruptions).about(
+            subject
+        ),
         "breakdown": detail.breakdown(found, failures),
         "durations": charts.durations(outcomes.durations),
         "stay": forms.stay,
-        "moves": Table.of(request, "moves", OWN_MOVE_COLUMNS, moves_of(list(found.stays.all()), scope)),
+        "moves": Table.of(request, "moves", OWN_MOVE_COLUMNS, moves_of(list(found.stays.all()), scope)).about(subject),
         "forms": forms,
     }
     return Page("flaky/test.html", found.name, context)

@@ -13,6 +13,7 @@ from django.shortcuts import redirect, render
 from dashboards.config import TIME_ZONE
 from dashboards.kit import past, pickers
 from dashboards.kit.confirmations import confirmations
+from dashboards.kit.exports import as_csv
 from dashboards.kit.freshness import Freshness, freshness
 from dashboards.kit.scope import CARRIED, Scope
 from dashboards.kit.tables import Table
@@ -114,7 +115,7 @@ def page(area: str) -> Callable[[View], DjangoView]:
             if isinstance(result, HttpResponse):
                 return result
             if table := _table_for_csv(request, result):
-                return table.as_csv()
+                return as_csv(table, scope, result.title)
 
             owner = scope.memo.get(_OWNER)
             if owner and owner.pk not in scope.repositories and request.method == "GET":

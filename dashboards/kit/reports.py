@@ -1,9 +1,9 @@
 """One typed report for each question. The page, the API, `ciwatch report` and the digest all render it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Self, TypeVar
+from typing import Any, Final, Literal, NamedTuple, Self, TypeVar
 
 from django.db.models import F, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,6 +14,11 @@ from dashboards.kit.scope import Scope
 from ingest.errors import UserError
 
 T = TypeVar("T")
+Rank = Callable[[Any], Any]  # what a row sorts by
+
+# As aria-sort words them.
+ASCENDING: Final = "ascending"
+DESCENDING: Final = "descending"
 
 
 class Report(BaseModel):
@@ -48,6 +53,13 @@ class Paging:
     limit: int | None = None
     offset: int = 0
     search: str = ""
+    rank: Rank | None = None  # of the sorted column, if that has one
+    is_default_order: bool = False  # the sort is the one that its page opens with
+
+    @property
+    def is_opening(self) -> bool:
+        """Whether these are the first rows in the default order, which a chart of the worst ones shows."""
+        return not self.offset and (self.is_default_order or not self.sort)
 
     @property
     def sort_key(self) -> str:
@@ -75,18 +87,23 @@ class Paging:
         joined = " ".join(texts).lower()
         return all(word in joined for word in self.search.lower().split())
 
+    def rank_of(self, row: object) -> Any:
+        return self.rank(row) if self.rank else value_of(row, self.sort_key)
+
     def of_list(self, rows: Sequence[T]) -> list[T]:
         """`rows` are in their default order. Unknown values sort last either way."""
-        if key := self.sort_key:
-            known = [row for row in rows if value_of(row, key) is not None]
-            unknown = [row for row in rows if value_of(row, key) is None]
-            known.sort(key=lambda row: value_of(row, key), reverse=self.descending)
+        if self.sort_key:
+            known = [row for row in rows if self.rank_of(row) is not None]
+            unknown = [row for row in rows if self.rank_of(row) is None]
+            known.sort(key=self.rank_of, reverse=self.descending)
             rows = known + unknown
         return list(rows[self._page])
 
     def of_query(self, rows: QuerySet[Any, T], renamed: Mapping[str, str] | None = None) -> list[T]:
         """`renamed` gives the query's own name for each sort key that it knows by another."""
-        if key := self.sort_key:
+        # A query that is in this order already may have an index for it, which a word on nulls would rule out.
+        is_in_order = self.is_default_order and self.sort in rows.query.order_by[:1]
+        if (key := self.sort_key) and not is_in_order:
             field = F(renamed.get(key, key) if renamed else key)
             order = field.desc(nulls_last=True) if self.descending else field.asc(nulls_last=True)
             rows = rows.order_by(order, *rows.query.order_by)
@@ -98,6 +115,19 @@ EVERY_ROW = Paging()
 
 def value_of(row: object, name: str) -> Any:
     return row[name] if isinstance(row, dict) else getattr(row, name)
+
+
+def ranked_as(name: str, values: Iterable[object]) -> Rank:
+    """Sorts by a field in the order of these values, and any other after them."""
+    places = {value: place for place, value in enumerate(values)}
+    return lambda row: places.get(value_of(row, name), len(places))
+
+
+class CsvField(NamedTuple):
+    """One whose name ends in `url` is given with the site's address."""
+
+    name: str
+    value: Callable[[Any], object] | None = None  # of the whole row, in place of its field of that name
 
 
 @dataclass(frozen=True)
@@ -114,6 +144,10 @@ class Column:
     sortable: bool = True
     term: str = ""  # its heading in docs/figures.md
     text: Callable[[Any], str] | None = None  # of the whole row, in place of `show`, in the terminal too
+    rank: Rank | None = None  # what a page sorts by, in place of the field: a state's urgency, or the words shown
+    default_order: Literal["", "ascending", "descending"] = ""  # one column of each page's table has it
+    csv: tuple[str | CsvField, ...] = ()  # what its note or its link tells, which CSV adds after the columns
+    csv_last: bool = False  # it is newer than its table's CSV, whose other columns keep their places
 
     def words_for(self, row: object) -> str:
         return self.text(row) if self.text else self.show(value_of(row, self.name))

@@ -1,16 +1,14 @@
-"""Sortable, paged tables, and their CSV."""
+"""Sortable, paged tables. exports.py makes their CSV."""
 
-import csv
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from django.http import HttpRequest, HttpResponse
-from django.utils.html import conditional_escape, format_html, format_html_join
+from django.http import HttpRequest
+from django.utils.html import conditional_escape, escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from dashboards.kit.reports import Column, Paging, sort_keys, value_of
+from dashboards.kit.reports import ASCENDING, DESCENDING, Column, Filters, Paging, sort_keys
 from dashboards.kit.scope import whole_number
 
 MAIN_TABLE = "rows"  # any other table on its page prefixes its parameters with its name
@@ -18,9 +16,7 @@ PAGE_ROWS = 50
 SIDE_TABLE_ROWS = 12
 MAX_PAGE = 10**6  # keeps the offset within the database's integer
 MAX_CSV_ROWS = 100_000
-
-_BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read UTF-8
-_FORMULA_STARTS = ("=", "+", "-", "@")
+MOST_COLUMNS_ON_A_PHONE = 3  # with more, each row is laid out in several lines
 
 
 class Header(NamedTuple):
@@ -37,6 +33,14 @@ class Footer(NamedTuple):
     csv: str
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What all of a table's rows are about. A page says so in its heading, and a CSV file has to by itself."""
+
+    fields: Mapping[str, object] = field(default_factory=dict)  # repeated in each row
+    has_window: bool = True  # the window picks the rows
+
+
 def _parameter(table: str, name: str) -> str:
     return name if table == MAIN_TABLE else f"{table}_{name}"
 
@@ -50,18 +54,33 @@ def _page_number(request: HttpRequest, table: str) -> int:
     return max(1, min(number, MAX_PAGE))
 
 
+def _default_sort(columns: Sequence[Column]) -> str:
+    for column in columns:
+        if column.default_order:
+            return f"-{column.name}" if column.default_order == DESCENDING else column.name
+    return ""
+
+
+def is_export(request: HttpRequest, table: str = MAIN_TABLE) -> bool:
+    return request.GET.get("csv") == table
+
+
 def paging(request: HttpRequest, columns: Sequence[Column], table: str = MAIN_TABLE, size: int = PAGE_ROWS) -> Paging:
     """What the address asks of one table. It may sort by any sortable column, and by nothing else."""
-    if request.GET.get("csv") == table:
+    if is_export(request, table):
         limit = MAX_CSV_ROWS
         offset = 0
     else:
         limit = size
         offset = size * (_page_number(request, table) - 1)
 
-    asked = Paging(sort=_text(request, table, "sort"), limit=limit, offset=offset, search=_text(request, table, "q"))
+    default_sort = _default_sort(columns)
+    sort = _text(request, table, "sort") or default_sort
+    asked = Paging(sort, limit, offset, search=_text(request, table, "q"), is_default_order=sort == default_sort)
     asked.check_sort(sort_keys(columns))
-    return asked
+
+    ranks = {column.name: column.rank for column in columns}
+    return replace(asked, rank=ranks.get(asked.sort_key))
 
 
 @dataclass
@@ -75,6 +94,9 @@ class Table:
     total: int
     empty: str = "Nothing in this window."
     name: str = MAIN_TABLE
+    filters: Filters | None = None  # that narrowed the rows, besides the words in `paging`
+    subject: Subject = field(default_factory=Subject)
+    title: str = ""  # of its rows, for a file's name, where the page's title does not tell
 
     @classmethod
     def of(
@@ -84,6 +106,27 @@ class Table:
         size = PAGE_ROWS if name == MAIN_TABLE else SIDE_TABLE_ROWS
         asked = paging(request, columns, name, size)
         return cls(request, asked, columns, asked.of_list(rows), len(rows), empty, name)
+
+    def about(self, subject: Subject, title: str = "") -> "Table":
+        return replace(self, subject=subject, title=title)
+
+    @property
+    def chosen(self) -> dict[str, str]:
+        """The filters that are set, by a name for people."""
+        words = {"words": self.paging.search} if self.paging.search.strip() else {}
+        return words | {name.replace("_", " "): value for name, value in self._set_filters().items()}
+
+    @property
+    def is_wide(self) -> bool:
+        """For a phone, which has no room for two columns of sentences either."""
+        notes = [column for column in self.columns if column.note and not column.numeric]
+        return len(self.columns) > MOST_COLUMNS_ON_A_PHONE or len(notes) > 1
+
+    def unfiltered_url(self) -> str:
+        query = self.request.GET.copy()
+        for name in (_parameter(self.name, "q"), _parameter(self.name, "page"), *self._set_filters()):
+            query.pop(name, None)
+        return f"{self.request.path}?{query.urlencode()}"
 
     def headers(self) -> list[Header]:
         return [self._header(column) for column in self.columns]
@@ -108,29 +151,16 @@ class Table:
             csv=self._csv_url(),
         )
 
-    def as_csv(self) -> HttpResponse:
-        response = HttpResponse(_BYTE_ORDER_MARK, content_type="text/csv; charset=utf-8")
-        response["Content-Disposition"] = f'attachment; filename="ciwatch-{self.name}.csv"'
-
-        # On the page, a row's repository is a note under its name.
-        names = [column.name for column in self.columns]
-        if "repository" not in names and self.rows and _names_repository(self.rows[0]):
-            names.append("repository")
-
-        writer = csv.writer(response)
-        writer.writerow(names)
-        for row in self.rows:
-            writer.writerow([_csv_value(value_of(row, name)) for name in names])
-        return response
+    def _set_filters(self) -> dict[str, str]:
+        return self.filters.model_dump(exclude_defaults=True) if self.filters else {}
 
     def _header(self, column: Column) -> Header:
         """The first click puts the largest numbers, or the start of the alphabet, on top. The next reverses that."""
+        order: str | None = None
+        next_descends = column.numeric
         if self.paging.sort_key == column.name:
-            order = "descending" if self.paging.descending else "ascending"
+            order = DESCENDING if self.paging.descending else ASCENDING
             next_descends = not self.paging.descending
-        else:
-            order = None
-            next_descends = column.numeric
 
         next_sort = f"-{column.name}" if next_descends else column.name
         url = self._url(sort=next_sort, page=1) if column.sortable else ""
@@ -164,24 +194,4 @@ def _cell(column: Column, row: object) -> str:
         content = format_html("{}<small>{}</small>", content, note)
 
     style = "number" if column.numeric else ""
-    return f'<td class="{style}">{conditional_escape(content)}</td>'
-
-
-def _names_repository(row: object) -> bool:
-    if isinstance(row, dict):
-        return "repository" in row
-    return isinstance(getattr(row, "repository", None), str)
-
-
-def _csv_value(value: object) -> object:
-    if isinstance(value, date):
-        return value.isoformat()
-
-    # A list is its items with spaces between, and a night is its verdict.
-    if isinstance(value, list):
-        value = " ".join(str(getattr(item, "verdict", item)) for item in value)
-
-    # A spreadsheet would run text that starts like a formula.
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    return f'<td class="{style}" data-title="{escape(column.title)}">{conditional_escape(content)}</td>'

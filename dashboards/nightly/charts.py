@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dashboards.config import zone
 from dashboards.kit.charts import Chart, axis
-from dashboards.nightly.report import Nightly
+from dashboards.nightly.stored import StoredNight
 from dashboards.verdicts.types import Verdict
 
 HEIGHT = 220  # pixels
@@ -32,13 +32,12 @@ _LOOKS = {
 }
 
 
-def verdicts_by_day(nightlies: Sequence[Nightly]) -> Chart:
+def verdicts_by_day(nights: Sequence[StoredNight]) -> Chart:
     time_zone = zone()
     counts: dict[Verdict, Counter[date]] = defaultdict(Counter)
-    for nightly in nightlies:
-        for night in nightly.nights:
-            day = night.due.astimezone(time_zone).date()
-            counts[night.verdict][day] += 1
+    for night in nights:
+        day = night.due.astimezone(time_zone).date()
+        counts[night.verdict][day] += 1
 
     traces = [_bars(verdict, counts[verdict]) for verdict in _LOOKS if verdict in counts]
     layout = {"barmode": "stack", "xaxis": {"type": "date"}, "yaxis": axis("Nights")}

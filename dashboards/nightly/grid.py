@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.http import HttpRequest
 
 from dashboards.kit import marks, words
+from dashboards.kit.reports import Filters
 from dashboards.kit.scope import link
 from dashboards.kit.tables import Table, paging
 from dashboards.nightly.models import Schedule
@@ -26,6 +27,10 @@ _STATE_WORDS = {
     JobState.PASSING: "passing",
     JobState.GONE: "no longer runs",
 }
+
+
+class _JobFilters(Filters):
+    state: str = ""
 
 
 @dataclass
@@ -62,7 +67,9 @@ def grid_of(request: HttpRequest, schedule: Schedule, jobs: Sequence[NightlyJob]
     asked = paging(request, JOB_COLUMNS, "legs")
     state = request.GET.get("state", "")
     chosen = [job for job in jobs if asked.finds(readable(job.job)) and state in ("", job.state)]
-    table = Table(request, asked, JOB_COLUMNS, asked.of_list(chosen), len(chosen), name="legs")
+    table = Table(
+        request, asked, JOB_COLUMNS, asked.of_list(chosen), len(chosen), name="legs", filters=_JobFilters(state=state)
+    )
 
     width = max(map(len, schedule.legs.values()), default=0)
     nights = schedule.nights[::-1][:width]

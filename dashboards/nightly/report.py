@@ -1,7 +1,7 @@
 """How every scheduled workflow stands."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from django.utils import timezone
@@ -16,9 +16,7 @@ from dashboards.nightly.stored import NOT_PASSED, PASSED, JobState, StoredNight
 from dashboards.roles.lookup import Roles
 from dashboards.roles.models import Role
 from dashboards.verdicts.differences import RunDifferences
-from dashboards.verdicts.types import DECISIVE, RED, Verdict
-
-_WORST_FIRST = (*RED, Verdict.UNTESTED, Verdict.MISSED, Verdict.SUPERSEDED, Verdict.RUNNING, Verdict.PASSED)
+from dashboards.verdicts.types import DECISIVE, WORST_FIRST, Verdict
 
 
 class NightlyFilters(Filters):
@@ -97,6 +95,10 @@ def nightly(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = 
 
 
 def without_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilters = UNFILTERED) -> NightlyReport:
+    return report_on(matching(scope, paging, filters), scope, paging)
+
+
+def matching(scope: Scope, paging: Paging, filters: NightlyFilters) -> dict[int, Schedule]:
     stored = Schedule.objects.filter(repository_id__in=scope.ids)
     if filters.workflow:
         stored = stored.filter(workflow__name=filters.workflow)
@@ -105,7 +107,14 @@ def without_jobs(scope: Scope, paging: Paging = EVERY_ROW, filters: NightlyFilte
     for schedule in stored.select_related("workflow").defer("legs", "streak_nights", "job_table"):
         if _within(schedule.nights, scope) and paging.finds(schedule.workflow.name):
             schedules[schedule.pk] = schedule
+    return schedules
 
+
+def nights_of(schedules: Mapping[int, Schedule], scope: Scope) -> list[StoredNight]:
+    return [night for schedule in schedules.values() for night in _within(schedule.nights, scope)]
+
+
+def report_on(schedules: Mapping[int, Schedule], scope: Scope, paging: Paging) -> NightlyReport:
     # Nights are most of the work, so only the rows that are shown get theirs.
     rows = [_row_without_nights(schedule, scope) for schedule in schedules.values()]
     rows.sort(key=_worst_first)
@@ -249,5 +258,5 @@ def _pass_rate(nights: Sequence[StoredNight]) -> float | None:
 
 
 def _worst_first(row: Nightly) -> tuple[object, ...]:
-    how_bad = (-row.streak, _WORST_FIRST.index(row.verdict), row.pass_rate or 0)
+    how_bad = (-row.streak, WORST_FIRST.index(row.verdict), row.pass_rate or 0)
     return row.role == Role.IGNORED, not row.role.may_test, *how_bad, row.repository, row.workflow

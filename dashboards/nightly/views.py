@@ -3,7 +3,7 @@ from django.shortcuts import render
 
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope, link, whole_number
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import Subject, Table, paging
 from dashboards.nightly import charts, detail, report, tables
 from dashboards.nightly.badge import badge_of
 from dashboards.nightly.grid import grid_of
@@ -19,14 +19,16 @@ BOARD_ROWS = 25  # fewer than in other tables, since each has a strip of nights
 @page("nightly")
 def board(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.COLUMNS, size=BOARD_ROWS)
-    found = report.without_jobs(scope, asked, report.NightlyFilters.of(scope))
+    filters = report.NightlyFilters.of(scope)
+    schedules = report.matching(scope, asked, filters)
+    found = report.report_on(schedules, scope, asked)
 
     empty = "No scheduled workflow ran in this window. Try a longer one."
     context = {
-        "table": Table(request, asked, tables.COLUMNS, found.nightlies, found.total, empty),
+        "table": Table(request, asked, tables.COLUMNS, found.nightlies, found.total, empty, filters=filters),
         "past_figure": report.headline(scope) if scope.is_past else None,
         "verdicts": [verdict.value for verdict in Verdict],
-        "chart": charts.verdicts_by_day(found.nightlies),
+        "chart": charts.verdicts_by_day(report.nights_of(schedules, scope)),
     }
     return Page("nightly/board.html", "Nightlies", context)
 
@@ -36,6 +38,7 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
     stored = find(scope, Schedule.objects.select_related("workflow", "repository"), pk=workflow_id)
     row = report.row_of(stored, scope)
     grid = grid_of(request, stored, row.jobs)
+    subject = Subject({"repository": row.repository, "workflow": row.workflow, "workflow_id": row.workflow_id})
 
     context = {
         "nightly": row,
@@ -45,8 +48,8 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         "red": detail.red_job(row.jobs, scope.get("job")),
         "grid": grid,
         "streak_nights": detail.latest_streak_nights(stored),
-        "legs": grid.table,
-        "nights": Table.of(request, "nights", tables.NIGHT_COLUMNS, row.nights[::-1]),
+        "legs": grid.table.about(subject, "jobs"),
+        "nights": Table.of(request, "nights", tables.NIGHT_COLUMNS, row.nights[::-1]).about(subject),
         "badge_url": request.build_absolute_uri(link("badge", workflow_id)),
     }
     return Page("nightly/schedule.html", row.workflow, context)

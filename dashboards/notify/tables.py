@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dashboards.kit import marks
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import DESCENDING, Column, CsvField
 from dashboards.kit.scope import link
 from dashboards.notify.models import Alert
 from dashboards.notify.wording import Occasion
@@ -26,6 +26,7 @@ _WHY = {
 
 @dataclass(frozen=True)
 class AlertRow:
+    id: int
     title: str
     path: str
     repository: str
@@ -39,6 +40,7 @@ class AlertRow:
     @classmethod
     def of(cls, alert: Alert, channel_ids: Collection[str]) -> "AlertRow":
         return cls(
+            id=alert.pk,
             title=alert.item.title,
             path=alert.item.path,
             repository=alert.item.repository,
@@ -76,7 +78,14 @@ class DigestRow:
 
 
 ALERT_COLUMNS = (
-    Column("title", "Alert", link=lambda row: row.path, note=lambda row: row.repository, sortable=False),
+    Column(
+        "title",
+        "Alert",
+        link=lambda row: row.path,
+        note=lambda row: row.repository,
+        sortable=False,
+        csv=("repository", CsvField("alert_id", lambda row: row.id)),
+    ),
     Column("event", "Why", lambda occasion: _WHY[occasion]),
     Column("channel", "Channel"),
     Column(
@@ -84,12 +93,19 @@ ALERT_COLUMNS = (
         "Delivery",
         html=lambda row: marks.badge(row.delivery),
         note=lambda row: row.hindrance,
+        csv=("delivery", CsvField("error", lambda row: row.hindrance)),
     ),
-    Column("created_at", "When", numeric=True),
+    Column("created_at", "When", numeric=True, default_order=DESCENDING),
 )
 
 DIGEST_COLUMNS = (
-    Column("subject", "Digest", link=lambda row: link("digest", row.id), note=lambda row: row.note),
-    Column("sent", "Mailed to", numeric=True, note=lambda row: f"of {row.readers}"),
-    Column("created_at", "Written", numeric=True),
+    Column(
+        "subject",
+        "Digest",
+        link=lambda row: link("digest", row.id),
+        note=lambda row: row.note,
+        csv=(CsvField("digest_id", lambda row: row.id),),
+    ),
+    Column("sent", "Mailed to", numeric=True, note=lambda row: f"of {row.readers}", csv=("readers", "unmailed")),
+    Column("created_at", "Written", numeric=True, default_order=DESCENDING),
 )

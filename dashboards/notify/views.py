@@ -7,7 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope, link
-from dashboards.kit.tables import MAIN_TABLE, Table, paging
+from dashboards.kit.tables import MAIN_TABLE, Subject, Table, paging
 from dashboards.notify import subscriptions
 from dashboards.notify.channels import health
 from dashboards.notify.config import channels
@@ -41,7 +41,7 @@ def digests(request: HttpRequest, _scope: Scope) -> Page:
     rows = [DigestRow(**fields, unmailed=unmailed[fields["id"]]) for fields in newest_first[:MAX_DIGESTS]]
 
     empty = "None yet. The first is written on the configured day, or now with `ciwatch digest`."
-    table = Table.of(request, MAIN_TABLE, DIGEST_COLUMNS, rows, empty)
+    table = Table.of(request, MAIN_TABLE, DIGEST_COLUMNS, rows, empty).about(Subject(has_window=False))
     return Page("notify/digests.html", "Weekly digests", {"table": table})
 
 

@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import Subject, Table, paging
 from dashboards.problem_pages import me
 from dashboards.problems import report
 from dashboards.problems.lists import NOBODY, Listing, Lists
@@ -27,7 +27,7 @@ _MEANINGS = {
     Listing.IGNORED: "They break only workflows that the settings ignore",
     Listing.ALL: "In any state, most harmful first",
 }
-_ORDERS = {"": "Default order", "-began_at": "Newest first", "began_at": "Oldest first"}
+_ORDERS = {"-began_at": "Newest first", "began_at": "Oldest first"}
 
 
 class Tab(NamedTuple):
@@ -45,6 +45,10 @@ def list_problems(request: HttpRequest, scope: Scope) -> Page:
     lists = Lists(scope, asked.search, filters.owner, me.names_of(request))
     counts = lists.counts()
     rows = report.page_of(lists.of(listing), scope, asked)
+    # The state is a tab, and stays when the filter is cleared.
+    table = Table(
+        request, asked, CSV_COLUMNS, rows, counts[listing], filters=report.ProblemFilters(owner=filters.owner)
+    )
 
     owners = Lists(scope).owners()
     chosen = me.chosen_names(request)
@@ -52,10 +56,10 @@ def list_problems(request: HttpRequest, scope: Scope) -> Page:
         "listing": listing,
         "meaning": _MEANINGS[listing],
         "tabs": _tabs(scope, listing, counts),
-        "table": Table(request, asked, CSV_COLUMNS, rows, counts[listing]),
+        "table": table.about(Subject(has_window=listing in (Listing.RESOLVED, Listing.ALL)), listing),
         "owner": filters.owner,
         "owner_choices": list(dict.fromkeys([*owners, filters.owner or NOBODY, NOBODY])),
-        "orders": _ORDERS,
+        "orders": {"": "Last resolved first" if listing == Listing.RESOLVED else "Most harmful first"} | _ORDERS,
         "my_names": me.names_of(request),
         "chosen_names": chosen,
         "name_choices": list(dict.fromkeys([*chosen, *owners])),

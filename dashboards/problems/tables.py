@@ -1,6 +1,6 @@
 """The columns of the problems, for CSV and `ciwatch report`. The pages lay each one out as a card."""
 
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import Column, CsvField
 
 COLUMNS = (
     Column("id", "Id", str, numeric=True),
@@ -18,5 +18,14 @@ CSV_COLUMNS = (
     Column("error", "Error", sortable=False),
     Column("reason", "Likely reason", sortable=False),
     Column("harm_reason", "Why it ranks so", sortable=False),
-    Column("issue_url", "Issue", sortable=False),
+    Column(
+        "issue_url",
+        "Issue",
+        sortable=False,
+        csv=(
+            CsvField("workflows", lambda row: "; ".join(row.workflows)),
+            "assignee",
+            CsvField("url", lambda row: row.problem_path),
+        ),
+    ),
 )

@@ -12,7 +12,7 @@ from dashboards.flaky.quarantine.report import moves_of
 from dashboards.kit.confirmations import confirm, way_back
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope, link
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import Subject, Table, paging
 from dashboards.quarantine.moves import move
 from dashboards.quarantine.report import quarantined
 from ingest.models import Test
@@ -31,7 +31,9 @@ def list_quarantined(request: HttpRequest, scope: Scope) -> Page:
     moves = [each for each in moves_of(list(moved), scope) if scope.start <= each.at < scope.end]
 
     policy = QUARANTINE.get()
-    table = Table(request, asked, tables.COLUMNS, found.tests, found.total, NOBODY_IS_IN)
+    table = Table(request, asked, tables.COLUMNS, found.tests, found.total, NOBODY_IS_IN).about(
+        Subject(has_window=False)
+    )
     context = {
         "table": table,  # the first is the one that CSV gives
         "editors_table": replace(table, columns=tables.EDITORS_COLUMNS),

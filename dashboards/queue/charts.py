@@ -89,7 +89,7 @@ def _in_unit(seconds: float | None, unit_s: int) -> float | None:
     return None if seconds is None else round(seconds / unit_s, 2)
 
 
-def heat_map(scope: Scope, days: PoolDays, pool: str) -> Chart:
+def heat_map(scope: Scope, days: PoolDays, pool: str, is_linked: bool = True) -> Chart:
     """Each cell leads to its jobs in `pool`, or in all GPU pools if that is empty."""
     packed_by_day = days.half_hours()
     hours = by_hour_of_week(packed_by_day, zone())
@@ -111,7 +111,7 @@ def heat_map(scope: Scope, days: PoolDays, pool: str) -> Chart:
         "y": list(WEEKDAYS),
         "z": _by_weekday(means),
         "text": _by_weekday(texts),
-        "customdata": _by_weekday(links),
+        "customdata": _by_weekday(links) if is_linked else None,
         "hovertemplate": "%{y} %{x}:00, %{text}<extra></extra>",
         "hoverongaps": False,
         "colorscale": [[0, "@wash"], [1, "@orange"]],

@@ -36,6 +36,8 @@ class PoolNow:
 
 class LiveJob(NamedTuple):
     id: int
+    run_id: int
+    repository: str
     job: str
     workflow: str
     pool: str
@@ -156,20 +158,22 @@ def live_jobs(pools: Iterable[PoolNow], repositories: Mapping[int, Repository]) 
     rows = []
     for pool in pools:
         for job, since in pool.queued:
-            rows.append(_live_job(job, pool.pool, since, as_of(repositories[job.repository_id])))
+            rows.append(_live_job(job, pool.pool, since, repositories[job.repository_id]))
         for job in pool.running:
             since = job.started_at or job.created_at
-            rows.append(_live_job(job, pool.pool, since, as_of(repositories[job.repository_id])))
+            rows.append(_live_job(job, pool.pool, since, repositories[job.repository_id]))
     return rows
 
 
-def _live_job(job: Job, pool: str, since: datetime, known_until: datetime) -> LiveJob:
+def _live_job(job: Job, pool: str, since: datetime, repository: Repository) -> LiveJob:
     return LiveJob(
         id=job.pk,
+        run_id=job.run_id,
+        repository=repository.full_name,
         job=job.name,
         workflow=job.run.workflow.name,
         pool=pool,
         state="queued" if job.status == "queued" else "running",
-        seconds=_seconds_between(since, known_until),
+        seconds=_seconds_between(since, as_of(repository)),
         runner=job.runner,
     )

@@ -60,8 +60,7 @@ def queue(scope: Scope, paging: Paging = EVERY_ROW, filters: PoolFilters = UNFIL
 
 
 def _gpus_and_most_waiting_first(row: PoolRow) -> tuple[bool, float, str]:
-    waited_s = (row.wait_mean_s or 0) * row.jobs
-    return not row.gpu, -waited_s, row.pool
+    return not row.gpu, -row.waited_s, row.pool
 
 
 def _pool_row(pool: NamedPool, totals: Sequence[PoolTotals], previous_waits: Sequence[bytes]) -> PoolRow:
@@ -136,7 +135,7 @@ def fleets_in(scope: Scope) -> list[FleetRow]:
             row = FleetRow.model_validate(summary)
             if row.end >= scope.start:
                 rows.append(row)
-    return sorted(rows, key=lambda row: (-row.wait_mean_s * row.jobs, row.id))
+    return sorted(rows, key=lambda row: (-row.waited_s, row.id))
 
 
 def leading_fleet(fleets: Sequence[FleetRow]) -> FleetRow | None:
@@ -153,10 +152,13 @@ def fleet_of_runner(scope: Scope, name: str) -> FleetRow | None:
     return next((fleet for fleet in fleets_in(scope) if name in fleet.runners), None)
 
 
+def fleets_serving(fleets: Sequence[FleetRow], raw_names: Sequence[str]) -> list[FleetRow]:
+    return [fleet for fleet in fleets if set(fleet.pools) & set(raw_names)]
+
+
 def fleet_serving(fleets: Sequence[FleetRow], raw_names: Sequence[str]) -> FleetRow | None:
     """Pools that share a name may be in several. Then it is the one that still works."""
-    serving = [fleet for fleet in fleets if set(fleet.pools) & set(raw_names)]
-    return max(serving, key=lambda fleet: fleet.end.date(), default=None)
+    return max(fleets_serving(fleets, raw_names), key=lambda fleet: fleet.end.date(), default=None)
 
 
 def runners(scope: Scope, paging: Paging = EVERY_ROW) -> RunnersReport:

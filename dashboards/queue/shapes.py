@@ -116,6 +116,10 @@ class FleetRow(BaseModel):
         return self.since_change.waits if self.since_change else self
 
     @property
+    def waited_s(self) -> float:
+        return round(self.wait_mean_s * self.jobs)
+
+    @property
     def busy_share(self) -> float | None:
         """Of the wait."""
         return None if self.unavailable_share is None else 1 - self.unavailable_share
@@ -185,6 +189,10 @@ class PoolRow(BaseModel):
     abandoned: int
     abandoned_wait_p50_s: float | None
     busy_s: float
+
+    @property
+    def waited_s(self) -> float:
+        return round((self.wait_mean_s or 0) * self.jobs)
 
 
 class QueueReport(Report):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from django.utils.html import escape
 
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, DESCENDING, Column, CsvField, ranked_as
 from dashboards.kit.scope import Scope, link
 from dashboards.queue.pool_days import UsageRow
 from dashboards.queue.shapes import FleetRow, MachineRow, PoolAnswer, PoolRow, RunnerRow, Standing
@@ -28,15 +28,28 @@ def _abandoned_after(row: PoolRow) -> str:
     return f"after {words.duration(row.abandoned_wait_p50_s)}" if row.abandoned else ""
 
 
+_TOTAL_WAIT = Column("waited_s", "Total wait", words.runner_time, numeric=True, csv_last=True)
+
 POOL_COLUMNS = (
-    Column("pool", "Pool", term="pool", note=lambda row: "GPU" if row.gpu else ""),
+    Column("pool", "Pool", term="pool"),
+    Column(
+        "gpu",
+        "Kind",
+        lambda gpu: "GPU" if gpu else "other",
+        rank=lambda row: not row.gpu,
+        default_order=ASCENDING,
+        csv_last=True,
+    ),
     Column("jobs", "Jobs", numeric=True),
     Column("wait_p50_s", "Median wait", words.duration, numeric=True, term="wait"),
     Column("wait_p90_s", "p90", words.duration, numeric=True),
     Column("previous_p90_s", "p90 before", words.duration, numeric=True),
     Column("wait_p99_s", "p99", words.duration, numeric=True),
     Column("wait_max_s", "Worst", words.duration, numeric=True),
-    Column("abandoned", "Abandoned", numeric=True, term="abandoned", note=_abandoned_after),
+    _TOTAL_WAIT,
+    Column(
+        "abandoned", "Abandoned", numeric=True, term="abandoned", note=_abandoned_after, csv=("abandoned_wait_p50_s",)
+    ),
 )
 
 
@@ -63,20 +76,32 @@ def usage_columns(scope: Scope, pool: str) -> list[Column]:
         Column("event", "Event"),
         Column("jobs", "Jobs", numeric=True, link=to_jobs),
         Column("wait_mean_s", "Mean wait", words.duration, numeric=True, term="wait"),
-        Column("busy_s", "Runner-hours", words.hours, numeric=True),
+        Column("busy_s", "Runner-hours", words.hours, numeric=True, default_order=DESCENDING),
     ]
 
 
 LIVE_COLUMNS = (
-    Column("job", "Job", link=lambda row: link("job", row.id), note=lambda row: row.workflow),
+    Column(
+        "job",
+        "Job",
+        link=lambda row: link("job", row.id),
+        note=lambda row: row.workflow,
+        csv=("repository", "workflow", "run_id", CsvField("job_id", lambda row: row.id)),
+    ),
     Column("pool", "Pool"),
-    Column("state", "State", html=lambda row: marks.badge(row.state)),
+    Column("state", "State", html=lambda row: marks.badge(row.state), default_order=ASCENDING),
     Column("seconds", "For", words.duration, numeric=True),
     Column("runner", "Machine"),
 )
 LISTED_COLUMNS = (
     Column("name", "Machine"),
-    Column("state", "State", html=lambda row: marks.badge(row.state)),
+    Column(
+        "state",
+        "State",
+        html=lambda row: marks.badge(row.state),
+        rank=ranked_as("state", ("offline", "busy")),
+        default_order=ASCENDING,
+    ),
     Column("labels", "Labels", lambda labels: words.listing(labels, MAX_LABELS) or words.UNKNOWN, sortable=False),
 )
 
@@ -102,10 +127,16 @@ def fleet_columns(scope: Scope) -> list[Column]:
             note=_fleet_note,
             sortable=False,
             term="fleet",
+            csv=(
+                CsvField("fleet_id", lambda row: row.id),
+                CsvField("pools", lambda row: "; ".join(row.pools)),
+                "advice",
+            ),
         ),
-        Column("size", "Capacity", sortable=False, term="slots"),
+        Column("size", "Capacity", sortable=False, term="slots", csv=("slots",)),
         Column("jobs", "Jobs", numeric=True),
         Column("wait_mean_s", "Mean wait", words.duration, numeric=True),
+        replace(_TOTAL_WAIT, default_order=DESCENDING),
         Column("unavailable_share", "Wait from unavailable machines", words.percent, numeric=True, term="unavailable"),
         Column("utilisation", "Utilisation", words.percent, numeric=True),
     ]
@@ -120,9 +151,9 @@ def answer_columns(scope: Scope, fleet: FleetRow) -> list[Column]:
         return row.advice
 
     columns = [
-        Column("pool", "Pool", link=lambda row: scope.link("pool", pool=row.pool), note=answer),
+        Column("pool", "Pool", link=lambda row: scope.link("pool", pool=row.pool), note=answer, csv=("advice",)),
         Column("jobs", "Jobs", numeric=True),
-        Column("wait_mean_s", "Mean wait", words.duration, numeric=True, term="wait"),
+        Column("wait_mean_s", "Mean wait", words.duration, numeric=True, term="wait", default_order=DESCENDING),
     ]
     if fleet.has_machines:
         columns.append(Column("runners", "Machines", lambda names: words.listing(names) or "none", sortable=False))
@@ -141,7 +172,16 @@ def _last_worked(row: MachineRow) -> str:
 def machine_columns(scope: Scope) -> list[Column]:
     return [
         Column("name", "Machine", link=lambda row: scope.link("runner", name=row.name)),
-        Column("standing", "Standing", html=_standing, note=_last_worked, term="left-or-down"),
+        Column(
+            "standing",
+            "Standing",
+            html=_standing,
+            note=_last_worked,
+            term="left-or-down",
+            rank=ranked_as("standing", (Standing.DOWN, Standing.WORKING)),
+            default_order=ASCENDING,
+            csv=("last_worked_at",),
+        ),
         Column("jobs", "Jobs", numeric=True),
         Column("utilisation", "Utilisation", words.percent, numeric=True),
         Column("unavailable_s", "Unavailable while work waited", words.hours, numeric=True, term="unavailable"),
@@ -173,8 +213,23 @@ def _speed(multiple: float | None) -> str:
 
 
 RUNNER_COLUMNS = (
-    Column("name", "Machine", link=lambda row: link("runner", name=row.name), note=_what_it_is),
-    Column("suspect", "Health", html=_health, note=_evidence, term="suspect-runner"),
+    Column(
+        "name",
+        "Machine",
+        link=lambda row: link("runner", name=row.name),
+        note=_what_it_is,
+        csv=("is_node", "gpu_model"),
+    ),
+    Column(
+        "suspect",
+        "Health",
+        html=_health,
+        note=_evidence,
+        term="suspect-runner",
+        rank=lambda row: (bool(row.left_at), not row.suspect),
+        default_order=ASCENDING,
+        csv=("evidence", "left_at", "failures"),
+    ),
     Column("jobs", "Jobs", numeric=True),
     Column("failure_rate", "Failed", words.percent, numeric=True),
     Column("causes", "Causes in 90 days", _causes, sortable=False),
@@ -186,6 +241,6 @@ RUNNER_COLUMNS = (
 def columns_of_pools_without_nodes(scope: Scope) -> list[Column]:
     return [
         Column("pool", "Pool", link=lambda row: scope.link("pool", pool=row.pool)),
-        Column("runners", "One-job runners", numeric=True),
+        Column("runners", "One-job runners", numeric=True, default_order=DESCENDING),
         Column("example", "One is named", html=lambda row: marks.code(row.example)),
     ]

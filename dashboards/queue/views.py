@@ -5,8 +5,9 @@ from django.shortcuts import redirect
 
 from dashboards.kit import words
 from dashboards.kit.pages import Page, nothing_about, page
+from dashboards.kit.reports import Paging
 from dashboards.kit.scope import Scope
-from dashboards.kit.tables import MAIN_TABLE, Table, paging
+from dashboards.kit.tables import MAIN_TABLE, Subject, Table, paging
 from dashboards.queue import charts, listed, now, report, tables, waiting
 from dashboards.queue.models import Fleet
 from dashboards.queue.pool_days import PoolDays, usage_of
@@ -15,6 +16,7 @@ from dashboards.queue.slots.groups import MIN_JOBS
 
 MAX_LINES = 5  # pools in one chart; more cannot be told apart
 ROWS_UNDER_CHARTS = 25
+PRESENT = Subject(has_window=False)
 
 NO_FLEETS = f"No machine ran three or more jobs here, and no pool of one-job runners ran {MIN_JOBS}."
 NO_RUNNERS = "No machine ran three or more jobs in this window."
@@ -25,17 +27,30 @@ def waits(request: HttpRequest, scope: Scope) -> Page:
     columns = tables.pool_columns(scope)
     asked = paging(request, columns, size=ROWS_UNDER_CHARTS)
     filters = report.PoolFilters.of(scope)
-    found = report.queue(scope, asked, filters)
+    found = report.queue(scope, Paging(search=asked.search), filters)
+    rows = asked.of_list(found.pools)
+    table = Table(request, asked, columns, rows, found.total, "No job was picked up in this window.", filters=filters)
 
-    worst = [row.pool for row in found.pools[:MAX_LINES]]
-    days = PoolDays.of(scope, Pools(scope), filters.pool)
+    names = [row.pool for row in found.pools]
+    worst = names[:MAX_LINES]
+    pools = Pools(scope)
+    days = PoolDays.of(scope, pools, filters.pool)
+    fleets = found.fleets
+    if table.chosen:
+        days = days.of_pools(names)
+        fleets = report.fleets_serving(fleets, [raw_name for name in names for raw_name in pools.raw_names(name)])
+
+    # The list of jobs can show one pool or all that have GPUs, but not any few.
+    gpu_pools = [row.pool for row in found.pools if row.gpu]
+    only_pool = gpu_pools[0] if table.chosen and len(gpu_pools) == 1 else ""
+    is_linked = bool(only_pool) or not table.chosen
 
     context = {
-        "table": Table(request, asked, columns, found.pools, found.total, "No job was picked up in this window."),
-        "fleet": report.leading_fleet(found.fleets),
+        "table": table,
+        "fleet": report.leading_fleet(fleets),
         "past_figure": report.headline(scope) if scope.is_past else None,
         "by_day": charts.p90_of_pools(scope, days.of_pools(worst), worst),
-        "heat_map": charts.heat_map(scope, days.on_gpus(), filters.pool),
+        "heat_map": charts.heat_map(scope, days.on_gpus(), only_pool, is_linked),
     }
     return Page("queue/waits.html", "Queue", context)
 
@@ -64,7 +79,9 @@ def pool(request: HttpRequest, scope: Scope) -> Page:
         "by_day": charts.percentiles_of_pool(scope, days, name),
         "heat_map": charts.heat_map(scope, days, name),
         "concurrency": None if its_fleet and its_fleet.has_machines else charts.concurrency(days),
-        "table": Table.of(request, MAIN_TABLE, tables.usage_columns(scope, name), usage_of(scope, raw_names)),
+        "table": Table.of(request, MAIN_TABLE, tables.usage_columns(scope, name), usage_of(scope, raw_names)).about(
+            Subject({"pool": name}), "workflows"
+        ),
     }
     return Page("queue/pool.html", name, context)
 
@@ -80,8 +97,10 @@ def live(request: HttpRequest, scope: Scope) -> Page:
         "pools": queue.pools,
         "not_waiting": not_waiting.total(),
         "reasons": not_waiting.most_common(),
-        "table": Table.of(request, MAIN_TABLE, tables.LIVE_COLUMNS, jobs, "Nothing is queued or running."),
-        "machines": Table.of(request, "machines", tables.LISTED_COLUMNS, machines),
+        "table": Table.of(request, MAIN_TABLE, tables.LIVE_COLUMNS, jobs, "Nothing is queued or running.").about(
+            PRESENT, "jobs"
+        ),
+        "machines": Table.of(request, "machines", tables.LISTED_COLUMNS, machines).about(PRESENT),
         "machine_states": Counter(machine.state for machine in machines).items(),
     }
     return Page("queue/now.html", "Queue now", context, live=True)
@@ -103,12 +122,13 @@ def fleet(request: HttpRequest, scope: Scope, fleet_id: int) -> Page:
     if not (row and stored):
         raise Http404
 
+    subject = Subject({"fleet_id": fleet_id}, has_window=False)
     context = {
         "fleet": row,
-        "pools": Table.of(request, "pools", tables.answer_columns(scope, row), row.by_pool),
+        "pools": Table.of(request, "pools", tables.answer_columns(scope, row), row.by_pool).about(subject),
         "what_if": charts.what_if(row, row.present) if row.present else None,
         "timeline": charts.timeline(stored.machine_timelines),
-        "table": Table.of(request, MAIN_TABLE, tables.machine_columns(scope), row.machines),
+        "table": Table.of(request, MAIN_TABLE, tables.machine_columns(scope), row.machines).about(subject, "machines"),
     }
     title = "Fleet" if row.has_machines else "Capacity"
     return Page("queue/fleet.html", f"{title} of {words.listing(row.names)}", context)

@@ -9,7 +9,6 @@ from dashboards.queue import charts, waste_tables
 from dashboards.queue.report import PoolFilters
 from dashboards.queue.waste_report import waste
 from dashboards.queue.waste_shapes import LOST, hours
-from dashboards.queue.waste_tables import BOUNDS, with_fields
 
 OFFENDERS_A_PAGE = 25
 
@@ -19,10 +18,6 @@ def show_waste(request: HttpRequest, scope: Scope) -> Page:
     offender_columns = waste_tables.offender_columns(scope)
     kind_columns = waste_tables.kind_columns(scope)
     pool_columns = waste_tables.pool_columns(scope)
-    if "csv" in request.GET:
-        offender_columns = with_fields(offender_columns, "repository", "job", "step", *BOUNDS)
-        kind_columns = with_fields(kind_columns, *BOUNDS)
-        pool_columns = with_fields(pool_columns, "gpus_assumed")
 
     asked = paging(request, offender_columns, size=OFFENDERS_A_PAGE)
     filters = PoolFilters.of(scope)
@@ -40,6 +35,8 @@ def show_waste(request: HttpRequest, scope: Scope) -> Page:
         "kinds": Table.of(request, "kinds", kind_columns, found.kinds),
         "unknowns": Table.of(request, "unknowns", waste_tables.unknown_columns(scope), found.unknowns),
         "pools": Table.of(request, "pools", pool_columns, found.unknown_pools),
-        "table": Table(request, asked, offender_columns, found.offenders, found.total, empty),
+        "table": Table(
+            request, asked, offender_columns, found.offenders, found.total, empty, filters=filters, title="offenders"
+        ),
     }
     return Page("queue/waste.html", "Waste", context)

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.html import format_html, format_html_join
 
 from dashboards.kit import words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import DESCENDING, Column
 from dashboards.kit.scope import Scope
 from dashboards.queue.models import WasteKind
 from dashboards.queue.waste import WASTE_TITLES
@@ -34,25 +34,26 @@ def _unpriced(row: Loss) -> str:
     return "no price" if row.unpriced_s == row.runner_s else f"{hours(row.unpriced_s)} unpriced"
 
 
+# A CSV has bare numbers, so these fields say which of them are lower bounds.
+_BOUNDS = ("unknown_jobs", "unpriced_s", "gpus_assumed_s")
+
 _LOSS_COLUMNS = (
-    Column("kind", "Lost to", lambda kind: WASTE_TITLES[kind], term="waste"),
-    Column("jobs", "Jobs", numeric=True, text=lambda row: row.job_count, note=_unknown_jobs),
-    Column("runner_s", "Runner-hours", numeric=True, text=lambda row: row.runner_hours),
+    Column("kind", "Lost to", lambda kind: WASTE_TITLES[kind], term="waste", rank=lambda row: WASTE_TITLES[row.kind]),
+    Column("jobs", "Jobs", numeric=True, text=lambda row: row.job_count, note=_unknown_jobs, csv=_BOUNDS),
+    Column("runner_s", "Runner-hours", numeric=True, text=lambda row: row.runner_hours, default_order=DESCENDING),
     Column("gpu_s", "GPU-hours", numeric=True, text=lambda row: row.gpu_hours),
     Column("cost", "Cost", numeric=True, text=lambda row: row.money, note=_unpriced),
 )
-_WHERE = Column("workflow", "Where", note=lambda row: " · ".join([row.repository, *_job_and_step(row)]))
+_WHERE = Column(
+    "workflow",
+    "Where",
+    note=lambda row: " · ".join([row.repository, *_job_and_step(row)]),
+    csv=("repository", "job", "step", *_BOUNDS, "workflow_id"),
+)
 OFFENDER_COLUMNS_IN_TERMINAL = (
     replace(_WHERE, text=lambda row: " · ".join(filter(None, [row.workflow, readable(row.job), row.step]))),
     *_LOSS_COLUMNS,
 )
-
-# A CSV has bare numbers, so these fields say which of them are lower bounds.
-BOUNDS = ("unknown_jobs", "unpriced_s", "gpus_assumed_s")
-
-
-def with_fields(columns: Sequence[Column], *fields: str) -> list[Column]:
-    return [*columns, *(Column(name, name, sortable=False) for name in fields)]
 
 
 def jobs_link(scope: Scope, **query: object) -> str:
@@ -86,8 +87,8 @@ def _explained(row: Unknown) -> str:
 
 def unknown_columns(scope: Scope) -> list[Column]:
     return [
-        Column("title", "Which jobs", html=_explained, sortable=False),
-        Column("jobs", "Jobs", numeric=True, link=lambda row: jobs_link(scope, gap=row.gap)),
+        Column("title", "Which jobs", html=_explained, sortable=False, csv=("gap", "effect", "cure")),
+        Column("jobs", "Jobs", numeric=True, link=lambda row: jobs_link(scope, gap=row.gap), default_order=DESCENDING),
         Column("runner_s", "They ran for", hours, numeric=True),
     ]
 
@@ -99,7 +100,7 @@ def _gpus(row: PoolLoss) -> str:
 def pool_columns(scope: Scope) -> list[Column]:
     return [
         Column("pool", "Pool", link=lambda row: scope.link("waste", pool=row.pool), term="pool"),
-        Column("runner_s", "Waste, with set-up", hours, numeric=True),
+        Column("runner_s", "Waste, with set-up", hours, numeric=True, default_order=DESCENDING),
         Column("is_priced", "Price", lambda is_priced: "set" if is_priced else "not set"),
-        Column("gpus", "GPUs in a runner", text=_gpus, numeric=True),
+        Column("gpus", "GPUs in a runner", text=_gpus, numeric=True, csv=("gpus_assumed",)),
     ]

@@ -117,6 +117,7 @@ def _judgement(run: Run, jobs: Sequence[Job]) -> Judgement:
 
 
 class RequestRow(BaseModel):
+    repository: str
     run_id: int
     workflow: str
     number: int
@@ -134,6 +135,7 @@ class RequestRow(BaseModel):
     def of(cls, rerun: Rerun, with_name: bool = True) -> "RequestRow":
         named, nameless = _BY[Asker(rerun.asker)]
         return cls(
+            repository=rerun.repository.full_name,
             run_id=rerun.run_id,
             workflow=rerun.run.workflow.name,
             number=rerun.run.number,

@@ -120,6 +120,9 @@ def reruns(scope: Scope, paging: Paging, filters: RerunFilters) -> RerunsReport:
     decisions = decisions.exclude(reason=Reason.CANCELLED, outcome=Outcome.NONE)
     if filters.workflow:
         decisions = decisions.filter(run__workflow__name=filters.workflow)
+    for word in paging.search.split():
+        named = Q(run__workflow__name__icontains=word) | Q(run__title__icontains=word)
+        decisions = decisions.filter(named | Q(detail__icontains=word))
 
     groups = groups_of(decisions)
     made = [group for group in groups if group.is_live]
@@ -128,7 +131,7 @@ def reruns(scope: Scope, paging: Paging, filters: RerunFilters) -> RerunsReport:
     on = [each for each in scope.repositories.values() if policy.settings_for(each).rerun]
     off = [each for each in scope.repositories.values() if each not in on]
 
-    listed = _narrowed(decisions, paging, filters)
+    listed = _narrowed(decisions, filters)
     return RerunsReport(
         since=scope.since,
         total=listed.count(),
@@ -181,18 +184,15 @@ def _chosen(name: str, value: str, options: dict[str, Q]) -> Q:
     return options.get(value, Q())
 
 
-def _narrowed(decisions: QuerySet[Decision], paging: Paging, filters: RerunFilters) -> QuerySet[Decision]:
-    listed = decisions.filter(
+def _narrowed(decisions: QuerySet[Decision], filters: RerunFilters) -> QuerySet[Decision]:
+    """To those that one of the figures counts. So the figures stay as they are."""
+    return decisions.filter(
         _chosen("mode", filters.mode, _MODES),
         # Every report takes a `state`, and ignores another's.
         _STATES.get(filters.state, Q()),
         _chosen("reason", filters.reason, _REASONS),
         _chosen("outcome", filters.outcome, _OUTCOMES),
     )
-    for word in paging.search.split():
-        named = Q(run__workflow__name__icontains=word) | Q(run__title__icontains=word)
-        listed = listed.filter(named | Q(detail__icontains=word))
-    return listed
 
 
 def _rows(scope: Scope, listed: QuerySet[Decision], paging: Paging) -> list[DecisionRow]:

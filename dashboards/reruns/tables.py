@@ -1,5 +1,7 @@
+from dataclasses import replace
+
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import DESCENDING, Column
 from dashboards.kit.scope import Scope, link
 from dashboards.reruns.advice import RequestRow, gpu_hours
 from dashboards.reruns.models import Outcome
@@ -26,10 +28,11 @@ COLUMNS = (
         link=lambda row: row.url,
         note=lambda row: " · ".join(filter(None, [row.repository, words.shortened(row.title, 70)])),
         sortable=False,
+        csv=("repository", "workflow", "number", "attempt", "title"),
     ),
-    Column("ended_at", "Ended", numeric=True),
+    Column("ended_at", "Ended", numeric=True, default_order=DESCENDING),
     Column("decision", "Decision", sortable=False),
-    Column("reason", "Why", text=lambda row: row.reason.label, note=lambda row: row.detail),
+    Column("reason", "Why", text=lambda row: row.reason.label, note=lambda row: row.detail, csv=("detail",)),
     Column("outcome", "Next attempt", text=lambda row: row.outcome_text, html=_outcome),
     Column("waited_s", "Re-run after", show=words.duration, numeric=True, term="waiting-for-a-re-run"),
     Column(
@@ -39,6 +42,7 @@ COLUMNS = (
         numeric=True,
         note=lambda row: "partly assumed" if row.assumed else "",
         term="cost-of-a-re-run",
+        csv=("assumed",),
     ),
     Column("gpu_s", "GPU-hours spent", show=gpu_hours, numeric=True),
 )
@@ -56,10 +60,17 @@ REQUEST_COLUMNS = (
         text=_run,
         link=lambda row: link("run", row.run_id),
         sortable=False,
+        csv=("repository", "workflow", "number", "attempt"),
     ),
-    Column("asked_at", "Asked", numeric=True),
+    Column("asked_at", "Asked", numeric=True, default_order=DESCENDING),
     Column("by", "By", sortable=False),
-    Column("state", "Answer", html=lambda row: marks.badge(row.look, row.state_text), note=lambda row: row.remark),
+    Column(
+        "state",
+        "Answer",
+        html=lambda row: marks.badge(row.look, row.state_text),
+        note=lambda row: row.remark,
+        csv=("remark",),
+    ),
     Column("gpu_s", "GPU-hours spent", show=gpu_hours, numeric=True, note=_cost, term="cost-of-a-re-run"),
 )
 
@@ -74,13 +85,13 @@ def left_columns(scope: Scope, mode: str) -> tuple[Column, ...]:
         return Column(name, title, numeric=True, link=url)
 
     return (
-        Column("text", "Why"),
+        Column("text", "Why", csv=("reason",)),
         figure("runs", "Attempts", ""),
         figure("rerun", "People re-ran", "any"),
-        figure("passed", "Then passed", Outcome.PASSED.value),
+        replace(figure("passed", "Then passed", Outcome.PASSED.value), default_order=DESCENDING),
     )
 
 
 def runs_link(scope: Scope, **filters: str) -> str:
     """To exactly the runs that a figure counts."""
-    return scope.link("reruns", workflow=scope.get("workflow"), **filters) + "#runs"
+    return scope.link("reruns", workflow=scope.get("workflow"), q=scope.get("q"), **filters) + "#runs"

@@ -43,7 +43,9 @@ def show_reruns(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.COLUMNS)
     filters = RerunFilters.of(scope)
     report = reruns(scope, asked, filters)
-    table = Table(request, asked, tables.COLUMNS, report.runs, report.total, "No such run in this window.")
+    table = Table(
+        request, asked, tables.COLUMNS, report.runs, report.total, "No such run in this window.", filters=filters
+    )
     if not report.live:
         table = replace(table, columns=[column for column in table.columns if column.name != "gpu_s"])
 
@@ -66,7 +68,7 @@ def show_reruns(request: HttpRequest, scope: Scope) -> Page:
 def _requests(request: HttpRequest, scope: Scope) -> Table:
     asked = paging(request, tables.REQUEST_COLUMNS, "requests", SIDE_TABLE_ROWS)
     made = Rerun.objects.filter(repository_id__in=scope.ids, **scope.during("asked_at"))
-    shown = asked.of_query(made.select_related("run__workflow").order_by("-asked_at", "-id"))
+    shown = asked.of_query(made.select_related("run__workflow", "repository").order_by("-asked_at", "-id"))
     rows = [RequestRow.of(rerun, scope.sees_everything) for rerun in shown]
     return Table(request, asked, tables.REQUEST_COLUMNS, rows, made.count(), name="requests")
 

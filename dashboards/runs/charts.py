@@ -14,7 +14,9 @@ from ingest.models import Job
 MAX_BARS = 60  # of a larger matrix, the critical path and the jobs that took longest are drawn
 NAME_LENGTH = 36
 BAR_PIXELS = 20
-MARGIN_PIXELS = 100
+BAR_THICKNESS = 0.8  # of a row; Plotly would go by the gaps between the rows of each trace
+MARGIN_PIXELS = 140  # on a phone, the legend takes three lines
+MOST_TIMES = 4  # on the axis; more would be turned on end on a phone, and crowd out the bars
 
 _COLOURS = {"success": "@good", "failure": "@bad", "": "@accent"}
 _OUTLINE = {"marker": {"color": "rgba(0,0,0,0)", "line": {"color": "@text", "width": 2}}, "hoverinfo": "skip"}
@@ -48,7 +50,7 @@ def timeline(jobs: Sequence[Job], critical_ids: Collection[int] = ()) -> Chart:
 
     layout = {
         "barmode": "overlay",
-        "xaxis": {"type": "date"},
+        "xaxis": {"type": "date", "tickangle": 0, "nticks": MOST_TIMES},
         "yaxis": {
             "tickvals": list(range(len(drawn))),
             "ticktext": [_tick(job, critical_ids) for job in drawn],
@@ -89,6 +91,7 @@ def _trace(name: str, bars: Sequence[_Bar]) -> dict[str, object]:
     return {
         "type": "bar",
         "orientation": "h",
+        "width": BAR_THICKNESS,
         "name": name,
         "y": [bar.row for bar in bars],
         "base": [local(bar.start) for bar in bars],

@@ -31,15 +31,19 @@ class JobRow:
     duration_s: int | None
     runner: str
     pool: str
+    run_id: int
+    repository: str
+    error: str | None
 
 
 def job_rows(ids: list[int]) -> list[JobRow]:
     """Of those that are still stored."""
     fields = ("id", "name", "status", "conclusion", "created_at", "wait_s", "duration_s", "runner", "pool")
+    related = {"workflow": F("run__workflow__name"), "place": F("repository__full_name"), "error": F("failure__text")}
     rows = {}
     for batch in batches(ids):
-        for values in Job.objects.filter(pk__in=batch).values(*fields, workflow=F("run__workflow__name")):
-            rows[values["id"]] = JobRow(**values)
+        for values in Job.objects.filter(pk__in=batch).values(*fields, "run_id", **related):
+            rows[values["id"]] = JobRow(repository=values.pop("place"), **values)
     return [rows[job_id] for job_id in ids if job_id in rows]
 
 
@@ -68,7 +72,9 @@ def list_jobs(request: HttpRequest, scope: Scope) -> Page:
     rows, total = sorted_page(jobs, asked)
 
     context = {
-        "table": Table(request, asked, JOB_LIST_COLUMNS, rows, total, "No job matches."),
+        "table": Table(
+            request, asked, JOB_LIST_COLUMNS, rows, total, "No job is stored for this window.", filters=filters
+        ),
         "clauses": selection.clauses,
         "chosen": filters,
         "is_cut": total == most,

@@ -7,10 +7,10 @@ from django.http import HttpRequest
 from dashboards.benchmarks.titles import titles_of
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import MAX_CSV_ROWS, Subject, Table, is_export, paging
 from dashboards.runs import evidence, job_tests
 from dashboards.runs.log_state import standing_of
-from dashboards.runs.tables import TEST_COLUMNS
+from dashboards.runs.tables import TEST_COLUMNS, fields_of
 from dashboards.verdicts.last_passes import last_pass
 from ingest.models import Environment, Job, Measurement
 from ingest.parsers.types import MarkerKind, Step
@@ -55,7 +55,9 @@ def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
     titles = titles_of(measurement.series for measurement in measurements)
 
     sessions = list(job.sessions.select_related("variant").order_by("position")[:MAX_SESSIONS])
-    tests = job_tests.tests_of(job, sessions, paging(request, TEST_COLUMNS).search)
+    most = MAX_CSV_ROWS if is_export(request) else job_tests.MAX_LISTED
+    tests = job_tests.tests_of(job, sessions, paging(request, TEST_COLUMNS).search, most)
+    subject = Subject(fields_of(job.run, job.repository) | {"job": job.name, "job_id": job.pk}, has_window=False)
 
     context = {
         "job": job,
@@ -70,7 +72,7 @@ def show_job(request: HttpRequest, scope: Scope, job_id: int) -> Page:
         "packages": sorted(environment.packages.items()),
         "other_commit": not job.run.sha.startswith(job.notes.commit),
         "sessions": job_tests.summaries_of(sessions),
-        "tests": Table.of(request, "rows", TEST_COLUMNS, tests, "No test is named."),
+        "tests": Table.of(request, "rows", TEST_COLUMNS, tests, "No test is named.").about(subject, "tests"),
         "most_passes": _listed_passes(job),
         "excluded": [marker.text for marker in job.notes.markers if marker.kind == MarkerKind.EXCLUDED],
         "markers": [marker for marker in job.notes.markers if marker.kind != MarkerKind.EXCLUDED],

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
-from dashboards.kit import words
 from dashboards.kit.scope import log_link
 from ingest.models import Job, Session, Test, TestFailure
+from ingest.models.base import batches
 from ingest.models.results import QUARANTINED
 from ingest.parsers.types import FAILING
 from ingest.results.passes import load_sets, seconds_of
 
-MAX_LISTED = 900  # of failures, and of passes; their ids must fit in one query on any SQLite
-ERROR_LENGTH = 200
+MAX_LISTED = 900  # on the page, of failures and of passes
 
 
 @dataclass
@@ -46,11 +45,11 @@ def summaries_of(sessions: Sequence[Session]) -> list[SessionSummary]:
     return summaries
 
 
-def tests_of(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]:
+def tests_of(job: Job, sessions: Sequence[Session], search: str, most: int = MAX_LISTED) -> list[TestRow]:
     """A test that both failed and passed is listed by its failure."""
-    failed = _failed(job, sessions, search)
+    failed = _failed(job, sessions, search, most)
     failed_ids = {test.id for test in failed}
-    passed = [test for test in _passed(job, sessions, search) if test.id not in failed_ids]
+    passed = [test for test in _passed(job, sessions, search, most) if test.id not in failed_ids]
     return failed + passed
 
 
@@ -62,7 +61,7 @@ def outcome_of(failure: TestFailure) -> str:
     return "retried"
 
 
-def _failed(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]:
+def _failed(job: Job, sessions: Sequence[Session], search: str, most: int) -> list[TestRow]:
     failures = TestFailure.objects.filter(session__in=sessions, test__name__icontains=search)
     failures = failures.select_related("test").order_by("session__position", "position")
     return [
@@ -70,26 +69,27 @@ def _failed(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]
             id=failure.test_id,
             name=failure.test.name,
             outcome=outcome_of(failure),
-            error=words.shortened(failure.text, ERROR_LENGTH),
+            error=failure.text,
             log_url=log_link(job.pk, failure.line) if failure.line else "",
         )
-        for failure in failures[:MAX_LISTED]
+        for failure in failures[:most]
     ]
 
 
-def _passed(job: Job, sessions: Sequence[Session], search: str) -> list[TestRow]:
+def _passed(job: Job, sessions: Sequence[Session], search: str, most: int) -> list[TestRow]:
     passed_sets = load_sets(session.passed_id for session in sessions)
     session_of: dict[int, Session] = {}
     for session in sessions:
         session_of.update(dict.fromkeys(passed_sets[session.passed_id], session))
 
     if search:
-        candidates = Test.objects.filter(repository_id=job.repository_id, name__icontains=search)
+        queries = [Test.objects.filter(repository_id=job.repository_id, name__icontains=search)]
     else:
-        candidates = Test.objects.filter(pk__in=list(session_of)[:MAX_LISTED])
+        queries = [Test.objects.filter(pk__in=batch) for batch in batches(list(session_of)[:most])]
+    candidates = [test for query in queries for test in query.values_list("id", "name")]
 
     rows = []
-    for test_id, name in sorted(candidates.values_list("id", "name"), key=itemgetter(1)):
+    for test_id, name in sorted(candidates, key=itemgetter(1)):
         if test_id in session_of:
             session = session_of[test_id]
             seconds = seconds_of(test_id, passed_sets[session.passed_id], session.durations)

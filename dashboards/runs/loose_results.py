@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from dashboards.kit import words
-from dashboards.runs.job_tests import ERROR_LENGTH, TestRow, outcome_of, summaries_of
+from dashboards.runs.job_tests import TestRow, outcome_of, summaries_of
 from ingest.models import Run, Session, TestFailure
 
 MAX_REPORTS = 100
@@ -15,6 +14,7 @@ class ReportRow:
     name: str
     source: str  # its artifact, or how else it came
     counts: str
+    failed: int
 
 
 @dataclass
@@ -24,10 +24,13 @@ class LooseResults:
     failures: list[TestRow]
 
 
-def loose_results(run: Run) -> LooseResults | None:
+def loose_results(run: Run, is_whole: bool = False) -> LooseResults | None:
+    """Only the first of them, unless `is_whole`."""
     loose = Session.objects.filter(run=run, job=None)
     with_files = loose.select_related("file__artifact").defer("durations")
-    sessions = list(with_files.order_by("-failed", "file__name", "file_id", "position")[:MAX_REPORTS])
+    sessions = list(
+        with_files.order_by("-failed", "file__name", "file_id", "position")[: None if is_whole else MAX_REPORTS]
+    )
     if not sessions:
         return None
 
@@ -36,13 +39,13 @@ def loose_results(run: Run) -> LooseResults | None:
         if file := summary.session.file:
             counts = ", ".join(f"{number:,} {outcome}" for outcome, number in summary.counts)
             source = file.artifact.name if file.artifact else f"by {file.origin}"
-            reports.append(ReportRow(file.name, source, counts or "no tests"))
-    return LooseResults(loose.count(), reports, _failures(sessions))
+            reports.append(ReportRow(file.name, source, counts or "no tests", summary.session.failed))
+    return LooseResults(loose.count(), reports, _failures(sessions, None if is_whole else MAX_FAILURES))
 
 
-def _failures(sessions: list[Session]) -> list[TestRow]:
+def _failures(sessions: list[Session], most: int | None) -> list[TestRow]:
     failures = TestFailure.objects.filter(session__in=sessions).select_related("test")
     return [
-        TestRow(failure.test_id, failure.test.name, outcome_of(failure), words.shortened(failure.text, ERROR_LENGTH))
-        for failure in failures.order_by("session__file_id", "session__position", "position")[:MAX_FAILURES]
+        TestRow(failure.test_id, failure.test.name, outcome_of(failure), failure.text)
+        for failure in failures.order_by("session__file_id", "session__position", "position")[:most]
     ]

@@ -6,11 +6,11 @@ from django.http import HttpRequest
 
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope, whole_number
-from dashboards.kit.tables import Table
+from dashboards.kit.tables import Subject, Table
 from dashboards.paths.critical import Stretch, Timed, critical_path
 from dashboards.runs import charts
 from dashboards.runs.loose_results import loose_results
-from dashboards.runs.tables import LOOSE_FAILURE_COLUMNS, LOOSE_REPORT_COLUMNS, RUN_JOB_COLUMNS
+from dashboards.runs.tables import LOOSE_FAILURE_COLUMNS, LOOSE_REPORT_COLUMNS, RUN_JOB_COLUMNS, fields_of
 from dashboards.verdicts.last_passes import last_green_run
 from dashboards.verdicts.runs import verdict_of_attempt
 from dashboards.verdicts.submissions import submissions
@@ -63,6 +63,7 @@ def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
     jobs = _jobs(run, attempt)
     path = _critical_path(run, attempt, jobs)
 
+    subject = Subject(fields_of(run, run.repository) | {"attempt": attempt}, has_window=False)
     empty = "This attempt has no jobs, or they have not arrived yet."
     context: dict[str, object] = {
         "run": run,
@@ -74,13 +75,13 @@ def show_run(request: HttpRequest, scope: Scope, run_id: int) -> Page:
         "timeline": charts.timeline(jobs, {stretch.job.id for stretch in path}),
         "path": path,
         "path_s": sum(stretch.seconds for stretch in path),
-        "table": Table.of(request, "rows", RUN_JOB_COLUMNS, jobs, empty),
+        "table": Table.of(request, "rows", RUN_JOB_COLUMNS, jobs, empty).about(subject, "jobs"),
         "artifacts": Artifact.objects.filter(run_id=run_id).order_by("name")[:MAX_FILES],
         "files": run.files.select_related("job").defer("job__steps", "job__notes").order_by("name")[:MAX_FILES],
         "submissions": submissions([run]),
     }
-    if loose := loose_results(run):
+    if loose := loose_results(run, is_whole="csv" in request.GET):
         context["loose"] = loose
-        context["loose_reports"] = Table.of(request, "reports", LOOSE_REPORT_COLUMNS, loose.reports)
-        context["loose_failures"] = Table.of(request, "failures", LOOSE_FAILURE_COLUMNS, loose.failures)
+        context["loose_reports"] = Table.of(request, "reports", LOOSE_REPORT_COLUMNS, loose.reports).about(subject)
+        context["loose_failures"] = Table.of(request, "failures", LOOSE_FAILURE_COLUMNS, loose.failures).about(subject)
     return Page("runs/run.html", f"{run.workflow.name} #{run.number}", context, live=not run.has_jobs)

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from dashboards.kit import marks
 from dashboards.kit.charts import Chart
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, Column
 from dashboards.kit.tables import Table
 from dashboards.training import wording
 from dashboards.training.charts import chart_of
@@ -36,9 +36,16 @@ def _whose(run: ListedRun) -> str:
 
 
 RUN_COLUMNS = (
-    Column("title", "Run", link=lambda run: run_url(run.project, run.name), note=_whose),
+    Column(
+        "title",
+        "Run",
+        link=lambda run: run_url(run.project, run.name),
+        note=_whose,
+        default_order=ASCENDING,
+        csv=("project", "name"),
+    ),
     Column("seed", "Seed"),
-    Column("state", "State", html=_state, note=lambda run: run.note),
+    Column("state", "State", html=_state, note=lambda run: run.note, csv=("note",)),
 )
 
 

@@ -1,7 +1,7 @@
 from django.utils.html import format_html
 
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import DESCENDING, Column
 from dashboards.triage.recent import PullRow
 
 ERROR_LENGTH = 120
@@ -33,6 +33,7 @@ PULL_COLUMNS = (
         html=lambda pull: format_html("#{} {}", pull.number, pull.title),
         link=lambda pull: pull.url,
         note=lambda pull: " · ".join(filter(None, [pull.repository, pull.author, "closed" * (pull.open is False)])),
+        csv=("repository", "title", "author", "open"),
     ),
     Column(
         "verdict",
@@ -41,8 +42,9 @@ PULL_COLUMNS = (
         note=lambda pull: pull.answer,
         sortable=False,
         term="whose-failure",
+        csv=("answer",),
     ),
-    Column("last_run", "Last run", numeric=True),
+    Column("last_run", "Last run", numeric=True, default_order=DESCENDING),
 )
 
 PULL_COLUMNS_IN_TERMINAL = (

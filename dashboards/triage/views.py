@@ -9,7 +9,7 @@ from dashboards.failures.detail import run_rows
 from dashboards.failures.tables import RUN_COLUMNS
 from dashboards.kit.pages import Page, find_repository, page
 from dashboards.kit.scope import Scope
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import Subject, Table, is_export, paging
 from dashboards.training import report as training
 from dashboards.training.card import Card, card_of
 from dashboards.training.status import links_elsewhere
@@ -76,18 +76,27 @@ def _change_page(
     # Their errors are listed above them.
     explained = {item.run_id for item in report.failures}
     runs = change.current + [run for run in change.every if run.pk in explained and run not in change.current]
-    rows = [replace(row, reason="") if row.id in explained else row for row in run_rows(runs)]
+    rows = run_rows(runs)
+    if not is_export(request, "runs"):
+        rows = [replace(row, reason="") if row.id in explained else row for row in rows]
     benchmarks = training.without_summaries(compared) if trained else compared
     submitted = submissions(runs)
+    fields = {"repository": change.repository.full_name, "pr": change.number, "sha": change.head}
+    subject = Subject(fields, has_window=False)
     shared = {
         "repository": change.repository,
         "report": report,
-        "runs": Table.of(request, "runs", RUN_COLUMNS, rows),
-        "benchmarks": Table.of(request, "benchmarks", BENCHMARK_COLUMNS, benchmarks) if benchmarks else None,
-        "pushes": Table.of(request, "pushes", OWN_PUSH_COLUMNS, pushes_with(change.repository, change.every)),
+        "runs": Table.of(request, "runs", RUN_COLUMNS, rows).about(subject),
+        "benchmarks": Table.of(request, "benchmarks", BENCHMARK_COLUMNS, benchmarks).about(subject)
+        if benchmarks
+        else None,
+        "pushes": Table.of(request, "pushes", OWN_PUSH_COLUMNS, pushes_with(change.repository, change.every)).about(
+            subject
+        ),
         "submissions": trained.others_among(submitted) if trained else submitted,
         "result_comment": trained.comment_among(submitted) if trained else "",
         "training": trained,
+        "training_runs": trained.runs.about(subject) if trained else None,  # for their CSV
         "links_elsewhere": links_elsewhere(change.repository, [run.pk for run in runs]),
         "has_summaries": len(benchmarks) < len(compared),
     }

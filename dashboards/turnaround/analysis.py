@@ -11,7 +11,8 @@ from dashboards.kinds import DayKey
 from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of
 from dashboards.roles.lookup import Roles
-from dashboards.turnaround import facts, packed
+from dashboards.turnaround import facts
+from dashboards.turnaround.figures import packed_day
 from dashboards.turnaround.grouping import Round, may_test, rounds_of
 from dashboards.turnaround.models import PushDay, TimedPush
 from dashboards.turnaround.stages import Stage, has_skipped, time_stages
@@ -134,12 +135,6 @@ def _roll_up(key: DayKey, pushes: Sequence[TimedPush], allowed: Sequence[tuple[i
 
     row.delete()
     if pushes:
-        PushDay.objects.create(
-            repository_id=key.repository_id,
-            day=key.day,
-            pushes=packed.pack_pushes(pushes),
-            greens=packed.pack_greens(pushes),
-            failures=packed.pack_failures(pushes),
-            first_failures=packed.pack_first_failures(pushes),
-            may_fail=may_fail,
-        )
+        day = packed_day(key.repository_id, key.day, pushes)
+        day.may_fail = may_fail
+        day.save()

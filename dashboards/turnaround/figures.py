@@ -1,11 +1,13 @@
 """A window's figures, from the packed days."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from django.db.models import Q, QuerySet
 
 from dashboards.kit.scope import Scope
 from dashboards.turnaround import packed
@@ -25,15 +27,38 @@ def _mean(splits: Array, pushes: int) -> Parts | None:
     return Parts.of(Split._make((splits.sum(axis=0, dtype=np.float64) / pushes).tolist()))
 
 
+def _packed_anew(pushes: QuerySet[TimedPush]) -> list[PushDay]:
+    by_day = defaultdict(list)
+    for push in pushes.defer("run_ids").order_by("day", "at", "pk"):
+        by_day[push.repository_id, push.day].append(push)
+    return [packed_day(repository_id, day, own) for (repository_id, day), own in by_day.items()]
+
+
+def packed_day(repository_id: int, day: date, pushes: Sequence[TimedPush]) -> PushDay:
+    return PushDay(
+        repository_id=repository_id,
+        day=day,
+        pushes=packed.pack_pushes(pushes),
+        greens=packed.pack_greens(pushes),
+        failures=packed.pack_failures(pushes),
+        first_failures=packed.pack_first_failures(pushes),
+    )
+
+
 class Window:
     """Its times and counts."""
 
     MORE_COLUMNS: tuple[str, ...] = ()
 
-    def __init__(self, scope: Scope, limits: Mapping[int, Limit]) -> None:
+    def __init__(self, scope: Scope, limits: Mapping[int, Limit], only: Q | None = None) -> None:
+        """`only` picks some of the pushes, which takes longer, since their days have to be packed anew."""
         self._scope = scope
-        columns = ("repository_id", "day", "pushes", *self.MORE_COLUMNS)
-        self._rows = list(PushDay.objects.filter(**scope.days).order_by("day").values_list(*columns, named=True))
+        self._rows: list[Any]
+        if only:
+            self._rows = _packed_anew(TimedPush.objects.filter(only, **scope.days))
+        else:
+            columns = ("repository_id", "day", "pushes", *self.MORE_COLUMNS)
+            self._rows = list(PushDay.objects.filter(**scope.days).order_by("day").values_list(*columns, named=True))
         self._counts = [len(row.pushes) // packed.PUSH.itemsize for row in self._rows]
         pushes = packed.unpack((row.pushes for row in self._rows), packed.PUSH)
         of_rows = [limits[row.repository_id] for row in self._rows]

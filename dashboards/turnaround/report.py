@@ -1,5 +1,8 @@
 """The report on the time from a push to its verdict."""
 
+from dataclasses import replace
+
+from django.db.models import Q
 from pydantic import Field
 
 from dashboards.kit import words
@@ -40,25 +43,44 @@ class TurnaroundReport(Period, Report):
 
 def turnaround(scope: Scope, paging: Paging, filters: PushFilters) -> TurnaroundReport:
     """How long pushes to pull requests take to their first failure and to all green. The slowest are listed first."""
-    limits = light_limits(scope.ids)
-    window = DetailedWindow(scope, limits)
+    return _report(scope, paging, filters, narrows_figures=False)
 
-    listed = TimedPush.objects.filter(**scope.days)
+
+def of_matching_pushes(scope: Scope, paging: Paging, filters: PushFilters) -> TurnaroundReport:
+    """For the page, where the figures follow the filters too."""
+    return _report(scope, paging, filters, narrows_figures=True)
+
+
+def _matching(paging: Paging, filters: PushFilters, limits: dict[int, Limit]) -> Q:
+    matching = Q()
     if filters.state:
-        listed = listed.filter(rows.in_state(filters.state, limits))
+        matching &= rows.in_state(filters.state, limits)
     if filters.workflow:
-        listed = listed.filter(decided_by__name=filters.workflow)
+        matching &= Q(decided_by__name=filters.workflow)
     if filters.failed_workflow:
         workflow_id = whole_number(filters.failed_workflow, "failed_workflow")
-        listed = listed.filter(failed_workflow_id=workflow_id, failed_job=filters.failed_job)
+        matching &= Q(failed_workflow_id=workflow_id, failed_job=filters.failed_job)
     for word in paging.search.split():
-        listed = listed.filter(rows.holding(word))
+        matching &= rows.holding(word)
+    return matching
+
+
+def _report(scope: Scope, paging: Paging, filters: PushFilters, narrows_figures: bool) -> TurnaroundReport:
+    limits = light_limits(scope.ids)
+    matching = _matching(paging, filters, limits)
+    listed = TimedPush.objects.filter(matching, **scope.days)
+    counted = matching if narrows_figures else None
+    window = DetailedWindow(scope, limits, counted)
+
+    # This is their own order, in which an index has them.
+    if paging.sort == "-verdict_s":
+        paging = replace(paging, sort="")
 
     return TurnaroundReport(
         since=scope.since,
         total=listed.count(),
         **dict(window.period()),
-        previous=_previous(scope, limits),
+        previous=_previous(scope, limits, counted),
         green_split=window.green_split(),
         failure_split=window.failure_split(),
         green_wait=window.green_wait(),
@@ -70,9 +92,9 @@ def turnaround(scope: Scope, paging: Paging, filters: PushFilters) -> Turnaround
     )
 
 
-def _previous(scope: Scope, limits: dict[int, Limit]) -> Period | None:
+def _previous(scope: Scope, limits: dict[int, Limit], only: Q | None = None) -> Period | None:
     before = scope.previous()
-    return Window(before, limits).period() if before.is_covered() else None
+    return Window(before, limits, only).period() if before.is_covered() else None
 
 
 def headline(week: Scope) -> Headline:

@@ -3,8 +3,9 @@ from typing import NamedTuple
 from django.utils.html import format_html, format_html_join
 
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import DESCENDING, Column
 from dashboards.kit.scope import Scope, link
+from dashboards.turnaround.report import PushFilters
 from dashboards.turnaround.shapes import FirstFailure, Parts, Period, PushRow
 from dashboards.turnaround.terms import State
 from dashboards.turnaround.wording import STATES
@@ -49,7 +50,11 @@ _TIMES = (
 )
 _SPLIT = Column("split_words", "Where the time went", html=_split, sortable=False, term=TERM)
 _WORKFLOW = Column(
-    "workflow", "Decided by", link=lambda push: link("run", push.run_id) if push.run_id else "", sortable=False
+    "workflow",
+    "Decided by",
+    link=lambda push: link("run", push.run_id) if push.run_id else "",
+    sortable=False,
+    csv=("run_id",),
 )
 
 PUSH_COLUMNS = (
@@ -60,9 +65,11 @@ PUSH_COLUMNS = (
         link=lambda push: push.url,
         note=lambda push: push.repository,
         sortable=False,
+        csv=("repository", "title", "branch", "sha"),
     ),
     Column("at", "Pushed", numeric=True),
     _VERDICT,
+    Column("verdict_s", "To a verdict", words.duration, numeric=True, default_order=DESCENDING, csv_last=True),
     *_TIMES,
     _SPLIT,
     _WORKFLOW,
@@ -74,6 +81,8 @@ OWN_PUSH_COLUMNS = (
         "Pushed",
         html=lambda push: format_html("{} <code>{}</code>", words.moment(push.at), push.sha[:SHORT_SHA]),
         link=lambda push: push.commit_url,
+        default_order=DESCENDING,
+        csv=("repository", "pr", "branch", "sha"),
     ),
     _VERDICT,
     *_TIMES,
@@ -98,6 +107,7 @@ def last_columns(scope: Scope) -> tuple[Column, ...]:
             "Workflow",
             link=lambda row: scope.link("workflow", row.workflow_id),
             note=lambda row: row.repository if len(scope.ids) > 1 else "",
+            csv=("repository", "workflow_id"),
         ),
         Column(
             "pushes",
@@ -105,6 +115,8 @@ def last_columns(scope: Scope) -> tuple[Column, ...]:
             numeric=True,
             link=lambda row: _listed(scope, state=State.PASSED, workflow=row.workflow, repo=row.repository),
             note=lambda row: words.percent(row.share),
+            default_order=DESCENDING,
+            csv=("share",),
         ),
         Column("green_p50_s", "Median", show=words.duration, numeric=True),
     )
@@ -118,6 +130,7 @@ def first_columns(scope: Scope) -> tuple[Column, ...]:
             show=lambda job: words.UNKNOWN if job is None else job or "The run itself",
             link=lambda row: scope.link("workflow", row.workflow_id),
             note=lambda row: f"{row.workflow}, {row.repository}" if len(scope.ids) > 1 else row.workflow,
+            csv=("repository", "workflow", "workflow_id"),
         ),
         Column(
             "pushes",
@@ -125,6 +138,8 @@ def first_columns(scope: Scope) -> tuple[Column, ...]:
             numeric=True,
             link=lambda row: _failed_first(scope, row),
             note=lambda row: words.percent(row.share),
+            default_order=DESCENDING,
+            csv=("share",),
         ),
         Column("failure_p50_s", "Median", show=words.duration, numeric=True),
     )
@@ -135,7 +150,9 @@ def _failed_first(scope: Scope, row: FirstFailure) -> str:
 
 
 def _listed(scope: Scope, **filters: object) -> str:
-    return scope.link("turnaround", **filters) + "#pushes"
+    """The figures follow the filters that are set, so their links keep them."""
+    kept: dict[str, object] = {name: scope.get(name) for name in ("q", *PushFilters.model_fields)}
+    return scope.link("turnaround", **(kept | filters)) + "#pushes"
 
 
 class StateRow(NamedTuple):
@@ -156,5 +173,7 @@ def state_rows(period: Period) -> list[StateRow]:
 def state_columns(scope: Scope) -> tuple[Column, ...]:
     return (
         Column("state", "Verdict", html=lambda row: _state_badge(row.state), note=lambda row: row.meaning),
-        Column("pushes", "Count", numeric=True, link=lambda row: _listed(scope, state=row.state)),
+        Column(
+            "pushes", "Count", numeric=True, link=lambda row: _listed(scope, state=row.state), default_order=DESCENDING
+        ),
     )

@@ -8,7 +8,7 @@ from dashboards.kit.scope import Scope, workflow_names
 from dashboards.kit.tables import Table, paging
 from dashboards.queue.pruned import pruned_before
 from dashboards.turnaround import charts, tables
-from dashboards.turnaround.report import PushFilters, turnaround
+from dashboards.turnaround.report import PushFilters, of_matching_pushes
 from dashboards.turnaround.shapes import Part, Parts, Times, Wait
 from dashboards.turnaround.wording import STATES, left_out
 
@@ -70,7 +70,7 @@ def _wait_url(scope: Scope, wait: Wait | None) -> str:
 def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.PUSH_COLUMNS, size=PUSHES_A_PAGE)
     filters = PushFilters.of(scope)
-    report = turnaround(scope, asked, filters)
+    report = of_matching_pushes(scope, asked, filters)
     previous = report.previous
     last_columns = tables.last_columns(scope)
     context = {
@@ -101,7 +101,9 @@ def show_turnaround(request: HttpRequest, scope: Scope) -> Page:
         "failed_first": filters.failed_workflow and (filters.failed_job or "the run itself"),
         "pruned_before": pruned_before(scope, scope.start),
         "every_push_url": scope.link("turnaround") + "#pushes",
-        "table": Table(request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, NO_PUSH),
+        "table": Table(
+            request, asked, tables.PUSH_COLUMNS, report.pushes, report.total, NO_PUSH, filters=filters, title="pushes"
+        ),
         "filters": {"state": list(STATES), "workflow": workflow_names(scope)},
     }
     return Page("turnaround/turnaround.html", "Time to a verdict", context)

@@ -22,6 +22,7 @@ class Verdict(StrEnum):
 RED = (Verdict.FAILED, Verdict.HUNG, Verdict.STARVED)
 # The others say nothing about the code: the run never started, was cancelled, or is still going.
 DECISIVE = (Verdict.PASSED, Verdict.UNTESTED, *RED)
+WORST_FIRST = (*RED, Verdict.UNTESTED, Verdict.MISSED, Verdict.SUPERSEDED, Verdict.RUNNING, Verdict.PASSED)
 
 
 @dataclass

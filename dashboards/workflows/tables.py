@@ -8,11 +8,12 @@ from typing import Any
 from django.utils.html import format_html, format_html_join
 
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, DESCENDING, Column, CsvField
 from dashboards.kit.scope import Scope
 from dashboards.workflows.critical import Holder
 from dashboards.workflows.shapes import Compared, JobRow, SlowdownRow, StepRow, WorkflowRow
 from dashboards.workflows.wording import by_trigger, short_name
+from ingest.models import Workflow
 from ingest.names import readable
 
 LEAST_HELD = 0.01  # of the time; GitHub always takes a second or so to create a job
@@ -34,14 +35,20 @@ def _skipped(row: Compared) -> str:
     return f"median {words.duration(row.skipped_work_p50_s)}" if row.skipped_work else ""
 
 
-RUNS = _figure("runs", "Runs", words.plain)
+RUNS = replace(_figure("runs", "Runs", words.plain), csv=("passed", "failed", "cancelled"))
 SUCCESS = _figure("success_rate", "Success", words.percent, "success-rate")
 MEDIAN = _figure("worked_p50_s", "Median", words.duration, "duration")
 P90 = _figure("worked_p90_s", "p90", words.duration)
 SKIPPED = Column("skipped_work", "Skipped the work", numeric=True, note=_skipped, term="skipped-the-work")
 RUNNER_TIME = _figure("runner_s", "Runner time", words.runner_time, "runner-time")
+MOST_RUNNER_TIME = replace(RUNNER_TIME, default_order=DESCENDING)
 
-COLUMNS = (Column("workflow", "Workflow"), RUNS, SUCCESS, MEDIAN, P90, SKIPPED, RUNNER_TIME)
+COLUMNS = (Column("workflow", "Workflow"), RUNS, SUCCESS, MEDIAN, P90, SKIPPED, MOST_RUNNER_TIME)
+
+
+def fields_of(workflow: Workflow) -> dict[str, object]:
+    """For the CSV of a table on one of its pages."""
+    return {"repository": workflow.repository.full_name, "workflow": workflow.name, "workflow_id": workflow.pk}
 
 
 def _marked(name: str, url: str, slower: str) -> str:
@@ -65,9 +72,13 @@ def workflow_columns(scope: Scope, rows: Sequence[WorkflowRow]) -> list[Column]:
     critical = Column(
         "critical_job", "Longest on the critical path", html=_holder, note=_share, sortable=False, term="critical-path"
     )
-    # What a phone has room for comes first.
-    figures = [MEDIAN, replace(SUCCESS, note=_success_note), P90, RUNS, SKIPPED, RUNNER_TIME]
-    return [Column("workflow", "Workflow", html=name, note=place), *figures, critical]
+    url = CsvField("url", lambda row: scope.link("workflow", row.workflow_id))
+    figures = [MEDIAN, replace(SUCCESS, note=_success_note), P90, RUNS, SKIPPED, MOST_RUNNER_TIME]
+    return [
+        Column("workflow", "Workflow", html=name, note=place, csv=("repository", "workflow_id", "path", url)),
+        *figures,
+        critical,
+    ]
 
 
 def _success_note(row: WorkflowRow) -> str:
@@ -90,21 +101,34 @@ def _with_skipped(rows: Sequence[Compared]) -> list[Column]:
 def job_columns(scope: Scope, workflow: WorkflowRow, rows: Sequence[JobRow]) -> list[Column]:
     slower = {slowdown.job_id for slowdown in workflow.slowdowns}
 
+    def url(row: JobRow) -> str:
+        return scope.link("workflow-job", workflow.workflow_id, row.job_id)
+
     def name(row: JobRow) -> str:
-        url = scope.link("workflow-job", workflow.workflow_id, row.job_id)
-        return _marked(readable(row.job), url, "slower" if row.job_id in slower else "")
+        return _marked(readable(row.job), url(row), "slower" if row.job_id in slower else "")
 
     wait = Column("wait_p50_s", "Median wait", words.duration, numeric=True, term="wait")
-    return [Column("job", "Job", html=name), MEDIAN, SUCCESS, P90, RUNS, *_with_skipped(rows), wait, RUNNER_TIME]
+    job = Column("job", "Job", html=name, csv=(CsvField("url", url),))
+    return [job, MEDIAN, SUCCESS, P90, RUNS, *_with_skipped(rows), wait, MOST_RUNNER_TIME]
 
 
-def step_columns(url_of: Callable[[str], str], slowdowns: Collection[SlowdownRow]) -> list[Column]:
+def step_columns(
+    url_of: Callable[[str], str], rows: Sequence[StepRow], slowdowns: Collection[SlowdownRow]
+) -> list[Column]:
+    """`rows` are in the order in which they run."""
     slower = {slowdown.step for slowdown in slowdowns}
+    numbers = {row.step: number for number, row in enumerate(rows, 1)}
+
+    def number(row: StepRow) -> int:
+        return numbers[row.step]
 
     def name(row: StepRow) -> str:
-        return _marked(words.plain(row.step), url_of(row.step), "slower" if row.step in slower else "")
+        marked = _marked(words.plain(row.step), url_of(row.step), "slower" if row.step in slower else "")
+        return format_html("{}. {}", number(row), marked)
 
-    return [Column("step", "Step", html=name), MEDIAN, SUCCESS, P90, RUNS, RUNNER_TIME]
+    fields = (CsvField("number", number), CsvField("url", lambda row: url_of(row.step)))
+    step = Column("step", "Step", html=name, rank=number, default_order=ASCENDING, csv=fields)
+    return [step, MEDIAN, SUCCESS, P90, RUNS, RUNNER_TIME]
 
 
 def holder_columns(scope: Scope, holders: Sequence[Holder]) -> list[Column]:
@@ -122,7 +146,7 @@ def holder_columns(scope: Scope, holders: Sequence[Holder]) -> list[Column]:
     is_held = sum(holder.held_share for holder in holders) >= LEAST_HELD
     return [
         Column("job", "Job", readable),
-        Column("share", "Share", words.percent, numeric=True),
+        Column("share", "Share", words.percent, numeric=True, default_order=DESCENDING),
         part("running_share", "Running", "ran_p50_s"),
         part("waiting_share", "Waiting for a runner", "waited_p50_s"),
         *([part("held_share", "Not yet created", "held_p50_s")] if is_held else []),

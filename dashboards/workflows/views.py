@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from dashboards.kit.pages import Page, find, page
 from dashboards.kit.scope import Scope
-from dashboards.kit.tables import MAIN_TABLE, Table, paging
+from dashboards.kit.tables import MAIN_TABLE, Subject, Table, paging
 from dashboards.workflows import charts, critical, jobs, report, tables
 from dashboards.workflows.advice.report import advice_context
 from dashboards.workflows.advice.split import has_durations
@@ -21,11 +21,14 @@ NO_STEPS = "GitHub listed no steps of this job in this window, so they are unkno
 @page("workflows")
 def list_workflows(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, tables.COLUMNS)
-    found = report.workflows(scope, asked, report.WorkflowFilters.of(scope))
+    filters = report.WorkflowFilters.of(scope)
+    found = report.workflows(scope, asked, filters)
     columns = tables.workflow_columns(scope, found.workflows)
 
     context = {
-        "table": Table(request, asked, columns, found.workflows, found.total, "No run ended in this window."),
+        "table": Table(
+            request, asked, columns, found.workflows, found.total, "No run ended in this window.", filters=filters
+        ),
         "is_compared": any(row.previous for row in found.workflows),
         "is_covered": bool(comparable(scope)),
     }
@@ -46,15 +49,18 @@ def show_workflow(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
     for row in report.workflow_rows(scope, Workflow.objects.filter(pk=workflow.pk)):
         paths = critical.paths_of(scope, workflow.pk)
         job_rows = jobs.job_rows(scope, workflow)
+        subject = Subject(tables.fields_of(workflow))
+        holders = Table.of(request, "critical", tables.holder_columns(scope, paths.holders), paths.holders)
+        table = Table.of(request, MAIN_TABLE, tables.job_columns(scope, row, job_rows), job_rows, NO_JOBS)
         context |= {
             "figures": row,
             "why": why_so_long(row, paths),
             "by_trigger": by_trigger(row),
             "slowdowns": row.slowdowns,
             "paths": paths,
-            "critical": Table.of(request, "critical", tables.holder_columns(scope, paths.holders), paths.holders),
+            "critical": holders.about(subject, "critical path"),
             "charts": charts.daily(report.workflow_by_day(scope, workflow), critical.shortcuts_of(workflow.pk), ()),
-            "table": Table.of(request, MAIN_TABLE, tables.job_columns(scope, row, job_rows), job_rows, NO_JOBS),
+            "table": table.about(subject, "jobs"),
         }
     context |= advice_context(scope, workflow.pk)
     return Page("workflows/workflow.html", workflow.name, context)
@@ -73,7 +79,10 @@ def show_job(request: HttpRequest, scope: Scope, workflow_id: int, job_id: int) 
     figures = next((row for row in steps.rows if row.step == step), None) if step else whole
     by_day = steps.days.get(step, {}) if step else jobs.job_by_day(scope, job)
     own_slowdowns = [slowdown for slowdown in slowdowns if (slowdown.step or "") == step]
-    columns = tables.step_columns(lambda name: scope.link("workflow-job", workflow_id, job_id, step=name), slowdowns)
+    columns = tables.step_columns(
+        lambda name: scope.link("workflow-job", workflow_id, job_id, step=name), steps.rows, slowdowns
+    )
+    subject = Subject(tables.fields_of(job.workflow) | {"job": job.name})
 
     context = {
         "workflow": job.workflow,
@@ -87,6 +96,6 @@ def show_job(request: HttpRequest, scope: Scope, workflow_id: int, job_id: int) 
         "notable_runs": {} if step else jobs.notable_runs(scope, job),
         "executions": whole.runs if whole else 0,
         "with_steps": steps.executions,
-        "table": Table.of(request, MAIN_TABLE, columns, steps.rows, NO_STEPS),
+        "table": Table.of(request, MAIN_TABLE, columns, steps.rows, NO_STEPS).about(subject, "steps"),
     }
     return Page("workflows/job.html", step or readable(job.name), context)

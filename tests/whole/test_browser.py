@@ -1,6 +1,7 @@
 """The demo in real Chromium. Every page that is seen is checked for errors, empty charts, overflow and axe findings."""
 
 import re
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
@@ -28,6 +29,19 @@ OTHER_PAGES += (
     " /pulls /pulls/turnaround /branch /alerts /digests /digests/preview /definitions /search?q=llama /accounts/login/"
 )
 OTHER_PAGES += " /reruns /bisections"
+# What must be seen without scrolling sideways: each cell of a table, but of the branch's grid only a commit's own
+# state, and the right end of each strip, where the newest is.
+OUT_OF_SIGHT = """() => {
+  const box = (element) => element.getBoundingClientRect();
+  const cells = document.querySelectorAll("main table:not(.commits) :is(td, .badge), .commits th .badge");
+  const newest = [...document.querySelectorAll(".strip")].map((strip) =>
+    getComputedStyle(strip).flexDirection === "row-reverse" ? strip.firstElementChild : strip.lastElementChild);
+  return [...cells, ...newest.filter(Boolean)].filter((element) => {
+    const frame = box(element.closest(".strip, .scroll, main"));
+    const { left, right, width } = box(element);
+    return width && (right > Math.min(frame.right, innerWidth) + 1 || left < frame.left - 1);
+  }).map((element) => element.outerHTML.slice(0, 200));
+}"""
 expect.set_options(timeout=60_000)
 
 
@@ -160,6 +174,25 @@ def test_from_a_regression_to_its_commit_and_a_points_run(visit):
 def test_the_other_pages(visit):
     for path in OTHER_PAGES.split():
         assert visit.open(path).locator("h1").count() == 1
+
+
+def test_on_a_phone_no_table_hides_a_cell_and_no_strip_its_newest(browser, demo):
+    """The pages are found by following links, one of each shape."""
+    page = browser.new_page(base_url=demo.url, viewport={"width": 390, "height": 844})
+    page.route("**/*.js*", lambda route: route.abort())  # charts and refreshes take time, and move nothing
+    waiting, shapes, seen = ["/"], {"/"}, Counter()
+    while waiting:
+        page.goto(waiting.pop(0))
+        assert page.evaluate(OUT_OF_SIGHT) == [], page.url
+        seen.update(tables=page.locator(".stacked, .fitted").count(), strips=page.locator(".strip").count())
+        for link in page.eval_on_selector_all("a[href^='/']", "links => links.map(a => a.pathname + a.search)"):
+            shape = re.sub(r"/repos/.*?/.*?/|\w*\d\w*", "N", urlsplit(link).path)
+            if shape not in shapes and not shape.startswith(("/api", "/files", "/accounts")) and "." not in shape:
+                shapes.add(shape)
+                waiting.append(link)
+    page.close()
+    assert seen["tables"] > 25
+    assert seen["strips"] > 10
 
 
 def test_a_break_is_bisected_to_its_commit_and_its_runs_stay_out_of_the_streak(browser, demo):

@@ -11,9 +11,9 @@ from ciwatch.administration.pages.frame import settings_page, shown
 from ciwatch.models import SettingChange
 from dashboards.kit import words
 from dashboards.kit.pages import Page
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import DESCENDING, Column
 from dashboards.kit.scope import Scope
-from dashboards.kit.tables import Table, paging
+from dashboards.kit.tables import Subject, Table, paging
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def _with_details(row: ChangeRow) -> str:
 COLUMNS = (
     Column("change", "Change", html=_with_details, sortable=False),
     Column("author", "By"),
-    Column("at", "When", words.moment),
+    Column("at", "When", words.moment, default_order=DESCENDING),
 )
 
 
@@ -46,5 +46,7 @@ def listed(request: HttpRequest, scope: Scope) -> Page:
     asked = paging(request, COLUMNS)
     changes = SettingChange.objects.order_by("-at", "-id")
     rows = [ChangeRow(**fields) for fields in asked.of_query(changes.values())]
-    table = Table(request, asked, COLUMNS, rows, changes.count(), "Nothing has been changed yet.")
+    table = Table(request, asked, COLUMNS, rows, changes.count(), "Nothing has been changed yet.").about(
+        Subject(has_window=False)
+    )
     return shown(scope, "changes", "changes", {"table": table})

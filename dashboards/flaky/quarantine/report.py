@@ -45,6 +45,7 @@ class QuarantinedTest(BaseModel):
 
 class Move(NamedTuple):
     at: datetime
+    repository: str
     test: str
     test_id: int
     move: Literal["entered", "renewed", "left"]
@@ -108,16 +109,16 @@ def moves_of(stays: Sequence[Stay], scope: Scope) -> list[Move]:
     """Newest first."""
     moves = []
     for stay in sorted(stays, key=lambda stay: stay.pk):
-        name = stay.test.name
+        test = (scope.name(stay.repository_id), stay.test.name, stay.test_id)
         if stay.entered_at and stay.entered_at == stay.decided_at:
             by = POLICY if stay.by_policy else _shown(stay.author, scope)
             note = stay.note if scope.sees_everything else ""
-            moves.append(Move(stay.entered_at, name, stay.test_id, "entered", by, note))
+            moves.append(Move(stay.entered_at, *test, "entered", by, note))
         if stay.left_at and stay.departure == Departure.RENEWED:
-            moves.append(Move(stay.left_at, name, stay.test_id, "renewed", _shown(stay.released_by, scope), ""))
+            moves.append(Move(stay.left_at, *test, "renewed", _shown(stay.released_by, scope), ""))
         elif stay.left_at:
             why = f"{Departure(stay.departure).label}."
-            moves.append(Move(stay.left_at, name, stay.test_id, "left", _who_let_out(stay, scope), why))
+            moves.append(Move(stay.left_at, *test, "left", _who_let_out(stay, scope), why))
     return sorted(moves, key=lambda move: move.at)[::-1]
 
 

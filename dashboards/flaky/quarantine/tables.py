@@ -5,8 +5,9 @@ from dataclasses import replace
 from django.utils.html import format_html
 
 from dashboards.flaky.quarantine.report import Move, QuarantinedTest
+from dashboards.flaky.tables import TEST_FIELDS
 from dashboards.kit import marks, words
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, DESCENDING, Column
 from dashboards.kit.scope import link
 
 NOTE_LENGTH = 110
@@ -45,11 +46,26 @@ def _progress(test: QuarantinedTest) -> str:
 
 
 COLUMNS = (
-    Column("id", "Test", html=lambda test: _linked_name(test.test_id, test.id), note=_repository_and_note),
-    Column("ready", "Ready to release", html=_readiness, note=_progress, term="ready-to-release"),
+    Column(
+        "id",
+        "Test",
+        html=lambda test: _linked_name(test.test_id, test.id),
+        note=_repository_and_note,
+        csv=(*TEST_FIELDS, "state", "note"),
+    ),
+    Column(
+        "ready",
+        "Ready to release",
+        html=_readiness,
+        note=_progress,
+        term="ready-to-release",
+        rank=lambda test: (not test.ready, test.state != "broken", not test.passes_needed),
+        default_order=ASCENDING,
+        csv=("readiness",),
+    ),
     Column("owners", "Owner", lambda owners: words.listing(owners) or "nobody"),
     Column("admitted_by", "Decided by"),
-    Column("entered_at", "Since", words.day, numeric=True, note=_until),
+    Column("entered_at", "Since", words.day, numeric=True, note=_until, csv=("until",)),
     Column("failures", "Failures", numeric=True, note=_not_absorbed),
     Column("saved_s", "Runner time saved", words.duration, numeric=True, note=_jobs_saved, term="saved-by-quarantine"),
 )
@@ -61,7 +77,6 @@ def _readiness_with_button(test: QuarantinedTest) -> str:
     return format_html("{}<small>{}</small>{}", _readiness(test), _progress(test), button)
 
 
-# The button shares the readiness's cell, since a phone shows no third column without scrolling.
 EDITORS_COLUMNS = tuple(
     replace(column, html=_readiness_with_button, note=None) if column.name == "ready" else column for column in COLUMNS
 )
@@ -79,6 +94,6 @@ OWN_MOVE_COLUMNS = (
     Column("move", "Move", str.capitalize),
     Column("by", "By"),
     Column("why", "Why", html=_why),
-    Column("at", "When", numeric=True),
+    Column("at", "When", numeric=True, default_order=DESCENDING, csv=TEST_FIELDS),
 )
 MOVE_COLUMNS = (Column("test", "Test", html=_moved_test), *OWN_MOVE_COLUMNS)

@@ -8,12 +8,13 @@ from django.http import HttpRequest, HttpResponse
 
 from dashboards.kit import words
 from dashboards.kit.pages import Page, find, page
-from dashboards.kit.reports import Column
+from dashboards.kit.reports import ASCENDING, DESCENDING, Column
 from dashboards.kit.scope import Scope, whole_number
-from dashboards.kit.tables import MAIN_TABLE, Table
+from dashboards.kit.tables import MAIN_TABLE, Subject, Table
 from dashboards.paths.balance import balanced
 from dashboards.paths.names import summary_name
 from dashboards.workflows.advice.suites import Suite, suite_of
+from dashboards.workflows.tables import fields_of
 from ingest.errors import UserError
 from ingest.models import Job, Session, Variant, Workflow
 from ingest.names import readable
@@ -25,14 +26,14 @@ RUNS_TRIED = 20
 SESSIONS_SEARCHED = 2000
 
 PART_COLUMNS = (
-    Column("part", "Part"),
+    Column("part", "Part", default_order=ASCENDING),
     Column("tests", "Tests", numeric=True),
     Column("seconds", "Time in tests", words.duration, numeric=True),
 )
 TEST_COLUMNS = (
     Column("test", "Test"),
     Column("part", "Part", numeric=True),
-    Column("seconds", "Takes", words.duration, numeric=True),
+    Column("seconds", "Takes", words.duration, numeric=True, default_order=DESCENDING),
 )
 NO_DURATIONS = (
     "No durations are known of this job's tests. Have it upload a JUnit report, or run pytest with -v --durations=0."
@@ -109,6 +110,7 @@ def show_split(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
     ]
     test_rows.sort(key=lambda row: suite.seconds[str(row["test"])], reverse=True)
 
+    subject = Subject(fields_of(workflow) | {"job": scope.get("job")}, has_window=False)
     context = {
         "workflow": workflow,
         "job": scope.get("job"),
@@ -120,8 +122,8 @@ def show_split(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         "total_s": sum(suite.seconds.values()),
         "is_held_by_one_test": any(len(part.tests) == 1 and part == max(parts) for part in parts) and count > 1,
         "no_durations": NO_DURATIONS,
-        "parts": Table.of(request, "groups", PART_COLUMNS, part_rows),
-        "table": Table.of(request, MAIN_TABLE, TEST_COLUMNS, test_rows),
+        "parts": Table.of(request, "groups", PART_COLUMNS, part_rows).about(subject, "parts"),
+        "table": Table.of(request, MAIN_TABLE, TEST_COLUMNS, test_rows).about(subject, "tests"),
     }
     return Page("workflows/split.html", f"Split {readable(scope.get('job'))}", context)
 

@@ -109,6 +109,12 @@ def test_a_table_of_many_parameters_has_short_titles_and_overlays_by_what_differ
     assert (row["title"], row["details"]) == ("softmax speed (provider=liger, BT=512)", "vocab_size=128256, bsz=1")
     assert config in row["name"]
 
+    titles = sorted(each["title"] for each in report("benchmarks")["series"])
+    for query, expected in [("", titles), ("sort=name", titles), ("sort=-name", titles[::-1])]:
+        assert [each.title for each in client.get(f"/benchmarks?{query}").context["table"].rows] == expected
+    part = client.get("/api/v1/benchmarks?sort=title&offset=3&limit=4").json()["series"]
+    assert [each["title"] for each in part] == titles[3:7]
+
     page = client.get("/benchmarks/1", {"with": list(range(2, len(rows) + 1))})
     assert "too few points" in text_of(page)
     assert "9 of the series asked for are not drawn" in text_of(page)

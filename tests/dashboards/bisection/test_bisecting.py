@@ -24,6 +24,7 @@ from ingest.results import uploads
 from ingest.results.trial_results import was_written_by_trial
 from tests.support.bisecting import BY_INPUT, ERROR, FILE, POOLS, Broken
 from tests.support.building import NAME, ago, command
+from tests.support.tables import exported
 
 RESULTS = json.dumps([{"name": "step", "unit": "ms", "value": 99}]).encode()
 
@@ -77,6 +78,7 @@ def test_from_the_button_to_the_commit(project, configure, client, slack, lark, 
     told = Alert.objects.filter(event="bisected", sent_at__isnull=False).order_by("channel")
     assert [alert.item.title[:4] for alert in told] == ["问题始于", "It b"]
     assert "It began with" in client.get("/bisections").text
+    assert [row["problem_id"] for row in exported(client, "/bisections")] == [str(problem.pk)]
     assert "It began with" in command("bisect", "show", bisection.pk)
 
     settings.LOGIN_REQUIRED = True

@@ -58,7 +58,7 @@ def test_unread_logs_are_unknown_in_every_outlet_until_they_are_pulled(project, 
     page = client.get("/queue/waste").text
     assert "at least $9.00" in page
     assert "<code>ciwatch sync --logs failed</code>" in page
-    hangs = rows_of(client.get("/queue/waste", {"csv": "kinds"}))[0]
+    [hangs] = [row for row in rows_of(client.get("/queue/waste", {"csv": "kinds"})) if row["kind"] == "hang"]
     assert (hangs["jobs"], hangs["runner_s"], hangs["cost"], hangs["unknown_jobs"]) == ("", "", "", "3")
     (part,) = [part for part in compose(Scope.of({})).parts if part.title == "Runner-hours lost"]
     figures = {row.name: row.figure for row in part.rows}

@@ -15,6 +15,7 @@ from ingest.errors import OutOfTime
 from tests.support.building import command, report
 from tests.support.changes import after, step, suite
 from tests.support.reruns import FLAKE, MINUTE, ON, ecc, train
+from tests.support.tables import exported
 
 ROOMY = "rerun_gpu_hours = 100\nrerun_count = 50\n"
 
@@ -190,6 +191,7 @@ def test_strangers_who_fake_a_fault_and_then_sleep_get_only_the_share_of_forks(s
     assert all(rerun.stopped_at and rerun.is_settled for rerun in reruns)
     assert sum(rerun.gpu_s for rerun in reruns) <= 3 * 3600 + 2 * 600  # and a poll's length for each
     assert "Cancelled by ciwatch" in client.get("/reruns").text
+    assert {row["repository"] for row in exported(client, "/reruns", "requests")} == {project.remote.full_name}
     heading = client.get(f"/runs/{reruns[0].run_id}").text.partition('class="actions lead"')[2].partition("</p>")[0]
     assert "ciwatch cancelled it" in heading and "superseded" not in heading
 

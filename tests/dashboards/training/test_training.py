@@ -18,6 +18,7 @@ from dashboards.training.models import TrainingVerdict
 from ingest.errors import UserError
 from ingest.models import Launch, Measurement, Repository, Series, TrainingRun
 from tests.support.building import NAME, NOW, ago, command, report
+from tests.support.tables import exported
 from tests.support.training import HOUR, KL, PROJECT, REWARD, SETTINGS, said, verdict
 
 WRITE_BACK = "[[write_back]]\nrepositories = 'acme/*'\npull_request_comments = true\nbenchmark_status = true\n"
@@ -111,6 +112,7 @@ def test_each_kind_of_answer_from_logs_that_were_stored_before_the_project_was_a
     assert "<b>dpo" not in client.get(f"/repos/{NAME}/pull/{other.number}").text
     shown = client.get(f"/repos/{NAME}/pull/{fell.number}").context["training"].experiments[0].curves[0]
     assert [trace["name"] for trace in shown.chart.traces][1:] == ["Default branch", "Seed 1", "Seed 2", "Seed 3"]
+    assert {row["seed"] for row in exported(client, f"/repos/{NAME}/pull/{fell.number}", "training")} == {"1", "2", "3"}
     assert len(client.get("/api/v1/training", {"q": "fell", "sort": "-pr"}).json()["commits"]) == 1
     assert "Got worse" in command("report", "training")
 
