@@ -57,6 +57,10 @@ class WorkflowImportance(Settings):
     repositories: Patterns = ("*",)
     importance: Annotated[Literal["critical", "tests", "housekeeping", "ignored"], BeforeValidator(_plain_word)]
 
+    def covers(self, repository: str, name: str, path: str) -> bool:
+        spellings = (" ".join(name.split()), path, path.rpartition("/")[2])
+        return matches(self.repositories, repository) and any(matches(self.match, each) for each in spellings)
+
 
 class QuarantinePolicy(Settings):
     automatic: bool = False

@@ -1,5 +1,6 @@
 """Making, changing and removing accounts and API tokens, for Settings and the commands alike."""
 
+from datetime import timedelta
 from enum import StrEnum
 
 from django.contrib.auth.models import User
@@ -47,6 +48,16 @@ def remove(user: User, author: str) -> None:
     user.set_unusable_password()
     user.save()
     SettingChange.record(author, f"Removed the account {user.username}")
+
+
+def end_earlier_links(user: User, author: str) -> None:
+    """Before a new one is made. A link is signed with the password's hash and the second of the last sign-in."""
+    if user.last_login:
+        user.last_login += timedelta(seconds=1)  # a new hash would sign them out
+    elif not user.has_usable_password():
+        user.set_unusable_password()  # which is random
+    user.save()
+    SettingChange.record(author, f"Made a new one-time link for {user.username}")
 
 
 def create_token(name: str, scope: str, author: str) -> str:

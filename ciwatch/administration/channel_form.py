@@ -9,12 +9,12 @@ from django.http import QueryDict
 from ciwatch.administration.catalogue.telling import CHANNELS
 from ciwatch.administration.credentials import check_stays_here
 from ciwatch.administration.editors import Values
-from ciwatch.administration.fields import Secret
+from ciwatch.administration.fields import Secret, check_is_no_secret
 from ciwatch.administration.forms import SettingsForm
-from dashboards.notify.config import BROWSER_PREFIX, channels
+from dashboards.notify.config import BROWSER_PREFIX, channels, channels_set_outside
 from ingest.errors import UserError
 from ingest.parsers.patterns import Pattern
-from ingest.variables import variable
+from ingest.variables import is_undecryptable, variable
 
 _ADDRESS = Pattern(r"https?://[^\s/?#]+(/\S*)?")
 _KEPT = "It is stored, and is never shown. Leave this empty to keep it."
@@ -60,6 +60,10 @@ class ChannelForm(SettingsForm):
             CHANNELS, data, stored or free_name, hidden=hidden, without=self.type.without, auto_id=f"{type_name}-%s"
         )
         self.fields["name"].required = True
+        self.fields["name"].validators.append(check_is_no_secret)
+        if stored and stored["name"] not in channels_set_outside():
+            self.fields["name"].disabled = True
+            self.fields["name"].help_text = "It stays, since what the channel was told is kept under its name."
         self._add_secret_fields()
         self.order_fields(["name", "address", "secret", "without_secret"])
 
@@ -71,7 +75,8 @@ class ChannelForm(SettingsForm):
             self.fields["address"] = Secret(label="Webhook address", help_text=help_text, required=not has_address)
         if self.type.secret:
             help_text = _KEPT if has_secret else self.type.secret
-            required = self.type.needs_secret and not has_secret
+            is_lost = is_undecryptable(self.stored.get("secret_env", "")) and not self.data.get("without_secret")
+            required = is_lost or (self.type.needs_secret and not has_secret)
             self.fields["secret"] = Secret(label="Signing secret", help_text=help_text, required=required)
         if "secret_env" in self.stored and not self.type.needs_secret:
             self.fields["without_secret"] = forms.BooleanField(label="Forget the signing secret", required=False)

@@ -64,7 +64,10 @@ def _check_token() -> str:
 
 
 def _check_mail_server() -> str:
-    check_stays_here(variables.variable("EMAIL_URL"))
+    url = variables.variable("EMAIL_URL")
+    if not (url.lower().startswith("smtp") and "://" in url):
+        raise UserError("Write it as smtp+tls://USER:PASSWORD@HOST:587, or as smtp://HOST:25 for a relay.")
+    check_stays_here(url)
     email.check_server()
     return "The mail server answers."
 

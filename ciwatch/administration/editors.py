@@ -11,7 +11,8 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from ingest import stored_settings
+from ciwatch.administration.reach import Reach
+from ingest import settings_file, stored_settings
 from ingest.parsers.settings import Settings
 from ingest.settings_file import Section
 
@@ -73,6 +74,7 @@ class EntryList(_OfModel):
     holds: Callable[[Values], bool] = bool  # where several editors share a list
     objection: Callable[[Any], str] = nothing_to_say  # to an entry that is valid, and surely not what was meant
     remark: Callable[[Any], str] = nothing_to_say  # on one that was saved
+    reach: Reach | None = None
 
     def whole_list(self, sections: Mapping[str, Any]) -> list[Values]:
         stored = sections.get(self.section.name)
@@ -95,6 +97,13 @@ class EntryList(_OfModel):
         section = self.section.in_file()
         entries = getattr(section, self.key) if self.key else section
         return list(filter(self.holds, map(_as_written, entries)))
+
+    def warnings(self, entries: list[Values]) -> list[str]:
+        """For each, why it does nothing, if that is so. A section that is not valid has a notice of its own."""
+        if not self.reach or settings_file.stored_problem():
+            return [""] * len(entries)
+        remarks = self.reach.remarks(list(map(self.validate, entries)))
+        return [remark.text if remark.is_warning else "" for remark in remarks]
 
 
 @dataclass(frozen=True, kw_only=True)

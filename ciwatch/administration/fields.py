@@ -10,12 +10,13 @@ from pydantic.fields import FieldInfo
 
 from ciwatch.administration.editors import Input
 from ciwatch.administration.wording import in_words
+from ingest.parsers.redact import redact_text
 
 MAX_TEXT = 1000
 MAX_LIST = 20_000  # characters
 MAX_WHOLE_NUMBER = 10**9
 _LANGUAGES = {"en": "English", "zh": "中文"}
-_SEPARATORS = str.maketrans(dict.fromkeys(",;，；、 \t", "\n"))
+_SEPARATORS = str.maketrans(dict.fromkeys(",;，；、。 \t\xa0\u3000", "\n"))
 
 
 class Lines(forms.CharField):
@@ -48,6 +49,12 @@ class Secret(forms.CharField):
     def __init__(self, **options: Any) -> None:
         widget = forms.PasswordInput({"autocomplete": "new-password", "spellcheck": "false"})
         super().__init__(max_length=2 * MAX_TEXT, widget=widget, **options)
+
+
+def check_is_no_secret(text: str) -> None:
+    """For a name, which viewers read and the record of changes keeps for good."""
+    if "://" in text or redact_text(text) != text:
+        raise forms.ValidationError("That looks like an address or a secret, which others would see; give a name.")
 
 
 def _bare(annotation: Any) -> Any:

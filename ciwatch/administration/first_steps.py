@@ -1,6 +1,7 @@
 """Where a first start stands: token, repository, channel."""
 
 from enum import StrEnum
+from urllib.parse import urlsplit
 
 from django import forms
 
@@ -28,6 +29,14 @@ def next_step() -> Step:
     return Step.DONE if channels() else Step.CHANNEL
 
 
+def _without_subpage(text: str) -> str:
+    """People paste the address of whichever of its pages they are on."""
+    address = urlsplit(f"https://{text}" if text.lower().startswith("github.com/") else text)
+    if address.scheme not in ("http", "https"):
+        return text
+    return "/".join(address.path.strip("/").split("/")[:2])
+
+
 class RepositoryForm(forms.Form):
     name = forms.CharField(
         label="Repository",
@@ -40,7 +49,7 @@ class RepositoryForm(forms.Form):
 
     def clean_name(self) -> str:
         try:
-            return repository_name(self.cleaned_data["name"])
+            return repository_name(_without_subpage(self.cleaned_data["name"]))
         except ValueError:
             # What was typed is not repeated, since it may be a token in the wrong field.
             raise forms.ValidationError("Write OWNER/REPO, or OWNER/* for all of an organisation's.") from None

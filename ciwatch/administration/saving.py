@@ -24,6 +24,12 @@ def stored_entry(editor: EntryList, entry_id: str) -> Values:
     return entries[_place(entries, entry_id)]
 
 
+def check_unchanged(was: str, entry_id: str | None) -> None:
+    """For a form that shows whichever entry applies to a thing, which may have been none."""
+    if was != (entry_id or ""):
+        raise ChangedMeanwhile
+
+
 def _place(entries: list[Values], entry_id: str) -> int:
     for place, entry in enumerate(entries):
         if id_of(entry) == entry_id:

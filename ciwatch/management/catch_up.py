@@ -14,7 +14,7 @@ from ciwatch.management.apart import WorkerApart
 from ciwatch.terminal import say
 from dashboards.kinds import DELIVER
 from dashboards.kit import words
-from dashboards.notify.channels import health
+from dashboards.notify.health import health
 from ingest import settings_watch
 from ingest.errors import UserError
 from ingest.models import Quota, Work

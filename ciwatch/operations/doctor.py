@@ -16,9 +16,9 @@ from django.utils import timezone
 from ciwatch import database
 from ciwatch.operations.repositories import missing_permissions
 from dashboards.kit import words
-from dashboards.notify.channels import email, health_of, send_test_message
+from dashboards.notify import health
+from dashboards.notify.channels import email
 from dashboards.notify.config import Channel, channels, digest_recipients
-from dashboards.notify.mending import note_working
 from dashboards.reruns import policy
 from dashboards.status import work
 from dashboards.training.status import unmatched_entries
@@ -146,15 +146,16 @@ def _mail() -> str:
 
 def _channel(channel: Channel, send_test: bool) -> str:
     if send_test:
-        send_test_message(channel)
-        note_working(channel.id)
+        health.send_test(channel)
         return "it took a test message"
 
     found = _channel_settings(channel)
-    health = health_of(channel)
-    if health.error:
-        cure = "Once it is mended, run `doctor --send-test`."
-        raise UserError(f"Its last delivery failed ({health.description}). {health.error} {cure}")
+    state = health.health_of(channel)
+    cure = "Once it is mended, run `doctor --send-test`."
+    if state.error:
+        raise UserError(f"Its last delivery failed ({state.description}). {state.error} {cure}")
+    if state.problem:
+        raise UserError(f"{state.problem} {cure}")
     return found
 
 

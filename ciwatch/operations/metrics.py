@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from dashboards.kit.scope import Scope
-from dashboards.notify.channels import health
+from dashboards.notify.health import health
 from dashboards.notify.models import Alert
 from dashboards.queue.now import pools_now
 from dashboards.queue.report import queue

@@ -1,7 +1,7 @@
 """How up to date a page's figures are, and how long the history that is still arriving will take."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from ingest.work.activity import activity
 from ingest.work.keys import JobKey
 from ingest.work.kinds import FETCH_LOG
 from ingest.work.queue import pending
-from ingest.work.types import Lane
+from ingest.work.types import Lane, Priority
 from ingest.work.wiring import pipeline
 
 STALE_AFTER = timedelta(minutes=10)  # several polls in a row have been missed by then
@@ -34,6 +34,7 @@ class Freshness:
     arriving: int
     finishes_in_s: float | None
     errors: list[Repository]
+    paused_midway: list[Repository]
 
 
 class _Backlog(NamedTuple):
@@ -110,6 +111,15 @@ def least_time_s(requests: int, quota: Quota | None = None) -> float | None:
     return max(requests * quota.seconds_a_request, _wait_for_quota_s(requests, quota))
 
 
+def paused_midway(repositories: Iterable[Repository]) -> list[Repository]:
+    """Those that were paused before their history had arrived."""
+    paused = [repository for repository in repositories if repository.paused]
+    owed = Work.objects.filter(repository_id__in=[each.pk for each in paused], done=False, essential=True)
+    history = owed.filter(priority__gte=Lane.HISTORY.first, priority__lt=Priority.REPARSE, set_aside=False)
+    unfinished = set(history.values_list("repository_id", flat=True).distinct())
+    return [repository for repository in paused if repository.pk in unfinished or not repository.listed_until]
+
+
 def freshness(scope: Scope) -> Freshness:
     watched = [repository for repository in scope.repositories.values() if not repository.paused]
     checks = [repository.listed_until for repository in watched if repository.listed_until]
@@ -123,4 +133,5 @@ def freshness(scope: Scope) -> Freshness:
         arriving=backlog.items,
         finishes_in_s=least_time_s(backlog.requests),
         errors=[repository for repository in watched if repository.error],
+        paused_midway=paused_midway(scope.repositories.values()),
     )

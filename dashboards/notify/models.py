@@ -21,6 +21,16 @@ class Alert(models.Model):
         indexes = [models.Index(fields=["channel", "sent_at"])]
 
 
+class ChannelTest(models.Model):
+    """A channel's last test message. With neither a pass nor an error, its address is new and was not tried."""
+
+    channel = models.TextField(primary_key=True)
+    fingerprint = models.TextField()  # of its address, so that the test says nothing of another
+    at = models.DateTimeField()
+    has_passed = models.BooleanField()
+    error = models.TextField()
+
+
 class Introduction(models.Model):
     """A repository whose first summary has been written."""
 

@@ -9,10 +9,10 @@ from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope, link
 from dashboards.kit.tables import MAIN_TABLE, Subject, Table, paging
 from dashboards.notify import subscriptions
-from dashboards.notify.channels import health
 from dashboards.notify.config import channels
 from dashboards.notify.digest import rendered
 from dashboards.notify.digest_content import compose
+from dashboards.notify.health import health
 from dashboards.notify.models import Alert, Digest, Letter
 from dashboards.notify.tables import ALERT_COLUMNS, DIGEST_COLUMNS, AlertRow, DigestRow
 

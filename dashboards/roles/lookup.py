@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from dashboards.config import WORKFLOWS
 from dashboards.kit.scope import Scope
 from dashboards.roles.models import Role
 from dashboards.roles.rules import UNTOLD, Casting
-from ingest.config import matches
 from ingest.models import Workflow
 
 
@@ -60,8 +58,7 @@ def most_important(roles: Iterable[Role]) -> Role:
 
 
 def _as_set(repository: str, name: str, path: str) -> Casting | None:
-    spellings = (" ".join(name.split()), path, PurePosixPath(path).name)
     for entry in WORKFLOWS.get():
-        if matches(entry.repositories, repository) and any(matches(entry.match, each) for each in spellings):
+        if entry.covers(repository, name, path):
             return Casting(Role(entry.importance), "The settings say so.")
     return None

@@ -4,7 +4,7 @@ from django import template
 
 from dashboards.kit.freshness import Freshness
 from dashboards.kit.scope import Scope
-from dashboards.notify.channels import is_any_failing
+from dashboards.notify.health import is_any_failing
 from dashboards.reruns import policy
 from dashboards.training import status as wandb
 from ingest import settings_file

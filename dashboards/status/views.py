@@ -2,7 +2,7 @@ from django.http import HttpRequest
 
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
-from dashboards.notify.channels import health
+from dashboards.notify.health import health
 from dashboards.reruns import policy
 from dashboards.status import report, work
 from dashboards.training import status as wandb

@@ -1,43 +1,33 @@
 """The editors of what shapes figures: pools, nodes, benchmarks and training runs."""
 
-from ciwatch.administration.catalogue.common import PATTERNS, how_many
+from dataclasses import replace
+
+from ciwatch.administration.catalogue.common import OF_REPOSITORIES, PATTERNS, REPOSITORIES
 from ciwatch.administration.editors import EntryList, Input, SingleValue
+from ciwatch.administration.reach import Reach
 from dashboards import config
+from dashboards.benchmarks import series
 from dashboards.node_rules import NodeRule
+from dashboards.queue import pools
 from dashboards.queue.models import PoolDay
-from dashboards.queue.pools import is_matched
 from ingest.config import matches
-from ingest.models import Job, Repository, Series
+from ingest.models import Job, Series
 from ingest.pools.labels import for_people
 from ingest.wandb.config import WANDB, Wandb
 
 RECENT_JOBS = 5000  # on whose runners a new rule for nodes is tried
 
 
-def _pools_matching(pool: config.Pool) -> str:
-    raw_names = PoolDay.objects.values_list("pool", flat=True).distinct()
-    return how_many((for_people(name) for name in raw_names if is_matched(pool, name)), "pool")
-
-
-def _nodes_found(rule: NodeRule) -> str:
-    runners = set(Job.objects.order_by("-id").values_list("runner", flat=True)[:RECENT_JOBS])
-    return how_many(filter(None, map(rule.node_of, runners)), "node")
-
-
-def _series_matching(benchmark: config.Benchmark) -> str:
-    titles = map(str, Series.objects.only("benchmark", "metric", "parameters", "hardware").iterator())
-    return how_many((title for title in titles if matches(benchmark.match, title)), "series", "series")
+def _gpus_contradict(pool: config.Pool) -> str:
+    if pool.gpu is not None and pool.gpus is not None and pool.gpu != (pool.gpus > 0):
+        return "Its number of GPUs contradicts whether it is a GPU pool; leave one of the two unset."
+    return ""
 
 
 def _limits_cross(benchmark: config.Benchmark) -> str:
     if benchmark.at_least is not None and benchmark.at_most is not None and benchmark.at_least > benchmark.at_most:
         return "The lower limit is above the upper one, so every value would break one; swap them."
     return ""
-
-
-def _repositories_covered(project: Wandb) -> str:
-    covered = (each.full_name for each in Repository.objects.all() if project.covers(each))
-    return how_many(covered, "repository", "repositories")
 
 
 POOLS = EntryList(
@@ -49,7 +39,14 @@ POOLS = EntryList(
     section=config.POOLS,
     model=config.Pool,
     is_ordered=True,
-    remark=_pools_matching,
+    objection=_gpus_contradict,
+    reach=Reach(
+        noun="pool",
+        things=lambda: PoolDay.objects.values_list("pool", flat=True).distinct(),
+        name_of=for_people,
+        is_matched=pools.is_matched,
+        is_in_force=lambda entry, raw_name: pools.settings_of(raw_name) == entry,
+    ),
     inputs=[
         Input("match", "Labels", f"As the queue page spells them. {PATTERNS}", example="*,v100"),
         Input("name", "Name", "Pools with one name are merged."),
@@ -69,7 +66,11 @@ NODES = EntryList(
     section=config.NODES,
     model=NodeRule,
     is_ordered=True,
-    remark=_nodes_found,
+    reach=Reach(
+        noun="runner",
+        things=lambda: set(Job.objects.order_by("-id").values_list("runner", flat=True)[:RECENT_JOBS]),
+        is_matched=lambda rule, runner: bool(rule.node_of(runner)),
+    ),
     inputs=[
         Input("pattern", "Pattern", "RE2, with the node's name in round brackets.", r"^(gpu-\d+)-", is_exact=True),
         Input("name", "Name of the node", "Needed if the pattern has several groups.", "rack {1} node {2}"),
@@ -85,7 +86,13 @@ BENCHMARKS = EntryList(
     model=config.Benchmark,
     is_ordered=True,
     objection=_limits_cross,
-    remark=_series_matching,
+    reach=Reach(
+        noun="series",
+        plural="series",
+        things=lambda: Series.objects.only("benchmark", "metric", "parameters", "hardware"),
+        is_matched=lambda entry, each: matches(entry.match, str(each)),
+        is_in_force=lambda entry, each: series.settings_of(each) == entry,
+    ),
     inputs=[
         Input("match", "Series", f"The benchmark, metric, parameters and hardware. {PATTERNS}", "llama* ips*"),
         Input("min_change_percent", "Least change (%)", "A smaller one is not reported."),
@@ -103,10 +110,10 @@ TRAINING = EntryList(
     empty="None is allowed.",
     section=WANDB,
     model=Wandb,
-    remark=_repositories_covered,
+    reach=replace(OF_REPOSITORIES, is_matched=Wandb.covers, is_narrow=bool),
     inputs=[
         Input("project", "Project", example="huggingface/trl"),
-        Input("repositories", "Repositories", f"By default, those with the project's own name. {PATTERNS}"),
+        replace(REPOSITORIES, help=f"By default, those with the project's own name. {PATTERNS}"),
         Input("curves", "Curves", "The logged keys to judge, one on each line.", is_folded=True),
         Input("by_commit", "Tie runs to commits by the commit that they recorded", is_folded=True),
         Input("baseline_tags", "Tags of baseline runs", is_folded=True),

@@ -1,9 +1,13 @@
 """The editors of what ciwatch does by itself: writing to GitHub, re-running, and quarantine."""
 
-from ciwatch.administration.catalogue.common import PATTERNS, REPOSITORIES, repositories_matching
+from dataclasses import replace
+
+from ciwatch.administration.catalogue.common import OF_REPOSITORIES, PATTERNS, REPOSITORIES
 from ciwatch.administration.editors import EntryList, Input, Table, Values
 from dashboards import config as figures
 from dashboards.notify import config
+from dashboards.reruns import policy
+from ingest.models import Repository
 
 
 def _speaks_of_reruns(entry: Values) -> bool:
@@ -20,8 +24,9 @@ def _writes_nothing(entry: config.WriteBack) -> str:
     return "It would write nothing; turn on one of the three, or remove it."
 
 
-def _repositories(entry: config.WriteBack) -> str:
-    return repositories_matching(entry.repositories)
+def _is_left_whole(entry: config.WriteBack, repository: Repository) -> bool:
+    """By the file, which may turn off some of what it turns on."""
+    return any(each.model_dump() == entry.model_dump() for each in config.write_backs_for(repository))
 
 
 WRITE_BACK = EntryList(
@@ -34,7 +39,7 @@ WRITE_BACK = EntryList(
     model=config.WriteBack,
     holds=_speaks_of_writing,
     objection=_writes_nothing,
-    remark=_repositories,
+    reach=replace(OF_REPOSITORIES, is_in_force=_is_left_whole),
     inputs=[
         REPOSITORIES,
         Input("pull_request_comments", "Comment on pull requests", "One comment, which is edited in place."),
@@ -54,7 +59,7 @@ RERUNS = EntryList(
     model=config.WriteBack,
     is_ordered=True,
     holds=_speaks_of_reruns,
-    remark=_repositories,
+    reach=replace(OF_REPOSITORIES, is_in_force=lambda entry, repository: policy.settings_for(repository) == entry),
     inputs=[
         REPOSITORIES,
         Input(

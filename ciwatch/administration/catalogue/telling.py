@@ -1,7 +1,10 @@
 """The editors of who is told of what: channels, mentions, the digest, owners, and how much a workflow matters."""
 
-from ciwatch.administration.catalogue.common import PATTERNS, REPOSITORIES, how_many, repositories_matching
+from dataclasses import replace
+
+from ciwatch.administration.catalogue.common import OF_REPOSITORIES, PATTERNS, REPOSITORIES
 from ciwatch.administration.editors import EntryList, Input, Table
+from ciwatch.administration.reach import Reach
 from dashboards import config as figures
 from dashboards.notify import config, subscriptions
 from dashboards.problems.owner_rules import OWNER_RULES, OwnerRule
@@ -10,10 +13,6 @@ from ingest.models import Workflow
 from ingest.variables import variable
 
 _ONE_A_LINE = "One on each line."
-
-
-def _repositories_of_channel(channel: config.Channel) -> str:
-    return "" if channel.repositories == ("*",) else repositories_matching(channel.repositories)
 
 
 def _why_none_would_come(recipients: config.Recipients) -> str:
@@ -25,15 +24,21 @@ def _why_none_would_come(recipients: config.Recipients) -> str:
     return " ".join(remarks)
 
 
-def _workflows_matching(entry: figures.WorkflowImportance) -> str:
-    found = []
-    for workflow in Workflow.objects.select_related("repository"):
-        names = (workflow.name, workflow.path, workflow.path.rpartition("/")[2])
-        is_named = any(matches(entry.match, " ".join(name.split())) for name in names)
-        if is_named and matches(entry.repositories, workflow.repository.full_name):
-            found.append(workflow.name)
-    return how_many(found, "workflow")
+def _entry_names(entry: figures.WorkflowImportance, workflow: Workflow) -> bool:
+    return entry.covers(workflow.repository.full_name, workflow.name, workflow.path)
 
+
+def _rule_covers(rule: OwnerRule, workflow: Workflow) -> bool:
+    in_repository = matches(rule.repositories or ("*",), workflow.repository.full_name)
+    return in_repository and matches(rule.workflows or ("*",), workflow.name)
+
+
+_OF_WORKFLOWS = Reach(
+    noun="workflow",
+    things=lambda: Workflow.objects.select_related("repository"),
+    name_of=lambda workflow: workflow.name,
+    is_matched=_entry_names,
+)
 
 CHANNELS = EntryList(
     slug="channels",
@@ -43,13 +48,13 @@ CHANNELS = EntryList(
     empty="None, so no alert is sent.",
     section=config.CHANNELS,
     model=config.Channel,
-    remark=_repositories_of_channel,
+    reach=OF_REPOSITORIES,
     inputs=[
         Input("name", "Name", "As Alerts and Status show it."),
         Input("type", "Type"),
         Input("to", "To", _ONE_A_LINE, "team@example.com", splits_at_commas=True),
         Input("language", "Language"),
-        Input("repositories", "Repositories", PATTERNS, is_folded=True),
+        replace(REPOSITORIES, is_folded=True),
         Input("workflows", "Workflows", PATTERNS, is_folded=True),
         Input("kinds", "Kinds of problem", is_folded=True),
         Input(
@@ -93,6 +98,7 @@ RECIPIENTS = EntryList(
     key="recipients",
     model=config.Recipients,
     remark=_why_none_would_come,
+    reach=OF_REPOSITORIES,
     inputs=[
         Input("to", "Addresses", _ONE_A_LINE, "ann@example.com", splits_at_commas=True),
         REPOSITORIES,
@@ -115,6 +121,7 @@ OWNERS = EntryList(
     empty="None, so CODEOWNERS decides, and pools and machines have no owner.",
     section=OWNER_RULES,
     model=OwnerRule,
+    reach=replace(_OF_WORKFLOWS, is_matched=_rule_covers, is_narrow=lambda rule: rule.repositories or rule.workflows),
     is_ordered=True,
     inputs=[
         Input("owners", "Owners", "Teams, people or addresses.", "@acme/kernels", splits_at_commas=True),
@@ -137,7 +144,7 @@ WORKFLOWS = EntryList(
     section=figures.WORKFLOWS,
     model=figures.WorkflowImportance,
     is_ordered=True,
-    remark=_workflows_matching,
+    reach=_OF_WORKFLOWS,
     inputs=[
         Input("match", "Workflows", f"By name, or by their file's. {PATTERNS}", "release.yml"),
         Input("importance", "Importance", "Critical ranks first, housekeeping last, and ignored is never alerted."),

@@ -15,11 +15,11 @@ from ciwatch.administration.pages.topics import topic_page
 from dashboards.kit.confirmations import confirm
 from dashboards.kit.pages import Page
 from dashboards.kit.scope import Scope
-from dashboards.notify import config
-from dashboards.notify.channels import ChannelHealth, health_of, send_test_message
-from dashboards.notify.mending import note_working
+from dashboards.notify import config, health
+from dashboards.notify.channels import send_test_message
+from dashboards.notify.health import ChannelHealth, health_of
 from ingest import variables
-from ingest.errors import UserError, in_words
+from ingest.errors import UserError
 
 
 class ShownChannel(NamedTuple):
@@ -29,7 +29,7 @@ class ShownChannel(NamedTuple):
     health: ChannelHealth | None  # None if it is not in force
     set_in: str = ""  # unless it was set here
     id: str = ""
-    is_undecryptable: bool = False
+    warning: str = ""
 
 
 def _routing(values: Values) -> list[wording.Fact]:
@@ -44,9 +44,9 @@ def _channels() -> list[ShownChannel]:
         values = channel.model_dump(mode="json", exclude_unset=True)
         found.append(ShownChannel(name, TYPES[channel.type].title, _routing(values), health_of(channel), set_in))
 
-    for values in CHANNELS.in_browser():
+    stored = CHANNELS.in_browser()
+    for values, warning in zip(stored, CHANNELS.warnings(stored), strict=True):
         in_force = None if values["name"] in outside else config.channels().get(values["name"])
-        secret_names = [value for name, value in values.items() if name.endswith("_env")]
         found.append(
             ShownChannel(
                 name=values["name"],
@@ -54,7 +54,7 @@ def _channels() -> list[ShownChannel]:
                 routing=_routing(values),
                 health=health_of(in_force) if in_force else None,
                 id=id_of(values),
-                is_undecryptable=any(map(variables.is_undecryptable, secret_names)),
+                warning=warning,
             )
         )
     return found
@@ -96,13 +96,16 @@ def save(request: HttpRequest, form: ChannelForm, replacing: str | None) -> bool
             with variables.trying(form.secrets):
                 send_test_message(form.settings)
         except UserError as error:
-            again = " Enter its address again." if form.cleaned_data.get("address") else ""
-            form.add_error(None, f"The test message failed, so nothing was saved. {_as_of_one_try(error)}{again}")
+            again = " What is secret has to be typed again." if any(form.secrets.values()) else ""
+            form.add_error(None, f"The test message failed, so nothing was saved. {health.as_of_one_try(error)}{again}")
 
     if not save_entry(request, CHANNELS, form, replacing, form.secrets):
         return False
     if is_tested:
-        _note_passed(request, form.settings.id)
+        health.note_passed(form.settings)
+        confirm(request, f"{form.settings.id} took a test message.")
+    elif form.secrets or form.values.get("to") != form.stored.get("to"):
+        health.note_untried(form.settings)
     return True
 
 
@@ -112,17 +115,7 @@ def test(request: HttpRequest) -> None:
     if not channel:
         raise UserError("That channel has been removed, or renamed.")
     try:
-        send_test_message(channel)
+        health.send_test(channel)
     except UserError as error:
-        raise UserError(f"The test message to {channel.id} failed. {_as_of_one_try(error)}") from None
-    _note_passed(request, channel.id)
-
-
-def _note_passed(request: HttpRequest, channel_id: str) -> None:
-    note_working(channel_id)
-    confirm(request, f"{channel_id} took a test message.")
-
-
-def _as_of_one_try(error: UserError) -> str:
-    """The outbox retries an alert, and nothing retries a test."""
-    return in_words(error).replace("this is being retried", "try again in a moment")
+        raise UserError(f"The test message to {channel.id} failed. {error}") from None
+    confirm(request, f"{channel.id} took a test message.")

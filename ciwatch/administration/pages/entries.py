@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from ciwatch.administration.catalogue.telling import CHANNELS
 from ciwatch.administration.editors import EntryList, Table, id_of
 from ciwatch.administration.forms import SettingsForm
 from ciwatch.administration.pages.frame import author_of, back, posted, saying_errors, settings_page, shown
+from ciwatch.administration.reach import Remark
 from ciwatch.administration.rule_preview import LogChoice, preview_of
 from dashboards.kit.confirmations import confirm
 from dashboards.kit.pages import Page
@@ -49,8 +51,17 @@ def save_entry(
     except UserError as error:
         form.add_error(None, str(error))
     else:
-        confirm(request, f"Saved. {editor.remark(form.settings)}".strip())
+        _tell_what_it_does(request, editor, form)
     return not form.errors
+
+
+def _tell_what_it_does(request: HttpRequest, editor: EntryList, form: SettingsForm) -> None:
+    (reach,) = editor.reach.remarks([form.settings]) if editor.reach else [Remark("")]
+    text = " ".join(filter(None, ("Saved.", reach.text, editor.remark(form.settings))))
+    if reach.is_warning:
+        messages.warning(request, text)
+    else:
+        confirm(request, text)
 
 
 def _trial_of_rule(

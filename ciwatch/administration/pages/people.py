@@ -13,8 +13,9 @@ from ciwatch.access import accounts
 from ciwatch.access.accounts import Role, role_of
 from ciwatch.access.middleware import needs_login
 from ciwatch.access.views import one_time_link
+from ciwatch.administration.fields import check_is_no_secret
 from ciwatch.administration.pages.frame import action, author_of, back, posted, saying_errors, settings_page, shown
-from ciwatch.models import ApiToken, SettingChange
+from ciwatch.models import ApiToken
 from dashboards.kit.confirmations import confirm
 from dashboards.kit.pages import Page
 from dashboards.kit.scope import Scope, whole_number
@@ -31,7 +32,7 @@ SCOPES = [
 
 
 class InvitationForm(forms.Form):
-    name = forms.CharField(label="Name to sign in with", max_length=150)
+    name = forms.CharField(label="Name to sign in with", max_length=150, validators=[check_is_no_secret])
     role = forms.ChoiceField(choices=ROLES)
     address = forms.EmailField(label="Mail the link to", help_text="Optional.", required=False)
 
@@ -42,7 +43,7 @@ class InvitationForm(forms.Form):
 
 
 class TokenForm(forms.Form):
-    name = forms.CharField(label="What it is for", max_length=150)
+    name = forms.CharField(label="What it is for", max_length=150, validators=[check_is_no_secret])
     scope = forms.ChoiceField(label="It may", choices=SCOPES)
 
 
@@ -142,7 +143,7 @@ def new_link(request: HttpRequest, scope: Scope) -> Page | HttpResponse:
         user = _other_account(request)
         if user.socialaccount_set.exists():  # type: ignore[attr-defined]
             raise UserError(f"{user.username} signs in with a provider, whose checks a password would get around.")
-        SettingChange.record(author_of(request), f"Made a one-time link for {user.username}")
+        accounts.end_earlier_links(user, author_of(request))
         return _page(request, scope, shown_once=_link_for(user))
     return back(request, scope, "people")
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_safe
 
+from ciwatch.administration import saving
 from ciwatch.administration.catalogue.figures import POOLS
 from ciwatch.administration.pages.entries import save_entry
 from ciwatch.administration.pages.frame import back, posted, saying_errors, settings_page, shown
@@ -41,11 +42,11 @@ def edit(request: HttpRequest, scope: Scope) -> Page | HttpResponse:
             raise UserError("An entry in ciwatch.toml matches this pool, and wins; change it there.")
 
         form = entry.form(posted(request))
-        # Another's change since the form was drawn has given the entry a new id, which is then not found.
-        replacing = request.POST.get("was") or None
-        if not (form.is_bound and save_entry(request, POOLS, form, replacing)):
-            context = {"editor": POOLS, "form": form, "was": request.POST.get("was", entry.id or "")}
+        if form.is_bound:
+            saving.check_unchanged(request.POST.get("was", ""), entry.id)
+        if not (form.is_bound and save_entry(request, POOLS, form, entry.id)):
+            context = {"editor": POOLS, "form": form, "was": entry.id}
             return shown(scope, "pools", "entry", context, f"Pool {name_of(raw_name)}")
-        if scope.get("from") == "pool":
-            return redirect(scope.link("pool", pool=name_of(raw_name)))
+    if scope.get("from") == "pool":
+        return redirect(scope.link("pool", pool=name_of(raw_name)))
     return back(request, scope, "pools")

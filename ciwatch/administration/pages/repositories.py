@@ -14,7 +14,7 @@ from ciwatch.models import SettingChange
 from ciwatch.operations import repositories
 from dashboards.kit import words
 from dashboards.kit.confirmations import confirm
-from dashboards.kit.freshness import STALE_AFTER, Arrival, arrivals
+from dashboards.kit.freshness import STALE_AFTER, Arrival, arrivals, paused_midway
 from dashboards.kit.pages import Page
 from dashboards.kit.scope import Scope, parse_reach, whole_number
 from ingest.errors import UserError, in_words
@@ -33,6 +33,7 @@ class Followed(NamedTuple):
     runs: Runs
     arrival: Arrival | None  # None once its history is here
     missing_permissions: list[str]
+    is_paused_midway: bool
     is_stale: bool
     is_being_removed: bool
     is_in_file: bool
@@ -49,6 +50,7 @@ def _followed(scope: Scope) -> list[Followed]:
     counted = by_repository.annotate(listed=Count("id"), with_jobs=Count("id", filter=Q(has_jobs=True)))
     runs = {repository_id: Runs(listed, with_jobs) for repository_id, listed, with_jobs in counted.order_by()}
     arriving = arrivals()
+    midway = paused_midway(scope.visible.values())
     being_removed = repositories.ids_being_removed()
     return [
         Followed(
@@ -56,6 +58,7 @@ def _followed(scope: Scope) -> list[Followed]:
             runs=runs.get(repository.pk, Runs()),
             arrival=arriving.get(repository.pk),
             missing_permissions=[OPTIONAL[name] for name in sorted(repository.missing_permissions)],
+            is_paused_midway=repository in midway,
             is_stale=timezone.now() - (repository.listed_until or repository.added_at) > STALE_AFTER,
             is_being_removed=repository.pk in being_removed,
             is_in_file=repositories.is_in_file(repository.full_name),
@@ -106,19 +109,34 @@ def add(request: HttpRequest, form: RepositoryForm) -> bool:
         form.add_error("name", in_words(error))
         return False
 
-    details = [f"History: since {since:%Y-%m-%d}", f"Logs: {logs}"]
-    SettingChange.record(author_of(request), f"Changed {known.full_name}" if known else f"Added {name}", details)
-    added = list(Repository.objects.filter(added_at__gte=began))
-    if added:
+    if known:
+        _tell_what_changed(request, known)
+        return True
+
+    SettingChange.record(author_of(request), f"Added {name}", [f"History: since {since:%Y-%m-%d}", f"Logs: {logs}"])
+    if added := list(Repository.objects.filter(added_at__gte=began)):
         confirm(request, f"Added {words.listing(each.full_name for each in added)}. Pages fill as its runs arrive.")
         tell_permissions(request, added[0])
-    elif name.endswith("/*"):
-        confirm(request, f"{name} is followed, and has no repository that is new here.")
     else:
-        confirm(request, f"{name} was here already. Its logs, and any longer history, are now pulled as you chose.")
+        confirm(request, f"{name} is followed, and brings no repository that is new here.")
     if problem:
         messages.warning(request, problem)
     return True
+
+
+def _tell_what_changed(request: HttpRequest, before: Repository) -> None:
+    after = Repository.objects.get(pk=before.pk)
+    details = []
+    if after.since != before.since:
+        details.append(f"History: since {before.since:%Y-%m-%d} → {after.since:%Y-%m-%d}")
+    if after.logs != before.logs:
+        details.append(f"Logs: {before.logs} → {after.logs}")
+    if details:
+        SettingChange.record(author_of(request), f"Changed {after.full_name}", details)
+
+    changes = "; ".join(details) or "Nothing changes, since a history is never shortened here"
+    paused = " It is paused, so nothing is pulled until it is resumed." if after.paused else ""
+    confirm(request, f"{after.full_name} was here already. {changes}.{paused}")
 
 
 def tell_permissions(request: HttpRequest, repository: Repository) -> None:

@@ -20,8 +20,9 @@ from dashboards.reruns import policy
 class ShownEntry(NamedTuple):
     title: str
     facts: list[wording.Fact]
-    id: str | None  # None if it is in ciwatch.toml
+    id: str | None = None  # None if it is in ciwatch.toml
     can_move_up: bool = False
+    warning: str = ""
 
 
 class ShownList(NamedTuple):
@@ -35,8 +36,8 @@ class ShownTable(NamedTuple):
     was: str
 
 
-def _shown_entry(editor: EntryList, values: Values, entry_id: str | None, can_move_up: bool = False) -> ShownEntry:
-    return ShownEntry(wording.title_of(editor, values), wording.facts_of(editor, values)[1:], entry_id, can_move_up)
+def _shown_entry(editor: EntryList, values: Values) -> ShownEntry:
+    return ShownEntry(wording.title_of(editor, values), wording.facts_of(editor, values)[1:])
 
 
 def _card(editor: EntryList | Table) -> ShownList | ShownTable:
@@ -44,9 +45,13 @@ def _card(editor: EntryList | Table) -> ShownList | ShownTable:
         values = editor.in_browser()
         return ShownTable(editor, SettingsForm(editor, initial=values, in_file=editor.in_file()), id_of(values))
 
-    entries = [_shown_entry(editor, values, None) for values in editor.in_file()]
-    for place, values in enumerate(editor.in_browser()):
-        entries.append(_shown_entry(editor, values, id_of(values), can_move_up=editor.is_ordered and place > 0))
+    entries = [_shown_entry(editor, values) for values in editor.in_file()]
+    stored = editor.in_browser()
+    for values, warning in zip(stored, editor.warnings(stored), strict=True):
+        can_move_up = editor.is_ordered and values != stored[0]
+        entries.append(
+            _shown_entry(editor, values)._replace(id=id_of(values), can_move_up=can_move_up, warning=warning)
+        )
     return ShownList(editor, entries)
 
 

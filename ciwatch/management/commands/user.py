@@ -7,7 +7,7 @@ from ciwatch.access import accounts
 from ciwatch.access.accounts import Role, role_of
 from ciwatch.access.views import one_time_link
 from ciwatch.management import base
-from ciwatch.models import COMMAND_LINE, SettingChange
+from ciwatch.models import COMMAND_LINE
 from ciwatch.terminal import print_table, say
 from dashboards.kit import words
 from ingest.errors import UserError
@@ -57,7 +57,7 @@ def _account(name: str) -> User:
 def _print_link(user: User) -> None:
     if not user.is_active:
         raise UserError(f"The account {user.username} was removed; `ciwatch user add {user.username}` brings it back.")
-    SettingChange.record(COMMAND_LINE, f"Made a one-time link for {user.username}")
+    accounts.end_earlier_links(user, COMMAND_LINE)
     print(one_time_link(user))
 
 

@@ -88,7 +88,8 @@ def _url() -> SplitResult:
     text = variable("EMAIL_URL")
     scheme, _, rest = text.partition("://")
     if scheme.lower() not in _SCHEMES:
-        problem = "EMAIL_URL is missing or wrong; set it to smtp+tls://USER:PASSWORD@HOST:587."
+        cause = "EMAIL_URL is missing or wrong" if text else "EMAIL_URL is missing (in Settings, see Digest and mail)"
+        problem = f"{cause}; set it to smtp+tls://USER:PASSWORD@HOST:587."
         raise Undeliverable(problem, permanent=True)
 
     try:
@@ -165,8 +166,10 @@ def _for_envelope(address: str) -> str | None:
         return None
 
 
-def mail(to: Sequence[str], subject: str, text: str, html: str = "", headers: dict[str, str] | None = None) -> None:
-    """Raises AddressRefused if it went to nobody. If some have it, it must not repeat, so the rest are logged."""
+def mail(
+    to: Sequence[str], subject: str, text: str, html: str = "", headers: dict[str, str] | None = None
+) -> AddressRefused | None:
+    """Raises AddressRefused if it went to nobody. If some have it, it must not repeat, so that is only returned."""
     sender = _for_envelope(variable("EMAIL_FROM") or "ciwatch@localhost")
     if not sender:
         raise Undeliverable("EMAIL_FROM is no email address; set it to one such as ci@example.com.", permanent=True)
@@ -182,8 +185,7 @@ def mail(to: Sequence[str], subject: str, text: str, html: str = "", headers: di
 
     content = letter.message().as_bytes(linesep="\r\n")  # type: ignore[call-arg]
     refused |= _hand_over(sender, recipients, content)
-    if refused:
-        log.warning("%s", AddressRefused(refused))
+    return AddressRefused(refused) if refused else None
 
 
 def _hand_over(sender: str, recipients: list[str], content: bytes) -> dict[str, tuple[int, bytes]]:
@@ -204,11 +206,14 @@ def _hand_over(sender: str, recipients: list[str], content: bytes) -> dict[str, 
         raise explained(error) from None
 
 
-def send(channel: Channel, message: Message) -> None:
+def send(channel: Channel, message: Message, must_reach_all: bool = False) -> None:
     paragraphs = []
     for item in message.items:
         error = textwrap.indent(item.error, "    ")
         lines = [message.heading(item), message.origin(item), error, *message.lines(item), item.url]
         paragraphs.append("\n".join(filter(None, lines)))
 
-    mail(channel.to, f"[ciwatch] {message.title}", "\n\n".join(paragraphs))
+    if refusal := mail(channel.to, f"[ciwatch] {message.title}", "\n\n".join(paragraphs)):
+        if must_reach_all:
+            raise refusal
+        log.warning("%s", refusal)

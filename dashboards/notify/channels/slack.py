@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from html import escape
 
+from requests import Response
+
 from dashboards.kit.words import shortened
 from dashboards.notify import wording
 from dashboards.notify.channels.http import JsonObject, encoded, post
 from dashboards.notify.config import Channel
 from dashboards.notify.mentions import ids_to_mention
-from dashboards.notify.message import Item, Message, Mood, all_findings_url, fenced
+from dashboards.notify.message import Item, Message, Mood, Undeliverable, all_findings_url, fenced
 
 MAX_ITEMS = 12
 MAX_BLOCKS = 48  # of Slack's 50; two are kept for what is left out
@@ -25,7 +27,20 @@ _MARKS = {
 
 
 def send(channel: Channel, message: Message) -> None:
-    post(channel, encoded(payload(message, channel)))
+    reply = post(channel, encoded(payload(message, channel)))
+    if _is_from_something_else(reply):
+        raise Undeliverable(f"Its answer is not Slack's; check {channel.address_in_words}.", permanent=True)
+
+
+def _is_from_something_else(reply: Response) -> bool:
+    """A sign-in page and Lark's refusal both come with a 200. Chats that imitate Slack need not answer "ok"."""
+    if reply.text.lstrip().startswith("<"):
+        return True
+    try:
+        answer = reply.json()
+    except ValueError:
+        return False
+    return isinstance(answer, dict) and (answer.get("ok") is False or answer.get("code") not in (None, 0, 200))
 
 
 def payload(message: Message, channel: Channel) -> JsonObject:

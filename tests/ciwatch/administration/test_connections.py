@@ -1,13 +1,17 @@
 """From nothing to a first alert, and what becomes of repositories, channels and their secrets afterwards."""
 
+import re
 from urllib.parse import urlsplit
 
 import pytest
 from django.apps import apps
+from django.utils.timezone import now
 
 from ciwatch.models import SettingChange
 from dashboards.notify.config import channels
+from dashboards.notify.message import Item
 from dashboards.notify.models import Alert
+from dashboards.notify.wording import Occasion
 from ingest import stored_settings
 from ingest.models import FollowedName, Repository, Run, StoredSettings
 from ingest.stored_settings import Snapshot
@@ -115,6 +119,8 @@ def test_under_another_secret_key_each_secret_is_asked_for_again(
     settings.SECRET_KEY = "another"
     monkeypatch.setattr(stored_settings, "_current", Snapshot())
     assert "cannot be decrypted" in browser.open("/settings/repositories")
+    assert "failing slack" in browser.open("/status")
+    assert browser.page.xpath("//*[@id='status-mark']/b")
     browser.open("/settings/channels")
     assert "cannot be decrypted" in browser.press("Send a test").partition("Channels Add")[0]
     browser.follow("Edit")
@@ -128,8 +134,8 @@ def test_a_channel_keeps_its_secrets_until_they_are_replaced_or_it_goes(browser,
         assert "signature was refused" in add_channel(browser, "lark", address=lark.url)
         browser.press("Send a test and save", address=lark.url, secret="bot-key")
         browser.follow("Edit")
-        browser.press("Send a test and save", name="新名字", language="zh")
-    assert (list(channels()), len(lark.messages)) == (["新名字"], 2)
+        browser.press("Send a test and save", name="renamed", language="zh")
+    assert (list(channels()), len(lark.messages)) == (["lark"], 2)
     assert not any(secret in page for page in browser.seen for secret in ("bot-key", lark.path))
 
     browser.press("Remove")
@@ -210,3 +216,60 @@ def test_repositories_are_paused_resumed_and_removed(project, github, clock, bro
     configure("repositories = 'acme/other'")
     assert "set in ciwatch.toml" in browser.open("/settings/repositories")
     assert "ciwatch.toml first" in browser.press("Remove and delete")
+
+
+def test_a_channel_is_called_healthy_only_on_evidence_of_its_present_address(browser, hook):
+    def state():
+        badge = re.search(r"(healthy|failing|untried|nothing sent yet) slack", browser.open("/status"))[1]
+        is_marked = bool(browser.page.xpath("//*[@id='status-mark']/b"))
+        assert badge in browser.open("/settings/channels")
+        return badge, is_marked
+
+    add_channel(browser, "slack", address=hook.url)
+    assert state() == ("healthy", False)
+    Alert.objects.create(channel="slack", item=Item(Occasion.TEST, "x"), created_at=now(), sent_at=now())
+
+    browser.follow("Edit")
+    browser.press("Save without", address=f"{hook.url}-new")
+    assert state() == ("untried", False)
+    hook.script.append((404, "no_service", {}))
+    browser.press("Send a test")
+    assert state() == ("failing", True)
+    browser.press("Send a test")
+    assert state() == ("healthy", False)
+
+
+@pytest.mark.parametrize("answer", ["<!doctype html><h1>Sign in</h1>", {"code": 19002}, {"ok": False}])
+def test_a_200_from_something_else_than_slack_is_no_pass(browser, hook, answer):
+    hook.script += [(200, answer, {}), (200, {"success": True}, {})]
+    assert "Its answer is not Slack's" in add_channel(browser, "slack", address=hook.url)
+    assert "took a test message" in browser.press("Send a test and save", address=hook.url)
+
+
+def test_a_test_letter_names_the_address_that_was_refused(browser, smtp):
+    smtp.unknown["nobody@example.com"] = "550 No such user"
+    assert "refused nobody@example.com" in add_channel(browser, "email", to="a@example.com。nobody@example.com")
+
+
+@pytest.mark.parametrize("name", ["https://hooks.example.com/services/T0/B0/x", "ghp_" + "a1B2" * 9])
+def test_a_secret_in_the_field_for_the_name_is_refused(browser, hook, name):
+    assert "others would see" in add_channel(browser, "slack", name=name, address=hook.url)
+    assert not SettingChange.objects.exists()
+
+
+def test_a_pause_does_not_hide_that_the_history_is_unfinished(project, browser):
+    project.push(ago(1))
+    browser.open("/settings/repositories")
+    browser.press("Check and add", name=f"https://github.com/{NAME}/actions?query=x#top")
+    assert "paused before its history" in browser.press("Pause")
+    assert "Paused before all its history" in browser.open("/")
+
+    browser.open("/settings/repositories")
+    shown = browser.press("Check and add", name=NAME, history="7d")
+    assert "Nothing changes, since a history is never shortened here. It is paused" in shown
+    assert SettingChange.objects.count() == 2
+
+    browser.press("Resume")
+    command("sync")
+    browser.press("Pause")
+    assert "before all its history" not in browser.open("/")

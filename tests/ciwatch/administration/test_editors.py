@@ -106,6 +106,7 @@ def test_every_page_opens_and_every_setting_of_a_model_has_an_input(browser):
         ("pools", {"match": "a", "price": "nan"}, "Enter a number"),
         ("pools", {"match": "a", "gpus": "9" * 400}, "less than or equal to"),
         ("pools", {"match": "a\0"}, "Null characters"),
+        ("pools", {"match": "a", "gpus": "0", "gpu": "true"}, "contradicts"),
         ("benchmarks", {"match": "a", "at_least": "5", "at_most": "4"}, "swap them"),
         ("cause-rules", {"pattern": "(?<=a)b", "category": "disk"}, "RE2's syntax"),
         ("test-rules", {"pattern": "OK", "outcome": "passed"}, "needs a group (?P<id>"),
@@ -147,7 +148,9 @@ def test_the_file_wins_and_is_shown_as_read_only(browser, configure):
 
 def test_what_the_file_turns_off_in_a_repository_stays_off(browser, configure):
     configure("[[write_back]]\nrepositories = 'acme/quiet'\npull_request_comments = false\nrerun = false")
-    browser.add("write-back", repositories="acme/*", pull_request_comments="on", nightly_issues="on")
+    Repository.objects.create(id=1, full_name="acme/quiet", since=ago(1), added_at=ago(1))
+    shown = browser.add("write-back", repositories="acme/*, other/*", pull_request_comments="on", nightly_issues="on")
+    assert "It is overruled" in shown
     browser.add("reruns", repositories="acme/*", rerun="on")
     browser.add("reruns", repositories="acme/spared")
 
@@ -269,7 +272,10 @@ def test_a_worker_uses_what_another_process_stored(failed_job):
 def test_a_pool_is_edited_on_its_page_and_leaves_the_others_of_its_entry_alone(failed_job, browser, configure):
     assert "It matches 1 pool: self-hosted,v100" in browser.add("pools", match="*", price="1", gpus="2")
     browser.open("/queue/pool?pool=self-hosted,v100")
+    other_tab = Browser(browser.client)
+    other_tab.open(browser.path)
     assert browser.press("Save", name="V100", price="12").startswith("V100")
+    assert "changed or removed while this page was open" in other_tab.press("Save", price="13")
     assert (settings_of("self-hosted,v100").gpus, settings_of("other").price) == (2, 1)
 
     browser.press("Save", price="14")
@@ -277,6 +283,7 @@ def test_a_pool_is_edited_on_its_page_and_leaves_the_others_of_its_entry_alone(f
 
     configure("[[pools]]\nmatch = '*v100'\nname = 'V100'")
     assert "matches this pool, and wins" in browser.press("Save", price="15")
+    assert browser.open("/settings/pools").count("It is overruled") == 2
     assert "are set in ciwatch.toml" in browser.open("/queue/pool?pool=V100")
 
 

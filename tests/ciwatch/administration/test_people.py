@@ -107,6 +107,9 @@ def boss(db, home, settings):
 
 def test_a_colleague_is_invited_promoted_and_removed(boss):
     boss.press("Invite", name="Ann", role="viewer")
+    first_link = boss.page.get_element_by_id("shown-once").text
+    boss.press("New link")
+    assert "has been used" in Browser(Client()).open(urlsplit(first_link).path)
     assert "no-store" in boss.reply["Cache-Control"]
     link = boss.page.get_element_by_id("shown-once").text
     assert link not in boss.open("/settings/people") + boss.open("/settings/changes")
