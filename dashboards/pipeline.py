@@ -249,7 +249,7 @@ PIPELINE = Pipeline(
         # Conclusions build on each other, and reach people.
         Route(RunnerDaysChanged, kinds.STUDY_MACHINES, follow_ups.everything),
         Route(IntentionsChanged, kinds.JUDGE_SERIES, follow_ups.repository_of_intentions),
-        Route(MachinesStudied, kinds.REPLAY_FLEETS, follow_ups.everything),
+        Route(MachinesStudied, kinds.REPLAY_FLEETS, queue_follow_ups.fleets_last),
         Route(JobDaysChanged, kinds.STUDY_JOBS, workflow_follow_ups.changed_jobs),
         Route(JobDaysChanged, kinds.ADVISE, advice_follow_ups.workflow_with_new_runs),
         Route(FleetsReplayed, kinds.ADVISE, advice_follow_ups.workflows_owed_advice),

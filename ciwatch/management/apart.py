@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 SHIFT_S = 1  # so that the progress bar moves
 ANALYSIS_SHARE = 0.05  # nobody is watching pages fill, so analyses mostly wait for the facts
+HEAD_START_S = 5  # for the facts, so that a short sync does not analyse first what it is about to change
 MAX_DEATHS_IN_A_ROW = 20  # with not one shift finished between them
 
 
@@ -95,7 +96,7 @@ def _shift(kind_names: tuple[str, ...]) -> int:
 @cache  # it remembers between shifts how much time analyses have had
 def _worker(kind_names: tuple[str, ...]) -> "Worker":
     from ingest.work.wiring import pipeline
-    from ingest.work.worker import Worker
+    from ingest.work.worker import TimeShare, Worker
 
     kinds = [kind for kind in pipeline().kinds if kind.name in kind_names]
-    return Worker(kinds, rests=False, analysis_share=ANALYSIS_SHARE)
+    return Worker(kinds, rests=False, time_share=TimeShare(ANALYSIS_SHARE, HEAD_START_S))

@@ -1,14 +1,23 @@
-"""Which pieces of work a change to the rules for nodes calls for."""
+"""Which pieces of work a study of the machines, or a change to the rules for nodes, calls for."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from dashboards.config import NODES
+from dashboards.events import MachinesStudied
 from dashboards.kinds import VariantChange
 from dashboards.queue.models import NodeJob, RepositoryDay
 from ingest.events import SettingsChanged
 from ingest.models import Repository, Variant
-from ingest.work.keys import RepositoryKey
+from ingest.work.keys import Everything, RepositoryKey
 from ingest.work.types import Piece
+
+_BEFORE_ANY_FACT = datetime(1990, 1, 1, tzinfo=UTC)
+
+
+def fleets_last(_event: MachinesStudied) -> Iterator[Piece[Everything]]:
+    """Dated long ago, it follows all else of its priority. Otherwise it would be taken again and again, to give way."""
+    yield Piece(Everything(), at=_BEFORE_ANY_FACT)
 
 
 def _repositories_with_other_nodes(event: SettingsChanged) -> list[int]:

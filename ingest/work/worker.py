@@ -41,9 +41,10 @@ log = logging.getLogger(__name__)
 class TimeShare:
     """Shares a worker's time between analyses and history."""
 
-    def __init__(self, analysis_share: float) -> None:
+    def __init__(self, analysis_share: float, head_start_s: float = 0.0) -> None:
+        """For the first `head_start_s` of other work, analyses wait until there is no history to pull."""
         self.earning_rate = analysis_share / (1 - analysis_share)
-        self.credit_s = 0.0
+        self.credit_s = -head_start_s * self.earning_rate
 
     @property
     def analyses_first(self) -> bool:
@@ -62,11 +63,11 @@ class Worker:
         self,
         kinds: Collection[WorkKind[Any]] | None = None,
         rests: bool = True,
-        analysis_share: float = ANALYSIS_SHARE,
+        time_share: TimeShare | None = None,
     ) -> None:
         self.claims = Claims(pipeline().kinds if kinds is None else kinds)
         self.rests = rests
-        self.time_share = TimeShare(analysis_share)
+        self.time_share = time_share or TimeShare(ANALYSIS_SHARE)
         self.held_id: int | None = None
         self.finished = 0  # pieces, not counting tries that failed or have to wait
         self.ticked_at = -math.inf

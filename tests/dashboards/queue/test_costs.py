@@ -9,6 +9,7 @@ from dashboards.events import MachinesStudied, ProblemsChanged
 from dashboards.queue import fleets, health
 from dashboards.queue.models import Fleet, RepositoryDay, Runner
 from ingest.models import Work
+from ingest.work.claims import Claims
 from ingest.work.wiring import emit
 from ingest.work.worker import Worker
 from tests.support.building import NOW, ago, report, suite
@@ -100,3 +101,11 @@ def test_a_replay_gives_way_to_an_announcement_which_does_not_wait_for_it(db, ho
 
     Worker([kinds.ANNOUNCE]).drain()
     assert list(Work.objects.values_list("kind", flat=True)) == [kinds.REPLAY_FLEETS.name]
+
+
+def test_a_replay_is_not_taken_while_the_work_that_it_gives_way_to_is_due(db, home):
+    emit(MachinesStudied())
+    emit(ProblemsChanged())
+
+    claims = Claims([kinds.REPLAY_FLEETS, kinds.ANNOUNCE])
+    assert claims.take(analyses_first=False).kind == kinds.ANNOUNCE.name

@@ -14,7 +14,7 @@ from ingest.work.keys import NameKey
 from ingest.work.queue import enqueue, pending
 from ingest.work.types import Piece, Priority, Stage, WorkKind
 from ingest.work.wiring import Handler, Pipeline
-from ingest.work.worker import Worker
+from ingest.work.worker import TimeShare, Worker
 from tests.support.building import ago
 
 PROBE = WorkKind("probe", "Probe", NameKey, Stage.READ, Priority.READ, timedelta(minutes=1))
@@ -58,6 +58,20 @@ def test_live_work_goes_before_any_backfill_and_the_newest_first(handle_with):
     Worker().drain()
 
     assert tried == ["alert", "run", "new log", "old log"]
+
+
+@pytest.mark.parametrize(
+    ("head_start_s", "order"), [(0, ["run", "analysis", "log"]), (600, ["run", "log", "analysis"])]
+)
+def test_an_analysis_takes_turns_with_history_once_its_head_start_is_over(handle_with, head_start_s, order):
+    tried = handle_with()
+    add("analysis", Priority.ANALYSIS)
+    add("run", Priority.RUN)
+    add("log", Priority.OTHER_LOG)
+
+    Worker(time_share=TimeShare(0.25, head_start_s)).drain()
+
+    assert tried == order
 
 
 def test_work_enqueued_twice_is_done_once_at_the_higher_priority(handle_with):
