@@ -200,7 +200,7 @@ def _with_etag(answer: Answer, request: Request) -> Answer:
     etag = f'W/"{md5(request.token.encode() + body, usedforsecurity=False).hexdigest()}"'
     if etag == request.etag:
         return Answer(304)
-    return Answer(200, body, answer.headers | {"ETag": etag})
+    return Answer(200, body, answer.headers | {"ETag": etag, "Content-Type": "application/json; charset=utf-8"})
 
 
 def _encoded(answer: Answer) -> bytes:
