@@ -11,6 +11,7 @@ from pathlib import Path
 import requests
 
 from ciwatch.home import ROOT
+from tests.support.programs import require
 from tests.support.servers import free_port, until
 
 REPORTS = (
@@ -44,7 +45,8 @@ def without_local_ids(value):
 
 
 def children_of(pid):
-    listed = subprocess.run(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], capture_output=True, text=True, check=True)
+    command = [require("ps"), "-A", "-ww", "-o", "pid=,ppid=,args="]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True)
     rows = [line.split(None, 2) for line in listed.stdout.splitlines()]
     return {int(row[0]): row[2] for row in rows if int(row[1]) == pid}
 

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 from datetime import UTC, datetime
@@ -106,8 +105,7 @@ def test_workers_start_under_spawn(remote, tmp_path):
         worker = ciwatch.start("worker", program=(sys.executable, "-c", force_spawn), PYTHONPATH=str(ROOT))
 
         ciwatch.wait_until_idle(RUNS)
-        children = subprocess.check_output(["ps", "-ww", "-o", "args=", "--ppid", str(worker.pid)], text=True)
-        assert "spawn_main" in children
+        assert "spawn_main" in " ".join(children_of(worker.pid).values())
         assert "Traceback" not in ciwatch.output.read_text()
 
 

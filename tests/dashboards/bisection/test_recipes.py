@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dashboards.bisection.planning.recipes import recipe
+from tests.support.programs import require
 
 PASSES = "def test_b(): pass"
 FAILS = "def test_b(): assert 0"
@@ -19,6 +20,7 @@ NO_IMPORT = f"import nope\n{PASSES}"
 
 def bisected(folder, versions, test="t.py::test_b"):
     """What it prints, with each commit as cN. None is a commit without the file."""
+    require("git")
     env = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(folder),
@@ -26,7 +28,7 @@ def bisected(folder, versions, test="t.py::test_b"):
     }
 
     def shell(script):
-        return subprocess.run(["sh", "-c", script], cwd=folder, env=env, capture_output=True, text=True).stdout
+        return subprocess.run([require("sh"), "-c", script], cwd=folder, env=env, capture_output=True, text=True).stdout
 
     shell("git init -qb main; git config user.name a; git config user.email a@example.com")
     shas = []

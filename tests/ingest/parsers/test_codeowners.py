@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from ingest.parsers.codeowners import read_codeowners
 from ingest.parsers.source_files import SourceFiles
+from tests.support.programs import require
 
 
 def owners(text, path):
@@ -63,7 +64,8 @@ def test_a_bad_line_is_skipped_whole(line):
 
 
 def test_patterns_agree_with_git_where_github_does(tmp_path):
-    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    program = require("git")
+    subprocess.run([program, "init", "-q", tmp_path], check=True)
     paths = [f"{folder}{name}" for folder in ("", "a/", "b/", "a/b/", "b/a/", "a/a/b/") for name in ("ab.py", "b.c")]
     names = st.sampled_from(["a", "b", "*", "**", "a*", "*.py", "?", "b.?"])
 
@@ -73,7 +75,7 @@ def test_patterns_agree_with_git_where_github_does(tmp_path):
         if pattern.endswith("/*"):
             return
         (tmp_path / ".gitignore").write_text(pattern)
-        git = subprocess.run(["git", "check-ignore", *paths], cwd=tmp_path, capture_output=True, text=True)
+        git = subprocess.run([program, "check-ignore", *paths], cwd=tmp_path, capture_output=True, text=True)
         assert [path for path in paths if owners(f"{pattern} @a", path)] == git.stdout.split(), pattern
 
     agree()
