@@ -4,62 +4,29 @@ import socket
 import time
 from datetime import timedelta
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import time_machine
+from django.core.management.commands import migrate
+from django.db import connection
+from django.test.utils import setup_databases, teardown_databases
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from ciwatch import database
 from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.world import World
 from ingest.stored_settings import Snapshot
-from tests.support import servers, stand_ins
+from tests.support import quick_orm, servers, stand_ins
 from tests.support.building import NOW, Project
 
-pytest_plugins = ["tests.support.ordering"]
-
-_AREAS_OF_RULES = "flaky triage nightly problems notify verdicts roles benchmarks branch turnaround reruns suspects"
-RULES = ("tests/ingest/github/", *(f"tests/dashboards/{area}/" for area in _AREAS_OF_RULES.split()))
-# It is pulled in one transaction, within which PostgreSQL cannot clear away the queue's dead rows.
-WHOLE_DEMO = "tests/ciwatch/demo/test_five_workflows.py"
+pytest_plugins = ["tests.support.selection", "tests.support.ordering"]
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis_settings.load_profile("seeded")
-
-
-def pytest_addoption(parser):
-    parser.addoption("--all", action="store_true", help="add the slow suites: PostgreSQL, browser, faults, wheel")
-    parser.addoption("--fewer-cases", action="store_true", help="leave out tests that give the database little new")
-
-
-def _further_cases_of_rules(items):
-    """They give a rule other facts, and the database the same statements. Every other test keeps its first case."""
-    places = {}
-    for item in items:
-        if item.nodeid.startswith(RULES) and item.get_closest_marker("django_db"):
-            in_file = places.setdefault(item.path, {})
-            is_first_case = item.originalname not in in_file
-            place = in_file.setdefault(item.originalname, len(in_file))
-            if not is_first_case or place % 2:
-                yield item
-        elif item.nodeid.startswith(WHOLE_DEMO):
-            yield item
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    for item in items:
-        if "db" in item.fixturenames:
-            item.add_marker("django_db")  # so that `-m django_db` finds it
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
-    if config.getoption("--fewer-cases"):
-        further = set(_further_cases_of_rules(items))
-        config.hook.pytest_deselected(items=list(further))
-        items[:] = [item for item in items if item not in further]
 
 
 def pytest_collection_finish():
@@ -79,6 +46,30 @@ def closed_url():
 @pytest.fixture(scope="session", autouse=True)
 def _never_the_real_github(closed_url):
     os.environ.update(GITHUB_API_URL=closed_url, GITHUB_TOKEN="test-token")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_orm():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        quick_orm.take_shortcuts(monkeypatch)
+        yield
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker, django_db_modify_db_settings):
+    """The tables are made at once, as at a first start. Taking them through every migration takes ten seconds."""
+    with django_db_blocker.unblock():
+        # Django's own step would be the `migrate` command.
+        with mock.patch.object(migrate.Command, "handle", lambda *_arguments, **_options: None):
+            made = setup_databases(verbosity=0, interactive=False, serialized_aliases=())
+        database.migrate()
+        if connection.vendor == "postgresql":
+            # Ids run on from test to test. Findings that tie are ordered by keys, in which "100" comes before "99".
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT setval('ingest_test_id_seq', 1000000)")
+    yield
+    with django_db_blocker.unblock():
+        teardown_databases(made, verbosity=0)
 
 
 @pytest.fixture(autouse=True)

@@ -74,7 +74,7 @@ def released(tmp_path_factory):
     return Released(read_tables(home), raw_files(home))
 
 
-@pytest.fixture(scope="module", params=["in place", "from the backup"])
+@pytest.fixture(scope="module", params=["in place", pytest.param("from the backup", marks=pytest.mark.slow)])
 def upgrade(request, tmp_path_factory):
     home = tmp_path_factory.mktemp("upgraded")
     offset = history.UPGRADED.timestamp() - time.time()

@@ -4,6 +4,7 @@ import json
 from contextlib import redirect_stdout
 from datetime import UTC, datetime, timedelta
 from io import StringIO
+from unittest import mock
 
 from django.core.management import call_command
 
@@ -22,8 +23,14 @@ def command(*arguments):
     return output.getvalue()
 
 
+def _already_migrated():
+    """A command would load every migration, to find none to apply."""
+    return mock.patch("ciwatch.database.migrate", lambda: None)
+
+
 def report(name, *options):
-    return json.loads(command("report", name, "--json", *options))
+    with _already_migrated():
+        return json.loads(command("report", name, "--json", *options))
 
 
 def ago(days=0, **more):
@@ -70,7 +77,8 @@ class Project:
     def sync(self, *options, at=None):
         if at:
             self.clock.move_to(at)
-        command("sync", self.remote.full_name, *options)
+        with _already_migrated():
+            command("sync", self.remote.full_name, *options)
 
     def asked(self, ending=""):
         return [request for request in self.github.requests if request.path.endswith(ending)]

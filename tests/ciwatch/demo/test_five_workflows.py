@@ -16,7 +16,7 @@ from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.stage import DAYS
 from tests.support.building import NOW, command, report
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
