@@ -10,6 +10,7 @@ from django.core.management import call_command
 
 from ciwatch.demo.output import Case, pytest_step
 from ciwatch.demo.world import Job, Step
+from ingest import stored_settings
 from ingest.github.listing import enqueue_due_listings
 from ingest.work.worker import Worker
 
@@ -24,8 +25,8 @@ def command(*arguments):
 
 
 def _already_migrated():
-    """A command would load every migration, to find none to apply."""
-    return mock.patch("ciwatch.database.migrate", lambda: None)
+    """A command would load every migration, to find none to apply. It still reads the stored settings."""
+    return mock.patch("ciwatch.database.migrate", stored_settings.refresh)
 
 
 def report(name, *options):
