@@ -18,7 +18,7 @@ from ciwatch import database
 from ciwatch.demo.server import SimulatedGitHub
 from ciwatch.demo.world import World
 from ingest.stored_settings import Snapshot
-from tests.support import quick_orm, servers, stand_ins
+from tests.support import servers, stand_ins
 from tests.support.building import NOW, Project
 
 pytest_plugins = ["tests.support.selection", "tests.support.ordering"]
@@ -46,13 +46,6 @@ def closed_url():
 @pytest.fixture(scope="session", autouse=True)
 def _never_the_real_github(closed_url):
     os.environ.update(GITHUB_API_URL=closed_url, GITHUB_TOKEN="test-token")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _quick_orm():
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        quick_orm.take_shortcuts(monkeypatch)
-        yield
 
 
 @pytest.fixture(scope="session")
