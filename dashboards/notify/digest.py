@@ -51,7 +51,8 @@ class _Card(NamedTuple):
     """The digest in brief, for a chat channel."""
 
     channel: Channel
-    items: list[Item]
+    audience: _Audience
+    content: Content  # in its language
 
 
 def last_due(now: datetime) -> datetime:
@@ -96,22 +97,29 @@ def write(key: str, only_owner: str = "") -> list[Letter]:
     audiences = _audiences(scope)
     if only_owner:
         audiences = {each: to for each, to in audiences.items() if each.whose.includes([only_owner])}
-    contents = {each: content_for(_narrowed(scope, each.repository_ids), each.whose) for each in audiences}
     cards = _cards(scope, only_owner)
+    for card in cards:
+        if not card.audience.whose:  # its figures lead to the whole digest of their week
+            audiences.setdefault(card.audience, [])
+    contents = {each: content_for(_narrowed(scope, each.repository_ids), each.whose) for each in audiences}
 
     with transaction.atomic():
         if _is_written(key):
             return []
 
         letters = []
+        paths = {}
         for audience, addresses in audiences.items():
             digest = _store(key, audience, contents[audience])
+            paths[audience] = link("digest", digest.pk)
             unsent = [Letter(digest=digest, address=address) for address in addresses]
             letters.extend(Letter.objects.bulk_create(unsent))
         emit(DigestWritten([letter.pk for letter in letters]))
 
         for card in cards:
-            add_alerts(card.channel, [Outgoing(item) for item in card.items])
+            path = link("home") if card.audience.whose else paths[card.audience]
+            items = [_overview(card.content, card.channel.language, path), *card.content.top]
+            add_alerts(card.channel, [Outgoing(item) for item in items])
     return letters
 
 
@@ -161,19 +169,20 @@ def _cards(scope: Scope, only_owner: str) -> list[_Card]:
     cards = []
     for channel in _channels(only_owner):
         if ids := _matching(scope, channel.repositories):
-            content = content_for(_narrowed(scope, ids), Whose(channel.owners, channel.unowned), channel.language)
-            cards.append(_Card(channel, [_overview(content, channel.language), *content.top]))
+            whose = Whose(channel.owners, channel.unowned)
+            content = content_for(_narrowed(scope, ids), whose, channel.language)
+            cards.append(_Card(channel, _Audience(ids, whose), content))
     return cards
 
 
-def _overview(content: Content, language: str) -> Item:
+def _overview(content: Content, language: str, path: str) -> Item:
     sentences = [*content.notes, *(headline.sentence for headline in content.headlines)]
     sentences += [headline.note for headline in content.headlines if headline.note]
     return Item(
         Occasion.DIGEST,
         content.period.in_language(language),
         details=[sentence.in_language(language) for sentence in sentences],
-        path=link("digests") if content.headlines else link("home"),
+        path=path,
     )
 
 

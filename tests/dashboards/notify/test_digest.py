@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -67,6 +68,8 @@ def test_readers_get_their_own_repositories_and_can_leave(team, smtp, github, cl
     letter = next(letter for letter in smtp.letters if letter["To"] == "other@example.com")
     assert "acme/trainer" not in body(letter, "plain")
     assert "Weekly CI digest" in slack.texts[-1]
+    of_that_week = client.get(re.search(r"/digests/\d+", slack.texts[-1])[0])
+    assert "acme/other, acme/trainer" in of_that_week.text
 
     unsubscribe_url = letter["List-Unsubscribe"].strip(" <>")
     path = urlsplit(unsubscribe_url).path
