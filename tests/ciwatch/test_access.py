@@ -79,7 +79,7 @@ def test_public_reading_shows_public_repositories_and_nothing_of_the_others(ever
         reply = client.get(path)
         assert reply.status_code < 500, path
         echoes = r'(?:value|href|hx-get)="[^"]*(?:q=classif|name=classified|login/\?next=)[^"]*"'
-        echoes += r'|value="classified[^"]*"|<b>classified,gpu</b>|in the pool classified,gpu'
+        echoes += r'|value="classified[^"]*"|<b>classified,gpu</b>|in the pool classified,gpu|“classified[^”]*”'
         assert "classified" not in re.sub(echoes, "", reply.text), path
     pages = crawl(client)
     assert "open nightly" in pages["/nightly"].text

@@ -130,7 +130,7 @@ def test_people_win_over_a_report(project, client, configure, by):
         project.sync()
 
     assert Failure.objects.get().text == CAUSE.format(1)
-    assert {"rule": "A rule in", "correction": "A correction"}[by] in client.get(f"/jobs/{job_id}").text
+    assert {"rule": "One of your rules", "correction": "A correction"}[by] in client.get(f"/jobs/{job_id}").text
 
 
 def test_a_rule_that_only_a_report_matches_wins_over_the_log(project, configure):
