@@ -33,15 +33,25 @@ def count(packed: Iterable[bytes | memoryview]) -> int:
 
 
 def percentiles(histogram: Histogram, *percents: float, worst: float = np.inf) -> list[float | None]:
-    """A bucket's centre can lie beyond the longest wait in it, so no answer is more than `worst`."""
+    """Each lies between the two waits around its rank, as those of durations do.
+
+    A bucket's centre can lie beyond the longest wait in it, so no wait counts as more than `worst`.
+    """
     running = histogram.cumsum()
     total = running[-1]
     if not total:
         return [None] * len(percents)
 
-    ranks = [int((total - 1) * percent / 100) for percent in percents]
-    centres = _CENTRES[running.searchsorted(ranks, side="right")]
-    return [min(round(float(centre), 1), worst) for centre in centres]
+    def wait_at(rank: float) -> float:
+        return min(float(_CENTRES[running.searchsorted(rank, side="right")]), worst)
+
+    found: list[float | None] = []
+    for percent in percents:
+        rank, share = divmod(float(total - 1) * percent / 100, 1)
+        lower = wait_at(rank)
+        upper = wait_at(rank + 1) if share else lower
+        found.append(round(lower + share * (upper - lower), 1))
+    return found
 
 
 def percentile(packed: Iterable[bytes | memoryview], percent: float) -> float | None:
