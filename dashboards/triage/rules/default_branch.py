@@ -152,6 +152,15 @@ def _as_fixed(spell: Spell, where: str) -> Assessment:
     return Assessment(Label.FIXED, reason, rerun_helps=False, witness_id=last.job_id)
 
 
+def _how_it_began(record: Record) -> str:
+    """For a failure of the default branch itself."""
+    this = record.fault.trial
+    on_this_commit = [trial for trial in (*record.own, *record.others) if trial.run.sha == this.run.sha]
+    if passed_at := [trial.at for trial in on_this_commit if trial.passed and trial.at < this.at]:
+        return f"It passed on this same commit on {words.moment(max(passed_at))}, so no commit came with the failure."
+    return "It began with this commit, or with one since the run before."
+
+
 def assess_uninherited(record: Record) -> Assessment | None:
     """For an error that the default branch has had too, at a time that does not explain this one."""
     if record.base.other_branch:
@@ -160,7 +169,7 @@ def assess_uninherited(record: Record) -> Assessment | None:
     spells = [spell for standing in standings(record) for spell in standing.spells]
     later = [spell for spell in spells if spell.began > record.base.at]
     if later and record.fault.trial.run.on_default:
-        return new("It began with this commit, or with one since the run before.", later[0].failures[0].job_id)
+        return new(_how_it_began(record), later[0].failures[0].job_id)
     if later:
         first = later[0].failures[0]
         reason = f"It failed here first. The default branch followed on {words.moment(first.at)}"

@@ -5,7 +5,7 @@ import pytest
 from ciwatch.demo.output import checkout_step
 from ciwatch.demo.world import Job, Step
 from ingest import models
-from tests.support.building import NAME
+from tests.support.building import NAME, report
 from tests.support.changes import TESTS, step, suite
 
 BREAK = {"b": "KeyError: 'chunk' is missing from the header"}
@@ -250,3 +250,14 @@ def test_an_error_that_returns_to_the_default_branch_is_not_said_to_be_mended(st
 
     (failure,) = story.triage(again)["failures"]
     assert failure["reason"].endswith("and has it again.")
+
+
+def test_a_commit_on_which_it_passed_first_is_not_said_to_have_begun_it(story):
+    story.main(50, suite())
+    story.main(30, suite())
+    run = story.main(20, suite(BREAK), commit=False)
+    story.main(10, suite(BREAK))
+    story.project.sync()
+
+    (failure,) = report("triage", "--repo", NAME, "--commit", run.sha)["failures"]
+    assert failure["reason"].startswith("It passed on this same commit")
