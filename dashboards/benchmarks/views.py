@@ -51,7 +51,7 @@ def all_series(request: HttpRequest, scope: Scope) -> Page:
     first = pressing.series[0] if pressing.series and pressing.series[0].points > 1 else None
     series = Series.objects.select_related("repository").filter(pk=first.id).first() if first else None
 
-    empty = "None in this window." if found.older_series else NO_SERIES
+    empty = "None in this window." if found.older_series or scope.is_past else NO_SERIES
     context = {
         "report": found,
         "all_time": scope.link(

@@ -33,6 +33,7 @@ class Hit(NamedTuple):
     branch: str | None
     head_repository_id: int | None
     pull_request: int | None
+    event: str | None
     text: str
 
     @property
@@ -138,6 +139,7 @@ def _cause_hits(causes: QuerySet[Failure]) -> list[Hit]:
         "branch": "job__run__branch",
         "head_repository_id": "job__run__head_repository_id",
         "pull_request": "job__run__pull_request",
+        "event": "job__run__event",
         "text": "text",
     }
     # A re-run copies the jobs that it does not run again.
@@ -160,6 +162,7 @@ def _test_hits(failures: QuerySet[TestFailure]) -> list[Hit]:
         "branch": "session__run__branch",
         "head_repository_id": "session__run__head_repository_id",
         "pull_request": "session__run__pull_request",
+        "event": "session__run__event",
     }
     by_session = failures.exclude(session__job__is_copy=True).values_list(*fields.values())
     rows = by_session.annotate(example=Min("text")).order_by("-session__at")

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from dashboards.failures.hits import Hit
 from dashboards.kit.scope import Scope, link
+from ingest.github.run_rows import NOT_THE_BRANCH
 
 
 class Place(BaseModel):
@@ -81,8 +82,11 @@ def spread_of(newest_first: Sequence[Hit], first_seen: date, scope: Scope) -> Sp
 
 
 def _branch_of(hit: Hit) -> str:
-    """A fork's `main` must not pass for the repository's."""
-    return f"{hit.branch} (fork)" if hit.is_from_fork else str(hit.branch)
+    """Neither a fork's `main` nor a run that a comment started must pass for the repository's."""
+    if hit.is_from_fork:
+        return f"{hit.branch} (fork)"
+    names_another_branch = hit.event != "pull_request" and str(hit.event).startswith(NOT_THE_BRANCH)
+    return f"{hit.branch} ({hit.event})" if names_another_branch else str(hit.branch)
 
 
 def _places(jobs_by_name: Counter[str]) -> list[Place]:

@@ -31,13 +31,15 @@ def rates(tests: Sequence[FlakyTest]) -> Chart:
             "color": "@muted",
             "thickness": 1,
         },
-        "hovertext": [f"{test.failures} of {test.executions}, {test.state}" for test in worst],
+        "hovertext": [
+            f"{test.failures} of {test.executions}, {test.state}; the line is the 95% interval" for test in worst
+        ],
         "hoverinfo": "text",
         "customdata": [link("test", test.test_id) for test in worst],
         "marker": {"color": [_colour(test) for test in worst]},
     }
     layout = {
-        "xaxis": axis("Failure rate and its 95% interval", ticksuffix="%", rangemode="tozero"),
+        "xaxis": axis("Failure rate", ticksuffix="%", rangemode="tozero"),
         "yaxis": {
             "autorange": "reversed",
             "tickvals": positions,

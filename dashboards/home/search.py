@@ -11,9 +11,9 @@ from dashboards.failures.report import Group, failures
 from dashboards.findings.models import Problem
 from dashboards.kit import words
 from dashboards.kit.reports import Paging
-from dashboards.kit.scope import DEFAULT_WINDOW, EARLIEST_DAY, Scope, link, parse_since
+from dashboards.kit.scope import ALL_TIME, DEFAULT_WINDOW, EARLIEST_DAY, Scope, link, parse_since
 from dashboards.queue.pools import Pools
-from dashboards.queue.report import runners
+from dashboards.queue.report import has_ever_run, runners
 from ingest.models import Job, PullRequest, Run, Test, Workflow
 from ingest.parsers.patterns import Pattern
 
@@ -136,8 +136,11 @@ def _workflows(scope: Scope, text: str) -> Iterator[Result]:
 
 
 def _machines(scope: Scope, text: str) -> Iterator[Result]:
-    for runner in runners(scope, Paging(limit=MAX_RESULTS, search=text)).runners:
-        yield Result(runner.name, "machine", link("runner", name=runner.name))
+    names = [runner.name for runner in runners(scope, Paging(limit=MAX_RESULTS, search=text)).runners]
+    for name in names:
+        yield Result(name, "machine", link("runner", name=name))
+    if text not in names and has_ever_run(scope, text):
+        yield Result(text, "the jobs of this runner", link("jobs", runner=text, since=ALL_TIME))
 
 
 def _pools(scope: Scope, text: str) -> Iterator[Result]:

@@ -25,12 +25,14 @@ from dashboards.queue.waste_report import waste
 from dashboards.roles.models import Role
 from dashboards.turnaround import report as turnaround
 from dashboards.verdicts.types import Verdict
+from ingest.models import Measurement, Session
 
 # The digest should be read in a minute or two; its links lead to the rest.
 TOP_FINDINGS = 3
 SHORT_LIST = 5
 LONG_LIST = 10
 NAMED_REPOSITORIES = 5
+_NO_TESTS = "Not known: no test was read for this week."
 MAX_NAME = 110  # characters: two lines of the mail
 
 SERIES_LOOKED_AT = 200  # the report puts those that changed first
@@ -151,6 +153,10 @@ def _nightlies(week: Scope) -> Part:
     return _part("Nightlies", rows, "No test nightly ran.", whole_bar=1)
 
 
+def _has_tests(week: Scope) -> bool:
+    return Session.objects.filter(repository_id__in=week.ids, **week.during("at")).exists()
+
+
 def _failing_tests(week: Scope, tests: Sequence[FlakyTest], earlier_tests: Sequence[FlakyTest]) -> Part:
     earlier_failures = {test.test_id: test.failures for test in earlier_tests}
     failing = [test for test in tests if test.failures and test.state in ("flaky", "broken")]
@@ -163,14 +169,14 @@ def _failing_tests(week: Scope, tests: Sequence[FlakyTest], earlier_tests: Seque
         now = f"{state}: {test.failures} of {test.executions} failed"
         before = str(earlier_failures.get(test.test_id, 0))
         rows.append(Row(test.id, _against(now, before), week.link("test", test.test_id), size=test.failures))
-    return _part("New and worst flaky tests", rows, "No test flaked.")
+    return _part("New and worst flaky tests", rows, "No test flaked." if _has_tests(week) else _NO_TESTS)
 
 
 def _fixed_tests(week: Scope, tests: Sequence[FlakyTest]) -> Part:
     """Those that failed in this week or the one before, and are well now."""
     healed = {test.test_id: test for test in tests if test.state in ("fixed", "recovered")}
     rows = [Row(test.id, test.state, week.link("test", test.test_id)) for test in healed.values()]
-    return _part("Fixed tests", rows[:SHORT_LIST], "None this week.")
+    return _part("Fixed tests", rows[:SHORT_LIST], "None this week." if _has_tests(week) else _NO_TESTS)
 
 
 def _waits(week: Scope) -> Part:
@@ -208,4 +214,6 @@ def _benchmarks(week: Scope) -> Part:
                 figure = f"{change.kind} {words.signed(change.percent)} on {words.day(change.at)}"
                 path = carrying(change.path, week.parameters)
                 rows.append(Row(series.title, figure, path, size=abs(change.percent or 0)))
-    return _part("Benchmark changes", rows[:LONG_LIST], "No level moved.")
+    measured = Measurement.objects.filter(series__repository_id__in=week.ids, on_default=True, **week.during("at"))
+    empty = "No level moved." if measured.exists() else "Not known: no result was read for this week."
+    return _part("Benchmark changes", rows[:LONG_LIST], empty)

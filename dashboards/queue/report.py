@@ -179,6 +179,10 @@ def runner_named(scope: Scope, name: str) -> RunnerRow | None:
     return rows[0] if rows else None
 
 
+def has_ever_run(scope: Scope, runner: str) -> bool:
+    return bool(runner) and Job.objects.filter(runner=runner, repository_id__in=scope.ids).exists()
+
+
 def node_judged_for(scope: Scope, name: str) -> str:
     """Of a long-lived runner that is on one."""
     runner = Runner.objects.filter(name=name).first()

@@ -9,6 +9,7 @@ from dashboards.kit.reports import Paging
 from dashboards.kit.scope import Scope
 from dashboards.kit.tables import MAIN_TABLE, Subject, Table, paging
 from dashboards.queue import charts, listed, now, report, tables, waiting
+from dashboards.queue.machine_days import HISTORY, LONG_LIVED_JOBS
 from dashboards.queue.models import Fleet
 from dashboards.queue.pool_days import PoolDays, usage_of
 from dashboards.queue.pools import Pools
@@ -18,8 +19,9 @@ MAX_LINES = 5  # pools in one chart; more cannot be told apart
 ROWS_UNDER_CHARTS = 25
 PRESENT = Subject(has_window=False)
 
-NO_FLEETS = f"No machine ran three or more jobs here, and no pool of one-job runners ran {MIN_JOBS}."
-NO_RUNNERS = "No machine ran three or more jobs in this window."
+_LONG_LIVED = f"{LONG_LIVED_JOBS} jobs in the last {HISTORY.days} days"
+NO_FLEETS = f"No machine here has run {_LONG_LIVED}, and no pool of one-job runners has run {MIN_JOBS} lately."
+NO_RUNNERS = f"No machine of this window can be judged: that takes {_LONG_LIVED}, whatever the window."
 
 
 @page("queue")
@@ -155,9 +157,11 @@ def runner(_request: HttpRequest, scope: Scope) -> Page | HttpResponse:
 
     row = report.runner_named(scope, name)
     if not row:
-        if not report.runner_named(scope.widest(), name):
-            raise Http404
-        return nothing_about(name, "This machine ran no job")
+        if report.runner_named(scope.widest(), name):
+            return nothing_about(name, "This machine ran no job")
+        if report.has_ever_run(scope.widest(), name):
+            return redirect(scope.link("jobs", runner=name))  # too few to be judged
+        raise Http404
 
     context = {
         "runner": row,
