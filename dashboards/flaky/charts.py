@@ -10,6 +10,7 @@ from dashboards.kit.scope import link
 MAX_BARS = 8  # the table above the chart has the rest
 BAR_HEIGHT_PX = 28
 AXIS_HEIGHT_PX = 70
+LEAST_ROWS = 3  # of height; with less, Plotly draws the title of the axis over its ticks
 TEST_NAME_LENGTH = 32  # leaves room for the bars on a phone
 VARIANT_NAME_LENGTH = 50
 
@@ -47,7 +48,7 @@ def rates(tests: Sequence[FlakyTest]) -> Chart:
             "showgrid": False,
         },
     }
-    height = AXIS_HEIGHT_PX + BAR_HEIGHT_PX * len(worst)
+    height = AXIS_HEIGHT_PX + BAR_HEIGHT_PX * max(len(worst), LEAST_ROWS)
     return Chart("Failure rates of the most harmful tests", [trace], layout, height)
 
 
