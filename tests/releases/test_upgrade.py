@@ -26,6 +26,7 @@ RELEASE = HERE / "68316e7"
 DJANGOS_OWN = ("django_", "auth_permission", "sqlite_", "ciwatch_cache")
 MOVED_TO_PROBLEMS = {"title", "details", "next_step", "openings", "told_open", "told_fingerprint", "told_at"}
 REWRITTEN = {
+    "auth_user": {"is_superuser"},
     "dashboards_teststate": {"patterns"},
     "ingest_work": {"key", "tries"},
     "dashboards_finding": MOVED_TO_PROBLEMS,
@@ -222,6 +223,10 @@ def test_the_account_signs_in_and_finds_its_mute(upgrade, signed_in):
     path = f"/api/v1/quarantine?repo={history.NAME}"
     assert upgrade.ciwatch.get(path).status_code == 401
     assert signed_in(path).text.split() == [history.MUTED_TEST]
+
+
+def test_the_first_account_becomes_the_administrator(signed_in):
+    assert "Add a repository" in signed_in("/settings").text
 
 
 def test_the_token_still_uploads(upgrade):
