@@ -25,7 +25,7 @@ def test_pruning_keeps_benchmarks_and_daily_figures_and_is_not_undone(project, h
     assert len(list(home.glob("raw/*/logs/*"))) == Job.objects.filter(log_state="read").count() > 0
     assert Job.objects.filter(log_state="pruned", tests_run=2).exists()
     assert figures() == kept
-    crawl(client)
+    crawl(client, sorted_too=False)
 
 
 def test_workers_prune_daily_once_retention_is_set(project, configure):

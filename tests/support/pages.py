@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 
 from ciwatch.demo.output import Case, install_step, junit, pytest_step
 from ciwatch.demo.world import Step
+from dashboards.kit.scope import CARRIED
 from tests.support.building import ago, midnight
 
 MARKUP = "=1+1<img src=x onerror=alert(1)>\"'&\x1b[2J"
@@ -58,10 +59,11 @@ def crawl(client, each_shape=2, sorted_too=True):
             query = parse_qs(urlsplit(link).query)
             if not sorted_too and any(key.endswith(("sort", "csv")) for key in query):
                 continue
-            shape = re.sub(r"\w*\d\w*", "N", urlsplit(link).path), sorted(query), query.get("sort")
+            own = sorted(query.keys() - CARRIED)  # kit/test_scope.py walks the pages with those
+            shape = re.sub(r"\w*\d\w*", "N", urlsplit(link).path), own, query.get("sort")
             if (
                 link not in (*pages, *waiting)
-                and shapes.count(shape) < (1 if query else each_shape)
+                and shapes.count(shape) < (1 if own else each_shape)
                 and len(query) <= 3
             ):
                 shapes.append(shape)

@@ -2,8 +2,14 @@
 
 import pytest
 
-_AREAS_OF_RULES = "flaky triage nightly problems notify verdicts roles benchmarks branch turnaround reruns suspects"
-RULES = ("tests/ingest/github/", *(f"tests/dashboards/{area}/" for area in _AREAS_OF_RULES.split()))
+RULES = (
+    "tests/dashboards/",
+    "tests/ingest/github/",
+    "tests/ingest/results/test_attribution.py",
+    "tests/ingest/results/test_matrices.py",
+)
+# These ask for every page, in every order, and so send the database each statement that a page has.
+WALKS = ("tests/dashboards/kit/test_pages.py", "tests/dashboards/runs/test_figures.py")
 # Access, the commands and the walk of every page: any change can break these.
 NEVER_SAMPLED = ("tests/ciwatch/", "tests/dashboards/kit/")
 QUICK_TAKES_ONE_IN = 4
@@ -42,7 +48,8 @@ def _pulls_a_history(item):
 
 def _tries_a_rule(item):
     """Such tests give a rule other facts, and the database the same statements."""
-    return item.nodeid.startswith(RULES) and item.get_closest_marker("django_db")
+    is_of_a_rule = item.nodeid.startswith(RULES) and not item.nodeid.startswith(WALKS)
+    return is_of_a_rule and item.get_closest_marker("django_db")
 
 
 def _beyond_sample(items, one_in):
