@@ -59,7 +59,7 @@ class Result:
 def _configuration() -> str:
     settings_file.check()
     path = settings_file.path()
-    return f"{path} is valid" if path.exists() else f"defaults; {path} is optional"
+    return f"{path} is valid" if path.exists() else f"defaults, and what Settings holds; {path} is optional"
 
 
 def _database() -> str:
