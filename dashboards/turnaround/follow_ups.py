@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
 
+from django.db import connection
 from django.db.models.functions import TruncDate
 
 from dashboards.config import WORKFLOWS
@@ -19,6 +20,11 @@ from ingest.work.types import Piece
 
 DayPieces = Iterator[Piece[DayKey]]
 
+# These are asked several times for each run, and the ORM takes longer to build them than the database to answer.
+_RUNS = "SELECT id, created_at, attempt, branch, event, on_default FROM ingest_run"
+_ON_COMMIT = f"{_RUNS} WHERE sha = %s"
+_ON_BRANCH = f"{_RUNS} WHERE repository_id = %s AND branch = %s AND created_at BETWEEN %s AND %s"
+
 
 def days_of_run(event: events.RunStored | events.JobsStored | events.RunFinished | events.JobRead) -> DayPieces:
     """It may belong to an earlier push of its commit, or show that later runs were started by none."""
@@ -32,17 +38,20 @@ def days_of_run(event: events.RunStored | events.JobsStored | events.RunFinished
 
 
 def _times_on_commit(run: Run) -> list[datetime]:
-    on_commit = Run.objects.filter(OF_PULL_REQUESTS, sha=run.sha).values_list("created_at", "branch")
-    return [at for at, branch in on_commit if branch == run.branch and abs(at - run.created_at) <= RETRIED_WITHIN]
+    on_commit = Run.objects.raw(_ON_COMMIT, [run.sha])
+    times = [each.created_at for each in on_commit if is_of_pull_request(each) and each.branch == run.branch]
+    return [at for at in times if abs(at - run.created_at) <= RETRIED_WITHIN]
 
 
 def _times_on_branch(run: Run) -> list[datetime]:
     """Of the runs that only their times may tie to it."""
     around = (run.created_at - RERUN_ALONE_WITHIN, run.created_at + RERUN_ALONE_WITHIN)
-    on_branch = Run.objects.filter(OF_PULL_REQUESTS, repository_id=run.repository_id, branch=run.branch)
-    nearby = list(on_branch.filter(created_at__range=around).values_list("created_at", "attempt"))
-    has_rerun = any(attempt > 1 for _at, attempt in nearby)
-    return [at for at, _attempt in nearby if has_rerun or abs(at - run.created_at) <= 2 * ALONE_WITHIN]
+    stored_times = map(connection.ops.adapt_datetimefield_value, around)
+    on_branch = Run.objects.raw(_ON_BRANCH, [run.repository_id, run.branch, *stored_times])
+    nearby = list(filter(is_of_pull_request, on_branch))
+    has_rerun = any(each.attempt > 1 for each in nearby)
+    times = [each.created_at for each in nearby]
+    return [at for at in times if has_rerun or abs(at - run.created_at) <= 2 * ALONE_WITHIN]
 
 
 def days_of_red_job(event: events.JobRead) -> DayPieces:

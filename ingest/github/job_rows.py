@@ -38,7 +38,8 @@ def store_jobs(run_id: int, payloads: Sequence[JobPayload]) -> bool:
             _move_forward(jobs.setdefault(reported.pk, reported), reported)
         elif payload.id in jobs:  # while it was queued, it could not be told from a job
             _remove(run, jobs.pop(payload.id))
-    keep_folded(run_id, jobs)
+    if before:
+        keep_folded(run_id, jobs)
     _derive(run, jobs.values())
 
     changed = [job for job in jobs.values() if _snapshot(job) != before.get(job.pk)]

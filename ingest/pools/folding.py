@@ -40,7 +40,7 @@ def fold_labels(task: Task[Everything]) -> None:
 
 
 def _fold_run(run_id: int) -> None:
-    run = Run.objects.select_for_update(no_key=True).filter(pk=run_id).first()
+    run = Run.objects.select_for_update(no_key=True).only("repository", "workflow").filter(pk=run_id).first()
     if not run:
         return
 
@@ -49,7 +49,8 @@ def _fold_run(run_id: int) -> None:
     jobs_by_pool = defaultdict(list)
     for job in run.jobs.only("run", "name", "runner", "pool"):
         pool = labels.without_run_id(asked.get(job.pk, job.pool), run_id)  # an earlier release left the id in
-        asked[job.pk] = pool
+        if job.pk in asked or pool != job.pool:  # any other keeps its pool, unless a label is folded below
+            asked[job.pk] = pool
         jobs_by_pool[pool].append(job)
 
     current: list[OneRunLabel] = []

@@ -61,11 +61,7 @@ def crawl(client, each_shape=2, sorted_too=True):
                 continue
             own = sorted(query.keys() - CARRIED)  # kit/test_scope.py walks the pages with those
             shape = re.sub(r"\w*\d\w*", "N", urlsplit(link).path), own, query.get("sort")
-            if (
-                link not in (*pages, *waiting)
-                and shapes.count(shape) < (1 if own else each_shape)
-                and len(query) <= 3
-            ):
+            if link not in (*pages, *waiting) and shapes.count(shape) < (1 if own else each_shape) and len(query) <= 3:
                 shapes.append(shape)
                 waiting.append(link)
     return pages
