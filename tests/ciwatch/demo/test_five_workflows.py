@@ -59,7 +59,7 @@ def run_on(stage, name, day, event):
 
 
 def nightly(name):
-    return report("nightly", "--workflow", name, "--since", "60d")["nightlies"][0]
+    return report("nightly", "--workflow", name, "--since", "61d")["nightlies"][0]
 
 
 def test_comment_triggered_benchmarks(stage, text, tmp_path):
@@ -111,7 +111,7 @@ def test_a_nightly_that_skips_when_its_gpus_are_busy(stage, text):
     # When did tests last really run? An untested night ends no streak.
     assert (found["verdict"], found["days_since_tests"]) == ("untested", 3)
     assert "Tests last ran14 Jun" in text(f"/nightly/{found['workflow_id']}")
-    assert [night["verdict"] for night in found["nights"][42:48]] == [
+    assert [night["verdict"] for night in found["nights"][43:49]] == [
         "failed",
         "failed",
         "untested",
