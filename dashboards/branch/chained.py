@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, QuerySet
 
 from dashboards.branch.rows import Line
@@ -14,6 +15,10 @@ STARTS_WITHIN = timedelta(minutes=10)  # of the end of the run that starts it
 LONGEST_RUN = timedelta(days=1)
 RECENT = timedelta(days=14)
 RECENT_RUNS = 5
+# It is asked twice for each run, and the ORM takes longer to build it than the database to answer.
+_OF_ACTOR = """
+    SELECT id FROM ingest_run WHERE repository_id = %s AND created_at BETWEEN %s AND %s AND event = %s AND actor = %s
+"""
 _ENDS = ("success", "failure", "timed_out", "startup_failure")
 
 
@@ -35,8 +40,8 @@ def follows_a_push(run: Run) -> bool:
 def may_have_started(run: Run) -> list[int]:
     """The ids of the runs for which it bears on `follows_a_push`."""
     end = min(run.updated_at + STARTS_WITHIN, run.created_at + LONGEST_RUN)
-    later = Run.objects.filter(repository_id=run.repository_id, created_at__range=(run.created_at, end))
-    return list(later.filter(event=CHAINED, actor=run.actor).values_list("pk", flat=True))
+    stored_times = map(connection.ops.adapt_datetimefield_value, (run.created_at, end))
+    return [each.pk for each in Run.objects.raw(_OF_ACTOR, [run.repository_id, *stored_times, CHAINED, run.actor])]
 
 
 def failing_untied(line: Line, workflow_ids: Collection[int], now: datetime) -> dict[int, tuple[int, int]]:
