@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django import template
+from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from ciwatch.administration.channel_form import TYPES, ChannelForm
@@ -23,6 +24,22 @@ def settings_link(context: template.Context, topic: str) -> str:
     if not context.get("may_administer"):
         return "Settings"
     return format_html('<a href="{}">Settings</a>', scoped(context, "settings-topic", topic))
+
+
+@register.simple_block_tag(takes_context=True)
+def removal(
+    context: template.Context, content: str, verb: str, key: int | str, subject: str, action: str, button: str = ""
+) -> str:
+    """A dialog that asks first. It is opened by a button whose `popovertarget` is VERB-KEY."""
+    dialog = {
+        "id": f"{verb}-{key}",
+        "title": f"{verb.capitalize()} {subject}",
+        "action": action,
+        "content": content,
+        "button": button or verb.capitalize(),
+        "csrf_token": context["csrf_token"],
+    }
+    return render_to_string("settings/removal.html", dialog)
 
 
 @register.inclusion_tag("settings/steps.html", takes_context=True)

@@ -136,7 +136,7 @@ def test_the_file_wins_and_is_shown_as_read_only(browser, configure):
     assert (settings_of("v100").price, settings_of("other").price, TIME_ZONE.get()) == (9, 1, "UTC")
     assert [group.to for group in DIGEST.get().recipients] == [("file@example.com",), ("browser@example.com",)]
     assert "set in ciwatch.toml" in browser.open("/settings/pools")
-    assert len(browser.page.xpath("//button[@value='remove']")) == 1
+    assert len(browser.page.xpath("//*[@value='remove']")) == 1
 
     browser.open("/settings/digest")
     assert browser.page.xpath("//select[@name='day']/@disabled")
