@@ -45,7 +45,7 @@ class Whose:
 
 
 def compose_for(scope: Scope, whose: Whose, language: str = "en") -> Content:
-    week = scope.last_week()
+    week = scope.whole_week()  # one that ended today would miss the rest of the day on which the last digest went
     in_scope = Problem.objects.filter(repository_id__in=scope.ids)
     current = in_scope.filter(Q(is_open=True) | Q(ending=Ending.RECOVERED, changed_at__gte=week.start))
     theirs = [problem for problem in current.by_harm() if whose.includes(problem.owners, problem.assignee)]

@@ -115,6 +115,20 @@ def test_an_owners_digest_has_their_problems_and_nobody_elses_figures(team, smtp
     assert "check how the name is spelt" in printed
 
 
+def test_an_owner_hears_of_a_recovery_that_came_just_after_the_last_digest(project, configure):
+    configure("[[owners]]\nworkflows = 'Nightly'\nowners = '@acme/mesh'")
+    for days_ago in (3, 2, 1):
+        project.night(days_ago, suite({"test_a": "ValueError: wrong"}))
+    project.sync()
+    project.night(-1, suite())
+    project.sync(at=NOW + timedelta(days=1))
+
+    project.sync(at=NOW + timedelta(days=8))
+    assert "1 resolved" in command("digest", "--owner", "@acme/mesh", "--dry-run")
+    project.sync(at=NOW + timedelta(days=9))
+    assert "0 resolved" in command("digest", "--owner", "@acme/mesh", "--dry-run")
+
+
 def test_a_chinese_channel_of_any_type_gets_no_english(project, smtp, slack, lark, configure):
     project.night(1, suite({"test_a": "ValueError: the rank is wrong"}))
     project.sync()
