@@ -286,7 +286,10 @@ def test_a_page_fills_in_place_and_markup_stays_text_in_charts(browser, tmp_path
         visit = Visit(browser, ciwatch.url)
         visit.open("/queue")
         visit.page.evaluate("window.sameDocument = true")
+        jobs = Visit(browser, ciwatch.url)
+        expect(jobs.open("/jobs").locator("#subtitle b")).to_have_text("0 jobs")
         fill(project, MARKUP)
+        expect(jobs.page.locator("#subtitle b")).not_to_have_text("0 jobs")
         expect(visit.page.locator(".legendtext").first).to_contain_text("<img src=x")
         assert visit.page.evaluate("window.sameDocument")
         for path in ("/flaky", "/benchmarks", "/nightly", "/"):

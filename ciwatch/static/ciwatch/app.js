@@ -30,7 +30,7 @@ addEventListener("pageshow", ({ persisted }) => {
 });
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  const inUse = touched || String(getSelection()) || document.querySelector("#live :is(:focus, :popover-open)");
+  const inUse = touched || String(getSelection()) || document.querySelector(":is(#live, #subtitle) :is(:focus, :popover-open)");
   if (document.hidden || inUse) event.preventDefault();
 });
 document.addEventListener("htmx:afterRequest", ({ detail }) => (document.querySelector("#offline").hidden = detail.successful));
@@ -42,7 +42,8 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   drawn = [...document.querySelectorAll(".chart")];
 });
 // The old drawings are put back and updated, so that a refresh does not flicker.
-document.addEventListener("htmx:afterSwap", () => {
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.id !== "live") return;
   document.querySelectorAll(".chart").forEach((fresh) => {
     const old = drawn.find((chart) => !chart.isConnected && chart.ariaLabel === fresh.ariaLabel);
     if (!old) return fresh.classList.add("changed");
