@@ -219,7 +219,7 @@ class RunnerRow(BaseModel):
 
 class PoolWithoutNodes(BaseModel):
     pool: str
-    runners: int = Field(description="That took one job each, and that no rule puts on a node")
+    runners: int = Field(description="That took one job in their day, and that no rule puts on a node")
     example: str = Field(description="The name of one")
 
 

@@ -128,3 +128,12 @@ def test_a_machine_with_one_job_a_day_is_no_one_job_runner(project):
         project.push(ago(day, hours=1), labels=("ubuntu-latest",), runner=f"GitHub Actions {day}")
     project.sync("--logs", "none")
     assert report("runners")["pools_without_nodes"] == []
+
+
+def test_seldom_used_machines_are_no_one_job_runners(project):
+    for day in (1, 2):
+        for number in range(6):
+            project.push(ago(day, hours=number), runner=f"vm-{number}")
+    project.push(ago(3), runner="vm-6")
+    project.sync("--logs", "none")
+    assert report("runners")["pools_without_nodes"] == []
