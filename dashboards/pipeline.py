@@ -149,6 +149,7 @@ PIPELINE = Pipeline(
         Route(events.JobRead, kinds.ADVISE, advice_follow_ups.workflow_of_green_job),
         Route(events.JobRead, kinds.ROLL_UP_QUEUE, follow_ups.day_of_job),
         Route(events.JobRead, kinds.ROLL_UP_FAILURES, follow_ups.day_of_job),
+        Route(events.JobRead, kinds.ROLL_UP_WORKFLOW, workflow_follow_ups.day_of_red_job),
         Route(events.JobRead, kinds.INFER_ROLE, follow_ups.workflow_of_finished_run),
         Route(events.JobRead, kinds.JUDGE_SCHEDULE, schedules.schedule_of_run),
         Route(events.JobRead, kinds.JUDGE_SCHEDULE, schedules.nightlies_that_broke_nearby),

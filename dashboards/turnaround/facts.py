@@ -10,18 +10,14 @@ from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of
 from dashboards.turnaround.grouping import RERUN_ALONE_WITHIN, RETRIED_WITHIN
 from dashboards.turnaround.terms import PULL_REQUEST_EVENTS, Ending, KnownAttempt, PushJob, PushRun, RunHistory
-from dashboards.verdicts.gates import followed_by
-from dashboards.verdicts.legs import STARVED_AFTER_S
+from dashboards.verdicts.cancellations import failed_over_cancellation, is_cancelled_by_trouble
 from ingest.models import Attempt, Job, Run
 from ingest.models.base import batches
 from ingest.names import identity
-from ingest.parsers.stop_words import say_no_runner
-from ingest.parsers.types import Category
 
 # Some projects test their own branches on `push`. The grouping leaves out those that no pull request proposes.
 OF_PULL_REQUESTS = Q(event__in=PULL_REQUEST_EVENTS) | Q(event="push", on_default=False)
 
-_CANCELLED_BY_TROUBLE = (Category.TIMEOUT, Category.NO_RUNNER, Category.RUNNER_LOST)
 _ENDINGS = {
     "success": Ending.GREEN,
     "neutral": Ending.GREEN,
@@ -95,8 +91,7 @@ def _push_job(job: Job, of_run: Sequence[Job], of_other_runs: Sequence[Job]) -> 
     ending = _ending_of(job)
     if job.conclusion == "failure":
         beside = [other for other in of_run if other.attempt == job.attempt]
-        leaders = followed_by(job, [*beside, *of_other_runs])
-        if leaders and all(_ending_of(leader) == Ending.CANCELLED for leader in leaders):
+        if failed_over_cancellation(job, [*beside, *of_other_runs]):
             ending = Ending.CANCELLED
 
     return PushJob(
@@ -116,11 +111,6 @@ def _push_job(job: Job, of_run: Sequence[Job], of_other_runs: Sequence[Job]) -> 
 
 
 def _ending_of(job: Job) -> Ending:
-    """GitHub also concludes as cancelled a job that hung, or that no runner took."""
-    if job.conclusion != "cancelled":
-        return _ENDINGS.get(job.conclusion, Ending.CANCELLED)
-
-    is_trouble = bool(job.cause and job.cause.signature.category in _CANCELLED_BY_TROUBLE)
-    waited_s = ((job.completed_at or job.created_at) - job.created_at).total_seconds()
-    is_starved = say_no_runner(job.explanations) or (job.abandoned and waited_s >= STARVED_AFTER_S)
-    return Ending.RED if is_trouble or is_starved else Ending.CANCELLED
+    if is_cancelled_by_trouble(job):
+        return Ending.RED
+    return _ENDINGS.get(job.conclusion, Ending.CANCELLED)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from copy import copy
 
 from dashboards.kit import words
+from dashboards.kit.languages import Text
+from dashboards.verdicts.cancellations import was_only_cancelled
 from dashboards.verdicts.final_jobs import JobsByRun, final_jobs, jobs_after_attempt
 from dashboards.verdicts.forgotten import unless_forgotten
 from dashboards.verdicts.rules import Judge
@@ -22,6 +24,10 @@ HISTORY_JOBS = 300  # shared among the page's runs
 
 # GitHub's own words for a failure. They are all that there is for a job with no log and no telling annotation.
 _BARE_FAILURE = Pattern(r"Failure$|Process completed with exit code")
+_ONLY_CANCELLED = Text(
+    "It was cancelled. GitHub shows it as failed, since a job that comes after the others then failed.",
+    "运行被取消。随后一个收尾作业失败，因此 GitHub 将其显示为失败。",
+)
 
 
 def marker(job: Job, kind: MarkerKind) -> str:
@@ -100,10 +106,20 @@ def judge_all(runs: Sequence[Run], jobs: JobsByRun) -> dict[int, Judgement]:
     judgements = {}
     for run in runs:
         job_facts = [facts(job, legs) for job in jobs[run.pk]]
-        judgements[run.pk] = judge.judge(run.conclusion, finished=run.has_jobs, jobs=job_facts)
+        if run.conclusion == "failure" and run.has_jobs and was_only_cancelled(jobs[run.pk]):
+            judgements[run.pk] = _judge_as_cancelled(judge, job_facts)
+        else:
+            judgements[run.pk] = judge.judge(run.conclusion, finished=run.has_jobs, jobs=job_facts)
         if not run.finished:
             judgements[run.pk] = unless_forgotten(judgements[run.pk], run, jobs[run.pk])
     return judgements
+
+
+def _judge_as_cancelled(judge: Judge, jobs: Sequence[JobFacts]) -> Judgement:
+    without_gates = [job for job in jobs if job.conclusion != "failure"]
+    judgement = judge.judge("cancelled", finished=True, jobs=without_gates)
+    judgement.reason = _ONLY_CANCELLED
+    return judgement
 
 
 def verdicts_of(runs: Sequence[Run]) -> dict[int, Judgement]:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from dashboards.kit.rollups import ONE_DAY
 from dashboards.kit.scope import start_of
+from dashboards.verdicts.cancellations import is_cancelled_by_trouble, was_only_cancelled
 from dashboards.workflows.models import OutcomeDay, StepDay
-from ingest.models import Attempt, Job, Run
+from ingest.models import RED, Attempt, Job, Run
 from ingest.models.base import batches
 from ingest.parsers.types import Step
 
@@ -44,10 +45,27 @@ class RunFacts(NamedTuple):
     run: Run
     begun: datetime | None  # its last attempt
     jobs: list[JobFacts]  # of the attempts that have ended, copies too
+    red_jobs: Sequence[Job] = ()  # with their causes, and only if some job was cancelled
 
     @property
     def last_jobs(self) -> list[JobFacts]:
         return [job for job in self.jobs if job.attempt == self.run.attempt]
+
+    @property
+    def hung_ids(self) -> set[int]:
+        return {job.pk for job in self.red_jobs if is_cancelled_by_trouble(job)}
+
+    @property
+    def has_hung(self) -> bool:
+        return self.run.conclusion == "cancelled" and any(map(is_cancelled_by_trouble, self._last_red_jobs))
+
+    @property
+    def was_only_cancelled(self) -> bool:
+        return self.run.conclusion == "failure" and was_only_cancelled(self._last_red_jobs)
+
+    @property
+    def _last_red_jobs(self) -> list[Job]:
+        return [job for job in self.red_jobs if job.attempt == self.run.attempt]
 
 
 def runs_of(workflow_id: int, day: date) -> list[RunFacts]:
@@ -63,7 +81,17 @@ def runs_of(workflow_id: int, day: date) -> list[RunFacts]:
             jobs[job.run_id].append(job)
 
     starts = _starts_of_reruns([run for run in runs if run.attempt > 1])
-    return [RunFacts(run, starts.get(run.pk, run.created_at), _settled(run, jobs[run.pk])) for run in runs]
+    red = _red_jobs([run.pk for run in runs if any(job.conclusion == "cancelled" for job in jobs[run.pk])])
+    return [RunFacts(run, starts.get(run.pk, run.created_at), _settled(run, jobs[run.pk]), red[run.pk]) for run in runs]
+
+
+def _red_jobs(run_ids: Sequence[int]) -> dict[int, list[Job]]:
+    by_run = defaultdict(list)
+    for batch in batches(run_ids):
+        jobs = Job.objects.filter(run_id__in=batch, conclusion__in=RED).select_related("failure__signature")
+        for job in jobs.defer("steps").order_by("id"):
+            by_run[job.run_id].append(job)
+    return by_run
 
 
 def _starts_of_reruns(runs: Sequence[Run]) -> dict[int, datetime | None]:

@@ -23,10 +23,12 @@ class Tally(NamedTuple):
     cancelled: int
     busy_s: int | None
     timings: bytes | memoryview
+    hung: int = 0
+    only_cancelled: int = 0
 
     @classmethod
     def of(cls, row: Any) -> "Tally":
-        return cls(row.passed, row.failed, row.cancelled, row.busy_s, row.timings)
+        return cls(row.passed, row.failed, row.cancelled, row.busy_s, row.timings, row.hung, row.only_cancelled)
 
     @classmethod
     def total(cls, tallies: Collection["Tally"]) -> "Tally":
@@ -37,6 +39,8 @@ class Tally(NamedTuple):
             cancelled=sum(tally.cancelled for tally in tallies),
             busy_s=sum(busy) if busy else None,
             timings=b"".join(tally.timings for tally in tallies),
+            hung=sum(tally.hung for tally in tallies),
+            only_cancelled=sum(tally.only_cancelled for tally in tallies),
         )
 
 
@@ -47,7 +51,7 @@ class Summed(NamedTuple):
 
 def summed_by(days: QuerySet[Any], key: str, *more: Sum | Joined) -> dict[int, Summed]:
     """The database adds the days up, since a page may cover thousands."""
-    sums = [Sum("passed"), Sum("failed"), Sum("cancelled"), Sum("busy_s"), Joined("timings"), *more]
+    sums = [*(Joined(field) if field == "timings" else Sum(field) for field in Tally._fields), *more]
     rows = days.values_list(key).annotate(**{f"sum_{place}": each for place, each in enumerate(sums)}).order_by()
     size = 1 + len(Tally._fields)
     return {row[0]: Summed(Tally(*row[1:size]), list(row[size:])) for row in rows}
@@ -93,7 +97,10 @@ def figures_of(tally: Tally, shortcuts: Sequence[int] = ()) -> Figures:
         passed=tally.passed,
         failed=tally.failed,
         cancelled=tally.cancelled,
+        hung=tally.hung,
+        only_cancelled=tally.only_cancelled,
         success_rate=_share(tally.passed, decided),
+        success_rate_by_verdict=_share(tally.passed, decided + tally.hung - tally.only_cancelled),
         worked_success_rate=_share(tally.passed - len(skipped), decided - len(skipped)),
         duration_p50_s=p50,
         duration_p90_s=p90,

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from dashboards.events import JobDaysChanged
 from ingest import events
+from ingest.models import RED
 from ingest.work.keys import WorkflowKey
 from ingest.work.types import Piece
 
@@ -15,7 +16,7 @@ DAYS_TURN = datetime(2001, 1, 1, tzinfo=UTC)
 STUDY_TURN = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-def day_of_run(event: events.RunStored | events.JobsStored | events.RunFinished) -> WorkflowPieces:
+def day_of_run(event: events.RunStored | events.JobsStored | events.RunFinished | events.JobRead) -> WorkflowPieces:
     """A first attempt counts only once it has ended."""
     run = event.run
     if run.finished or run.attempt > 1:
@@ -26,6 +27,12 @@ def day_of_run(event: events.RunStored | events.JobsStored | events.RunFinished)
 def day_of_finished_run(event: events.JobsStored) -> WorkflowPieces:
     """GitHub may correct a job after its run has ended."""
     if event.run.finished:
+        yield from day_of_run(event)
+
+
+def day_of_red_job(event: events.JobRead) -> WorkflowPieces:
+    """Its cause tells whether it hung, or only followed another."""
+    if event.job.conclusion in RED:
         yield from day_of_run(event)
 
 

@@ -21,14 +21,16 @@ NO_PASS = -1
 class _Execution(NamedTuple):
     run: Run
     job: JobFacts
+    has_hung: bool
 
 
 def job_days(runs: Sequence[RunFacts], legs: Legs) -> dict[str, JobDay]:
     """By the job's name."""
     by_name = defaultdict(list)
     for facts in runs:
+        hung_ids = facts.hung_ids
         for job in filter(_was_executed, facts.jobs):
-            by_name[legs.name(facts.run.workflow_id, job.name)].append(_Execution(facts.run, job))
+            by_name[legs.name(facts.run.workflow_id, job.name)].append(_Execution(facts.run, job, job.id in hung_ids))
     return {name: _job_day(executions) for name, executions in by_name.items()}
 
 
@@ -41,15 +43,16 @@ def _was_executed(job: JobFacts) -> bool:
 
 
 def _job_day(executions: Sequence[_Execution]) -> JobDay:
-    jobs = [job for _run, job in executions]
+    jobs = [execution.job for execution in executions]
     row = JobDay(busy_s=busy_s(jobs), with_steps=sum(bool(job.steps) for job in jobs))
     steps: dict[str, StepDay] = {}
     shapes = []
     timings = []
     passes: list[tuple[object, ...]] = []
 
-    for run, job in executions:
+    for run, job, has_hung in executions:
         count_outcome(row, job.conclusion)
+        row.hung += has_hung
         if job.conclusion != "success" or job.duration_s is None:
             _add_steps(steps, job.steps, NO_PASS)
             continue

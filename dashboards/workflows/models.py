@@ -47,6 +47,8 @@ class OutcomeDay(DailyRollUp):
     passed = models.IntegerField(default=0)
     failed = models.IntegerField(default=0)
     cancelled = models.IntegerField(default=0)
+    hung = models.IntegerField(default=0, db_default=0)  # of the cancelled; it may also have lacked a runner
+    only_cancelled = models.IntegerField(default=0, db_default=0)  # of the failed
     busy_s = models.BigIntegerField(null=True)  # null if no job's duration is known
     timings = models.BinaryField(default=b"")
     shapes: list[Shape] = typed_json(list[Shape], empty=list)

@@ -39,6 +39,8 @@ def workflow_day(runs: Sequence[RunFacts]) -> tuple[WorkflowDay, set[str]]:
         run = facts.run
         if run.finished and not count_outcome(row, run.conclusion):
             row.not_run += 1
+        row.hung += facts.has_hung
+        row.only_cancelled += facts.was_only_cancelled
 
         jobs = [job for job in facts.last_jobs if job.completed_at and not job.is_copy]
         shape = _shape(facts, jobs) if jobs else None

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from dashboards.kit import words
 from dashboards.kit.reports import Report
 
 
@@ -14,8 +15,15 @@ class Figures(BaseModel):
     passed: int
     failed: int
     cancelled: int
-    success_rate: float | None = Field(description="Of those that passed or failed")
-    worked_success_rate: float | None = Field(description="The same, without the passes that skipped the real work")
+    hung: int = Field(description="Of the cancelled, those that hung or lacked a runner. Not counted for a step")
+    only_cancelled: int = Field(
+        description="Of the failed runs, those in which only a gate failed, over a cancellation"
+    )
+    success_rate: float | None = Field(description="Of those that passed or failed, as GitHub concluded them")
+    success_rate_by_verdict: float | None = Field(description="With `hung` as failed, and without `only_cancelled`")
+    worked_success_rate: float | None = Field(
+        description="As `success_rate`, without the passes that skipped the real work"
+    )
     duration_p50_s: float | None = Field(description="Of all that passed")
     duration_p90_s: float | None
     worked: int = Field(description="Passes that did the real work, as a whole, and whose duration is known")
@@ -26,6 +34,19 @@ class Figures(BaseModel):
     partial_reruns: int = Field(description="Passes whose last attempt repeated only some jobs")
     untimed: int = Field(description="Passes whose duration is not known, as when GitHub lists no jobs")
     runner_s: int | None = Field(description="In every attempt, whatever its outcome")
+
+    @property
+    def about_verdicts(self) -> str:
+        """Empty where GitHub's conclusions do not mislead."""
+        changes = []
+        if self.hung:
+            changes.append(f"with {self.hung:,} that hung or lacked a runner")
+        if self.only_cancelled:
+            verb = "was" if self.only_cancelled == 1 else "were"
+            changes.append(f"without {self.only_cancelled:,} that {verb} only cancelled")
+        if not changes or self.success_rate_by_verdict is None:
+            return ""
+        return f"{words.percent(self.success_rate_by_verdict)} {', and '.join(changes)}"
 
 
 class Compared(Figures):

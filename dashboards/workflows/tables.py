@@ -35,8 +35,13 @@ def _skipped(row: Compared) -> str:
     return f"median {words.duration(row.skipped_work_p50_s)}" if row.skipped_work else ""
 
 
+def _success_note(row: Compared, more: Sequence[str] = ()) -> str:
+    lines = [row.about_verdicts, _was("success_rate", words.percent)(row), *more]
+    return format_html_join("", "<small>{}</small>", zip(filter(None, lines)))
+
+
 RUNS = replace(_figure("runs", "Runs", words.plain), csv=("passed", "failed", "cancelled"))
-SUCCESS = _figure("success_rate", "Success", words.percent, "success-rate")
+SUCCESS = replace(_figure("success_rate", "Success", words.percent, "success-rate"), note=_success_note)
 MEDIAN = _figure("worked_p50_s", "Median", words.duration, "duration")
 P90 = _figure("worked_p90_s", "p90", words.duration)
 SKIPPED = Column("skipped_work", "Skipped the work", numeric=True, note=_skipped, term="skipped-the-work")
@@ -73,17 +78,19 @@ def workflow_columns(scope: Scope, rows: Sequence[WorkflowRow]) -> list[Column]:
         "critical_job", "Longest on the critical path", html=_holder, note=_share, sortable=False, term="critical-path"
     )
     url = CsvField("url", lambda row: scope.link("workflow", row.workflow_id))
-    figures = [MEDIAN, replace(SUCCESS, note=_success_note), P90, RUNS, SKIPPED, MOST_RUNNER_TIME]
+    figures = [
+        MEDIAN,
+        replace(SUCCESS, note=lambda row: _success_note(row, by_trigger(row))),
+        P90,
+        RUNS,
+        SKIPPED,
+        MOST_RUNNER_TIME,
+    ]
     return [
         Column("workflow", "Workflow", html=name, note=place, csv=("repository", "workflow_id", "path", url)),
         *figures,
         critical,
     ]
-
-
-def _success_note(row: WorkflowRow) -> str:
-    lines = [_was("success_rate", words.percent)(row), *by_trigger(row)]
-    return format_html_join("", "<small>{}</small>", zip(filter(None, lines)))
 
 
 def _holder(row: WorkflowRow) -> str:

@@ -10,7 +10,7 @@ from ciwatch.demo.world import LONG_AGO, Step
 from ingest.events import ReadersChanged
 from ingest.models import Failure, Job
 from ingest.work.wiring import emit
-from tests.support.building import ago, command, midnight, report
+from tests.support.building import ago, command, midnight, report, suite
 
 NOT_ACQUIRED = "The job was not acquired by Runner of type self-hosted even after multiple attempts"
 
@@ -170,3 +170,41 @@ def test_nights_that_an_older_release_stored_are_checked_after_the_upgrade(proje
     emit(ReadersChanged())
     project.sync()
     assert verdicts() == ["hung"]
+
+
+def test_a_workflows_rate_owns_up_to_its_hangs(project, client):
+    refuse(project, "/check-runs/")
+    limit(project.nightly, 45)
+    project.night(3)
+    project.night(2, stopped_after(45))
+    project.night(1, stopped_after(45))
+    project.night(0, stopped_after(5))
+    project.sync()
+
+    (row,) = report("workflows")["workflows"]
+    assert (row["passed"], row["failed"], row["cancelled"], row["hung"]) == (1, 0, 3, 2)
+    said = "33% with 2 that hung or lacked a runner"
+    assert said in client.get("/workflows").text
+    assert client.get(f"/workflows/{row['workflow_id']}").text.count(said) == 2  # the workflow's, and its job's
+
+
+@pytest.mark.parametrize(
+    ("work", "verdict", "only_cancelled"),
+    [
+        ([stopped_after(5)], "superseded", 1),
+        ([stopped_after(45)], "hung", 0),
+        ([stopped_after(5), suite({"test_a": "KeyError"})], "failed", 0),
+    ],
+)
+def test_a_gate_does_not_turn_a_cancellation_into_a_failure(project, work, verdict, only_cancelled):
+    refuse(project, "/check-runs/")
+    limit(project.nightly, 45)
+    jobs = [project.job(midnight(0), step, name=name) for step, name in zip(work, ("test", "other"), strict=False)]
+    gate = Step("Check", 2, ["##[error]Process completed with exit code 1."], "failure")
+    jobs.append(project.job(midnight(0) + timedelta(hours=1), gate, name="summary"))
+    project.remote.run(project.nightly, "schedule", midnight(0), jobs)
+    project.sync()
+
+    (row,) = report("workflows")["workflows"]
+    assert (row["failed"], row["only_cancelled"]) == (1, only_cancelled)
+    assert verdicts() == [verdict]
