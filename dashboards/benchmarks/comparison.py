@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from django.db.models import F, Q, QuerySet
 
+from dashboards.benchmarks import misses
 from dashboards.benchmarks.machines.allowance import on_one_machine
 from dashboards.benchmarks.machines.handovers import is_beyond, is_left_behind
 from dashboards.benchmarks.machines.kinship import family_of, sign_of, witnesses_among
@@ -37,6 +38,7 @@ class ComparisonVerdict(StrEnum):
     REGRESSION = "regression"
     CHANGE = "change"
     OTHER_MACHINE = "other machine"  # the code cannot be told from the machine
+    NOT_MEASURED = "not measured"  # its case was skipped, or gave a time of zero
     IMPROVEMENT = "improvement"
     WITHIN_NOISE = "within noise"
     TOO_LITTLE_HISTORY = "too little history"
@@ -73,11 +75,16 @@ def against_default(
     base: str = "",
 ) -> list[Compared]:
     """The head is the pull request, or else the commit `sha`. The commit `base` stands in for the default branch."""
-    of_head = of_pull_request([repository.pk], pull_request) if pull_request else of_commit(sha)
-    heads = _at_last_commit(points_of(of_head)) if pull_request else points_of(of_head)
+    is_of_head = _in_pull_request([repository.pk], pull_request) if pull_request else _at_commit(sha)
+    heads = points_of(Measurement.objects.filter(is_of_head))
+    if pull_request:
+        heads = _at_last_commit(heads)
+    missed = misses.newer_than(heads, is_of_head)
+    heads |= missed
     if not heads:
         return []
 
+    of_head = Measurement.stored.filter(is_of_head)
     measured = Series.objects.filter(pk__in=of_head.values("series_id"), repository=repository)
     with_noise = measured.annotate(noise=F("trend__noise"), machines=F("trend__machines")).order_by("pk")
     own = [series for series in with_noise if series.pk in heads]  # another may have been measured just now
@@ -92,6 +99,8 @@ def against_default(
         own_base = Shown(row.base, bases.get(series.pk, []))
         own_head = Shown(row.value, heads[series.pk])
         row.scaling = scaling_of(series.machines, series.unit, own_base, own_head)
+        if series.pk in missed:
+            row.verdict = ComparisonVerdict.NOT_MEASURED
 
     if any(each.is_doubtful for each in judged):
         by_sitting = defaultdict(list)
@@ -129,7 +138,11 @@ def _most_pressing_first(row: Compared) -> tuple[int, float, str]:
 
 
 def of_pull_request(repository_ids: Sequence[int], number: int) -> QuerySet[Measurement]:
-    return Measurement.objects.filter(pull_request=number, on_default=False, series__repository__in=repository_ids)
+    return Measurement.objects.filter(_in_pull_request(repository_ids, number))
+
+
+def _in_pull_request(repository_ids: Sequence[int], number: int) -> Q:
+    return Q(pull_request=number, on_default=False, series__repository__in=repository_ids)
 
 
 def _at_last_commit(measured: PointsBySeries) -> PointsBySeries:
@@ -143,9 +156,13 @@ def _at_last_commit(measured: PointsBySeries) -> PointsBySeries:
 
 def of_commit(sha: str) -> QuerySet[Measurement]:
     """In any repository. Given one, SQLite would go through all its measurements."""
+    return Measurement.objects.filter(_at_commit(sha))
+
+
+def _at_commit(sha: str) -> Q:
     begins_with_it = Q(sha__gte=sha, sha__lt=sha + "g")  # a range can use the index, and "g" follows every digit
     is_its_short_form = Q(sha__in=[sha[:length] for length in range(SHORT_SHA, min(len(sha), LONGEST_SHA))])
-    return Measurement.objects.filter(begins_with_it | is_its_short_form)
+    return begins_with_it | is_its_short_form
 
 
 def _default_branch_before(heads: PointsBySeries) -> PointsBySeries:

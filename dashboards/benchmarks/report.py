@@ -1,13 +1,14 @@
 """Every series with its state, and the week's figure."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
 from django.db.models import Count, Exists, Max, OuterRef, Q
 from pydantic import BaseModel, Field
 
+from dashboards.benchmarks import misses
 from dashboards.benchmarks.intended import Intentions
 from dashboards.benchmarks.machines import wording
 from dashboards.benchmarks.models import ChangeKind, LevelChange, Status, Trend
@@ -88,6 +89,8 @@ class SeriesRow(BaseModel):
     withdrawn: list[WithdrawnRow] = Field(default=[], description="Alerts that were taken back")
     successor_id: int | None = Field(default=None, description="The like series that began as it stopped")
     failed_runs: int | None = Field(default=None, description="Its workflow's newest, that failed without it")
+    unmeasured: int = Field(default=0, description="Results since its last point that measured nothing")
+    is_fixed: bool = Field(default=False, description="Its status is an improvement that only undid a regression")
 
     @property
     def leading_change(self) -> ChangeRow | None:
@@ -145,8 +148,12 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilte
     is_older = Q(pk__in=[]) if scope.is_all_time else Q(last_at__lt=scope.start)
     counts = trends.aggregate(every=Count("pk"), older=Count("pk", filter=is_older), at=Max("last_at", filter=is_older))
     shown, titles = page_of(trends.exclude(is_older), paging)
-    changes = _changes_by_series(scope, [trend.pk for trend in shown])
+    stored = _stored_changes([trend.pk for trend in shown])
+    changes = _changes_by_series(scope, stored)
     rows = [_series_row(scope, trend, titles[trend.pk], changes[trend.pk]) for trend in shown]
+    for row in rows:
+        own = stored[row.id]
+        row.is_fixed = row.status == Status.IMPROVEMENT and bool(own) and own[-1] in _fixes(own)
 
     return BenchmarksReport(
         since=scope.since,
@@ -159,10 +166,12 @@ def benchmarks(scope: Scope, paging: Paging = EVERY_ROW, filters: BenchmarkFilte
 
 def _with_remarks(rows: list[SeriesRow], trends: Sequence[Trend]) -> list[SeriesRow]:
     failing = failing_since(trends)
+    unmeasured = misses.since_last_point([row.id for row in rows])
     withdrawn = withdrawn_rows([row.id for row in rows])
     successors = successors_of([row.id for row in rows if row.status == Status.REPLACED])
     for row in rows:
         row.withdrawn = withdrawn[row.id]
+        row.unmeasured = unmeasured.get(row.id, 0)
         row.successor_id = successors.get(row.id)
         row.failed_runs = failing[row.id].runs if row.id in failing else None
     return rows
@@ -180,19 +189,27 @@ def _holds(word: str) -> Q:
     return holds
 
 
-def _changes_by_series(scope: Scope, series_ids: Sequence[int]) -> dict[int, list[ChangeRow]]:
-    intentions = Intentions(scope.ids)
-    silenced_keys = set(Problem.objects.filter(repository_id__in=scope.ids).silenced().values_list("key", flat=True))
-
+def _stored_changes(series_ids: Sequence[int]) -> dict[int, list[LevelChange]]:
+    """Oldest first."""
     stored = defaultdict(list)
     for batch in batches(series_ids):
         for change in LevelChange.objects.filter(series__in=batch).order_by("at"):
             stored[change.series_id].append(change)
+    return stored
+
+
+def _fixes(changes: Sequence[LevelChange]) -> list[LevelChange | None]:
+    return [undone_by(change, changes) for change in changes if change.kind == ChangeKind.REGRESSION]
+
+
+def _changes_by_series(scope: Scope, stored: Mapping[int, list[LevelChange]]) -> dict[int, list[ChangeRow]]:
+    intentions = Intentions(scope.ids)
+    silenced_keys = set(Problem.objects.filter(repository_id__in=scope.ids).silenced().values_list("key", flat=True))
 
     rankings = Rankings.of_benchmarks(scope.ids)
     rows = defaultdict(list)
     for series_id, changes in stored.items():
-        fixes = [undone_by(change, changes) for change in changes if change.kind == ChangeKind.REGRESSION]
+        fixes = _fixes(changes)
         for change in changes:
             if scope.is_past and change.at >= scope.end:
                 continue

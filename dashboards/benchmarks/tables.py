@@ -16,17 +16,21 @@ def _state(row: SeriesRow) -> tuple[str, str]:
     """Its look, and its words."""
     if row.is_acknowledged:
         return "quiet", "intended" if row.is_intended else "acknowledged"
-    if row.status == Status.STEADY and row.failed_runs:
+    if row.status == Status.STEADY and (row.failed_runs or row.unmeasured):
         return "quiet", "not measured"
     if row.status == Status.STEADY and row.noise is None:
         return "quiet", "too few points"
-    if row.status == Status.IMPROVEMENT and row.leading_change and row.leading_change.is_fix:
+    if row.is_fixed:
         return "fixed", "fixed"
     return row.status, Status(row.status).label
 
 
 def _state_note(row: SeriesRow) -> str:
-    return f"the last {row.failed_runs} runs failed without it" if row.failed_runs else _fixed(row)
+    if row.failed_runs:
+        return f"the last {row.failed_runs} runs failed without it"
+    if row.unmeasured:
+        return f"{words.count(row.unmeasured, 'later result')} measured nothing"
+    return _fixed(row)
 
 
 def _fixed(row: SeriesRow) -> str:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from django.http import HttpRequest
 
-from dashboards.benchmarks import charts, report, tables
+from dashboards.benchmarks import charts, misses, report, tables
 from dashboards.benchmarks.chart_machines import machine_names
 from dashboards.benchmarks.close_up import close_up
 from dashboards.benchmarks.detail import ListedChange, SeriesDetail, changed_with, differences_of
@@ -96,12 +96,13 @@ def one_series(request: HttpRequest, scope: Scope, series_id: int) -> Page:
         "better": better_of(series),
         "replaces": renames_into(series.pk),
         "failing": failing_since([trend]).get(series.pk) if trend else None,
+        "misses": misses.since_last_point([series.pk]).get(series.pk),
         "chart": drawn.whole,
         "close_up": drawn.close_up,
         "overlays": overlays,
         "max_overlays": MAX_OVERLAYS,
         "level_changes": listed,
-        "finding_keys": [each.change.finding_key for each in listed],
+        "finding_keys": [each.change.finding_key for each in listed if each.is_regression],
         "explained": explained,
         "remark": chosen.remark,
         "same_commit": changed_with(explained.change, kept) if explained else None,

@@ -35,7 +35,7 @@ class Measurement(models.Model):
     series = models.ForeignKey(Series, models.CASCADE, related_name="measurements", db_index=False)
     at = models.DateTimeField()
     value = models.FloatField(null=True)  # null for NaN or infinity
-    is_measured = models.BooleanField(default=True, db_default=True)  # not so a zero that stands for a failure
+    is_measured = models.BooleanField(default=True, db_default=True)  # not so a skip, or a zero for a failure
     baseline = models.FloatField(null=True)
     on_default = models.BooleanField()
     sha = models.TextField(default="")

@@ -114,11 +114,15 @@ def newest_versions(files: QuerySet[SourceFile]) -> list[SourceFile]:
 
 
 def own_metrics(file: SourceFile, reading: Reading) -> list[Metric]:
-    """A history inside a run's file repeats earlier runs, so only the newest value of each series is this run's."""
+    return [metric for metric in own_results(file, reading) if not metric.unmeasured]
+
+
+def own_results(file: SourceFile, reading: Reading) -> list[Metric]:
+    """Measured or not. A history in a run's file repeats earlier runs, so only each series' newest is this run's."""
     is_history = any(metric.measured_at for metric in reading.as_written)
     if not (file.run_id and is_history):
-        return reading.metrics
+        return reading.as_written
     newest = {}
     for metric in sorted(reading.as_written, key=lambda metric: metric.measured_at or file.written_at):
         newest[metric.benchmark, metric.metric, str(metric.parameters), metric.hardware] = metric
-    return [metric for metric in newest.values() if not metric.unmeasured]
+    return list(newest.values())

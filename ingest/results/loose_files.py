@@ -33,7 +33,7 @@ def replace_rows_of(file_id: int) -> None:
     with transaction.atomic():
         variant_ids = forget_sessions(Session.objects.filter(file=file, job=None))
         variant_ids |= save_sessions(origin, sessions, test_ids)
-        series_ids = replace_measurements(origin, files.own_metrics(file, reading))
+        series_ids = replace_measurements(origin, files.own_results(file, reading))
         emit(
             LooseFileRead(file.repository_id, file.run, origin.pull_request),
             SessionsChanged(file.repository_id, variant_ids, since=origin.at),

@@ -43,8 +43,9 @@ class Reported(NamedTuple):
     processor: str
 
 
-def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
+def replace_measurements(origin: Origin, results: Sequence[Metric]) -> set[int]:
     """Returns the series that changed."""
+    metrics: Sequence[Metric] = [metric for metric in results if not metric.unmeasured]
     old = Measurement.stored.filter(owner=origin.owner)
     old_series_ids = set(old.values_list("series_id", flat=True))
 
@@ -82,10 +83,28 @@ def replace_measurements(origin: Origin, metrics: Sequence[Metric]) -> set[int]:
     if origin.on_default:  # a pull request has no say in it
         state_directions(in_order, continued_in)
 
+    measurements += _misses(origin, [metric for metric in results if metric.unmeasured], leg_name)
+
     if old_series_ids:
         old.delete()
     Measurement.objects.bulk_create(measurements, batch_size=ROWS_A_STATEMENT)
     return changed
+
+
+def _misses(origin: Origin, unmeasured: Sequence[Metric], leg_name: str | None) -> list[Measurement]:
+    """Rows without a value, so that pages can say what was not measured. None of them begins a series."""
+    named = [(metric, _series(origin, metric, leg_name).pk) for metric in unmeasured]
+    taken_by = {}
+    for batch in batches(sorted({series_id for _, series_id in named})):
+        for series_id, continued_in in Series.objects.filter(pk__in=batch).values_list("id", "continued_in"):
+            taken_by[series_id] = continued_in or series_id
+
+    misses = [_measurement(origin, metric, taken_by[series_id]) for metric, series_id in named if series_id in taken_by]
+    for miss in misses:
+        miss.value = None
+        miss.baseline = None
+        miss.is_measured = False
+    return misses
 
 
 def values_of(series_id: int, origin: Origin, metrics: Sequence[Metric]) -> list[Reported]:

@@ -77,7 +77,7 @@ def read_job(task: Task[JobKey]) -> None:
     from_files = _read_files(job) if stored.files else _FromFiles({}, [], [])
     sourced = merged(log.sessions, from_files.sessions)
     sessions = [found.session for found in sourced]
-    metrics = [*log.metrics, *from_files.metrics]
+    metrics = [*log.as_written, *from_files.metrics]
     cause = cause_of(job, log, sessions, from_files.readings)
     test_ids = ids_of_tests(job.repository_id, sessions)
 
@@ -109,7 +109,7 @@ def _read_files(job: Job) -> _FromFiles:
         found.readings.setdefault(file.name, reading)
         folder = (file.artifact_id, file.name.rpartition("/")[0], reading.kind)
         found.sessions.extend(SourcedSession(session, file.pk, folder) for session in reading.sessions)
-        found.metrics.extend(files.own_metrics(file, reading))
+        found.metrics.extend(files.own_results(file, reading))
     return found
 
 

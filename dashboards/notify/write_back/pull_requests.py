@@ -204,6 +204,7 @@ def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
     """In GitHub's terms. Its content id is stored, and depends on the order of these keys."""
     regressed = _regressed(compared)
     untold = [series for series in compared if series.verdict == "other machine"]
+    missed = sum(series.verdict == "not measured" for series in compared)
     if regressed:
         state = "failure"
         description = f"{len(regressed)} of {len(compared)} series regressed"
@@ -213,9 +214,14 @@ def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
             f"Cannot tell for {len(untold)} of {len(compared)} series: "
             "run them on a machine that measures the default branch"
         )
+    elif missed == len(compared):
+        state = "pending"
+        description = f"Cannot tell: {missed} series not measured, and no other"
     else:
         state = "success"
-        description = f"No regression in {len(compared)} series"
+        description = f"No regression in {len(compared) - missed} series"
+        if missed:
+            description += f"; {missed} not measured"
     return {"state": state, "description": description, "target_url": url}
 
 
@@ -249,7 +255,7 @@ def _put_status(repository: Repository, key: str, sha: str, status: dict[str, st
 
 def _measured_sha(repository: Repository, number: int) -> str:
     """The commit of the pull request's newest measurement. A log may abbreviate it, and the head completes that."""
-    measurements = Measurement.objects.filter(series__repository=repository, pull_request=number, on_default=False)
+    measurements = Measurement.stored.filter(series__repository=repository, pull_request=number, on_default=False)
     sha = measurements.exclude(series__parameters__has_key=PROJECT_PARAMETER).latest("at").sha
 
     pull_request = repository.pullrequest_set.filter(number=number).first()
