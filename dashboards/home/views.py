@@ -2,7 +2,7 @@ from django.http import HttpRequest
 
 from dashboards.home import report, search
 from dashboards.home.definitions import definitions_html
-from dashboards.home.today import select_findings, worst_silenced
+from dashboards.home.today import is_being_judged, select_findings, worst_silenced
 from dashboards.kit.pages import Page, page
 from dashboards.kit.scope import Scope
 from dashboards.problems.lists import Listing, Lists
@@ -23,6 +23,7 @@ def today(_request: HttpRequest, scope: Scope) -> Page:
     context = {
         "problems": [row_of(problem, scope) for problem in findings.shown],
         "silenced": [] if findings.shown else [row_of(problem, scope) for problem in worst_silenced(scope)],
+        "is_being_judged": not findings.shown and is_being_judged(scope),
         "more": findings.left_out,
         "headlines": report.headlines(scope.last_week()),
         "fleet": next(advised_fleets, None),

@@ -8,7 +8,9 @@ from django.test.utils import CaptureQueriesContext
 
 from ciwatch.demo.world import Step
 from dashboards.runs import excerpt
+from ingest.events import SeriesChanged
 from ingest.models import Job
+from ingest.work.wiring import emit
 from ingest.work.worker import Worker
 from tests.support.building import NOW, ago, command, suite
 from tests.support.pages import MARKUP, crawl, fill
@@ -26,6 +28,15 @@ LISTS += " /workflows /api/v1/workflows"
 @pytest.mark.parametrize("path", ["/", "/flaky", "/queue", "/nightly", "/benchmarks"])
 def test_with_no_repository_a_page_says_how_to_add_one(db, home, client, path):
     assert "ciwatch up OWNER/REPO" in client.get(path).text
+
+
+def test_no_all_clear_while_results_wait_to_be_judged(project, client):
+    project.night(0, suite())
+    project.sync()
+    emit(SeriesChanged(project.remote.id, {1}))
+    assert "Nothing so far." in client.get("/").text
+    project.sync()
+    assert "Nothing needs you." in client.get("/").text
 
 
 def test_arriving_calm_and_stale(project, client, clock):
