@@ -19,7 +19,7 @@ def pools_without_nodes(scope: Scope) -> list[PoolWithoutNodes]:
     """Largest first. A quiet machine also takes one job in a day, so one of each day's runners is looked up."""
     pools = Pools(scope)
     days = PoolDay.objects.filter(**scope.days, lone_runners__gt=0).order_by("day", "pool", "repository_id")
-    rows = list(days.values_list("pool", "lone_runners", "lone_runner", named=True))
+    rows = days.values_list("pool", "lone_runners", "lone_runner", named=True)
     jobs_taken = _jobs_taken({row.lone_runner for row in rows})
 
     seen_once: Counter[str] = Counter()

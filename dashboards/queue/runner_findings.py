@@ -15,7 +15,7 @@ from dashboards.queue.nodes import ran_on
 from dashboards.queue.suspects import Suspicion, Symptom
 from ingest import names
 from ingest.models import Failure
-from ingest.parsers.types import Category
+from ingest.parsers.types import MACHINE_FAULTS, Category
 
 GROUP = "runners"
 RECENT_FAILURES = 50  # of a suspect machine, from which its diagnosis is made
@@ -65,12 +65,13 @@ def _finding(suspicion: Suspicion, repository_id: int | None) -> Finding | None:
     repository_id = repository_id or newest.repository_id
     recent = list(failures.filter(repository_id=repository_id)[:RECENT_FAILURES])
     own = _seen_nowhere_else(recent, name, began_at)
+    example = _commonest(_telling(own, suspicion)) or _commonest(_telling(recent, suspicion))
     return Finding(
         key=runner_key(name),
         kind=FindingKind.RUNNER,
         repository_id=repository_id,
         subject=name,
-        diagnosis=_diagnosis(suspicion, _commonest(own) or _commonest(recent), own),
+        diagnosis=_diagnosis(suspicion, example, own),
         path=link("runner", name=name),
         weight=len(recent),
         began_at=began_at,
@@ -90,6 +91,18 @@ def _seen_nowhere_else(failures: Sequence[Failure], runner: str, since: datetime
     )
     shared = set(alike.exclude(ran_on(runner, "job__")).values_list("signature_id", flat=True).distinct())
     return [failure for failure in failures if failure.signature_id not in shared]
+
+
+def _telling(failures: Sequence[Failure], suspicion: Suspicion) -> list[Failure]:
+    """An error that only one run had may be its author's, unless it is plainly a machine's."""
+    faults = [failure for failure in failures if failure.signature.category in MACHINE_FAULTS]
+    if suspicion.symptom == Symptom.FAULTS:
+        return faults
+
+    run_ids = defaultdict(set)
+    for failure in failures:
+        run_ids[failure.signature_id].add(failure.job.run_id)
+    return [failure for failure in failures if failure in faults or len(run_ids[failure.signature_id]) > 1]
 
 
 def _commonest(failures: Sequence[Failure]) -> Failure | None:

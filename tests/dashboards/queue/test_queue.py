@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from ciwatch.demo.world import Step
+from dashboards.findings.models import Problem
 from tests.support.building import NOW, Project, ago, report, suite
 
 
@@ -94,3 +95,13 @@ def test_a_suspect_machines_failures_are_kept_out_of_the_flake_figures(project):
         "m2": False,
     }
     assert report("flaky")["tests"] == []
+
+
+def test_an_authors_error_is_not_given_as_a_suspect_machines(project):
+    for hour in range(1, 25):
+        failing = {"test_b": f"{'ABCDEFGHIJKLMNOPQRSTUVWXYZ'[hour]}Error: only here"} if hour % 2 else None
+        run = project.push(ago(hours=3 * hour), suite(failing), runner=f"m{hour % 2}")
+        if failing:
+            project.rerun(run, suite(), runner="m2")
+    project.sync()
+    assert not Problem.objects.get(kind="runner", is_open=True).diagnosis.error
