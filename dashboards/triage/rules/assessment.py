@@ -25,6 +25,7 @@ def assess(record: Record) -> Assessment:
         return excuses[0]
 
     blame = min(answers, key=lambda assessment: not assessment.is_sure, default=None)
+    blame = blame or default_branch.assess_in_another_test(record)
     blame = blame or (not spell and default_branch.assess_uninherited(record)) or _unknown_elsewhere(record)
     if suspicion := infrastructure.suspicion(record):
         return doubt(blame.reason + suspicion, blame.witness_id) if _may_be_the_machine(record) else blame

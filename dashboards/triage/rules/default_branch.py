@@ -161,6 +161,23 @@ def _how_it_began(record: Record) -> str:
     return "It began with this commit, or with one since the run before."
 
 
+def assess_in_another_test(record: Record) -> Assessment | None:
+    """Where tests share state or run in a random order, one break strikes another test each time."""
+    fault = record.fault
+    if not fault.test or fault.is_generic or record.base.other_branch:
+        return None
+
+    on_default = [trial for trial in record.of_job if trial.run.on_default and trial.run.created_at <= record.base.at]
+    last = last_of_each_run(on_default)[-1] if on_default else None
+    if not (last and last.symptom and last.symptom.text == fault.symptom.text):
+        return None
+    if any(trial.job_id == last.job_id for trial in record.sightings):
+        return None
+    return doubt(
+        "This job had the same error in its last run on the default branch, but not in this test.", last.job_id
+    )
+
+
 def assess_uninherited(record: Record) -> Assessment | None:
     """For an error that the default branch has had too, at a time that does not explain this one."""
     if record.base.other_branch:

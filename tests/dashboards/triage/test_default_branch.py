@@ -39,6 +39,16 @@ def test_a_break_that_no_commit_mended_needs_only_a_rerun(story):
     assert (story.labels(run), story.triage(run)["rerun_helps"]) == (["fixed"], True)
 
 
+def test_an_error_that_moves_between_tests_is_not_laid_on_the_author(story):
+    story.main(30, suite())
+    story.main(25, suite(BREAK))
+    moved = story.triage(story.pull(20, suite({"c": BREAK["b"]})))
+    other = story.triage(story.pull(19, suite({"c": OTHER["b"]})))
+
+    assert "but not in this test" in moved["failures"][0]["reason"]
+    assert (moved["verdict"], other["verdict"]) == ("unclear", "new")
+
+
 def test_removing_the_test_mends_the_branch(story):
     story.main(30, suite(BREAK))
     run = story.pull(20, suite(BREAK))
