@@ -151,7 +151,7 @@ def headline(week: Scope) -> Headline:
     return Headline(
         title=Text("Nights that really passed", "定时任务实际通过率"),
         value=_pass_rate(_within(nights, week)),
-        before=_pass_rate(_within(nights, week.previous())),
+        before=_pass_rate(_within(nights, week.previous())) if week.previous().is_covered() else None,
         show=words.percent,
         meaning="nights-that-really-passed",
         url=week.link("nightly"),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -8,6 +10,7 @@ from dashboards.nightly import charts, detail, report, tables
 from dashboards.nightly.badge import badge_of
 from dashboards.nightly.grid import grid_of
 from dashboards.nightly.models import Schedule
+from dashboards.queue.pruned import pruned_before
 from dashboards.verdicts.differences import compare
 from dashboards.verdicts.types import Verdict
 from ingest.models import Run
@@ -27,6 +30,7 @@ def board(request: HttpRequest, scope: Scope) -> Page:
     context = {
         "table": Table(request, asked, tables.COLUMNS, found.nightlies, found.total, empty, filters=filters),
         "past_figure": report.headline(scope) if scope.is_past else None,
+        "pruned_before": pruned_before(scope, scope.start),
         "verdicts": [verdict.value for verdict in Verdict],
         "chart": charts.verdicts_by_day(report.nights_of(schedules, scope)),
     }
@@ -47,6 +51,9 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         "file_name": stored.workflow.path.rpartition("/")[2],
         "red": detail.red_job(row.jobs, scope.get("job")),
         "grid": grid,
+        "pruned_before": pruned_before(
+            replace(scope, repositories={stored.repository_id: stored.repository}), scope.start
+        ),
         "streak_nights": detail.latest_streak_nights(stored),
         "legs": grid.table.about(subject, "jobs"),
         "nights": Table.of(request, "nights", tables.NIGHT_COLUMNS, row.nights[::-1]).about(subject),

@@ -28,6 +28,20 @@ def test_pruning_keeps_benchmarks_and_daily_figures_and_is_not_undone(project, h
     crawl(client, sorted_too=False)
 
 
+def test_nightlies_own_up_to_pruning(project, client):
+    for days_ago in range(14):
+        project.night(days_ago)
+    project.sync()
+    assert "pruned" not in client.get("/nightly").text
+    assert client.get("/").context["headlines"][0].before == 1
+
+    command("prune", "--runs", 9)
+    project.sync()
+    for path in ("/nightly", f"/nightly/{project.nightly.id}"):
+        assert "rates and streaks cover only the nights since" in client.get(path).text
+    assert client.get("/").context["headlines"][0].before is None
+
+
 def test_workers_prune_daily_once_retention_is_set(project, configure):
     project.push(ago(9), suite())
     project.sync()

@@ -79,13 +79,17 @@ RULES = [
 RETENTION = Table(
     slug="retention",
     title="Retention",
-    about="What has no number of days is kept for ever. Benchmarks and daily figures always stay.",
+    about="What has no number of days is kept for ever. Benchmarks and daily totals always stay.",
     section=shell.RETENTION,
     model=shell.Retention,
     warning=_what_would_go,
     inputs=[
         Input("logs", "Days to keep logs", "Their causes and tests stay."),
-        Input("runs", "Days to keep runs", "With their jobs, logs and tests."),
+        Input(
+            "runs",
+            "Days to keep runs",
+            "With their jobs, logs and tests. Nightlies, flakes and their problems are judged on what is left.",
+        ),
         Input("alerts", "Days to keep sent alerts and digests"),
     ],
 )
