@@ -32,7 +32,7 @@ DEFAULT_CURVES = (
 def _project_path(text: str) -> str:
     path = _AROUND_PROJECT.sub("", text.strip())
     if not _PROJECT.fullmatch(path):
-        raise ValueError("write ENTITY/PROJECT, as in huggingface/trl; each project has a [[wandb]] of its own")
+        raise ValueError("write ENTITY/PROJECT, as in huggingface/trl; each project has an entry of its own")
     return path
 
 

@@ -13,7 +13,7 @@ from dashboards.queue.models import PoolDay
 from ingest.config import matches
 from ingest.models import Job, Series
 from ingest.pools.labels import for_people
-from ingest.wandb.config import WANDB, Wandb
+from ingest.wandb.config import WANDB, Wandb, allowed_for
 
 RECENT_JOBS = 5000  # on whose runners a new rule for nodes is tried
 
@@ -110,7 +110,12 @@ TRAINING = EntryList(
     empty="None is allowed.",
     section=WANDB,
     model=Wandb,
-    reach=replace(OF_REPOSITORIES, is_matched=Wandb.covers, is_narrow=bool),
+    reach=replace(
+        OF_REPOSITORIES,
+        is_matched=Wandb.covers,
+        is_in_force=lambda entry, repository: allowed_for(repository).get(entry.path) == entry,
+        is_narrow=bool,
+    ),
     inputs=[
         Input("project", "Project", example="huggingface/trl"),
         replace(REPOSITORIES, help=f"By default, those with the project's own name. {PATTERNS}"),

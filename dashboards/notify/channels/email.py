@@ -145,6 +145,8 @@ def explained(error: OSError) -> Undeliverable:
         return Undeliverable(mistake, permanent=True)
 
     cause = type(error).__name__
+    if not isinstance(error, smtplib.SMTPException):
+        return Undeliverable(f"The mail server cannot be reached ({cause}); check its host and port (EMAIL_URL).")
     if isinstance(error, smtplib.SMTPResponseException):
         cause += f" {error.smtp_code}"
     return Undeliverable(f"Mail could not be sent ({cause}); check EMAIL_URL and EMAIL_FROM.")

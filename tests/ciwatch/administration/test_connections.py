@@ -220,7 +220,7 @@ def test_repositories_are_paused_resumed_and_removed(project, github, clock, bro
 
 def test_a_channel_is_called_healthy_only_on_evidence_of_its_present_address(browser, hook):
     def state():
-        badge = re.search(r"(healthy|failing|untried|nothing sent yet) slack", browser.open("/status"))[1]
+        badge = re.search(r"(healthy|failing|untried|no alert on record) slack", browser.open("/status"))[1]
         is_marked = bool(browser.page.xpath("//*[@id='status-mark']/b"))
         assert badge in browser.open("/settings/channels")
         return badge, is_marked

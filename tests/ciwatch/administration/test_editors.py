@@ -146,6 +146,13 @@ def test_the_file_wins_and_is_shown_as_read_only(browser, configure):
     assert (DIGEST.get().day, len(DIGEST.get().recipients)) == ("friday", 1)
 
 
+def test_a_second_entry_for_one_wandb_project_is_said_to_be_overruled(browser, configure):
+    configure("[[wandb]]\nproject = 'lab/trainer'")
+    Repository.objects.create(id=1, full_name="acme/trainer", since=ago(1), added_at=ago(1))
+    assert "It is overruled" not in browser.add("wandb", project="lab/other", repositories="acme/*")
+    assert "It is overruled" in browser.add("wandb", project="lab/trainer", curves="kl")
+
+
 def test_what_the_file_turns_off_in_a_repository_stays_off(browser, configure):
     configure("[[write_back]]\nrepositories = 'acme/quiet'\npull_request_comments = false\nrerun = false")
     Repository.objects.create(id=1, full_name="acme/quiet", since=ago(1), added_at=ago(1))
