@@ -98,7 +98,7 @@ def _pull_requests(number: int | None, repositories: Repositories) -> list[Side]
     commits = of_pull_request(list(repositories), number).values_list("series__repository_id", "sha")
     sides: dict[int, Side] = {}
     for repository_id, sha, at in commits.annotate(last=Max("at")).order_by("last", "sha"):
-        remark = "A series that was not measured there is taken from an earlier push." * (repository_id in sides)
+        remark = "A series with no result there is taken from an earlier push." * (repository_id in sides)
         sides[repository_id] = Side(repositories[repository_id], sha, at, pull_request=number, remark=remark)
     return list(sides.values())
 

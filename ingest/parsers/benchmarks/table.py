@@ -1,6 +1,7 @@
 """A table of results: a column for each metric, or a row for each with `value` and `unit` columns."""
 
 import csv
+from collections import Counter
 from pathlib import PurePosixPath
 
 from ingest.parsers.benchmarks import spreadsheet
@@ -46,6 +47,7 @@ def read(text: str, name: str, trusted: bool) -> Reading | None:
 
     reading = Reading("csv", table.problems, notices=table.notices)
     default_benchmark = PurePosixPath(name).name.partition(".")[0] or "table"
+    when_sound = _statuses_when_sound(table)
     for index, row in enumerate(rows):
         row_number = index + FIRST_DATA_ROW
         if any(row[len(header) :]):
@@ -53,7 +55,7 @@ def read(text: str, name: str, trusted: bool) -> Reading | None:
         elif table.times and not table.times[index]:
             reading.problems.append(f"Row {row_number} has no date that can be read; write it as 2026-01-31.")
         else:
-            _add_row(reading, table, index, default_benchmark)
+            _add_row(reading, table, index, default_benchmark, when_sound)
         del reading.problems[MAX_PROBLEMS:]
         if is_enough(reading.metrics):
             break
@@ -85,15 +87,28 @@ def _holds_results(table: Table, file_name: str) -> bool:
     return names_a_metric and names_a_benchmark
 
 
-def _add_row(reading: Reading, table: Table, row: int, default_benchmark: str) -> None:
+def _statuses_when_sound(table: Table) -> dict[str, str]:
+    """The usual cell of each setting that marks some rows as failed. With it, such a row names the series it misses."""
+    usual = {}
+    for title, cells in table.settings.items():
+        counts = Counter(cells)
+        sound = [cell for cell, _ in counts.most_common() if not fault_of_row({title: cell})]
+        if sound and len(sound) < len(counts):
+            usual[title] = sound[0]
+    return usual
+
+
+def _add_row(reading: Reading, table: Table, row: int, default_benchmark: str, when_sound: dict[str, str]) -> None:
     settings = {key: cells[row] for key, cells in table.settings.items() if cells[row]}
     labels = {role: cells[row] for role, cells in table.labels.items()}
-    parameters = unpacked(settings)
     if "cpu_time" in table.measurements and labels.get(Role.BENCHMARK, "").endswith(_FITTED_CURVES):
         return
 
     verdicts = {key: cells[row] for key, cells in table.verdicts.items()}
     fault = fault_of_row(settings | verdicts) or _fault_of_value(table, row)
+    if fault:
+        settings = {key: cell for key, cell in (settings | when_sound).items() if cell}
+    parameters = unpacked(settings)
     metrics = []
 
     for title, measurements in table.measurements.items():

@@ -112,6 +112,12 @@ def test_a_skip_or_a_failure_is_left_out_in_the_tools_own_words(content, name, w
     assert why in reading.notices[0]
 
 
+def test_a_skipped_row_names_the_series_that_it_misses():
+    measured, skipped = read("name,time (s),size,status\na,0.2,big,ok\na,0.01,big,skipped\n", "a.csv").as_written
+    assert skipped.unmeasured
+    assert skipped.parameters == measured.parameters
+
+
 def test_a_command_that_always_exits_with_one_has_run():
     assert read({"results": [{"command": "lint", "mean": 2, "exit_codes": [1, 1]}]}).metrics
 
