@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from difflib import get_close_matches
+from io import TextIOWrapper
 
 from ciwatch import home
 from ingest.errors import UserError
@@ -66,6 +67,9 @@ def start_django() -> None:
 def main() -> None:
     if sys.platform == "win32":  # it needs file locks, process groups and gunicorn
         sys.exit("ciwatch does not run on Windows itself; run it inside WSL (`wsl --install`), or in Docker.")
+
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a log
 
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help", "help") and not arguments:

@@ -102,3 +102,8 @@ def test_detect_goes_on_past_a_bad_line(ciwatch):
 def test_detect_takes_a_bare_list_of_numbers(ciwatch):
     (ciwatch.home / "s.json").write_text(json.dumps([1] * 9 + [None] + [2] * 3, indent=2))
     assert json.loads(ciwatch.run("detect", "s.json", "--json").stdout)["changes"] == [10]
+
+
+def test_a_terminal_that_lacks_a_letter_gets_its_escape(ciwatch, tmp_path):
+    (tmp_path / "bench.csv").write_text("name,time (s)\nZoë,0.2\n", encoding="utf-8")
+    assert "Zo\\xeb" in ciwatch.run("inspect", "bench.csv", PYTHONIOENCODING="ascii").stdout
