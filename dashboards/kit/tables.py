@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
@@ -194,4 +195,6 @@ def _cell(column: Column, row: object) -> str:
         content = format_html("{}<small>{}</small>", content, note)
 
     style = "number" if column.numeric else ""
+    if column.numeric and isinstance(getattr(row, column.name, None), datetime):
+        style += " time"
     return f'<td class="{style}" data-title="{escape(column.title)}">{conditional_escape(content)}</td>'
