@@ -213,7 +213,8 @@ def examine(send_test: bool = False) -> Iterator[Result]:
 
     for bucket in config.BUCKETS.get():
         yield _try(f"bucket {bucket.bucket}", partial(_bucket, bucket))
-    for entry in {entry.path: entry for entry in WANDB.get()}.values():
+    one_for_each_project = {entry.path: entry for entry in WANDB.get()}
+    for entry in one_for_each_project.values():
         yield _try(f"W&B project {entry.project}", partial(_wandb_project, entry))
     for text in unmatched_entries():
         yield Result("W&B", State.NOTE, text)

@@ -42,6 +42,7 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
     stored = find(scope, Schedule.objects.select_related("workflow", "repository"), pk=workflow_id)
     row = report.row_of(stored, scope)
     grid = grid_of(request, stored, row.jobs)
+    own_repository = replace(scope, repositories={stored.repository_id: stored.repository})
     subject = Subject({"repository": row.repository, "workflow": row.workflow, "workflow_id": row.workflow_id})
 
     context = {
@@ -51,9 +52,7 @@ def schedule(request: HttpRequest, scope: Scope, workflow_id: int) -> Page:
         "file_name": stored.workflow.path.rpartition("/")[2],
         "red": detail.red_job(row.jobs, scope.get("job")),
         "grid": grid,
-        "pruned_before": pruned_before(
-            replace(scope, repositories={stored.repository_id: stored.repository}), scope.start
-        ),
+        "pruned_before": pruned_before(own_repository, scope.start),
         "streak_nights": detail.latest_streak_nights(stored),
         "legs": grid.table.about(subject, "jobs"),
         "nights": Table.of(request, "nights", tables.NIGHT_COLUMNS, row.nights[::-1]).about(subject),

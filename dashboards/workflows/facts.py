@@ -82,7 +82,10 @@ def runs_of(workflow_id: int, day: date) -> list[RunFacts]:
 
     starts = _starts_of_reruns([run for run in runs if run.attempt > 1])
     red = _red_jobs([run.pk for run in runs if any(job.conclusion == "cancelled" for job in jobs[run.pk])])
-    return [RunFacts(run, starts.get(run.pk, run.created_at), _settled(run, jobs[run.pk]), red[run.pk]) for run in runs]
+    return [
+        RunFacts(run, begun=starts.get(run.pk, run.created_at), jobs=_settled(run, jobs[run.pk]), red_jobs=red[run.pk])
+        for run in runs
+    ]
 
 
 def _red_jobs(run_ids: Sequence[int]) -> dict[int, list[Job]]:

@@ -44,7 +44,7 @@ class Figures(BaseModel):
         if self.only_cancelled:
             verb = "was" if self.only_cancelled == 1 else "were"
             changes.append(f"without {self.only_cancelled:,} that {verb} only cancelled")
-        if not changes or self.success_rate_by_verdict is None:
+        if self.success_rate_by_verdict in (None, self.success_rate):
             return ""
         return f"{words.percent(self.success_rate_by_verdict)} {', and '.join(changes)}"
 

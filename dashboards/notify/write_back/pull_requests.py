@@ -216,7 +216,7 @@ def _status(compared: Sequence[Compared], url: str) -> dict[str, str]:
         )
     elif missed == len(compared):
         state = "pending"
-        description = f"Cannot tell: {missed} series not measured, and no other"
+        description = f"Cannot tell: nothing was measured for {missed} series"
     else:
         state = "success"
         description = f"No regression in {len(compared) - missed} series"

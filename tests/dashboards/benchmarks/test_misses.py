@@ -40,7 +40,7 @@ def test_a_miss_before_the_last_point_is_over_and_begins_no_series(project, tmp_
     ("prefill_ms", "verdicts", "state", "description"),
     [
         (10, ["not measured", "within noise"], "success", "No regression in 1 series; 1 not measured"),
-        (0, ["not measured", "not measured"], "pending", "Cannot tell: 2 series not measured, and no other"),
+        (0, ["not measured", "not measured"], "pending", "Cannot tell: nothing was measured for 2 series"),
     ],
 )
 def test_a_pull_request_says_what_it_did_not_measure(
